@@ -1,0 +1,1 @@
+"""Legato: streaming speech that equals the one-shot decode."""

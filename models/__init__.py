@@ -1,0 +1,1 @@
+"""Text to frames: one folder a model family."""

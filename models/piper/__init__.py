@@ -1,0 +1,1 @@
+"""Piper voices: VITS models read from their published ONNX files."""

@@ -1,0 +1,1 @@
+"""Live streams: text in, scheduled work, audio events out."""

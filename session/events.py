@@ -1,0 +1,55 @@
+"""What an utterance tells its reader, in order."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import TypeAlias
+
+
+@dataclass(frozen=True, slots=True)
+class Segment:
+    """Comes before each piece's audio. Times are seconds from the utterance's start."""
+
+    text: str
+    spoken: str
+    start: float
+
+
+@dataclass(frozen=True, slots=True)
+class Word:
+    """One of the input's own words, with its punctuation."""
+
+    text: str
+    start: float
+    end: float
+
+
+@dataclass(frozen=True, slots=True)
+class Words:
+    """Comes no later than the words' audio, from models that know their times."""
+
+    words: tuple[Word, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class Audio:
+    """Encoded audio, never empty. Raw encodings hold whole samples."""
+
+    data: bytes
+    samples: int  # at the output rate
+
+
+@dataclass(frozen=True, slots=True)
+class Flushed:
+    """Answers each ``flush`` once the audio of the text before it has been given."""
+
+
+@dataclass(frozen=True, slots=True)
+class Done:
+    """The last event of an utterance that was neither cancelled nor failed."""
+
+    samples: int
+    truncated: bool
+    timings: Mapping[str, float]  # milliseconds by stage
+
+
+Event: TypeAlias = Segment | Words | Audio | Flushed | Done

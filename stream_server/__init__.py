@@ -1,0 +1,1 @@
+"""The outside: server, dialects, command line, client and latency bench."""
