@@ -1,0 +1,24 @@
+"""What a service is started with. Importing this does not import torch."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+
+@dataclass(frozen=True, slots=True)
+class ServiceConfig:
+    """Each field is a flag of ``legato serve``."""
+
+    # Names, hub ids or paths. The first gives the default voice; none means the default model.
+    models: tuple[str, ...] = ()
+    device: str = "auto"
+    dtype: str = "auto"
+    decoder: Literal["window", "ring"] = "window"
+    # None means the physical cores that the process may use.
+    threads: int | None = None
+    # None means admission by measured load.
+    max_streams: int | None = None
+    # Where cloned voices are kept. None means the user's data folder.
+    voices_dir: Path | None = None
+    # A pronunciation list that overrides how words are read.
+    pronunciations: Path | None = None
