@@ -1,0 +1,1 @@
+"""Samples to bytes and back: resampling, wire encodings, containers and uploaded clips."""
