@@ -1,0 +1,50 @@
+"""The ASGI app: every route, behind one gate."""
+
+from starlette.applications import Starlette
+from starlette.middleware import Middleware
+from starlette.middleware.cors import CORSMiddleware
+from starlette.requests import Request
+from starlette.responses import Response
+from starlette.routing import BaseRoute
+
+from ..session.service import Service
+from .config import ServerConfig
+from .failures import BadMethodError, NotFoundError
+from .gate import Gate
+from .logs import RequestLog
+from .metrics import Metrics
+from .routes import operations, page, speech, voices
+
+
+def create_app(service: Service, config: ServerConfig = ServerConfig()) -> Starlette:  # noqa: B008
+    """Serve a running service. The caller still owns it, and closes it."""
+    routes: list[BaseRoute] = [*operations.ROUTES, *speech.ROUTES, *voices.ROUTES, *page.ROUTES]
+    metrics = Metrics(service)
+    app = Starlette(
+        routes=routes,
+        middleware=[
+            Middleware(RequestLog, routes),
+            # Outside the gate: a preflight carries no key, and a page must be able to read a 401.
+            Middleware(
+                CORSMiddleware,
+                allow_origins=config.allowed_origins,
+                allow_methods=["*"],
+                allow_headers=["*"],
+                expose_headers=["*"],
+            ),
+            Middleware(Gate, routes, config, metrics),
+        ],
+        exception_handlers={404: _not_found, 405: _bad_method},
+    )
+    app.state.service = service
+    app.state.config = config
+    app.state.metrics = metrics
+    return app
+
+
+async def _not_found(request: Request, _: Exception) -> Response:
+    raise NotFoundError(f"nothing is served at {request.url.path}; check the client's base URL")
+
+
+async def _bad_method(request: Request, _: Exception) -> Response:
+    raise BadMethodError(f"{request.url.path} does not take {request.method}")

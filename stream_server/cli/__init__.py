@@ -1,0 +1,5 @@
+"""The ``legato`` command."""
+
+from .group import main
+
+__all__ = ["main"]

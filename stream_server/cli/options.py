@@ -1,0 +1,97 @@
+"""Flags that several commands share, each also read from a LEGATO_* variable."""
+
+import math
+import os
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import fields
+from pathlib import Path
+from typing import Any, TypeAlias, TypeVar
+
+import click
+
+from ...session.config import ServiceConfig
+
+Function: TypeAlias = Callable[..., Any]
+Decorator: TypeAlias = Callable[[Function], Function]
+ConfigT = TypeVar("ConfigT")
+
+EXISTING_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
+
+
+class CommaList(click.types.StringParamType):
+    """A repeatable flag whose variable is a list with commas, since paths may hold spaces."""
+
+    def split_envvar_value(self, rv: str) -> Sequence[str]:
+        return [item.strip() for item in rv.split(",") if item.strip()]
+
+
+class Seconds(click.FloatRange):
+    name = "seconds"
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        seconds = super().convert(value, param, ctx)
+        if math.isnan(seconds):  # It passes any range, since no comparison with it is true.
+            self.fail("nan is not a number of seconds.", param, ctx)
+        return seconds
+
+
+def flag(name: str, *other_names: str, **settings: Any) -> Decorator:
+    """``click.option``, with ``--some-name`` also read from ``LEGATO_SOME_NAME``."""
+    variable = "LEGATO_" + name.removeprefix("--").replace("-", "_").upper()
+    return click.option(name, *other_names, envvar=variable, show_envvar=True, **settings)
+
+
+def together(*decorators: Decorator) -> Decorator:
+    def decorate(function: Function) -> Function:
+        for decorator in reversed(decorators):
+            function = decorator(function)
+        return function
+
+    return decorate
+
+
+def from_flags(kind: type[ConfigT], flags: Mapping[str, Any], **extra: Any) -> ConfigT:
+    """Build a configuration dataclass from the flags that are named like its fields."""
+    names = {field.name for field in fields(kind)}  # type: ignore[arg-type]
+    return kind(**{name: value for name, value in flags.items() if name in names}, **extra)
+
+
+_DEFAULTS = ServiceConfig()
+
+# ``from_flags(ServiceConfig, flags)`` reads these.
+model_flags = together(
+    flag(
+        "--model",
+        "models",
+        multiple=True,
+        type=CommaList(),
+        metavar="M",
+        help="A Piper voice name, an .onnx file, a hub id or a checkpoint folder. Repeat it for "
+        "more; the first gives the default voice. Without it, en_US-ljspeech-medium.",
+    ),
+    flag("--device", default=_DEFAULTS.device, help="auto, cpu, cuda, cuda:1 and so on."),
+    flag(
+        "--dtype",
+        default=_DEFAULTS.dtype,
+        type=click.Choice(["auto", "float32", "float16", "bfloat16"]),
+        help="The generator's precision.",
+    ),
+    flag(
+        "--decoder",
+        default=_DEFAULTS.decoder,
+        type=click.Choice(["window", "ring"]),
+        help="The streaming decoder. Both give the same audio.",
+    ),
+    flag(
+        "--threads",
+        type=click.IntRange(1, max(64, 4 * (os.cpu_count() or 1))),
+        metavar="N",
+        help="Compute threads. Without it, the physical cores that the process may use.",
+    ),
+    flag(
+        "--voices-dir",
+        type=click.Path(file_okay=False, path_type=Path),
+        help="Where cloned voices are kept. Without it, the user's data folder.",
+    ),
+    flag("--pronunciations", type=EXISTING_FILE, help="A list of words and how to say them."),
+)

@@ -1,0 +1,53 @@
+"""``legato serve``"""
+
+import signal
+import sys
+from contextlib import ExitStack, closing
+from typing import Any
+
+import click
+
+from ...session.config import ServiceConfig
+from ..listener import bind, check_certificate, open_listener
+from ..logs import LogFormat, configure_logs
+from ..process import tune_process
+from .options import EXISTING_FILE, flag, from_flags, model_flags
+from .server_flags import PORT, server_config, server_flags
+
+
+@click.command("serve")
+@model_flags
+@server_flags
+@flag(
+    "--wyoming-port",
+    type=PORT,
+    metavar="P",
+    help="Also speak Wyoming, for Home Assistant. That protocol has no key and no TLS.",
+)
+@flag("--tls-cert", type=EXISTING_FILE, help="Serve https and wss with this PEM certificate.")
+@flag("--tls-key", type=EXISTING_FILE, help="Its private key, unless the same file holds it.")
+def command(log_format: LogFormat, log_level: str, **flags: Any) -> None:
+    """Run the speech server and its demo page."""
+    config = server_config(flags)
+    configure_logs(log_format, log_level)
+    # For the time that loading takes: a container's first process has no default action.
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
+    with ExitStack() as stack:
+        # Whatever can fail at once does so before torch and the models take their seconds.
+        check_certificate(config)
+        listener = stack.enter_context(open_listener(config))
+        wyoming = None
+        if config.wyoming_port is not None:
+            wyoming = stack.enter_context(bind(config.host, config.wyoming_port))
+
+        from ...session.service import Service
+        from ..server import Server
+
+        service = stack.enter_context(closing(Service.load(from_flags(ServiceConfig, flags))))
+        server = Server(service, config, wyoming, on_ready=_announce)
+        tune_process()
+        server.run([listener])
+
+
+def _announce(url: str) -> None:
+    click.echo(f"Legato is ready at {url}")

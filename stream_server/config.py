@@ -1,0 +1,40 @@
+"""How a server faces the network. Each field is a flag of ``legato serve``."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+
+MEBIBYTE = 1 << 20
+
+
+@dataclass(frozen=True, slots=True)
+class Limits:
+    """What one server takes from its clients. The defaults lie well above real use."""
+
+    # One websocket message or Wyoming event.
+    message_bytes: int = MEBIBYTE
+    # One HTTP request body, uploads aside.
+    body_bytes: int = MEBIBYTE
+    upload_bytes: int = 32 * MEBIBYTE
+    # Contexts, or queued utterances, on one socket.
+    contexts: int = 64
+    # Open websockets and running requests together.
+    connections: int = 2048
+    # How long a connection may carry nothing either way. Pings do not count.
+    idle_seconds: float = 3600.0
+
+
+@dataclass(frozen=True, slots=True)
+class ServerConfig:
+    """Where a server listens and whom it lets in."""
+
+    host: str = "127.0.0.1"
+    port: int = 8000
+    wyoming_port: int | None = None
+    api_key: str | None = field(default=None, repr=False)
+    # Origins of other web pages that may use the server, such as "https://example.com", or "*".
+    allowed_origins: tuple[str, ...] = ()
+    tls_cert: Path | None = None
+    tls_key: Path | None = None
+    # How long open streams may go on after SIGTERM.
+    grace_seconds: float = 25.0
+    limits: Limits = Limits()

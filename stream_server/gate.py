@@ -1,0 +1,144 @@
+"""The one door to every route: access, limits, and errors in the route's own shape."""
+
+import json
+import logging
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+
+import anyio
+from starlette.requests import ClientDisconnect, HTTPConnection
+from starlette.routing import BaseRoute
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+from starlette.websockets import WebSocket, WebSocketDisconnect
+
+from ..errors import BadMessageError, LegatoError, OverloadedError, TooLargeError
+from .access import check_access
+from .config import Limits, ServerConfig
+from .failures import close_code_of, error_response
+from .metrics import Metrics
+from .policy import Policy, find_route, policy_of
+
+log = logging.getLogger(__name__)
+
+
+class Gate:
+    """ASGI middleware. It also answers any error that a route raises before it has replied."""
+
+    def __init__(
+        self, app: ASGIApp, routes: Sequence[BaseRoute], config: ServerConfig, metrics: Metrics
+    ) -> None:
+        self._app = app
+        self._routes = routes
+        self._config = config
+        self._metrics = metrics
+        self._connections = 0
+        metrics.connections.set_function(lambda: self._connections)
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] == "lifespan":
+            await self._app(scope, receive, send)
+            return
+        policy = policy_of(find_route(self._routes, scope))
+        replied = False
+
+        async def watched_send(message: Message) -> None:
+            nonlocal replied
+            replied = True
+            await send(message)
+
+        try:
+            await self._enter(policy, scope, receive, watched_send)
+        except (ClientDisconnect, WebSocketDisconnect):
+            pass
+        except Exception as fault:
+            if replied:
+                raise  # The server aborts the connection, the only signal that is left.
+            error = _as_legato_error(fault)
+            self._metrics.refusals.labels(error.code).inc()
+            scope["state"]["error"] = error.code
+            await _refuse(error, policy, scope, receive, send)
+
+    async def _enter(self, policy: Policy, scope: Scope, receive: Receive, send: Send) -> None:
+        connection = HTTPConnection(scope)
+        if not policy.public:
+            check_access(connection, self._config)
+        if scope["type"] == "http":
+            receive = _Body(connection, receive, self._config.limits, policy).receive
+        if policy.vital:
+            await self._app(scope, receive, send)
+        else:
+            with self._slot():
+                await self._app(scope, receive, send)
+
+    @contextmanager
+    def _slot(self) -> Iterator[None]:
+        limit = self._config.limits.connections
+        if self._connections >= limit:
+            raise OverloadedError(
+                f"the server is at its limit of {limit} connections; "
+                "try again shortly, or raise --max-connections"
+            )
+        self._connections += 1
+        try:
+            yield
+        finally:
+            self._connections -= 1
+
+
+class _Body:
+    """Holds a request body to its limits as it arrives: a chunked one declares no length."""
+
+    def __init__(
+        self, connection: HTTPConnection, receive: Receive, limits: Limits, policy: Policy
+    ) -> None:
+        self._receive = receive
+        self._limit = limits.upload_bytes if policy.upload else limits.body_bytes
+        self._flag = "--max-upload-bytes" if policy.upload else "--max-body-bytes"
+        self._idle_seconds = limits.idle_seconds
+        self._size = 0
+        self._complete = False
+        self._check(int(connection.headers.get("content-length", 0)))
+
+    async def receive(self) -> Message:
+        if self._complete:
+            return await self._receive()
+        with anyio.move_on_after(self._idle_seconds):
+            message = await self._receive()
+            self._size += len(message.get("body", b""))
+            self._check(self._size)
+            self._complete = not message.get("more_body", False)
+            return message
+        raise BadMessageError(f"the request body stopped arriving for {self._idle_seconds:g} s")
+
+    def _check(self, size: int) -> None:
+        if size > self._limit:
+            raise TooLargeError(
+                f"the request body is over the limit of {self._limit} bytes; "
+                f"send less, or raise {self._flag}"
+            )
+
+
+def _as_legato_error(fault: Exception) -> LegatoError:
+    if isinstance(fault, LegatoError):
+        return fault
+    log.error("request failed", exc_info=fault)
+    return LegatoError("the server failed on this request; its log has the cause")
+
+
+async def _refuse(
+    error: LegatoError, policy: Policy, scope: Scope, receive: Receive, send: Send
+) -> None:
+    response = error_response(error, policy.error_shape)
+    if scope["type"] == "http":
+        await response(scope, receive, send)
+        return
+    websocket = WebSocket(scope, receive, send)
+    # Not every host of the app can answer a handshake with a body. Ray Serve cannot.
+    can_deny = "websocket.http.response" in scope.get("extensions", {})
+    with suppress(WebSocketDisconnect, OSError):
+        if can_deny and not policy.refuse_in_band:
+            await websocket.send_denial_response(response)
+        else:
+            await websocket.accept()
+            await websocket.send_text(json.dumps(policy.error_shape(error)))
+            await websocket.close(close_code_of(error), error.code)

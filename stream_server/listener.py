@@ -1,0 +1,74 @@
+"""The listening socket. The connections that it accepts inherit its options."""
+
+import socket
+import ssl
+import sys
+
+from ..errors import LegatoError
+from .config import ServerConfig
+
+# Left to itself the kernel takes megabytes, minutes of speech, for a client that reads nothing,
+# and a cancel queues behind them. This much still carries 48 kHz floats over a 200 ms round trip.
+_SEND_BUFFER_BYTES = 64 * 1024
+
+
+class ListenError(LegatoError):
+    """The address or the certificate cannot be used."""
+
+
+def bind(host: str, port: int) -> socket.socket:
+    """Claim an address without listening, so callers are refused until the server is ready."""
+    try:
+        found = socket.getaddrinfo(host, port, type=socket.SOCK_STREAM, flags=socket.AI_PASSIVE)
+    except (OSError, UnicodeError):
+        raise ListenError(f"{host!r} is not an address or a known name; check --host") from None
+    # IPv4 first, since a client that is given "localhost" may try nothing else.
+    family, kind, protocol, _, address = min(found, key=lambda entry: entry[0] != socket.AF_INET)
+    sock = socket.socket(family, kind, protocol)
+    if sys.platform != "win32":  # where this option would let two servers share the port
+        sock.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+    try:
+        sock.bind(address)
+    except OSError as error:
+        sock.close()
+        raise cannot_listen(host, port, error) from None
+    return sock
+
+
+def cannot_listen(host: str, port: int, error: OSError) -> ListenError:
+    reason = (error.strerror or str(error)).lower()
+    return ListenError(f"cannot listen on {host}:{port}: {reason}; choose another port or host")
+
+
+def open_listener(config: ServerConfig) -> socket.socket:
+    """Bind the HTTP port, tuned for audio that must leave at once and never pile up."""
+    sock = bind(config.host, config.port)
+    sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    sock.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, _SEND_BUFFER_BYTES)
+    if sys.platform == "linux":
+        # A peer that takes no data cannot be sent a close frame, so the kernel drops it.
+        milliseconds = min(int(1000 * config.limits.idle_seconds), 2**31 - 1)
+        sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_USER_TIMEOUT, milliseconds)
+    return sock
+
+
+def check_certificate(config: ServerConfig) -> None:
+    if config.tls_cert is None:
+        if config.tls_key is not None:
+            raise ListenError("--tls-key needs --tls-cert")
+        return
+    try:
+        context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+        # With no password given, OpenSSL would wait for one on the terminal.
+        context.load_cert_chain(config.tls_cert, config.tls_key, password="")
+    except OSError:
+        raise ListenError(
+            f"cannot use {config.tls_cert}: --tls-cert needs a PEM certificate, and --tls-key "
+            "its private key, in PEM with no password"
+        ) from None
+
+
+def url_of(host: str, port: int, *, tls: bool = False) -> str:
+    """Where a browser on this machine finds the server."""
+    host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
+    return f"{'https' if tls else 'http'}://{f'[{host}]' if ':' in host else host}:{port}"

@@ -1,0 +1,49 @@
+"""What a route tells the gate about itself. A route that says nothing is fully guarded."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import TypeVar
+
+from starlette.routing import BaseRoute, Match
+from starlette.types import Scope
+
+from .failures import ErrorShape, error_body
+
+RouteT = TypeVar("RouteT", bound=BaseRoute)
+_ATTRIBUTE = "legato_policy"
+
+
+@dataclass(frozen=True, slots=True)
+class Policy:
+    """Use as ``Policy(error_shape=...).on(Route(...))``."""
+
+    error_shape: ErrorShape = error_body
+    # Refuse a websocket by accepting it, sending the error and closing: browsers cannot read
+    # the answer to a failed handshake.
+    refuse_in_band: bool = False
+    # Anyone may ask, with no key and from any origin.
+    public: bool = False
+    # Still answered when the connection limit is reached.
+    vital: bool = False
+    # The body is held to the upload limit in place of the body limit.
+    upload: bool = False
+
+    def on(self, route: RouteT) -> RouteT:
+        setattr(route, _ATTRIBUTE, self)
+        return route
+
+
+def find_route(routes: Iterable[BaseRoute], scope: Scope) -> BaseRoute | None:
+    """The route that Starlette's router will choose: a full match, else the first partial one."""
+    partial = None
+    for route in routes:
+        match, _ = route.matches(scope)
+        if match is Match.FULL:
+            return route
+        if match is Match.PARTIAL and partial is None:
+            partial = route
+    return partial
+
+
+def policy_of(route: BaseRoute | None) -> Policy:
+    return getattr(route, _ATTRIBUTE, Policy())

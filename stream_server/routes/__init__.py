@@ -1,0 +1,1 @@
+"""HTTP and websocket routes. Each module lists its own as ``ROUTES``."""

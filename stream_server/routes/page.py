@@ -1,0 +1,5 @@
+"""The page routes."""
+
+from starlette.routing import BaseRoute
+
+ROUTES: list[BaseRoute] = []

@@ -1,0 +1,5 @@
+"""The speech routes."""
+
+from starlette.routing import BaseRoute
+
+ROUTES: list[BaseRoute] = []

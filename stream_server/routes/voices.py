@@ -1,0 +1,5 @@
+"""The voices routes."""
+
+from starlette.routing import BaseRoute
+
+ROUTES: list[BaseRoute] = []
