@@ -1,0 +1,1 @@
+"""Text in, speakable pieces out: where to cut, and how to read what was cut."""

@@ -1,0 +1,187 @@
+"""Decides whether one mark in a text ends a sentence, from as little of what follows as it can.
+
+A verdict given on a prefix holds for every longer text. Where the prefix is not enough, the
+answer is ``Undecided``. That is what makes cuts independent of how the text was fragmented.
+"""
+
+from dataclasses import dataclass
+
+import regex
+
+from . import lexicon
+
+LINE_BREAKS = "\n\r\v\f\x85\u2028\u2029"
+# Prose is not wrapped narrower than this, so a shorter line was ended on purpose.
+NARROWEST_WRAP = 40
+
+_STOPS = regex.compile(r"[\p{Sentence_Terminal}…]*")
+_CLOSERS = regex.compile(r"""(?:["'“”‘’«»›*_~`\p{Pe}]|\[\^?\d{1,3}\])*""")
+_WIDE_CLOSERS = regex.compile(r"""["”’»*_\p{Pe}]*""")
+_OPEN_CITATION = regex.compile(r"\[\^?\d{0,3}\Z")
+_TOKEN_BEFORE = regex.compile(r"(?r)\S*")
+_WORD_BEFORE = regex.compile(r"(?r)[\p{L}\p{M}\p{N}.'’°]*")
+_NEXT_WORD = regex.compile(r"""[\s"'“‘«(\[*_¿¡]*(\p{L}*)""")
+_LEAD_IN = regex.compile(r"""[\s"'“‘«(\[*_¿¡]*""")
+_INDENT = regex.compile(r"[ \t]*")
+_INITIALS = regex.compile(r"(?:\p{L}{1,2}\.)+\p{L}|[\p{Lu}\p{Ll}]")
+_ADDRESS = regex.compile(r"://|www\.|@|\w\.\w+/")
+_LIST_NUMBER = regex.compile(r"(?:^|[\n\r]|:\s)[\s#>*_]*(?:\d{1,2}(?:\.\d{1,2})*|[a-z])\Z")
+_WHOLE_LINE = regex.compile(r"\s*(?:#{1,6}\s|\||```|~~~|[-=*_]{3,}\s*$)")
+_LIST_ITEM = regex.compile(r"[\s>]*(?:[-*+•◦▪‣]|\d{1,3}[.)])\s")
+_BLOCK = regex.compile(r"[-*+][ \t]|[•◦▪‣|]|#{1,6}[ \t]|```|~~~|---|===|\*\*\*|___|1[.)][ \t]")
+_NUMBERED = regex.compile(r"\d{1,3}[.)][ \t]")
+
+
+class Undecided(Exception):  # noqa: N818
+    """The verdict rests on text that has not come yet."""
+
+
+@dataclass(frozen=True, slots=True)
+class Window:
+    """The text from the start of the piece being gathered."""
+
+    text: str
+    closed: bool  # nothing past its end will be looked at
+    line: str  # the beginning of its first line, if that went out in earlier pieces
+    language: str | None
+
+    def char(self, index: int) -> str:
+        """The character at ``index``, or nothing past a closed end."""
+        if index >= len(self.text) and not self.closed:
+            raise Undecided
+        return self.text[index : index + 1]
+
+    def run(self, pattern: regex.Pattern[str], index: int) -> regex.Match[str]:
+        """Match a pattern that may be empty, once it is known where the match stops."""
+        match = pattern.match(self.text, index)
+        assert match
+        self.char(match.end())
+        return match
+
+    def starts(self, pattern: regex.Pattern[str], index: int) -> regex.Match[str] | None:
+        """Match a pattern whose own last character completes it."""
+        match = pattern.match(self.text, index, partial=not self.closed)
+        if match and match.partial:
+            raise Undecided
+        return match
+
+    def before(self, pattern: regex.Pattern[str], index: int) -> str:
+        """What a reversed pattern matches, leftwards from ``index``."""
+        match = pattern.match(self.text, 0, index)
+        return match[0] if match else ""
+
+
+def judge_stop(window: Window, index: int) -> tuple[int, bool]:
+    """Where the stops at ``index`` and their closing quotes end, and whether a sentence does."""
+    stops = window.run(_STOPS, index)
+    if stops[0][-1] not in ".!?…":
+        end = window.run(_WIDE_CLOSERS, stops.end()).end()
+        return end, not (stops[0] == "．" and window.char(end).isdigit())
+    end = window.run(_CLOSERS, stops.end()).end()
+    if not window.closed and _OPEN_CITATION.match(window.text, end):
+        raise Undecided
+    following = window.char(end)
+    if following and not following.isspace() and not _starts_unspaced(window, index, end):
+        return end, False
+    if stops[0] == ".":
+        return end, _dot_ends(window, index, end)
+    if stops[0][-1] in ".…" or end > stops.end():  # 'Well... maybe' and '"Stop!" he said' go on
+        return end, not _next_char(window, end).islower()
+    return end, True
+
+
+def judge_line_break(window: Window, index: int) -> tuple[int, bool]:
+    """Where the break at ``index`` ends, and whether it is more than a hard wrap."""
+    start = max(window.text.rfind(mark, 0, index) for mark in LINE_BREAKS) + 1
+    line = window.text[start:index] if start else window.line + window.text[:index]
+    end = index + 1
+    if window.text[index] in "\f\u2029" or _WHOLE_LINE.match(line) or line.rstrip().endswith(":"):
+        return end, True
+    if window.text[index] == "\r" and window.char(end) == "\n":
+        end += 1
+    head = window.run(_INDENT, end).end()
+    if window.char(head) in LINE_BREAKS or window.starts(_BLOCK, head):
+        return end, True
+    listed = bool(_LIST_ITEM.match(line))
+    short = len(line) < NARROWEST_WRAP
+    if (listed or short or line[0].isspace()) and window.starts(_NUMBERED, head):
+        return end, True
+    last = "".join(line.split()[-1:])
+    if not (short or (listed and head == end)) or last in lexicon.CONNECTIVES:
+        return end, False
+    return end, not last.endswith((",", ".", "-")) and _next_char(window, head).isupper()
+
+
+def _next_char(window: Window, index: int) -> str:
+    return window.char(window.run(_LEAD_IN, index).end())
+
+
+def _starts_unspaced(window: Window, index: int, end: int) -> bool:
+    """Whether a sentence starts at ``end`` although no space comes before it."""
+    following = window.char(end)
+    if following in "<¿¡":
+        return True
+    token = window.before(_TOKEN_BEFORE, index)
+    if not token or _ADDRESS.search(token):
+        return False
+    dotted = window.text[index:end] == "."
+    if following.isdigit():
+        return not dotted or (len(token) > 2 and token.isalpha() and token.islower())
+    if following.isascii() and not following.isupper():
+        return following == "$"
+    if following.islower():
+        return False
+    if not dotted or not following.isupper():
+        return True
+    if _INITIALS.fullmatch(window.before(_WORD_BEFORE, index)) or token == "Ph":
+        return window.run(_NEXT_WORD, end)[1] in lexicon.OPENERS - {"A", "I"}
+    word = window.run(_NEXT_WORD, end)
+    if word[1] in lexicon.OPENERS:
+        return True
+    suffix = word[1].lower() in lexicon.DOMAINS or word[1].lower() in lexicon.EXTENSIONS
+    return not suffix and window.char(word.end()) not in ("@", "(", "_")
+
+
+def _dot_ends(window: Window, index: int, end: int) -> bool:
+    written = window.before(_WORD_BEFORE, index).lstrip(".'’")
+    word = written.lower()
+    if word in lexicon.LEADING or word in lexicon.FOREIGN_LEADING.get(window.language, ()):
+        return False
+    if (len(word) == 1 or word[-1:].isdigit()) and _LIST_NUMBER.search(window.text, 0, index):
+        return not _next_char(window, end) and index > len(word) + 2
+    if word.isdigit():
+        return len(word) > 2 or not _is_ordinal(window, end)
+    capital = written[:1].isupper()
+    if word in lexicon.BEFORE_NAME or (capital and word in lexicon.BEFORE_NAME_IF_CAPITAL):
+        return _opener_follows(window, end, or_nothing=word in ("inc", "ltd", "corp", "jr"))
+    if word in ("a.m", "p.m"):
+        following = window.run(_NEXT_WORD, end)[1]
+        return _capital_follows(window, end) and following not in lexicon.AFTER_TIME
+    if word in lexicon.TRAILING or (capital and word in lexicon.TRAILING_IF_CAPITAL):
+        return _capital_follows(window, end)
+    if _INITIALS.fullmatch(written):
+        previous = "".join(window.text[: index - len(written)].split()[-1:])
+        pronoun = written == "I" and previous.islower() and previous != "by"
+        if pronoun or previous.lower() in lexicon.LABELS or previous.isdigit():
+            return _capital_follows(window, end)
+        return _opener_follows(window, end, or_nothing=len(word) > 1)
+    return True
+
+
+def _is_ordinal(window: Window, end: int) -> bool:
+    if window.language is None:
+        word = window.run(_NEXT_WORD, end)[1]
+        return word.islower() or word in lexicon.GERMAN_MONTHS
+    return window.language in lexicon.DOTTED_ORDINALS and bool(_next_char(window, end))
+
+
+def _capital_follows(window: Window, end: int) -> bool:
+    following = _next_char(window, end)
+    return not (following.islower() or following.isdigit() or following in ("$", "£", "€"))
+
+
+def _opener_follows(window: Window, end: int, *, or_nothing: bool) -> bool:
+    if not _next_char(window, end):
+        return or_nothing
+    word = window.run(_NEXT_WORD, end)
+    return word[1] in lexicon.OPENERS and window.char(word.end()) != "."

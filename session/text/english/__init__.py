@@ -1,0 +1,1 @@
+"""Numbers, symbols and abbreviations as an English speaker says them."""

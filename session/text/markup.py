@@ -1,0 +1,102 @@
+"""Removes what is there for the eye: markdown, HTML, emoji and invisible characters."""
+
+import html
+import re
+import unicodedata
+
+import regex
+
+from .slots import Match, Rule, Rules
+
+_BLOCKS = "br|p|div|li|ul|ol|tr|table|h[1-6]|hr|blockquote|pre|section|article|dd|dt|title"
+_INLINE = (
+    "a|b|i|u|s|em|strong|span|code|kbd|mark|small|big|sub|sup|del|ins|img|font|center|abbr|cite|q|"
+    "td|th|thead|tbody|caption|dl|html|head|body|header|footer|main|nav|figure|figcaption|details|"
+    "summary|label|button|input|meta|link|script|style|speak|break|prosody|emphasis|say-as|voice|"
+    "phoneme|lang|spell|emotion|speed|volume"
+)
+_ATTRIBUTE = r"""\s+[\w:-]+=(?:"[^"<>]*"|'[^'<>]*'|[^\s"'<>]+)"""
+# Only known names, closing tags and tags with attributes: "<your name>" and "a<b" are prose.
+HTML_TAG = (
+    rf"(?i)<(?:(?:{_BLOCKS}|{_INLINE})\s*/?|/[a-z][\w:-]*\s*|[a-z][\w:-]*(?:{_ATTRIBUTE})+"
+    r"(?:\s+[a-z]+)*\s*/?|!--[^<>]*--|!doctype[^<>]*)>"
+)
+BLOCK_TAG = re.compile(rf"(?i)</?(?:{_BLOCKS})\b[^<>]*>")
+
+_ANSI = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
+# Joiners stay, as Persian and Indic spelling needs them; `_EMOJI` takes those between emoji.
+_INVISIBLE = regex.compile(r"(?V1)[[\p{Cc}\p{Cf}\p{Cs}\p{Co}\ufffc-\uffff]--[\s\u200c\u200d]]")
+_STRAY_JOINER = regex.compile(r"(?<![\p{Arabic}\u0900-\u0dff])[\u200c\u200d]+")
+_EMOJI = regex.compile(
+    r"(?V1)[[\p{Extended_Pictographic}\p{Emoji_Modifier}\p{Regional_Indicator}\p{So}]"
+    r"--[°℃℉№\u3200-\u33ff]]+"
+)
+_SELECTORS = regex.compile(r"[\p{Variation_Selector}\u20e3]")
+_STYLED = re.compile("[\ufb00-\ufb06\uff10-\uff19\uff21-\uff3a\uff41-\uff5a\U0001d400-\U0001d7ff]+")
+
+
+def visible(text: str) -> str:
+    """Drop control characters and the like, which break phonemisers."""
+    if text.isascii() and text.isprintable():
+        return text
+    text = _STRAY_JOINER.sub("", _INVISIBLE.sub("", _ANSI.sub("", text)))
+    return unicodedata.normalize("NFC", text)
+
+
+def _tag(match: Match) -> str:
+    if re.match(r"(?i)</t[dh]", match[0]):
+        return ", "
+    return " " if BLOCK_TAG.match(match[0]) or match[0].endswith("/>") else ""
+
+
+def _entity(match: Match) -> str:
+    return re.sub(r"\s", " ", visible(html.unescape(match[0])))
+
+
+def _table_row(match: Match) -> str:
+    cells = re.sub(r"^\s*\||\|\s*$", lambda edge: edge[0].replace("|", ""), match[0])
+    return re.sub(r"(\s*)\|", r",\1", cells)
+
+
+strip_structure = Rules(
+    r"[<&\[\]|#>`~*+=_•◦▪‣\\]|(?m:^\s*-)",
+    Rules(
+        "<",
+        Rule(r"(?is)<(script|style)\b[^<>]*>[^<]*</\1>", " "),
+        Rule(HTML_TAG, _tag),
+        Rule(r"<((?:https?://|[\w.+-]+@)[^\s<>]+)>", r"\1"),
+    ),
+    Rule(r"(?m)^\t?(?:```+|~~~+)[\w+#-]*$", ""),
+    Rule(r"(?m)^[-=*_|:+\t]{3,}$", ""),
+    Rule(r"(?m)^(?:\t?>(?!=|\t?\d))*\t?(?:#{1,6}\t|[-*+]\t(?:\[[\txX]\]\t)?|[•◦▪‣])?", ""),
+    Rule(r"(?m)^\t?\|.*|^.*\|\t?$", _table_row),
+    Rules(
+        r"\]",
+        Rule(r"(?m)^\[[^\[\]]+\]:\thttps?://.*", ""),
+        Rule(r"\[\^\w+\]:?|(?<=[.,!?])(?:\[\d{1,3}\])+", ""),
+        Rule(r"""\]\((?:[^()\s]|\([^()\s]*\))*(?:\s"[^"]*")?(?:\)|\Z)""", "]"),
+        Rule(r"!\[", "["),
+    ),
+    Rule(r"&(?:#\d{1,7}|#[xX][0-9a-fA-F]{1,6}|[A-Za-z]\w{1,30});", _entity),
+    Rule(r"\\([\\`*_{}\[\]()#+.!|$%&-])", r"\1"),
+)
+
+
+def _strip_pictures(text: str) -> str:
+    text = _STYLED.sub(lambda match: unicodedata.normalize("NFKC", match[0]), text)
+    return _EMOJI.sub(" ", _SELECTORS.sub("", text))
+
+
+strip_decoration = Rules(
+    r"[^\w\s.,'\"!?-]|[_\x80-\U0010ffff]",
+    Rules(r"[^\x00-\x7f]", _strip_pictures),
+    # A star between operands is a product, and is left for the language to read.
+    Rule(
+        r"(?P<product>(?<=[\d)])\*\*?(?=[\d(])|(?<=[\w)]\t)\*(?=\t[\w($-]))|\*+|`+|~~",
+        lambda match: match["product"] or "",
+    ),
+    Rule(r"(?<![^\W_])_+|_+(?![^\W_])", ""),
+    Rule(r"(?<=\w)\[(?=\w)|(?<=\w)\]\[?(?=\w)", " "),
+    Rule(r"[\[\]]", ""),
+    Rule(r"(?<!\S)(?:[:;]-?[()DP]|<3)(?=[.!]?(?!\S))(?!\t\d)", ""),
+)

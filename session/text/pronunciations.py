@@ -1,0 +1,87 @@
+"""A user's own list of how things are said."""
+
+import json
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Self
+
+import regex
+
+from ...errors import BadInputError
+from .files import read_text_file
+from .markup import visible
+
+# A word, or any other single character. Scripts without spaces match character by character.
+_TOKEN = regex.compile(r"(?V1)[[\p{L}\p{M}\p{N}]--[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}]]+|\S")
+_SEPARATOR = regex.compile(r"\s+=>?\s+|\t+|=")
+
+
+class Pronunciations:
+    """Whole words or phrases, and what to say in their place.
+
+    An entry with a capital matches that spelling only; one in lower case matches any case. The
+    longest entry wins. Look-up time does not grow with the list.
+    """
+
+    def __init__(self, mapping: Mapping[str, str]) -> None:
+        self._spoken: dict[str, str] = {}
+        lengths: dict[str, set[int]] = {}
+        for written, spoken in mapping.items():
+            key = _plain(visible(written))
+            if not key or not isinstance(spoken, str):
+                raise BadInputError(
+                    f"the pronunciation of {written!r} must map some text to a string, "
+                    'as in {"SQL": "sequel"}'
+                )
+            self._spoken[key] = " ".join(visible(spoken).split())
+            tokens = _TOKEN.findall(key)
+            lengths.setdefault(tokens[0].lower(), set()).add(len(tokens))
+        self._lengths = {first: sorted(found, reverse=True) for first, found in lengths.items()}
+
+    @classmethod
+    def from_file(cls, path: str | Path) -> Self:
+        """Read a JSON object, or lines of ``written = spoken`` with ``#`` comments."""
+        text = read_text_file(path)
+        if Path(path).suffix.lower() != ".json" and not text.lstrip().startswith("{"):
+            return cls(dict(_entries(text, path)))
+        try:
+            mapping = json.loads(text)
+        except json.JSONDecodeError as error:
+            raise BadInputError(f"{path} is not valid JSON: {error}") from None
+        if not isinstance(mapping, dict):
+            raise BadInputError(f'{path} must hold one JSON object, as in {{"SQL": "sequel"}}')
+        return cls(mapping)
+
+    def find(self, text: str) -> Iterator[tuple[int, int, str]]:
+        """The start, end and pronunciation of each entry in ``text``, from left to right."""
+        tokens = list(_TOKEN.finditer(text))
+        done = 0
+        for index, token in enumerate(tokens):
+            if token.start() < done:
+                continue
+            for length in self._lengths.get(token[0].lower(), ()):
+                end = tokens[min(index + length, len(tokens)) - 1].end()
+                written = _plain(text[token.start() : end])
+                spoken = self._spoken.get(written, self._spoken.get(written.lower()))
+                if spoken is not None:
+                    yield token.start(), end, spoken
+                    done = end
+                    break
+
+
+def _plain(text: str) -> str:
+    return " ".join(text.replace("’", "'").split())
+
+
+def _entries(text: str, path: str | Path) -> Iterator[tuple[str, str]]:
+    for number, line in enumerate(text.split("\n"), start=1):
+        entry = line.strip()
+        if not entry or entry == "#" or entry.startswith("# "):
+            continue
+        parts = _SEPARATOR.split(entry, maxsplit=1)
+        if len(parts) == 2 and parts[0].strip():
+            yield parts[0], parts[1]
+        elif not entry.startswith("#"):
+            raise BadInputError(
+                f'{path}, line {number}: expected "written = spoken", got {entry!r}'
+            )

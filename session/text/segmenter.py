@@ -1,0 +1,202 @@
+"""Cuts a stream of text fragments into pieces that can each be spoken alone."""
+
+import re
+from dataclasses import dataclass
+
+import regex
+
+from .boundaries import LINE_BREAKS, NARROWEST_WRAP, Undecided, Window, judge_line_break, judge_stop
+from .lexicon import primary_language
+from .markup import BLOCK_TAG, HTML_TAG
+
+# How far past the longest piece a verdict may look. It bounds the work done for each character.
+_LOOK_AHEAD = 64
+
+_CLAUSE_MARKS = ",;:—，、；：،؛"
+_MARK = regex.compile(rf"[\p{{Sentence_Terminal}}…{LINE_BREAKS}{_CLAUSE_MARKS}\[<`]")
+_CONTENT = regex.compile(r"[\p{L}\p{N}]")
+_HTML = regex.compile(HTML_TAG)
+_LINK_TARGET = regex.compile(r"\((?:[^()\n]|\([^()\n]*\))*\)")
+_BRACKETS = regex.compile(r"\[[^\[\]]{0,120}\]")
+_CODE = regex.compile(r"`[^`\n]{1,80}`")
+_SURROGATE = re.compile("[\ud800-\udfff]")
+_LAST_LINE = regex.compile(rf"(?r)[^{LINE_BREAKS}]*")
+# Where an overlong piece may end, best first. A number stays with the word after it.
+_CLAUSE_END = regex.compile(r"(?r)(?<=\D[,;:]\s|\s[-–]\s|[—，、；：،؛])")
+_WORD_ENDS = (regex.compile(r"(?r)(?<=[^\d\s]\s+)"), regex.compile(r"(?r)(?<=\s)"))
+_GRAPHEME = regex.compile(r"\X")
+
+
+@dataclass(frozen=True, slots=True)
+class Piece:
+    """A raw slice of the input. Joined, the pieces give the input back."""
+
+    text: str
+    ends_sentence: bool
+
+
+class Segmenter:
+    """One utterance's cutter. The same text gives the same pieces however it is fragmented.
+
+    With ``eager`` the first piece may end at a clause. ``tags`` matches a model's control tags,
+    which open with ``<`` or ``[`` and are never cut. Halves of a surrogate pair are joined, and a
+    lone half becomes U+FFFD, so every piece can be encoded.
+    """
+
+    def __init__(
+        self,
+        *,
+        language: str | None = None,
+        eager: bool = False,
+        max_chars: int = 300,
+        first_max_chars: int = 300,
+        tags: re.Pattern[str] | None = None,
+    ) -> None:
+        if min(max_chars, first_max_chars) < 1:
+            raise ValueError("max_chars and first_max_chars must be at least 1")
+        self._language = primary_language(language)
+        self._eager = eager
+        self._max_chars = max_chars
+        self._limit = min(first_max_chars, max_chars)
+        # Recompiled because only `regex` can tell that a match is still possible.
+        self._tags = regex.compile(tags.pattern, tags.flags & ~re.ASCII) if tags else None
+        self._text = ""
+        self._half_pair = ""
+        self._line = ""
+        self._begin_piece()
+
+    @property
+    def buffered(self) -> int:
+        """Characters pushed and not yet given back."""
+        return len(self._text) + len(self._half_pair)
+
+    def push(self, fragment: str) -> list[Piece]:
+        """Add text, and return the pieces that it completes."""
+        fragment, self._half_pair = self._half_pair + fragment, ""
+        if _SURROGATE.search(fragment):
+            if "\ud800" <= fragment[-1] <= "\udbff":
+                fragment, self._half_pair = fragment[:-1], fragment[-1]
+            fragment = fragment.encode("utf-16-le", "surrogatepass").decode("utf-16-le", "replace")
+        self._text += fragment
+        return self._cut(paused=False)
+
+    def idle(self) -> list[Piece]:
+        """No text came for a while: release a sentence that looks finished."""
+        if self._in_span:
+            return []
+        pieces = self._cut(paused=True)
+        self._begin_piece()  # what was judged on the strength of the pause is judged again
+        return pieces
+
+    def flush(self) -> list[Piece]:
+        """Release everything. More text may follow."""
+        self._text += "\ufffd" * len(self._half_pair)
+        self._half_pair = ""
+        pieces = self._cut(paused=True)
+        if self._text:
+            pieces.append(self._release(Piece(self._text, ends_sentence=True)))
+            self._text = ""
+        return pieces
+
+    def _begin_piece(self) -> None:
+        self._scanned = 0
+        self._lead_in = 0  # the end of the tags that come before any words
+        self._spans: list[range] = []  # tags, links and code, which no cut may fall within
+        self._in_span = False
+
+    def _cut(self, *, paused: bool) -> list[Piece]:
+        pieces: list[Piece] = []
+        start = 0
+        while True:
+            reach = self._limit + _LOOK_AHEAD
+            text = self._text[start : start + reach]
+            window = Window(text, paused or len(text) == reach, self._line, self._language)
+            try:
+                piece = self._next_piece(window)
+            except Undecided:
+                piece = None
+            if piece is None:
+                self._text = self._text[start:]
+                return pieces
+            pieces.append(self._release(piece))
+            start += len(piece.text)
+
+    def _release(self, piece: Piece) -> Piece:
+        if _CONTENT.search(piece.text, self._lead_in):
+            self._eager, self._limit = False, self._max_chars
+        last_line = _LAST_LINE.match(self._line + piece.text)
+        assert last_line
+        self._line = last_line[0][:NARROWEST_WRAP]
+        self._begin_piece()
+        return piece
+
+    def _next_piece(self, window: Window) -> Piece | None:
+        text = window.text
+        while mark := _MARK.search(text, self._scanned, self._limit):
+            index = self._scanned = mark.start()
+            has_words = bool(_CONTENT.search(text, self._lead_in, index))
+            end, cuts = self._judge(window, index, has_words)
+            if cuts and end <= self._limit:
+                if end < self._limit and mark[0] not in LINE_BREAKS + "<":
+                    end += text[end : end + 1].isspace()
+                return Piece(text[:end], ends_sentence=mark[0] not in _CLAUSE_MARKS)
+            self._scanned = end
+        self._scanned = max(self._scanned, min(len(text), self._limit))
+        if len(text) > self._limit:
+            return Piece(text[: self._forced_end(text)], ends_sentence=False)
+        return None
+
+    def _judge(self, window: Window, index: int, has_words: bool) -> tuple[int, bool]:
+        """Where the mark at ``index`` ends, and whether the piece ends with it."""
+        mark = window.text[index]
+        if mark in "[<`":
+            end = self._span_end(window, index)
+            self._spans.append(range(index + 1, end))
+            if mark == "<" and not has_words:
+                self._lead_in = end
+            return end, has_words and bool(BLOCK_TAG.fullmatch(window.text, index, end))
+        if not has_words:
+            return index + 1, False
+        if mark in LINE_BREAKS:
+            return judge_line_break(window, index)
+        if mark in _CLAUSE_MARKS:
+            return index + 1, self._eager and _ends_clause(window, index)
+        return judge_stop(window, index)
+
+    def _span_end(self, window: Window, index: int) -> int:
+        self._in_span = True  # stays set if the span turns out to be unfinished
+        span = window.starts(self._tags, index) if self._tags else None
+        if not span:
+            pattern = {"<": _HTML, "[": _BRACKETS, "`": _CODE}[window.text[index]]
+            span = window.starts(pattern, index)
+            if span and pattern is _BRACKETS:
+                span = window.starts(_LINK_TARGET, span.end()) or span
+        self._in_span = False
+        return max(span.end() if span else 0, index + 1)
+
+    def _forced_end(self, text: str) -> int:
+        """The best place to end a piece that has reached its limit."""
+        limit = self._limit
+        searches = [(_CLAUSE_END, limit // 2), (_WORD_ENDS[0], limit // 2), (_WORD_ENDS[1], 1)]
+        for pattern, earliest in searches:
+            for match in pattern.finditer(text, 0, limit):
+                if match.start() < earliest:
+                    break
+                if not any(match.start() in span for span in self._spans):
+                    return match.start()
+        for span in self._spans:
+            if limit in span and span.start > 1:
+                return span.start - 1
+        last = max(match.start() for match in _GRAPHEME.finditer(text, 0, limit + 1))
+        return last or limit
+
+
+def _ends_clause(window: Window, index: int) -> bool:
+    following = window.char(index + 1)
+    if window.text[index] not in ",;:":
+        return True
+    if not following.isspace():
+        return False
+    if window.text[index - 1].isdigit():  # "March 3, 2031" is one thing
+        return not window.char(index + 2).isdigit()
+    return window.text[index] != ";" or "&" not in window.text[max(index - 8, 0) : index]

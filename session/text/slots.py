@@ -1,0 +1,62 @@
+"""Rewriting text without losing track of which input word each part came from.
+
+Each word of the input owns a *slot*. Slots are parted by a tab, or by a newline where the input
+had a line break, and the words within a slot by spaces. Every rewrite keeps the number of slots,
+so at the end the n-th slot holds what is said for the n-th input word.
+"""
+
+import re
+from collections.abc import Callable
+from typing import TypeAlias
+
+Match: TypeAlias = re.Match[str]
+# Gives the replacement, or None to leave the match alone.
+Say: TypeAlias = Callable[[Match], str | None]
+
+DIVIDER = re.compile(r"[\t\n]")
+
+
+class Rule:
+    """A pattern and what is said in its place: a template, or a function of the match."""
+
+    def __init__(self, pattern: str, say: str | Say, flags: int = 0) -> None:
+        self._pattern = re.compile(pattern, flags)
+        self._say = say
+
+    def __call__(self, text: str) -> str:
+        return self._pattern.sub(self._replace, text)
+
+    def _replace(self, match: Match) -> str:
+        said = match.expand(self._say) if isinstance(self._say, str) else self._say(match)
+        return match[0] if said is None else refit(said, match[0])
+
+
+class Rules:
+    """Rules applied in order, and skipped together unless ``trigger`` occurs in the text."""
+
+    def __init__(self, trigger: str, *rules: Callable[[str], str]) -> None:
+        self._trigger = re.compile(trigger)
+        self._rules = rules
+
+    def __call__(self, text: str) -> str:
+        if self._trigger.search(text):
+            for rule in self._rules:
+                text = rule(text)
+        return text
+
+
+def refit(said: str, written: str) -> str:
+    """Give ``said`` as many slots as ``written`` has, sharing its words out from the end."""
+    dividers = DIVIDER.findall(written)
+    if len(DIVIDER.findall(said)) == len(dividers):
+        return said
+    parts = DIVIDER.sub(" ", said).rsplit(" ", len(dividers))
+    parts += [""] * (len(dividers) + 1 - len(parts))
+    return "".join(part + divider for part, divider in zip(parts, [*dividers, ""], strict=True))
+
+
+def apart(match: Match, said: str) -> str:
+    """``said``, spaced off from any letter or digit that touches the match."""
+    before = match.string[max(match.start() - 1, 0) : match.start()]
+    after = match.string[match.end() : match.end() + 1]
+    return " " * before.isalnum() + said + " " * after.isalnum()
