@@ -1,0 +1,132 @@
+"""Reads a recording of a voice, in whatever format it came, and judges whether it is usable."""
+
+import io
+import itertools
+import time
+from collections.abc import Iterable, Iterator
+
+import av
+import numpy as np
+import soxr
+from av.container import InputContainer
+
+from ...errors import BadInputError, TooLargeError
+from .pcm import Samples, limit
+
+MIN_SECONDS, MAX_SECONDS = 1, 30
+_PADDING_SECONDS = 0.5  # what an encoder may have added to a clip of just the longest length
+_DECODE_SECONDS = 20.0
+_MIN_RATE, _MAX_RATE, _MAX_CHANNELS = 4_000, 192_000, 8
+# A recording that was stopped abruptly ends in a broken packet.
+_BROKEN_PACKETS = 2
+# Sound is a quarter of a second over -70 dBFS. Speech that peaks at -50 dBFS has that.
+_WINDOW_SECONDS, _SOUND_WINDOWS, _SOUND_RMS = 0.025, 10, 10 ** (-70 / 20)
+
+_DECODERS = (
+    "pcm_u8 pcm_s8 pcm_s16le pcm_s16be pcm_s24le pcm_s24be pcm_s32le pcm_s32be pcm_f32le "
+    "pcm_f32be pcm_f64le pcm_f64be pcm_mulaw pcm_alaw adpcm_ms adpcm_ima_wav gsm_ms flac alac "
+    "mp3float mp3 mp2 mp2float aac vorbis opus libopus amrnb amrwb wmav1 wmav2"
+)
+_SANDBOX = {
+    # Only containers that hold their own audio. Playlists, concat lists, manifests and the like
+    # name other files and URLs, which FFmpeg would go and open.
+    "format_whitelist": "wav,w64,aiff,caf,au,flac,mp3,aac,ogg,mov,matroska,amr,asf",
+    "protocol_whitelist": "none",
+    # Probing would otherwise decode cover art and video, at any size that they claim.
+    "codec_whitelist": _DECODERS.replace(" ", ","),
+}
+_FORMATS = "wav, flac, mp3, m4a, ogg or webm"
+
+
+def read_clip(data: bytes, sample_rate: int) -> Samples:
+    """Decode a file's bytes to mono at ``sample_rate``, at the level it was recorded at."""
+    try:
+        file = av.open(io.BytesIO(data), "r", container_options=_SANDBOX, metadata_errors="ignore")
+        with file:
+            runs = itertools.groupby(_frames(file), _frame_format)
+            parts = [_convert(frames, sample_rate) for _, frames in runs]
+    except (av.FFmpegError, OSError) as error:
+        raise BadInputError(
+            f"the clip is not audio that can be read; use a {_FORMATS} file"
+        ) from error
+    samples = np.concatenate([np.zeros(0, np.float32), *parts])
+    _check(samples, sample_rate)
+    return samples
+
+
+def _frames(file: InputContainer) -> Iterator[av.AudioFrame]:
+    """The first audio track, cut off with an error as soon as it passes a limit."""
+    stream = _audio_track(file)
+    deadline = time.monotonic() + _DECODE_SECONDS
+    seconds, broken = 0.0, 0
+    for packet in file.demux(stream):
+        try:
+            frames = stream.decode(packet)
+        except av.InvalidDataError:
+            frames, broken = [], broken + 1
+        if broken > _BROKEN_PACKETS or time.monotonic() > deadline:
+            raise BadInputError(f"the clip is damaged; export it again as {_FORMATS}")
+        for frame in frames:
+            _check_layout(frame.sample_rate, frame.layout.nb_channels)
+            seconds += frame.samples / frame.sample_rate
+            if seconds > MAX_SECONDS + _PADDING_SECONDS:
+                raise TooLargeError(
+                    f"the clip is too long: the limit is {MAX_SECONDS} s; "
+                    "cut it at a pause, and its transcript at the same word"
+                )
+            yield frame
+
+
+def _audio_track(file: InputContainer) -> av.AudioStream:
+    for stream in file.streams.audio:
+        if stream.codec_context and stream.codec_context.name in _DECODERS.split():
+            return stream
+    raise BadInputError(f"the clip has no audio track that can be read; use a {_FORMATS} file")
+
+
+def _check_layout(rate: int, channels: int) -> None:
+    if not (_MIN_RATE <= rate <= _MAX_RATE and 0 < channels <= _MAX_CHANNELS):
+        raise BadInputError(
+            f"the clip has {channels} channels at {rate} Hz; use up to {_MAX_CHANNELS} "
+            f"channels at {_MIN_RATE} to {_MAX_RATE} Hz"
+        )
+
+
+def _frame_format(frame: av.AudioFrame) -> tuple[str, str, int]:
+    """This can change within a file, as in two MP3s that were joined."""
+    return frame.format.name, frame.layout.name, frame.sample_rate
+
+
+def _convert(frames: Iterable[av.AudioFrame], sample_rate: int) -> Samples:
+    to_float = av.AudioResampler("flt")
+    pieces = []
+    for frame in frames:
+        frame.pts = None
+        pieces += [converted.to_ndarray() for converted in to_float.resample(frame)]
+    channels = np.concatenate(pieces, axis=1, dtype=np.float32).reshape(
+        -1, frame.layout.nb_channels
+    )
+    mono = _mix_down(limit(channels))
+    if frame.sample_rate == sample_rate:
+        return mono
+    return limit(soxr.resample(mono, frame.sample_rate, sample_rate))
+
+
+def _mix_down(channels: Samples) -> Samples:
+    """The mean, unless the channels cancel, as a balanced microphone wired as stereo makes them."""
+    mean: Samples = channels.mean(axis=1)
+    loudest: Samples = channels[:, channels.var(axis=0).argmax()]
+    return np.ascontiguousarray(loudest) if mean.std() < 0.1 * loudest.std() else mean
+
+
+def _check(samples: Samples, sample_rate: int) -> None:
+    if len(samples) < MIN_SECONDS * sample_rate:
+        seconds = len(samples) * 100 // sample_rate / 100
+        raise BadInputError(
+            f"the clip is too short: {seconds:g} s, and it must be at least {MIN_SECONDS} s; "
+            "5 to 15 s of speech works best"
+        )
+    size = round(_WINDOW_SECONDS * sample_rate)
+    windows = samples[: len(samples) // size * size].reshape(-1, size)
+    if np.count_nonzero(windows.std(axis=1) > _SOUND_RMS) < _SOUND_WINDOWS:
+        raise BadInputError("the clip is silent; check the microphone and record it again")

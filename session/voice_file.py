@@ -1,0 +1,147 @@
+"""One cloned voice on disk. Every later release must keep reading what this writes.
+
+Version 1 is a safetensors file. Its tensors are ``audio`` (mono float32) and one
+``codes/<recipe>`` (int32 [frames, codebooks]) for each way the audio has been encoded. Its
+metadata is ``format``, ``version``, and ``voice``: the JSON of a ``Description``. ``sha256``
+covers that JSON and the tensors.
+"""
+
+import hashlib
+import os
+import secrets
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import safetensors.numpy
+from numpy.typing import NDArray
+from pydantic import BaseModel, ConfigDict, PositiveInt, ValidationError
+from safetensors import SafetensorError, safe_open
+
+from ..codecs.audio.pcm import Samples
+
+_FORMAT, _VERSION = "legato-voice", 1
+_CODES = "codes/"
+_PARTIAL = ".partial"
+
+
+class UnreadableVoiceError(Exception):
+    """The message says what is wrong with the file and what to do."""
+
+
+class Description(BaseModel):
+    """What is known of a voice without reading its tensors."""
+
+    model_config = ConfigDict(frozen=True, allow_inf_nan=False)
+
+    name: str
+    transcript: str | None
+    sample_rate: PositiveInt
+    seconds: float
+    rms: float
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class VoiceFile:
+    description: Description
+    audio: Samples
+    codes: Mapping[str, NDArray[np.int32]]  # by recipe
+
+    def digest(self, recipe: str) -> str:
+        """Names what a model that uses ``recipe`` is prompted with."""
+        return _digest(self.description.model_dump_json(), {recipe: self.codes[recipe]})
+
+
+def read_description(path: Path) -> Description:
+    with _opened(path) as file:
+        return Description.model_validate_json(file.metadata()["voice"])
+
+
+def read(path: Path) -> VoiceFile:
+    with _opened(path) as file:
+        metadata = file.metadata()
+        tensors = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
+        # Codes out of range would fault a GPU, and with it every stream.
+        if _digest(metadata["voice"], tensors) != metadata["sha256"]:
+            raise _damaged()
+        audio = tensors.pop("audio")
+        codes = {name.removeprefix(_CODES): codes for name, codes in tensors.items()}
+        return VoiceFile(Description.model_validate_json(metadata["voice"]), audio, codes)
+
+
+def write(path: Path, voice: VoiceFile) -> None:
+    """Replace ``path`` in one step that survives a crash. The caller locks the folder."""
+    tensors: dict[str, NDArray[Any]] = {_CODES + key: codes for key, codes in voice.codes.items()}
+    tensors["audio"] = voice.audio
+    description = voice.description.model_dump_json()
+    metadata = {
+        "format": _FORMAT,
+        "version": str(_VERSION),
+        "voice": description,
+        "sha256": _digest(description, tensors),
+    }
+    for abandoned in path.parent.glob(f".*{_PARTIAL}"):
+        abandoned.unlink(missing_ok=True)
+    partial = path.with_name(f".{secrets.token_hex(8)}{_PARTIAL}")
+    try:
+        with partial.open("xb") as file:
+            file.write(safetensors.numpy.save(tensors, metadata))
+            file.flush()
+            os.fsync(file.fileno())
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
+    _sync_folder(path.parent)
+
+
+def remove(path: Path) -> None:
+    path.unlink()
+    _sync_folder(path.parent)
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[Any]:
+    try:
+        with safe_open(path, "numpy") as file:  # type: ignore[no-untyped-call, unused-ignore]
+            _check_version(file.metadata() or {})
+            yield file
+    except (SafetensorError, ValidationError, KeyError, TypeError) as error:
+        raise _damaged() from error
+    except OSError as error:
+        raise UnreadableVoiceError(
+            f"it cannot be opened ({error}); check its permissions"
+        ) from error
+
+
+def _check_version(metadata: Mapping[str, str]) -> None:
+    if metadata.get("format") != _FORMAT:
+        raise UnreadableVoiceError("it is not a Legato voice; move it out of the folder")
+    if metadata["version"] != str(_VERSION):
+        raise UnreadableVoiceError(
+            f"it has format version {metadata['version']!r:.20} and this release reads "
+            f"version {_VERSION}; upgrade Legato"
+        )
+
+
+def _damaged() -> UnreadableVoiceError:
+    return UnreadableVoiceError("it is damaged; delete the voice and add it again")
+
+
+def _digest(description: str, tensors: Mapping[str, NDArray[Any]]) -> str:
+    digest = hashlib.sha256(description.encode())
+    for name, tensor in sorted(tensors.items()):
+        digest.update(f"{name} {tensor.dtype.str} {tensor.shape}".encode())
+        digest.update(tensor.tobytes())
+    return digest.hexdigest()
+
+
+def _sync_folder(folder: Path) -> None:
+    if os.name == "posix":  # elsewhere a folder cannot be opened
+        descriptor = os.open(folder, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)

@@ -1,0 +1,228 @@
+"""The folder of cloned voices, which several processes may share.
+
+The folder is the only truth: each call checks it, so what another process adds or deletes shows
+at once. Every method blocks, and any thread may call it.
+"""
+
+import functools
+import logging
+import os
+import threading
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path
+from stat import S_ISREG
+from typing import TYPE_CHECKING, TypeAlias
+
+import numpy as np
+import platformdirs
+import soxr
+from filelock import FileLock
+
+from ..errors import BadOptionError, LegatoError, UnknownVoiceError
+from . import voice_file, voice_names
+from .voice_file import Description, UnreadableVoiceError, VoiceFile
+
+if TYPE_CHECKING:  # Listing and deleting do not wait for torch to load.
+    from ..models.base import Cloner, Reference
+
+log = logging.getLogger(__name__)
+
+_SAMPLE_RATE = 24_000
+_SUFFIX = ".safetensors"
+_CACHED_DESCRIPTIONS, _CACHED_REFERENCES = 16_384, 256
+_LOCK_SECONDS = 30
+
+# Tells one state of a file from the next: inode, size and time of change.
+_Stamp: TypeAlias = tuple[int, int, int]
+
+
+@dataclass(frozen=True, slots=True)
+class StoredVoice:
+    id: str
+    name: str
+    transcript: str | None
+    seconds: float
+
+
+class VoiceStore:
+    """``folder`` defaults to the user's data folder, and is made when the first voice is added."""
+
+    def __init__(self, folder: Path | None = None) -> None:
+        self.folder = Path(folder or platformdirs.user_data_path("legato") / "voices").expanduser()
+        # Keyed by a file's stamp, so an entry is never stale and a bad file is reported once.
+        self._describe = functools.lru_cache(_CACHED_DESCRIPTIONS)(_describe)
+        self._reference = functools.lru_cache(_CACHED_REFERENCES)(self._load_reference)
+        # One clip at a time: encoding takes much memory, and the cores that streams need.
+        self._encoding = threading.Lock()
+
+    def find(self, voice: str) -> StoredVoice | None:
+        """Look a voice up by id or name. Raises if its file is there but cannot be used."""
+        path = self._path(voice)
+        stamp = path and _stamp(path)
+        if path is None or stamp is None:
+            return None
+        found = self._describe(path, stamp)
+        if isinstance(found, str):
+            raise _unusable(path, found)
+        return found
+
+    def add(
+        self,
+        name: str,
+        clip: bytes,
+        transcript: str | None = None,
+        *,
+        cloners: Iterable["Cloner"] = (),
+        reserved: Iterable[str] = (),
+    ) -> StoredVoice:
+        """Keep a recording, encoded for ``cloners``. ``reserved`` are the built-in voices' ids."""
+        from ..codecs.audio.clips import read_clip  # loads FFmpeg
+
+        name, transcript = voice_names.clean_name(name), voice_names.clean_transcript(transcript)
+        path = self._path(name)
+        assert path is not None
+        if path.stem in map(voice_names.voice_id, reserved):
+            raise BadOptionError("name", f"{name!r} is a built-in voice; choose another name")
+        _check_free(path)
+        audio = read_clip(clip, _SAMPLE_RATE)
+        description = Description(
+            name=name,
+            transcript=transcript,
+            sample_rate=_SAMPLE_RATE,
+            seconds=len(audio) / _SAMPLE_RATE,
+            rms=float(np.sqrt(np.mean(np.square(audio)))),
+        )
+        voice = VoiceFile(description, audio, {})
+        with self._encoding:
+            for cloner in cloners:
+                voice = _with_codes(voice, cloner)
+        with self._changing():
+            _check_free(path)
+            voice_file.write(path, voice)
+        return _stored(path, description)
+
+    def delete(self, voice: str) -> None:
+        """Remove a voice, readable or not. Streams that are using it play on."""
+        path, _ = self._existing(voice)
+        with self._changing():
+            self._existing(voice)
+            voice_file.remove(path)
+        self._reference.cache_clear()
+
+    def reference(self, voice: str, cloner: "Cloner") -> "Reference":
+        """The voice as ``cloner`` encodes it. Codes that it lacks are made once, and kept."""
+        path, stamp = self._existing(voice)
+        try:
+            return self._reference(path, stamp, cloner)
+        except UnreadableVoiceError as error:
+            self._existing(voice)  # It may just have been deleted.
+            raise _unusable(path, str(error)) from error
+
+    def list(self) -> list[StoredVoice]:
+        """The usable voices, by id. Any other file is left out, with one warning."""
+        found = (
+            self._describe(path, stamp)
+            for path in sorted(self.folder.glob(f"[!.]*{_SUFFIX}"), key=lambda path: path.stem)
+            if (stamp := _stamp(path))
+        )
+        return [voice for voice in found if isinstance(voice, StoredVoice)]
+
+    def _path(self, voice: str) -> Path | None:
+        voice_id = voice_names.voice_id(voice)
+        return self.folder / (voice_id + _SUFFIX) if voice_id else None
+
+    def _existing(self, voice: str) -> tuple[Path, _Stamp]:
+        path = self._path(voice)
+        if path and (stamp := _stamp(path)):
+            return path, stamp
+        raise UnknownVoiceError(f"there is no cloned voice {voice!r:.80}; list the voices for ids")
+
+    def _load_reference(self, path: Path, _: _Stamp, cloner: "Cloner") -> "Reference":
+        import torch
+
+        from ..models.base import Reference
+
+        voice = voice_file.read(path)
+        if cloner.recipe not in voice.codes:
+            voice = self._encode_stored(path, cloner)
+        codes = torch.from_numpy(voice.codes[cloner.recipe].astype(np.int64))
+        about = voice.description
+        return Reference(voice.digest(cloner.recipe), codes, about.transcript, about.rms)
+
+    def _encode_stored(self, path: Path, cloner: "Cloner") -> VoiceFile:
+        with self._encoding:
+            stamp = _stamp(path)
+            voice = voice_file.read(path)
+            if cloner.recipe in voice.codes:  # made while this thread waited
+                return voice
+            voice = _with_codes(voice, cloner)
+            try:
+                with self._changing():
+                    if _stamp(path) == stamp:  # Else a deleted or replaced voice would come back.
+                        voice_file.write(path, voice)
+            except LegatoError as error:
+                log.warning("voice %r will be encoded again after a restart: %s", path.stem, error)
+            return voice
+
+    @contextmanager
+    def _changing(self) -> Iterator[None]:
+        """Keep other writers out. Readers need no lock, and a dead process holds none."""
+        try:
+            self.folder.mkdir(parents=True, exist_ok=True)
+            with FileLock(self.folder / ".lock", timeout=_LOCK_SECONDS):
+                yield
+        except OSError as error:
+            raise LegatoError(
+                f"cannot write to {self.folder} ({error.strerror or error}); "
+                "give --voices-dir a writable folder with free space"
+            ) from error
+
+
+def _stamp(path: Path) -> _Stamp | None:
+    try:
+        status = path.stat()
+    except OSError:
+        return None
+    return (status.st_ino, status.st_size, status.st_ctime_ns) if S_ISREG(status.st_mode) else None
+
+
+def _describe(path: Path, _: _Stamp) -> StoredVoice | str:
+    """The voice in a file, or why there is none."""
+    try:
+        if voice_names.voice_id(path.stem) != path.stem:
+            raise UnreadableVoiceError("its name is not an id; use lower-case words and hyphens")
+        return _stored(path, voice_file.read_description(path))
+    except UnreadableVoiceError as error:
+        log.warning("skipping %r: %s", str(path), error)
+        return str(error)
+
+
+def _stored(path: Path, description: Description) -> StoredVoice:
+    return StoredVoice(path.stem, description.name, description.transcript, description.seconds)
+
+
+def _unusable(path: Path, reason: str) -> UnknownVoiceError:
+    return UnknownVoiceError(f"the file of {path.stem!r} cannot be used: {reason}")
+
+
+def _check_free(path: Path) -> None:
+    if os.path.lexists(path):
+        raise BadOptionError(
+            "name", f"the voice {path.stem!r} already exists; delete it or choose another name"
+        )
+
+
+def _with_codes(voice: VoiceFile, cloner: "Cloner") -> VoiceFile:
+    import torch
+
+    if cloner.recipe in voice.codes:
+        return voice
+    about, audio = voice.description, voice.audio
+    if about.sample_rate != cloner.sample_rate:
+        audio = soxr.resample(audio, about.sample_rate, cloner.sample_rate)
+    codes = cloner.encode(torch.tensor(audio), about.transcript).cpu().numpy()
+    return replace(
+        voice, codes={**voice.codes, cloner.recipe: np.ascontiguousarray(codes, np.int32)}
+    )
