@@ -1,0 +1,222 @@
+"""Puts load on a server: a closed loop, an open loop, or a sweep over closed loops.
+
+run = await measure(Target("http://127.0.0.1:8000", options={"seed": 1}), Load(concurrency=8))
+print(summarize(run)["first_audio_ms"])
+"""
+
+import asyncio
+import random
+from collections.abc import Callable, Sequence
+from contextlib import AsyncExitStack, aclosing
+from dataclasses import dataclass, field, replace
+from itertools import cycle, islice
+from time import perf_counter
+
+from ...errors import BadInputError, GenerationError, LegatoError, UnauthorizedError
+from ..client import Done
+from ..remote import ConnectionFailedError
+from .callers import Caller, Prompt, Target
+from .trace import Trace
+
+TEXTS = (
+    "Thanks for calling. I can move your booking to Thursday morning if that suits you better.",
+    "The parcel left our depot at dawn and should reach your door before the end of the day.",
+    "I found three trains this evening, and the fastest one leaves from platform nine.",
+    "Sorry, I missed that. Could you say the name of the street one more time?",
+    "Rain is likely after lunch, so take a coat if you plan to walk home along the river.",
+)
+
+_CONNECT_AHEAD = 0.5  # seconds between an open-loop caller connecting and its request
+_LAG_TICK = 0.01
+
+Progress = Callable[[int, int], None]  # requests finished, requests in all
+
+
+@dataclass(frozen=True, slots=True)
+class Load:
+    """What to send. ``rate`` makes the loop open: requests start on time, whatever came before."""
+
+    texts: Sequence[str] = TEXTS
+    requests: int = 20
+    concurrency: int = 1
+    rate: float | None = None  # mean requests a second
+    tokens_per_second: float | None = None
+    warmup: int = 1
+    cancels: int = 5  # further requests, each cancelled at its first audio
+    buffer: float = 0.1  # seconds that the simulated listener waits before it plays
+    timeout: float = 60.0  # seconds without audio after which a request has failed
+
+
+@dataclass(frozen=True, slots=True)
+class Run:
+    """Everything that was observed under one load."""
+
+    load: Load
+    traces: list[Trace] = field(default_factory=list)
+    cancels: list[Trace] = field(default_factory=list)
+    # How late the bench's own event loop ran, in seconds. Any timing may be late by as much.
+    lags: list[float] = field(default_factory=list)
+
+    @property
+    def served(self) -> list[Trace]:
+        return [trace for trace in self.traces if trace.error is None]
+
+
+@dataclass(frozen=True, slots=True)
+class _Job:
+    text: str
+    cancel: bool = False
+
+
+class _Line:
+    """One caller. It keeps its connection between requests and reconnects after a failure."""
+
+    def __init__(self, target: Target, load: Load) -> None:
+        self._target = target
+        self._load = load
+        self._stack = AsyncExitStack()
+        self._caller: Caller | None = None
+
+    async def connect(self) -> Caller:
+        if self._caller is None:
+            self._caller = await self._stack.enter_async_context(self._target.connect())
+        return self._caller
+
+    async def aclose(self) -> None:
+        self._caller = None
+        await self._stack.aclose()
+
+    async def request(self, job: _Job, scheduled: float | None = None) -> Trace:
+        """Time a request from when it was scheduled, or else from when it is sent."""
+        trace = Trace(perf_counter())
+        try:
+            caller = await self.connect()
+            if scheduled is not None:
+                await asyncio.sleep(scheduled - perf_counter())
+            trace.start = perf_counter() if scheduled is None else scheduled
+            await self.record(caller, job, trace)
+        except LegatoError as error:
+            trace.error = str(error)
+            await self.aclose()
+        return trace
+
+    async def record(self, caller: Caller, job: _Job, trace: Trace) -> None:
+        patience, clock = self._load.timeout, asyncio.get_running_loop().time
+        prompt = Prompt(job.text, trace.start, self._load.tokens_per_second)
+        try:
+            async with asyncio.timeout(patience) as limit, aclosing(caller.speak(prompt)) as reply:
+                async for item in reply:
+                    if isinstance(item, Done):
+                        trace.timings = item.timings
+                        continue
+                    trace.add(item, caller.ready)
+                    limit.reschedule(clock() + patience)
+                    if job.cancel:
+                        asked = perf_counter()
+                        await caller.cancel()
+                        trace.cancel = perf_counter() - asked
+        except TimeoutError:
+            raise ConnectionFailedError(f"the server sent no audio for {patience:g} s") from None
+        if not trace.arrivals:
+            raise GenerationError("the reply held no audio")
+
+
+class _Runner:
+    def __init__(self, target: Target, load: Load, progress: Progress | None) -> None:
+        self.run = Run(load)
+        self._target = target
+        self._load = load
+        self._progress = progress
+        texts = cycle(load.texts)
+        cancels = load.cancels if target.answers_cancel else 0
+        self._jobs = [_Job(text) for text in islice(texts, load.requests)]
+        self._jobs += [_Job(text, cancel=True) for text in islice(texts, cancels)]
+
+    async def warm_up(self) -> None:
+        """Raises if no request could succeed: the server is not there, or refuses the options."""
+        async with aclosing(_Line(self._target, self._load)) as line:
+            caller = await line.connect()
+            for text in islice(cycle(reversed(self._load.texts)), self._load.warmup):
+                try:
+                    await line.record(caller, _Job(text), Trace(perf_counter()))
+                except (BadInputError, UnauthorizedError):
+                    raise
+                except LegatoError:
+                    return  # may be a passing fault, which is for the run to count
+
+    async def closed_loop(self) -> None:
+        count = min(self._load.concurrency, self._load.requests)
+        connected = asyncio.Barrier(count)
+
+        # Fixed shares, since a caller that is refused at once would use up a common queue.
+        async def call(jobs: Sequence[_Job]) -> None:
+            async with aclosing(_Line(self._target, self._load)) as line:
+                # A failure to connect comes up again, and is counted, in the first request.
+                await asyncio.gather(line.connect(), return_exceptions=True)
+                await connected.wait()
+                for job in jobs:
+                    self._keep(job, await line.request(job))
+
+        async with asyncio.TaskGroup() as tasks:
+            for index in range(count):
+                tasks.create_task(call(self._jobs[index::count]))
+
+    async def open_loop(self, rate: float) -> None:
+        async def call(job: _Job, scheduled: float) -> None:
+            async with aclosing(_Line(self._target, self._load)) as line:
+                self._keep(job, await line.request(job, scheduled))
+
+        arrivals = random.Random(0)  # the same Poisson arrivals for every server compared
+        scheduled = perf_counter() + _CONNECT_AHEAD
+        async with asyncio.TaskGroup() as tasks:
+            for job in self._jobs:
+                await asyncio.sleep(scheduled - _CONNECT_AHEAD - perf_counter())
+                tasks.create_task(call(job, scheduled))
+                scheduled += arrivals.expovariate(rate)
+
+    async def watch_lag(self) -> None:
+        while True:
+            due = perf_counter() + _LAG_TICK
+            await asyncio.sleep(_LAG_TICK)
+            self.run.lags.append(max(0.0, perf_counter() - due))
+
+    def _keep(self, job: _Job, trace: Trace) -> None:
+        (self.run.cancels if job.cancel else self.run.traces).append(trace)
+        if self._progress:
+            self._progress(len(self.run.traces) + len(self.run.cancels), len(self._jobs))
+
+
+async def measure(target: Target, load: Load, progress: Progress | None = None) -> Run:
+    """Warm the server up, then put it under ``load``."""
+    runner = _Runner(target, load, progress)
+    await runner.warm_up()
+    watcher = asyncio.create_task(runner.watch_lag())
+    try:
+        await (runner.closed_loop() if load.rate is None else runner.open_loop(load.rate))
+    finally:
+        watcher.cancel()
+    runner.run.traces.sort(key=lambda trace: trace.start)
+    return runner.run
+
+
+async def sweep(
+    target: Target,
+    load: Load,
+    passes: Callable[[Run], bool],
+    progress: Callable[[int], Progress | None] = lambda callers: None,
+) -> list[Run]:
+    """Double the callers up to ``load.concurrency``, then bisect for the most that pass.
+
+    Returns the runs in order of callers. Each caller makes at least two requests.
+    """
+    runs: list[Run] = []
+    good, bad = 0, None
+    while good < load.concurrency and bad != good + 1:
+        callers = min(max(1, 2 * good), load.concurrency) if bad is None else (good + bad) // 2
+        level = replace(load, concurrency=callers, requests=max(load.requests, 2 * callers))
+        runs.append(await measure(target, level, progress(callers)))
+        if passes(runs[-1]):
+            good = callers
+        else:
+            bad = callers
+    return sorted(runs, key=lambda run: run.load.concurrency)
