@@ -1,0 +1,118 @@
+"""Reads a stack from a checkpoint in the transformers layout, fusing projections as it goes."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, TypeVar
+
+import torch
+from pydantic import BaseModel, ValidationError
+from torch import Tensor
+
+from ...codecs.weights import Weights, read_json
+from ...errors import ModelError
+from ..base import Placement
+from .config import StackConfig
+from .stack import Layer, Stack
+
+ConfigT = TypeVar("ConfigT", bound=BaseModel)
+
+
+def read_config(folder: Path, kind: type[ConfigT]) -> ConfigT:
+    """Parse the folder's ``config.json``, or say which of its fields cannot be used."""
+    path = folder / "config.json"
+    try:
+        return kind.model_validate(read_json(path))
+    except ValidationError as error:
+        problems = (f"{'.'.join(map(str, e['loc']))}: {e['msg']}" for e in error.errors())
+        raise ModelError(f"{path} does not describe this model: {'; '.join(problems)}") from None
+
+
+def choose_dtype(placement: Placement) -> torch.dtype:
+    """The one asked for; else bfloat16 on a GPU that has it, and float32 anywhere else."""
+    device = placement.device
+    native = device.type == "cuda" and torch.cuda.get_device_capability(device) >= (8, 0)
+    return placement.dtype or (torch.bfloat16 if native else torch.float32)
+
+
+@dataclass(frozen=True, slots=True)
+class StackLayout:
+    """Where a checkpoint keeps a stack."""
+
+    config: StackConfig
+    prefix: str  # comes before ``layers.0.`` and ``norm.weight``
+    head_norms: bool  # Qwen3 has them, Llama does not
+
+    def shapes(self, branch: str = "") -> dict[str, tuple[int, ...]]:
+        """Every tensor that ``load`` reads, or that ``load_branch`` does."""
+        shapes = {f"{self.prefix}norm.weight": (self.config.hidden_size,)}
+        for modules in (self._attention() | self._feed_forward(branch)).values():
+            for index in range(self.config.layers):
+                shapes |= {self._name(index, module): shape for module, shape in modules.items()}
+        return shapes
+
+    def load(self, weights: Weights, placement: Placement) -> Stack:
+        weights.check(self.shapes())
+        fields = self._attention() | self._feed_forward("")
+        layers = [
+            Layer(**{"head_gains": None} | self._read(weights, index, fields, placement))
+            for index in range(self.config.layers)
+        ]
+        return Stack(self.config, layers, join(weights, [f"{self.prefix}norm.weight"], placement))
+
+    def load_branch(
+        self, weights: Weights, placement: Placement, trunk: Stack, branch: str
+    ) -> Stack:
+        """A stack with ``trunk``'s attention, and the norms and MLPs named ``branch`` + theirs."""
+        weights.check(self.shapes(branch))
+        layers = [
+            replace(layer, **self._read(weights, index, self._feed_forward(branch), placement))
+            for index, layer in enumerate(trunk.layers)
+        ]
+        return Stack(self.config, layers, trunk.final_gain)
+
+    def _attention(self) -> dict[str, dict[str, tuple[int, ...]]]:
+        """For each field of ``Layer``, the modules that are joined to make it."""
+        config, hidden = self.config, self.config.hidden_size
+        queries, keys = config.heads * config.head_dim, config.kv_heads * config.head_dim
+        fields: dict[str, dict[str, tuple[int, ...]]] = {
+            "qkv": {
+                "self_attn.q_proj": (queries, hidden),
+                "self_attn.k_proj": (keys, hidden),
+                "self_attn.v_proj": (keys, hidden),
+            },
+            "out": {"self_attn.o_proj": (hidden, queries)},
+        }
+        if self.head_norms:
+            fields["head_gains"] = {f"self_attn.{x}_norm": (config.head_dim,) for x in "qk"}
+        return fields
+
+    def _feed_forward(self, branch: str) -> dict[str, dict[str, tuple[int, ...]]]:
+        hidden, inner = self.config.hidden_size, self.config.intermediate_size
+        return {
+            "attention_gain": {f"{branch}input_layernorm": (hidden,)},
+            "mlp_gain": {f"{branch}post_attention_layernorm": (hidden,)},
+            "gate_up": {f"{branch}mlp.{x}_proj": (inner, hidden) for x in ("gate", "up")},
+            "down": {f"{branch}mlp.down_proj": (hidden, inner)},
+        }
+
+    def _name(self, index: int, module: str) -> str:
+        return f"{self.prefix}layers.{index}.{module}.weight"
+
+    def _read(
+        self,
+        weights: Weights,
+        index: int,
+        fields: Mapping[str, Mapping[str, object]],
+        placement: Placement,
+    ) -> dict[str, Any]:
+        return {
+            field: join(weights, [self._name(index, module) for module in modules], placement)
+            for field, modules in fields.items()
+        }
+
+
+def join(weights: Weights, names: list[str], placement: Placement) -> Tensor:
+    """Read checked tensors onto the device, end to end along their first axis."""
+    dtype = choose_dtype(placement)
+    return torch.cat([weights[name].to(placement.device, dtype) for name in names])

@@ -1,0 +1,137 @@
+# mypy: allow-untyped-defs, allow-untyped-calls, allow-untyped-decorators
+"""Fused twins of ``ops``: each step between two matrix products is one launch, or none."""
+
+import torch
+import torch.nn.functional as F
+import triton
+import triton.language as tl
+from torch import Tensor
+
+from . import triton_matmul as matmul
+from .ops import Ops, Store
+from .triton_chain import await_previous, chained, release_next
+
+_GATE_BLOCK = 1024
+
+
+class TritonOps(Ops):
+    def linear(self, x: Tensor, weight: Tensor) -> Tensor:
+        if matmul.fits(x, tiling := matmul.TILINGS["plain"]):
+            return matmul.multiply(x, weight, tiling)[0]
+        return F.linear(x, weight)
+
+    def gated(self, x: Tensor, gate_up: Tensor) -> Tensor:
+        if matmul.fits(x, tiling := matmul.TILINGS["gated"]):
+            return matmul.multiply(x, gate_up, tiling, gated=True)[0]
+        width = len(gate_up) // 2
+        out = x.new_empty(len(x), width)
+        _gate[len(x), triton.cdiv(width, _GATE_BLOCK)](
+            F.linear(x, gate_up), out, width, BLOCK=_GATE_BLOCK, **chained(x.device)
+        )
+        return out
+
+    def project(self, x: Tensor, weight: Tensor, residual: Tensor, gain: Tensor) -> Tensor:
+        if matmul.fits(x, tiling := matmul.TILINGS["down" if x.shape[1] > 5000 else "out"]):
+            parts = matmul.multiply(x, weight, tiling)
+        else:
+            parts = F.linear(x, weight)[None]
+        out = torch.empty_like(residual)
+        block = triton.next_power_of_2(len(gain))
+        _add_norm[(len(x),)](
+            parts,
+            residual,
+            gain,
+            out,
+            self.config.eps,
+            WIDTH=len(gain),
+            PARTS=len(parts),
+            BLOCK=block,
+            num_warps=max(1, min(16, block // 256)),
+            **chained(x.device),
+        )
+        return out
+
+    def rotate(self, qkv: Tensor, gains: Tensor | None, turns: Tensor, store: Store | None) -> None:
+        config = self.config
+        cache, rows = store or (None, None)
+        _rotate[len(qkv), config.kv_heads](
+            qkv,
+            gains,
+            turns,
+            cache,
+            rows,
+            0 if cache is None else cache.stride(1),
+            config.eps,
+            GROUP=config.heads // config.kv_heads,
+            HALF=config.head_dim // 2,
+            ROWS=triton.next_power_of_2(config.heads // config.kv_heads + 2),
+            BLOCK=triton.next_power_of_2(config.head_dim // 2),
+            num_warps=2,
+            **chained(qkv.device),
+        )
+
+
+@triton.jit
+def _gate(gate_up, out, width, BLOCK: tl.constexpr, CHAIN: tl.constexpr):
+    release_next(CHAIN)
+    token, column = tl.program_id(0), tl.program_id(1) * BLOCK + tl.arange(0, BLOCK)
+    inside = column < width
+    await_previous(CHAIN)
+    gate = tl.load(gate_up + 2 * token * width + column, mask=inside).to(tl.float32)
+    up = tl.load(gate_up + (2 * token + 1) * width + column, mask=inside).to(tl.float32)
+    tl.store(out + token * width + column, gate * tl.sigmoid(gate) * up, mask=inside)
+
+
+@triton.jit
+def _add_norm(
+    parts, residual, gain, out, eps,
+    WIDTH: tl.constexpr, PARTS: tl.constexpr, BLOCK: tl.constexpr, CHAIN: tl.constexpr,
+):  # fmt: skip
+    release_next(CHAIN)
+    column = tl.arange(0, BLOCK)
+    inside = column < WIDTH
+    places = tl.program_id(0) * WIDTH + column
+    gains = tl.load(gain + column, mask=inside).to(tl.float32)
+    await_previous(CHAIN)
+    total = tl.load(residual + places, mask=inside, other=0.0).to(tl.float32)
+    for part in tl.static_range(PARTS):
+        total += tl.load(parts + part * tl.num_programs(0) * WIDTH + places, mask=inside, other=0.0)
+    tl.store(residual + places, total, mask=inside)
+    scale = tl.rsqrt(tl.sum(total * total) / WIDTH + eps)
+    tl.store(out + places, total * scale * gains, mask=inside)
+
+
+@triton.jit
+def _rotate(
+    qkv, gains, turns, cache, rows, head_stride, eps,
+    GROUP: tl.constexpr, HALF: tl.constexpr, ROWS: tl.constexpr, BLOCK: tl.constexpr,
+    CHAIN: tl.constexpr,
+):  # fmt: skip
+    """One program takes a group's query heads, then its key head, then its value head."""
+    release_next(CHAIN)
+    token, group, groups = tl.program_id(0), tl.program_id(1), tl.num_programs(1)
+    row, column = tl.arange(0, ROWS)[:, None], tl.arange(0, BLOCK)[None, :]
+    inside = (row < GROUP + 2) & (column < HALF)
+    head = tl.where(row < GROUP, group * GROUP + row, row * groups + group)
+    places = qkv + (token * groups * (GROUP + 2) + head) * 2 * HALF + column
+    if gains is not None:
+        gain = gains + tl.where(row < GROUP, 0, 2 * HALF) + column
+        low_gain, high_gain = tl.load(gain, mask=inside), tl.load(gain + HALF, mask=inside)
+    await_previous(CHAIN)
+    cos = tl.load(turns + token * 2 * HALF + column, mask=column < HALF).to(tl.float32)
+    sin = tl.load(turns + (token * 2 + 1) * HALF + column, mask=column < HALF).to(tl.float32)
+    raw_low = tl.load(places, mask=inside, other=0.0).to(tl.float32)
+    raw_high = tl.load(places + HALF, mask=inside, other=0.0).to(tl.float32)
+    low, high = raw_low, raw_high
+    if gains is not None:
+        scale = tl.rsqrt(tl.sum(low * low + high * high, 1, keep_dims=True) / (2 * HALF) + eps)
+        low, high = low * scale * low_gain, high * scale * high_gain
+    new_low = tl.where(row <= GROUP, low * cos - high * sin, raw_low)
+    new_high = tl.where(row <= GROUP, high * cos + low * sin, raw_high)
+    tl.store(places, new_low, mask=inside)
+    tl.store(places + HALF, new_high, mask=inside)
+    if cache is not None:
+        plane = ((row - GROUP) * groups + group).to(tl.int64)
+        kept = cache + plane * head_stride + tl.load(rows + token) * 2 * HALF + column
+        tl.store(kept, new_low, mask=inside & (row >= GROUP))
+        tl.store(kept + HALF, new_high, mask=inside & (row >= GROUP))

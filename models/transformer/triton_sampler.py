@@ -1,0 +1,60 @@
+# mypy: allow-untyped-defs, allow-untyped-calls, allow-untyped-decorators
+"""The fused twin of ``sampler.draw``. It finds both cuts by bisection, so it sorts nothing."""
+
+import triton
+import triton.language as tl
+from torch import Tensor
+
+from . import sampler
+
+_FAILED = tl.constexpr(sampler.FAILED)
+_MIN_TEMPERATURE = tl.constexpr(sampler.MIN_TEMPERATURE)
+_MIX_A, _MIX_B = tl.constexpr(sampler.MIX_A), tl.constexpr(sampler.MIX_B)
+
+
+def draw(logits: Tensor, settings: Tensor, keys: Tensor) -> Tensor:
+    rows, heads, classes = logits.shape
+    out = keys.new_empty(rows, heads)
+    _draw[rows, heads](logits, settings, keys, out, classes, triton.next_power_of_2(classes))
+    return out
+
+
+@triton.jit
+def _draw(logits, settings, keys, out, CLASSES: tl.constexpr, BLOCK: tl.constexpr):
+    row, head, choice = tl.program_id(0), tl.program_id(1), tl.arange(0, BLOCK)
+    place, inside = row * tl.num_programs(1) + head, choice < CLASSES
+    scores = tl.load(logits + place * CLASSES + choice, mask=inside, other=-float("inf"))
+    scores = scores.to(tl.float32) - tl.max(scores).to(tl.float32)
+    failed = tl.max((scores != scores).to(tl.int32)) > 0
+    temperature = tl.load(settings + 3 * row)
+    if temperature >= _MIN_TEMPERATURE:
+        scores /= temperature
+        weights = tl.exp(scores)
+        kept = weights >= _cut(weights, inside.to(tl.float32), tl.load(settings + 3 * row + 1))
+        weights = tl.where(kept, weights, 0.0)
+        kept &= weights >= _cut(weights, weights, tl.load(settings + 3 * row + 2) * tl.sum(weights))
+        lanes = (head * CLASSES + choice).to(tl.uint32)
+        bits = _mix(_mix(tl.load(keys + row).to(tl.uint32)) ^ _mix(lanes))
+        noise = -tl.log(-tl.log(((bits >> 9).to(tl.float32) + 0.5) / 2**23))
+        scores = tl.where(kept, scores + noise, -float("inf"))
+    tl.store(out + place, tl.where(failed, _FAILED, tl.argmax(scores, 0)))
+
+
+@triton.jit
+def _cut(weights, amounts, wanted):
+    """The highest bar such that the weights that reach it have ``wanted`` of ``amounts``."""
+    # Floats in [0, 1] are ordered as their low 30 bits are.
+    order = weights.to(tl.int32, bitcast=True)
+    bar = tl.full((), 0, tl.int32)
+    for bit in range(30):
+        higher = bar | (1 << (29 - bit))
+        reached = tl.sum(tl.where(order >= higher, amounts, 0.0))
+        bar = tl.where((reached >= wanted) & (reached > 0), higher, bar)
+    return bar.to(tl.float32, bitcast=True)
+
+
+@triton.jit
+def _mix(bits):
+    bits = (bits ^ (bits >> 16)) * _MIX_A
+    bits = (bits ^ (bits >> 15)) * _MIX_B
+    return bits ^ (bits >> 15)
