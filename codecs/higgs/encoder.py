@@ -1,0 +1,75 @@
+"""The Higgs codec's encoder: a reference clip to the codes that a model is prompted with."""
+
+import hashlib
+from collections.abc import Mapping
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from ...errors import BadInputError
+from ..weights import Weights
+from .config import CodecConfig
+from .encoder_config import POSITIONS, EncoderConfig, encoder_shapes, position_names
+from .encoder_layers import (
+    Layers,
+    acoustic,
+    acoustic_frames,
+    hubert,
+    quantize,
+    semantic,
+    sinc_resample,
+)
+
+_HUBERT_RATE, _HUBERT_HOP = 16_000, 320
+_VALUES_HASHED = 1024
+
+
+class HiggsEncoder:
+    """Holds only weights, in float32, so any thread may encode."""
+
+    def __init__(
+        self, weights: Weights, config: CodecConfig, device: torch.device | str = "cpu"
+    ) -> None:
+        self._config = config
+        self._device = device
+        self._sizes = EncoderConfig.of(weights, config)
+        tensors = weights.load(encoder_shapes(weights, config, self._sizes), device)
+        # Tells these weights from others, since codes are of use only to the codec that made them.
+        self.fingerprint = _fingerprint(tensors)
+        norm, direction = map(tensors.pop, position_names(weights))
+        length = torch.linalg.vector_norm(direction, dim=(0, 1), keepdim=True)
+        tensors[f"{POSITIONS}weight"] = direction * (norm / length)
+        self._layers = Layers(tensors)
+
+    @torch.no_grad()
+    def encode(self, samples: Tensor) -> Tensor:
+        """Map mono samples at the codec's rate to int64 [frames, codebooks] on the CPU."""
+        quantizers = self._layers.under("quantizer.quantizers")
+        return quantize(quantizers, self.features(samples), self._config.codebooks).cpu()
+
+    @torch.no_grad()
+    def features(self, samples: Tensor) -> Tensor:
+        """What the codes stand for: [frames, width]."""
+        config, layers = self._config, self._layers
+        if len(samples) < config.hop:
+            raise BadInputError("the clip holds too little sound to encode; use a longer one")
+        samples = samples.to(self._device, torch.float32)
+        meaning = self._meaning(samples)
+        if acoustic_frames(len(samples), config.strides) != len(meaning):
+            samples = F.pad(samples, (config.hop // 2, config.hop // 2))
+        sound = acoustic(layers.under("acoustic_encoder"), samples, config.strides)
+        return layers.linear("fc", torch.cat([sound, meaning], dim=1))
+
+    def _meaning(self, samples: Tensor) -> Tensor:
+        rate, margin = self._config.sample_rate, _HUBERT_HOP // 2
+        speech = F.pad(sinc_resample(samples, rate, _HUBERT_RATE), (margin, margin))
+        steps = hubert(self._layers.under("semantic_model"), speech, self._sizes)
+        steps_a_frame = self._config.hop * _HUBERT_RATE // (rate * _HUBERT_HOP)
+        return semantic(self._layers.under("encoder_semantic"), steps[::steps_a_frame])
+
+
+def _fingerprint(tensors: Mapping[str, Tensor]) -> str:
+    """Hashes the start of each tensor: any training changes that, and the rest is 700 MB."""
+    starts = torch.cat([tensor.flatten()[:_VALUES_HASHED] for tensor in tensors.values()])
+    return hashlib.sha256(starts.cpu().numpy().tobytes()).hexdigest()[:16]
