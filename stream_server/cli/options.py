@@ -1,5 +1,6 @@
 """Flags that several commands share, each also read from a LEGATO_* variable."""
 
+import json
 import math
 import os
 from collections.abc import Callable, Mapping, Sequence
@@ -10,6 +11,7 @@ from typing import Any, TypeAlias, TypeVar
 import click
 
 from ...session.config import ServiceConfig
+from ..remote import Option
 
 Function: TypeAlias = Callable[..., Any]
 Decorator: TypeAlias = Callable[[Function], Function]
@@ -39,6 +41,22 @@ def flag(name: str, *other_names: str, **settings: Any) -> Decorator:
     """``click.option``, with ``--some-name`` also read from ``LEGATO_SOME_NAME``."""
     variable = "LEGATO_" + name.removeprefix("--").replace("-", "_").upper()
     return click.option(name, *other_names, envvar=variable, show_envvar=True, **settings)
+
+
+def option_pairs(
+    _context: click.Context, _option: click.Parameter, pairs: Sequence[str]
+) -> dict[str, Option]:
+    """The callback of a repeatable NAME=VALUE flag."""
+    options: dict[str, Option] = {}
+    for pair in pairs:
+        name, equals, value = pair.partition("=")
+        if not (name and equals):
+            raise click.BadParameter(f"{pair!r} is not NAME=VALUE.")
+        try:
+            options[name] = json.loads(value)  # OpenAI's body tells 1.5 from "1.5"
+        except ValueError:
+            options[name] = value
+    return options
 
 
 def together(*decorators: Decorator) -> Decorator:

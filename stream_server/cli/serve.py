@@ -44,10 +44,10 @@ def command(log_format: LogFormat, log_level: str, **flags: Any) -> None:
         from ..server import Server
 
         service = stack.enter_context(closing(Service.load(from_flags(ServiceConfig, flags))))
-        server = Server(service, config, wyoming, on_ready=_announce)
+        server = Server(service, config, wyoming, on_ready=announce)
         tune_process()
         server.run([listener])
 
 
-def _announce(url: str) -> None:
+def announce(url: str) -> None:
     click.echo(f"Legato is ready at {url}")

@@ -1,0 +1,1 @@
+"""Text in, an audio file out: what ``legato say`` is made of."""

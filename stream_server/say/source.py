@@ -1,0 +1,61 @@
+"""The text to speak, given out no faster than it is spoken."""
+
+import re
+from collections.abc import AsyncIterator
+from pathlib import Path
+from typing import BinaryIO
+
+import anyio
+import anyio.to_thread
+
+from ...errors import BadInputError
+from ...session.text.files import TextDecoder, read_text_file
+
+_BLOCK = 4096
+# A block ends at a space where it can, so that a wait for the next never splits "3.14".
+_BLOCKS = re.compile(rf".{{1,{_BLOCK}}}(?:\s|\Z)|.{{{_BLOCK}}}", re.DOTALL)
+# Well inside what an utterance buffers, and well past what the engine works ahead.
+_AHEAD_CHARS = 50_000
+
+
+class Source:
+    """``content`` is the whole text, or an unbuffered pipe that is read as it fills."""
+
+    def __init__(self, content: str | BinaryIO, name: str) -> None:
+        if isinstance(content, str) and not content.strip():
+            raise BadInputError(f"{name} is empty; there is nothing to say")
+        self.name = name
+        self.length = len(content) if isinstance(content, str) else None
+        self._content = content
+        self._ahead = 0
+        self._advanced: anyio.Event | None = None
+
+    @classmethod
+    def from_file(cls, path: Path) -> "Source":
+        if path.is_fifo() or path.is_char_device():
+            return cls(path.open("rb", buffering=0), str(path))
+        return cls(read_text_file(path), str(path))
+
+    async def __aiter__(self) -> AsyncIterator[str]:
+        async for block in self._blocks():
+            self._ahead += len(block)
+            yield block
+            while self._ahead > _AHEAD_CHARS:
+                self._advanced = anyio.Event()
+                await self._advanced.wait()
+
+    def advance(self, characters: int) -> None:
+        """Note that this much more of the text has been reached."""
+        self._ahead -= characters
+        if self._advanced is not None:
+            self._advanced.set()
+
+    async def _blocks(self) -> AsyncIterator[str]:
+        if isinstance(self._content, str):
+            for block in _BLOCKS.finditer(self._content):
+                yield block[0]
+            return
+        decoder, read = TextDecoder(self.name), self._content.read
+        while data := await anyio.to_thread.run_sync(read, _BLOCK, abandon_on_cancel=True):
+            yield decoder.decode(data)
+        yield decoder.decode(b"", final=True)
