@@ -7,7 +7,7 @@ import click
 from ...errors import LegatoError
 
 # Each is a module here with a ``command``. They import torch only once they run a model.
-_COMMANDS = ("serve", "say", "voices", "bench", "check")
+_COMMANDS = ("serve", "say", "voices", "bench", "check", "cluster")
 
 
 class _Commands(click.Group):

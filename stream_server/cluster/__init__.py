@@ -1,0 +1,1 @@
+"""The same app as a Ray Serve deployment."""

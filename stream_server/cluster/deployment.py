@@ -1,0 +1,86 @@
+"""A replica is a whole server. Ray Serve alone routes between them and scales them."""
+
+import dataclasses
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from ray import serve
+from starlette.types import ASGIApp
+
+from ...session.config import ServiceConfig
+from ..config import ServerConfig
+from ..logs import LogFormat, configure_logs
+from ..process import tune_process
+from .plan import Plan, Scaling
+from .runtime import ClusterError, keep_replica_on_loopback
+
+_NAME = "legato"
+# Ray's access log would repeat ours, and at its info level it narrates every deployment step.
+_RAY_LOGS = {"log_level": "WARNING", "enable_access_log": False}
+
+
+class Replica:
+    def __init__(
+        self, service_config: ServiceConfig, config: ServerConfig, logs: tuple[LogFormat, str]
+    ) -> None:
+        from ...session.service import Service  # Only replicas need torch.
+
+        configure_logs(*logs)
+        keep_replica_on_loopback()
+        self._service = Service.load(service_config)
+        self._config = config
+
+    def __serve_build_asgi_app__(self) -> ASGIApp:
+        from ..app import create_app
+
+        app = create_app(self._service, self._config)
+        tune_process()
+        return app
+
+    def check_health(self) -> None:
+        """Ray Serve replaces a replica for which this raises."""
+        if not self._service.healthy:
+            raise ClusterError("the engine has stopped")
+
+
+@contextmanager
+def deployed(
+    service_config: ServiceConfig,
+    config: ServerConfig,
+    scaling: Scaling,
+    plan: Plan,
+    logs: tuple[LogFormat, str],
+) -> Iterator[None]:
+    """Enter once the replicas are warm. Leaving waits for open connections, up to the grace."""
+    deployment = serve.deployment(
+        serve.ingress()(Replica),
+        ray_actor_options={"num_cpus": plan.threads, "num_gpus": plan.gpus},
+        autoscaling_config={
+            "min_replicas": scaling.min_replicas,
+            "max_replicas": plan.max_replicas,
+            "target_ongoing_requests": scaling.streams_per_replica,
+            "upscale_delay_s": 5,
+        },
+        # Above our own limit, so that the excess is refused at once and never queued.
+        max_ongoing_requests=2 * config.limits.connections,
+        graceful_shutdown_timeout_s=config.grace_seconds,
+        graceful_shutdown_wait_loop_s=0.5,
+        max_constructor_retry_count=1,
+        logging_config=_RAY_LOGS,
+    )
+    replica_config = dataclasses.replace(service_config, threads=plan.threads)
+    serve.start(http_options={"host": config.host, "port": config.port}, logging_config=_RAY_LOGS)
+    try:
+        _run(deployment.bind(replica_config, config, logs))
+        yield
+    finally:
+        serve.delete(_NAME)
+
+
+def _run(application: serve.Application) -> None:
+    try:
+        serve.run(application, name=_NAME)
+    except RuntimeError as error:
+        # The message ends with the replica's traceback, whose last line is the cause.
+        cause = str(error).strip().splitlines()[-1]
+        raise ClusterError(f"a replica did not start: {cause}") from None
