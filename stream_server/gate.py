@@ -54,7 +54,7 @@ class Gate:
             if replied:
                 raise  # The server aborts the connection, the only signal that is left.
             error = _as_legato_error(fault)
-            self._metrics.refusals.labels(error.code).inc()
+            self._metrics.errors.labels(error.code).inc()
             scope["state"]["error"] = error.code
             await _refuse(error, policy, scope, receive, send)
 

@@ -34,6 +34,7 @@ class Replica:
         from ..app import create_app
 
         app = create_app(self._service, self._config)
+        app.state.metrics.labels["replica"] = serve.get_replica_context().replica_id.unique_id
         tune_process()
         return app
 

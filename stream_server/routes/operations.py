@@ -15,8 +15,8 @@ async def health(request: Request) -> Response:
 
 
 async def metrics(request: Request) -> Response:
-    registry = request.app.state.metrics.registry
-    return Response(generate_latest(registry), headers={"content-type": CONTENT_TYPE_LATEST})
+    text = generate_latest(request.app.state.metrics)
+    return Response(text, headers={"content-type": CONTENT_TYPE_LATEST})
 
 
 ROUTES = [
