@@ -1,0 +1,1 @@
+"""Wire protocols as pure translation: messages to commands, events to messages, no I/O."""

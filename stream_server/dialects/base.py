@@ -1,0 +1,166 @@
+"""What a dialect is to the drivers.
+
+A dialect reads a client's messages as commands. Each command names a ``Turn``: one utterance as
+that client sees it, which writes the utterance's events in the client's own shapes.
+"""
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import ClassVar, TypeAlias
+
+from ...codecs.audio.formats import AudioFormat, Container
+from ...errors import BadInputError, LegatoError
+from ...session.events import Audio, Event
+from ..failures import close_code_of
+
+
+class IdleError(BadInputError):
+    """Nothing was sent or read for longer than the server allows."""
+
+    code = "idle_timeout"
+
+
+@dataclass(frozen=True, slots=True)
+class Close:
+    """The last message of a connection. The code is a websocket's."""
+
+    code: int = 1000
+    reason: str = ""
+
+    @classmethod
+    def because(cls, error: LegatoError) -> "Close":
+        going_away = 1001
+        return cls(going_away if isinstance(error, IdleError) else close_code_of(error), error.code)
+
+
+Frame: TypeAlias = str | bytes
+Messages: TypeAlias = Sequence[Frame | Close]
+
+
+@dataclass(frozen=True, slots=True)
+class Request:
+    """How a client wants to be spoken to. Options have their ``/v1/stream`` names."""
+
+    options: Mapping[str, object] = field(default_factory=dict)
+    container: Container = "raw"
+    bit_rate: int | None = None
+    # The voice looks like one of the vendor's own, so the default may stand in for it.
+    stock_voice: bool = False
+
+
+class Turn:
+    """One utterance in a dialect's terms. This base gives bare audio.
+
+    Turns with the same ``context`` are spoken one after another, and others side by side.
+    """
+
+    # Whether text past a limit is dropped alone. Most clients take any error as a turn's end.
+    survives_overflow: ClassVar[bool] = False
+    # How long it may stay open with no text, where clients are known to abandon turns.
+    patience_seconds: ClassVar[float] = math.inf
+
+    format: AudioFormat  # set by the driver before the first event
+
+    def __init__(self, request: Request, context: str | None = None) -> None:
+        self.request = request
+        self.context = context
+        # Set by the driver at the first command. Until then the turn costs nothing.
+        self.begun = False
+        # Set by the driver once the turn is done, cancelled or failed. Commands for it are then
+        # ignored, so the rest of a refused text cannot start a new utterance.
+        self.over = False
+
+    def render(self, event: Event) -> Messages:
+        """Write one event. Whatever this returns will be sent, even if a cancel comes next."""
+        return [event.data] if isinstance(event, Audio) else []
+
+    def fail(self, error: LegatoError) -> Messages:
+        """Write the error that ends this turn."""
+        return []
+
+
+@dataclass(frozen=True, slots=True)
+class Say:
+    """Add text. Empty text only keeps an open turn from expiring."""
+
+    turn: Turn
+    text: str
+
+
+@dataclass(frozen=True, slots=True)
+class Flush:
+    """Speak the buffered text now. The turn goes on."""
+
+    turn: Turn
+
+
+@dataclass(frozen=True, slots=True)
+class End:
+    """The turn's text is complete."""
+
+    turn: Turn
+
+
+@dataclass(frozen=True, slots=True)
+class Fail:
+    """End a turn with an error."""
+
+    turn: Turn
+    error: LegatoError
+
+
+@dataclass(frozen=True, slots=True)
+class Cancel:
+    """Drop every turn of a context, speaking or queued, without a word."""
+
+    context: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Reply:
+    """Send these at once."""
+
+    messages: Messages
+
+
+@dataclass(frozen=True, slots=True)
+class Finish:
+    """Close the connection once every turn is over."""
+
+
+Command: TypeAlias = Say | Flush | End | Fail | Cancel | Reply | Finish
+
+
+class SocketDialect(ABC):
+    """The state of one connection. A constructor never raises, so that errors have a shape."""
+
+    def request(self) -> Request | None:
+        """The options that the handshake fixed, to be checked before any message is read."""
+        return None
+
+    def greet(self, voice: str, audio: AudioFormat) -> Messages:
+        """Write what follows a good ``request``."""
+        return []
+
+    @abstractmethod
+    def parse(self, frame: Frame) -> Sequence[Command]:
+        """Read one message, or raise a ``LegatoError`` and stay as before."""
+
+    @abstractmethod
+    def error(self, error: LegatoError) -> Messages:
+        """Write an error that belongs to no turn."""
+
+    def refuse(self, frame: Frame, error: LegatoError) -> Sequence[Command]:
+        """Answer a message that cannot be used."""
+        return [Reply(self.error(error))]
+
+
+@dataclass(frozen=True, slots=True)
+class Call:
+    """One HTTP request for speech. With no ``media_type`` the body is plain audio."""
+
+    turn: Turn
+    text: str
+    media_type: str | None = None

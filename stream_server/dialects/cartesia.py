@@ -1,0 +1,196 @@
+"""Cartesia: the websocket ``/tts/websocket``, ``POST /tts/bytes`` and ``POST /tts/sse``."""
+
+import re
+from collections import deque
+from collections.abc import Mapping, Sequence
+from http import HTTPStatus
+from uuid import uuid4
+
+from ...codecs.audio.formats import Container
+from ...errors import LegatoError
+from ...session.events import Audio, Done, Event, Flushed, Words
+from ..failures import status_of
+from .base import (
+    Call,
+    Cancel,
+    Command,
+    End,
+    Fail,
+    Flush,
+    Frame,
+    Messages,
+    Request,
+    Say,
+    SocketDialect,
+    Turn,
+)
+from .contexts import Contexts, context_id, salvage
+from .wire import (
+    Fields,
+    Query,
+    choice,
+    explain,
+    optional,
+    read_frame,
+    required,
+    retry_hint,
+    server_sent,
+    vendor_request,
+    voice_id,
+    write,
+    write_with_audio,
+)
+
+_STOCK_VOICE = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.IGNORECASE)
+_ENCODINGS = {
+    "pcm_s16le": "pcm_s16le",
+    "pcm_f32le": "pcm_f32le",
+    "pcm_mulaw": "mulaw",
+    "pcm_alaw": "alaw",
+}
+_RAW: Mapping[str, Container] = {"raw": "raw"}
+_FILES: Mapping[str, Container] = {"raw": "raw", "wav": "wav", "mp3": "mp3"}
+_SPEEDS = {"slowest": 0.7, "slow": 0.85, "normal": 1.0, "fast": 1.2, "fastest": 1.4}
+
+
+class Cartesia(SocketDialect):
+    def __init__(self) -> None:
+        self._open: Contexts[_Turn] = Contexts()
+
+    def parse(self, frame: Frame) -> Sequence[Command]:
+        message = read_frame(frame)
+        context = context_id(message)
+        if optional(message, "cancel", bool):
+            self._open.remove(context)
+            return [Cancel(context)]
+        text = optional(message, "transcript", str) or ""
+        flush = optional(message, "flush", bool)
+        goes_on = optional(message, "continue", bool)
+        if not (flush or "continue" in message):
+            required(message, "transcript", str)
+        # Only a context's first message sets its voice: the SDK's last may carry a stock one.
+        turn = self._open.get(context) or self._open.add(_Turn.read(message, context))
+        commands: list[Command] = [Say(turn, text)]
+        if flush or (goes_on and text and message.get("max_buffer_delay_ms") == 0):
+            commands += turn.flush(answered=bool(flush))
+        if not goes_on:
+            self._open.remove(context)
+            commands.append(End(turn))
+        return commands
+
+    def error(self, error: LegatoError) -> Messages:
+        return [write(error_shape(error))]
+
+    def refuse(self, frame: Frame, error: LegatoError) -> Sequence[Command]:
+        if (found := salvage(frame)) is None:
+            return super().refuse(frame, error)
+        context, message = found
+        turn = self._open.get(context) or self._open.add(_Turn(Request(), context))
+        if message.get("continue") is not True:
+            self._open.remove(context)
+        return [Fail(turn, error)]
+
+
+class _Turn(Turn):
+    # LiveKit's barge-in is to stop using the socket, with the context still open.
+    patience_seconds = 60.0
+
+    def __init__(self, request: Request, context: str | None, timed: bool = False) -> None:
+        super().__init__(request, context)
+        self._timed = timed
+        self._flushes: deque[bool] = deque()  # whether the client awaits each one's answer
+        self._flush_id = 0
+
+    @classmethod
+    def read(cls, message: Fields, context: str | None) -> "_Turn":
+        timed = bool(optional(message, "add_timestamps", bool))
+        return cls(_request(message, _RAW), context, timed)
+
+    def flush(self, *, answered: bool) -> list[Command]:
+        if self.over:
+            return []
+        self._flushes.append(answered)
+        return [Flush(self)]
+
+    def render(self, event: Event) -> Messages:
+        match event:
+            case Audio(data):
+                chunk = self._reply("chunk", step_time=0.0, flush_id=self._flush_id)
+                return [write_with_audio(chunk, "data", data)]
+            case Words(words) if self._timed and words:
+                times = {
+                    "words": [word.text for word in words],
+                    "start": [word.start for word in words],
+                    "end": [word.end for word in words],
+                }
+                return [write(self._reply("timestamps", word_timestamps=times))]
+            case Flushed() if self._flushes.popleft():
+                # An answer bears the id of the chunks before it.
+                answer = self._reply("flush_done", flush_done=True, flush_id=self._flush_id)
+                self._flush_id += 1
+                return [write(answer)]
+            case Done():
+                return [write(self._reply("done", done=True, status_code=200))]
+        return []
+
+    def fail(self, error: LegatoError) -> Messages:
+        return [write({**error_shape(error), "context_id": self.context})]
+
+    def _reply(self, kind: str, **fields: object) -> Fields:
+        head = {"type": kind, "context_id": self.context, "status_code": 206, "done": False}
+        return {**head, **fields}
+
+
+class _EventStream(_Turn):
+    def render(self, event: Event) -> Messages:
+        return [server_sent(str(message)) for message in super().render(event)]
+
+    def fail(self, error: LegatoError) -> Messages:
+        return [server_sent(str(message)) for message in super().fail(error)]
+
+
+def parse_bytes(body: Fields, _: Query) -> Call:
+    return Call(Turn(_request(body, _FILES)), required(body, "transcript", str))
+
+
+def parse_sse(body: Fields, _: Query) -> Call:
+    turn = _EventStream.read(body, context_id(body))
+    return Call(turn, required(body, "transcript", str), "text/event-stream")
+
+
+def error_shape(error: LegatoError) -> Fields:
+    status = status_of(error)
+    return {
+        "type": "error",
+        "context_id": None,
+        "status_code": status,
+        "done": False,  # LiveKit takes `done: true` for a normal end, whatever the type
+        "title": HTTPStatus(status).phrase,
+        "message": explain(error),
+        "error_code": error.code,
+        "request_id": str(uuid4()),
+        **retry_hint(error),
+    }
+
+
+def _request(message: Fields, containers: Mapping[str, Container]) -> Request:
+    output = optional(message, "output_format", dict) or {}
+    container = choice(output, "container", containers, "raw")
+    encoding = None if container == "mp3" else choice(output, "encoding", _ENCODINGS, "pcm_s16le")
+    return vendor_request(
+        voice_id(message),
+        _STOCK_VOICE,
+        container,
+        optional(output, "bit_rate", int) if container == "mp3" else None,
+        encoding=encoding,
+        sample_rate=output.get("sample_rate"),
+        speed=_speed(message),
+        seed=message.get("seed"),
+    )
+
+
+def _speed(message: Fields) -> object:
+    speed = (optional(message, "generation_config", dict) or {}).get("speed")
+    if speed is None:
+        speed = message.get("speed")
+    return _SPEEDS.get(speed, speed) if isinstance(speed, str) else speed

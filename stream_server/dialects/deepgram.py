@@ -1,0 +1,148 @@
+"""Deepgram: ``/v1/speak``, as a websocket and as ``POST``."""
+
+import re
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+from uuid import uuid4
+
+from ...codecs.audio.formats import AudioFormat, Container, Encoding
+from ...errors import BadMessageError, BadOptionError, LegatoError
+from ...session.events import Done, Event
+from .base import (
+    Call,
+    Cancel,
+    Command,
+    End,
+    Finish,
+    Frame,
+    Messages,
+    Reply,
+    Request,
+    Say,
+    SocketDialect,
+    Turn,
+)
+from .wire import (
+    Fields,
+    Query,
+    choice,
+    explain,
+    read_frame,
+    required,
+    retry_hint,
+    vendor_request,
+    write,
+)
+
+
+class _Format(NamedTuple):
+    encoding: Encoding
+    container: Container
+    default_rate: int
+
+
+_STOCK_VOICE = re.compile(r"aura(-[a-z0-9]+)*")
+_RAW = {
+    "linear16": _Format("pcm_s16le", "raw", 24_000),
+    "mulaw": _Format("mulaw", "raw", 8_000),
+    "alaw": _Format("alaw", "raw", 8_000),
+}
+_FORMATS = {
+    **_RAW,
+    "mp3": _Format("pcm_s16le", "mp3", 22_050),
+    "opus": _Format("pcm_s16le", "opus", 48_000),
+    "flac": _Format("pcm_s16le", "flac", 48_000),
+    "aac": _Format("pcm_s16le", "aac", 22_050),
+}
+_RAW_CONTAINERS: Mapping[str, Container] = {"wav": "wav", "none": "raw"}
+
+
+class Deepgram(SocketDialect):
+    """The text up to each ``Flush`` is one utterance, so nothing is held between turns."""
+
+    def __init__(self, query: Query) -> None:
+        self._query = query
+        self._turn = _Turn(Request())
+        self._flushes = 0
+        self._clears = 0
+
+    def request(self) -> Request:
+        audio = choice(self._query, "encoding", _RAW, "linear16")
+        self._turn = _Turn(_request(self._query, audio))
+        return self._turn.request
+
+    def greet(self, voice: str, audio: AudioFormat) -> Messages:
+        model = {"model_name": voice, "model_version": "legato", "model_uuid": voice}
+        return [write({"type": "Metadata", "request_id": str(uuid4()), **model})]
+
+    def parse(self, frame: Frame) -> Sequence[Command]:
+        message = read_frame(frame)
+        match message.get("type"):
+            case "Speak":
+                return [Say(self._turn, required(message, "text", str))]
+            case "Flush":
+                turn = self._next_turn()
+                turn.answer = [write({"type": "Flushed", "sequence_id": self._flushes})]
+                self._flushes += 1
+                return [Reply(turn.answer) if turn.over else End(turn)]
+            case "Clear":
+                self._next_turn()
+                cleared = write({"type": "Cleared", "sequence_id": self._clears})
+                self._clears += 1
+                return [Cancel(), Reply([cleared])]
+            case "Close":
+                return [End(self._turn), Finish()] if self._turn.begun else [Finish()]
+        raise BadMessageError('"type" must be "Speak", "Flush", "Clear" or "Close"')
+
+    def error(self, error: LegatoError) -> Messages:
+        # A warning, since LiveKit gives up the turn on an error and this one may go on.
+        goes_on = error.code in ("bad_message", "too_large")
+        return [_notice("Warning" if goes_on else "Error", error)]
+
+    def _next_turn(self) -> "_Turn":
+        finished, self._turn = self._turn, _Turn(self._turn.request)
+        return finished
+
+
+class _Turn(Turn):
+    survives_overflow = True
+    answer: Messages = ()  # `Flushed`, which a failed turn sends too: clients wait for it
+
+    def render(self, event: Event) -> Messages:
+        return self.answer if isinstance(event, Done) else super().render(event)
+
+    def fail(self, error: LegatoError) -> Messages:
+        return [_notice("Error", error), *self.answer]
+
+
+def parse_speak(body: Fields, query: Query) -> Call:
+    audio = choice(query, "encoding", _FORMATS, "mp3")
+    if audio.container == "raw":
+        audio = audio._replace(container=choice(query, "container", _RAW_CONTAINERS, "wav"))
+    return Call(Turn(_request(query, audio)), required(body, "text", str))
+
+
+def error_shape(error: LegatoError) -> Fields:
+    return {"err_code": error.code, "err_msg": explain(error), "request_id": str(uuid4())}
+
+
+def _notice(kind: str, error: LegatoError) -> str:
+    text = explain(error)
+    fields = {"type": kind, "code": error.code, "description": text, "warn_msg": text}
+    return write({**fields, **retry_hint(error)})
+
+
+def _request(query: Query, audio: _Format) -> Request:
+    bit_rate = query.get("bit_rate")
+    if bit_rate is not None and not re.fullmatch(r"[0-9]{1,7}(\.0)?", bit_rate):
+        raise BadOptionError("bit_rate", "must be a whole number of bits a second")
+    return vendor_request(
+        query.get("model"),
+        _STOCK_VOICE,
+        audio.container,
+        None if bit_rate is None else int(float(bit_rate)),
+        encoding=audio.encoding,
+        sample_rate=query.get("sample_rate", audio.default_rate),
+        speed=query.get("speed"),
+        seed=query.get("seed"),
+    )

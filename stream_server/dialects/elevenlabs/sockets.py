@@ -1,0 +1,237 @@
+"""The websockets ``stream-input`` and ``multi-stream-input``."""
+
+import re
+from collections.abc import Sequence
+
+from ....errors import BadMessageError, LegatoError
+from ....session.events import Audio, Done, Event, Segment, Words
+from ..base import (
+    Cancel,
+    Close,
+    Command,
+    End,
+    Fail,
+    Finish,
+    Flush,
+    Frame,
+    Messages,
+    Reply,
+    Request,
+    Say,
+    SocketDialect,
+    Turn,
+)
+from ..contexts import Contexts, context_id, salvage
+from ..wire import Fields, Query, explain, optional, read_frame, retry_hint, write, write_with_audio
+from .alignment import Aligner
+from .options import read_request
+
+_SENTENCE_END = re.compile(r"""[.!?…。！？]["'”’)\]]*\s*\Z""")
+# The SDK puts a space after a token that ends in punctuation, which turns 3.50 into "3. 50".
+_NUMBER_CUT = re.compile(r"\d([.,:]) \Z")
+_NUMBER_GOES_ON = {
+    ".": re.compile(r"\d"),
+    ",": re.compile(r"\d{3}(?!\d)"),
+    ":": re.compile(r"[0-5]\d(?!\d)"),
+}
+
+
+class _Turn(Turn):
+    def __init__(self, request: Request, query: Query, context: str | None = None) -> None:
+        super().__init__(request, context)
+        self._auto_mode = _is_on(query, "auto_mode")
+        # Only LiveKit asks for this, and only LiveKit counts from the start of the context.
+        self._aligner = Aligner(absolute=_is_on(query, "sync_alignment"))
+        self._samples = 0
+
+    def say(self, text: str, *, flush: bool) -> list[Command]:
+        if not (self.begun or text.strip()):
+            return []  # an opener, which must not take a place in the engine
+        if flush or (self._auto_mode and _SENTENCE_END.search(text[-16:])):
+            return [Say(self, text), Flush(self)]
+        return [Say(self, text)]
+
+    def render(self, event: Event) -> Messages:
+        match event:
+            case Words(words):
+                self._aligner.add(words)
+            case Audio(data, samples):
+                self._samples += samples
+                times = self._aligner.take(self._samples * 1000 // self.format.sample_rate)
+                fields = {"isFinal": None, "alignment": times, "normalizedAlignment": times}
+                return [write_with_audio({**self._address(), **fields}, "audio", data)]
+            case Done():
+                return self.final()
+        return []
+
+    def final(self) -> Messages:
+        """The end, in a message of its own: Pipecat discards audio that comes with it."""
+        return [write({**self._address(), "audio": None, "isFinal": True})]
+
+    def _address(self) -> Fields:
+        return {}
+
+
+class _OnlyTurn(_Turn):
+    """The SDK returns when the socket closes, and raises if the last message is an error."""
+
+    def final(self) -> Messages:
+        return [*super().final(), Close()]
+
+    def fail(self, error: LegatoError) -> Messages:
+        return [write(_error(error)), Close.because(error)]
+
+
+class StreamInput(SocketDialect):
+    """One utterance to a connection. Empty text ends it."""
+
+    def __init__(self, query: Query) -> None:
+        self._query = query
+        self._turn: _OnlyTurn | None = None
+        self._ended = False
+        self._cut: str | None = None  # the mark before a space that is being held back
+
+    def request(self) -> Request:
+        return read_request(self._query, {})
+
+    def parse(self, frame: Frame) -> Sequence[Command]:
+        message = read_frame(frame)
+        text = optional(message, "text", str)
+        flush = bool(optional(message, "flush", bool))
+        if text is None and not flush:
+            raise BadMessageError('expected "text", or "flush": true')
+        if self._turn is None:
+            self._turn = _OnlyTurn(read_request(self._query, message), self._query)
+        if self._ended:
+            return []
+        if text == "" and not flush:
+            self._ended = True
+            return [End(self._turn) if self._turn.begun else Reply(self._turn.final())]
+        from_sdk = message.get("try_trigger_generation") is True and not flush
+        return self._turn.say(self._mend(text or "", from_sdk), flush=flush)
+
+    def error(self, error: LegatoError) -> Messages:
+        return [write(_error(error))]
+
+    def refuse(self, frame: Frame, error: LegatoError) -> Sequence[Command]:
+        if isinstance(error, BadMessageError):
+            return super().refuse(frame, error)
+        # Text was lost. The SDK would read past the error and return speech with a hole in it.
+        return [Reply([*self.error(error), Close.because(error)])]
+
+    def _mend(self, text: str, from_sdk: bool) -> str:
+        """Hold the space after a number's mark until the next piece shows if it is real."""
+        if self._cut is not None and not _NUMBER_GOES_ON[self._cut].match(text):
+            text = f" {text}"
+        cut = _NUMBER_CUT.search(text[-3:]) if from_sdk else None
+        self._cut = cut[1] if cut else None
+        return text[:-1] if cut else text
+
+
+class _Context(_Turn):
+    """Tells the end of a turn from a barge-in, which are both ``close_context``.
+
+    It is an end if it follows a flush with no text, as Pipecat and LiveKit send, or a flush of
+    text that has not begun to play. Otherwise the listener has interrupted.
+    """
+
+    patience_seconds = 180.0
+
+    def __init__(self, request: Request, query: Query, context: str | None) -> None:
+        super().__init__(request, query, context)
+        self.closed = False
+        self._received = 0  # characters, as are the next three
+        self._segmented = 0
+        self._played = 0
+        self._flushed_from: int | None = None
+        # LiveKit flushes every sentence, so from it only the flush with no text is an end.
+        self._flushes_sentences = _is_on(query, "sync_alignment")
+
+    def say(self, text: str, *, flush: bool) -> list[Command]:
+        commands = super().say(text, flush=flush)
+        has_text = bool(text.strip())
+        if flush and not has_text:
+            self._flushed_from = self._received + len(text)
+        elif has_text:
+            ends = flush and not self._flushes_sentences
+            self._flushed_from = self._received + len(text) - len(text.lstrip()) if ends else None
+        self._received += len(text) if commands else 0
+        return commands
+
+    def close(self) -> list[Command]:
+        again, self.closed = self.closed, True
+        if self.over:
+            return [] if again else [Reply(self.final())]
+        flushed = self._flushed_from is not None and self._played <= self._flushed_from
+        if self._received and flushed and not again:
+            return [End(self)]
+        return [] if again and not self._received else [Cancel(self.context), Reply(self.final())]
+
+    def render(self, event: Event) -> Messages:
+        if isinstance(event, Segment):
+            self._segmented += len(event.text)
+        elif isinstance(event, Audio):
+            self._played = self._segmented
+        return super().render(event)
+
+    def fail(self, error: LegatoError) -> Messages:
+        failure = write({**self._address(), **_error(error)})
+        # Pipecat ignores errors, and ends the turn on the final message.
+        return [failure, *self.final()] if self.closed else [failure]
+
+    def _address(self) -> Fields:
+        return {"contextId": self.context}
+
+
+class MultiStreamInput(SocketDialect):
+    """Several contexts to a connection. Empty text is a keepalive."""
+
+    def __init__(self, query: Query) -> None:
+        self._query = query
+        self._contexts: Contexts[_Context] = Contexts()
+
+    def request(self) -> Request:
+        return read_request(self._query, {})
+
+    def parse(self, frame: Frame) -> Sequence[Command]:
+        message = read_frame(frame)
+        context = context_id(message)
+        text = optional(message, "text", str) or ""
+        flush, close, close_socket = (
+            bool(optional(message, name, bool))
+            for name in ("flush", "close_context", "close_socket")
+        )
+        if not message.keys() & {"text", "flush", "close_context", "close_socket", "context_id"}:
+            raise BadMessageError('expected "text", "flush", "close_context" or "close_socket"')
+        turn = self._contexts.get(context)
+        if text and (turn is None or turn.closed):
+            request = read_request(self._query, message)
+            turn = self._contexts.add(_Context(request, self._query, context))
+        commands = [] if turn is None or turn.closed else turn.say(text, flush=flush)
+        if close and turn is not None:
+            commands += turn.close()
+        if close_socket:
+            still_open = (turn for turn in self._contexts if not turn.closed)
+            commands += [*(command for turn in still_open for command in turn.close()), Finish()]
+        return commands
+
+    def error(self, error: LegatoError) -> Messages:
+        return [write(_error(error))]
+
+    def refuse(self, frame: Frame, error: LegatoError) -> Sequence[Command]:
+        if (found := salvage(frame)) is None:
+            return super().refuse(frame, error)
+        turn = self._contexts.get(found[0])
+        if turn is None or turn.closed:
+            turn = self._contexts.add(_Context(Request(), self._query, found[0]))
+        return [Fail(turn, error)]
+
+
+def _error(error: LegatoError) -> Fields:
+    # LiveKit shows "error" and the SDK looks for "message".
+    text = explain(error)
+    return {"error": text, "message": text, "code": error.code, **retry_hint(error)}
+
+
+def _is_on(query: Query, name: str) -> bool:
+    return query.get(name, "").lower() == "true"

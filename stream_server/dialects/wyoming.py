@@ -1,0 +1,159 @@
+"""Wyoming, Home Assistant's protocol: JSON lines with attached bytes, over plain TCP."""
+
+from collections.abc import Sequence
+from functools import cached_property
+
+from ...errors import BadMessageError, LegatoError, TooLargeError
+from ...session.catalog import VoiceInfo
+from ...session.events import Audio, Done, Event
+from .base import Close, Command, End, Frame, Messages, Reply, Request, Say, SocketDialect, Turn
+from .wire import Fields, explain, optional, read_object, required, write
+
+_ATTRIBUTION = {"name": "Legato", "url": ""}
+# Home Assistant offers a voice only under the languages that it lists.
+_ANY_LANGUAGE = ("en", "de", "es", "fr", "it", "ja", "ko", "nl", "pl", "pt", "ru", "sv", "zh")
+
+
+class EventReader:
+    """Finds events in a byte stream, however it is cut."""
+
+    def __init__(self, limit: int) -> None:
+        self._limit = limit
+        self._buffer = bytearray()
+        self._searched = 0
+        self._header: Fields | None = None
+
+    def read(self, data: bytes) -> list[tuple[str, Fields]]:
+        """Return the type and data of each event that is now complete."""
+        self._buffer += data
+        events = []
+        while (header := self._read_header()) is not None:
+            data_length = _length(header, "data_length")
+            size = data_length + _length(header, "payload_length")
+            self._check(size)
+            if len(self._buffer) < size:
+                break
+            block = read_object(bytes(self._buffer[:data_length])) if data_length else {}
+            inline = optional(header, "data", dict) or {}
+            events.append((required(header, "type", str), {**inline, **block}))
+            del self._buffer[:size]
+            self._header = None
+        return events
+
+    def _read_header(self) -> Fields | None:
+        if self._header is None:
+            end = self._buffer.find(b"\n", self._searched)
+            self._check(len(self._buffer) if end < 0 else end)
+            self._searched = len(self._buffer) if end < 0 else 0
+            if end >= 0:
+                self._header = read_object(bytes(self._buffer[:end]))
+                del self._buffer[: end + 1]
+        return self._header
+
+    def _check(self, size: int) -> None:
+        if size > self._limit:
+            raise TooLargeError(f"an event may hold {self._limit} bytes; send the text in pieces")
+
+
+class Wyoming(SocketDialect):
+    def __init__(self, voices: Sequence[VoiceInfo], message_bytes: int) -> None:
+        self._voices = voices
+        self._reader = EventReader(message_bytes)
+        self._streamed: _Turn | None = None
+
+    def parse(self, frame: Frame) -> Sequence[Command]:
+        events = self._reader.read(frame if isinstance(frame, bytes) else frame.encode())
+        return [command for kind, data in events for command in self._answer(kind, data)]
+
+    def error(self, error: LegatoError) -> Messages:
+        return _error(error)
+
+    def _answer(self, kind: str, data: Fields) -> list[Command]:
+        match kind, self._streamed:
+            case "describe", _:
+                return [Reply([self._info])]
+            case "ping", _:
+                return [Reply([_event("pong", {"text": optional(data, "text", str)})])]
+            case "synthesize", None:
+                turn = _Turn(self._request(data), streamed=False)
+                return [Say(turn, required(data, "text", str)), End(turn)]
+            case "synthesize-start", None:
+                self._streamed = _Turn(self._request(data), streamed=True)
+            case "synthesize-chunk", _Turn() as turn:
+                return [Say(turn, required(data, "text", str))]
+            case "synthesize-stop", _Turn() as turn:
+                self._streamed = None
+                return [End(turn)]
+            case "synthesize-start" | "synthesize-chunk" | "synthesize-stop", _:
+                raise BadMessageError(f"{kind} is out of order; send start, chunks, then stop")
+        # Among the ignored is the `synthesize` that repeats a stream's text for older servers.
+        return []
+
+    def _request(self, data: Fields) -> Request:
+        voice = optional(data, "voice", dict) or {}
+        name = optional(voice, "name", str) or self._speaker_of(optional(voice, "language", str))
+        return Request({"voice": name} if name else {})
+
+    def _speaker_of(self, language: str | None) -> str | None:
+        """The first voice of that region, or else of that language."""
+        wanted = (language or "").replace("_", "-").lower().split("-")
+        for depth in (2, 1):
+            for voice in self._voices:
+                if voice.language and voice.language.lower().split("-")[:depth] == wanted[:depth]:
+                    return voice.id
+        return None
+
+    @cached_property
+    def _info(self) -> bytes:
+        common = {"attribution": _ATTRIBUTION, "installed": True, "version": None}
+        voices = [
+            {
+                "name": voice.id,
+                "description": voice.name,
+                "languages": [voice.language] if voice.language else _ANY_LANGUAGE,
+                **common,
+            }
+            for voice in self._voices
+        ]
+        program = {"name": "legato", "description": "Legato", "voices": voices, **common}
+        return _event("info", {"tts": [{**program, "supports_synthesize_streaming": True}]})
+
+
+class _Turn(Turn):
+    def __init__(self, request: Request, *, streamed: bool) -> None:
+        super().__init__(request)
+        self._streamed = streamed
+        self._started = False
+
+    def render(self, event: Event) -> Messages:
+        if not isinstance(event, Audio | Done):
+            return []
+        shape = {"rate": self.format.sample_rate, "width": self.format.sample_bytes, "channels": 1}
+        start = b"" if self._started else _event("audio-start", shape)
+        self._started = True
+        if isinstance(event, Audio):
+            return [start + _event("audio-chunk", shape, event.data)]
+        stopped = _event("synthesize-stopped", {}) if self._streamed else b""
+        return [start + _event("audio-stop", {}) + stopped]
+
+    def fail(self, error: LegatoError) -> Messages:
+        return _error(error)
+
+
+def _error(error: LegatoError) -> Messages:
+    # Home Assistant skips error events, and would wait for as long as the socket is open.
+    return [_event("error", {"text": explain(error), "code": error.code}), Close.because(error)]
+
+
+def _event(kind: str, data: Fields, payload: bytes = b"") -> bytes:
+    block = write(data) if data else ""
+    lengths = {"data_length": len(block), "payload_length": len(payload)}
+    header = write({"type": kind, **{name: size for name, size in lengths.items() if size}})
+    return f"{header}\n{block}".encode() + payload
+
+
+def _length(header: Fields, name: str) -> int:
+    length = optional(header, name, int) or 0
+    if length < 0:
+        raise BadMessageError(f'"{name}" cannot be negative')
+    return length

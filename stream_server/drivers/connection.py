@@ -1,0 +1,161 @@
+"""One long-lived connection, in any dialect: a reader, a writer, a watchdog and its turns."""
+
+import itertools
+from collections.abc import Awaitable, Callable
+from typing import Protocol
+
+import anyio
+import anyio.lowlevel
+from anyio.abc import TaskGroup
+
+from ...errors import LegatoError, TooLargeError
+from ...session.service import Service
+from ..config import Limits
+from ..dialects.base import (
+    Cancel,
+    Close,
+    Command,
+    Fail,
+    Finish,
+    Frame,
+    IdleError,
+    Reply,
+    SocketDialect,
+)
+from .outbox import Outbox
+from .speaking import resolve
+from .turns import Turns
+
+# A peer that leaves this many replies unread is not listened to until it catches up.
+_UNREAD_REPLIES = 4096
+# Buffered messages arrive without a pause, which would hold the event loop.
+_MESSAGES_PER_YIELD = 16
+_WATCH_SECONDS = 10.0
+_FAREWELL_SECONDS = 2.0
+
+
+class PeerGoneError(Exception):
+    """The other side closed the connection or vanished."""
+
+
+class Transport(Protocol):
+    """Each method raises ``PeerGoneError`` once there is nobody to talk to."""
+
+    async def receive(self) -> Frame: ...
+
+    async def send(self, frame: Frame) -> None: ...
+
+    async def close(self, close: Close) -> None: ...
+
+
+async def converse(
+    transport: Transport, dialect: SocketDialect, service: Service, limits: Limits
+) -> None:
+    """Serve a connection until either side ends it. No speech outlives this call."""
+    async with anyio.create_task_group() as tasks:
+        _Connection(transport, dialect, service, limits, tasks).start()
+
+
+class _Connection:
+    def __init__(
+        self,
+        transport: Transport,
+        dialect: SocketDialect,
+        service: Service,
+        limits: Limits,
+        tasks: TaskGroup,
+    ) -> None:
+        self._transport = transport
+        self._dialect = dialect
+        self._service = service
+        self._limits = limits
+        self._tasks = tasks
+        self._outbox = Outbox()
+        self._turns = Turns(service, dialect, self._outbox, tasks, limits.contexts)
+        self._last_received = anyio.current_time()
+        self._finishing = False
+
+    def start(self) -> None:
+        for loop in (self._read, self._write, self._watch):
+            self._tasks.start_soon(self._hang_up_after, loop)
+
+    async def _hang_up_after(self, loop: Callable[[], Awaitable[None]]) -> None:
+        try:
+            await loop()
+        except PeerGoneError:
+            pass
+        finally:
+            self._turns.cancel_all()
+            self._tasks.cancel_scope.cancel()
+
+    async def _read(self) -> None:
+        await self._greet()
+        for count in itertools.count(1):
+            frame = await self._transport.receive()
+            self._last_received = anyio.current_time()
+            if not (self._finishing or self._outbox.closing):
+                self._handle(frame)
+            if len(self._outbox) > _UNREAD_REPLIES:
+                await self._outbox.drained()
+            if count % _MESSAGES_PER_YIELD == 0:
+                await anyio.lowlevel.checkpoint()
+
+    async def _write(self) -> None:
+        await self._transport.close(await self._outbox.deliver(self._transport.send))
+
+    async def _watch(self) -> None:
+        """Close a connection that is silent both ways, unless the wait is the server's."""
+        limit = self._limits.idle_seconds
+        while True:
+            await anyio.sleep(min(limit / 10, _WATCH_SECONDS))
+            silence = anyio.current_time() - max(self._last_received, self._outbox.last_sent)
+            if silence >= limit and (self._outbox or not self._turns.owed):
+                break
+            self._turns.expire(limit)
+        self._abort(IdleError(f"nothing was sent or read for {limit:g} s; connect again"))
+        await anyio.sleep(_FAREWELL_SECONDS)
+
+    async def _greet(self) -> None:
+        try:
+            if (request := self._dialect.request()) is not None:
+                settings = await resolve(self._service, request)
+                self._outbox.put(self._dialect.greet(settings.voice, settings.format))
+        except LegatoError as error:
+            self._abort(error)
+
+    def _abort(self, error: LegatoError) -> None:
+        if not self._turns.fail_all(error):
+            self._outbox.put(self._dialect.error(error))
+        self._outbox.put([Close.because(error)])
+
+    def _handle(self, frame: Frame) -> None:
+        try:
+            self._check_size(frame)
+            commands = self._dialect.parse(frame)
+        except LegatoError as error:
+            commands = self._dialect.refuse(frame, error)
+        for command in commands:
+            self._obey(command)
+
+    def _check_size(self, frame: Frame) -> None:
+        limit = self._limits.message_bytes
+        if len(frame.encode(errors="replace") if isinstance(frame, str) else frame) > limit:
+            raise TooLargeError(f"a message may hold {limit} bytes; send the text in pieces")
+
+    def _obey(self, command: Command) -> None:
+        match command:
+            case Reply(messages):
+                self._outbox.put(messages)
+            case Cancel(context):
+                self._turns.cancel(context)
+            case Fail(turn, error):
+                self._turns.fail(turn, error)
+            case Finish():
+                self._finishing = True
+                self._tasks.start_soon(self._finish)
+            case _:
+                self._turns.feed(command)
+
+    async def _finish(self) -> None:
+        await self._turns.wait_until_over()
+        self._outbox.put([Close()])

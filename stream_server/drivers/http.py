@@ -1,0 +1,83 @@
+"""Streams one utterance as the body of an HTTP response."""
+
+import anyio
+from starlette.types import Receive, Scope, Send
+
+from ...errors import LegatoError
+from ...session.events import Audio, Done
+from ...session.service import Service
+from ...session.utterance import Utterance
+from ..dialects.base import Call, Close, IdleError, Messages
+from .speaking import resolve, split
+
+# Pipecat reads JSON lines with aiohttp, which refuses a line much over 64 KiB.
+_AUDIO_BYTES = 24 * 1024
+
+
+class SpeechResponse:
+    """The status line waits for the first audio, so that any earlier failure has its own status.
+
+    Errors are raised. Once audio has left, that aborts the body, which is the only sign of
+    failure that plain audio can give.
+    """
+
+    def __init__(self, call: Call, service: Service, idle_seconds: float) -> None:
+        self._call = call
+        self._service = service
+        self._idle_seconds = idle_seconds
+        self._started = False
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        turn = self._call.turn
+        settings = await resolve(self._service, turn.request)
+        turn.format = settings.format
+        failure = None
+        with self._service.open(settings) as utterance:
+            utterance.push(self._call.text)
+            utterance.end()
+            async with anyio.create_task_group() as tasks:
+                tasks.start_soon(_cancel_on_disconnect, receive, tasks.cancel_scope)
+                try:
+                    await self._stream(utterance, send)
+                except LegatoError as error:
+                    failure = error  # raised outside the task group, which would wrap it
+                tasks.cancel_scope.cancel()
+        if failure is not None:
+            if self._started and not isinstance(failure, IdleError):
+                await self._send(send, turn.fail(failure))
+            raise failure
+
+    async def _stream(self, utterance: Utterance, send: Send) -> None:
+        held: Messages = []
+        async for event in utterance:
+            for piece in split(event, _AUDIO_BYTES):
+                held = [*held, *self._call.turn.render(piece)]
+                # Times that come before audio leave with it.
+                if isinstance(piece, Audio | Done):
+                    await self._send(send, held, last=isinstance(piece, Done))
+                    held = []
+
+    async def _send(self, send: Send, messages: Messages, *, last: bool = False) -> None:
+        frames = (message for message in messages if not isinstance(message, Close))
+        body = b"".join(frame.encode() if isinstance(frame, str) else frame for frame in frames)
+        with anyio.move_on_after(self._idle_seconds):
+            if not self._started:
+                self._started = True
+                await send({"type": "http.response.start", "status": 200, "headers": self._head()})
+            await send({"type": "http.response.body", "body": body, "more_body": not last})
+            return
+        raise IdleError(f"the client read nothing for {self._idle_seconds:g} s")
+
+    def _head(self) -> list[tuple[bytes, bytes]]:
+        media_type = self._call.media_type or self._call.turn.format.media_type
+        return [
+            (b"content-type", media_type.encode()),
+            (b"cache-control", b"no-store"),
+            (b"x-accel-buffering", b"no"),  # or nginx holds the stream back
+        ]
+
+
+async def _cancel_on_disconnect(receive: Receive, scope: anyio.CancelScope) -> None:
+    while (await receive())["type"] != "http.disconnect":
+        pass
+    scope.cancel()

@@ -1,0 +1,88 @@
+"""The Wyoming listener: plain TCP, with no authentication."""
+
+import logging
+import socket
+from contextlib import suppress
+
+import anyio
+import anyio.to_thread
+from anyio.abc import SocketListener, SocketStream
+
+from ...errors import OverloadedError
+from ...session.service import Service
+from ..config import ServerConfig
+from ..dialects.base import Close, Frame
+from ..dialects.wyoming import Wyoming
+from .connection import PeerGoneError, converse
+
+log = logging.getLogger(__name__)
+
+_GONE = (anyio.EndOfStream, anyio.BrokenResourceError, anyio.ClosedResourceError, OSError)
+_READ_BYTES = 4096
+_LINGER_SECONDS = 1.0
+
+
+async def serve_wyoming(service: Service, config: ServerConfig, sock: socket.socket) -> None:
+    """Listen on a bound socket until cancelled."""
+    limits = config.limits
+    connections = 0
+
+    async def serve(stream: SocketStream) -> None:
+        nonlocal connections
+        connections += 1
+        transport = _Transport(stream, min(_READ_BYTES, limits.message_bytes))
+        try:
+            if connections > limits.connections:
+                await _turn_away(transport, limits.connections)
+            else:
+                voices = await anyio.to_thread.run_sync(service.voices)
+                await converse(transport, Wyoming(voices, limits.message_bytes), service, limits)
+        except Exception:
+            log.exception("a Wyoming connection failed")
+        finally:
+            connections -= 1
+            await transport.hang_up()
+
+    sock.listen()
+    async with await SocketListener.from_socket(sock) as listener:
+        await listener.serve(serve)
+
+
+async def _turn_away(transport: "_Transport", limit: int) -> None:
+    error = OverloadedError(f"the server is at its limit of {limit} connections; try again shortly")
+    with suppress(PeerGoneError):
+        for message in Wyoming([], 0).error(error):
+            await (
+                transport.close(message) if isinstance(message, Close) else transport.send(message)
+            )
+
+
+class _Transport:
+    def __init__(self, stream: SocketStream, read_bytes: int) -> None:
+        self._stream = stream
+        self._read_bytes = read_bytes
+
+    async def receive(self) -> Frame:
+        try:
+            return await self._stream.receive(self._read_bytes)
+        except _GONE:
+            raise PeerGoneError from None
+
+    async def send(self, frame: Frame) -> None:
+        try:
+            await self._stream.send(frame if isinstance(frame, bytes) else frame.encode())
+        except _GONE:
+            raise PeerGoneError from None
+
+    async def close(self, close: Close) -> None:
+        with suppress(*_GONE):
+            await self._stream.send_eof()
+
+    async def hang_up(self) -> None:
+        """Closing with input unread sends a reset, which can wipe out an error on its way."""
+        try:
+            with anyio.move_on_after(_LINGER_SECONDS), suppress(*_GONE):
+                async for _ in self._stream:
+                    pass
+        finally:
+            await anyio.aclose_forcefully(self._stream)
