@@ -137,7 +137,9 @@ class VoiceStore:
         path = self._path(voice)
         if path and (stamp := _stamp(path)):
             return path, stamp
-        raise UnknownVoiceError(f"there is no cloned voice {voice!r:.80}; list the voices for ids")
+        raise UnknownVoiceError(
+            f"there is no {voice!r:.80}; GET /v1/voices or `legato voices list` gives the ids"
+        )
 
     def _load_reference(self, path: Path, _: _Stamp, cloner: "Cloner") -> "Reference":
         import torch

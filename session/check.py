@@ -1,0 +1,97 @@
+"""Confirms, on a model's own speech, that streaming gives the one-shot decode."""
+
+import itertools
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import get_args
+
+import torch
+from torch import Tensor
+
+from ..codecs.audio.formats import AudioFormat
+from ..codecs.decoder import Decoder, DecoderKind
+from ..errors import BadInputError, GenerationError
+from .events import Audio, Done
+from .part import Recording
+from .service import Service
+
+# What a back end whose sums are not in a fixed order may differ by, as a share of the peak.
+ROUNDING = 1e-5
+# Uneven, so that the joins fall at every position within a tile.
+_CHUNK_FRAMES = (1, 2, 3, 5, 8, 13, 4, 21)
+
+
+@dataclass(frozen=True, slots=True)
+class Comparison:
+    """One streaming decoder against the one-shot decode."""
+
+    kind: DecoderKind
+    chunks: int
+    error: float  # the largest difference, as a share of the peak
+    allowed: float
+
+    @property
+    def passed(self) -> bool:
+        return self.error <= self.allowed  # never true of a NaN
+
+
+@dataclass(frozen=True, slots=True)
+class Report:
+    model: str
+    voice: str
+    backend: str
+    format: AudioFormat
+    audio: bytes  # as a client would receive it
+    truncated: bool
+    comparisons: Sequence[Comparison]
+
+
+async def check(service: Service, text: str, options: Mapping[str, object]) -> Report:
+    """Speak ``text`` as a server would, then decode its frames in every way."""
+    settings = await service.resolve(options)
+    with service.open(settings, record=True) as utterance:
+        utterance.push(text)
+        utterance.end()
+        events = [event async for event in utterance]
+    if not utterance.recorded:
+        raise BadInputError("the model spoke nothing; give a text with words in it")
+    decoder = settings.model.decoder
+    return Report(
+        model=settings.model.name,
+        voice=settings.voice,
+        backend=f"{decoder.backend.name} on {decoder.device}",
+        format=settings.format,
+        audio=b"".join(event.data for event in events if isinstance(event, Audio)),
+        truncated=any(isinstance(event, Done) and event.truncated for event in events),
+        comparisons=compare(decoder, utterance.recorded),
+    )
+
+
+def compare(decoder: Decoder, segments: Sequence[Recording]) -> list[Comparison]:
+    whole = torch.cat([decoder.decode(part.frames, speaker=part.speaker) for part in segments])
+    peak = float(whole.abs().max())
+    # Silence equals silence however it is cut, which would show nothing.
+    if not 0 < peak < torch.inf:
+        raise GenerationError(
+            "the one-shot decode is silent or not finite; check the weights and --dtype"
+        )
+    allowed = 0.0 if decoder.backend.exact else ROUNDING
+    comparisons = []
+    for kind in get_args(DecoderKind):
+        chunks = [
+            chunk for part in segments for chunk in _stream(decoder, kind, part) if len(chunk)
+        ]
+        streamed = torch.cat([whole[:0], *chunks])
+        error = float((streamed - whole).abs().max()) if len(streamed) == len(whole) else torch.inf
+        comparisons.append(Comparison(kind, len(chunks), error / peak, allowed))
+    return comparisons
+
+
+def _stream(decoder: Decoder, kind: DecoderKind, segment: Recording) -> Iterator[Tensor]:
+    stream, rest = decoder.stream(kind, speaker=segment.speaker), segment.frames
+    sizes = itertools.cycle(_CHUNK_FRAMES)
+    while len(rest):
+        size = next(sizes)
+        yield stream.push(rest[:size])
+        rest = rest[size:]
+    yield stream.finish()

@@ -1,0 +1,74 @@
+"""``legato check``"""
+
+import asyncio
+from contextlib import closing
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from ...codecs.audio.pcm import wav_header
+from ...session.config import ServiceConfig
+from .options import flag, from_flags, model_flags, option_pairs
+
+if TYPE_CHECKING:
+    from ...session.check import Comparison
+
+_TEXT = "This sample was decoded in small pieces, while it was being made. Listen for the joins."
+
+
+@click.command("check")
+@click.option(
+    "--output",
+    "-o",
+    type=click.Path(dir_okay=False, readable=False, path_type=Path),
+    default="legato-check.wav",
+    help="Where the sample is written, to listen to.",
+)
+@click.option("--text", default=_TEXT, show_default=False, help="What to say.")
+@flag("--voice", help="A voice of the model, or a cloned one.")
+@click.option(
+    "--option",
+    "extra",
+    multiple=True,
+    callback=option_pairs,
+    metavar="NAME=VALUE",
+    help="Any other option of /v1/stream, such as seed=1.",
+)
+@model_flags
+def command(output: Path, text: str, voice: str | None, **flags: Any) -> None:
+    """Confirm that a model's streamed audio equals its one-shot decode.
+
+    Exits with status 1 if either streaming decoder differs.
+    """
+    if len(flags["models"]) > 1:
+        raise click.UsageError("Check one --model at a time.")
+    if not output.parent.is_dir():
+        raise click.UsageError(f"There is no folder {output.parent} for --output.")
+    from ...session.check import check
+    from ...session.service import Service
+
+    options = {"voice": voice, "seed": 0, **flags["extra"]}
+    with closing(Service.load(from_flags(ServiceConfig, flags))) as service:
+        report = asyncio.run(check(service, text, options))
+    output.write_bytes(wav_header(report.format, len(report.audio)) + report.audio)
+    seconds = len(report.audio) / report.format.sample_bytes / report.format.sample_rate
+    click.echo(f"model   {report.model}, voice {report.voice}, {report.backend}")
+    for comparison in report.comparisons:
+        click.echo(f"{comparison.kind:7} {_verdict(comparison)}")
+    click.echo(f"sample  {output}, {seconds:.1f} s")
+    if report.truncated:
+        click.echo("Warning: the model did not stop by itself and was cut off.", err=True)
+    if not all(comparison.passed for comparison in report.comparisons):
+        raise click.ClickException(
+            "streamed audio differs from the one-shot decode; please report this with the above"
+        )
+
+
+def _verdict(comparison: "Comparison") -> str:
+    if comparison.error == 0:
+        return f"ok: {comparison.chunks} chunks, identical to the one-shot decode"
+    return (
+        f"{'ok' if comparison.passed else 'MISMATCH'}: {comparison.chunks} chunks, "
+        f"off by {comparison.error:.1e} of the peak, where {comparison.allowed:g} is allowed"
+    )

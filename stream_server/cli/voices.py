@@ -1,0 +1,139 @@
+"""``legato voices``: cloned voices, in a folder or on a running server."""
+
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote
+
+import click
+import httpx
+
+from ...errors import BadOptionError
+from ...session.text.files import read_text_file
+from ...session.voice_names import clean_name, clean_transcript
+from ...session.voices import StoredVoice, VoiceStore
+from ..remote import Address, ConnectionFailedError, connection_failure, refusal
+from .options import EXISTING_FILE, flag, together
+
+# Encoding a long clip on a busy CPU takes a while, and it may wait for other uploads.
+_TIMEOUT = httpx.Timeout(600, connect=10)
+
+_place = together(
+    flag(
+        "--voices-dir",
+        type=click.Path(file_okay=False, path_type=Path),
+        help="The folder that the server is given. Without it, the user's data folder.",
+    ),
+    flag("--url", help="Use this running server's voices in place of a folder."),
+    flag("--api-key", metavar="K", help="The key of the server at --url."),
+)
+
+
+@click.group("voices")
+def command() -> None:
+    """Add, list and delete cloned voices."""
+
+
+@command.command()
+@click.argument("clip", type=EXISTING_FILE)
+@click.option("--name", help="What to call the voice. Without it, the file's name.")
+@click.option("--transcript", help="The words spoken in the clip. They make a closer likeness.")
+@click.option("--transcript-file", type=EXISTING_FILE, help="A text file with those words.")
+@click.option("--model", metavar="M", help="Encode for this model now, not on first use.")
+@_place
+def add(
+    clip: Path,
+    name: str | None,
+    transcript: str | None,
+    transcript_file: Path | None,
+    model: str | None,
+    voices_dir: Path | None,
+    url: str | None,
+    api_key: str | None,
+) -> None:
+    """Clone the voice in CLIP, 1 to 30 s of one person speaking, and print its id."""
+    if transcript and transcript_file:
+        raise click.UsageError("Give --transcript or --transcript-file, not both.")
+    if url and model:
+        raise click.UsageError("A server encodes for its own models; leave out --model.")
+    name = clean_name(clip.stem if name is None else name)
+    transcript = clean_transcript(
+        read_text_file(transcript_file) if transcript_file else transcript
+    )
+    data = clip.read_bytes()
+    if url:
+        fields = {"name": name, "transcript": transcript or ""}
+        answer = _ask(url, api_key, "POST", data=fields, files={"clip": ("clip", data)})
+        click.echo(_field(answer, "voice_id"))
+    elif model:
+        click.echo(_add_encoded(VoiceStore(voices_dir), model, name, data, transcript).id)
+    else:
+        click.echo(VoiceStore(voices_dir).add(name, data, transcript).id)
+
+
+@command.command("list")
+@_place
+def list_voices(voices_dir: Path | None, url: str | None, api_key: str | None) -> None:
+    """Print each voice's id, category and name. A server lists its built-in voices too."""
+    if url:
+        voices = _field(_ask(url, api_key, "GET"), "voices")
+        rows = [(voice["voice_id"], voice["category"], voice["name"]) for voice in voices]
+    else:
+        store = VoiceStore(voices_dir)
+        rows = [(voice.id, "cloned", voice.name) for voice in store.list()]
+        if not rows:
+            click.echo(f"No cloned voices in {store.folder}.", err=True)
+    width = max((len(voice_id) for voice_id, _, _ in rows), default=0)
+    for voice_id, category, name in rows:
+        click.echo(f"{voice_id:{width}}  {category:7}  {name}")
+
+
+@command.command()
+@click.argument("voice")
+@_place
+def delete(voice: str, voices_dir: Path | None, url: str | None, api_key: str | None) -> None:
+    """Delete the cloned VOICE, given by id or name."""
+    if url:
+        _ask(url, api_key, "DELETE", "/" + quote(clean_name(voice), safe=""))
+    else:
+        VoiceStore(voices_dir).delete(voice)
+
+
+def _add_encoded(
+    store: VoiceStore, source: str, name: str, clip: bytes, transcript: str | None
+) -> StoredVoice:
+    from ...codecs.device import choose_device
+    from ...models.base import Placement
+    from ...models.registry import load_model
+
+    model = load_model(source, Placement(choose_device()))
+    if model.cloner is None:
+        raise BadOptionError("model", f"{model.name} cannot clone voices; use Higgs or OmniVoice")
+    built_in = [voice.id for voice in model.voices]
+    return store.add(name, clip, transcript, cloners=[model.cloner], reserved=built_in)
+
+
+def _ask(url: str, api_key: str | None, method: str, path: str = "", **body: Any) -> httpx.Response:
+    address = Address.parse(url, api_key)
+    try:
+        response = httpx.request(
+            method,
+            address.http("/v1/voices" + path),
+            headers=address.headers,
+            timeout=_TIMEOUT,
+            trust_env=not address.is_local,
+            **body,
+        )
+    except httpx.HTTPError as error:
+        raise connection_failure(address, error) from error
+    if not response.is_success:
+        raise refusal(address, response.status_code, response.content)
+    return response
+
+
+def _field(response: httpx.Response, name: str) -> Any:
+    try:
+        return response.json()[name]
+    except (ValueError, LookupError, TypeError):
+        raise ConnectionFailedError(
+            "the server did not answer as Legato does; check the URL"
+        ) from None
