@@ -1,0 +1,89 @@
+"""The voices on offer, and the settings that a caller's options stand for."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from anyio import to_thread
+
+from ..codecs.audio.formats import AudioFormat, Container
+from ..codecs.decoder import DecoderKind
+from ..errors import BadOptionError, UnknownVoiceError
+from ..models.base import Model, Reference, Voice
+from .settings import SessionOptions, Settings, model_options, session_options
+from .voices import VoiceStore
+
+_VOICES_NAMED = 8
+
+
+@dataclass(frozen=True, slots=True)
+class VoiceInfo:
+    id: str
+    name: str
+    category: Literal["premade", "cloned"]
+    language: str | None
+    model: str
+    sample_rate: int
+
+
+class Catalog:
+    """Where two models have a voice of one id, it means the first's unless ``model`` is given."""
+
+    def __init__(
+        self, models: Sequence[Model[Any, Any]], store: VoiceStore, decoder: DecoderKind
+    ) -> None:
+        self._models = models
+        self._store = store
+        self._decoder = decoder
+        self._premade = {model: {voice.id: voice for voice in model.voices} for model in models}
+
+    def voices(self) -> list[VoiceInfo]:
+        found: dict[str, VoiceInfo] = {}
+        for model in self._models:
+            for v in model.voices:
+                info = VoiceInfo(v.id, v.name, "premade", v.language, model.name, model.sample_rate)
+                found.setdefault(v.id, info)
+        if cloning := next((model for model in self._models if model.cloner), None):
+            for c in self._store.list():
+                info = VoiceInfo(c.id, c.name, "cloned", None, cloning.name, cloning.sample_rate)
+                found.setdefault(c.id, info)
+        return list(found.values())
+
+    async def resolve(
+        self, given: Mapping[str, object], container: Container, bit_rate: int | None
+    ) -> Settings:
+        common = session_options(given)
+        model, voice, source = await self._find(common)
+        options = model_options(model, given)
+        rate = model.sample_rate if common.sample_rate is None else common.sample_rate
+        own_language = source.language if isinstance(source, Voice) else None
+        return Settings(
+            voice=voice,
+            format=AudioFormat(rate, common.encoding, container, bit_rate),
+            model=model,
+            source=source,
+            options=options,
+            language=getattr(options, "language", None) or own_language,
+            decoder=common.decoder or self._decoder,
+            chunk_frames=common.chunk_frames,
+            eager=common.eager,
+            idle_seconds=common.idle_ms / 1000,
+            normalize=common.normalize,
+        )
+
+    async def _find(self, common: SessionOptions) -> tuple[Model[Any, Any], str, Voice | Reference]:
+        models = [model for model in self._models if common.model in (None, model.name)]
+        if not models:
+            loaded = ", ".join(model.name for model in self._models)
+            raise BadOptionError("model", f"{common.model!r:.80} is not loaded; use {loaded}")
+        voice = common.voice or models[0].voices[0].id
+        for model in models:
+            if premade := self._premade[model].get(voice):
+                return model, voice, premade
+        for model in models:
+            if model.cloner and (stored := await to_thread.run_sync(self._store.find, voice)):
+                reference = await to_thread.run_sync(self._store.reference, stored.id, model.cloner)
+                return model, stored.id, reference
+        ids = [known for model in models for known in self._premade[model]]
+        some = ", ".join(ids[:_VOICES_NAMED]) + (", ..." if len(ids) > _VOICES_NAMED else "")
+        raise UnknownVoiceError(f"there is no {voice!r:.80}; GET /v1/voices lists them: {some}")

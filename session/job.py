@@ -1,0 +1,263 @@
+"""One utterance as the engine's thread sees it."""
+
+import secrets
+import time
+from collections import deque
+from dataclasses import asdict, dataclass
+from functools import cached_property
+
+import torch
+from torch import Tensor
+
+from ..errors import LegatoError
+from ..models.base import Speaker
+from .channel import Channel, Mark
+from .costs import Costs
+from .events import Audio, Done, Event
+from .part import Part, Recording
+from .playout import Playout
+from .scheduler import Lane
+from .script import Script
+from .settings import Settings
+from .stats import Stats
+from .text.pronunciations import Pronunciations
+from .text.reading import Reading
+from .text.segmenter import Piece
+
+# Look-ahead: the segment that plays and the next, and no more than this many seconds undecoded.
+_MAX_PARTS = 2
+_MAX_UNDECODED = 8.0
+_MAX_QUEUED = 16
+
+
+@dataclass(slots=True)
+class Timings:
+    """Seconds by stage. A batch counts in full for each stream in it."""
+
+    queue: float = 0.0
+    frontend: float = 0.0
+    generate: float = 0.0
+    decode: float = 0.0
+    first_audio: float = 0.0
+
+
+class Job(Lane):
+    """Keeps an utterance's segments in order, and its lane true to them.
+
+    Making one is cheap enough for an event loop. After that only the engine calls its methods.
+    """
+
+    def __init__(
+        self,
+        settings: Settings,
+        costs: Costs,
+        stats: Stats,
+        pronunciations: Pronunciations | None,
+        *,
+        record: bool,
+    ) -> None:
+        self._rate = settings.model.sample_rate
+        super().__init__(costs, settings.model.decoder.max_read / self._rate)
+        self.settings = settings
+        self.channel = Channel(settings.format.sample_rate)
+        self.timings = Timings()
+        self.recorded: list[Recording] | None = [] if record else None
+        # The part whose take is unfinished.
+        self.generating: Part | None = None
+        # There is work to do, or there would be if the reader took what is waiting.
+        self.has_work = False
+        self.stalled_at: float | None = None
+        self.over = False
+        self._stats = stats
+        self._pronunciations = pronunciations
+        self._speaker: Speaker | None = None
+        self._queue: deque[Part | tuple[Piece, Reading] | Mark | LegatoError] = deque()
+        self._parts: deque[Part] = deque()
+        self._failing = False
+        self._truncated = False
+
+    @cached_property
+    def _script(self) -> Script:
+        return Script(self.channel, self.settings, self._pronunciations)
+
+    @cached_property
+    def _playout(self) -> Playout:
+        return Playout(self.settings, self._emit)
+
+    @property
+    def due_at(self) -> float | None:
+        """When ``refresh`` next has something to do, if nothing else happens."""
+        if self.generating or self._failing or not self._has_room():
+            return None
+        return self._script.due_at
+
+    @property
+    def decoding(self) -> Part:
+        return self._parts[0]
+
+    def refresh(self, now: float) -> None:
+        """Do the bookkeeping that needs no device, and bring the lane up to date."""
+        was_active = self.has_work and self.stalled_at is None
+        if self.generating is None and not self._failing:
+            self._script.advance(now)
+            self.timings.frontend += time.monotonic() - now
+            self._settle()
+            upcoming = self._script.upcoming
+            while upcoming and isinstance(mark := upcoming[0], Mark) and self._has_room():
+                upcoming.popleft()
+                self._queue.append(mark)
+                self._settle()
+        else:
+            self._settle()
+        self._describe(now)
+        if self.has_work and self.stalled_at is None and not was_active:
+            self.resume(now)
+
+    def begin(self, now: float) -> None:
+        """Run the front end on the next piece."""
+        piece = self._script.upcoming.popleft()
+        assert isinstance(piece, Piece)
+        reading = self._script.read(piece)
+        if not reading.spoken:
+            self._queue.append((piece, reading))
+            return
+        settings = self.settings
+        if self._speaker is None:
+            self.timings.queue = max(now - self._script.released_at, 0.0)
+            seed = secrets.randbits(63) if settings.options.seed is None else settings.options.seed
+            self._speaker = settings.model.open(settings.source, settings.options, seed)
+        decoder = settings.model.decoder
+        stream = decoder.stream(settings.decoder, speaker=settings.speaker)
+        take = self._speaker.begin(reading.spoken)
+        kept: list[Tensor] | None = None if self.recorded is None else []
+        part = Part(piece, reading, take, decoder, stream, now, kept)
+        self.generating = part
+        self._parts.append(part)
+        self._queue.append(part)
+
+    def collect(self, now: float) -> float:
+        """Take what a step has made. Return its length in seconds."""
+        part = self.generating
+        if part is None:
+            return 0.0
+        if part.take.error:
+            raise part.take.error
+        frames = part.collect()
+        # Takes begun ahead of need give way to others, so their wait says little.
+        if frames and frames == part.frames and not self.playing:
+            self.costs.note_lead(now - part.begun_at)
+        if part.generated:
+            self.generating = None
+        return frames * self.settings.model.decoder.hop / self._rate
+
+    def samples_in(self, seconds: float) -> int:
+        return max(round(seconds * self._rate), 1)
+
+    def deliver(self, samples: Tensor) -> None:
+        """Pass on what was read from ``decoding``."""
+        part = self.decoding
+        part.decoded += samples.shape[0]
+        last = part.drained
+        shaped = part.take.shape(samples, last=last).numpy()
+        self._playout.write(part.piece, part.reading, part.take.word_frames, shaped)
+        if last:
+            self._playout.end_piece(part.piece, part.reading)
+            self._truncated |= part.take.truncated
+            if self.recorded is not None and (made := part.recording(self.settings.speaker)):
+                self.recorded.append(made)
+            self._parts.popleft()
+            self._queue.popleft()
+
+    def fail_in_turn(self, error: LegatoError) -> None:
+        """Give up generating. The segments before the one at fault are still spoken."""
+        self._failing = True
+        if part := self.generating:
+            self.generating = None
+            self._parts.pop()
+            self._queue.pop()
+            part.take.close()
+        self._queue.append(error)
+
+    def fail(self, error: LegatoError) -> None:
+        if not self.over:
+            self.over = True
+            self._stats.failed += 1
+            self.channel.put(error)
+
+    def close(self) -> None:
+        """Free what the model and the decoder hold."""
+        part, self.generating = self.generating, None
+        speaker, self._speaker = self._speaker, None
+        self._parts.clear()
+        self._queue.clear()
+        self.has_work = False
+        # The playout refers back to this job, which would otherwise wait for the collector.
+        vars(self).pop("_playout", None)
+        try:
+            if part:
+                part.take.close()
+        finally:
+            if speaker:
+                speaker.close()
+
+    def _has_room(self) -> bool:
+        return len(self._parts) < _MAX_PARTS and len(self._queue) < _MAX_QUEUED
+
+    def _settle(self) -> None:
+        """Answer everything at the front of the queue that needs no decoding."""
+        while self._queue and not self.channel.full:
+            match self._queue[0]:
+                case Part() as part:
+                    if not part.drained:
+                        return
+                    self.deliver(torch.empty(0))
+                    continue
+                case LegatoError() as error:
+                    self.fail(error)
+                case Mark.FLUSH:
+                    self._playout.flush()
+                case Mark.END:
+                    self._finish()
+                case (piece, reading):
+                    self._playout.end_piece(piece, reading)
+            self._queue.popleft()
+
+    def _describe(self, now: float) -> None:
+        parts, part = self._parts, self.generating
+        ready = parts[0].ready / self._rate if parts else 0.0
+        self.undecoded = ready + (parts[1].ready / self._rate if len(parts) > 1 else 0.0)
+        upcoming = () if self._failing else self._script.upcoming
+        can_begin = bool(upcoming) and isinstance(upcoming[0], Piece) and self._has_room()
+        self.wants_step = (part is not None or can_begin) and self.undecoded < _MAX_UNDECODED
+        self.starting = part is None or not part.frames
+        self.growing = self.wants_step and part is not None and part is parts[0]
+        if self.settings.chunk_frames:
+            self.fixed = min(self._playout.missing / self._rate, self.max_read)
+        self.has_work = bool(self._queue or upcoming or self.channel.has_text)
+        if self.channel.full:
+            self.ready, self.stalled_at = 0.0, self.stalled_at or now
+        else:
+            self.ready, self.stalled_at = ready, None
+
+    def _emit(self, event: Event) -> None:
+        if isinstance(event, Audio) and event.samples:
+            now = time.monotonic()
+            seconds = event.samples / self.settings.format.sample_rate
+            self._stats.audio_seconds += seconds
+            self._stats.underruns += self.play(seconds, now)
+            if not self.timings.first_audio:
+                self.timings.first_audio = now - (self.channel.first_text_at or now)
+                self._stats.observe("first_audio", self.timings.first_audio)
+        self.channel.put(event)
+
+    def _finish(self) -> None:
+        self._playout.finish()
+        stages = asdict(self.timings)
+        if self._playout.samples:
+            for stage in ("queue", "frontend", "generate", "decode"):
+                self._stats.observe(stage, stages[stage])
+        self.over = True
+        self._stats.completed += 1
+        self._stats.truncated += self._truncated
+        timings = {stage: round(seconds * 1000, 3) for stage, seconds in stages.items()}
+        self.channel.put(Done(self._playout.samples, self._truncated, timings))

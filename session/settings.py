@@ -1,0 +1,81 @@
+"""A caller's options, checked."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+
+from ..codecs.audio.formats import AudioFormat, Encoding
+from ..codecs.decoder import DecoderKind
+from ..errors import BadOptionError
+from ..models.base import Model, ModelOptions, Reference, Voice
+
+
+class SessionOptions(BaseModel):
+    """The options that do not depend on the model."""
+
+    model_config = ConfigDict(frozen=True, allow_inf_nan=False)
+
+    voice: str | None = Field(None, max_length=256)
+    model: str | None = Field(None, max_length=1024)
+    sample_rate: int | None = None
+    encoding: Encoding = "pcm_s16le"
+    decoder: DecoderKind | None = None
+    chunk_frames: int | None = Field(None, ge=1, le=4096)
+    eager: bool = False
+    idle_ms: float = Field(300.0, ge=0, le=60_000)
+    normalize: bool = True
+
+
+@dataclass(frozen=True, slots=True)
+class Settings:
+    """Everything that an utterance is spoken with. Any number of utterances may share one."""
+
+    voice: str
+    format: AudioFormat
+    model: Model[Any, Any]
+    source: Voice | Reference
+    options: ModelOptions
+    language: str | None
+    decoder: DecoderKind
+    chunk_frames: int | None = None
+    eager: bool = False
+    idle_seconds: float = 0.3
+    normalize: bool = True
+
+    @property
+    def speaker(self) -> int:
+        """The row of the decoder's per-speaker biases."""
+        return self.source.speaker if isinstance(self.source, Voice) else 0
+
+
+def session_options(given: Mapping[str, object]) -> SessionOptions:
+    return _validate(SessionOptions, given)
+
+
+def model_options(model: Model[Any, Any], given: Mapping[str, object]) -> ModelOptions:
+    """Check what ``session_options`` leaves."""
+    own: type[ModelOptions] = model.options
+    rest = {name: value for name, value in given.items() if name not in SessionOptions.model_fields}
+    for name in rest:
+        if name not in own.model_fields:
+            known = ", ".join(sorted([*SessionOptions.model_fields, *own.model_fields]))
+            raise BadOptionError(name[:64], f"{model.name} has no such option; it takes {known}")
+    return _validate(own, rest)
+
+
+_OptionsT = TypeVar("_OptionsT", bound=BaseModel)
+
+
+def _validate(kind: type[_OptionsT], given: Mapping[str, object]) -> _OptionsT:
+    try:
+        return kind.model_validate({name: v for name, v in given.items() if v is not None})
+    except ValidationError as error:
+        fault = error.errors()[0]
+        cause = fault.get("ctx", {}).get("error")
+        if isinstance(cause, BadOptionError):
+            raise cause from None
+        name = str(fault["loc"][0]) if fault["loc"] else "options"
+        problem = cause or fault["msg"].replace("Input should", "must", 1)
+        raise BadOptionError(name, f"{problem} (got {fault['input']!r:.40})") from None

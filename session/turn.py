@@ -1,0 +1,158 @@
+"""Carries out one plan on the device, keeping each fault to the stream that caused it."""
+
+import time
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import torch
+
+from ..models.base import Model, Take
+from .channel import wake
+from .costs import READ_OVERHEAD
+from .faults import report
+from .job import Job
+from .scheduler import Plan
+
+# After this long, no more segments are begun: those that have been are stepped first.
+_FRONTEND_TIME = 0.002
+
+_Reads = Sequence[tuple[Job, float]]
+
+
+def run(plan: Plan[Job], *, measure: bool) -> None:
+    """Read and step. With ``measure``, what that costs goes into the models' rates."""
+    reads = _fed(plan.reads)
+    finish_reads = _start_reads(reads, measure) if reads else None
+    if finish_reads and (plan.hurry or not plan.steps):
+        finish_reads()
+        finish_reads = None
+    started = time.monotonic()
+    jobs = _begin(plan.steps, started)
+    if jobs:
+        _step(jobs)
+    spent = time.monotonic() - started
+    if finish_reads:
+        finish_reads()
+    if jobs:
+        started = time.monotonic()
+        audio = _collect(jobs, started)
+        if measure:
+            jobs[0].costs.generate.add(spent + time.monotonic() - started, audio)
+
+
+def _fed(reads: _Reads) -> _Reads:
+    """Give each stream its frames, and leave out those whose frames the decoder refuses."""
+    for job, _ in reads:
+        try:
+            job.decoding.feed()
+        except Exception as error:
+            job.fail(report(error, "decoding"))
+    return [read for read in reads if not read[0].over]
+
+
+def _start_reads(reads: _Reads, measure: bool) -> Callable[[], None]:
+    """Submit one batch. The function returned waits for it and delivers it."""
+    started = time.monotonic()
+    first = reads[0][0]
+    batch = [(job.decoding.stream, job.samples_in(seconds)) for job, seconds in reads]
+    before = [stream.ready for stream, _ in batch]
+
+    def recover(error: Exception) -> None:
+        _check_device(first.settings.model)
+        for read, (stream, _), ready in zip(reads, batch, before, strict=True):
+            # A stream that has moved on has lost those samples, and must not go on without them.
+            if len(reads) > 1 and stream.ready == ready:
+                _start_reads([read], measure=False)()
+            else:
+                read[0].fail(report(error, "decoding"))
+
+    try:
+        pending = first.settings.model.decoder.submit(batch)
+    except Exception as error:
+        recover(error)
+        return lambda: None
+    submitting = time.monotonic() - started
+
+    def finish() -> None:
+        resumed = time.monotonic()
+        try:
+            results = pending.result()
+        except Exception as error:
+            recover(error)
+            return
+        _deliver([job for job, _ in reads], results, submitting + time.monotonic() - resumed)
+        # A client's own chunk size says nothing of what the next client will cost.
+        if measure and any(job.fixed is None for job, _ in reads):
+            audio = sum(seconds + READ_OVERHEAD for _, seconds in reads)
+            first.costs.decode.add(submitting + time.monotonic() - resumed, audio)
+
+    return finish
+
+
+def _deliver(jobs: Sequence[Job], results: Sequence[torch.Tensor], spent: float) -> None:
+    for job, samples in zip(jobs, results, strict=True):
+        job.timings.decode += spent
+        try:
+            job.deliver(samples)
+        except Exception as error:
+            job.fail(report(error, "encoding"))
+    wake(job.channel for job in jobs)
+
+
+def _begin(jobs: Sequence[Job], started: float) -> list[Job]:
+    """Return the jobs that have a take to step, beginning as many as there is time for."""
+    now = started
+    for job in jobs:
+        if job.generating is None and not job.over and now - started < _FRONTEND_TIME:
+            try:
+                job.begin(now)
+            except Exception as error:
+                job.fail_in_turn(report(error, "reading the text"))
+            job.timings.frontend += time.monotonic() - now
+            now = time.monotonic()
+    return [job for job in jobs if job.generating and not job.over]
+
+
+def _step(jobs: Sequence[Job]) -> None:
+    model = jobs[0].settings.model
+    takes = [part.take for job in jobs if (part := job.generating) and not part.take.finished]
+    started = time.monotonic()
+    error = _try_step(model, takes)
+    spent = time.monotonic() - started
+    if error is None:
+        jobs[0].costs.note_step(spent)
+        for job in jobs:
+            job.timings.generate += spent
+    elif len(takes) == 1:
+        takes[0].error = error
+    else:
+        report(error, "a batch")
+        for take in takes:
+            if not take.finished and not take.error:
+                take.error = _try_step(model, [take]) or take.error
+
+
+def _try_step(model: Model[Any, Any], takes: Sequence[Take]) -> Exception | None:
+    try:
+        if takes:
+            model.step(takes)
+    except Exception as error:
+        _check_device(model)
+        return error
+    return None
+
+
+def _collect(jobs: Sequence[Job], now: float) -> float:
+    audio = 0.0
+    for job in jobs:
+        try:
+            audio += job.collect(now)
+        except Exception as error:
+            job.fail_in_turn(report(error, "generation"))
+    return audio
+
+
+def _check_device(model: Model[Any, Any]) -> None:
+    """Raise if the device is lost for good, as after an illegal access: that ends the engine."""
+    if model.decoder.device.type == "cuda":
+        torch.cuda.synchronize(model.decoder.device)
