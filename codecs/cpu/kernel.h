@@ -1,0 +1,64 @@
+/* What the kernel's files share. records.py mirrors these structs field for field. */
+#pragma once
+
+#include <stdint.h>
+
+/* Time-major steps. Those outside [0, length) read as zeros, which is a layer's padding. */
+typedef struct {
+    const float *data; /* step `origin` */
+    int64_t stride, origin, length;
+} View;
+
+enum { ACTIVATION_NONE, ACTIVATION_LEAKY_RELU, ACTIVATION_SNAKE, ACTIVATION_TANH };
+
+/* y = scale * (gate(bias + conv(source)) + addends), for the rows [start, stop). */
+typedef struct {
+    const float *weights; /* [panel][tap][depth][panel width] */
+    const float *bias;    /* [panel][panel width] */
+    const float *alpha, *gain; /* Snake's, one a column */
+    const float *zeros;        /* `depth` of them */
+    int64_t taps, first_tap, dilation, depth, columns, gated, activation;
+    double slope, scale;
+    View source, addends[2];
+    float *outputs[2]; /* y and activation(y), from row `origin`; either may be null */
+    float *rings[2];   /* the last `capacity` rows of each output, or null */
+    int64_t capacity, origin, start, stop;
+} Conv;
+
+/* y = gelu?(layer_norm(depthwise?(x))) + addend?, row by row. */
+typedef struct {
+    const float *x, *addend;
+    const float *gamma, *beta;
+    const float *weights, *bias; /* the depthwise convolution's: [tap][channel] and [channel] */
+    float *y;
+    int64_t rows, channels, taps, dilation, gelu;
+} Norm;
+
+/* Self-attention with learned embeddings for offsets up to `window` steps away. */
+typedef struct {
+    const float *qkv;                             /* [rows][3][heads][width]; queries are scaled */
+    const float *relative_keys, *relative_values; /* [2 * window + 1][width] */
+    float *y;                                     /* [rows][heads][width] */
+    int64_t rows, heads, width, window;
+} Attention;
+
+/* One instruction set's build of the kernels. They return 0, or -1 if memory ran out. */
+typedef struct {
+    const char *name;
+    int lanes;
+    void (*convolve)(const Conv *job, int threads);
+    void (*normalize)(const Norm *job, int threads);
+    int (*attend)(const Attention *job, int threads);
+} Isa;
+
+extern const Isa isa_avx512, isa_avx2, isa_portable;
+
+/* The thread pool. `parallel_for` is called between `pool_enter` and `pool_leave`. */
+typedef void (*Task)(const void *job, int64_t index);
+int pool_enter(int threads);
+void pool_leave(void);
+void parallel_for(Task task, const void *job, int64_t count, int threads);
+
+static inline int64_t min64(int64_t a, int64_t b) { return a < b ? a : b; }
+static inline int64_t max64(int64_t a, int64_t b) { return a > b ? a : b; }
+static inline int64_t ceil_div(int64_t a, int64_t b) { return (a + b - 1) / b; }

@@ -1,0 +1,169 @@
+/* A pool for bursts of loops that each last tens of microseconds.
+ *
+ * Every thread owns a contiguous share of a loop, so from layer to layer it keeps meeting the
+ * stretch of time that is already in its cache. It then steals what is left of the other shares.
+ * Nobody waits for a thread that is asleep or descheduled unless that thread holds a task.
+ */
+#include <pthread.h>
+#include <sched.h>
+#include <signal.h>
+#include <stdatomic.h>
+#include <time.h>
+
+#include "kernel.h"
+
+#define MAX_THREADS 256
+/* Long enough to bridge the Python between two calls, short enough to leave an idle core alone. */
+#define LINGER_NANOSECONDS 200000
+#define SPINS_BEFORE_YIELD 200
+
+/* The tasks [low half, high half). One word, so that a claim is one compare-and-swap. */
+typedef struct {
+    _Alignas(128) _Atomic uint64_t range;
+} Share;
+
+static struct {
+    Share shares[MAX_THREADS];
+    _Alignas(128) _Atomic int64_t unfinished;
+    _Alignas(128) _Atomic uint64_t loops;
+    _Atomic int wanted; /* threads of the latest burst, the caller included */
+    _Atomic int in_burst;
+    Task task;
+    const void *job;
+    int started;
+    uint64_t bursts;
+    pthread_mutex_t caller, sleep;
+    pthread_cond_t wake;
+} pool = {
+    .caller = PTHREAD_MUTEX_INITIALIZER,
+    .sleep = PTHREAD_MUTEX_INITIALIZER,
+    .wake = PTHREAD_COND_INITIALIZER,
+};
+
+static void relax(int spins) {
+    if (spins % SPINS_BEFORE_YIELD == 0) sched_yield();
+#if defined(__x86_64__)
+    __builtin_ia32_pause();
+#elif defined(__aarch64__)
+    __asm__ volatile("yield");
+#endif
+}
+
+static int64_t nanoseconds(void) {
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (int64_t)now.tv_sec * 1000000000 + now.tv_nsec;
+}
+
+/* The owner takes from the front and thieves from the back. Returns -1 once nothing is left. */
+static int64_t claim(Share *share, int own) {
+    uint64_t range = atomic_load(&share->range);
+    while ((uint32_t)range < (range >> 32)) {
+        uint64_t rest = own ? range + 1 : range - (1ull << 32);
+        if (atomic_compare_exchange_weak(&share->range, &range, rest))
+            return own ? (uint32_t)range : rest >> 32;
+    }
+    return -1;
+}
+
+static void work(int self) {
+    int threads = atomic_load(&pool.wanted);
+    int64_t done = 0, index;
+    if (self >= threads) return;
+    for (int n = 0; n < threads; n++)
+        /* The loop cannot end while a claim is open, so `task` and `job` are read after it. */
+        for (; (index = claim(&pool.shares[(self + n) % threads], n == 0)) >= 0; done++)
+            pool.task(pool.job, index);
+    if (done) atomic_fetch_sub(&pool.unfinished, done);
+}
+
+static void serve_burst(int self) {
+    uint64_t seen = 0;
+    int64_t last_busy = nanoseconds();
+    for (int spins = 1; self < atomic_load(&pool.wanted); spins++) {
+        uint64_t loops = atomic_load(&pool.loops);
+        if (loops != seen) {
+            seen = loops;
+            work(self);
+            last_busy = nanoseconds();
+        } else if (!atomic_load(&pool.in_burst) && nanoseconds() - last_busy > LINGER_NANOSECONDS) {
+            return;
+        }
+        relax(spins);
+    }
+}
+
+static void *worker(void *argument) {
+    for (uint64_t seen = 0;;) {
+        pthread_mutex_lock(&pool.sleep);
+        while (pool.bursts == seen) pthread_cond_wait(&pool.wake, &pool.sleep);
+        seen = pool.bursts;
+        pthread_mutex_unlock(&pool.sleep);
+        serve_burst((int)(intptr_t)argument);
+    }
+    return NULL;
+}
+
+/* A forked child has none of the workers, and its locks may have been copied while held. */
+static void reset_after_fork(void) {
+    pool.started = 0;
+    for (int n = 0; n < MAX_THREADS; n++) atomic_store(&pool.shares[n].range, 0);
+    pthread_mutex_init(&pool.caller, NULL);
+    pthread_mutex_init(&pool.sleep, NULL);
+    pthread_cond_init(&pool.wake, NULL);
+}
+
+__attribute__((constructor)) static void watch_forks(void) {
+    pthread_atfork(NULL, NULL, reset_after_fork);
+}
+
+static int start_worker(int self) {
+    /* Signals are for Python's main thread. */
+    sigset_t all, before;
+    pthread_t thread;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &before);
+    int failed = pthread_create(&thread, NULL, worker, (void *)(intptr_t)self);
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    if (!failed) pthread_detach(thread);
+    return !failed;
+}
+
+/* Returns how many threads there really are. */
+int pool_enter(int threads) {
+    pthread_mutex_lock(&pool.caller);
+    threads = (int)min64(max64(threads, 1), MAX_THREADS);
+    while (pool.started + 1 < threads && start_worker(pool.started + 1)) pool.started++;
+    threads = (int)min64(threads, pool.started + 1);
+    atomic_store(&pool.wanted, threads);
+    atomic_store(&pool.in_burst, 1);
+    if (threads > 1) {
+        pthread_mutex_lock(&pool.sleep);
+        pool.bursts++;
+        pthread_cond_broadcast(&pool.wake);
+        pthread_mutex_unlock(&pool.sleep);
+    }
+    return threads;
+}
+
+void pool_leave(void) {
+    atomic_store(&pool.in_burst, 0);
+    pthread_mutex_unlock(&pool.caller);
+}
+
+void parallel_for(Task task, const void *job, int64_t count, int threads) {
+    if (threads == 1 || count == 1) {
+        for (int64_t index = 0; index < count; index++) task(job, index);
+        return;
+    }
+    pool.task = task;
+    pool.job = job;
+    atomic_store(&pool.unfinished, count);
+    for (int n = 0; n < threads; n++) {
+        uint64_t first = count * n / threads, stop = count * (n + 1) / threads;
+        atomic_store(&pool.shares[n].range, stop << 32 | first);
+    }
+    atomic_fetch_add(&pool.loops, 1);
+    work(0);
+    for (int spins = 1; atomic_load(&pool.unfinished); spins++) relax(spins);
+}

@@ -1,0 +1,102 @@
+/* Vector arithmetic for the instruction set that the including file has chosen.
+ *
+ * That file defines LANES, TILE_ROWS, TARGET, `vec` and the macros FMA, MIN and MAX. Every lane
+ * runs the same instructions and a partial vector is padded to a whole one, so a number's result
+ * never depends on its position.
+ */
+#include <string.h>
+
+#define INLINE static inline __attribute__((always_inline)) TARGET
+
+typedef int32_t ivec __attribute__((vector_size(4 * LANES)));
+
+/* Subtracting zero changes no value, not even -0, so this compiles to a bare broadcast. */
+INLINE vec splat(float x) { return x - (vec){0}; }
+
+INLINE vec load(const float *from) {
+    vec v;
+    memcpy(&v, from, sizeof v);
+    return v;
+}
+
+INLINE void store(float *to, vec v) { memcpy(to, &v, sizeof v); }
+
+INLINE vec load_some(const float *from, int64_t count) {
+    if (count >= LANES) return load(from);
+    float padded[LANES] = {0};
+    for (int64_t n = 0; n < count; n++) padded[n] = from[n];
+    return load(padded);
+}
+
+INLINE void store_some(float *to, vec v, int64_t count) {
+    if (count >= LANES) return store(to, v);
+    float padded[LANES];
+    store(padded, v);
+    for (int64_t n = 0; n < count; n++) to[n] = padded[n];
+}
+
+/* Adding this rounds a float to an integer and leaves that integer in its low bits. */
+#define ROUNDER 12582912.0f
+
+/* e^x = power * (1 + rest), with a power of two. The split keeps e^x - 1 accurate near zero. */
+INLINE vec exp_split(vec x, vec *power) {
+    x = MIN(splat(80.0f), MAX(splat(-80.0f), x));
+    vec shifted = FMA(x, splat(1.44269504f), splat(ROUNDER));
+    vec whole = shifted - ROUNDER;
+    vec r = FMA(whole, splat(2.12194440e-4f), FMA(whole, splat(-0.693359375f), x));
+    vec series = FMA(r, splat(1.0f / 5040), splat(1.0f / 720));
+    series = FMA(r, series, splat(1.0f / 120));
+    series = FMA(r, series, splat(1.0f / 24));
+    series = FMA(r, series, splat(1.0f / 6));
+    series = FMA(r, series, splat(0.5f));
+    *power = (vec)(((ivec)shifted - (ivec)splat(ROUNDER) + 127) << 23);
+    return FMA(r * r, series, r);
+}
+
+INLINE vec exponential(vec x) {
+    vec power, rest = exp_split(x, &power);
+    return FMA(power, rest, power);
+}
+
+INLINE vec hyperbolic_tangent(vec x) {
+    vec power, rest = exp_split(x + x, &power);
+    vec grown = FMA(power, rest, power - 1.0f);
+    return grown / (grown + 2.0f);
+}
+
+INLINE vec sigmoid(vec x) { return 1.0f / (1.0f + exponential(-x)); }
+
+/* sin² has period π, so the sign that reduction by π loses does not matter. */
+INLINE vec sine_squared(vec x) {
+    vec turns = FMA(x, splat(0.318309886f), splat(ROUNDER)) - ROUNDER;
+    vec r = FMA(turns, splat(-3.140625f), x);
+    r = FMA(turns, splat(-9.67502594e-4f), r);
+    r = FMA(turns, splat(-1.50995799e-7f), r);
+    vec square = r * r;
+    vec series = FMA(square, splat(-1.0f / 39916800), splat(1.0f / 362880));
+    series = FMA(square, series, splat(-1.0f / 5040));
+    series = FMA(square, series, splat(1.0f / 120));
+    series = FMA(square, series, splat(-1.0f / 6));
+    vec sine = FMA(square * r, series, r);
+    return MIN(splat(1.0f), sine * sine);
+}
+
+/* x Φ(x), with erfc from Abramowitz and Stegun 7.1.26 (absolute error 1.5e-7). */
+INLINE vec gelu(vec x) {
+    vec size = MAX(-x, x), z = size * 0.707106781f;
+    vec t = 1.0f / FMA(z, splat(0.3275911f), splat(1.0f));
+    vec series = FMA(t, splat(1.061405429f), splat(-1.453152027f));
+    series = FMA(t, series, splat(1.421413741f));
+    series = FMA(t, series, splat(-0.284496736f));
+    series = FMA(t, series, splat(0.254829592f));
+    vec tail = 0.5f * t * series * exponential(-z * z);
+    return FMA(-size, tail, MAX(splat(0.0f), x));
+}
+
+INLINE float sum_lanes(vec v) {
+    float lanes[LANES];
+    store(lanes, v);
+    for (int half = LANES / 2; half; half /= 2)
+        for (int n = 0; n < half; n++) lanes[n] += lanes[n + half];
+    return lanes[0];
+}

@@ -1,0 +1,82 @@
+"""Chooses the device, the thread count and the back end."""
+
+import functools
+import logging
+import math
+import os
+from pathlib import Path
+
+import psutil
+import torch
+
+from ..errors import BadOptionError
+from .backend import Backend
+from .geometry import Geometry
+from .plain import PlainBackend
+from .program import Program
+
+log = logging.getLogger(__name__)
+
+
+def choose_device(name: str = "auto") -> torch.device:
+    if name == "auto":
+        return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+    try:
+        device = torch.device(name)
+    except RuntimeError:
+        raise BadOptionError("device", f'{name!r} is unknown: use "cpu" or "cuda"') from None
+    if device.type == "cuda" and (device.index or 0) >= torch.cuda.device_count():
+        raise BadOptionError("device", f'torch finds no {name!r} on this machine: use "cpu"')
+    return device
+
+
+def set_threads(threads: int | None = None) -> int:
+    """Set the CPU threads of the fused kernel and of torch. The default is ``usable_cores``."""
+    if threads is not None and threads < 1:
+        raise BadOptionError("threads", f"must be 1 or more, not {threads}")
+    threads = threads or usable_cores()
+    torch.set_num_threads(threads)
+    return threads
+
+
+def usable_cores() -> int:
+    """Physical cores, as far as the affinity mask and a container's CPU quota allow."""
+    if not hasattr(os, "sched_getaffinity"):
+        return psutil.cpu_count(logical=False) or 1
+    topology = "/sys/devices/system/cpu/cpu{}/topology/thread_siblings_list"
+    cores = len({_read(topology.format(cpu)) or cpu for cpu in os.sched_getaffinity(0)})
+    match _read("/sys/fs/cgroup/cpu.max").split():
+        case [quota, period] if quota.isdigit():
+            return max(min(cores, math.floor(int(quota) / int(period))), 1)
+    return cores
+
+
+def _read(path: str) -> str:
+    try:
+        return Path(path).read_text()
+    except OSError:
+        return ""
+
+
+@functools.cache
+def has_cpu_kernel() -> bool:
+    """Whether the fused kernel was compiled. Says so, once, if it was not."""
+    try:
+        from .cpu import _kernel  # noqa: F401
+    except ImportError:
+        log.warning(
+            "The fused CPU kernel is not built, so Legato runs on plain torch: slower, and equal "
+            "to a one-shot decode only up to rounding. Install a C compiler and reinstall Legato."
+        )
+        return False
+    return True
+
+
+def choose_backend(
+    program: Program, geometry: Geometry, pass_frames: int, device: torch.device, *, fused: bool
+) -> Backend:
+    if fused and device.type == "cpu" and has_cpu_kernel():
+        from .cpu.backend import CpuBackend
+
+        return CpuBackend(program, geometry, pass_frames)
+    return PlainBackend(program, geometry, device)

@@ -1,0 +1,110 @@
+"""Which rows of each op a span of samples depends on.
+
+Dependence repeats every frame, so it is walked backwards through the program once for each of a
+frame's samples. Planning a pass is then a few table look-ups, for any number of streams.
+"""
+
+from typing import NamedTuple, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .program import Program
+
+Ints: TypeAlias = NDArray[np.int64]
+
+# The length, in frames, of a stream that has not ended.
+OPEN_ENDED = 1 << 40
+
+
+class Reach(NamedTuple):
+    """How many samples a frame changes before its own start and after its own end."""
+
+    before: int
+    after: int
+
+
+class Rows(NamedTuple):
+    """For each stream and node: ``origin:stop`` is held and ``start:stop`` is computed now.
+
+    The rows ``origin:start`` come from the stream's ring. A window has none.
+    """
+
+    origin: Ints
+    start: Ints
+    stop: Ints
+
+
+class Geometry:
+    """All tables are [sample within its frame, node], counted from the start of that frame."""
+
+    def __init__(self, program: Program) -> None:
+        self._program = program
+        self._hop = program.hop
+        self.phases: Ints = np.array([1, *(op.phases for op in program.ops)])
+        self.shifts: Ints = np.array([0, *(op.shift for op in program.ops)])
+        self.rates: Ints = np.array(program.rates)
+        self._row_rates = self.rates // self.phases
+
+        samples = np.arange(self._hop)
+        # The first row that this sample needs, and the end of the rows that earlier samples need.
+        self._first = self._walk_first(samples, None)
+        self._stop = self._walk_stop(samples)
+        # The first row that is still needed once all rows below `_stop` have been computed.
+        self._kept = self._walk_first(samples, self._stop)
+
+        self.ring_rows: Ints = (self._stop - self._kept).max(axis=0).clip(min=0)
+        self.reach = Reach(
+            before=-int((samples - self._stop[:, 0] * self._hop).max()),
+            after=int((samples - self._first[:, 0] * self._hop).max()) + 1 - self._hop,
+        )
+
+    def rows(self, first: Ints, stop: Ints, length: Ints, ring: NDArray[np.bool_]) -> Rows:
+        """Plan the samples ``first:stop`` of streams that are ``length`` frames long."""
+        resumed = (ring & (first > 0))[:, None]
+        needed = self._at(self._first, first)
+        origin = np.where(resumed, self._at(self._kept, first), needed)
+        start = np.where(resumed, self._at(self._stop, first), needed)
+        limit = -((-length[:, None] * self.rates - self.shifts) // self.phases)
+        end = np.minimum(self._at(self._stop, stop), limit)
+        start = np.minimum(np.maximum(start, 0), end)
+        return Rows(np.minimum(np.maximum(origin, 0), start), start, end)
+
+    def most_rows(self, frames: int) -> Ints:
+        """For each node, a bound on the rows held while reading that many frames' samples."""
+        context = (self._stop - self._first).max(axis=0)
+        most: Ints = context + (frames + 1) * self._row_rates
+        return most
+
+    def _at(self, table: Ints, samples: Ints) -> Ints:
+        frames, within = np.divmod(samples, self._hop)
+        rows: Ints = table[within] + frames[:, None] * self._row_rates
+        return rows
+
+    def _row_of(self, node: int, steps: Ints) -> Ints:
+        rows: Ints = (steps + self.shifts[node]) // self.phases[node]
+        return rows
+
+    def _walk_first(self, samples: Ints, readers_start: Ints | None) -> Ints:
+        """Readers start at ``readers_start``, or else at their own first needed row."""
+        table = np.full((self._hop, len(self.rates)), np.iinfo(np.int64).max)
+        output = self._program.output.node
+        table[:, output] = self._row_of(output, samples)
+        starts = table if readers_start is None else readers_start
+        for node, op in reversed(list(self._program.nodes())):
+            for view, tap in zip(op.inputs, (op.first_tap, 0, 0), strict=False):
+                read = view.value.node
+                rows = self._row_of(read, starts[:, node] + tap)
+                table[:, read] = np.minimum(table[:, read], rows)
+        return table
+
+    def _walk_stop(self, samples: Ints) -> Ints:
+        table = np.full((self._hop, len(self.rates)), np.iinfo(np.int64).min)
+        output = self._program.output.node
+        table[:, output] = self._row_of(output, samples - 1) + 1
+        for node, op in reversed(list(self._program.nodes())):
+            for view, tap in zip(op.inputs, (op.last_tap, 0, 0), strict=False):
+                read = view.value.node
+                rows = self._row_of(read, table[:, node] - 1 + tap) + 1
+                table[:, read] = np.maximum(table[:, read], rows)
+        return table

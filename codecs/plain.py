@@ -1,0 +1,118 @@
+"""The plain torch back end: the readable reference, and the fallback on any device."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from .backend import Backend, Finished, Pending, Read
+from .geometry import Geometry
+from .layers import Activation, LeakyRelu, Snake, Tanh
+from .program import INPUT, Op, Program, Value, View
+
+
+class PlainBackend(Backend):
+    name = "torch"
+    exact = False
+
+    def __init__(self, program: Program, geometry: Geometry, device: torch.device) -> None:
+        super().__init__(program, geometry)
+        self._device = device
+        self._ops = [place(op, device) for op in program.ops]
+        self._tables = program.lookup.tables.to(device, torch.float32) if program.lookup else None
+
+    def new_ring(self) -> Tensor:
+        return torch.zeros(self.ring_size, device=self._device)
+
+    @torch.no_grad()
+    def run(self, reads: Sequence[Read]) -> Pending:
+        # Rings change only once the whole batch has succeeded, so a failed one can be retried.
+        trials = [r if r.ring is None else replace(r, ring=r.ring.clone()) for r in reads]
+        plans = zip(trials, *(rows.tolist() for rows in self.plan(reads)), strict=True)
+        samples = [self._read(*plan) for plan in plans]
+        for read, trial in zip(reads, trials, strict=True):
+            if read.ring is not None and trial.ring is not None:
+                read.ring.copy_(trial.ring)
+        return Finished(samples)
+
+    def _read(self, read: Read, origin: list[int], start: list[int], stop: list[int]) -> Tensor:
+        held = {INPUT: self._embed(read.frame_range(origin[0], stop[0]).copy())}
+
+        def steps(view: View, first: int, end: int) -> Tensor:
+            """Outside the stream every layer reads zeros, as in a one-shot decode."""
+            node = view.value.node
+            low = min(max(first, 0), end)
+            high = max(min(end, read.length * self.program.rates[node]), low)
+            base = self.first_step(node, origin[node])
+            rows = held[view.value].view(-1, self.program.channels(node))
+            inside = rows[low - base : high - base, view.start : view.start + view.width]
+            return F.pad(inside, (0, 0, low - first, end - high))
+
+        for node, op in enumerate(self._ops, start=1):
+            first, end = start[node], stop[node]
+            y = op.bias.new_empty(0, op.columns)
+            if first < end:
+                source = steps(op.source, first + op.first_tap, end + op.last_tap)
+                y = convolve(op, source, [steps(v, first, end) for v in op.addends], read.speaker)
+            for value in self.program.stored(node):
+                rows = activate(op.activation, y) if value.activated else y
+                if read.ring is not None:
+                    rows = self._through_ring(read.ring, value, rows, origin[node], first)
+                held[value] = rows
+            held = {v: rows for v, rows in held.items() if self.program.last_reader[v] > node}
+        return steps(View(self.program.output, 0, 1), read.first, read.stop)[:, 0].cpu()
+
+    def _embed(self, frames: object) -> Tensor:
+        x = torch.as_tensor(frames, device=self._device)
+        if self._tables is None:
+            return x
+        return self._tables[torch.arange(len(self._tables), device=self._device), x].sum(dim=1)
+
+    def _through_ring(
+        self, ring: Tensor, value: Value, new: Tensor, origin: int, start: int
+    ) -> Tensor:
+        """Put the remembered rows ``origin:start`` before the new ones, and remember the last."""
+        capacity, columns = int(self.geometry.ring_rows[value.node]), new.shape[1]
+        if not capacity:
+            return new
+        ring = ring[self.ring_offsets[value] :][: capacity * columns].view(capacity, columns)
+        places = torch.arange(origin, start + len(new), device=self._device) % capacity
+        rows = torch.cat([ring[places[: start - origin]], new])
+        ring[places[-capacity:]] = rows[-capacity:]
+        return rows
+
+
+def place(op: Op, device: torch.device) -> Op:
+    """The op with its tensors on ``device`` in float32."""
+    activation = op.activation
+    if isinstance(activation, Snake):
+        activation = Snake(activation.alpha.detach().to(device, torch.float32).repeat(op.phases))
+    weight, bias = (t.to(device, torch.float32).contiguous() for t in (op.weight, op.bias))
+    return replace(op, weight=weight, bias=bias, activation=activation)
+
+
+def convolve(op: Op, source: Tensor, addends: Sequence[Tensor], speaker: int = 0) -> Tensor:
+    """One op before its activation. ``source`` already holds the context on both sides."""
+    rows = len(source) - (op.taps - 1) * op.dilation
+    y = op.bias[speaker if len(op.bias) > 1 else 0].repeat(rows, 1)
+    for tap, weight in enumerate(op.weight):
+        y.addmm_(source[tap * op.dilation :][:rows], weight)
+    if op.gated:
+        y = y[:, : op.columns].tanh() * y[:, op.columns :].sigmoid()
+    for addend in addends:
+        y += addend
+    return y if op.scale == 1 else y * op.scale
+
+
+def activate(activation: Activation | None, x: Tensor) -> Tensor:
+    match activation:
+        case Snake(alpha):
+            return x + activation.gain * (alpha * x).sin().square()
+        case LeakyRelu(slope):
+            return F.leaky_relu(x, slope)
+        case Tanh():
+            return x.tanh()
+        case None:
+            return x

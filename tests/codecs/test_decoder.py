@@ -1,0 +1,198 @@
+import functools
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+
+import pytest
+import torch
+from hypothesis import example, given, settings
+from hypothesis import strategies as st
+from stacks import STACKS, Seeded, random_frames, reference
+
+from legato.codecs import layers
+from legato.codecs.cpu import _kernel
+from legato.codecs.decoder import Decoder
+from legato.errors import BadInputError, BadOptionError
+
+every_stack = pytest.mark.parametrize("name", STACKS)
+every_kind = pytest.mark.parametrize("kind", ["window", "ring"])
+splits = st.lists(st.integers(0, 30), min_size=1, max_size=8).filter(sum)
+
+
+@functools.cache
+def stack(name):
+    return STACKS[name]()
+
+
+@functools.cache
+def decoder(name, **options):
+    return Decoder(stack(name), **options)
+
+
+def one_shot(name, frames):
+    """One pass over the whole clip, so no streaming takes part in what is compared against."""
+    whole = decoder(name, pass_frames=256)
+    assert len(frames) * whole.hop <= whole.max_read
+    return whole.decode(frames)
+
+
+def streamed(stream, frames, sizes):
+    return torch.cat([*(stream.push(piece) for piece in frames.split(sizes)), stream.finish()])
+
+
+def error(samples, expected):
+    assert samples.shape == expected.shape
+    return (samples - expected).abs().max() / expected.abs().max()
+
+
+@contextmanager
+def threads(count):
+    before = torch.get_num_threads()
+    torch.set_num_threads(count)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(before)
+
+
+@every_stack
+@pytest.mark.parametrize("fused", [True, False])
+@pytest.mark.parametrize("count", [1, 2, 45])
+def test_decode_is_torchs_convolutions(name, fused, count):
+    frames = random_frames(stack(name), count)
+    samples = decoder(name, fused=fused, pass_frames=16).decode(frames)
+    assert error(samples, reference(stack(name), frames)) < 1e-5
+
+
+@every_stack
+@every_kind
+@settings(max_examples=20)
+@given(sizes=splits, thread_count=st.sampled_from([1, 2, 3, 7]))
+@example(sizes=[1], thread_count=2)
+@example(sizes=[1] * 50, thread_count=1)
+def test_any_split_on_any_thread_count_gives_identical_bits(name, kind, sizes, thread_count):
+    frames = random_frames(stack(name), sum(sizes), seed=len(sizes))
+    with threads(thread_count):
+        samples = streamed(decoder(name, pass_frames=16).stream(kind), frames, sizes)
+    assert decoder(name, pass_frames=16).backend.exact
+    assert torch.equal(samples, one_shot(name, frames))
+
+
+@every_stack
+@every_kind
+@settings(max_examples=5)
+@given(sizes=splits)
+def test_plain_torch_streams_within_rounding(name, kind, sizes):
+    frames = random_frames(stack(name), sum(sizes))
+    plain = decoder(name, fused=False, pass_frames=16)
+    with threads(1):
+        assert error(streamed(plain.stream(kind), frames, sizes), plain.decode(frames)) < 1e-5
+
+
+@every_stack
+@settings(max_examples=8)
+@given(random=st.randoms(use_true_random=True))
+def test_streams_batched_at_any_sample_positions_give_identical_bits(name, random):
+    shared = decoder(name, pass_frames=16)
+    clips = [random_frames(stack(name), random.randint(1, 50), seed=n) for n in range(4)]
+    streams = [shared.stream(kind) for kind in ("window", "ring") * 2]
+    unfed, heard = [list(clip.split(random.randint(1, 9))) for clip in clips], [[], [], [], []]
+    while not all(stream.drained for stream in streams):
+        for stream, pieces in zip(streams, unfed, strict=True):
+            stream.feed(pieces.pop(0)) if pieces else stream.end()
+        due = [n for n, stream in enumerate(streams) if stream.ready]
+        sizes = [random.choice([1, random.randint(1, shared.max_read)]) for _ in due]
+        reads = [
+            (streams[n], min(streams[n].ready, size)) for n, size in zip(due, sizes, strict=True)
+        ]
+        for n, samples in zip(due, shared.submit(reads).result() if reads else [], strict=True):
+            heard[n].append(samples)
+    for clip, pieces in zip(clips, heard, strict=True):
+        assert torch.equal(torch.cat(pieces), one_shot(name, clip))
+
+
+def test_threads_can_share_decoders():
+    names = list(STACKS) * 3
+    clips = [random_frames(stack(name), 40, seed=n) for n, name in enumerate(names)]
+    expected = [one_shot(name, clip) for name, clip in zip(names, clips, strict=True)]
+    streams = [decoder(name, pass_frames=16).stream("ring") for name in names]
+    with ThreadPoolExecutor(4) as pool:
+        heard = pool.map(streamed, streams, clips, [3] * len(names))
+    assert all(map(torch.equal, heard, expected))
+
+
+@every_stack
+@pytest.mark.parametrize("isa", [name for name, _ in _kernel.instruction_sets()])
+def test_every_instruction_set_is_right_and_streams_exactly(name, isa, monkeypatch):
+    monkeypatch.setenv("LEGATO_CPU_ISA", isa)
+    chosen, frames = Decoder(stack(name)), random_frames(stack(name), 25)
+    assert chosen.backend.isa.name == isa
+    assert error(chosen.decode(frames), reference(stack(name), frames)) < 1e-5
+    assert torch.equal(streamed(chosen.stream(), frames, 3), chosen.decode(frames))
+
+
+@every_stack
+def test_derived_reach_is_what_one_frame_touches(name):
+    # A NaN spreads along every path, however small its weights would make a finite change.
+    description = [layer for layer in stack(name) if not isinstance(layer, layers.Lookup)]
+    frames = random_frames(description, 61)
+    frames[30] = torch.nan
+    touched = reference(description, frames).isnan().nonzero()[:, 0]
+    hop = decoder(name).hop
+    assert decoder(name).reach == (30 * hop - touched[0], touched[-1] + 1 - 31 * hop)
+
+
+@every_kind
+def test_samples_leave_as_soon_as_they_are_final(kind):
+    higgs, frames = decoder("higgs"), random_frames(stack("higgs"), 14)
+    assert higgs.reach == (9458, 9433)
+    stream, heard = higgs.stream(kind), 0
+    for known, frame in enumerate(frames.split(1), start=1):
+        heard += len(stream.push(frame))
+        assert heard == max(960 * known - 9458, 0)
+
+
+def test_a_window_holds_32_read_frames_and_the_unread_ones():
+    stream = decoder("higgs").stream("window")
+    for piece in random_frames(stack("higgs"), 100).split(5):
+        stream.push(piece)
+    assert stream.held_frames == 32 + 10
+
+
+def test_a_ring_computes_no_row_twice(monkeypatch):
+    higgs, computed = Decoder(stack("higgs")), []
+    plan = higgs.backend.plan
+    monkeypatch.setattr(higgs.backend, "plan", lambda r: computed.append(plan(r)) or computed[-1])
+    streamed(higgs.stream("ring"), random_frames(stack("higgs"), 40), 4)
+    assert len(computed) > 5 and not computed[0].start.any()
+    assert all((a.stop == b.start).all() for a, b in zip(computed, computed[1:], strict=False))  # noqa: RUF007
+
+
+@pytest.mark.parametrize("fused", [True, False])
+def test_each_speaker_has_its_own_biases(fused):
+    frames = random_frames(stack("wavenet"), 20)
+    for speaker in range(3):
+        samples = decoder("wavenet", fused=fused).decode(frames, speaker=speaker)
+        assert error(samples, reference(stack("wavenet"), frames, speaker)) < 1e-5
+    with pytest.raises(BadOptionError, match="speaker: must be from 0 to 2"):
+        decoder("wavenet", fused=fused).stream(speaker=3)
+
+
+@every_kind
+def test_an_empty_stream_ends_and_then_takes_no_frames(kind):
+    stream = decoder("wavenet").stream(kind)
+    assert stream.finish().shape == (0,)
+    with pytest.raises(BadInputError, match="finished"):
+        stream.push(torch.zeros(1, 6))
+
+
+def test_a_stack_that_cannot_be_fused_is_refused():
+    make = Seeded(0)
+    for description, problem in [
+        ([make.conv(2, 2, 3)], "one channel"),
+        ([make.conv(2, 1, 4)], "odd kernel"),
+        ([make.conv(2, 3, 3), make.conv(4, 1, 3)], "takes 4 channels"),
+        ([make.conv(2, 1, 3), layers.Tanh(), layers.Tanh()], "must follow a convolution"),
+        ([make.conv(2, 2, 3), layers.Residual([make.conv(2, 1, 3)])], "match in shape"),
+    ]:
+        with pytest.raises(ValueError, match=problem):
+            Decoder(description)

@@ -1,0 +1,56 @@
+import os
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    database=None,
+    deadline=None,
+    suppress_health_check=[HealthCheck.too_slow],
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def anyio_backend():
+    return "asyncio"
+
+
+@pytest.fixture(scope="session")
+def piper_model():
+    import torch
+
+    from legato.models.base import Placement
+    from legato.models.registry import DEFAULT_MODEL, load_model
+
+    return load_model(DEFAULT_MODEL, Placement(torch.device("cpu")))
+
+
+@pytest.fixture(scope="session")
+def piper_service(piper_model, tmp_path_factory):
+    from legato.session.config import ServiceConfig
+    from legato.session.service import Service
+
+    config = ServiceConfig(max_streams=64, voices_dir=tmp_path_factory.mktemp("voices"))
+    service = Service([piper_model], config)
+    yield service
+    service.close()
+
+
+@pytest.fixture(scope="session")
+def piper_url(piper_service):
+    from serving import running
+
+    with running(piper_service) as url:
+        yield url
+
+
+@pytest.fixture(scope="session")
+def whisper():
+    from listener import Whisper
+
+    return Whisper()
