@@ -1,0 +1,80 @@
+import io
+
+import numpy as np
+import pytest
+import soundfile
+from listening import audio_of, speak
+from tone import ToneModel, tone_service
+
+from legato.errors import BadOptionError, UnknownVoiceError
+
+pytestmark = pytest.mark.anyio
+
+
+@pytest.fixture(scope="module")
+def service(tmp_path_factory):
+    models = ToneModel("plain"), ToneModel("mimic", clones=True), ToneModel("other", clones=True)
+    with tone_service(*models, voices_dir=tmp_path_factory.mktemp("v"), decoder="ring") as service:
+        seconds = np.arange(72_000) / 24_000
+        clip = io.BytesIO()
+        hum = 0.3 * np.sin(1500 * seconds) * np.sin(9 * seconds)
+        soundfile.write(clip, hum, 24_000, format="WAV")
+        service.store.add("My Voice", clip.getvalue())
+        yield service
+
+
+async def test_defaults_are_the_first_models_and_the_servers(service):
+    settings = await service.resolve({"seed": None})
+    assert settings.voice == service.default_voice == "plain"
+    assert (settings.format.sample_rate, settings.format.encoding) == (24_000, "pcm_s16le")
+    assert (settings.decoder, settings.options.seed) == ("ring", None)
+
+
+async def test_options_may_be_strings(service):
+    given = {"voice": "mimic-2", "sample_rate": "8000", "level": "0.25", "idle_ms": "50"}
+    settings = await service.resolve(given)
+    assert (settings.model.name, settings.language) == ("mimic", "en-GB")
+    assert (settings.format.sample_rate, settings.options.level) == (8000, 0.25)
+    assert settings.idle_seconds == 0.05
+
+
+@pytest.mark.parametrize(
+    ("name", "values"),
+    [
+        ("sample_rate", ["0", "7999", "48001", "16000.5", "fast", ""]),
+        ("encoding", ["mp3"]),
+        ("speed", ["nan", "inf", "0", "-1", "1e9"]),
+        ("seed", ["-1", "1.5", str(2**63), "9" * 5000]),
+        ("decoder", ["both"]),
+        ("chunk_frames", ["0", "4097"]),
+        ("idle_ms", ["nan", "-1", "1e9"]),
+        ("eager", ["perhaps"]),
+        ("normalize", [[]]),
+        ("level", ["nan", 10**400]),
+        ("model", ["org/not-loaded"]),
+        ("voice", ["nobody", "../plain", "x" * 5000, 7, "\ud83d"]),
+        ("temperature", ["1"]),
+    ],
+)
+async def test_a_bad_option_is_named(service, name, values):
+    for value in values:
+        with pytest.raises(BadOptionError, match=f"^{name}: ") as error:
+            await service.resolve({name: value})
+        assert len(str(error.value).encode()) < 300
+
+
+async def test_an_unknown_voice_suggests_real_ones(service):
+    with pytest.raises(UnknownVoiceError, match=r"nobody.*plain, plain-2"):
+        await service.resolve({"voice": "nobody"})
+
+
+async def test_a_cloned_voice_is_spoken_by_the_first_model_that_clones_or_the_one_named(service):
+    cloned = [voice for voice in service.voices() if voice.category == "cloned"]
+    assert [(voice.id, voice.model) for voice in cloned] == [("my-voice", "mimic")]
+    settings = await service.resolve({"voice": "My Voice"})
+    assert (settings.voice, settings.model.name) == ("my-voice", "mimic")
+    assert (await service.resolve({"voice": "my-voice", "model": "other"})).model.name == "other"
+    with pytest.raises(UnknownVoiceError):
+        await service.resolve({"voice": "my-voice", "model": "plain"})
+    own = audio_of(await speak(service, "Hello.", voice="mimic", seed=1))
+    assert audio_of(await speak(service, "Hello.", voice="my-voice", seed=1)) != own
