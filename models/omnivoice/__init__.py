@@ -1,0 +1,1 @@
+"""OmniVoice: masked-diffusion speech over the Higgs codec."""

@@ -1,0 +1,94 @@
+"""OmniVoice as the engine sees it."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import torch
+from torch import Tensor
+
+from ...codecs.higgs.codec import DEFAULT_REPOSITORY, SUBFOLDER, HiggsCodec, open_codec
+from ...codecs.higgs.config import CodecConfig
+from ...codecs.higgs.encoder import HiggsEncoder
+from ...codecs.weights import Weights
+from ...errors import ModelError
+from ..base import Cloner, Model, Placement, Reference, Voice
+from ..transformer.loading import read_config
+from ..transformer.tokenizer import TextTokenizer
+from .clips import prepare_clip
+from .network import Network, NetworkConfig
+from .options import OmniVoiceOptions
+from .packing import pack
+from .prompt import TAGS, Prompter
+from .speaker import OmniVoiceSpeaker, OmniVoiceTake
+from .unmasker import Unmasker
+
+
+class OmniVoiceCloner(Cloner):
+    def __init__(self, encoder: HiggsEncoder, codec: CodecConfig) -> None:
+        self._encoder = encoder
+        self._hop = codec.hop
+        self.sample_rate = codec.sample_rate
+        self.recipe = f"omnivoice-1-{encoder.fingerprint}"
+
+    def encode(self, samples: Tensor, transcript: str | None) -> Tensor:
+        clip = prepare_clip(samples.numpy(), self.sample_rate, may_cut=not transcript)
+        return self._encoder.encode(torch.from_numpy(clip[: len(clip) // self._hop * self._hop]))
+
+
+class OmniVoiceModel(Model[OmniVoiceOptions, OmniVoiceTake]):
+    family = "omnivoice"
+    options = OmniVoiceOptions
+    tags = TAGS
+    pause = 0.1
+    # About 6 s: a step still costs little more than reading the weights, and the segment is long
+    # enough to be the reference for the rest.
+    first_segment_chars = 100
+
+    def __init__(
+        self, name: str, network: Network, prompter: Prompter, codec: HiggsCodec, cloner: Cloner
+    ) -> None:
+        self.name = name
+        self.sample_rate = codec.sample_rate
+        self.decoder = codec.decoder
+        self.voices = (Voice(name, name),)
+        self.cloner = cloner
+        self.network = network
+        self._prompter = prompter
+        self._unmasker = Unmasker(network)
+
+    def open(
+        self, voice: Voice | Reference, options: OmniVoiceOptions, seed: int
+    ) -> OmniVoiceSpeaker:
+        clone = voice if isinstance(voice, Reference) else None
+        return OmniVoiceSpeaker(
+            self.network, self._prompter, clone, options, seed, self.sample_rate
+        )
+
+    def step(self, takes: Sequence[OmniVoiceTake]) -> None:
+        self._unmasker.step(pack(take.canvas for take in takes if take.canvas))
+        for take in takes:
+            take.collect()
+
+    def warm_up(self) -> None:
+        self._unmasker.warm_up()
+        take = self.open(self.voices[0], OmniVoiceOptions(steps=1), seed=0).begin("Hello.")
+        while take.canvas:
+            self.step([take])
+
+
+def load(folder: Path, name: str, placement: Placement) -> OmniVoiceModel:
+    """Read a checkpoint in the published layout. Fine-tunes often leave the codec out."""
+    config = read_config(folder, NetworkConfig)
+    prompter = Prompter(TextTokenizer(folder, config.stack.vocab_size))
+    network = Network(Weights.open(folder), config, placement)
+    weights, sizes = open_codec(folder if (folder / SUBFOLDER).is_dir() else DEFAULT_REPOSITORY)
+    needed = (sizes.codebooks, sizes.codebook_size + 1, sizes.codebook_size)
+    if (config.codebooks, config.classes, config.mask) != needed:
+        raise ModelError(
+            f"{folder} does not match its codec, which needs num_audio_codebook, audio_vocab_size "
+            f"and audio_mask_id to be {needed}; use the {SUBFOLDER} that came with the weights"
+        )
+    cloner = OmniVoiceCloner(HiggsEncoder(weights, sizes, placement.device), sizes)
+    return OmniVoiceModel(
+        name, network, prompter, HiggsCodec(weights, sizes, placement.device), cloner
+    )

@@ -1,0 +1,105 @@
+"""The weights, and one unmasking step of a packed row."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+import torch
+import torch.nn.functional as F
+from pydantic import BaseModel, Field, NonNegativeInt, PositiveInt
+from torch import Tensor
+
+from ...codecs.weights import Weights
+from ..base import Placement
+from ..transformer.config import StackConfig
+from ..transformer.loading import StackLayout, join
+from ..transformer.ops import can_fuse
+from .ops import StepOps
+from .packing import Plan
+
+if TYPE_CHECKING:
+    from .triton_ops import TritonStepOps
+
+_AUDIO, _TEXT, _HEADS = "audio_embeddings.weight", "llm.embed_tokens.weight", "audio_heads.weight"
+
+
+class NetworkConfig(BaseModel):
+    """The checkpoint's ``config.json``. A codebook's classes are the codec's codes and the mask."""
+
+    stack: StackConfig = Field(alias="llm_config")
+    codebooks: PositiveInt = Field(8, alias="num_audio_codebook")
+    classes: PositiveInt = Field(1025, alias="audio_vocab_size")
+    mask: NonNegativeInt = Field(1024, alias="audio_mask_id")
+
+    @property
+    def layout(self) -> StackLayout:
+        return StackLayout(self.stack, "llm.", head_norms=True)
+
+    def shapes(self) -> dict[str, tuple[int, ...]]:
+        """Every tensor that is read from the checkpoint."""
+        audio = (self.codebooks * self.classes, self.stack.hidden_size)
+        text = (self.stack.vocab_size, self.stack.hidden_size)
+        return {_AUDIO: audio, _TEXT: text, _HEADS: audio} | self.layout.shapes()
+
+
+class Network:
+    """A token names one row of the embedding table for each codebook, and its input is their sum.
+
+    The table holds the audio rows, then the text rows, then a zero row that fills out text tokens.
+    """
+
+    def __init__(self, weights: Weights, config: NetworkConfig, placement: Placement) -> None:
+        weights.check(config.shapes())
+        self.config = config
+        self.device = placement.device
+        self.fused = can_fuse(self.device)
+        self._table = F.pad(join(weights, [_AUDIO, _TEXT], placement), (0, 0, 0, 1))
+        self._heads = join(weights, [_HEADS], placement)
+        self._stack = config.layout.load(weights, placement)
+        self._offsets = torch.arange(config.codebooks, dtype=torch.int32) * config.classes
+        self._device_offsets = self._offsets.to(self.device)
+
+    def text_rows(self, tokens: Sequence[int]) -> Tensor:
+        config = self.config
+        rows = torch.full((len(tokens), config.codebooks), len(self._table) - 1, dtype=torch.int32)
+        rows[:, 0] = torch.tensor(tokens) + config.codebooks * config.classes
+        return rows
+
+    def audio_rows(self, codes: Tensor) -> Tensor:
+        return codes.int() + self._offsets
+
+    def masked_rows(self, frames: int) -> Tensor:
+        return (self._offsets + self.config.mask).repeat(frames, 1)
+
+    def codes(self, rows: Tensor) -> Tensor:
+        return (rows - self._offsets).long()
+
+    def logits(self, row: Tensor, plan: Plan) -> Tensor:
+        """The guided logits of the frames being filled in: [frames, codebooks, classes]."""
+        x = F.embedding(row, self._table).sum(dim=1)
+        hidden = self._stack(x, plan.positions, self._ops(plan).attend)
+        prompted, alone = (hidden.index_select(0, at).float() for at in (plan.prompted, plan.alone))
+        # The heads are linear and a softmax ignores a shift, so guiding the hidden states equals
+        # guiding the log-probabilities, with one product in place of two.
+        guided = torch.addcmul(prompted, plan.guidance[:, None], prompted - alone)
+        return F.linear(guided.to(x.dtype), self._heads).unflatten(1, (self.config.codebooks, -1))
+
+    def step(self, row: Tensor, plan: Plan) -> Tensor:
+        """Reveal each canvas's best cells, and return the rows of all their frames."""
+        mask, offsets = self.config.mask, self._device_offsets
+        codes, confidences = self._ops(plan).predict(self.logits(row, plan), mask)
+        cells = row.index_select(0, plan.prompted)
+        # A cell whose logits overflowed stays masked: that fails its stream and plays no noise.
+        eligible = (cells == offsets + mask) & (confidences > -torch.inf)
+        scores = torch.where(eligible, confidences + plan.bias.view_as(cells), -torch.inf)
+        # Two sorts rank every canvas at once, in shapes that do not depend on the canvases.
+        order = scores.flatten().argsort(descending=True, stable=True)
+        order = order[plan.owners[order].argsort(descending=True, stable=True)]
+        due = torch.empty_like(plan.due).scatter_(0, order, plan.due).view_as(cells)
+        return torch.where(due.logical_and(eligible), codes + offsets, cells)
+
+    def _ops(self, plan: Plan) -> "StepOps | TritonStepOps":
+        if not self.fused:
+            return StepOps(plan, self.config.codebooks)
+        from .triton_ops import TritonStepOps
+
+        return TritonStepOps(plan)

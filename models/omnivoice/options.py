@@ -1,0 +1,27 @@
+"""What a caller may ask of OmniVoice."""
+
+from pydantic import Field, field_validator
+
+from ..base import ModelOptions
+from .instruct import parse_traits
+from .languages import language_id
+
+
+class OmniVoiceOptions(ModelOptions):
+    """The defaults are those of the model's authors."""
+
+    language: str | None = Field(None, max_length=64)
+    instruct: str | None = Field(None, max_length=256)
+    steps: int = Field(32, ge=1, le=256)
+    guidance: float = Field(2.0, ge=0.0, le=20.0)
+    position_temperature: float = Field(5.0, ge=0.0, le=100.0)
+
+    @field_validator("language")
+    @classmethod
+    def _known_language(cls, language: str | None) -> str | None:
+        return language_id(language or "")
+
+    @field_validator("instruct")
+    @classmethod
+    def _known_traits(cls, instruct: str | None) -> str | None:
+        return ", ".join(parse_traits(instruct or "")) or None

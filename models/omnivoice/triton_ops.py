@@ -1,0 +1,99 @@
+# mypy: allow-untyped-defs, allow-untyped-calls, allow-untyped-decorators
+"""Fused twins of ``ops``. They read the plan on the device, so a CUDA graph can hold them."""
+
+import math
+
+import torch
+import triton
+import triton.language as tl
+from torch import Tensor
+
+from ..transformer.triton_chain import await_previous, chained, release_next
+from .packing import TILE, Plan
+
+
+class TritonStepOps:
+    """For one pass, whose plan may have padding."""
+
+    def __init__(self, plan: Plan) -> None:
+        self._tiles = plan.tiles
+
+    def attend(self, layer: int, q: Tensor, k: Tensor, v: Tensor) -> Tensor:
+        """The rows of padding are left unwritten."""
+        _, heads, dim = q.shape
+        out = q.new_empty(q.shape)
+        _attend[heads, len(self._tiles)](
+            *(q, k, v, out, self._tiles),
+            STRIDE=q.stride(0),  # all three are slices of one projection
+            HEADS=heads,
+            GROUP=heads // k.shape[1],
+            DIM=dim,
+            SCALE=math.log2(math.e) / math.sqrt(dim),
+            QUERIES=TILE,
+            KEYS=128 // q.itemsize,
+            WIDTH=max(16, triton.next_power_of_2(dim)),
+            num_stages=4 // q.itemsize,  # within the 99 KB of shared memory of consumer cards
+            **chained(q.device),
+        )
+        return out
+
+    def predict(self, logits: Tensor, mask: int) -> tuple[Tensor, Tensor]:
+        """Float32 logits exist only in registers."""
+        codes = logits.new_empty(logits.shape[:-1], dtype=torch.int32)
+        confidences = torch.empty_like(codes, dtype=torch.float32)
+        classes = logits.shape[-1]
+        _predict[(codes.numel(),)](
+            logits, codes, confidences, classes, mask, triton.next_power_of_2(classes)
+        )
+        return codes, confidences
+
+
+@triton.jit
+def _attend(
+    q, k, v, out, tiles,
+    STRIDE: tl.constexpr, HEADS: tl.constexpr, GROUP: tl.constexpr, DIM: tl.constexpr,
+    SCALE: tl.constexpr, QUERIES: tl.constexpr, KEYS: tl.constexpr, WIDTH: tl.constexpr,
+    CHAIN: tl.constexpr,
+):  # fmt: skip
+    """Tiles start at their document's start, so a sum's order never depends on the packing."""
+    release_next(CHAIN)
+    head, tile = tl.program_id(0), tiles + 3 * tl.program_id(1)
+    start, first, stop = tl.load(tile), tl.load(tile + 1), tl.load(tile + 2)
+    await_previous(CHAIN)
+    if start < stop:
+        rows = start + tl.arange(0, QUERIES)[:, None]
+        dims = tl.arange(0, WIDTH)[None, :]
+        own = (rows < stop) & (dims < DIM)
+        query = tl.load(q + rows * STRIDE + head * DIM + dims, mask=own, other=0.0)
+        peak = tl.full([QUERIES], float("-inf"), tl.float32)
+        total = tl.zeros([QUERIES], tl.float32)
+        mixed = tl.zeros([QUERIES, WIDTH], tl.float32)
+        for block in range(first, stop, KEYS):
+            others = block + tl.arange(0, KEYS)
+            places = others[:, None] * STRIDE + head // GROUP * DIM + dims
+            inside = (others[:, None] < stop) & (dims < DIM)
+            key = tl.load(k + places, mask=inside, other=0.0)
+            value = tl.load(v + places, mask=inside, other=0.0)
+            scores = tl.dot(query, tl.trans(key), input_precision="ieee") * SCALE
+            scores = tl.where(others[None, :] < stop, scores, float("-inf"))
+            new_peak = tl.maximum(peak, tl.max(scores, 1))
+            weights = tl.exp2(scores - new_peak[:, None])
+            decay = tl.exp2(peak - new_peak)
+            total = total * decay + tl.sum(weights, 1)
+            mixed *= decay[:, None]
+            mixed = tl.dot(weights.to(value.dtype), value, mixed, input_precision="ieee")
+            peak = new_peak
+        tl.store(out + (rows * HEADS + head) * DIM + dims, mixed / total[:, None], mask=own)
+
+
+@triton.jit
+def _predict(
+    logits, codes, confidences, CLASSES: tl.constexpr, MASK: tl.constexpr, WIDTH: tl.constexpr
+):
+    cell, classes = tl.program_id(0), tl.arange(0, WIDTH)
+    row = tl.load(logits + cell * CLASSES + classes, mask=classes < CLASSES, other=float("-inf"))
+    row = row.to(tl.float32)
+    row -= tl.max(row, 0)
+    best, code = tl.max(tl.where(classes == MASK, float("-inf"), row), 0, return_indices=True)
+    tl.store(codes + cell, code)
+    tl.store(confidences + cell, best - tl.log(tl.sum(tl.exp(row), 0)))

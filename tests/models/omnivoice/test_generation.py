@@ -1,0 +1,143 @@
+"""Codes, judged against the authors' package on the same seeded checkpoint."""
+
+import pytest
+import torch
+from seeded_omnivoice import package_codes
+
+from legato.errors import GenerationError, TooLargeError
+from legato.models.base import Placement, Reference
+from legato.models.omnivoice import packing
+from legato.models.omnivoice.speaker import MAX_FRAMES
+from legato.models.registry import load_model
+
+STILL = {"position_temperature": 0}
+REQUESTS = [
+    ("Hello there.", STILL),
+    ("Hi!", STILL | {"steps": 64, "speed": 4, "guidance": 0.5}),  # out of cells before steps
+    ("The rain [sigh] stays on the plain today.", STILL | {"steps": 5, "language": "English"}),
+    ("你好 （世界）", STILL | {"steps": 9, "instruct": "Female, low pitch", "speed": 1.5}),
+    ("No guidance here.", STILL | {"steps": 7, "guidance": 0}),
+    ("One step.", STILL | {"steps": 1}),
+    ("With the default noise.", {"steps": 12, "seed": 5}),
+]
+CLONED = ("How are you today?", STILL | {"steps": 8})
+
+
+def speaker(model, clone=None, **options):
+    return model.open(clone or model.voices[0], model.options(**options), options.get("seed", 0))
+
+
+def finish(model, *takes):
+    while active := [take for take in takes if not take.finished and not take.error]:
+        model.step(active)
+    return [take.error or torch.cat(take.frames) for take in takes]
+
+
+def reference(transcript, frames):
+    codes = torch.randint(1024, (frames, 8), generator=torch.Generator().manual_seed(0))
+    return Reference("key", codes, transcript, rms=0.1)
+
+
+@pytest.fixture(scope="module")
+def cases(omni, package, bursts):
+    """Each request's text, Legato options and the package's codes. The last is cloned."""
+    clip = torch.from_numpy(bursts((0.5, 0), (0.7, 0.05), (0.8, 0), (0.5, 0.03), (0.4, 0)))
+    theirs = package.create_voice_clone_prompt((clip, 24_000), "The rain stays")
+    codes = omni.cloner.encode(clip, "The rain stays")
+    assert torch.equal(codes.T, theirs.ref_audio_tokens)
+    ours = Reference("key", codes, "The rain stays", theirs.ref_rms)
+    text, options = CLONED
+    cloned = (
+        text,
+        options | {"clone": ours},
+        package_codes(package, text, clone=theirs, **options),
+    )
+    return [*((t, o, package_codes(package, t, **o)) for t, o in REQUESTS), cloned]
+
+
+@pytest.mark.parametrize("index", range(len(REQUESTS) + 1))
+def test_a_request_alone_gives_the_packages_codes(omni, cases, index):
+    text, options, expected = cases[index]
+    (codes,) = finish(omni, speaker(omni, **options).begin(text))
+    assert codes.dtype == torch.int64
+    assert torch.equal(codes, expected)
+
+
+def test_requests_share_passes_through_arrivals_pauses_and_a_cancel(omni, cases):
+    doomed = speaker(omni).begin("This one is cancelled half way.")
+    takes = []
+    for turn, (text, options, _) in enumerate(cases):
+        takes.append(speaker(omni, **options).begin(text))
+        running = [take for take in takes[turn % 2 :] if not take.finished]
+        omni.step([*running[::-1], doomed] if turn % 3 else [doomed, *running])
+    doomed.close()
+    for codes, (_, _, expected) in zip(finish(omni, *takes), cases, strict=True):
+        assert torch.equal(codes, expected)
+    assert not doomed.frames
+
+
+def test_seed_changes_the_codes(omni):
+    takes = [speaker(omni, seed=seed, steps=4).begin("Hello.") for seed in (1, 1, 2)]
+    first, again, other = finish(omni, *takes)
+    assert torch.equal(first, again)
+    assert not torch.equal(first, other)
+
+
+def test_a_pass_is_capped_by_tokens_and_serves_the_most_urgent(omni):
+    long = "A rather long sentence goes on. " * 12
+    texts = [long, long, long, "Short."]
+    canvases = [speaker(omni).begin(text).canvas for text in texts]
+    assert 3 * packing.room(canvases[0]) > packing.PASS_TOKENS
+    assert packing.pack(canvases) == [canvases[0], canvases[1], canvases[3]]
+    many = [speaker(omni).begin("Hi.").canvas for _ in range(40)]
+    assert packing.pack(many) == many[:32]
+
+
+def test_the_first_seconds_are_the_voice_of_later_segments(omni, package):
+    from omnivoice import VoiceClonePrompt
+
+    texts = ["Hi.", "The rain stays on the plain today.", "How are you?", "Hello there."]
+    options = STILL | {"steps": 3, "speed": 0.9}
+    voice = speaker(omni, **options)
+    codes = [finish(omni, voice.begin(text))[0] for text in texts]
+    # "Hi." is too short to hold a voice, so the second segment joins it. Later ones do not.
+    for index, kept in [(1, 1), (2, 2), (3, 2)]:
+        clone = VoiceClonePrompt(torch.cat(codes[:kept]).T, " ".join(texts[:kept]), 0.1)
+        frames = package._estimate_target_tokens(texts[index], None, None, speed=0.9)
+        expected = package_codes(
+            package, texts[index], clone=clone, duration=(frames + 0.5) / 25, **options
+        )
+        assert torch.equal(codes[index], expected)
+
+
+@pytest.mark.parametrize("text", ["Slowly now, very slowly. " * 6, "字" * 50])
+def test_text_too_long_for_one_canvas_is_spoken_in_parts(omni, package, text):
+    take = speaker(omni, speed=0.25, steps=1).begin(text)
+    (codes,) = finish(omni, take)
+    assert len(take.frames) > 1
+    assert max(map(len, take.frames)) <= MAX_FRAMES
+    whole = package._estimate_target_tokens(text, None, None, speed=0.25)
+    assert abs(len(codes) - whole) <= len(take.frames)
+
+
+@pytest.mark.parametrize("clone", [reference("字" * 2000, 700), reference(".", 700)])
+def test_a_voice_that_leaves_no_room_is_refused(omni, clone):
+    with pytest.raises(TooLargeError, match="shorter clip"):
+        speaker(omni, clone).begin("Hello there.")
+
+
+def test_a_clone_without_a_transcript_speaks_at_the_default_pace(omni):
+    (codes,) = finish(omni, speaker(omni, reference(None, 60), steps=2).begin("Hello there."))
+    assert len(codes) == 36
+
+
+def test_overflow_fails_its_own_stream_and_no_other(omni_folder, cases):
+    model = load_model(str(omni_folder), Placement(torch.device("cpu")))
+    text, options, expected = cases[0]
+    sound, broken = speaker(model, **options).begin(text), speaker(model).begin("~")
+    (tilde,) = set(broken.canvas.prompt[:, 0].tolist()) - set(sound.canvas.prompt[:, 0].tolist())
+    model.network._table[tilde] = torch.inf
+    error, codes = finish(model, broken, sound)
+    assert isinstance(error, GenerationError)
+    assert not broken.frames
+    assert torch.equal(codes, expected)

@@ -1,0 +1,111 @@
+"""Prompts, lengths, options and the schedule, against the authors' package."""
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from pydantic import ValidationError
+from seeded_omnivoice import STRUCTURAL
+
+from legato.models.omnivoice import instruct
+from legato.models.omnivoice.languages import language_id
+from legato.models.omnivoice.length import estimate_frames, pace_of
+from legato.models.omnivoice.options import OmniVoiceOptions
+from legato.models.omnivoice.prompt import TAGS, Prompter, with_end_mark
+from legato.models.transformer.tokenizer import TextTokenizer
+
+PIECES = ["Hello", " there", " ", "\t", "\n", "\r", "\u3000", "你", "好", "（", "）", ".", "”", "é"]
+PIECES += ["[laughter]", "[sigh]", "[question-ah]", "[B EY1 S]", "[sighs]"]
+texts = st.lists(st.sampled_from(PIECES), max_size=8).map("".join).filter(str.strip)
+
+
+@pytest.fixture(scope="module")
+def prompter(omni_folder):
+    return Prompter(TextTokenizer(omni_folder, 1100))
+
+
+@given(text=texts, transcript=st.none() | texts)
+def test_prompt_tokens_equal_the_packages(prompter, package, text, transcript):
+    import torch
+    from omnivoice.utils.text import add_punctuation
+
+    clip = None if transcript is None else torch.zeros(8, 0, dtype=torch.long)
+    marked = transcript and add_punctuation(transcript)
+    expected = package._prepare_inference_inputs(
+        text, 0, marked, clip, "de", "whisper, british accent"
+    )
+    options = OmniVoiceOptions(language="German", instruct="耳语，British accent")
+    tokens = prompter.tokens(text, transcript and with_end_mark(transcript), options)
+    assert tokens == expected["input_ids"][0, 0].tolist()
+
+
+def test_structural_tokens_in_text_stay_text(prompter, package):
+    structural = package.text_tokenizer.convert_tokens_to_ids(STRUCTURAL)
+    typed = "".join(STRUCTURAL)
+    tokens = prompter.tokens(typed, typed, OmniVoiceOptions())
+    assert [token for token in tokens if token in structural] == structural
+    assert len(tokens) > len(typed)
+
+
+def test_every_character_weighs_what_the_package_says(package):
+    weigh = package.duration_estimator.calculate_total_weight
+    for point in [*range(0x10000), *range(0x10000, 0x110000, 97), 0x20000, 0x20001]:
+        assert pace_of("a" + chr(point), 1) == weigh("a" + chr(point)), hex(point)
+
+
+@given(text=st.text(), transcript=texts, frames=st.integers(25, 750), speed=st.floats(0.25, 4))
+def test_length_equals_the_packages(package, text, transcript, frames, speed):
+    expected = package._estimate_target_tokens(text, transcript, frames, speed)
+    assert estimate_frames(text, pace_of(transcript, frames), speed) == expected
+
+
+def test_every_language_of_the_package_is_known_by_name_and_id(package):
+    from omnivoice.utils.lang_map import LANG_NAME_TO_ID
+
+    for name, code in LANG_NAME_TO_ID.items():
+        assert language_id(name.title()) == language_id(code) == code
+
+
+@pytest.mark.parametrize(
+    ("given_as", "code"),
+    [("en-US", "en"), ("pt_BR", "pt"), ("zh-Hans-CN", "zh"), ("ar-EG", "arb"), ("auto", None)],
+)
+def test_language_tags_are_understood(given_as, code):
+    assert OmniVoiceOptions(language=given_as).language == code
+
+
+@given(data=st.data(), text=st.sampled_from(["Hello", "你好"]))
+def test_traits_are_worded_or_refused_as_the_package_does(package, data, text):
+    from omnivoice.models.omnivoice import _INSTRUCT_ALL_VALID, _resolve_instruct
+
+    for trait in _INSTRUCT_ALL_VALID:
+        assert instruct.parse_traits(trait)
+    items = data.draw(st.lists(st.sampled_from([*sorted(_INSTRUCT_ALL_VALID), "loud"]), max_size=3))
+    asked = " ,".join(items).title()
+    try:
+        expected = _resolve_instruct(asked, use_zh=text != "Hello") or ""
+    except ValueError:
+        with pytest.raises(ValueError, match=r"keep one|not a voice trait"):
+            instruct.parse_traits(asked)
+    else:
+        assert instruct.word_traits(instruct.parse_traits(asked), text) == expected
+
+
+@pytest.mark.parametrize(
+    ("option", "value", "hint"),
+    [
+        ("language", "Englsh", "english"),
+        ("language", "<|lang_end|>", "not a known language"),
+        ("instruct", "femal", "female"),
+        ("steps", "0", "greater"),
+        ("guidance", "nan", "finite"),
+        ("position_temperature", "-1", "greater"),
+    ],
+)
+def test_a_bad_option_is_named_with_its_fix(option, value, hint):
+    with pytest.raises(ValidationError, match=rf"(?s){option}.*{hint}"):
+        OmniVoiceOptions(**{option: value})
+
+
+def test_tags_are_sounds_and_phones_only():
+    text = "[laughter] [B EY1 S] [AH0] [surprise-oh] [OK] [see below] [1] [A B]"
+    assert TAGS.findall(text) == ["[laughter]", "[B EY1 S]", "[AH0]", "[surprise-oh]"]
