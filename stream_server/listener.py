@@ -3,6 +3,7 @@
 import socket
 import ssl
 import sys
+from asyncio import WriteTransport
 
 from ..errors import LegatoError
 from .config import ServerConfig
@@ -31,18 +32,26 @@ def bind(host: str, port: int) -> socket.socket:
         sock.bind(address)
     except OSError as error:
         sock.close()
-        raise cannot_listen(host, port, error) from None
+        raise _cannot_listen(host, port, error) from None
     return sock
 
 
-def cannot_listen(host: str, port: int, error: OSError) -> ListenError:
+def listen(sock: socket.socket) -> None:
+    try:
+        sock.listen()
+    except OSError as error:  # Another server that had bound the port was ready first.
+        host, port, *_ = sock.getsockname()
+        raise _cannot_listen(host, port, error) from None
+
+
+def _cannot_listen(host: str, port: int, error: OSError) -> ListenError:
     reason = (error.strerror or str(error)).lower()
     return ListenError(f"cannot listen on {host}:{port}: {reason}; choose another port or host")
 
 
-def open_listener(config: ServerConfig) -> socket.socket:
-    """Bind the HTTP port, tuned for audio that must leave at once and never pile up."""
-    sock = bind(config.host, config.port)
+def open_listener(config: ServerConfig, port: int) -> socket.socket:
+    """Bind a port, tuned for audio that must leave at once and never pile up."""
+    sock = bind(config.host, port)
     sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     sock.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, _SEND_BUFFER_BYTES)
     if sys.platform == "linux":
@@ -50,6 +59,19 @@ def open_listener(config: ServerConfig) -> socket.socket:
         milliseconds = min(int(1000 * config.limits.idle_seconds), 2**31 - 1)
         sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_USER_TIMEOUT, milliseconds)
     return sock
+
+
+def has_undelivered(transport: WriteTransport) -> bool:
+    """Whether some bytes written to a connection have yet to reach the peer's machine."""
+    if transport.get_write_buffer_size():
+        return True
+    sock = transport.get_extra_info("socket")
+    if sys.platform == "linux" and sock is not None and sock.fileno() >= 0:
+        import fcntl
+        import termios
+
+        return any(fcntl.ioctl(sock.fileno(), termios.TIOCOUTQ, bytes(4)))
+    return False
 
 
 def check_certificate(config: ServerConfig) -> None:

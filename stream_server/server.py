@@ -6,70 +6,87 @@ import time
 from collections.abc import Callable
 from types import FrameType
 
+import anyio
+import anyio.to_thread
 import uvicorn
 
 from ..session.service import Service
 from .access import is_loopback
 from .app import create_app
 from .config import ServerConfig
-from .listener import cannot_listen, url_of
+from .drivers.wyoming import serve_wyoming
+from .listener import has_undelivered, listen, url_of
 
 log = logging.getLogger(__name__)
 
 _PING_SECONDS = 20.0
+_POLL_SECONDS = 0.05
 # What sockets get after the drain to take their last bytes.
 _CLOSE_SECONDS = 2
 
 
 class Server(uvicorn.Server):
-    """Run it with ``run([listener])``. It does not close the service."""
+    """Serves on sockets that are already bound, and calls ``on_ready`` with its URL."""
 
     def __init__(
         self,
         service: Service,
         config: ServerConfig,
+        listener: socket.socket,
         wyoming: socket.socket | None,
         on_ready: Callable[[str], None],
     ) -> None:
         super().__init__(_uvicorn_config(service, config))
-        self._on_ready = on_ready
-        self._wyoming = wyoming
         self._service = service
         self._config = config
+        self._listener = listener
+        self._wyoming = wyoming
+        self._on_ready = on_ready
         self._deadline: float | None = None
-        self._draining = False
 
     async def startup(self, sockets: list[socket.socket] | None = None) -> None:
-        config = self._config
-        try:
-            await super().startup(sockets)
-        except OSError as error:  # Another process took the port while the models loaded.
-            raise cannot_listen(config.host, config.port, error) from None
-        if config.api_key is None and not is_loopback(config.host):
+        listen(self._listener)
+        if self._wyoming is not None:
+            listen(self._wyoming)
+            port = self._wyoming.getsockname()[1]
+            log.warning("Wyoming is on port %d; it has no key and no TLS", port)
+        if self._config.api_key is None and not is_loopback(self._config.host):
             log.warning("anyone who can reach this machine may use the server; see --api-key")
-        port = self.servers[0].sockets[0].getsockname()[1]
-        self._on_ready(url_of(config.host, port, tls=config.tls_cert is not None))
+        await super().startup([self._listener])
+
+    async def main_loop(self) -> None:
+        config = self._config
+        async with anyio.create_task_group() as tasks:
+            if self._wyoming is not None:
+                tasks.start_soon(serve_wyoming, self._service, config, self._wyoming)
+            tasks.start_soon(self._exit_after_drain)
+            port = self._listener.getsockname()[1]
+            self._on_ready(url_of(config.host, port, tls=config.tls_cert is not None))
+            await super().main_loop()
+            tasks.cancel_scope.cancel()
 
     def handle_exit(self, sig: int, frame: FrameType | None) -> None:
         """The first signal starts the drain and a second one ends it."""
         grace = self._config.grace_seconds if self._deadline is None else 0
         self._deadline = time.monotonic() + grace
 
-    async def on_tick(self, counter: int) -> bool:
-        if self._deadline is not None and self._drained(self._deadline):
-            return True
-        return await super().on_tick(counter)
-
-    def _drained(self, deadline: float) -> bool:
-        # Not in the signal handler, which may have interrupted the holder of a lock.
-        if not self._draining:
-            self._draining = True
-            self._service.stop_admitting()
-            log.info("draining", extra={"fields": {"streams": self._service.active}})
-        if self._service.active and time.monotonic() < deadline:
-            return False
+    async def _exit_after_drain(self) -> None:
+        # Polled, since a signal handler may have interrupted the loop or the holder of a lock.
+        while self._deadline is None:  # noqa: ASYNC110
+            await anyio.sleep(_POLL_SECONDS)
+        self._service.stop_admitting()
+        log.info("draining", extra={"fields": {"streams": self._service.active}})
+        while self._is_speaking() and time.monotonic() < self._deadline:  # noqa: ASYNC110
+            await anyio.sleep(_POLL_SECONDS)
         log.info("stopping", extra={"fields": {"streams_cut": self._service.active}})
-        return True
+        # This fails what is still open, so each caller is told in its dialect before the close.
+        await anyio.to_thread.run_sync(self._service.close)
+        await anyio.sleep(_POLL_SECONDS)
+        self.should_exit = True
+
+    def _is_speaking(self) -> bool:
+        transports = (connection.transport for connection in self.server_state.connections)
+        return self._service.active > 0 or any(map(has_undelivered, transports))
 
 
 def _uvicorn_config(service: Service, config: ServerConfig) -> uvicorn.Config:

@@ -8,7 +8,7 @@ from typing import Any
 import click
 
 from ...session.config import ServiceConfig
-from ..listener import bind, check_certificate, open_listener
+from ..listener import check_certificate, open_listener
 from ..logs import LogFormat, configure_logs
 from ..process import tune_process
 from .options import EXISTING_FILE, flag, from_flags, model_flags
@@ -29,24 +29,26 @@ from .server_flags import PORT, server_config, server_flags
 def command(log_format: LogFormat, log_level: str, **flags: Any) -> None:
     """Run the speech server and its demo page."""
     config = server_config(flags)
+    if config.wyoming_port == config.port != 0:
+        raise click.UsageError("--wyoming-port must differ from --port.")
     configure_logs(log_format, log_level)
     # For the time that loading takes: a container's first process has no default action.
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
     with ExitStack() as stack:
         # Whatever can fail at once does so before torch and the models take their seconds.
         check_certificate(config)
-        listener = stack.enter_context(open_listener(config))
+        listener = stack.enter_context(open_listener(config, config.port))
         wyoming = None
         if config.wyoming_port is not None:
-            wyoming = stack.enter_context(bind(config.host, config.wyoming_port))
+            wyoming = stack.enter_context(open_listener(config, config.wyoming_port))
 
         from ...session.service import Service
         from ..server import Server
 
         service = stack.enter_context(closing(Service.load(from_flags(ServiceConfig, flags))))
-        server = Server(service, config, wyoming, on_ready=announce)
+        server = Server(service, config, listener, wyoming, on_ready=announce)
         tune_process()
-        server.run([listener])
+        server.run()
 
 
 def announce(url: str) -> None:

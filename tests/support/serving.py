@@ -1,6 +1,5 @@
 """A real server on a free loopback port, in a thread."""
 
-import dataclasses
 import threading
 from concurrent.futures import Future
 from contextlib import contextmanager
@@ -13,11 +12,11 @@ from legato.stream_server.server import Server
 @contextmanager
 def running(service, config=None):
     """Yield the base URL, http://127.0.0.1:port (https with TLS). The service stays open."""
-    config = dataclasses.replace(config or ServerConfig(), port=0)
+    config = config or ServerConfig()
     url = Future()
-    with open_listener(config) as listener:
-        server = Server(service, config, wyoming=None, on_ready=url.set_result)
-        thread = threading.Thread(target=server.run, args=([listener],), daemon=True)
+    with open_listener(config, port=0) as listener:
+        server = Server(service, config, listener, wyoming=None, on_ready=url.set_result)
+        thread = threading.Thread(target=server.run, daemon=True)
         thread.start()
         try:
             yield url.result(timeout=60)
