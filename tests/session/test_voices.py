@@ -1,0 +1,241 @@
+import shutil
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import numpy as np
+import pytest
+import safetensors.numpy
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+from recordings import LevelCloner, hum, wav
+
+from legato.errors import BadInputError, BadOptionError, LegatoError, UnknownVoiceError
+from legato.session import voice_file
+from legato.session.voice_names import voice_id
+from legato.session.voices import StoredVoice, VoiceStore
+
+CLIP = wav(hum())
+
+
+@pytest.fixture
+def store(tmp_path):
+    return VoiceStore(tmp_path / "voices")
+
+
+def ids(store):
+    return [voice.id for voice in store.list()]
+
+
+def test_a_voice_is_encoded_once_and_outlives_the_process(store):
+    cloner = LevelCloner()
+    voice = store.add("Ada Byron", CLIP, " Hello\r\nthere. ", cloners=[cloner, cloner])
+    assert voice == StoredVoice("ada-byron", "Ada Byron", "Hello there.", 2.0)
+    later = VoiceStore(store.folder)
+    reference = later.reference("Ada Byron", cloner)
+    assert later.list() == [voice] == [later.find("ADA BYRON")]
+    assert later.find("grace") is None
+    assert torch.equal(reference.codes, torch.full((50, 8), 300))
+    assert reference.codes.dtype == torch.int64
+    assert reference.transcript == "Hello there."
+    assert reference.rms == pytest.approx(0.3 / 2**0.5, rel=1e-3)
+    assert later.reference("ada-byron", cloner) is reference
+    assert cloner.calls == 1
+
+
+def test_a_model_loaded_later_encodes_once_from_the_stored_audio(store):
+    first, second = LevelCloner(), LevelCloner("other", 48_000)
+    store.add("ada", CLIP, cloners=[first])
+    key = store.reference("ada", first).key
+    with ThreadPoolExecutor(4) as pool:
+        found = list(pool.map(lambda _: store.reference("ada", second), range(8)))
+    assert {len(reference.codes) for reference in found} == {100}
+    later = VoiceStore(store.folder)
+    assert later.reference("ada", first).key == key != later.reference("ada", second).key
+    assert (first.calls, second.calls) == (1, 1)
+
+
+def test_another_process_s_changes_show_at_once(store):
+    other, cloner = VoiceStore(store.folder), LevelCloner()
+    assert store.list() == []
+    other.add("ada", CLIP)
+    assert ids(store) == ["ada"]
+    old = store.reference("ada", cloner)
+    other.delete("ada")
+    assert store.list() == []
+    with pytest.raises(UnknownVoiceError, match="no 'ada'"):
+        store.reference("ada", cloner)
+    other.add("ada", wav(hum(level=0.1)))
+    new = store.reference("ada", cloner)
+    assert new.key != old.key
+    assert new.codes.max() == 100
+
+
+def test_a_voice_deleted_while_it_is_encoded_stays_deleted(store):
+    class Interrupted(LevelCloner):
+        def encode(self, samples, transcript):
+            VoiceStore(store.folder).delete("ada")
+            return super().encode(samples, transcript)
+
+    store.add("ada", CLIP)
+    store.reference("ada", Interrupted())
+    assert store.list() == []
+
+
+def test_of_two_writers_of_one_name_only_one_wins(store):
+    both_checked = threading.Barrier(2, timeout=60)
+
+    class Waiting(LevelCloner):
+        def encode(self, samples, transcript):
+            both_checked.wait()
+            return super().encode(samples, transcript)
+
+    with ThreadPoolExecutor(2) as pool:
+        adds = [
+            pool.submit(VoiceStore(store.folder).add, "ada", CLIP, words, cloners=[Waiting()])
+            for words in ("one", "two")
+        ]
+    assert store.list() == [add.result() for add in adds if not add.exception()]
+    assert "already exists" in str(adds[0].exception() or adds[1].exception())
+
+
+def test_nothing_is_made_until_a_voice_is_added(tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_DATA_HOME", str(tmp_path))
+    monkeypatch.setenv("HOME", str(tmp_path))
+    store = VoiceStore()
+    assert store.list() == []
+    with pytest.raises(UnknownVoiceError):
+        store.delete("ada")
+    with pytest.raises(BadInputError):
+        store.add("ada", b"not audio")
+    assert list(tmp_path.iterdir()) == []
+    store.add("ada", CLIP)
+    assert len(list(tmp_path.glob("**/legato/voices/ada.safetensors"))) == 1
+
+
+@pytest.mark.parametrize(
+    ("name", "expected"),
+    [
+        ("Zoe\u0308", "zoë"),
+        ("山田 さん", "山田-さん"),
+        ("प्रिया", "प्रिया"),
+        ("Mum's voice (take #2)?", "mum-s-voice-take-2"),
+        ("..hidden", "hidden"),
+        ("語" * 64, "語" * 64),
+    ],
+)
+def test_names_in_any_script_work(store, name, expected):
+    assert store.add(name, CLIP).id == expected
+    assert ids(store) == [expected]
+    store.delete(name)
+    assert store.list() == []
+
+
+@pytest.mark.parametrize(
+    "name",
+    ["", " ", "..", "../ada", "/ada", "a\\b", "a\0b", "a\nb", "\ud800a", "a\u202eb", "a" * 65],
+)
+def test_a_name_cannot_leave_the_folder(store, tmp_path, name):
+    VoiceStore(tmp_path).add("ada", CLIP)
+    with pytest.raises(BadOptionError, match=r"^name: "):
+        store.add(name, CLIP)
+    with pytest.raises(UnknownVoiceError):
+        store.reference(name, LevelCloner())
+    with pytest.raises(UnknownVoiceError):
+        store.delete(name)
+    assert store.find(name) is None
+    assert not store.folder.exists()
+    assert ids(VoiceStore(tmp_path)) == ["ada"]
+
+
+@given(st.text())
+def test_an_id_is_a_plain_file_name_and_its_own_id(name):
+    if found := voice_id(name):
+        assert voice_id(found) == found
+        assert not set(found) & set("./\\:%?# ")
+        assert len(f"{found}.safetensors".encode()) <= 255
+
+
+def test_a_name_that_is_taken_is_refused(store):
+    first = store.add("Ada", CLIP, "first")
+    with pytest.raises(BadOptionError, match="'ada' already exists"):
+        store.add("ADA", CLIP, "second")
+    with pytest.raises(BadOptionError, match="built-in"):
+        store.add("en_us-amy-low", CLIP, reserved=["en_US-amy-low"])
+    assert store.list() == [first]
+
+
+def test_a_transcript_has_a_limit(store):
+    with pytest.raises(BadOptionError, match=r"^transcript: .*2000"):
+        store.add("ada", CLIP, "word " * 500)
+
+
+def newer(data):
+    return data.replace(b'"version":"1"', b'"version":"2"')
+
+
+@pytest.mark.parametrize(
+    ("spoil", "reason"),
+    [
+        (lambda data: data[:-100], "damaged"),
+        (lambda data: b"", "damaged"),
+        (lambda data: data.replace(b"sample_rate", b"sample_ra__"), "damaged"),
+        (lambda data: safetensors.numpy.save({"x": np.ones(1)}), "not a Legato voice"),
+        (newer, "version '2'.*upgrade Legato"),
+    ],
+)
+def test_a_bad_file_is_skipped_with_one_warning(store, caplog, spoil, reason):
+    store.add("ada", CLIP)
+    bad = store.folder / "bad.safetensors"
+    bad.write_bytes(spoil((store.folder / "ada.safetensors").read_bytes()))
+    assert ids(store) == ids(store) == ["ada"]
+    (warning,) = caplog.messages
+    assert str(bad) in warning
+    with pytest.raises(UnknownVoiceError, match=reason):
+        store.reference("bad", LevelCloner())
+    with pytest.raises(UnknownVoiceError, match=reason):
+        store.find("bad")
+    with pytest.raises(BadOptionError, match="already exists"):
+        store.add("bad", CLIP)
+    store.delete("bad")
+    assert not bad.exists()
+
+
+def test_a_flipped_bit_never_reaches_a_model(store):
+    store.add("ada", CLIP, cloners=[LevelCloner()])
+    path = store.folder / "ada.safetensors"
+    path.write_bytes(path.read_bytes()[:-1] + b"\x40")
+    with pytest.raises(UnknownVoiceError, match="damaged"):
+        store.reference("ada", LevelCloner())
+
+
+def test_a_full_disk_leaves_nothing_behind_and_old_voices_usable(store, monkeypatch):
+    def full(_):
+        raise OSError(28, "No space left on device")
+
+    store.add("ada", CLIP)
+    before = set(store.folder.iterdir())
+    monkeypatch.setattr(voice_file.os, "fsync", full)
+    with pytest.raises(LegatoError, match=r"No space left.*--voices-dir"):
+        store.add("grace", CLIP)
+    assert len(store.reference("ada", LevelCloner()).codes) == 50
+    assert set(store.folder.iterdir()) == before
+
+
+def test_listing_reads_each_file_once(store, monkeypatch):
+    store.add("ada", CLIP)
+    listed = store.list()
+    monkeypatch.delattr(voice_file, "safe_open")
+    assert store.list() == listed
+
+
+def test_a_version_1_file_can_still_be_read(tmp_path):
+    """The file stands for every voice that users have stored: never make it again."""
+    shutil.copy(Path(__file__).parent / "data" / "version-1.safetensors", tmp_path)
+    store, cloner = VoiceStore(tmp_path), LevelCloner()
+    assert store.list() == [StoredVoice("version-1", "Version 1", "Où est-ce ?", 0.08)]
+    reference = store.reference("version-1", cloner)
+    assert reference.codes.tolist() == [list(range(8)), list(range(1016, 1024))]
+    assert (reference.transcript, reference.rms, cloner.calls) == ("Où est-ce ?", 0.125, 0)
+    assert store.reference("version-1", LevelCloner("new")).codes.tolist() == [[300] * 8] * 2

@@ -1,0 +1,46 @@
+"""Clips to clone from, and a cloner that needs no weights."""
+
+import io
+
+import av
+import numpy as np
+import soundfile
+import torch
+
+from legato.models.base import Cloner
+
+PITCH = 220
+
+
+def hum(seconds=2.0, rate=24_000, level=0.3):
+    return (level * np.sin(2 * np.pi * PITCH * np.arange(round(seconds * rate)) / rate)).astype("f")
+
+
+def wav(samples, rate=24_000, subtype="PCM_16"):
+    file = io.BytesIO()
+    soundfile.write(file, samples, rate, subtype, format="WAV")
+    return file.getvalue()
+
+
+def saved(samples, rate, container, codec, channels=1, **options):
+    """The samples, on every channel, in a file as FFmpeg writes it."""
+    file, layout = io.BytesIO(), {1: "mono", 2: "stereo"}[channels]
+    with av.open(file, "w", container, container_options=options) as output:
+        stream = output.add_stream(codec, rate, layout=layout)
+        frame = av.AudioFrame.from_ndarray(np.tile(samples, (channels, 1)), "fltp", layout)
+        frame.sample_rate = rate
+        output.mux([*stream.encode(frame), *stream.encode(None)])
+    return file.getvalue()
+
+
+class LevelCloner(Cloner):
+    """Its codes are each frame's peak level, in thousandths."""
+
+    def __init__(self, recipe="levels", sample_rate=24_000):
+        self.recipe, self.sample_rate = recipe, sample_rate
+        self.calls = 0
+
+    def encode(self, samples, transcript):
+        self.calls += 1
+        peaks = samples.unfold(0, 960, 960).abs().amax(1, keepdim=True)
+        return (1000 * peaks).round().to(torch.int64).expand(-1, 8)
