@@ -111,9 +111,9 @@ class Channel:
         wake([self])
 
     def release_waiter(self) -> asyncio.Future[None] | None:
+        if not self._events and not self.closed:
+            return None
         with self._lock:
-            if not self._events and not self.closed:
-                return None
             waiter, self._waiter = self._waiter, None
             return waiter
 

@@ -52,6 +52,9 @@ class Costs:
         """The share of the engine that one listener needs, in chunks of this length."""
         return self.generate.value + self.read(chunk) / chunk
 
+    def forget(self) -> None:
+        self.generate, self.decode, self.step, self.lead = Rate(), Rate(), 0.0, 0.0
+
     def note_step(self, seconds: float) -> None:
         self.step = max(seconds, 0.8 * self.step)
 

@@ -14,14 +14,13 @@ from ..models.base import Speaker
 from .channel import Channel, Mark
 from .costs import Costs
 from .events import Audio, Done, Event
-from .part import Part, Recording
+from .part import Part, Recording, Unspoken
 from .playout import Playout
 from .scheduler import Lane
 from .script import Script
 from .settings import Settings
 from .stats import Stats
 from .text.pronunciations import Pronunciations
-from .text.reading import Reading
 from .text.segmenter import Piece
 
 # Look-ahead: the segment that plays and the next, and no more than this many seconds undecoded.
@@ -71,7 +70,7 @@ class Job(Lane):
         self._stats = stats
         self._pronunciations = pronunciations
         self._speaker: Speaker | None = None
-        self._queue: deque[Part | tuple[Piece, Reading] | Mark | LegatoError] = deque()
+        self._queue: deque[Part | Unspoken | Mark | LegatoError] = deque()
         self._parts: deque[Part] = deque()
         self._failing = False
         self._truncated = False
@@ -119,7 +118,7 @@ class Job(Lane):
         assert isinstance(piece, Piece)
         reading = self._script.read(piece)
         if not reading.spoken:
-            self._queue.append((piece, reading))
+            self._queue.append(Unspoken(piece, reading))
             return
         settings = self.settings
         if self._speaker is None:
@@ -218,7 +217,7 @@ class Job(Lane):
                     self._playout.flush()
                 case Mark.END:
                     self._finish()
-                case (piece, reading):
+                case Unspoken(piece, reading):
                     self._playout.end_piece(piece, reading)
             self._queue.popleft()
 

@@ -20,6 +20,14 @@ class Recording:
     take: Take
 
 
+@dataclass(frozen=True, slots=True)
+class Unspoken:
+    """A piece with nothing to say. Its text is still reported, in its turn."""
+
+    piece: Piece
+    reading: Reading
+
+
 @dataclass(slots=True, eq=False)
 class Part:
     """Each has a decoder stream of its own, since a segment is a true start and a true end.

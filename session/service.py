@@ -16,7 +16,7 @@ from ..models.base import Model, Placement
 from . import admission
 from .catalog import Catalog, VoiceInfo
 from .config import ServiceConfig
-from .costs import Costs, Rate
+from .costs import Costs
 from .engine import Engine
 from .job import Job
 from .scheduler import Plan, full_chunk
@@ -166,14 +166,14 @@ class Service:
             model.warm_up()
 
     async def _rehearse(self) -> None:
-        for model in self.models:
+        for model, costs in self._costs.items():
             settings = await self.resolve({"model": model.name, "seed": 0})
-            costs = self._costs[model]
-            try:
-                await rehearse(lambda s=settings: self._start(s), 1, model.sample_rate)
-                # The first run pays for imports and first allocations, which no caller will.
-                costs.generate, costs.decode, costs.step, costs.lead = Rate(), Rate(), 0.0, 0.0
-                streams = _REHEARSAL_CROWD if costs.overlaps else 1
-                await rehearse(lambda s=settings: self._start(s), streams, model.sample_rate)
-            except LegatoError as error:
-                raise ModelError(f"{model.name} loaded but cannot speak: {error}") from error
+            # The first run pays for imports and first allocations, which no caller will.
+            for streams in (1, _REHEARSAL_CROWD if costs.overlaps else 1):
+                costs.forget()
+                try:
+                    await rehearse(
+                        [self._start(settings) for _ in range(streams)], model.sample_rate
+                    )
+                except LegatoError as error:
+                    raise ModelError(f"{model.name} loaded but cannot speak: {error}") from error

@@ -22,7 +22,7 @@ class Utterance:
         job: Job,
         share: float,
         notify: Callable[[Job], None],
-        release: Callable[[Self, bool], None],
+        release: Callable[["Utterance", bool], None],
     ) -> None:
         self._job = job
         self._channel = job.channel

@@ -1,7 +1,7 @@
 """Speaks through the whole path before the first caller does, and so measures the machine."""
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Sequence
 
 from .events import Audio
 from .utterance import Utterance
@@ -14,9 +14,9 @@ _AUDIO = 4.0
 _PATIENCE = 1.0
 
 
-async def rehearse(open_utterance: Callable[[], Utterance], streams: int, rate: int) -> None:
-    """Listen to that many utterances at once, at ``rate`` samples a second."""
-    await asyncio.gather(*(_listen(open_utterance(), rate) for _ in range(streams)))
+async def rehearse(utterances: Sequence[Utterance], rate: int) -> None:
+    """Listen to all of these at once. Their audio has ``rate`` samples a second."""
+    await asyncio.gather(*(_listen(utterance, rate) for utterance in utterances))
 
 
 async def _listen(utterance: Utterance, rate: int) -> None:
