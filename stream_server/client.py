@@ -10,7 +10,8 @@ import asyncio
 import json
 from collections.abc import AsyncIterable, AsyncIterator, Iterable, Iterator, Sequence
 from contextlib import ExitStack, suppress
-from typing import Any, Self, TypeAlias
+from functools import partial
+from typing import Self, TypeAlias
 
 import anyio.from_thread
 import anyio.to_thread
@@ -46,6 +47,8 @@ Event: TypeAlias = Segment | Words | Audio | Done
 Text: TypeAlias = str | Iterable[str] | AsyncIterable[str]
 
 _MESSAGE_CHARS = 4096
+# How far text may run ahead of speech. The server refuses to hold a whole book.
+_AHEAD_CHARS = 32_768
 _GREETING_SECONDS = 30
 
 
@@ -132,6 +135,8 @@ class _Utterance:
         self._socket = socket
         self._ready = ready
         self._samples = 0
+        self._unspoken = 0  # characters sent that no segment has come for
+        self._progress = asyncio.Event()
         self._cancelling = False
         self._source_error: Exception | None = None
         self._reading = asyncio.Lock()
@@ -169,12 +174,19 @@ class _Utterance:
                 if not isinstance(token, str):
                     raise TypeError(f"text must be made of str, not {type(token).__name__}")
                 for start in range(0, len(token), _MESSAGE_CHARS):
-                    await _send(self._socket, type="text", text=token[start:][:_MESSAGE_CHARS])
+                    await self._send_fragment(token[start : start + _MESSAGE_CHARS])
         except Exception as error:
             self._source_error = error
             await self._request_cancel()  # the answer wakes the reader, which raises the error
         else:
             await _send(self._socket, type="end")
+
+    async def _send_fragment(self, fragment: str) -> None:
+        while self._unspoken > _AHEAD_CHARS:
+            self._progress.clear()
+            await self._progress.wait()
+        self._unspoken += len(fragment)
+        await _send(self._socket, type="text", text=fragment)
 
     async def _receive(self) -> Event | None:
         try:
@@ -198,7 +210,10 @@ class _Utterance:
             self.stop_sending()
             await self._request_cancel()
             raise
-        if isinstance(event, Done):
+        if isinstance(event, Segment):
+            self._unspoken -= len(event.text)
+            self._progress.set()
+        elif isinstance(event, Done):
             self._settle()
         return event
 
@@ -225,12 +240,9 @@ async def _tokens(text: Text) -> AsyncIterator[object]:
     else:
         # A plain iterator may block, as a pipe or a language model's reply does.
         tokens, end = iter(text), object()
-        while (item := await _in_thread(next, tokens, end)) is not end:
+        take = partial(next, tokens, end)
+        while (item := await anyio.to_thread.run_sync(take, abandon_on_cancel=True)) is not end:
             yield item
-
-
-async def _in_thread(function: Any, *arguments: object) -> object:
-    return await anyio.to_thread.run_sync(function, *arguments, abandon_on_cancel=True)
 
 
 class BlockingClient:

@@ -18,8 +18,7 @@ from ..bench.callers import Api, Target
 from ..bench.load import TEXTS, Load, Progress, Run, measure, sweep
 from ..bench.summary import is_clean, summarize
 from ..bench.tables import run_table, sweep_table
-from ..remote import Option
-from .options import flag, from_flags
+from .options import flag, from_flags, option_pairs
 
 _DEFAULTS = Load()
 _SWEEP_CEILING = 512
@@ -31,19 +30,6 @@ def _finite(_context: click.Context, _option: click.Parameter, value: float | No
     if value is not None and not math.isfinite(value):
         raise click.BadParameter(f"{value} is not a finite number.")
     return value
-
-
-def _pairs(_context: click.Context, _option: click.Parameter, pairs: Sequence[str]) -> Any:
-    options: dict[str, Option] = {}
-    for pair in pairs:
-        name, equals, value = pair.partition("=")
-        if not (name and equals):
-            raise click.BadParameter(f"{pair!r} is not NAME=VALUE.")
-        try:
-            options[name] = json.loads(value)  # OpenAI's body tells 1.5 from "1.5"
-        except ValueError:
-            options[name] = value
-    return options
 
 
 def _plot_path(_context: click.Context, _option: click.Parameter, path: Path | None) -> Path | None:
@@ -95,7 +81,7 @@ _number = partial(click.option, type=_POSITIVE, callback=_finite)
     "options",
     multiple=True,
     metavar="NAME=VALUE",
-    callback=_pairs,
+    callback=option_pairs,
     help="A stream option or a field of OpenAI's body, such as seed=1 or model=tts-1. Repeatable.",
 )
 @click.option(

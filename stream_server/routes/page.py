@@ -1,5 +1,133 @@
-"""The page routes."""
+"""The demo page: its files, and the route behind "Hear the difference"."""
 
-from starlette.routing import BaseRoute
+import asyncio
+import hashlib
+import threading
+from base64 import b64encode
+from importlib.resources import files
+from pathlib import PurePath
 
-ROUTES: list[BaseRoute] = []
+import numpy as np
+from anyio import to_thread
+from starlette.requests import ClientDisconnect, Request
+from starlette.responses import JSONResponse, Response
+from starlette.routing import BaseRoute, Route
+
+from ...codecs.audio import pcm
+from ...codecs.audio.formats import AudioFormat
+from ...errors import OverloadedError
+from ...session.compare import USUAL_CONTEXT_FRAMES, Decodes, decode_both_ways
+from ...session.service import Service
+from ...session.settings import Settings
+from ..dialects.wire import optional, read_object, required
+from ..failures import NotFoundError
+from ..policy import Policy
+
+# Stated here because `mimetypes` reads the system's table, where ".js" may be plain text.
+_MEDIA_TYPES = {
+    ".css": "text/css",
+    ".html": "text/html",
+    ".js": "text/javascript",
+    ".svg": "image/svg+xml",
+}
+_HEADERS = {
+    "cache-control": "no-cache",
+    "content-security-policy": (
+        "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; "
+        "connect-src 'self'; media-src blob:; base-uri 'none'; form-action 'none'; "
+        "frame-ancestors 'none'"
+    ),
+    "x-content-type-options": "nosniff",
+}
+_FILES = {
+    file.name: file.read_bytes()
+    for file in (files("legato") / "web").iterdir()
+    if PurePath(file.name).suffix in _MEDIA_TYPES
+}
+
+_OPTIONS: dict[str, type] = {"voice": str, "decoder": str, "seed": int}
+_COLUMNS = 1200
+_PLAYBACK_PEAK = 0.8
+# The extra decodes are outside the engine's schedule, so only one request may be making them.
+_comparing = threading.Lock()
+
+
+async def static(request: Request) -> Response:
+    name = request.path_params.get("name", "index.html")
+    if name not in _FILES:
+        raise NotFoundError("the page has no such file")
+    headers = _HEADERS | {"etag": f'"{hashlib.sha256(_FILES[name]).hexdigest()[:16]}"'}
+    if request.headers.get("if-none-match") == headers["etag"]:
+        return Response(status_code=304, headers=headers)
+    return Response(_FILES[name], headers=headers, media_type=_MEDIA_TYPES[PurePath(name).suffix])
+
+
+async def compare(request: Request) -> Response:
+    service: Service = request.app.state.service
+    fields = read_object(await request.body())
+    text = required(fields, "text", str)
+    options: dict[str, object] = {
+        name: value
+        for name, kind in _OPTIONS.items()
+        if (value := optional(fields, name, kind)) is not None
+    }
+    settings = await service.resolve(options)
+    work = asyncio.create_task(_compare_alone(service, settings, text))
+    # With the body read, the next thing to come from the client is that it has left.
+    left = asyncio.ensure_future(request.receive())
+    try:
+        await asyncio.wait([work, left], return_when=asyncio.FIRST_COMPLETED)
+        if not work.done():
+            raise ClientDisconnect
+        return work.result()
+    finally:
+        work.cancel()
+        left.cancel()
+
+
+async def _compare_alone(service: Service, settings: Settings, text: str) -> Response:
+    if not _comparing.acquire(blocking=False):
+        raise OverloadedError("another comparison is running; try again in a moment")
+    try:
+        decodes = await decode_both_ways(service, settings, text)
+    finally:
+        _comparing.release()
+    return await to_thread.run_sync(_render, decodes, settings)
+
+
+def _render(decodes: Decodes, settings: Settings) -> Response:
+    rate = settings.model.sample_rate
+    peak = float(np.abs(decodes.whole).max())
+
+    def describe(samples: pcm.Samples) -> dict[str, object]:
+        error = np.abs(samples - decodes.whole) / peak
+        data = pcm.encode(pcm.limit(samples * (_PLAYBACK_PEAK / peak)), "pcm_s16le")
+        return {
+            "wav": b64encode(pcm.wav_header(AudioFormat(rate), len(data)) + data).decode(),
+            "peaks": _columns(np.abs(samples) / peak),
+            "errors": _columns(error),
+            "peak_error": float(error.max()),
+        }
+
+    return JSONResponse(
+        {
+            "seconds": len(decodes.whole) / rate,
+            "context": USUAL_CONTEXT_FRAMES * settings.model.decoder.hop / rate,
+            "joins": [join / rate for join in decodes.joins],
+            "usual": describe(decodes.usual),
+            "exact": describe(decodes.exact),
+        }
+    )
+
+
+def _columns(magnitudes: pcm.Samples) -> list[float]:
+    """The largest value in each of equal stretches, which is all that a drawing needs."""
+    starts = np.arange(_COLUMNS) * len(magnitudes) // _COLUMNS
+    return [float(f"{value:.3g}") for value in np.maximum.reduceat(magnitudes, starts)]
+
+
+ROUTES: list[BaseRoute] = [
+    Policy(public=True).on(Route("/", static)),
+    Policy(public=True).on(Route("/static/{name}", static)),
+    Route("/v1/compare", compare, methods=["POST"]),
+]

@@ -1,0 +1,216 @@
+"""The Python client, against a real server."""
+
+import asyncio
+import threading
+
+import pytest
+from scripted import closed_port
+from serving import running
+from tone import ToneModel, tone_service
+
+from legato import errors
+from legato.stream_server.client import (
+    Audio,
+    BlockingClient,
+    Client,
+    ConnectionFailedError,
+    Done,
+    Ready,
+    Segment,
+    Words,
+)
+from legato.stream_server.config import ServerConfig
+from legato.stream_server.remote import Address
+
+pytestmark = pytest.mark.anyio
+
+TEXT = "One two. Three four."
+
+
+@pytest.fixture(scope="module")
+def service():
+    with tone_service(ToneModel(), max_streams=16) as service:
+        yield service
+
+
+@pytest.fixture(scope="module")
+def url(service):
+    with running(service) as url:
+        yield url
+
+
+@pytest.fixture(scope="module")
+async def expected(service):
+    """What the service itself says for TEXT."""
+    with service.open(await service.resolve({"seed": 1})) as utterance:
+        utterance.push(TEXT)
+        utterance.end()
+        return b"".join([event.data async for event in utterance if isinstance(event, Audio)])
+
+
+async def first_audio(events):
+    async for event in events:
+        if isinstance(event, Audio):
+            return event
+    raise AssertionError("no audio came")
+
+
+async def test_events_are_typed_and_in_order(url):
+    async with Client(url, sample_rate=8000, encoding="mulaw", voice="tone-2", seed=None) as client:
+        assert client.ready == Ready("tone-2", 8000, "mulaw")
+        events = [event async for event in client.speak(TEXT)]
+    segments = [event for event in events if isinstance(event, Segment)]
+    words = [word for event in events if isinstance(event, Words) for word in event.words]
+    assert "".join(segment.text for segment in segments) == TEXT
+    assert [word.text for word in words] == TEXT.split()
+    assert segments[1].start == pytest.approx(words[2].start, abs=0.05)
+    assert isinstance(events[-1], Done)
+    assert events[-1].samples == sum(e.samples for e in events if isinstance(e, Audio)) > 0
+
+
+async def test_every_kind_of_text_gives_the_same_audio_on_one_connection(url, expected):
+    async def tokens():
+        for character in TEXT:
+            yield character
+
+    async with Client(url.replace("http", "ws"), seed=1) as client:
+        for text in (TEXT, list(TEXT), iter(TEXT), tokens()):
+            assert await client.synthesize(text) == expected
+        assert await client.synthesize("") == b""
+
+
+async def test_audio_is_read_while_a_blocking_source_is_still_writing(url):
+    heard = threading.Event()
+
+    def tokens():
+        yield "One two. Three "
+        assert heard.wait(30)
+        yield "four."
+
+    async with Client(url) as client:
+        events = client.speak(tokens())
+        await first_audio(events)
+        heard.set()
+        assert [e.text async for e in events if isinstance(e, Segment)] == ["Three four."]
+
+
+async def test_flush_speaks_an_unfinished_sentence(url):
+    async def tokens():
+        yield "no stop here"
+        await client.flush()
+        await asyncio.Event().wait()
+
+    async with Client(url, idle_ms=60_000) as client:
+        assert (await first_audio(client.speak(tokens()))).samples
+
+
+async def test_a_text_longer_than_the_servers_buffer_is_fed_as_it_is_spoken(url, monkeypatch):
+    monkeypatch.setattr("legato.session.channel.MAX_TEXT", 40_000)
+    text = ("a" + " " * 2000 + ". ") * 40
+    async with Client(url, sample_rate=8000) as client:
+        assert "".join([e.text async for e in client.speak(text) if isinstance(e, Segment)]) == text
+
+
+async def test_cancel_from_another_task_ends_the_loop_and_the_work(url, service, expected):
+    async with Client(url, seed=1) as client:
+        events = client.speak("forever")
+        await first_audio(events)
+        cancel = asyncio.create_task(client.cancel())
+        assert not [event async for event in events if isinstance(event, Done)]
+        await cancel
+        assert service.active == 0
+        assert await client.synthesize(TEXT) == expected
+
+
+@pytest.mark.parametrize("abandoned", ["forever", "Hi."])
+async def test_nothing_of_an_abandoned_utterance_reaches_the_next(url, expected, abandoned):
+    async with Client(url, seed=1) as client:
+        await first_audio(client.speak(abandoned))
+        assert await client.synthesize(TEXT) == expected
+
+
+async def test_the_connection_outlives_a_failure_on_either_side(url, expected):
+    def broken():
+        yield "One two. Three "
+        raise KeyError("the language model failed")
+
+    async with Client(url, seed=1) as client:
+        for text, error in (
+            ("Now explode. And more.", errors.GenerationError),
+            (broken(), KeyError),
+            ([b"bytes"], TypeError),
+        ):
+            with pytest.raises(error):
+                await client.synthesize(text)
+            assert await client.synthesize(TEXT) == expected
+
+
+@pytest.mark.parametrize(
+    ("options", "error"),
+    [({"speed": 99}, errors.BadOptionError), ({"voice": "nobody"}, errors.UnknownVoiceError)],
+)
+async def test_a_bad_option_raises_the_servers_own_error(url, options, error):
+    with pytest.raises(error) as caught:
+        await Client(url, **options).__aenter__()
+    assert [caught.value.option] == list(options)
+
+
+async def test_a_key_is_sent_and_a_wrong_one_is_refused(service):
+    with running(service, ServerConfig(api_key="right")) as url:
+        with pytest.raises(errors.UnauthorizedError):
+            await Client(url, api_key="wrong").__aenter__()
+        async with Client(url, api_key="right") as client:
+            assert await client.synthesize("Hi.")
+
+
+async def test_connection_failures_name_the_server_and_not_the_key(url):
+    with closed_port() as nowhere, pytest.raises(ConnectionFailedError) as caught:
+        await Client(f"{nowhere}?api_key=secret").__aenter__()
+    assert str(caught.value).startswith(f"cannot reach {nowhere} (Connection refused)")
+    with pytest.raises(errors.LegatoError, match="/wrong answered HTTP"):
+        await Client(f"{url}/wrong").__aenter__()
+
+
+async def test_a_lost_connection_is_an_error_and_not_an_end(url):
+    async with Client(url) as client:
+        events = client.speak("forever")
+        await first_audio(events)
+        client._socket.transport.abort()
+        with pytest.raises(ConnectionFailedError, match="lost"):
+            [event async for event in events]
+
+
+@pytest.mark.parametrize(
+    ("base", "stream"),
+    [
+        ("http://h:1", "ws://h:1/v1/stream?eager=true"),
+        ("h:1/", "ws://h:1/v1/stream?eager=true"),
+        ("https://h/tts/v1/", "wss://h/tts/v1/stream?eager=true"),
+        ("wss://[::1]:2/v1/stream?voice=a+b", "wss://[::1]:2/v1/stream?voice=a+b&eager=true"),
+    ],
+)
+def test_any_form_of_base_url_finds_the_stream(base, stream):
+    assert Address.parse(base).websocket("/v1/stream", {"eager": True, "seed": None}) == stream
+
+
+@pytest.mark.parametrize("base", ["", "ftp://h", "http://h:port", "http://[::1"])
+def test_a_malformed_url_is_refused(base):
+    with pytest.raises(errors.BadInputError, match="not a server's URL"):
+        Client(base)
+
+
+async def test_the_blocking_client_does_the_same(url, expected):
+    def use():
+        with BlockingClient(url, seed=1) as client:
+            assert client.ready.sample_rate == 24000
+            for event in client.speak("forever"):
+                if isinstance(event, Audio):
+                    client.cancel()
+            assert client.synthesize(iter(TEXT)) == expected
+            next(client.speak("forever"))
+        with pytest.raises(ConnectionFailedError, match="not connected"):
+            client.synthesize(TEXT)
+        with pytest.raises(errors.UnknownVoiceError), BlockingClient(url, voice="nobody"):
+            pass
+
+    await asyncio.to_thread(use)

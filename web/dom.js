@@ -1,0 +1,38 @@
+// The few things that every part of the page does to the document. Text is only ever set as text.
+
+export const byId = (id) => document.getElementById(id);
+
+export function element(tag, text = "") {
+  const made = document.createElement(tag);
+  made.textContent = text;
+  return made;
+}
+
+/** Show an error, or with `calm` a plain message, in a notice. No text hides it. */
+export function notify(notice, text = "", { calm = false } = {}) {
+  notice.textContent = text;
+  notice.classList.toggle("calm", calm);
+}
+
+/** Run `action` on submit, one at a time, and put what it throws into `notice`. */
+export function onSubmit(form, notice, action) {
+  form.addEventListener("submit", async (event) => {
+    event.preventDefault();
+    if (form.getAttribute("aria-busy") === "true") return;
+    form.setAttribute("aria-busy", "true");
+    notify(notice);
+    try {
+      await action();
+    } catch (error) {
+      notify(notice, error.message);
+    } finally {
+      form.removeAttribute("aria-busy");
+    }
+  });
+}
+
+/** Point a link or an audio element at `blob`, freeing the one it held. */
+export function attach(target, property, blob) {
+  URL.revokeObjectURL(target[property]);
+  target[property] = URL.createObjectURL(blob);
+}

@@ -1,0 +1,57 @@
+// Shows the text as it is sent and highlights the word being heard. For a model that gives no word
+// times it highlights the segment.
+
+import { element } from "./dom.js";
+
+export class Transcript {
+  #view;
+  #waiting = new Text(); // sent, and not yet part of a segment
+  #unmatched = new Text(); // the end of the newest segment, after its last timed word
+  #cues = [];
+  #current;
+
+  constructor(view) {
+    this.#view = view;
+    view.replaceChildren(this.#waiting);
+  }
+
+  sent(text) {
+    this.#waiting.appendData(text);
+  }
+
+  segment(text, start) {
+    const node = element("span");
+    node.className = "segment";
+    this.#unmatched = node.appendChild(new Text(text));
+    this.#waiting.deleteData(0, text.length);
+    this.#waiting.before(node);
+    this.#cues.push({ node, start });
+  }
+
+  words(words) {
+    const segment = this.#unmatched.parentNode;
+    if (words.length && this.#cues.at(-1)?.node === segment) this.#cues.pop();
+    for (const { text, start } of words) {
+      const index = this.#unmatched.data.indexOf(text);
+      if (index < 0) continue;
+      const word = this.#unmatched.splitText(index);
+      this.#unmatched = word.splitText(text.length);
+      const node = element("span", text);
+      word.replaceWith(node);
+      this.#cues.push({ node, start });
+    }
+  }
+
+  /** Highlight what is being said at `seconds`, or nothing if that is undefined. */
+  show(seconds) {
+    const node = this.#cues.findLast((cue) => cue.start < seconds)?.node;
+    if (node === this.#current) return;
+    this.#current?.removeAttribute("aria-current");
+    this.#current = node;
+    if (!node) return;
+    node.setAttribute("aria-current", "true");
+    // Scrolling by whole lines keeps one line above in view, and never moves the page itself.
+    const line = parseFloat(getComputedStyle(this.#view).lineHeight);
+    this.#view.scrollTop = (Math.floor(node.offsetTop / line) - 1) * line;
+  }
+}
