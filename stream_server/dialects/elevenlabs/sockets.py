@@ -26,7 +26,7 @@ from ..wire import Fields, Query, explain, optional, read_frame, retry_hint, wri
 from .alignment import Aligner
 from .options import read_request
 
-_SENTENCE_END = re.compile(r"""[.!?…。！？]["'”’)\]]*\s*\Z""")
+_SENTENCE_END = re.compile(r"""[.!?;…。！？；]["'”’)\]]*\s*\Z""")
 # The SDK puts a space after a token that ends in punctuation, which turns 3.50 into "3. 50".
 _NUMBER_CUT = re.compile(r"\d([.,:]) \Z")
 _NUMBER_GOES_ON = {
