@@ -23,7 +23,7 @@ def limit(samples: Samples) -> Samples:
 
 def to_int16(samples: Samples) -> NDArray[np.int16]:
     """Round samples that are within [-1, 1]."""
-    return np.rint(samples * 32767.0).astype("<i2")
+    return np.asarray(np.rint(samples * 32767.0), "<i2")
 
 
 def encode(samples: Samples, encoding: Encoding) -> bytes:
@@ -33,7 +33,7 @@ def encode(samples: Samples, encoding: Encoding) -> bytes:
     linear = to_int16(samples)
     if encoding == "pcm_s16le":
         return linear.tobytes()
-    return _G711_TABLES[encoding][linear.view("<u2")].tobytes()
+    return bytes(_G711_TABLES[encoding][linear.view("<u2")])
 
 
 def wav_header(format: AudioFormat, data_bytes: int | None = None) -> bytes:  # noqa: A002

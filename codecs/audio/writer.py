@@ -22,6 +22,8 @@ class Chunk(NamedTuple):
 
 
 _NOTHING = Chunk(b"", 0)
+# A FLAC stream's first bytes end in its 36-bit count of samples, which is 0 while unknown.
+_FLAC_HEAD_BYTES = 26
 
 
 def preload_compressors() -> None:
@@ -39,7 +41,8 @@ class AudioWriter:
         self._resampler = None if native else Resampler(source_rate, format.sample_rate)
         self._header = pcm.wav_header(format) if format.container == "wav" else b""
         self._compressor: Compressor | None = None
-        self._unreported = 0
+        self._unreported = self._reported = 0
+        self._head = b""
         self._flushed = True
 
     def write(self, samples: Samples) -> Chunk:
@@ -74,6 +77,14 @@ class AudioWriter:
         data += self._compress().finish() if self.format.compressed else self._take_header()
         return self._chunk(data)
 
+    def sized_header(self) -> bytes:
+        """What to write over a finished file's start so that it states its length, if it can."""
+        if self.format.container == "wav":
+            return pcm.wav_header(self.format, self._reported * self.format.sample_bytes)
+        if self.format.container == "flac":
+            return (int.from_bytes(self._head) | self._reported).to_bytes(_FLAC_HEAD_BYTES)
+        return b""
+
     def _drain(self) -> bytes:
         return self._encode(pcm.limit(self._resampler.drain())) if self._resampler else b""
 
@@ -101,4 +112,6 @@ class AudioWriter:
         if not data:
             return _NOTHING
         samples, self._unreported = self._unreported, 0
+        self._reported += samples
+        self._head = self._head or data[:_FLAC_HEAD_BYTES]
         return Chunk(data, samples)

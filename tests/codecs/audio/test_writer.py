@@ -126,9 +126,15 @@ def test_a_streamed_wav_is_a_header_and_the_raw_stream(encoding):
     assert len(decode(data, rate)) == count
 
 
-def test_a_wav_header_can_state_its_size():
-    with wave.open(io.BytesIO(pcm.wav_header(AudioFormat(8_000), 20) + bytes(20))) as file:
-        assert (file.getnframes(), file.getframerate(), file.getsampwidth()) == (10, 8_000, 2)
+@pytest.mark.parametrize("container", ["wav", "flac"])
+def test_a_finished_file_can_state_its_length(container):
+    writer = AudioWriter(SOURCE_RATE, AudioFormat(16_000, container=container))
+    data = writer.write(sweep(0.3)).data + writer.finish().data
+    header = writer.sized_header()
+    assert len(soundfile.read(io.BytesIO(header + data[len(header) :]))[0]) == 4_800
+    if container == "wav":
+        with wave.open(io.BytesIO(header)) as file:
+            assert file.getnframes() == 4_800
 
 
 @pytest.mark.parametrize("container", COMPRESSED)
