@@ -13,6 +13,8 @@ _MAX_ID_BYTES = 240  # a file name has 255
 # Slashes, controls, lone surrogates, and the marks that reverse the text around a name.
 _NOT_IN_A_NAME = regex.compile(r"[/\\\p{Cc}\p{Cs}\p{Bidi_Control}]")
 _WORD = regex.compile(r"[\p{L}\p{N}_][\p{L}\p{M}\p{N}_]*")
+_NOT_TEXT = regex.compile(r"[\p{Cc}\p{Cs}\ufeff]")
+_COLOUR = regex.compile(r"\x1b\[[\d;]*m")  # as speech recognisers print to a terminal
 
 
 def clean_name(name: str) -> str:
@@ -42,7 +44,7 @@ def voice_id(name: str) -> str | None:
 
 def clean_transcript(transcript: str | None) -> str | None:
     """One line of text, or ``None`` if there is none."""
-    text = " ".join(regex.sub(r"[\p{Cc}\p{Cs}\ufeff]", " ", transcript or "").split())
+    text = " ".join(_NOT_TEXT.sub(" ", _COLOUR.sub("", transcript or "")).split())
     if len(text) > MAX_TRANSCRIPT_CHARS:
         raise BadOptionError(
             "transcript",

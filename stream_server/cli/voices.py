@@ -59,6 +59,8 @@ def add(
     transcript = clean_transcript(
         read_text_file(transcript_file) if transcript_file else transcript
     )
+    if transcript_file and not transcript:
+        raise click.UsageError(f"{transcript_file} is empty; put the clip's words in it.")
     data = clip.read_bytes()
     if url:
         fields = {"name": name, "transcript": transcript or ""}

@@ -30,7 +30,9 @@ def ids(store):
 
 def test_a_voice_is_encoded_once_and_outlives_the_process(store):
     cloner = LevelCloner()
-    voice = store.add("Ada Byron", CLIP, " Hello\r\nthere. ", cloners=[cloner, cloner])
+    voice = store.add(
+        "Ada Byron", CLIP, " Hello\r\n\x1b[32mthere\x1b[0m. ", cloners=[cloner, cloner]
+    )
     assert voice == StoredVoice("ada-byron", "Ada Byron", "Hello there.", 2.0)
     later = VoiceStore(store.folder)
     reference = later.reference("Ada Byron", cloner)

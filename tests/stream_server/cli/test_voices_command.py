@@ -40,6 +40,8 @@ def place(request, tmp_path):
 
 def test_add_list_and_delete(place, clip, tmp_path):
     words = tmp_path / "words.txt"
+    words.touch()
+    assert "is empty" in voices("add", clip, "--transcript-file", words, *place).stderr
     words.write_bytes("Café\r\nau lait.\r\n".encode("cp1252"))
     assert voices("add", clip, "--transcript-file", words, *place).stdout == "ada-byron\n"
     assert VoiceStore(tmp_path).find("ada-byron").transcript == "Café au lait."
