@@ -51,12 +51,12 @@ class Gate:
         except (ClientDisconnect, WebSocketDisconnect):
             pass
         except Exception as fault:
+            code = fault.code if isinstance(fault, LegatoError) else LegatoError.code
+            self._metrics.errors.labels(code).inc()
+            scope["state"]["error"] = code
             if replied:
                 raise  # The server aborts the connection, the only signal that is left.
-            error = _as_legato_error(fault)
-            self._metrics.errors.labels(error.code).inc()
-            scope["state"]["error"] = error.code
-            await _refuse(error, policy, scope, receive, send)
+            await _refuse(_as_legato_error(fault), policy, scope, receive, send)
 
     async def _enter(self, policy: Policy, scope: Scope, receive: Receive, send: Send) -> None:
         connection = HTTPConnection(scope)

@@ -91,7 +91,8 @@ class RequestLog:
                 MutableHeaders(scope=message)["x-request-id"] = request_id
             await send(message)
 
-        token = _request_id.set(request_id)
+        # Never reset: the task ends with the request, after the server has logged any abort.
+        _request_id.set(request_id)
         try:
             await self._app(scope, receive, send_with_id)
         finally:
@@ -100,7 +101,6 @@ class RequestLog:
             level = logging.DEBUG if policy.vital or policy.public else logging.INFO
             fields = _summary(scope, route, status, time.monotonic() - started)
             log.log(level, "request", extra={"fields": fields})
-            _request_id.reset(token)
 
 
 def _summary(

@@ -33,7 +33,7 @@ class Metrics(Collector):
         )
         self.errors = Counter(
             "legato_request_errors",
-            "Requests and handshakes answered with an error, by its code.",
+            "Requests and handshakes that ended in an error, by its code.",
             ["code"],
             registry=registry,
         )

@@ -47,7 +47,7 @@ def keep_replica_on_loopback() -> None:
     import ray
     from ray.serve._private import replica
 
-    node = ray.util.get_node_ip_address()
+    node = ray.util.get_node_ip_address()  # type: ignore[no-untyped-call]
     if is_loopback(node):
         add_port = vars(replica)["add_port_to_grpc_server"]
         address = f"[{node}]:0" if ":" in node else f"{node}:0"

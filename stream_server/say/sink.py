@@ -12,7 +12,6 @@ from typing import BinaryIO
 import numpy as np
 
 from ...codecs.audio.formats import AudioFormat
-from ...codecs.audio.pcm import wav_header
 from ...codecs.audio.writer import AudioWriter
 from ...errors import BadInputError
 
@@ -57,24 +56,22 @@ class Sink:
 
     def __init__(self, stream: BinaryIO, source_rate: int, audio_format: AudioFormat) -> None:
         self._stream = stream
-        self._format = audio_format
         self._writer = AudioWriter(source_rate, audio_format)
         self._start = stream.tell() if _can_rewrite(stream) else None
-        self._samples = 0
 
     def write(self, data: bytes) -> None:
-        self._emit(*self._writer.write(np.frombuffer(data, "<f4")))
+        self._emit(self._writer.write(np.frombuffer(data, "<f4")).data)
 
     def finish(self) -> None:
-        self._emit(*self._writer.finish())
-        if self._format.container == "wav" and self._start is not None:
+        self._emit(self._writer.finish().data)
+        # A streamed header cannot state the length, without which some readers refuse a file.
+        if self._start is not None:
             end = self._stream.tell()
             self._stream.seek(self._start)
-            self._stream.write(wav_header(self._format, self._samples * self._format.sample_bytes))
+            self._stream.write(self._writer.sized_header())
             self._stream.seek(end)
 
-    def _emit(self, data: bytes, samples: int) -> None:
-        self._samples += samples
+    def _emit(self, data: bytes) -> None:
         self._stream.write(data)
         self._stream.flush()  # A player at the end of a pipe is waiting for it.
 

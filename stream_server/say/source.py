@@ -1,12 +1,12 @@
 """The text to speak, given out no faster than it is spoken."""
 
+import asyncio
 import re
+import threading
 from collections.abc import AsyncIterator
+from concurrent.futures import Future
 from pathlib import Path
 from typing import BinaryIO
-
-import anyio
-import anyio.to_thread
 
 from ...errors import BadInputError
 from ...session.text.files import TextDecoder, read_text_file
@@ -28,7 +28,7 @@ class Source:
         self.length = len(content) if isinstance(content, str) else None
         self._content = content
         self._ahead = 0
-        self._advanced: anyio.Event | None = None
+        self._advanced = asyncio.Event()
 
     @classmethod
     def from_file(cls, path: Path) -> "Source":
@@ -41,21 +41,35 @@ class Source:
             self._ahead += len(block)
             yield block
             while self._ahead > _AHEAD_CHARS:
-                self._advanced = anyio.Event()
+                self._advanced.clear()
                 await self._advanced.wait()
 
     def advance(self, characters: int) -> None:
         """Note that this much more of the text has been reached."""
         self._ahead -= characters
-        if self._advanced is not None:
-            self._advanced.set()
+        self._advanced.set()
 
     async def _blocks(self) -> AsyncIterator[str]:
         if isinstance(self._content, str):
             for block in _BLOCKS.finditer(self._content):
                 yield block[0]
             return
-        decoder, read = TextDecoder(self.name), self._content.read
-        while data := await anyio.to_thread.run_sync(read, _BLOCK, abandon_on_cancel=True):
+        decoder = TextDecoder(self.name)
+        while data := await _read(self._content):
             yield decoder.decode(data)
         yield decoder.decode(b"", final=True)
+
+
+async def _read(pipe: BinaryIO) -> bytes:
+    """Read on a daemon thread: a pool's would keep the process alive while the pipe is silent."""
+    result: Future[bytes] = Future()
+    result.set_running_or_notify_cancel()
+
+    def read() -> None:
+        try:
+            result.set_result(pipe.read(_BLOCK))
+        except OSError as error:
+            result.set_exception(error)
+
+    threading.Thread(target=read, daemon=True).start()
+    return await asyncio.wrap_future(result)

@@ -1,0 +1,186 @@
+import io
+import os
+import pty
+import re
+import signal
+import stat
+import subprocess
+import wave
+
+import av
+import numpy as np
+import psutil
+import pytest
+import soundfile
+from calls import speak
+from click.testing import CliRunner
+from processes import LEGATO, environment, wait_until
+from serving import running
+from tone import SAMPLE_RATE, ToneModel, tone_service
+
+from legato.session import channel
+from legato.session.service import Service
+from legato.stream_server.cli import main
+from legato.stream_server.say import source
+
+TEXT = "Café au lait, please. It’s 3.14 o’clock."
+
+
+@pytest.fixture(scope="module")
+def url():
+    with tone_service(max_streams=8) as service, running(service) as url:
+        yield url
+
+
+@pytest.fixture(params=["in process", "remote"])
+def say(request, url, monkeypatch, tmp_path):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(Service, "load", lambda config: Service([ToneModel()], config))
+    where = ["--url", url] if request.param == "remote" else []
+    handler = signal.getsignal(signal.SIGTERM)
+
+    def run(*arguments):
+        return CliRunner(catch_exceptions=False).invoke(main, ["say", *where, *arguments])
+
+    yield run
+    signal.signal(signal.SIGTERM, handler)
+
+
+def frames_of(path):
+    with wave.open(str(path)) as file:
+        frames = file.readframes(file.getnframes())
+        assert (len(frames), file.getframerate()) == (2 * file.getnframes(), SAMPLE_RATE)
+        return frames
+
+
+def test_the_file_holds_what_the_stream_gives(say, url):
+    flags = ["--voice", "tone-2", "--speed", "2", "--seed", "7", "--option", "level=0.2"]
+    assert say(TEXT, "-o", "out.wav", *flags).exit_code == 0
+    query = "voice=tone-2&speed=2&seed=7&level=0.2"
+    assert frames_of("out.wav") == speak(url, TEXT, f"/v1/stream?{query}")
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "cp1252"])
+def test_files_are_read_as_people_save_them(say, url, tmp_path, encoding):
+    (tmp_path / "in.txt").write_bytes(TEXT.replace(" lait", "\r\nlait").encode(encoding))
+    assert say("--file", "in.txt", "-o", "out.wav", "--seed", "1").exit_code == 0
+    assert frames_of("out.wav") == speak(url, TEXT)
+
+
+def test_a_book_is_longer_than_the_text_buffer(say, url, tmp_path, monkeypatch):
+    book = "It is 3.14 now. Dr. Who paid.\n\n" * 60 + " " * 7000 + "The end."
+    whole = speak(url, book, "/v1/stream?seed=1&speed=4")
+    monkeypatch.setattr(channel, "MAX_TEXT", 6000)
+    monkeypatch.setattr(source, "_AHEAD_CHARS", 1500)
+    (tmp_path / "book.txt").write_text(book)
+    assert say("-f", "book.txt", "-o", "out.wav", "--seed", "1", "--speed", "4").exit_code == 0
+    assert frames_of("out.wav") == whole
+
+
+@pytest.mark.parametrize("say", ["remote"], indirect=True)
+@pytest.mark.parametrize(
+    ("name", "codec"), [("a.MP3", "mp3"), ("a.flac", "flac"), ("a.ogg", "opus"), ("a.aac", "aac")]
+)
+def test_the_extension_chooses_the_container(say, url, name, codec):
+    assert say(TEXT, "-o", name).exit_code == 0
+    with av.open(name) as file:
+        assert file.streams.audio[0].codec.canonical_name == codec
+        seconds = sum(frame.samples / frame.rate for frame in file.decode(audio=0))
+    assert seconds == pytest.approx(len(speak(url, TEXT)) / 2 / SAMPLE_RATE, abs=0.15)
+
+
+@pytest.mark.parametrize("say", ["remote"], indirect=True)
+def test_a_flac_file_knows_its_length(say, url):
+    assert say(TEXT, "-o", "out.flac", "--seed", "1").exit_code == 0
+    assert soundfile.read("out.flac", dtype="int16")[0].tobytes() == speak(url, TEXT)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        (["A fine start. " * 30 + "Explode."], "fail"),
+        (["Hello.", "--voice", "nobody"], "voice"),
+        (["Hello.", "--speed", "nan"], "speed"),
+        ([" "], "nothing to say"),
+        (["***"], "nothing to say"),
+        (["--file", "missing.txt"], "missing.txt"),
+        (["Hello.", "-o", "missing/out.wav"], "missing/out.wav"),
+    ],
+)
+def test_a_failure_is_one_line_and_leaves_the_old_file(say, tmp_path, arguments, cause):
+    (tmp_path / "out.wav").write_text("precious")
+    result = say("-o", "out.wav", *arguments)
+    assert result.exit_code == 1
+    assert re.fullmatch(f"Error: .*{cause}.*\n", result.stderr)
+    assert {path.name: path.read_text() for path in tmp_path.iterdir()} == {"out.wav": "precious"}
+
+
+@pytest.mark.parametrize("say", ["remote"], indirect=True)
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        ["Hello.", "-o", "notes.txt"],
+        ["Hello.", "-f", "notes.txt", "-o", "out.wav"],
+        ["-f", "notes.txt", "-o", "notes.txt", "--format", "wav"],
+        ["Hello.", "-o", "out.wav", "--model", "other"],
+    ],
+)
+def test_contradictions_are_refused(say, tmp_path, arguments):
+    (tmp_path / "notes.txt").write_text("Notes.")
+    assert say(*arguments).exit_code == 2
+    assert {path.name: path.read_text() for path in tmp_path.iterdir()} == {"notes.txt": "Notes."}
+
+
+@pytest.mark.parametrize("say", ["remote"], indirect=True)
+def test_links_modes_and_pipes_are_kept(say, tmp_path):
+    (tmp_path / "real.wav").touch(0o600)
+    (tmp_path / "link.wav").symlink_to("real.wav")
+    assert say("Hi.", "-o", "link.wav").exit_code == 0
+    assert frames_of("real.wav")
+    assert stat.S_IMODE((tmp_path / "real.wav").stat().st_mode) == 0o600
+
+    os.mkfifo("pipe")
+    with os.fdopen(os.open("pipe", os.O_RDONLY | os.O_NONBLOCK), "rb") as pipe:
+        assert say("Hi.", "-o", "pipe").exit_code == 0
+        assert pipe.read(4) == b"RIFF"
+
+
+def start(url, *arguments, **settings):
+    command = [*LEGATO, "say", "--url", url, "--seed", "1", *arguments]
+    pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
+    settings = {**pipes, "env": environment(), **settings}
+    return subprocess.Popen(command, bufsize=0, **settings)
+
+
+def test_piped_text_is_spoken_as_it_arrives_without_torch(url):
+    with start(url, "-", "-o", "-") as process:
+        process.stdin.write("First things first. Caf\u00e9".encode()[:-1])
+        head = process.stdout.read(100)
+        assert "torch" not in "".join(m.path for m in psutil.Process(process.pid).memory_maps())
+        rest, errors = process.communicate(b"\xa9 next.")
+    assert (process.returncode, errors) == (0, b"")
+    samples, _ = soundfile.read(io.BytesIO(head + rest), dtype=np.int16)
+    assert samples.tobytes() == speak(url, "First things first. Café next.")
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+def test_a_signal_leaves_no_file(url, tmp_path, number):
+    with start(url, "-", "-o", str(tmp_path / "out.wav")) as process:
+        process.stdin.write(b"First things first. And")
+        wait_until(lambda: any(path.stat().st_size for path in tmp_path.iterdir()))
+        process.send_signal(number)
+        assert process.wait(60) != 0
+        assert b"Traceback" not in process.stderr.read()
+    assert not list(tmp_path.iterdir())
+
+
+def test_a_terminal_gets_a_progress_bar_and_a_redirect_gets_a_sized_file(url, tmp_path):
+    screen, terminal = pty.openpty()
+    with (tmp_path / "out.wav").open("wb") as out:
+        settings = {"stdout": out, "stderr": terminal, "env": environment(TERM="xterm")}
+        with start(url, TEXT, "-o", "-", **settings) as process:
+            assert process.wait(60) == 0
+    assert b"100%" in os.read(screen, 1 << 16)
+    os.close(screen)
+    os.close(terminal)
+    assert frames_of(tmp_path / "out.wav") == speak(url, TEXT)

@@ -1,0 +1,190 @@
+import json
+import re
+
+import httpx
+import pytest
+from calls import open_socket, receive, speak, speech_request
+from serving import running
+from starlette.routing import Route, WebSocketRoute
+from tone import tone_service
+from websockets.exceptions import ConnectionClosed, InvalidStatus
+
+from legato.stream_server.app import create_app
+from legato.stream_server.config import ServerConfig
+
+KEY = "open sesame"
+BEARER = {"authorization": f"Bearer {KEY}"}
+FRIEND, STRANGER = "https://friend.test", "https://stranger.test"
+
+
+@pytest.fixture(scope="module")
+def service(tmp_path_factory):
+    with tone_service(max_streams=8, voices_dir=tmp_path_factory.mktemp("voices")) as service:
+        yield service
+
+
+@pytest.fixture(scope="module")
+def locked(service):
+    with running(service, ServerConfig(api_key=KEY, allowed_origins=(FRIEND,))) as url:
+        yield url
+
+
+@pytest.fixture(scope="module")
+def unlocked(service):
+    with running(service, ServerConfig(allowed_origins=(FRIEND,))) as url:
+        yield url
+
+
+@pytest.fixture(scope="module")
+def http():
+    with httpx.Client(timeout=60) as client:
+        yield client
+
+
+@pytest.fixture(scope="module")
+def doors(service):
+    """Every method and path that the app has."""
+    found = []
+    for route in create_app(service).routes:
+        path = re.sub(r"\{.*?\}", "tone", route.path)
+        if isinstance(route, WebSocketRoute):
+            found.append(("WEBSOCKET", path))
+        elif isinstance(route, Route):
+            found += [(method, path) for method in route.methods - {"HEAD"}]
+        else:
+            found.append(("GET", f"{path}/tone"))
+    return found
+
+
+def knock(http, url, method, path, headers):
+    """The status of a request, where an error sent in band counts as the status it stands for."""
+    if method != "WEBSOCKET":
+        return http.request(method, url + path, headers=headers).status_code
+    try:
+        with open_socket(url, path, additional_headers=headers) as websocket:
+            code = receive(websocket).get("code") if path == "/v1/stream" else None
+            return {"unauthorized": 401, "forbidden": 403, None: 101}[code]
+    except InvalidStatus as refusal:
+        return refusal.response.status_code
+
+
+@pytest.mark.parametrize(
+    ("headers", "status"),
+    [({}, 401), ({"authorization": "Bearer wrong"}, 401), ({**BEARER, "origin": STRANGER}, 403)],
+)
+def test_only_health_and_the_page_are_open(http, locked, doors, headers, status):
+    passed = {door for door in doors if knock(http, locked, *door, headers) != status}
+    assert passed == {("GET", "/health"), ("GET", "/"), ("GET", "/static/tone")}
+
+
+def test_the_key_opens_every_route(http, locked, doors):
+    assert not [door for door in doors if knock(http, locked, *door, BEARER) in (401, 403, 500)]
+
+
+@pytest.mark.parametrize(
+    "headers",
+    [
+        {"Authorization": f"Bearer {KEY}"},
+        {"Authorization": f"bearer {KEY}"},
+        {"Authorization": f"Token {KEY}"},
+        {"X-API-Key": KEY},
+        {"xi-api-key": KEY, "Authorization": "Basic cHJveHk6cHJveHk="},
+    ],
+)
+def test_each_clients_header_is_read(http, locked, headers):
+    assert knock(http, locked, "GET", "/v1/voices", headers) == 200
+    assert knock(http, locked, "WEBSOCKET", "/v1/stream", headers) == 101
+
+
+@pytest.mark.parametrize("key", [b"", b"open", b"open sesame!", b"OPEN SESAME", b"\xff\xfe"])
+def test_near_misses_are_refused(http, locked, key):
+    assert knock(http, locked, "GET", "/v1/voices", {"x-api-key": key}) == 401
+
+
+def test_a_key_in_the_query_opens_websockets_only(http, locked):
+    assert speak(locked, "Hello.", "/v1/stream?api_key=open%20sesame")
+    assert http.get(f"{locked}/v1/voices", params={"api_key": KEY}).status_code == 401
+
+
+def test_a_browser_can_read_the_refusal(locked):
+    with open_socket(locked, "/v1/stream?api_key=%C3%A9") as websocket:
+        error = receive(websocket)
+        with pytest.raises(ConnectionClosed) as closed:
+            receive(websocket)
+    assert (error["type"], error["code"]) == ("error", "unauthorized")
+    assert "api_key" in error["message"]
+    assert closed.value.rcvd.code == 1008
+
+
+def test_refusals_take_the_dialects_shape(http, locked):
+    openai = http.post(f"{locked}/v1/audio/speech").json()
+    assert openai["error"].keys() >= {"message", "type", "param", "code"}
+    with pytest.raises(InvalidStatus) as refusal:
+        open_socket(locked, "/tts/websocket")
+    assert json.loads(refusal.value.response.body).keys() >= {"title", "message", "error_code"}
+
+
+def test_unknown_paths_say_so_only_to_holders_of_the_key(http, locked):
+    assert http.get(f"{locked}/v1/").status_code == 401
+    assert http.get(f"{locked}/v1/", headers=BEARER).json()["code"] == "not_found"
+    wrong_method = http.get(f"{locked}/v1/audio/speech", headers=BEARER)
+    assert wrong_method.status_code == 405
+    assert "GET" in wrong_method.json()["error"]["message"]
+
+
+@pytest.mark.parametrize("origin", [STRANGER, "null", "http://127.0.0.1:1", f"{FRIEND}.other.test"])
+def test_other_pages_start_nothing(http, unlocked, service, origin):
+    before = service.stats.opened
+    # A plain-text post needs no preflight, so CORS alone would let it through.
+    response = http.post(
+        f"{unlocked}/v1/audio/speech",
+        content=json.dumps(speech_request("Hello.")),
+        headers={"origin": origin, "content-type": "text/plain"},
+    )
+    assert response.status_code == 403
+    assert "--allow-origin" in response.text
+    assert "access-control-allow-origin" not in response.headers
+    assert knock(http, unlocked, "WEBSOCKET", "/v1/stream", {"origin": origin}) == 403
+    assert service.stats.opened == before
+
+
+def test_the_servers_own_page_and_allowed_pages_are_served(unlocked):
+    assert speak(unlocked, "Hello.", origin=unlocked) == speak(unlocked, "Hello.", origin=FRIEND)
+
+
+def test_cors_works_for_an_allowed_page(http, locked):
+    asking = {
+        "access-control-request-method": "POST",
+        "access-control-request-headers": "authorization",
+    }
+    url = f"{locked}/v1/audio/speech"
+    preflight = http.options(url, headers={"origin": FRIEND, **asking})
+    assert preflight.status_code == 200
+    assert preflight.headers["access-control-allow-headers"] == "authorization"
+    assert http.options(url, headers={"origin": STRANGER, **asking}).status_code != 200
+    for headers, status in [(BEARER, 200), ({}, 401)]:
+        response = http.post(url, json=speech_request("Hi."), headers={"origin": FRIEND, **headers})
+        assert response.status_code == status
+        assert response.headers["access-control-allow-origin"] == FRIEND
+
+
+@pytest.mark.parametrize(
+    ("host", "status"),
+    [
+        ("rebound.test:8000", 403),
+        ("localhost.rebound.test", 403),
+        ("127.0.0.1.rebound.test", 403),
+        ("[", 403),
+        ("localhost:8000", 200),
+        ("app.localhost", 200),
+        ("[::1]:8000", 200),
+        ("friend.test", 200),
+    ],
+)
+def test_a_keyless_loopback_server_answers_to_local_names(http, unlocked, host, status):
+    assert knock(http, unlocked, "GET", "/v1/voices", {"host": host}) == status
+
+
+def test_with_a_key_any_name_will_do(http, locked):
+    headers = {**BEARER, "host": "speech.test", "origin": "https://speech.test"}
+    assert knock(http, locked, "GET", "/v1/voices", headers) == 200

@@ -1,0 +1,101 @@
+import json
+
+import httpx
+import pytest
+from calls import narrow_socket, open_socket, receive, say, scrape, speak, speech_request
+from processes import wait_until
+from serving import running
+from tone import tone_service
+from websockets.exceptions import ConnectionClosed, InvalidStatus
+
+from legato.stream_server.config import Limits, ServerConfig
+
+LIMITS = Limits(message_bytes=1000, body_bytes=2000, upload_bytes=5000, connections=2)
+
+
+@pytest.fixture(scope="module")
+def service():
+    with tone_service(max_streams=8) as service:
+        yield service
+
+
+@pytest.fixture(scope="module")
+def shared_url(service):
+    with running(service, ServerConfig(limits=LIMITS)) as url:
+        yield url
+
+
+@pytest.fixture
+def url(shared_url):
+    wait_until(lambda: scrape(shared_url)["legato_connections"] == 0)
+    return shared_url
+
+
+@pytest.mark.parametrize("chunked", [False, True])
+@pytest.mark.parametrize(("size", "status"), [(2000, 200), (2001, 413), (3_000_000, 413)])
+def test_bodies_are_held_to_the_limit(url, chunked, size, status):
+    body = json.dumps(speech_request("Hello.")).encode().ljust(size)
+    content = (body[i : i + 1500] for i in range(0, size, 1500)) if chunked else body
+    response = httpx.post(f"{url}/v1/audio/speech", content=content, timeout=60)
+    assert response.status_code == status
+    if status == 413:
+        assert "2000 bytes" in response.json()["error"]["message"]
+
+
+def test_uploads_have_a_limit_of_their_own(url):
+    assert httpx.post(f"{url}/v1/voices", content=bytes(4000)).status_code == 400
+    response = httpx.post(f"{url}/v1/voices", content=bytes(5001))
+    assert (response.status_code, response.json()["code"]) == (413, "too_large")
+    assert "--max-upload-bytes" in response.text
+
+
+def test_a_body_that_stops_arriving_is_refused(service):
+    config = ServerConfig(limits=Limits(idle_seconds=0.2))
+    with running(service, config) as url, narrow_socket(url) as sock:
+        sock.sendall(b"POST /tts/bytes HTTP/1.1\r\nHost: localhost\r\nContent-Length: 9\r\n\r\n{")
+        assert sock.recv(12) == b"HTTP/1.1 400"
+
+
+def test_a_large_message_is_refused_and_a_huge_one_is_not_even_read(url):
+    with open_socket(url) as websocket:
+        receive(websocket)
+        say(websocket, "a" * 1000)
+        assert receive(websocket)["code"] == "too_large"
+        websocket.send("a" * 5000)
+        with pytest.raises(ConnectionClosed) as closed:
+            list(iter(lambda: receive(websocket), None))
+    assert closed.value.rcvd.code == 1009
+
+
+def test_past_the_connection_limit_callers_are_told_to_retry(url):
+    with open_socket(url), open_socket(url):
+        response = httpx.post(f"{url}/v1/audio/speech", json=speech_request("Hello."))
+        assert (response.status_code, response.headers["retry-after"]) == (503, "1")
+        with open_socket(url) as third:
+            error = receive(third)
+        assert (error["code"], error["retry_after"]) == ("overloaded", 1)
+        with pytest.raises(InvalidStatus, match="503"):
+            open_socket(url, "/v1/speak")
+        assert httpx.get(f"{url}/health").status_code == 200
+        assert scrape(url)["legato_connections"] == 2
+    wait_until(lambda: scrape(url)["legato_connections"] == 0)
+    assert speak(url, "Hello.")
+
+
+def test_an_unforeseen_fault_is_a_plain_500(url, service, monkeypatch):
+    monkeypatch.setattr(service, "voices", lambda: {}["a secret"])
+    response = httpx.get(f"{url}/v1/voices")
+    assert (response.status_code, response.json()["code"]) == (500, "internal")
+    assert "secret" not in response.text
+
+
+@pytest.mark.parametrize(("sent", "kept"), [("trace-1.a", True), ("a b", False), ("a" * 65, False)])
+def test_a_callers_request_id_is_kept_if_it_is_plain(url, sent, kept):
+    answered = httpx.get(f"{url}/v1/", headers={"x-request-id": sent}).headers["x-request-id"]
+    assert (answered == sent) is kept
+
+
+def test_websockets_get_an_id_and_no_compression(url):
+    with open_socket(url, compression="deflate") as one, open_socket(url) as other:
+        assert one.response.headers["x-request-id"] != other.response.headers["x-request-id"]
+        assert "sec-websocket-extensions" not in one.response.headers

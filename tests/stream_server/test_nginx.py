@@ -1,0 +1,116 @@
+"""The example configuration, through real nginx."""
+
+import shutil
+import socket
+import ssl
+import subprocess
+from pathlib import Path
+
+import httpx
+import pytest
+import trustme
+from calls import first_audio, hear, open_socket, send, speak, speech_request
+from processes import wait_until
+from serving import running
+from tone import ToneModel, tone_service
+
+from legato.stream_server.config import ServerConfig
+
+NGINX = shutil.which("nginx") or shutil.which("nginx", path="/usr/sbin")
+EXAMPLE = Path(__file__).parents[2] / "deploy" / "nginx.conf"
+KEY = "kept-out-of-logs"
+
+pytestmark = pytest.mark.skipif(NGINX is None, reason="nginx is not installed")
+
+
+class HeldModel(ToneModel):
+    """Makes no progress on a sentence with the word "held" until it is released."""
+
+    released = False
+
+    def step(self, takes):
+        super().step([take for take in takes if self.released or "held" not in take.words])
+
+
+@pytest.fixture(scope="module")
+def model():
+    return HeldModel(step_seconds=0.002)
+
+
+@pytest.fixture(scope="module")
+def direct(model):
+    config = ServerConfig(api_key=KEY)
+    with tone_service(model, max_streams=4) as service, running(service, config) as url:
+        yield url
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    return tmp_path_factory.mktemp("nginx")
+
+
+@pytest.fixture(scope="module")
+def tls(folder):
+    authority, context = trustme.CA(), ssl.create_default_context()
+    authority.configure_trust(context)
+    certificate = authority.issue_cert("127.0.0.1")
+    certificate.cert_chain_pems[0].write_to_path(folder / "cert.pem")
+    certificate.private_key_pem.write_to_path(folder / "key.pem")
+    return context
+
+
+def write_configuration(folder, upstream, port):
+    example = EXAMPLE.read_text()
+    for ours, theirs in [
+        ("127.0.0.1:8000", upstream.removeprefix("http://")),
+        ("listen 443", f"listen 127.0.0.1:{port}"),
+        ("/etc/ssl/legato", str(folder)),
+        ("/var/log/nginx", str(folder)),
+    ]:
+        assert ours in example
+        example = example.replace(ours, theirs)
+    kinds = ("client_body", "proxy", "fastcgi", "uwsgi", "scgi")
+    scratch = "".join(f"{kind}_temp_path {folder}/{kind};" for kind in kinds)
+    head = f"daemon off; master_process off; pid {folder}/pid; events {{}}"
+    (folder / "nginx.conf").write_text(f"{head} http {{ access_log off; {scratch} {example} }}")
+
+
+@pytest.fixture(scope="module")
+def proxied(direct, folder, tls):
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        port = probe.getsockname()[1]
+    write_configuration(folder, direct, port)
+    with subprocess.Popen([NGINX, "-e", "stderr", "-c", folder / "nginx.conf"]) as nginx:
+        try:
+            wait_until(lambda: (folder / "pid").exists() or nginx.poll() is not None)
+            assert nginx.poll() is None
+            yield f"https://127.0.0.1:{port}"
+        finally:
+            nginx.terminate()
+
+
+def test_a_page_streams_through_it_and_its_key_is_not_logged(proxied, direct, tls, folder):
+    path = f"/v1/stream?seed=1&api_key={KEY}"
+    with open_socket(proxied, path, ssl=tls, origin=proxied) as websocket:
+        send(websocket, "text", text="One sentence. And ")
+        start = first_audio(websocket)
+        send(websocket, "text", text="another.")
+        send(websocket, "end")
+        assert start + hear(websocket)[0] == speak(direct, "One sentence. And another.", path)
+    assert KEY not in wait_until((folder / "legato.log").read_text)
+
+
+def test_http_audio_arrives_before_the_rest_exists(proxied, tls, model):
+    with httpx.stream(
+        "POST",
+        f"{proxied}/v1/audio/speech",
+        # Less than nginx's smallest buffer, so none of it would come through one.
+        json={**speech_request("Hi. This is held."), "speed": 4},
+        headers={"authorization": f"Bearer {KEY}"},
+        verify=tls,
+        timeout=30,
+    ) as response:
+        chunks = response.raise_for_status().iter_raw()
+        assert next(chunks)
+        model.released = True
+        assert b"".join(chunks)

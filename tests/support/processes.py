@@ -1,0 +1,66 @@
+"""The ``legato`` command as a child process, and waiting without guessing how long."""
+
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+import pytest
+
+LEGATO = (sys.executable, "-m", "legato")
+TONE_LEGATO = (sys.executable, str(Path(__file__).with_name("tone_cli.py")))
+
+
+def wait_until(condition, seconds=60):
+    deadline = time.monotonic() + seconds
+    while not (result := condition()):
+        if time.monotonic() > deadline:
+            pytest.fail(f"still waiting after {seconds} s")
+        time.sleep(0.02)
+    return result
+
+
+def environment(**variables):
+    """This process's variables, without any that would configure Legato."""
+    return {k: v for k, v in os.environ.items() if not k.startswith("LEGATO_")} | variables
+
+
+@dataclass
+class Launched:
+    process: subprocess.Popen
+    url: str
+    log_path: Path
+
+    @property
+    def log(self):
+        return self.log_path.read_text()
+
+
+@contextmanager
+def launched(*command, **variables):
+    """Run a serving command on a free port, and yield once it has printed its address."""
+    with tempfile.TemporaryDirectory() as folder:
+        log_path = Path(folder, "log")
+        with log_path.open("w") as log:
+            process = subprocess.Popen(
+                [*command, "--port", "0"],
+                stdout=subprocess.PIPE,
+                stderr=log,
+                env=environment(**variables),
+                text=True,
+            )
+        with process:
+            try:
+                line = next((line for line in process.stdout if "is ready at" in line), None)
+                assert line, log_path.read_text()
+                yield Launched(process, line.split()[-1], log_path)
+            finally:
+                process.terminate()
+                try:
+                    process.wait(60)
+                finally:
+                    process.kill()
