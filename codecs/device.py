@@ -14,6 +14,7 @@ from .backend import Backend
 from .geometry import Geometry
 from .plain import PlainBackend
 from .program import Program
+from .sentence import PlainSentenceLayers, SentenceLayers
 
 log = logging.getLogger(__name__)
 
@@ -80,3 +81,11 @@ def choose_backend(
 
         return CpuBackend(program, geometry, pass_frames)
     return PlainBackend(program, geometry, device)
+
+
+def choose_sentence_layers() -> SentenceLayers:
+    if has_cpu_kernel():
+        from .cpu.sentence import FusedSentenceLayers
+
+        return FusedSentenceLayers()
+    return PlainSentenceLayers()

@@ -11,9 +11,10 @@ from torch import Tensor
 from ..backend import Backend, Finished, Pending, Read
 from ..geometry import Geometry, Ints
 from ..program import INPUT, Program
+from ..sentence import Floats
 from . import _kernel
 from .packing import floats, pack
-from .records import Arena, Floats, address, choose_isa
+from .records import Arena, address, choose_isa
 
 
 class CpuBackend(Backend):

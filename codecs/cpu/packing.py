@@ -8,7 +8,8 @@ from torch import Tensor
 
 from ..layers import LeakyRelu, Snake, Tanh
 from ..program import Op
-from .records import CONV, Arena, Floats, address
+from ..sentence import Floats
+from .records import CONV, Arena, address
 
 _ACTIVATIONS = {type(None): 0, LeakyRelu: 1, Snake: 2, Tanh: 3}
 

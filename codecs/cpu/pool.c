@@ -15,6 +15,8 @@
 #define MAX_THREADS 256
 /* Long enough to bridge the Python between two calls, short enough to leave an idle core alone. */
 #define LINGER_NANOSECONDS 200000
+/* Longer than most tasks: only a thread that has lost its core is worth yielding for. */
+#define PATIENCE_NANOSECONDS 300000
 #define SPINS_BEFORE_YIELD 200
 
 /* The tasks [low half, high half). One word, so that a claim is one compare-and-swap. */
@@ -40,8 +42,7 @@ static struct {
     .wake = PTHREAD_COND_INITIALIZER,
 };
 
-static void relax(int spins) {
-    if (spins % SPINS_BEFORE_YIELD == 0) sched_yield();
+static void relax(void) {
 #if defined(__x86_64__)
     __builtin_ia32_pause();
 #elif defined(__aarch64__)
@@ -89,7 +90,9 @@ static void serve_burst(int self) {
         } else if (!atomic_load(&pool.in_burst) && nanoseconds() - last_busy > LINGER_NANOSECONDS) {
             return;
         }
-        relax(spins);
+        /* Between tasks is the best moment for a worker to give way to the event loop. */
+        if (spins % SPINS_BEFORE_YIELD == 0) sched_yield();
+        relax();
     }
 }
 
@@ -165,5 +168,6 @@ void parallel_for(Task task, const void *job, int64_t count, int threads) {
     }
     atomic_fetch_add(&pool.loops, 1);
     work(0);
-    for (int spins = 1; atomic_load(&pool.unfinished); spins++) relax(spins);
+    for (int64_t since = nanoseconds(); atomic_load(&pool.unfinished); relax())
+        if (nanoseconds() - since > PATIENCE_NANOSECONDS) sched_yield();
 }

@@ -3,15 +3,14 @@
 import contextlib
 import mmap
 import os
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ...errors import BadOptionError
+from ..sentence import Floats
 from . import _kernel
-
-Floats: TypeAlias = NDArray[np.float32]
 
 _HUGE_PAGE = 2 << 20
 

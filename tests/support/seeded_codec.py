@@ -31,7 +31,7 @@ def codec_config(*, full_size=False):
     if not full_size:
         acoustic = {"encoder_hidden_size": 2, "hidden_size": 24, "decoder_hidden_size": 96}
         semantic = {"hidden_size": 32, "intermediate_size": 48, "conv_dim": [16] * 7}
-        semantic |= {"num_hidden_layers": 2, "num_attention_heads": 2}
+        semantic |= {"num_hidden_layers": 2, "num_attention_heads": 4}
     return HiggsAudioV2TokenizerConfig(
         acoustic_model_config={
             "model_type": "dac",

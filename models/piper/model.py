@@ -1,0 +1,140 @@
+"""Piper as a model family: one step turns a whole segment into latent frames."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+import torch
+from piper.config import PiperConfig
+from pydantic import Field
+from torch import Tensor
+
+from ...codecs.decoder import Decoder
+from ...codecs.device import choose_sentence_layers
+from ...codecs.sentence import Floats
+from ...codecs.weights import read_json
+from ...errors import ModelError
+from ..base import Model, ModelOptions, Placement, Reference, Speaker, Take, Voice
+from .durations import DurationPredictor
+from .encoder import TextEncoder
+from .files import config_path
+from .phonemes import Phonemizer, Sentence
+from .reader import read_vits
+from .stack import describe
+
+# The longest that one phoneme is held, about three seconds. Strong noise can ask for hours.
+_MOST_FRAMES = 256
+# Digits, because espeak-ng reads them in every language.
+_CALIBRATION_TEXT = "1, 2, 3, 4, 5. 689, 1745."
+_CALIBRATION_PEAK = 0.5
+_MOST_GAIN = 4.0
+
+
+class PiperOptions(ModelOptions):
+    """Unset noise levels are the voice's own."""
+
+    noise_scale: float | None = Field(None, ge=0, le=2)
+    noise_w: float | None = Field(None, ge=0, le=2)
+
+
+class PiperTake(Take):
+    def __init__(self, sentence: Sentence, speaker: "PiperSpeaker", seed: Sequence[int]) -> None:
+        super().__init__()
+        self.sentence = sentence
+        self.speaker = speaker
+        self.seed = seed
+
+    def shape(self, samples: Tensor, *, last: bool) -> Tensor:
+        return torch.from_numpy(samples.numpy() * self.speaker.model.gain)
+
+
+class PiperSpeaker(Speaker):
+    def __init__(self, model: "PiperModel", row: int, options: PiperOptions, seed: int) -> None:
+        config = model.config
+        self.model = model
+        self.row = row
+        self.length_scale = config.length_scale / options.speed
+        self.noise_scale = (
+            config.noise_scale if options.noise_scale is None else options.noise_scale
+        )
+        self.noise_w = config.noise_w_scale if options.noise_w is None else options.noise_w
+        self._seed = seed
+        self._segments = 0
+
+    def begin(self, spoken: str) -> PiperTake:
+        self._segments += 1
+        return PiperTake(self.model.phonemize(spoken), self, (self._segments, self._seed))
+
+
+class PiperModel(Model[PiperOptions, PiperTake]):
+    family = "piper"
+    options = PiperOptions
+    pause = 0.15
+
+    def __init__(self, path: Path, placement: Placement) -> None:
+        published = read_json(config_path(path))
+        try:
+            self.config = PiperConfig.from_dict(published)
+        except (LookupError, TypeError, ValueError, AttributeError) as error:
+            raise ModelError(f"{config_path(path)} is not a Piper config ({error!r})") from error
+        vits = read_vits(path)
+        if max(map(max, self.config.phoneme_id_map.values())) >= len(vits.embedding):
+            raise ModelError(f"{config_path(path)} belongs to another voice: it has more phonemes")
+        self.name = path.stem
+        self.sample_rate = self.config.sample_rate
+        language = published.get("language", {}).get("code") or self.config.espeak_voice
+        self.voices = self._list_voices(vits.speakers, language.replace("_", "-"))
+        self.phonemize = Phonemizer(self.config)
+        # The text side is a few milliseconds of small layers, so it stays on the CPU.
+        layers = choose_sentence_layers()
+        self._encode = TextEncoder(vits, layers)
+        self._predict_durations = DurationPredictor(vits, layers)
+        self.decoder = Decoder(describe(vits), device=placement.device)
+        # Speakers differ in level, and only a gain of one is sure not to clip any of them.
+        self.gain = self._calibrate_gain() if vits.speakers == 1 else 1.0
+
+    def open(self, voice: Voice | Reference, options: PiperOptions, seed: int) -> PiperSpeaker:
+        assert isinstance(voice, Voice)
+        return PiperSpeaker(self, voice.speaker, options, seed)
+
+    def step(self, takes: Sequence[PiperTake]) -> None:
+        # One sentence fills every core, so a batch would only delay the most urgent one.
+        take, durations = takes[0], [np.zeros(1, np.int64)]
+        random = np.random.default_rng(take.seed)
+        parts = [self._latents(ids, take.speaker, random) for ids in take.sentence.parts]
+        if take.sentence.words is not None:
+            edges = np.concatenate(durations + [frames for _, frames in parts]).cumsum().tolist()
+            take.word_frames = [(edges[a], edges[b]) for a, b in take.sentence.words]
+        take.frames += [torch.from_numpy(latents) for latents, _ in parts]
+        take.finished = True
+
+    def _latents(
+        self, ids: list[int], speaker: PiperSpeaker, random: np.random.Generator
+    ) -> tuple[Floats, np.ndarray[tuple[int, ...], np.dtype[np.int64]]]:
+        """All noise is drawn here, so how the frames are chunked later cannot change it."""
+        hidden, mean, log_deviation = self._encode(ids)
+        noise = random.standard_normal((2, len(ids)), np.float32) * np.float32(speaker.noise_w)
+        lengths = self._predict_durations(hidden, noise, speaker.row) * speaker.length_scale
+        frames = np.ceil(lengths).clip(1, _MOST_FRAMES).astype(np.int64)
+        latents = random.standard_normal((int(frames.sum()), mean.shape[1]), np.float32)
+        latents *= (np.exp(log_deviation) * speaker.noise_scale).repeat(frames, axis=0)
+        latents += mean.repeat(frames, axis=0)
+        return latents, frames
+
+    def _list_voices(self, speakers: int, language: str) -> list[Voice]:
+        default = Voice(self.name, self.name, language, self.config.default_speaker_id)
+        if speakers == 1:
+            return [default]
+        names = {row: name for name, row in self.config.speaker_id_map.items()}
+        ids = [f"{self.name}:{names.get(row, row)}" for row in range(speakers)]
+        return [default, *(Voice(name, name, language, row) for row, name in enumerate(ids))]
+
+    def _calibrate_gain(self) -> float:
+        """piper-tts scales each sentence to full peak, which cannot stream: fix one gain."""
+        quiet = PiperOptions(noise_scale=0, noise_w=0)
+        take = self.open(self.voices[0], quiet, seed=0).begin(_CALIBRATION_TEXT)
+        self.step([take])
+        if not take.frames:
+            return 1.0
+        peak = float(np.abs(self.decoder.decode(take.frames[0]).numpy()).max())
+        return round(max(_CALIBRATION_PEAK / max(peak, _CALIBRATION_PEAK / _MOST_GAIN), 1.0), 1)
