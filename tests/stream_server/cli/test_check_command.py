@@ -4,6 +4,9 @@ import numpy as np
 import pytest
 import torch
 from click.testing import CliRunner
+from recordings import hum, wav
+from seeded_higgs import write_v2, write_v3
+from seeded_omnivoice import write_omnivoice
 from tone import ToneModel
 
 from legato.codecs.decoder import Stream
@@ -80,3 +83,30 @@ def test_no_sound_proves_nothing(check):
         result = check(*flags)
         assert result.exit_code == 1
         assert cause in result.stderr
+
+
+@pytest.mark.parametrize(
+    ("write", "option"),
+    [
+        (write_v3, "max_frames=30"),
+        (write_v2, "max_frames=30"),
+        (lambda folder: write_omnivoice(folder, "Hello there."), "steps=2"),
+    ],
+    ids=["higgs-v3", "higgs-v2", "omnivoice"],
+)
+def test_each_cloning_family_passes_in_a_voice_that_was_added_without_it(
+    write, option, tmp_path, monkeypatch
+):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("LEGATO_VOICES_DIR", "voices")
+    monkeypatch.setenv("LEGATO_THREADS", str(torch.get_num_threads()))
+    (tmp_path / "ada.wav").write_bytes(wav(hum()))
+    (tmp_path / "model").mkdir()
+    write(tmp_path / "model")
+    for command in [
+        "voices add ada.wav --transcript Hello",
+        f"check --model model --voice ada --text there --option {option}",
+    ]:
+        result = CliRunner().invoke(main, command, catch_exceptions=False)
+        assert result.exit_code == 0, result.output
+    assert result.stdout.count(" ok: ") == 2
