@@ -3,11 +3,15 @@ import re
 
 import httpx
 import pytest
-from calls import open_socket, receive, speak, speech_request
+from calls import (
+    audio_of,
+    open_socket,
+    speech_request,
+)
 from serving import running
 from starlette.routing import Route, WebSocketRoute
 from tone import tone_service
-from websockets.exceptions import ConnectionClosed, InvalidStatus
+from websockets.exceptions import InvalidStatus
 
 from legato.stream_server.app import create_app
 from legato.stream_server.config import ServerConfig
@@ -62,7 +66,7 @@ def knock(http, url, method, path, headers):
         return http.request(method, url + path, headers=headers).status_code
     try:
         with open_socket(url, path, additional_headers=headers) as websocket:
-            code = receive(websocket).get("code") if path == "/v1/stream" else None
+            code = websocket.receive().get("code") if path == "/v1/stream" else None
             return {"unauthorized": 401, "forbidden": 403, None: 101}[code]
     except InvalidStatus as refusal:
         return refusal.response.status_code
@@ -102,25 +106,23 @@ def test_near_misses_are_refused(http, locked, key):
 
 
 def test_a_key_in_the_query_opens_websockets_only(http, locked):
-    assert speak(locked, "Hello.", "/v1/stream?api_key=open%20sesame")
+    assert audio_of(locked, "Hello.", "/v1/stream?api_key=open%20sesame")
     assert http.get(f"{locked}/v1/voices", params={"api_key": KEY}).status_code == 401
 
 
 def test_a_browser_can_read_the_refusal(locked):
     with open_socket(locked, "/v1/stream?api_key=%C3%A9") as websocket:
-        error = receive(websocket)
-        with pytest.raises(ConnectionClosed) as closed:
-            receive(websocket)
+        (error,), close_code = websocket.until_closed()
     assert (error["type"], error["code"]) == ("error", "unauthorized")
     assert "api_key" in error["message"]
-    assert closed.value.rcvd.code == 1008
+    assert close_code == 1008
 
 
 def test_refusals_take_the_dialects_shape(http, locked):
     openai = http.post(f"{locked}/v1/audio/speech").json()
     assert openai["error"].keys() >= {"message", "type", "param", "code"}
-    with pytest.raises(InvalidStatus) as refusal:
-        open_socket(locked, "/tts/websocket")
+    with pytest.raises(InvalidStatus) as refusal, open_socket(locked, "/tts/websocket"):
+        pass
     assert json.loads(refusal.value.response.body).keys() >= {"title", "message", "error_code"}
 
 
@@ -149,7 +151,9 @@ def test_other_pages_start_nothing(http, unlocked, service, origin):
 
 
 def test_the_servers_own_page_and_allowed_pages_are_served(unlocked):
-    assert speak(unlocked, "Hello.", origin=unlocked) == speak(unlocked, "Hello.", origin=FRIEND)
+    assert audio_of(unlocked, "Hello.", origin=unlocked) == audio_of(
+        unlocked, "Hello.", origin=FRIEND
+    )
 
 
 def test_cors_works_for_an_allowed_page(http, locked):

@@ -2,11 +2,17 @@ import json
 
 import httpx
 import pytest
-from calls import narrow_socket, open_socket, receive, say, scrape, speak, speech_request
-from processes import wait_until
+from calls import (
+    audio_of,
+    narrow_socket,
+    open_socket,
+    scrape,
+    speech_request,
+)
+from peers import say, wait_for
 from serving import running
 from tone import tone_service
-from websockets.exceptions import ConnectionClosed, InvalidStatus
+from websockets.exceptions import InvalidStatus
 
 from legato.stream_server.config import Limits, ServerConfig
 
@@ -27,7 +33,7 @@ def shared_url(service):
 
 @pytest.fixture
 def url(shared_url):
-    wait_until(lambda: scrape(shared_url)["legato_connections"] == 0)
+    wait_for(lambda: scrape(shared_url)["legato_connections"] == 0)
     return shared_url
 
 
@@ -58,13 +64,11 @@ def test_a_body_that_stops_arriving_is_refused(service):
 
 def test_a_large_message_is_refused_and_a_huge_one_is_not_even_read(url):
     with open_socket(url) as websocket:
-        receive(websocket)
+        websocket.receive()
         say(websocket, "a" * 1000)
-        assert receive(websocket)["code"] == "too_large"
-        websocket.send("a" * 5000)
-        with pytest.raises(ConnectionClosed) as closed:
-            list(iter(lambda: receive(websocket), None))
-    assert closed.value.rcvd.code == 1009
+        assert websocket.receive()["code"] == "too_large"
+        websocket.send(type="text", text="a" * 5000)
+        assert websocket.until_closed()[1] == 1009
 
 
 def test_past_the_connection_limit_callers_are_told_to_retry(url):
@@ -72,14 +76,14 @@ def test_past_the_connection_limit_callers_are_told_to_retry(url):
         response = httpx.post(f"{url}/v1/audio/speech", json=speech_request("Hello."))
         assert (response.status_code, response.headers["retry-after"]) == (503, "1")
         with open_socket(url) as third:
-            error = receive(third)
+            error = third.receive()
         assert (error["code"], error["retry_after"]) == ("overloaded", 1)
-        with pytest.raises(InvalidStatus, match="503"):
-            open_socket(url, "/v1/speak")
+        with pytest.raises(InvalidStatus, match="503"), open_socket(url, "/v1/speak"):
+            pass
         assert httpx.get(f"{url}/health").status_code == 200
         assert scrape(url)["legato_connections"] == 2
-    wait_until(lambda: scrape(url)["legato_connections"] == 0)
-    assert speak(url, "Hello.")
+    wait_for(lambda: scrape(url)["legato_connections"] == 0)
+    assert audio_of(url, "Hello.")
 
 
 def test_an_unforeseen_fault_is_a_plain_500(url, service, monkeypatch):
@@ -97,5 +101,8 @@ def test_a_callers_request_id_is_kept_if_it_is_plain(url, sent, kept):
 
 def test_websockets_get_an_id_and_no_compression(url):
     with open_socket(url, compression="deflate") as one, open_socket(url) as other:
-        assert one.response.headers["x-request-id"] != other.response.headers["x-request-id"]
-        assert "sec-websocket-extensions" not in one.response.headers
+        assert (
+            one.socket.response.headers["x-request-id"]
+            != other.socket.response.headers["x-request-id"]
+        )
+        assert "sec-websocket-extensions" not in one.socket.response.headers

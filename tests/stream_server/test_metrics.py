@@ -1,28 +1,35 @@
 import httpx
 import pytest
-from calls import LONG_TEXT, first_audio, hear, open_socket, say, scrape, speak
-from processes import wait_until
+from calls import (
+    LONG_TEXT,
+    audio_of,
+    first_audio,
+    next_error,
+    open_socket,
+    scrape,
+)
+from peers import say, wait_for
 from serving import running
 from tone import SAMPLE_RATE, tone_service
 
 
 def test_metrics_count_what_happened():
     with tone_service(max_streams=1) as service, running(service) as url:
-        audio = speak(url, "Hello there.")
+        audio = audio_of(url, "Hello there.")
         seconds = scrape(url)["legato_audio_seconds_total"]
         assert seconds == pytest.approx(len(audio) / 2 / SAMPLE_RATE)
 
         with open_socket(url) as failing:
             say(failing, "Explode.")
-            hear(failing)
+            next_error(failing)
         with open_socket(url, close_timeout=0) as playing, open_socket(url) as refused:
             say(playing, LONG_TEXT)
             first_audio(playing)
             say(refused, "Hello.")
-            assert hear(refused)[1]["code"] == "overloaded"
+            assert next_error(refused)["code"] == "overloaded"
             assert scrape(url)["legato_streams_active"] == 1
         httpx.get(f"{url}/nowhere")
-        wait_until(lambda: not service.active)
+        wait_for(lambda: not service.active)
         metrics = scrape(url)
 
     expected = {

@@ -9,8 +9,13 @@ from pathlib import Path
 import httpx
 import pytest
 import trustme
-from calls import first_audio, hear, open_socket, send, speak, speech_request
-from processes import wait_until
+from calls import (
+    audio_of,
+    first_audio,
+    open_socket,
+    speech_request,
+)
+from peers import hear, wait_for
 from serving import running
 from tone import ToneModel, tone_service
 
@@ -82,7 +87,7 @@ def proxied(direct, folder, tls):
     write_configuration(folder, direct, port)
     with subprocess.Popen([NGINX, "-e", "stderr", "-c", folder / "nginx.conf"]) as nginx:
         try:
-            wait_until(lambda: (folder / "pid").exists() or nginx.poll() is not None)
+            wait_for(lambda: (folder / "pid").exists() or nginx.poll() is not None)
             assert nginx.poll() is None
             yield f"https://127.0.0.1:{port}"
         finally:
@@ -92,12 +97,13 @@ def proxied(direct, folder, tls):
 def test_a_page_streams_through_it_and_its_key_is_not_logged(proxied, direct, tls, folder):
     path = f"/v1/stream?seed=1&api_key={KEY}"
     with open_socket(proxied, path, ssl=tls, origin=proxied) as websocket:
-        send(websocket, "text", text="One sentence. And ")
+        websocket.send(type="text", text="One sentence. And ")
         start = first_audio(websocket)
-        send(websocket, "text", text="another.")
-        send(websocket, "end")
-        assert start + hear(websocket)[0] == speak(direct, "One sentence. And another.", path)
-    assert KEY not in wait_until((folder / "legato.log").read_text)
+        websocket.send(type="text", text="another.")
+        websocket.send(type="end")
+        assert start + hear(websocket).audio == audio_of(direct, "One sentence. And another.", path)
+    wait_for((folder / "legato.log").read_text)
+    assert KEY not in (folder / "legato.log").read_text()
 
 
 def test_http_audio_arrives_before_the_rest_exists(proxied, tls, model):

@@ -11,18 +11,15 @@ import httpx
 import pytest
 from calls import (
     LONG_TEXT,
+    audio_of,
     first_audio,
-    hear,
     narrow_socket,
+    next_error,
     open_socket,
-    receive,
-    say,
     scrape,
-    send,
-    speak,
     speech_request,
 )
-from processes import wait_until
+from peers import hear, say, wait_for
 from serving import running
 from tone import ToneModel, tone_service
 from websockets.frames import Frame, Opcode
@@ -52,9 +49,9 @@ def url(service):
 def nothing_is_left_behind(url, service, model):
     yield
     model.running.set()
-    wait_until(lambda: not (service.active or model.open_takes or model.open_speakers))
-    wait_until(lambda: scrape(url)["legato_connections"] == 0)
-    assert speak(url, "Still here.")
+    wait_for(lambda: not (service.active or model.open_takes or model.open_speakers))
+    wait_for(lambda: scrape(url)["legato_connections"] == 0)
+    assert audio_of(url, "Still here.")
 
 
 @contextmanager
@@ -89,7 +86,7 @@ def reset(sock):
 
 
 def wait_for_a_stall(service, before):
-    wait_until(lambda: service.stats.audio_seconds > before)
+    wait_for(lambda: service.stats.audio_seconds > before)
     made = None
     while made != (made := service.stats.audio_seconds):
         time.sleep(0.2)
@@ -100,24 +97,24 @@ callers = pytest.mark.parametrize("caller", [websocket_caller, http_caller])
 
 @callers
 def test_a_stalled_reader_holds_a_few_seconds_and_others_go_on(url, service, caller):
-    alone = speak(url, "Someone else.")
+    alone = audio_of(url, "Someone else.")
     before = service.stats.audio_seconds
     with caller(url, LONG_TEXT):
         wait_for_a_stall(service, before)
-        assert speak(url, "Someone else.") == alone
+        assert audio_of(url, "Someone else.") == alone
         assert service.active == 1
         assert service.stats.audio_seconds - before < 30
 
 
 def test_a_slow_reader_loses_nothing(url, service):
     text = LONG_TEXT[:2000]
-    whole = speak(url, text)
+    whole = audio_of(url, text)
     before = service.stats.audio_seconds
     with open_socket(url, "/v1/stream?seed=1", sock=narrow_socket(url), max_queue=1) as slow:
         say(slow, text)
         wait_for_a_stall(service, before)
         assert service.active == 1
-        assert hear(slow)[0] == whole
+        assert hear(slow).audio == whole
 
 
 @callers
@@ -125,11 +122,11 @@ def test_vanishing_while_the_model_works(url, service, model, caller):
     model.running.clear()
     steps, cancelled = model.steps, service.stats.cancelled
     with caller(url, LONG_TEXT):
-        wait_until(lambda: model.steps > steps)
+        wait_for(lambda: model.steps > steps)
         assert httpx.get(f"{url}/health").status_code == 200
-    wait_until(lambda: service.stats.cancelled == cancelled + 1)
+    wait_for(lambda: service.stats.cancelled == cancelled + 1)
     model.running.set()
-    wait_until(lambda: not model.open_takes)
+    wait_for(lambda: not model.open_takes)
     assert model.steps == steps + 1
 
 
@@ -157,26 +154,26 @@ def test_vanishing_before_the_request_is_whole(url, sent):
 @pytest.mark.parametrize("stage", ["ready", "text", "audio", "done"])
 def test_vanishing_at_each_stage_of_an_utterance(url, service, stage):
     with open_socket(url) as websocket:
-        receive(websocket)
+        websocket.receive()
         if stage == "text":
-            send(websocket, "text", text="Not a whole sent")
-            wait_until(lambda: service.active)
+            websocket.send(type="text", text="Not a whole sent")
+            wait_for(lambda: service.active)
         elif stage != "ready":
             say(websocket, "Hello." if stage == "done" else LONG_TEXT)
             (hear if stage == "done" else first_audio)(websocket)
-        websocket.socket.shutdown(socket.SHUT_RDWR)
+        websocket.socket.socket.shutdown(socket.SHUT_RDWR)
 
 
 @pytest.mark.parametrize("word", ["unreadable", "explode", "exhaust"])
 def test_a_fault_ends_its_own_stream_alone(url, word):
-    alone = speak(url, LONG_TEXT[:1000])
+    alone = audio_of(url, LONG_TEXT[:1000])
     with open_socket(url, "/v1/stream?seed=1") as bystander, open_socket(url) as victim:
         say(bystander, LONG_TEXT[:1000])
         say(victim, f"Now {word}.")
-        assert hear(victim)[1]["code"] == "generation_failed"
-        assert hear(bystander)[0] == alone
+        assert next_error(victim)["code"] == "generation_failed"
+        assert hear(bystander).audio == alone
         say(victim, "Again.")
-        assert hear(victim)[1]["type"] == "done"
+        assert hear(victim).audio
     response = httpx.post(f"{url}/v1/audio/speech", json=speech_request(f"Now {word}."))
     assert response.status_code == 500
     assert httpx.get(f"{url}/health").status_code == 200
@@ -188,20 +185,19 @@ def test_a_fault_after_audio_aborts_the_body(url):
 
 
 def test_a_generator_that_never_ends_waits_for_its_reader_and_yields_to_cancel(url, service, model):
-    alone = speak(url, "Then this.")
+    alone = audio_of(url, "Then this.")
     before, steps = service.stats.audio_seconds, model.steps
     with open_socket(url, "/v1/stream?seed=1", sock=narrow_socket(url), max_queue=1) as websocket:
         say(websocket, "Hum forever.")
         wait_for_a_stall(service, before)
-        assert speak(url, "Then this.") == alone
+        assert audio_of(url, "Then this.") == alone
         assert service.stats.audio_seconds - before < 30
         assert model.steps - steps < 100  # of half a second each
 
-        send(websocket, "cancel")
-        while isinstance(message := receive(websocket), bytes) or message["type"] != "cancelled":
-            pass
+        websocket.send(type="cancel")
+        websocket.until_type("cancelled")
         say(websocket, "Then this.")
-        assert hear(websocket)[0] == alone
+        assert hear(websocket).audio == alone
 
 
 def test_a_full_server_refuses_with_a_hint(url, service, model):
@@ -209,7 +205,7 @@ def test_a_full_server_refuses_with_a_hint(url, service, model):
     with ExitStack() as stack:
         for _ in range(4):
             stack.enter_context(websocket_caller(url, "Hello."))
-        wait_until(lambda: service.active == 4)
+        wait_for(lambda: service.active == 4)
         response = httpx.post(f"{url}/v1/audio/speech", json=speech_request("Hello."))
         assert response.status_code == 503
         assert int(response.headers["retry-after"]) >= 1
@@ -219,8 +215,8 @@ def test_a_dead_engine_fails_health():
     with tone_service() as service, running(service) as url, open_socket(url) as websocket:
         assert httpx.get(f"{url}/health").status_code == 200
         say(websocket, "Fatal.")
-        assert hear(websocket)[1]["type"] == "error"
-        wait_until(lambda: httpx.get(f"{url}/health").status_code == 503)
+        assert next_error(websocket)["code"] == "generation_failed"
+        wait_for(lambda: httpx.get(f"{url}/health").status_code == 503)
 
 
 def test_a_caller_that_answers_no_pings_is_kept(service, monkeypatch):
@@ -235,9 +231,9 @@ def test_a_caller_that_answers_no_pings_is_kept(service, monkeypatch):
 def test_an_idle_socket_is_closed_with_the_reason(service):
     config = ServerConfig(limits=Limits(idle_seconds=0.2))
     with running(service, config) as url, open_socket(url) as websocket:
-        assert "0.2 s" in hear(websocket)[1]["message"]
-        assert list(websocket) == []
-        assert websocket.close_reason
+        assert "0.2 s" in next_error(websocket)["message"]
+        assert websocket.until_closed()[0] == []
+        assert websocket.socket.close_reason
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux times out unread data")
@@ -246,4 +242,4 @@ def test_a_reader_stalled_past_the_idle_limit_is_dropped(service, caller):
     cancelled = service.stats.cancelled
     config = ServerConfig(limits=Limits(idle_seconds=0.5))
     with running(service, config) as url, caller(url, LONG_TEXT):
-        wait_until(lambda: service.stats.cancelled > cancelled)
+        wait_for(lambda: service.stats.cancelled > cancelled)

@@ -1,19 +1,23 @@
-"""Plain calls to a server, written from the protocol and not with Legato's client."""
+"""Calls for tests of the server itself, which need control of the connection."""
 
-import json
 import socket
+from contextlib import contextmanager
 from urllib.parse import urlsplit
 
 import httpx
+from peers import Peer, hear, say
 from prometheus_client.parser import text_string_to_metric_families
 from websockets.sync.client import connect
 
-# With the tone model, 1.1 s a sentence: far more than any buffer holds.
+# With the tone model, 1.4 s a sentence: far more than any buffer holds.
 LONG_TEXT = "Onward rolls the endless river. " * 2000
 
 
+@contextmanager
 def open_socket(url, path="/v1/stream", **settings):
-    return connect("ws" + url.removeprefix("http") + path, proxy=None, **settings)
+    """A ``Peer`` with any of the websockets library's settings."""
+    with connect(url.replace("http", "ws", 1) + path, proxy=None, **settings) as websocket:
+        yield Peer(websocket)
 
 
 def narrow_socket(url):
@@ -24,43 +28,18 @@ def narrow_socket(url):
     return sock
 
 
-def receive(websocket):
-    message = websocket.recv(timeout=60)
-    return json.loads(message) if isinstance(message, str) else message
+def first_audio(native):
+    return native.until(lambda message: isinstance(message, bytes))[-1]
 
 
-def send(websocket, kind, **fields):
-    websocket.send(json.dumps({"type": kind, **fields}))
+def next_error(native):
+    return native.until_type("error")[-1]
 
 
-def say(websocket, text):
-    send(websocket, "text", text=text)
-    send(websocket, "end")
-
-
-def first_audio(websocket):
-    while not isinstance(message := receive(websocket), bytes):
-        assert message["type"] != "error", message
-    return message
-
-
-def hear(websocket):
-    """Return the audio up to the next ``done`` or ``error``, and that message."""
-    audio = bytearray()
-    while True:
-        message = receive(websocket)
-        if isinstance(message, bytes):
-            audio += message
-        elif message["type"] in ("done", "error"):
-            return bytes(audio), message
-
-
-def speak(url, text, path="/v1/stream?seed=1", **settings):
-    with open_socket(url, path, **settings) as websocket:
-        say(websocket, text)
-        audio, last = hear(websocket)
-    assert last["type"] == "done", last
-    return audio
+def audio_of(url, text, path="/v1/stream?seed=1", **settings):
+    with open_socket(url, path, **settings) as native:
+        say(native, text)
+        return hear(native).audio
 
 
 def speech_request(text):

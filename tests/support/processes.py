@@ -1,27 +1,15 @@
-"""The ``legato`` command as a child process, and waiting without guessing how long."""
+"""The ``legato`` command as a child process."""
 
 import os
 import subprocess
 import sys
 import tempfile
-import time
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-import pytest
-
 LEGATO = (sys.executable, "-m", "legato")
 TONE_LEGATO = (sys.executable, str(Path(__file__).with_name("tone_cli.py")))
-
-
-def wait_until(condition, seconds=60):
-    deadline = time.monotonic() + seconds
-    while not (result := condition()):
-        if time.monotonic() > deadline:
-            pytest.fail(f"still waiting after {seconds} s")
-        time.sleep(0.02)
-    return result
 
 
 def environment(**variables):

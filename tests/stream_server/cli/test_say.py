@@ -12,9 +12,12 @@ import numpy as np
 import psutil
 import pytest
 import soundfile
-from calls import speak
+from calls import (
+    audio_of,
+)
 from click.testing import CliRunner
-from processes import LEGATO, environment, wait_until
+from peers import wait_for
+from processes import LEGATO, environment
 from serving import running
 from tone import SAMPLE_RATE, ToneModel, tone_service
 
@@ -57,19 +60,19 @@ def test_the_file_holds_what_the_stream_gives(say, url):
     flags = ["--voice", "tone-2", "--speed", "2", "--seed", "7", "--option", "level=0.2"]
     assert say(TEXT, "-o", "out.wav", *flags).exit_code == 0
     query = "voice=tone-2&speed=2&seed=7&level=0.2"
-    assert frames_of("out.wav") == speak(url, TEXT, f"/v1/stream?{query}")
+    assert frames_of("out.wav") == audio_of(url, TEXT, f"/v1/stream?{query}")
 
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "cp1252"])
 def test_files_are_read_as_people_save_them(say, url, tmp_path, encoding):
     (tmp_path / "in.txt").write_bytes(TEXT.replace(" lait", "\r\nlait").encode(encoding))
     assert say("--file", "in.txt", "-o", "out.wav", "--seed", "1").exit_code == 0
-    assert frames_of("out.wav") == speak(url, TEXT)
+    assert frames_of("out.wav") == audio_of(url, TEXT)
 
 
 def test_a_book_is_longer_than_the_text_buffer(say, url, tmp_path, monkeypatch):
     book = "It is 3.14 now. Dr. Who paid.\n\n" * 60 + " " * 7000 + "The end."
-    whole = speak(url, book, "/v1/stream?seed=1&speed=4")
+    whole = audio_of(url, book, "/v1/stream?seed=1&speed=4")
     monkeypatch.setattr(channel, "MAX_TEXT", 6000)
     monkeypatch.setattr(source, "_AHEAD_CHARS", 1500)
     (tmp_path / "book.txt").write_text(book)
@@ -86,13 +89,13 @@ def test_the_extension_chooses_the_container(say, url, name, codec):
     with av.open(name) as file:
         assert file.streams.audio[0].codec.canonical_name == codec
         seconds = sum(frame.samples / frame.rate for frame in file.decode(audio=0))
-    assert seconds == pytest.approx(len(speak(url, TEXT)) / 2 / SAMPLE_RATE, abs=0.15)
+    assert seconds == pytest.approx(len(audio_of(url, TEXT)) / 2 / SAMPLE_RATE, abs=0.15)
 
 
 @pytest.mark.parametrize("say", ["remote"], indirect=True)
 def test_a_flac_file_knows_its_length(say, url):
     assert say(TEXT, "-o", "out.flac", "--seed", "1").exit_code == 0
-    assert soundfile.read("out.flac", dtype="int16")[0].tobytes() == speak(url, TEXT)
+    assert soundfile.read("out.flac", dtype="int16")[0].tobytes() == audio_of(url, TEXT)
 
 
 @pytest.mark.parametrize(
@@ -160,14 +163,14 @@ def test_piped_text_is_spoken_as_it_arrives_without_torch(url):
         rest, errors = process.communicate(b"\xa9 next.")
     assert (process.returncode, errors) == (0, b"")
     samples, _ = soundfile.read(io.BytesIO(head + rest), dtype=np.int16)
-    assert samples.tobytes() == speak(url, "First things first. Café next.")
+    assert samples.tobytes() == audio_of(url, "First things first. Café next.")
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
 def test_a_signal_leaves_no_file(url, tmp_path, number):
     with start(url, "-", "-o", str(tmp_path / "out.wav")) as process:
         process.stdin.write(b"First things first. And")
-        wait_until(lambda: any(path.stat().st_size for path in tmp_path.iterdir()))
+        wait_for(lambda: any(path.stat().st_size for path in tmp_path.iterdir()))
         process.send_signal(number)
         assert process.wait(60) != 0
         assert b"Traceback" not in process.stderr.read()
@@ -183,4 +186,4 @@ def test_a_terminal_gets_a_progress_bar_and_a_redirect_gets_a_sized_file(url, tm
     assert b"100%" in os.read(screen, 1 << 16)
     os.close(screen)
     os.close(terminal)
-    assert frames_of(tmp_path / "out.wav") == speak(url, TEXT)
+    assert frames_of(tmp_path / "out.wav") == audio_of(url, TEXT)

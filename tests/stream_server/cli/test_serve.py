@@ -12,18 +12,15 @@ import pytest
 import trustme
 from calls import (
     LONG_TEXT,
+    audio_of,
     first_audio,
-    hear,
     narrow_socket,
+    next_error,
     open_socket,
-    receive,
-    say,
-    send,
-    speak,
     speech_request,
 )
-from processes import LEGATO, TONE_LEGATO, environment, launched, wait_until
-from websockets.exceptions import ConnectionClosed
+from peers import hear, say, wait_for
+from processes import LEGATO, TONE_LEGATO, environment, launched
 
 from legato.stream_server.cli import cluster, serve
 from legato.stream_server.cli.server_flags import server_config
@@ -33,23 +30,20 @@ def test_sigterm_lets_playing_streams_finish():
     text, path = LONG_TEXT[:2000], "/v1/stream?seed=1"
     with launched(*TONE_LEGATO, "serve", "--max-streams", "4", "--grace-seconds", "200") as server:
         url = server.url
-        whole = speak(url, text)
-        playing = open_socket(url, path, sock=narrow_socket(url), max_queue=1)
-        with playing, open_socket(url) as idle:
+        whole = audio_of(url, text)
+        slow = {"sock": narrow_socket(url), "max_queue": 1}
+        with open_socket(url, path, **slow) as playing, open_socket(url) as idle:
             say(playing, text)
             start = first_audio(playing)
             server.process.send_signal(signal.SIGTERM)
 
-            wait_until(lambda: httpx.get(f"{url}/health").status_code == 503)
+            wait_for(lambda: httpx.get(f"{url}/health").status_code == 503)
             say(idle, "Too late.")
-            assert hear(idle)[1]["code"] == "overloaded"
-            rest, last = hear(playing)
-            assert (start + rest, last["type"]) == (whole, "done")
+            assert next_error(idle)["code"] == "overloaded"
+            assert start + hear(playing).audio == whole
 
             assert server.process.wait(60) == 0
-            with pytest.raises(ConnectionClosed) as closed:
-                receive(idle)
-            assert closed.value.rcvd.code == 1012
+            assert idle.until_closed() == ([], 1012)
         assert "Traceback" not in server.log
 
 
@@ -73,9 +67,9 @@ def log_of_a_day(tmp_path_factory):
     ) as server:
         url, path = server.url, "/v1/stream?api_key=right-key"
         assert url.startswith("https://")
-        assert speak(url, "Private words.", path, ssl=tls)
+        assert audio_of(url, "Private words.", path, ssl=tls)
         with open_socket(url, "/v1/stream?api_key=wrong-key", ssl=tls) as websocket:
-            assert receive(websocket)["code"] == "unauthorized"
+            assert websocket.receive()["code"] == "unauthorized"
         headers = {"authorization": "Bearer right-key", "x-request-id": "traced"}
         with httpx.Client(base_url=url, verify=tls, headers=headers, timeout=60) as http:
             assert http.post("/v1/audio/speech", json=speech_request("Private explode.")).is_error
@@ -89,10 +83,10 @@ def log_of_a_day(tmp_path_factory):
             assert json.loads(wyoming.makefile("rb").readline())["type"] == "info"
 
         with open_socket(url, path, ssl=tls) as unfinished:
-            send(unfinished, "text", text="Private words. With no")
+            unfinished.send(type="text", text="Private words. With no")
             first_audio(unfinished)
             server.process.send_signal(signal.SIGTERM)
-            assert "shut down" in hear(unfinished)[1]["message"]
+            assert "shut down" in next_error(unfinished)["message"]
         assert server.process.wait(60) == 0
         return server.log
 
