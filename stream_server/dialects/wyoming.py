@@ -91,10 +91,13 @@ class Wyoming(SocketDialect):
 
     def _request(self, data: Fields) -> Request:
         voice = optional(data, "voice", dict) or {}
-        name = optional(voice, "name", str) or self._speaker_of(optional(voice, "language", str))
+        name = optional(voice, "name", str) or self._voice_for(optional(voice, "language", str))
+        speaker = optional(voice, "speaker", str)
+        if name and speaker and any(known.id.startswith(f"{name}:") for known in self._voices):
+            name = f"{name}:{speaker}"
         return Request({"voice": name} if name else {})
 
-    def _speaker_of(self, language: str | None) -> str | None:
+    def _voice_for(self, language: str | None) -> str | None:
         """The first voice of that region, or else of that language."""
         wanted = (language or "").replace("_", "-").lower().split("-")
         for depth in (2, 1):

@@ -1,0 +1,91 @@
+"""The vendors' own clients, unmodified, against a real server with the real default voice."""
+
+import io
+import socket
+from types import SimpleNamespace
+
+import av
+import numpy as np
+import pytest
+from peers import speak, wait_for
+from serving import running
+
+from legato.stream_server.config import ServerConfig
+
+KEY = "the-key"
+
+
+class Seeded:
+    """The service with one seed for all, since most clients have no way to send one."""
+
+    def __init__(self, service):
+        self._service = service
+
+    def __getattr__(self, name):
+        return getattr(self._service, name)
+
+    async def resolve(self, options, *format_):
+        return await self._service.resolve({"seed": 7, **options}, *format_)
+
+
+@pytest.fixture(scope="session")
+def _legato(piper_service):
+    service = Seeded(piper_service)
+    with running(service, ServerConfig(api_key=KEY)) as url:
+        yield SimpleNamespace(
+            service=service,
+            url=url,
+            ws=url.replace("http", "ws"),
+            key=KEY,
+            native=lambda *parts, **options: speak(url, *parts, api_key=KEY, **options),
+        )
+
+
+@pytest.fixture
+def legato(_legato):
+    """``legato.native(...)`` is the speech that a client must get, from ``/v1/stream``."""
+    yield _legato
+    wait_for(lambda: not _legato.service.active)
+
+
+@pytest.fixture(autouse=True)
+def _loopback_only(monkeypatch):
+    """Stop, and fail on, any attempt of a client to reach another machine."""
+    blocked = []
+
+    def guard(function, host_of):
+        def guarded(*arguments, **keywords):
+            if (host := host_of(*arguments, **keywords)) not in ("127.0.0.1", b"127.0.0.1"):
+                blocked.append(host)
+                raise OSError(f"tests may not reach {host}")
+            return function(*arguments, **keywords)
+
+        return guarded
+
+    for name in ("HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY"):
+        monkeypatch.delenv(name, raising=False)
+        monkeypatch.delenv(name.lower(), raising=False)
+    monkeypatch.setattr(
+        socket, "getaddrinfo", guard(socket.getaddrinfo, lambda host, *_, **__: host)
+    )
+    monkeypatch.setattr(socket.socket, "connect", guard(socket.socket.connect, lambda _, to: to[0]))
+    yield
+    assert blocked == []
+
+
+@pytest.fixture
+def sounds_like():
+    """Check that FFmpeg decodes a file to the given 16-bit audio, allowing for a codec's delay."""
+
+    def check(file, pcm, rate):
+        resampler = av.AudioResampler("flt", "mono", rate)
+        with av.open(io.BytesIO(file)) as container:
+            frames = [f for frame in container.decode(audio=0) for f in resampler.resample(frame)]
+        heard = np.concatenate([frame.to_ndarray()[0] for frame in frames])
+        expected = np.frombuffer(pcm, "<i2") / 32768
+        assert -0.005 * rate < len(heard) - len(expected) < 0.2 * rate
+        size = 2 * len(heard)
+        overlap = np.fft.irfft(np.fft.rfft(heard, size) * np.fft.rfft(expected, size).conj())
+        assert overlap.max() / np.linalg.norm(heard) / np.linalg.norm(expected) > 0.9
+
+    return check

@@ -1,0 +1,136 @@
+import asyncio
+from contextlib import asynccontextmanager
+
+import anyio
+import pytest
+from peers import FLUSH, wait_for
+from pipecat.frames.frames import (
+    EndFrame,
+    ErrorFrame,
+    InterruptionFrame,
+    LLMFullResponseEndFrame,
+    LLMFullResponseStartFrame,
+    LLMTextFrame,
+    TTSAudioRawFrame,
+    TTSStoppedFrame,
+    TTSTextFrame,
+)
+from pipecat.pipeline.pipeline import Pipeline
+from pipecat.pipeline.worker import PipelineParams, PipelineWorker
+from pipecat.processors.frame_processor import FrameDirection
+from pipecat.services.cartesia.tts import CartesiaTTSService
+from pipecat.services.deepgram.tts import DeepgramTTSService
+from pipecat.services.elevenlabs.tts import ElevenLabsTTSService
+from pipecat.tests.utils import QueuedFrameProcessor
+from pipecat.workers.runner import WorkerRunner
+
+pytestmark = pytest.mark.anyio
+
+SENTENCES = ("Your order of $18.40 ships at noon.", "Please be at home.")
+TEXT = " ".join(SENTENCES)
+RATE = 24000
+
+
+def cartesia(legato, voice="71a7ad14-091c-4e8e-a314-022ece01c121"):
+    settings = CartesiaTTSService.Settings(voice=voice)
+    url = f"{legato.ws}/tts/websocket"
+    return CartesiaTTSService(url=url, api_key=legato.key, settings=settings)
+
+
+def elevenlabs(legato):
+    settings = ElevenLabsTTSService.Settings(voice="JBFqnCBsd6RMkjVDRZzb")
+    return ElevenLabsTTSService(url=legato.ws, api_key=legato.key, settings=settings)
+
+
+def deepgram(legato):
+    return DeepgramTTSService(base_url=legato.ws, api_key=legato.key)
+
+
+class Agent:
+    """A pipeline with the service in the middle, driven as a language model would."""
+
+    def __init__(self, tts):
+        self.frames = asyncio.Queue()
+        before, after = (
+            QueuedFrameProcessor(queue=self.frames, queue_direction=direction)
+            for direction in (FrameDirection.UPSTREAM, FrameDirection.DOWNSTREAM)
+        )
+        params = PipelineParams(audio_out_sample_rate=RATE)
+        self.worker = PipelineWorker(
+            Pipeline([before, tts, after]), params=params, enable_rtvi=False
+        )
+
+    async def reply(self, text, *, complete=True):
+        tokens = [LLMTextFrame(f"{word} ") for word in text.split()]
+        end = [LLMFullResponseEndFrame()] if complete else []
+        await self.worker.queue_frames([LLMFullResponseStartFrame(), *tokens, *end])
+
+    async def until(self, kind):
+        frames = []
+        with anyio.fail_after(60):
+            while not (frames and isinstance(frames[-1], kind)):
+                frames.append(await self.frames.get())
+        assert kind is ErrorFrame or not of(frames, ErrorFrame)
+        return frames
+
+
+@asynccontextmanager
+async def running(tts):
+    agent, runner = Agent(tts), WorkerRunner(handle_sigint=False)
+    await runner.add_workers(agent.worker)
+    task = asyncio.create_task(runner.run())
+    try:
+        yield agent
+    finally:
+        await agent.worker.queue_frame(EndFrame())
+        await task
+
+
+def of(frames, kind):
+    return [frame for frame in frames if isinstance(frame, kind)]
+
+
+def audio_of(frames):
+    return b"".join(frame.audio for frame in of(frames, TTSAudioRawFrame))
+
+
+@pytest.mark.parametrize("service", [cartesia, elevenlabs])
+async def test_a_turn_has_its_audio_and_word_times(legato, service):
+    expected = legato.native(SENTENCES[0], FLUSH, SENTENCES[1], FLUSH, sample_rate=RATE)
+    async with running(service(legato)) as agent:
+        await agent.reply(TEXT)
+        frames = await agent.until(TTSStoppedFrame)
+    assert audio_of(frames) == expected.audio
+    words = of(frames, TTSTextFrame)
+    assert [word.text for word in words] == TEXT.split()
+    first = expected.words[0]["start"]
+    assert [(word.pts - words[0].pts) / 1e9 for word in words] == pytest.approx(
+        [word["start"] - first for word in expected.words], abs=0.002
+    )
+
+
+@pytest.mark.parametrize("complete", [False, True], ids=["in mid-reply", "after the last token"])
+@pytest.mark.parametrize("service", [cartesia, elevenlabs, deepgram])
+async def test_an_interruption_stops_the_server_and_the_next_turn_is_clean(
+    legato, service, complete
+):
+    stats = legato.service.stats
+    expected = legato.native(SENTENCES[1], sample_rate=RATE).audio
+    async with running(service(legato)) as agent:
+        cancelled = stats.cancelled
+        await agent.reply(f"{'and so it goes on, ' * 12}without end. " * 20, complete=complete)
+        await agent.until(TTSAudioRawFrame)
+        await agent.worker.queue_frame(InterruptionFrame())
+        await agent.until(InterruptionFrame)
+        await anyio.to_thread.run_sync(wait_for, lambda: not legato.service.active)
+        assert stats.cancelled == cancelled + 1
+
+        await agent.reply(SENTENCES[1])
+        frames = await agent.until(TTSStoppedFrame)
+    assert audio_of(frames) == expected
+
+
+async def test_a_mistyped_voice_is_reported(legato):
+    async with running(cartesia(legato, voice="ljspeach")) as agent:
+        await agent.reply(TEXT)
+        assert "ljspeach" in (await agent.until(ErrorFrame))[-1].error
