@@ -26,7 +26,7 @@ class EventReader:
     def read(self, data: bytes) -> list[tuple[str, Fields]]:
         """Return the type and data of each event that is now complete."""
         self._buffer += data
-        events = []
+        events: list[tuple[str, Fields]] = []
         while (header := self._read_header()) is not None:
             data_length = _length(header, "data_length")
             size = data_length + _length(header, "payload_length")
