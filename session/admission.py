@@ -17,6 +17,11 @@ class Claimant(Protocol):
         """The share of the engine that it takes to feed this stream in real time."""
 
 
+def pace(left: float, slack: float) -> float:
+    """Audio seconds a second that bring the ``left`` seconds in time, from ``slack`` ahead."""
+    return 1 - slack / (left + slack)
+
+
 def load(streams: Collection[Claimant], now: float) -> float:
     """The share of the engine that is spoken for.
 

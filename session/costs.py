@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass, field
 
 # Besides its own audio, a read costs about as much as this many seconds of it: context, call-out.
-READ_OVERHEAD = 0.2
+READ_OVERHEAD = 0.15
 # Rates forget over this many seconds of work, so an idle server keeps what it has learned.
 _MEMORY = 3.0
 

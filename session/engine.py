@@ -107,7 +107,7 @@ class Engine:
                     job.refresh(time.monotonic())
                     due = job.due_at
             except Exception as error:
-                job.fail(report(error, "preparing the text"))
+                job.fail(error, "preparing the text")
             self._runnable.pop(job, None)
             self._timers.pop(job, None)
             if job.over or job.channel.closed:
@@ -132,6 +132,6 @@ class Engine:
             self._end = error
             jobs = list(self._jobs)
         for job in jobs:
-            job.fail(GenerationError(str(error)))
+            job.end_with(GenerationError(str(error)))
             self._retire(job)
         wake(job.channel for job in jobs)

@@ -1,5 +1,7 @@
 """One utterance as the engine's thread sees it."""
 
+import contextvars
+import math
 import secrets
 import time
 from collections import deque
@@ -14,6 +16,7 @@ from ..models.base import Speaker
 from .channel import Channel, Mark
 from .costs import Costs
 from .events import Audio, Done, Event
+from .faults import report
 from .part import Part, Recording, Unspoken
 from .playout import Playout
 from .scheduler import Lane
@@ -43,7 +46,7 @@ class Timings:
 class Job(Lane):
     """Keeps an utterance's segments in order, and its lane true to them.
 
-    Making one is cheap enough for an event loop. After that only the engine calls its methods.
+    Making one is cheap enough for an event loop. After that it belongs to the engine.
     """
 
     def __init__(
@@ -67,6 +70,8 @@ class Job(Lane):
         self.has_work = False
         self.stalled_at: float | None = None
         self.over = False
+        # The caller's, so that a fault is logged with their request's id.
+        self._context = contextvars.copy_context()
         self._stats = stats
         self._pronunciations = pronunciations
         self._speaker: Speaker | None = None
@@ -74,6 +79,8 @@ class Job(Lane):
         self._parts: deque[Part] = deque()
         self._failing = False
         self._truncated = False
+        self._spoken_chars = 0
+        self._spoken_seconds = 0.0
 
     @cached_property
     def _script(self) -> Script:
@@ -93,6 +100,12 @@ class Job(Lane):
     @property
     def decoding(self) -> Part:
         return self._parts[0]
+
+    def seconds_left(self, chars: int) -> float:
+        """Estimate the audio still to make for a text this long. Any thread may ask."""
+        if not self._spoken_chars:
+            return math.inf
+        return max(chars - self._spoken_chars, 0) * self._spoken_seconds / self._spoken_chars
 
     def refresh(self, now: float) -> None:
         """Do the bookkeeping that needs no device, and bring the lane up to date."""
@@ -161,13 +174,15 @@ class Job(Lane):
         self._playout.write(part.piece, part.reading, part.take.word_frames, shaped)
         if last:
             self._playout.end_piece(part.piece, part.reading)
+            self._spoken_chars += len(part.piece.text)
+            self._spoken_seconds += part.decoded / self._rate
             self._truncated |= part.take.truncated
             if self.recorded is not None and (made := part.recording(self.settings.speaker)):
                 self.recorded.append(made)
             self._parts.popleft()
             self._queue.popleft()
 
-    def fail_in_turn(self, error: LegatoError) -> None:
+    def fail_in_turn(self, error: Exception, stage: str) -> None:
         """Give up generating. The segments before the one at fault are still spoken."""
         self._failing = True
         if part := self.generating:
@@ -175,9 +190,12 @@ class Job(Lane):
             self._parts.pop()
             self._queue.pop()
             part.take.close()
-        self._queue.append(error)
+        self._queue.append(self._context.run(report, error, stage))
 
-    def fail(self, error: LegatoError) -> None:
+    def fail(self, error: Exception, stage: str) -> None:
+        self.end_with(self._context.run(report, error, stage))
+
+    def end_with(self, error: LegatoError) -> None:
         if not self.over:
             self.over = True
             self._stats.failed += 1
@@ -212,7 +230,7 @@ class Job(Lane):
                     self.deliver(torch.empty(0))
                     continue
                 case LegatoError() as error:
-                    self.fail(error)
+                    self.end_with(error)
                 case Mark.FLUSH:
                     self._playout.flush()
                 case Mark.END:

@@ -65,6 +65,9 @@ class Playout:
 
     def flush(self) -> None:
         self._send(self._writer.flush())
+        if self._writer.format.compressed:
+            # The encoder has padded its last block with silence, which later times must count.
+            self._position = round(self.samples * self._rate / self._writer.format.sample_rate)
         self._emit(Flushed())
 
     def finish(self) -> None:

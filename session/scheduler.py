@@ -20,7 +20,7 @@ TURN = 0.02
 # A listener with less audio in hand than this, and time for two steps, goes before any newcomer.
 MARGIN = 0.1
 # On a slow machine a read runs over TURN rather than spend most of its time on overhead.
-_EFFICIENT_CHUNK = 4 * READ_OVERHEAD
+_EFFICIENT_CHUNK = 5 * READ_OVERHEAD
 _LONGEST_FIRST_CHUNK = 0.5
 _LONGEST_MARGIN = 1.0
 

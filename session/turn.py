@@ -46,7 +46,7 @@ def _fed(reads: _Reads) -> _Reads:
         try:
             job.decoding.feed()
         except Exception as error:
-            job.fail(report(error, "decoding"))
+            job.fail(error, "decoding")
     return [read for read in reads if not read[0].over]
 
 
@@ -64,7 +64,7 @@ def _start_reads(reads: _Reads, measure: bool) -> Callable[[], None]:
             if len(reads) > 1 and stream.ready == ready:
                 _start_reads([read], measure=False)()
             else:
-                read[0].fail(report(error, "decoding"))
+                read[0].fail(error, "decoding")
 
     try:
         pending = first.settings.model.decoder.submit(batch)
@@ -95,7 +95,7 @@ def _deliver(jobs: Sequence[Job], results: Sequence[torch.Tensor], spent: float)
         try:
             job.deliver(samples)
         except Exception as error:
-            job.fail(report(error, "encoding"))
+            job.fail(error, "encoding")
     wake(job.channel for job in jobs)
 
 
@@ -107,7 +107,7 @@ def _begin(jobs: Sequence[Job], started: float) -> list[Job]:
             try:
                 job.begin(now)
             except Exception as error:
-                job.fail_in_turn(report(error, "reading the text"))
+                job.fail_in_turn(error, "reading the text")
             job.timings.frontend += time.monotonic() - now
             now = time.monotonic()
     return [job for job in jobs if job.generating and not job.over]
@@ -148,7 +148,7 @@ def _collect(jobs: Sequence[Job], now: float) -> float:
         try:
             audio += job.collect(now)
         except Exception as error:
-            job.fail_in_turn(report(error, "generation"))
+            job.fail_in_turn(error, "generation")
     return audio
 
 

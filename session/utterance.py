@@ -1,10 +1,11 @@
 """One utterance as its caller sees it."""
 
+import math
 from collections.abc import Callable
 from typing import Self
 
 from ..errors import BadMessageError, LegatoError
-from .admission import ABANDONED
+from .admission import ABANDONED, pace
 from .channel import MAX_TEXT, Mark
 from .events import Done, Event
 from .job import Job
@@ -29,6 +30,7 @@ class Utterance:
         self._share = share
         self._notify = notify
         self._release = release
+        self._chars = 0
         self._ended = False
 
     @property
@@ -45,6 +47,7 @@ class Utterance:
         """Add any fragment of text. Past ``room`` it is dropped with an error; the rest goes on."""
         if text:
             self._send(text)
+            self._chars += len(text)
 
     def flush(self) -> None:
         """Speak what is buffered. ``Flushed`` follows its audio."""
@@ -66,7 +69,8 @@ class Utterance:
         if job.over:
             return 0.0
         if job.dry_at > now:
-            return self._share
+            left = job.seconds_left(self._chars) if self._ended else math.inf
+            return self._share * pace(left, job.dry_at - now)
         if job.stalled_at is not None and now - job.stalled_at > ABANDONED:
             return 0.0
         has_text = self._channel.chars or now - self._channel.last_text_at < ABANDONED

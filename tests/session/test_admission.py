@@ -78,6 +78,20 @@ async def test_a_fast_reader_counts_as_one_listener():
         assert service.utilization < 0.5
 
 
+async def test_a_complete_text_claims_less_the_further_ahead_it_is(monkeypatch):
+    with tone_service() as service:
+        fix_share(service, monkeypatch, 0.1)
+        with service.open(await service.resolve({})) as utterance:
+            utterance.push("Nineteenletterwords. " * 10)
+            await eventually(lambda: utterance._job.stalled_at)
+            job = utterance._job
+            assert utterance.claim(job.dry_at - 5) == 0.1  # more text may follow
+            utterance.end()
+            # Four to six of the ten seconds are still to be made.
+            assert 0.04 < utterance.claim(job.dry_at - 5) < 0.06
+            assert utterance.claim(job.dry_at - 0.01) > 0.099
+
+
 async def test_a_reader_that_has_gone_quiet_gives_up_its_claim():
     with tone_service() as service, service.open(await service.resolve({})) as utterance:
         utterance.push("On forever. And")

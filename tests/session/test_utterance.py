@@ -155,6 +155,18 @@ async def test_flush_gets_all_earlier_audio_out_of_the_resampler(service):
         assert (await read_until(utterance, Done))[-1].samples == 2400 + 800 + 1600
 
 
+async def test_times_count_the_silence_that_a_flush_adds_to_compressed_audio(service):
+    with service.open(await service.resolve({"sample_rate": 44_100}, "mp3")) as utterance:
+        utterance.push("One.")
+        utterance.flush()
+        sent = sum(audio.samples for audio in only(Audio, await read_until(utterance, Flushed)))
+        utterance.push("Two.")
+        utterance.end()
+        segment = (await read_until(utterance, Segment))[-1]
+    assert sent > 0.15 * 44_100
+    assert segment.start == pytest.approx(sent / 44_100 + 0.1, abs=1e-4)
+
+
 async def test_a_finished_sentence_is_spoken_when_no_more_text_comes(service):
     with service.open(await service.resolve({"idle_ms": 20})) as utterance:
         utterance.push("That is all.")
