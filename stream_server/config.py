@@ -15,7 +15,7 @@ class Limits:
     # One HTTP request body, uploads aside.
     body_bytes: int = MEBIBYTE
     upload_bytes: int = 32 * MEBIBYTE
-    # Contexts, or queued utterances, on one socket.
+    # Contexts on one socket.
     contexts: int = 64
     # Open websockets and running requests together.
     connections: int = 2048

@@ -133,12 +133,10 @@ async def _refuse(
         await response(scope, receive, send)
         return
     websocket = WebSocket(scope, receive, send)
-    # Not every host of the app can answer a handshake with a body. Ray Serve cannot.
-    can_deny = "websocket.http.response" in scope.get("extensions", {})
     with suppress(WebSocketDisconnect, OSError):
-        if can_deny and not policy.refuse_in_band:
-            await websocket.send_denial_response(response)
-        else:
+        if policy.refuse_in_band:
             await websocket.accept()
             await websocket.send_text(json.dumps(policy.error_shape(error)))
             await websocket.close(close_code_of(error), error.code)
+        else:
+            await websocket.send_denial_response(response)

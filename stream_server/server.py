@@ -2,6 +2,7 @@
 
 import logging
 import socket
+import ssl
 import time
 from collections.abc import Callable
 from types import FrameType
@@ -89,6 +90,13 @@ class Server(uvicorn.Server):
         return self._service.active > 0 or any(map(has_undelivered, transports))
 
 
+def _without_tickets(_: uvicorn.Config, usual: Callable[[], ssl.SSLContext]) -> ssl.SSLContext:
+    """A TLS 1.3 ticket can race the first write of websockets' threaded client, and hang it."""
+    context = usual()
+    context.num_tickets = 0
+    return context
+
+
 def _uvicorn_config(service: Service, config: ServerConfig) -> uvicorn.Config:
     return uvicorn.Config(
         create_app(service, config),
@@ -106,6 +114,7 @@ def _uvicorn_config(service: Service, config: ServerConfig) -> uvicorn.Config:
         timeout_graceful_shutdown=_CLOSE_SECONDS,
         ssl_certfile=config.tls_cert,
         ssl_keyfile=config.tls_key,
+        ssl_context_factory=_without_tickets if config.tls_cert else None,
         lifespan="off",
         server_header=False,
         access_log=False,

@@ -71,7 +71,7 @@ server_flags = together(
         help="Refuse utterances past this many. Without it, admission is by measured load.",
     ),
     _limit("--max-connections", "connections", "Open websockets and running requests."),
-    _limit("--max-contexts", "contexts", "Contexts or queued utterances on one socket."),
+    _limit("--max-contexts", "contexts", "Contexts on one socket."),
     _limit("--max-message-bytes", "message_bytes", "One websocket or Wyoming message."),
     _limit("--max-body-bytes", "body_bytes", "One request body."),
     _limit("--max-upload-bytes", "upload_bytes", "One voice upload."),
