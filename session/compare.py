@@ -88,6 +88,6 @@ def _exact(
     decoder: Decoder, recording: Recording, size: int, kind: DecoderKind
 ) -> Iterator[Tensor]:
     stream = decoder.stream(kind, speaker=recording.speaker)
-    for frames in recording.frames.split(size):
-        yield stream.push(frames)
+    for first in range(0, len(recording.frames), size):
+        yield stream.push(recording.frames[first : first + size])
     yield stream.finish()

@@ -10,11 +10,9 @@ import asyncio
 import json
 from collections.abc import AsyncIterable, AsyncIterator, Iterable, Iterator, Sequence
 from contextlib import ExitStack, suppress
-from functools import partial
 from typing import Self, TypeAlias
 
 import anyio.from_thread
-import anyio.to_thread
 from websockets.asyncio.client import ClientConnection, connect
 from websockets.exceptions import ConnectionClosed, WebSocketException
 
@@ -29,6 +27,7 @@ from .remote import (
     parse_event,
     parse_greeting,
 )
+from .threads import on_daemon_thread
 
 __all__ = [
     "Audio",
@@ -240,8 +239,7 @@ async def _tokens(text: Text) -> AsyncIterator[object]:
     else:
         # A plain iterator may block, as a pipe or a language model's reply does.
         tokens, end = iter(text), object()
-        take = partial(next, tokens, end)
-        while (item := await anyio.to_thread.run_sync(take, abandon_on_cancel=True)) is not end:
+        while (item := await on_daemon_thread(lambda: next(tokens, end))) is not end:
             yield item
 
 

@@ -22,7 +22,6 @@ _PLAIN_ERRORS = {
         errors.BadMessageError,
         errors.GenerationError,
         errors.ModelError,
-        errors.OverloadedError,
         errors.TooLargeError,
         errors.UnauthorizedError,
     )
@@ -109,8 +108,8 @@ def parse_greeting(message: str | bytes) -> Ready:
     match fields:
         case {"type": "ready", "voice": voice, "sample_rate": rate, "encoding": encoding}:
             return Ready(voice, rate, encoding)
-        case {"type": "error", "code": code, "message": text}:
-            raise server_error(code, text)
+        case {"type": "error", "code": str(), "message": str()}:
+            raise _server_error(fields)
     raise ConnectionFailedError("the server did not answer as Legato does; check the URL")
 
 
@@ -124,12 +123,15 @@ def parse_event(fields: Mapping[str, Any], seconds: float) -> Segment | Words | 
         case "done":
             return Done(fields["samples"], fields["truncated"], fields["timings"])
         case "error":
-            raise server_error(fields["code"], fields["message"])
+            raise _server_error(fields)
     return None
 
 
-def server_error(code: str, message: str) -> LegatoError:
+def _server_error(fields: Mapping[str, Any]) -> LegatoError:
     """Rebuild the error that the server raised."""
+    code, message = fields["code"], fields["message"]
+    if code == errors.OverloadedError.code:
+        return errors.OverloadedError(message, fields.get("retry_after", 1.0))
     option, colon, problem = message.partition(": ")
     if colon and code == UnknownVoiceError.code:
         return UnknownVoiceError(problem)

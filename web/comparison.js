@@ -64,7 +64,7 @@ class Panel {
 function verdict(error) {
   if (error === 0) return "Error: none. Every sample is identical.";
   const percent = Number((100 * error).toPrecision(2));
-  return `Error: up to ${percent}% of the signal's peak (${(20 * Math.log10(error)).toFixed(0)} dB).`;
+  return `Error: up to ${percent}% of the signal's peak.`;
 }
 
 const usual = new Panel(byId("usual"));

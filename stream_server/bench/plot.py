@@ -55,9 +55,9 @@ def _timeline(axes: Axes, run: Run) -> None:
     shown = sorted(served, key=lambda trace: not trace.underruns(buffer))[:_TIMELINE_ROWS]
     labelled: set[str] = set()
 
-    def once(label: str) -> str | None:
+    def once(label: str) -> str:
         if label in labelled:
-            return None
+            return ""
         labelled.add(label)
         return label
 

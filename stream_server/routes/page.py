@@ -97,7 +97,7 @@ async def _compare_alone(service: Service, settings: Settings, text: str) -> Res
 
 def _render(decodes: Decodes, settings: Settings) -> Response:
     rate = settings.model.sample_rate
-    peak = float(np.abs(decodes.whole).max())
+    peak = np.float32(np.abs(decodes.whole).max())
 
     def describe(samples: pcm.Samples) -> dict[str, object]:
         error = np.abs(samples - decodes.whole) / peak

@@ -1,6 +1,8 @@
 """The Python client, against a real server."""
 
 import asyncio
+import subprocess
+import sys
 import threading
 
 import pytest
@@ -214,3 +216,18 @@ async def test_the_blocking_client_does_the_same(url, expected):
             pass
 
     await asyncio.to_thread(use)
+
+
+def test_a_source_that_is_still_blocked_does_not_keep_the_process_alive(url):
+    code = f"""
+import threading
+from legato.stream_server.client import BlockingClient
+
+def tokens():
+    yield "One two. Three "
+    threading.Event().wait()
+
+with BlockingClient({url!r}) as client:
+    next(client.speak(tokens()))
+"""
+    subprocess.run([sys.executable, "-c", code], check=True, timeout=60)
