@@ -12,7 +12,7 @@ from . import lexicon
 
 LINE_BREAKS = "\n\r\v\f\x85\u2028\u2029"
 # Prose is not wrapped narrower than this, so a shorter line was ended on purpose.
-NARROWEST_WRAP = 40
+NARROWEST_WRAP = 20
 
 _STOPS = regex.compile(r"[\p{Sentence_Terminal}…]*")
 _CLOSERS = regex.compile(r"""(?:["'“”‘’«»›*_~`\p{Pe}]|\[\^?\d{1,3}\])*""")
@@ -25,10 +25,17 @@ _LEAD_IN = regex.compile(r"""[\s"'“‘«(\[*_¿¡]*""")
 _INDENT = regex.compile(r"[ \t]*")
 _INITIALS = regex.compile(r"(?:\p{L}{1,2}\.)+\p{L}|[\p{Lu}\p{Ll}]")
 _ADDRESS = regex.compile(r"://|www\.|@|\w\.\w+/")
-_LIST_NUMBER = regex.compile(r"(?:^|[\n\r]|:\s)[\s#>*_]*(?:\d{1,2}(?:\.\d{1,2})*|[a-z])\Z")
-_WHOLE_LINE = regex.compile(r"\s*(?:#{1,6}\s|\||```|~~~|[-=*_]{3,}\s*$)")
+_HALF_ADDRESS = regex.compile(r"(?:://|\bwww\.?|\w@)[\w-]*\Z")
+_LIST_NUMBER = regex.compile(r"(?:^|:\s)[\s#>*_]*(?:\d{1,2}(?:\.\d{1,2})*|[a-z])\Z")
+_TIME_ALONE = regex.compile(r"\s*(?:At|By|Around|After|Before)\s[\d:]+\s?\S+")
+_WHOLE_LINE = regex.compile(r"\s*(?:#{1,6}\s|\||```|~~~|[-=*_]{3,}\s*$|\*\*[^*]+\*\*\s*$)")
 _LIST_ITEM = regex.compile(r"[\s>]*(?:[-*+•◦▪‣]|\d{1,3}[.)])\s")
-_BLOCK = regex.compile(r"[-*+][ \t]|[•◦▪‣|]|#{1,6}[ \t]|```|~~~|---|===|\*\*\*|___|1[.)][ \t]")
+_BLOCK = regex.compile(
+    r"[-*+][ \t]|[•◦▪‣|]|#{1,6}[ \t]|```|~~~|---|===|\*\*\*|___|(?:1\.|\d\))[ \t]"
+)
+_TITLE = regex.compile(
+    r"[\s*_]*\p{Lu}\S*+(?:\s++(?:[\p{Lu}\d]\S*+|\S{1,3}+(?!\S)))*+(?<=[\p{Lu}\d]\S*)\s*"
+)
 _NUMBERED = regex.compile(r"\d{1,3}[.)][ \t]")
 
 
@@ -83,6 +90,8 @@ def judge_stop(window: Window, index: int) -> tuple[int, bool]:
     following = window.char(end)
     if following and not following.isspace() and not _starts_unspaced(window, index, end):
         return end, False
+    if not following and _HALF_ADDRESS.search(window.before(_TOKEN_BEFORE, index)):
+        return end, False
     if stops[0] == ".":
         return end, _dot_ends(window, index, end)
     if stops[0][-1] in ".…" or end > stops.end():  # 'Well... maybe' and '"Stop!" he said' go on
@@ -103,13 +112,17 @@ def judge_line_break(window: Window, index: int) -> tuple[int, bool]:
     if window.char(head) in LINE_BREAKS or window.starts(_BLOCK, head):
         return end, True
     listed = bool(_LIST_ITEM.match(line))
-    short = len(line) < NARROWEST_WRAP
-    if (listed or short or line[0].isspace()) and window.starts(_NUMBERED, head):
-        return end, True
     last = "".join(line.split()[-1:])
-    if not (short or (listed and head == end)) or last in lexicon.CONNECTIVES:
+    if last in lexicon.CONNECTIVES and not listed:
         return end, False
-    return end, not last.endswith((",", ".", "-")) and _next_char(window, head).isupper()
+    heading = len(line) < NARROWEST_WRAP or bool(_TITLE.fullmatch(line))
+    if (listed or heading or line[0].isspace()) and window.starts(_NUMBERED, head):
+        return end, True
+    if last.endswith((",", ".", "-")) or not _next_char(window, head).isupper():
+        return end, False
+    if heading or (listed and head == end and last not in lexicon.CONNECTIVES):
+        return end, True
+    return end, window.run(_NEXT_WORD, head)[1] in lexicon.OPENERS - {"A", "I"}
 
 
 def _next_char(window: Window, index: int) -> str:
@@ -126,7 +139,8 @@ def _starts_unspaced(window: Window, index: int, end: int) -> bool:
         return False
     dotted = window.text[index:end] == "."
     if following.isdigit():
-        return not dotted or (len(token) > 2 and token.isalpha() and token.islower())
+        name = token.rpartition(".")[2]
+        return not dotted or (len(name) > 2 and name.isalpha() and name[1:].islower())
     if following.isascii() and not following.isupper():
         return following == "$"
     if following.islower():
@@ -156,16 +170,25 @@ def _dot_ends(window: Window, index: int, end: int) -> bool:
         return _opener_follows(window, end, or_nothing=word in ("inc", "ltd", "corp", "jr"))
     if word in ("a.m", "p.m"):
         following = window.run(_NEXT_WORD, end)[1]
+        if following and _TIME_ALONE.fullmatch(window.text, 0, index):
+            return False
         return _capital_follows(window, end) and following not in lexicon.AFTER_TIME
     if word in lexicon.TRAILING or (capital and word in lexicon.TRAILING_IF_CAPITAL):
         return _capital_follows(window, end)
-    if _INITIALS.fullmatch(written):
-        previous = "".join(window.text[: index - len(written)].split()[-1:])
-        pronoun = written == "I" and previous.islower() and previous != "by"
-        if pronoun or previous.lower() in lexicon.LABELS or previous.isdigit():
-            return _capital_follows(window, end)
-        return _opener_follows(window, end, or_nothing=len(word) > 1)
-    return True
+    previous = "".join(window.text[: index - len(written)].split()[-1:])
+    if word == "in" and previous[-1:].isdigit():
+        return _capital_follows(window, end)
+    return not _INITIALS.fullmatch(written) or _initial_ends(window, end, written, previous)
+
+
+def _initial_ends(window: Window, end: int, written: str, previous: str) -> bool:
+    pronoun = written == "I" and previous.islower() and previous != "by"
+    # English has no abbreviations like the German "z. B.", so a small letter stands alone.
+    letter = len(written) == 1 and written.islower() and written != "v" and window.language == "en"
+    label = previous.lower() in lexicon.LABELS or previous.isdigit() or previous.endswith("/")
+    if pronoun or letter or label:
+        return _capital_follows(window, end)
+    return _opener_follows(window, end, or_nothing=len(written) > 1)
 
 
 def _is_ordinal(window: Window, end: int) -> bool:

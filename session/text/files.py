@@ -25,7 +25,9 @@ _DOCUMENTS = {
 _SAMPLE_BYTES = 4096
 # Control characters that text does not hold. Bells, backspaces, escapes and Ctrl-Z do turn up.
 _BINARY = re.compile("[\x00-\x06\x0e-\x19\x1c-\x1f]")
-_COMMON = re.compile("[\n\r -~\u0400-\u045f\u0621-\u064a\u3001\u3002\u3041-\u30ff\uff01-\uff1f]")
+_COMMON = re.compile(
+    "[\n\r -~“”‘’\u0400-\u045f\u0621-\u064a\u3001\u3002\u3041-\u30ff\uff01-\uff1f]"
+)
 # Bytes that are not UTF-8 are decoded to these surrogates.
 _STRAY_OR_PAIR = re.compile("[\udc80-\udcff\u0100-\u07ff]")
 _STRAY_RUN = re.compile("[\udc80-\udcff\u0100-\u07ff]{6}")
@@ -44,6 +46,7 @@ class TextDecoder:
         self._decoder: codecs.IncrementalDecoder | None = None
         self._newlines = io.IncrementalNewlineDecoder(None, translate=True)
         self._windows: bool | None = None
+        self._characters = self._controls = 0
 
     def decode(self, data: bytes, final: bool = False) -> str:
         """The text that ``data`` completes. Pass ``final`` with the last bytes, or with none."""
@@ -54,11 +57,17 @@ class TextDecoder:
             encoding = self._encoding(data[:_SAMPLE_BYTES])
             errors = "surrogateescape" if encoding.startswith("utf-8") else "replace"
             self._decoder, self._head = codecs.getincrementaldecoder(encoding)(errors), b""
-        text = _STRAY_OR_PAIR.sub(self._mend, self._decoder.decode(data, final))
-        # One stray control character is dirt; more, and thickly, is data.
-        if len(_BINARY.findall(text.rstrip("\x00"))) > max(1, len(text) // 100):
-            raise self._refuse("holds binary data, not text")
+        text = self._decoder.decode(data, final)
+        self._refuse_binary((final and text.rstrip("\x00")) or text)  # files are padded with zeros
+        text = _STRAY_OR_PAIR.sub(self._mend, text)
         return self._newlines.decode(text.replace("\ufeff", "").replace("\x00", ""), final)
+
+    def _refuse_binary(self, text: str) -> None:
+        """A stray control character is dirt; one in every hundred is data."""
+        self._characters += len(text)
+        self._controls += len(_BINARY.findall(text))
+        if self._controls > max(1, self._characters // 100):
+            raise self._refuse("holds binary data, not text")
 
     def _encoding(self, head: bytes) -> str:
         for magic, kind in _DOCUMENTS.items():
@@ -103,13 +112,10 @@ def _too_short_to_tell(head: bytes) -> bool:
 
 
 def _likeness(head: bytes, encoding: str) -> float:
-    """How much ``head`` looks like text in ``encoding``. Data read as UTF-16 scores below zero."""
+    """How much ``head`` looks like text in ``encoding``. Data never wins as UTF-16."""
     text = codecs.getincrementaldecoder(encoding)("replace").decode(head).rstrip("\x00") or "\x00"
-    odd = sum(
-        char == "\ufffd"
-        or (unicodedata.category(char) in ("Cc", "Cn", "Co") and not char.isspace())
-        for char in text
-    )
+    categories = map(unicodedata.category, re.sub("[\t-\r]", "", text))
+    odd = text.count("\ufffd") + sum(category in ("Cc", "Cn", "Co") for category in categories)
     if encoding != "utf-8" and odd * 50 > len(text):
         return -float("inf")
-    return (len(_COMMON.findall(text)) - 10 * odd) / len(text)
+    return (len(_COMMON.findall(text)) - 3 * odd) / len(text)

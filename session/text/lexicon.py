@@ -62,7 +62,8 @@ OPENERS = words(
 # After these a lone capital is a label, as in "plan B", and no initial.
 LABELS = words(
     "plan option vitamin type grade class group gate section appendix exhibit figure table part "
-    "point row side size team terminal building block answer letter model series war"
+    "point row side size team terminal building block answer letter model series war "
+    "act scene chapter volume book phase stage level"
 )
 
 # Capitalised words that go on from a time of day.

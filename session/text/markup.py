@@ -23,6 +23,8 @@ HTML_TAG = (
 )
 BLOCK_TAG = re.compile(rf"(?i)</?(?:{_BLOCKS})\b[^<>]*>")
 
+_LATEX = {"times": "×", "cdot": "×", "div": "÷", "pm": "±", "leq": "≤", "geq": "≥", "neq": "≠"}
+_LATEX |= {"approx": "≈", "sqrt": "√", "pi": "π", "infty": "∞", "text": "", "left": "", "right": ""}
 _ANSI = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
 # Joiners stay, as Persian and Indic spelling needs them; `_EMOJI` takes those between emoji.
 _INVISIBLE = regex.compile(r"(?V1)[[\p{Cc}\p{Cf}\p{Cs}\p{Co}\ufffc-\uffff]--[\s\u200c\u200d]]")
@@ -32,7 +34,9 @@ _EMOJI = regex.compile(
     r"--[°℃℉№\u3200-\u33ff]]+"
 )
 _SELECTORS = regex.compile(r"[\p{Variation_Selector}\u20e3]")
-_STYLED = re.compile("[\ufb00-\ufb06\uff10-\uff19\uff21-\uff3a\uff41-\uff5a\U0001d400-\U0001d7ff]+")
+_STYLED = re.compile(
+    "[\u3380-\u33df\ufb00-\ufb06\uff10-\uff19\uff21-\uff3a\uff41-\uff5a\U0001d400-\U0001d7ff]+"
+)
 
 
 def visible(text: str) -> str:
@@ -41,6 +45,16 @@ def visible(text: str) -> str:
         return text
     text = _STRAY_JOINER.sub("", _INVISIBLE.sub("", _ANSI.sub("", text)))
     return unicodedata.normalize("NFC", text)
+
+
+def split_outside_tags(text: str) -> list[str]:
+    """``text`` split at white space, less the parts of HTML tags that cling to each word."""
+    masked = re.sub(HTML_TAG, lambda tag: re.sub(r"\S", "\0", tag[0]), text)
+    words = []
+    for word, mask in zip(re.split(r"\s+", text), re.split(r"\s+", masked), strict=True):
+        start, end = len(mask) - len(mask.lstrip("\0")), len(mask.rstrip("\0"))
+        words.append(word[start:end] or word)
+    return words
 
 
 def _tag(match: Match) -> str:
@@ -59,16 +73,19 @@ def _table_row(match: Match) -> str:
 
 
 strip_structure = Rules(
-    r"[<&\[\]|#>`~*+=_•◦▪‣\\]|(?m:^\s*-)",
+    r"[<&\[\]|#>`~*+=_•◦▪‣\\$]|(?m:^\s*(?:-|\d+\)))",
     Rules(
         "<",
         Rule(r"(?is)<(script|style)\b[^<>]*>[^<]*</\1>", " "),
+        Rule(r"<spell>([^<>]*)</spell>", lambda match: re.sub(r"(?<=\w)(?=\w)", " ", match[1])),
         Rule(HTML_TAG, _tag),
+        Rule(r"<\|[\w:-]+\|>", " "),  # another model's control tag
         Rule(r"<((?:https?://|[\w.+-]+@)[^\s<>]+)>", r"\1"),
     ),
     Rule(r"(?m)^\t?(?:```+|~~~+)[\w+#-]*$", ""),
     Rule(r"(?m)^[-=*_|:+\t]{3,}$", ""),
     Rule(r"(?m)^(?:\t?>(?!=|\t?\d))*\t?(?:#{1,6}\t|[-*+]\t(?:\[[\txX]\]\t)?|[•◦▪‣])?", ""),
+    Rule(r"(?m)^(\t?\d{1,3})\)(?=\t)", r"\1."),
     Rule(r"(?m)^\t?\|.*|^.*\|\t?$", _table_row),
     Rules(
         r"\]",
@@ -78,7 +95,17 @@ strip_structure = Rules(
         Rule(r"!\[", "["),
     ),
     Rule(r"&(?:#\d{1,7}|#[xX][0-9a-fA-F]{1,6}|[A-Za-z]\w{1,30});", _entity),
-    Rule(r"\\([\\`*_{}\[\]()#+.!|$%&-])", r"\1"),
+    Rules(
+        r"\\|\$",
+        Rule(
+            r"(?<![\w$])\$\$?((?:[A-Za-z\\]|\d[^$\s]*[\\^])[^$\n]{0,120})(?<!\s)\$\$?(?!\w)", r"\1"
+        ),
+        Rule(r"\\\(([^\n]{1,120}?)\\\)", r"\1"),
+        Rule(r"\\d?frac\{([^{}]*)\}\{([^{}]*)\}", r"\1/\2"),
+        Rule(rf"\\({'|'.join(_LATEX)})(?![A-Za-z])", lambda match: _LATEX[match[1]]),
+        Rule(r"\^\{(-?\w+)\}", r"^\1"),
+    ),
+    Rule(r"\\([`*_{}\[\]()#+.!|$%&-])", r"\1"),
 )
 
 
@@ -92,11 +119,23 @@ strip_decoration = Rules(
     Rules(r"[^\x00-\x7f]", _strip_pictures),
     # A star between operands is a product, and is left for the language to read.
     Rule(
-        r"(?P<product>(?<=[\d)])\*\*?(?=[\d(])|(?<=[\w)]\t)\*(?=\t[\w($-]))|\*+|`+|~~",
+        r"(?P<product>(?<=\d)\*\*(?=\d)|(?<=\b[a-z])\*(?=[a-z]\b)"
+        r"|(?<=[\d)])\*(?=[\d(])|(?<=[\w)]\t)\*(?=\t[\w($-]))|\*+|`+|~~",
         lambda match: match["product"] or "",
     ),
     Rule(r"(?<![^\W_])_+|_+(?![^\W_])", ""),
     Rule(r"(?<=\w)\[(?=\w)|(?<=\w)\]\[?(?=\w)", " "),
     Rule(r"[\[\]]", ""),
     Rule(r"(?<!\S)(?:[:;]-?[()DP]|<3)(?=[.!]?(?!\S))(?!\t\d)", ""),
+)
+
+# The last step: signs that no rule read, and punctuation that lost its word.
+tidy = Rules(
+    r"[^\w\s.,'!?-]|_|\s[.,!?]|[.,!?]{2}|^\s*[.,]",
+    # Signs between numbers are left for other languages' phonemisers.
+    Rule(r"(\d\s?[*<>^]\s?(?=\d))|[*_|\\{}<>^~#]+", lambda match: match[1] or " "),
+    Rule(r"\(\s*\)", ""),
+    Rule(r"(?<=\S)(\s+)([.,!?;:]+)(?!\S)", r"\2\1"),
+    Rule(r"^(\s*)[.,;:]+(?!\S)|,+(?=\s*\Z)(?<=,,)", r"\1"),
+    Rule(r"([,;:!?]),+|([!?])\2+|(\.\.\.)\.+", r"\1\2\3"),
 )

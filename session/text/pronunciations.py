@@ -12,8 +12,12 @@ from .files import read_text_file
 from .markup import visible
 
 # A word, or any other single character. Scripts without spaces match character by character.
-_TOKEN = regex.compile(r"(?V1)[[\p{L}\p{M}\p{N}]--[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}]]+|\S")
-_SEPARATOR = regex.compile(r"\s+=>?\s+|\t+|=")
+_TOKEN = regex.compile(
+    r"(?V1)(?:[[\p{L}\p{M}\p{N}]--[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}]]"
+    r"|(?<=\d)[.,](?=\d)|(?<=n)['’](?=t\b))+|\S"
+)
+# A spaced sign is looked for first, so that "E=mc2 = ..." works.
+_ENTRY = regex.compile(r"(?|(.+?)(?:\s+=>?\s+|\t+)(.*)|([^=]+)=(.*))")
 
 
 class Pronunciations:
@@ -59,7 +63,7 @@ class Pronunciations:
         for index, token in enumerate(tokens):
             if token.start() < done:
                 continue
-            for length in self._lengths.get(token[0].lower(), ()):
+            for length in self._lengths.get(_plain(token[0]).lower(), ()):
                 end = tokens[min(index + length, len(tokens)) - 1].end()
                 written = _plain(text[token.start() : end])
                 spoken = self._spoken.get(written, self._spoken.get(written.lower()))
@@ -78,9 +82,8 @@ def _entries(text: str, path: str | Path) -> Iterator[tuple[str, str]]:
         entry = line.strip()
         if not entry or entry == "#" or entry.startswith("# "):
             continue
-        parts = _SEPARATOR.split(entry, maxsplit=1)
-        if len(parts) == 2 and parts[0].strip():
-            yield parts[0], parts[1]
+        if parts := _ENTRY.fullmatch(entry):
+            yield parts[1], parts[2]
         elif not entry.startswith("#"):
             raise BadInputError(
                 f'{path}, line {number}: expected "written = spoken", got {entry!r}'

@@ -8,9 +8,9 @@ import regex
 
 from . import lexicon, markup
 from .boundaries import LINE_BREAKS
-from .english.rules import read_english
+from .english.rules import english_rules
 from .pronunciations import Pronunciations
-from .slots import DIVIDER, Rule, Rules, refit
+from .slots import DIVIDER, hold, refit, restore
 
 _SPACE = re.compile(r"(\s+)")
 _LINE_BREAK = re.compile(f"[{LINE_BREAKS}]")
@@ -19,17 +19,6 @@ _LETTERS = re.compile(r"[^\W\d_]+(?:'[a-z]+)?")
 _OTHER_SCRIPT = regex.compile(r"(?V1)[\p{L}--[\p{Latin}µμπΩ]]")
 _OPEN_LINK = re.compile(r"\]\([^\s)]*\Z")
 _LINK_REST = re.compile(r"[^\s)]*(\)?)")
-# Text that no rule may touch is swapped for a private-use character meanwhile.
-_FIRST_STAND_IN = 0xF0000
-
-_tidy = Rules(
-    r"[^\w\s.,'!?-]|_|\s[.,!?]|[.,!?]{2}|^\s*[.,]",
-    Rule(r"[*_|\\{}<>^~#]+", " "),
-    Rule(r"\(\s*\)", ""),
-    Rule(r"(?<=\S)(\s+)([.,!?;:]+)(?!\S)", r"\2\1"),
-    Rule(r"^(\s*)[.,;:]+(?!\S)|,+(?=\s*\Z)(?<=,,)", r"\1"),
-    Rule(r"([,;:!?]),+|([!?])\2+|(\.\.\.)\.+", r"\1\2\3"),
-)
 
 
 class SourceWord(NamedTuple):
@@ -66,7 +55,7 @@ class Reader:
     ) -> None:
         self._language = lexicon.primary_language(language)
         self._english = self._language == "en"
-        self._day_first = self._english and (language or "")[3:].upper() not in ("", "US")
+        self._read_english = english_rules(language)
         self._normalize = normalize
         self._pronunciations = pronunciations
         self._tags = tags
@@ -81,6 +70,8 @@ class Reader:
         said = self._rewrite("".join(parts))
         if not _SAYABLE.search(said):
             return Reading("", ())
+        if self._normalize and "<" in text:
+            written = markup.split_outside_tags(text)
         spoken: list[str] = []
         words = []
         for word, slot in zip(written, DIVIDER.split(said), strict=True):
@@ -93,7 +84,7 @@ class Reader:
     def _rewrite(self, text: str) -> str:
         held: dict[str, str] = {}
         if self._tags:
-            text = self._tags.sub(lambda tag: _hold(tag[0], held), text)
+            text = self._tags.sub(lambda tag: hold(tag[0], held), text)
         if self._normalize:
             text = markup.strip_structure(self._skip_link_rest(text))
         if self._pronunciations:
@@ -101,9 +92,9 @@ class Reader:
         if self._normalize:
             text = markup.strip_decoration(text)
             if self._is_english(text):
-                text = read_english(text, day_first=self._day_first)
-            text = _tidy(text)
-        return text.translate({ord(key): kept for kept, key in held.items()}) if held else text
+                text = self._read_english(text)
+            text = markup.tidy(text)
+        return restore(text, held)
 
     def _skip_link_rest(self, text: str) -> str:
         """Drop the rest of a link's address that was too long for the piece before."""
@@ -130,16 +121,9 @@ def _divider(gap: str) -> str:
     return "\n" if _LINE_BREAK.search(gap) else "\t"
 
 
-def _hold(text: str, held: dict[str, str]) -> str:
-    """A stand-in for each slot of ``text``."""
-    return re.sub(
-        r"[^\t\n]+", lambda part: held.setdefault(part[0], chr(_FIRST_STAND_IN + len(held))), text
-    )
-
-
 def _pronounce(text: str, pronunciations: Pronunciations, held: dict[str, str]) -> str:
     parts, done = [], 0
     for start, end, spoken in pronunciations.find(text):
-        parts += [text[done:start], _hold(refit(spoken, text[start:end]), held)]
+        parts += [text[done:start], hold(refit(spoken, text[start:end]), held)]
         done = end
     return "".join(parts) + text[done:]

@@ -5,12 +5,14 @@ from dataclasses import dataclass
 
 import regex
 
-from .boundaries import LINE_BREAKS, NARROWEST_WRAP, Undecided, Window, judge_line_break, judge_stop
+from .boundaries import LINE_BREAKS, Undecided, Window, judge_line_break, judge_stop
 from .lexicon import primary_language
 from .markup import BLOCK_TAG, HTML_TAG
 
 # How far past the longest piece a verdict may look. It bounds the work done for each character.
 _LOOK_AHEAD = 64
+# How much of the start of a line is kept, to tell headings and list items from wrapped prose.
+_LINE_MEMORY = 40
 
 _CLAUSE_MARKS = ",;:—，、；：،؛"
 _MARK = regex.compile(rf"[\p{{Sentence_Terminal}}…{LINE_BREAKS}{_CLAUSE_MARKS}\[<`]")
@@ -126,7 +128,7 @@ class Segmenter:
             self._eager, self._limit = False, self._max_chars
         last_line = _LAST_LINE.match(self._line + piece.text)
         assert last_line
-        self._line = last_line[0][:NARROWEST_WRAP]
+        self._line = last_line[0][:_LINE_MEMORY]
         self._begin_piece()
         return piece
 
@@ -195,8 +197,8 @@ def _ends_clause(window: Window, index: int) -> bool:
     following = window.char(index + 1)
     if window.text[index] not in ",;:":
         return True
-    if not following.isspace():
+    if following.strip():
         return False
     if window.text[index - 1].isdigit():  # "March 3, 2031" is one thing
-        return not window.char(index + 2).isdigit()
+        return window.char(index + 2).isalpha()
     return window.text[index] != ";" or "&" not in window.text[max(index - 8, 0) : index]

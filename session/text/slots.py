@@ -14,6 +14,10 @@ Match: TypeAlias = re.Match[str]
 Say: TypeAlias = Callable[[Match], str | None]
 
 DIVIDER = re.compile(r"[\t\n]")
+# Text that no rule may touch is swapped for one of these private-use characters meanwhile.
+STAND_INS = "\U000f0000-\U0010ffff"
+_NOTHING_MORE = re.compile(rf"[^\w,;:?!{STAND_INS}]*\Z")
+_CONTEXT = 48
 
 
 class Rule:
@@ -55,8 +59,35 @@ def refit(said: str, written: str) -> str:
     return "".join(part + divider for part, divider in zip(parts, [*dividers, ""], strict=True))
 
 
+def hold(text: str, held: dict[str, str]) -> str:
+    """A stand-in for each slot of ``text``. ``held`` remembers them for ``restore``."""
+    return re.sub(
+        r"[^\t\n]+", lambda part: held.setdefault(part[0], chr(ord(STAND_INS[0]) + len(held))), text
+    )
+
+
+def restore(text: str, held: dict[str, str]) -> str:
+    """Put back what ``hold`` took out."""
+    return text.translate({ord(key): kept for kept, key in held.items()}) if held else text
+
+
 def apart(match: Match, said: str) -> str:
     """``said``, spaced off from any letter or digit that touches the match."""
     before = match.string[max(match.start() - 1, 0) : match.start()]
     after = match.string[match.end() : match.end() + 1]
     return " " * before.isalnum() + said + " " * after.isalnum()
+
+
+def preceded(match: Match, pattern: re.Pattern[str]) -> bool:
+    """Whether ``pattern``, which ends in ``\\Z``, matches just before the match."""
+    return bool(pattern.search(match.string, max(match.start() - _CONTEXT, 0), match.start()))
+
+
+def followed(match: Match, pattern: re.Pattern[str]) -> bool:
+    """Whether ``pattern`` matches just after the match."""
+    return bool(pattern.match(match.string, match.end()))
+
+
+def full_stop(match: Match) -> str:
+    """The dot that closed an abbreviation, if it closes the piece too."""
+    return "." if match[0].endswith(".") and followed(match, _NOTHING_MORE) else ""

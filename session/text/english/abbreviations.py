@@ -1,0 +1,107 @@
+"""Abbreviations, some of which mean one thing before a name and another after it."""
+
+import re
+
+from ..lexicon import OPENERS
+from ..slots import Match, Rule, Rules, followed, full_stop, preceded
+
+# Without the hyphen, espeak-ng says the article.
+LETTER_A = "A-"
+
+
+def _table(listing: str) -> dict[str, str]:
+    return dict(entry.strip().split("=") for entry in listing.split(","))
+
+
+# Known with or without a dot.
+_ALWAYS = _table(
+    "Mr=Mister, Mrs=Missus, Ms=Miz, Jr=Junior, Sr=Senior, vs=versus, Vs=versus, etc=et cetera, "
+    "approx=approximately, Approx=approximately, Blvd=Boulevard, Ltd=Limited, Inc=Incorporated, "
+    "dept=department, Dept=Department, govt=government, Hwy=Highway, e.g=for example, "
+    "E.g=For example, i.e=that is, I.e=That is, a.k.a=also known as, Ph.D=PhD, w/o=without, "
+    "N/A=not applicable, n/a=not applicable"
+)
+_DOTTED = _table(
+    "Corp=Corporation, Co=Company, Bros=Brothers, Univ=University, appt=appointment, "
+    "avg=average, misc=miscellaneous, incl=including, excl=excluding, esp=especially, cf=compare, "
+    "viz=namely, Tel=telephone, tel=telephone, Jan=January, Feb=February, Aug=August, "
+    "Sept=September, Oct=October, Nov=November, Dec=December"
+)
+_TITLES = _table(
+    "Dr=Doctor, St=Saint, Prof=Professor, Mt=Mount, Ft=Fort, Capt=Captain, Lt=Lieutenant, "
+    "Sgt=Sergeant, Cpl=Corporal, Cmdr=Commander, Col=Colonel, Gen=General, Maj=Major, "
+    "Adm=Admiral, Rev=Reverend, Fr=Father, Hon=Honorable, Sen=Senator, Rep=Representative, "
+    "Gov=Governor, Pres=President, Supt=Superintendent"
+)
+_STREETS = _table("St=Street, Dr=Drive, Ave=Avenue, Rd=Road, Ln=Lane, Ct=Court, Sq=Square")
+_BEFORE_NUMBER = _table(
+    "no=number, nos=numbers, vol=volume, fig=figure, figs=figures, eq=equation, ch=chapter, "
+    "p=page, pp=pages, sec=section, art=article, apt=apartment, ste=suite, ext=extension, "
+    "ref=reference, est=established, ca=circa, c=circa, v=version, ver=version"
+)
+_DAYS = _table(
+    "Mon=Monday, Tue=Tuesday, Tues=Tuesday, Wed=Wednesday, Thu=Thursday, Thur=Thursday, "
+    "Thurs=Thursday, Fri=Friday, Sat=Saturday, Sun=Sunday"
+)
+_DAY = "|".join(_DAYS)
+_GLUED = re.compile(r"\w")
+_NAME = re.compile(r"\s?[A-Z]")
+_STREET_NAME = re.compile(r"(?:\b[A-Z][a-z]+|\d(?:st|nd|rd|th))\s\Z")
+_HOUSE = re.compile(r"(?:\d[A-Z]?(?:\s[A-Z][a-z]*\.?){1,3}|\d(?:st|nd|rd|th)|\b(?:Main|Wall))\s\Z")
+_QUANTITY = re.compile(r"\d\s\Z")
+
+
+def _any_of(table: dict[str, str]) -> str:
+    return "|".join(map(re.escape, sorted(table, key=len, reverse=True)))
+
+
+def _expand(table: dict[str, str], ending: str) -> Rule:
+    return Rule(
+        rf"(?<![\w.'’/])(?<!slash )({_any_of(table)})\b{ending}",
+        lambda match: _said(match, table[match[1]]),
+    )
+
+
+def _said(match: Match, words: str) -> str:
+    return words + full_stop(match) + " " * followed(match, _GLUED)
+
+
+def _title_or_street(match: Match) -> str | None:
+    short = match[1]
+    named = followed(match, _NAME)
+    if short in _STREETS and preceded(match, _STREET_NAME):
+        opener = "".join(match.string[: match.start()].split()[-1:]) in OPENERS
+        if short not in _TITLES or preceded(match, _HOUSE) or not (named or opener):
+            return _said(match, _STREETS[short])
+    sure = match[0].endswith(".") or short in ("Dr", "St", "Prof", "Mt", "Sgt", "Capt", "Lt")
+    if short in _TITLES and ((named and sure) or short in ("Dr", "Prof")):
+        return _said(match, _TITLES[short])
+    return None
+
+
+def _before_number(match: Match) -> str | None:
+    if preceded(match, _QUANTITY):
+        return None
+    return _BEFORE_NUMBER[match[1].lower()] + (match[2] or " ")
+
+
+def _initials(match: Match) -> str:
+    """Without the last dot, which a phonemiser takes for the end of a sentence."""
+    return LETTER_A if match[0] == "A." else match[0][:-1] + full_stop(match)
+
+
+read_abbreviations = Rules(
+    rf"\.\s*\S|/|\b(?:{_any_of(_ALWAYS | _TITLES | _STREETS | _DAYS)})\b",
+    _expand(_ALWAYS, r"(?!['’])\.?"),
+    _expand(_DOTTED, r"\.(?=\s[a-z]|[,;)])"),
+    Rule(rf"\b({_any_of(_TITLES | _STREETS)})\b(?!['’])\.?", _title_or_street),
+    Rule(rf"(?i)(?<![\w.'’])({_any_of(_BEFORE_NUMBER)})\.(\s?)(?=#?\d)", _before_number),
+    Rule(rf"\b({_DAY})\.?\s?[-–]\s?({_DAY})\b", lambda m: f"{_DAYS[m[1]]} to {_DAYS[m[2]]}"),
+    _expand(
+        _DAYS, r"\.?(?=,?\s(?:\d|(?:Jan|Feb|Mar|Apr|May|Ju[nl]|Aug|Sep|Oct|Nov|Dec)\w*\.?\s\d))"
+    ),
+    Rule(r"(?<=[a-z]\s)v\.(?=\s[A-Z])", "versus"),
+    Rule(r"\bw/(?=\s)", "with"),
+    Rule(r"\bet(\s)al\.", lambda match: f"et{match[1]}al{full_stop(match)}"),
+    Rule(r"(?<![\w.])(?:(?:[A-Z]\.){2,}|[A-Z]\.(?=\s[A-Z]))", _initials),
+)

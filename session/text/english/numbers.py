@@ -1,0 +1,71 @@
+"""Numbers in words."""
+
+from functools import lru_cache
+
+from unicode_rbnf import RbnfEngine
+
+# 12, 1,250, 1,00,000, 3.14 or .5
+NUMBER = (
+    r"(?:(?<!\d)(?:[1-9]\d{0,2}(?:,\d{2,3}){0,5},\d{3}(?!\d)|\d++)(?:\.\d++)?|(?<![\w.])\.\d++)"
+)
+# Past the trillions a number is easier to follow digit by digit.
+_MOST_DIGITS = 15
+_ENGINE = RbnfEngine.for_language("en")
+
+
+@lru_cache(maxsize=4096)
+def _spell(value: int, ruleset: str) -> str:
+    return _ENGINE.format_number(value, ruleset_names=[f"spellout-{ruleset}"]).text
+
+
+def cardinal(value: int) -> str:
+    """42 is "forty-two"."""
+    return _spell(value, "numbering")
+
+
+def ordinal(value: int) -> str:
+    """42 is "forty-second"."""
+    return _spell(value, "ordinal")
+
+
+def year(value: int) -> str:
+    """1905 is "nineteen oh-five"."""
+    return _spell(value, "numbering-year")
+
+
+def digits(written: str) -> str:
+    """Each digit by its name. Other characters are skipped."""
+    return " ".join(cardinal(int(char)) for char in written if char.isdecimal())
+
+
+def pair(written: str) -> str:
+    """Two digits as they are said in a time or a year: 05 is "oh five"."""
+    value = int(written)
+    return f"oh {cardinal(value)}" if value < 10 else cardinal(value)
+
+
+def number(written: str) -> str:
+    """Whatever ``NUMBER`` matches."""
+    whole, point, decimals = written.replace(",", "").partition(".")
+    if len(whole) > _MOST_DIGITS or whole.startswith("0"):
+        said = digits(whole)
+    else:
+        said = cardinal(int(whole)) if whole else ""
+    return f"{said} point {digits(decimals)}".lstrip() if point else said
+
+
+def fraction(numerator: int, denominator: int) -> str:
+    """3 and 4 are "three quarters"."""
+    if denominator < 2:
+        return f"{cardinal(numerator)} over {cardinal(denominator)}"
+    part = {2: "half", 4: "quarter"}.get(denominator) or ordinal(denominator).removeprefix("one ")
+    if numerator != 1:
+        part = "halves" if denominator == 2 else part + "s"
+    return f"{cardinal(numerator)} {part}"
+
+
+def plural(said: str) -> str:
+    """The plural of a number in words: "sixties", "sixes"."""
+    if said.endswith("y"):
+        return said[:-1] + "ies"
+    return said + ("es" if said.endswith("x") else "s")

@@ -1,0 +1,79 @@
+import pytest
+from texts import spoken
+
+from legato.errors import BadInputError
+from legato.session.text.pronunciations import Pronunciations
+from legato.session.text.reading import Reader, SourceWord
+
+LIST = Pronunciations(
+    {
+        "SQL": "sequel",
+        "SQL Server": "the database",
+        "nginx": "engine X",
+        "US": "you ess",
+        "C#": "C hash",
+        "$5": "a fiver",
+        "Dr.": "Drive",
+        "R2": "R2 unit",
+        "don": "dawn",
+        "東京": "とうきょう",
+    }
+)
+
+
+@pytest.mark.parametrize(
+    ("written", "said"),
+    [
+        ("**SQL**, SQL's, MySQL, sql", "sequel, sequel's, MySQL, sql"),
+        ("All the data is in SQL\nServer now", "All the data is in the database now"),
+        ("NGINX at nginx.org", "engine X at engine X dot org"),
+        ("Tell us of the US.", "Tell us of the you ess."),
+        ("C# and Dr. Vale", "C hash and Drive Vale"),
+        ("$5, $50, $5.10", "a fiver, fifty dollars, five dollars and ten cents"),
+        ("R2", "R2 unit"),
+        ("Don, don't", "dawn, don't"),
+        ("私は東京へ", "私はとうきょうへ"),
+    ],
+)
+def test_entries_override_every_rule(written, said):
+    assert spoken(written, pronunciations=LIST) == said
+
+
+def test_entries_apply_with_normalize_off_and_keep_word_positions():
+    reading = Reader(normalize=False, pronunciations=LIST).read("nginx, SQL Server")
+    assert reading.spoken == "engine X, the database"
+    assert reading.words == (
+        SourceWord("nginx,", 0, 2),
+        SourceWord("SQL", 2, 3),
+        SourceWord("Server", 3, 4),
+    )
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+@pytest.mark.parametrize(
+    "content",
+    [
+        '{"Zoë": "zo ee", "E=mc2": "energy"}',
+        "# Names\r\n\r\nZoë=zo ee\r\nE=mc2 = energy\r\n",
+        "Zoë\tzo ee\nE=mc2\tenergy",
+    ],
+)
+def test_files(tmp_path, content, encoding):
+    (path := tmp_path / "list").write_bytes(content.encode(encoding))
+    assert spoken("Zoë E=mc2", pronunciations=Pronunciations.from_file(path)) == "zo ee energy"
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "message"),
+    [
+        ("a.txt", "a = b\nno sign here", "line 2"),
+        ("a.json", '{"a": }', "not valid JSON"),
+        ("a.json", "[]", "one JSON object"),
+        ("a.json", '{"a": 1}', "'a'"),
+        ("a.json", '{" ": "b"}', "must map some text"),
+    ],
+)
+def test_a_bad_file_names_its_fault(tmp_path, name, content, message):
+    (path := tmp_path / name).write_text(content)
+    with pytest.raises(BadInputError, match=message):
+        Pronunciations.from_file(path)

@@ -1,0 +1,47 @@
+"""Drives the text path, and makes awkward text for it."""
+
+import re
+
+from hypothesis import strategies as st
+
+from legato.session.text.reading import Reader
+from legato.session.text.segmenter import Segmenter
+
+TAGS = re.compile(r"<\|[a-z]+:[a-z_. ]+\|>|\[laughter\]")
+
+_PARTS = (
+    "Dr. Mr. St. etc. p.m. U.S. No. e.g. A I II The the word Word it King May in to of m s km/h "
+    ". . . ! ? ... , ; : - – — / ( ) [ ] ]( < > <br> <b> </p> <a href=' ' \" * ** _ ` ``` # | \\ "
+    "& &amp; &#10; &#xD800; $ € % + = ^ x ° ² ½ 0 1 2. 12 00 000 1999 3.14 9:00 pm st ٣ 。 」 好 "
+    "http:// www. .com @ <|emotion:awe|> <| [laughter] 🎉 \u200d \ufe0f \u0301 \x00 \x1b \U000f0000"
+)
+_SPACES = [" "] * 25 + ["\n"] * 5 + ["\r\n", "\r", "\t", "\n\n", "\u00a0", "\x1c", "\u2029"]
+# Random characters seldom meet a rule, so most of the text is made of what the rules look for.
+awkward_text = st.lists(
+    st.sampled_from(_PARTS.split(" ") + _SPACES) | st.sampled_from([" ", "1", "Word", ". "]),
+    min_size=1,
+    max_size=40,
+).map("".join) | st.text(st.characters())
+
+
+def fragments(text, random):
+    """``text`` in fragments of up to eight characters, some of them empty."""
+    start = 0
+    while start < len(text):
+        end = start + random.randint(0, 8)
+        yield text[start:end]
+        start = end
+
+
+def cut(parts, **options):
+    """Every piece of a text, given whole or as an iterable of fragments."""
+    segmenter = Segmenter(**{"language": "en-US", **options})
+    parts = [parts] if isinstance(parts, str) else parts
+    return [piece for part in parts for piece in segmenter.push(part)] + segmenter.flush()
+
+
+def spoken(text, language="en-US", **options):
+    """All that is said for a text."""
+    reader = Reader(language=language, **options)
+    pieces = cut(text, language=language, tags=options.get("tags"))
+    return " ".join(filter(None, (reader.read(piece.text).spoken for piece in pieces)))
