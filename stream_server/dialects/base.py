@@ -87,13 +87,16 @@ class Say:
 
     turn: Turn
     text: str
+    # Flush if this many seconds pass with no more text.
+    flush_after: float | None = None
 
 
 @dataclass(frozen=True, slots=True)
 class Flush:
-    """Speak the buffered text now. The turn goes on."""
+    """Speak the buffered text now. The turn goes on, and sees ``Flushed`` if ``answered``."""
 
     turn: Turn
+    answered: bool = False
 
 
 @dataclass(frozen=True, slots=True)

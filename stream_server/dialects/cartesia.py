@@ -1,13 +1,12 @@
 """Cartesia: the websocket ``/tts/websocket``, ``POST /tts/bytes`` and ``POST /tts/sse``."""
 
 import re
-from collections import deque
 from collections.abc import Mapping, Sequence
 from http import HTTPStatus
 from uuid import uuid4
 
 from ...codecs.audio.formats import Container
-from ...errors import LegatoError
+from ...errors import BadOptionError, LegatoError
 from ...session.events import Audio, Done, Event, Flushed, Words
 from ..failures import status_of
 from .base import (
@@ -51,6 +50,8 @@ _ENCODINGS = {
 _RAW: Mapping[str, Container] = {"raw": "raw"}
 _FILES: Mapping[str, Container] = {"raw": "raw", "wav": "wav", "mp3": "mp3"}
 _SPEEDS = {"slowest": 0.7, "slow": 0.85, "normal": 1.0, "fast": 1.2, "fastest": 1.4}
+# Cartesia's default is 3000, which is also when Pipecat gives up on a silent context.
+_DEFAULT_DELAY_MS, _MAX_DELAY_MS = 2500, 5000
 
 
 class Cartesia(SocketDialect):
@@ -66,13 +67,14 @@ class Cartesia(SocketDialect):
         text = optional(message, "transcript", str) or ""
         flush = optional(message, "flush", bool)
         goes_on = optional(message, "continue", bool)
+        delay = _buffer_delay(message)
         if not (flush or "continue" in message):
             required(message, "transcript", str)
         # Only a context's first message sets its voice: the SDK's last may carry a stock one.
         turn = self._open.get(context) or self._open.add(_Turn.read(message, context))
-        commands: list[Command] = [Say(turn, text)]
-        if flush or (goes_on and text and message.get("max_buffer_delay_ms") == 0):
-            commands += turn.flush(answered=bool(flush))
+        commands: list[Command] = [Say(turn, text, flush_after=delay or None)]
+        if flush or (goes_on and text and not delay):
+            commands.append(Flush(turn, answered=bool(flush)))
         if not goes_on:
             self._open.remove(context)
             commands.append(End(turn))
@@ -98,19 +100,12 @@ class _Turn(Turn):
     def __init__(self, request: Request, context: str | None, timed: bool = False) -> None:
         super().__init__(request, context)
         self._timed = timed
-        self._flushes: deque[bool] = deque()  # whether the client awaits each one's answer
-        self._flush_id = 0
+        self._flush_id = 1
 
     @classmethod
     def read(cls, message: Fields, context: str | None) -> "_Turn":
         timed = bool(optional(message, "add_timestamps", bool))
         return cls(_request(message, _RAW), context, timed)
-
-    def flush(self, *, answered: bool) -> list[Command]:
-        if self.over:
-            return []
-        self._flushes.append(answered)
-        return [Flush(self)]
 
     def render(self, event: Event) -> Messages:
         match event:
@@ -124,7 +119,7 @@ class _Turn(Turn):
                     "end": [word.end for word in words],
                 }
                 return [write(self._reply("timestamps", word_timestamps=times))]
-            case Flushed() if self._flushes.popleft():
+            case Flushed():
                 # An answer bears the id of the chunks before it.
                 answer = self._reply("flush_done", flush_done=True, flush_id=self._flush_id)
                 self._flush_id += 1
@@ -187,6 +182,16 @@ def _request(message: Fields, containers: Mapping[str, Container]) -> Request:
         speed=_speed(message),
         seed=message.get("seed"),
     )
+
+
+def _buffer_delay(message: Fields) -> float:
+    """How many seconds an unfinished sentence may wait for more text."""
+    match message.get("max_buffer_delay_ms"):
+        case None:
+            return _DEFAULT_DELAY_MS / 1000
+        case int(delay) | float(delay) if 0 <= delay <= _MAX_DELAY_MS:
+            return delay / 1000
+    raise BadOptionError("max_buffer_delay_ms", f"must be from 0 to {_MAX_DELAY_MS}")
 
 
 def _speed(message: Fields) -> object:

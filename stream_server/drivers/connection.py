@@ -1,7 +1,9 @@
 """One long-lived connection, in any dialect: a reader, a writer, a watchdog and its turns."""
 
 import itertools
+import time
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from typing import Protocol
 
 import anyio
@@ -72,7 +74,7 @@ class _Connection:
         self._tasks = tasks
         self._outbox = Outbox()
         self._turns = Turns(service, dialect, self._outbox, tasks, limits.contexts)
-        self._last_received = anyio.current_time()
+        self._last_received = time.monotonic()
         self._finishing = False
 
     def start(self) -> None:
@@ -90,9 +92,17 @@ class _Connection:
 
     async def _read(self) -> None:
         await self._greet()
+        with suppress(PeerGoneError):
+            await self._listen()
+        self._turns.cancel_all()
+        # A TCP peer that has only stopped sending, as `nc` does, still gets its replies.
+        with anyio.move_on_after(_FAREWELL_SECONDS):
+            await self._outbox.drained()
+
+    async def _listen(self) -> None:
         for count in itertools.count(1):
             frame = await self._transport.receive()
-            self._last_received = anyio.current_time()
+            self._last_received = time.monotonic()
             if not (self._finishing or self._outbox.closing):
                 self._handle(frame)
             if len(self._outbox) > _UNREAD_REPLIES:
@@ -108,7 +118,7 @@ class _Connection:
         limit = self._limits.idle_seconds
         while True:
             await anyio.sleep(min(limit / 10, _WATCH_SECONDS))
-            silence = anyio.current_time() - max(self._last_received, self._outbox.last_sent)
+            silence = time.monotonic() - max(self._last_received, self._outbox.last_sent)
             if silence >= limit and (self._outbox or not self._turns.owed):
                 break
             self._turns.expire(limit)

@@ -1,5 +1,6 @@
 """The messages that a connection has committed to sending, in order."""
 
+import time
 from collections import deque
 from collections.abc import Awaitable, Callable
 
@@ -15,7 +16,7 @@ class Outbox:
     """
 
     def __init__(self) -> None:
-        self.last_sent = anyio.current_time()
+        self.last_sent = time.monotonic()
         self.closing = False
         self._queue: deque[Frame | Close] = deque()
         self._filled = anyio.Event()
@@ -43,6 +44,6 @@ class Outbox:
                     return message
                 await send(message)
                 self._queue.popleft()
-                self.last_sent = anyio.current_time()
+                self.last_sent = time.monotonic()
             self._emptied.set()
             self._filled, self._emptied = anyio.Event(), anyio.Event()

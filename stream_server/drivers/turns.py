@@ -1,6 +1,9 @@
 """The turns of one connection: which are speaking, which wait, and what they may hold."""
 
+import asyncio
 import logging
+import time
+from collections import deque
 from dataclasses import dataclass, field
 
 import anyio
@@ -21,8 +24,10 @@ AUDIO_BYTES = 512 * 1024
 # What a connection may queue behind the utterances being spoken.
 MAX_TURNS = 1024
 MAX_QUEUED_CHARS = 4_000_000
-# A queued command costs memory even when its text is short.
-_COMMAND_CHARS = 32
+# Queued fragments are joined up to this length, so that playing them back is quick.
+_JOINED_CHARS = 1024
+# A queued flush costs memory too.
+_FLUSH_CHARS = 64
 _MAX_FLUSHES = 10_000
 
 
@@ -31,16 +36,22 @@ class _Job:
     turn: Turn
     scope: anyio.CancelScope = field(default_factory=anyio.CancelScope)
     utterance: Utterance | None = None
-    # Commands that came before the utterance could be opened, and their cost.
-    queued: list[Say | Flush] = field(default_factory=list)
+    # Text and flushes that came before the utterance could be opened, and their cost.
+    queued: list[str | Flush] = field(default_factory=list)
     queued_chars: int = 0
-    flushes: int = 0  # not answered yet
+    # The flushes whose audio is still to come.
+    flushes: deque[Flush] = field(default_factory=deque)
+    flush_timer: asyncio.TimerHandle | None = None
     ended: bool = False
-    last_active: float = field(default_factory=anyio.current_time)
+    last_active: float = field(default_factory=time.monotonic)
 
     @property
     def owed(self) -> bool:
-        return self.ended or self.flushes > 0
+        return self.ended or bool(self.flushes)
+
+    def stop_timer(self) -> None:
+        if self.flush_timer is not None:
+            self.flush_timer.cancel()
 
 
 class Turns:
@@ -70,11 +81,11 @@ class Turns:
 
     def feed(self, command: Say | Flush | End) -> None:
         turn = command.turn
-        if turn.over or (not turn.begun and command == Say(turn, "")):
+        if turn.over or (not turn.begun and isinstance(command, Say) and not command.text):
             return
         try:
             job = self._contexts[turn.context][turn] if turn.begun else self._begin(turn)
-            job.last_active = anyio.current_time()
+            job.last_active = time.monotonic()
             self._apply(job, command)
         except TooLargeError as error:
             self._overflow(turn, error)
@@ -97,7 +108,7 @@ class Turns:
         """Free the places of turns that their client left open and forgot."""
         for job in self._heads():
             limit = min(idle_seconds, job.turn.patience_seconds)
-            if not job.owed and anyio.current_time() - job.last_active >= limit:
+            if not job.owed and time.monotonic() - job.last_active >= limit:
                 problem = f"no text came for {limit:g} s; end or cancel each utterance"
                 self.fail(job.turn, IdleError(problem))
 
@@ -134,32 +145,49 @@ class Turns:
         return job
 
     def _apply(self, job: _Job, command: Say | Flush | End) -> None:
-        if isinstance(command, End):
-            job.ended = True
-            if job.utterance is not None:
-                job.utterance.end()
-        elif job.utterance is None:
-            self._queue(job, command)
-        elif isinstance(command, Say):
-            job.utterance.push(command.text)
-        elif job.flushes < _MAX_FLUSHES:
-            job.utterance.flush()
-            job.flushes += 1
-        else:
-            raise TooLargeError(f"{_MAX_FLUSHES} flushes are waiting; read the audio first")
+        match command:
+            case Say(turn, text, flush_after) if text:
+                self._pass_on(job, text)
+                job.stop_timer()
+                if flush_after is not None:
+                    loop = asyncio.get_running_loop()
+                    job.flush_timer = loop.call_later(flush_after, self.feed, Flush(turn))
+            case Flush():
+                if len(job.flushes) >= _MAX_FLUSHES:
+                    raise TooLargeError(f"{_MAX_FLUSHES} flushes are waiting; read the audio first")
+                self._pass_on(job, command)
+                job.stop_timer()
+                job.flushes.append(command)
+            case End():
+                job.stop_timer()
+                job.ended = True
+                if job.utterance is not None:
+                    job.utterance.end()
 
-    def _queue(self, job: _Job, command: Say | Flush) -> None:
-        cost = _COMMAND_CHARS + (len(command.text) if isinstance(command, Say) else 0)
+    def _pass_on(self, job: _Job, item: str | Flush) -> None:
+        if job.utterance is None:
+            self._queue(job, item)
+        elif isinstance(item, str):
+            job.utterance.push(item)
+        else:
+            job.utterance.flush()
+
+    def _queue(self, job: _Job, item: str | Flush) -> None:
+        cost = len(item) if isinstance(item, str) else _FLUSH_CHARS
         if self._queued_chars + cost > MAX_QUEUED_CHARS:
             raise TooLargeError("too much text is queued; wait for some to be spoken")
-        job.queued.append(command)
         job.queued_chars += cost
         self._queued_chars += cost
+        match job.queued[-1:], item:
+            case [str(last)], str(text) if len(last) + len(text) <= _JOINED_CHARS:
+                job.queued[-1] = last + text
+            case _:
+                job.queued.append(item)
 
-    def _dequeue(self, job: _Job) -> list[Say | Flush]:
+    def _dequeue(self, job: _Job) -> list[str | Flush]:
         self._queued_chars -= job.queued_chars
-        commands, job.queued, job.queued_chars = job.queued, [], 0
-        return commands
+        items, job.queued, job.queued_chars = job.queued, [], 0
+        return items
 
     def _overflow(self, turn: Turn, error: TooLargeError) -> None:
         if turn.survives_overflow:
@@ -177,6 +205,7 @@ class Turns:
         was_first = next(iter(jobs)) is turn
         job = jobs.pop(turn)
         self._dequeue(job)
+        job.stop_timer()
         job.scope.cancel()
         if job.utterance is not None:
             job.utterance.cancel()
@@ -207,15 +236,19 @@ class Turns:
             return
         turn.format = settings.format
         job.utterance = self._service.open(settings)
-        for command in self._dequeue(job):
-            self.feed(command)
+        for item in self._dequeue(job):
+            try:
+                self._pass_on(job, item)
+            except TooLargeError as error:
+                self._overflow(turn, error)
         if job.ended:
-            self.feed(End(turn))
+            job.utterance.end()
         async for event in job.utterance:
+            job.last_active = time.monotonic()
+            if isinstance(event, Flushed) and not job.flushes.popleft().answered:
+                continue
             for piece in split(event, AUDIO_BYTES):
                 await self._outbox.drained()
                 if turn.over:
                     return
                 self._outbox.put(turn.render(piece))
-            job.flushes -= isinstance(event, Flushed)
-            job.last_active = anyio.current_time()

@@ -20,6 +20,7 @@ log = logging.getLogger(__name__)
 _GONE = (anyio.EndOfStream, anyio.BrokenResourceError, anyio.ClosedResourceError, OSError)
 _READ_BYTES = 4096
 _LINGER_SECONDS = 1.0
+_RETRY_SECONDS = 1.0
 
 
 async def serve_wyoming(service: Service, config: ServerConfig, sock: socket.socket) -> None:
@@ -44,8 +45,16 @@ async def serve_wyoming(service: Service, config: ServerConfig, sock: socket.soc
             await transport.hang_up()
 
     sock.listen()
-    async with await SocketListener.from_socket(sock) as listener:
-        await listener.serve(serve)
+    async with (
+        await SocketListener.from_socket(sock) as listener,
+        anyio.create_task_group() as tasks,
+    ):
+        while True:
+            try:
+                tasks.start_soon(serve, await listener.accept())
+            except OSError:  # Running out of file descriptors must not end the server.
+                log.exception("a Wyoming connection could not be accepted")
+                await anyio.sleep(_RETRY_SECONDS)
 
 
 async def _turn_away(transport: "_Transport", limit: int) -> None:

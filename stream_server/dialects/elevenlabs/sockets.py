@@ -1,5 +1,6 @@
 """The websockets ``stream-input`` and ``multi-stream-input``."""
 
+import math
 import re
 from collections.abc import Sequence
 
@@ -140,32 +141,31 @@ class _Context(_Turn):
     def __init__(self, request: Request, query: Query, context: str | None) -> None:
         super().__init__(request, query, context)
         self.closed = False
-        self._received = 0  # characters, as are the next three
+        # Places in the text, in characters. A close is an end until `_played` passes `_ends_until`.
+        self._received = 0
         self._segmented = 0
         self._played = 0
-        self._flushed_from: int | None = None
+        self._ends_until = -math.inf
         # LiveKit flushes every sentence, so from it only the flush with no text is an end.
         self._flushes_sentences = _is_on(query, "sync_alignment")
 
     def say(self, text: str, *, flush: bool) -> list[Command]:
         commands = super().say(text, flush=flush)
-        has_text = bool(text.strip())
-        if flush and not has_text:
-            self._flushed_from = self._received + len(text)
-        elif has_text:
+        if words := text.lstrip():
             ends = flush and not self._flushes_sentences
-            self._flushed_from = self._received + len(text) - len(text.lstrip()) if ends else None
+            self._ends_until = self._received + len(text) - len(words) if ends else -math.inf
+        elif flush:
+            self._ends_until = math.inf
         self._received += len(text) if commands else 0
         return commands
 
     def close(self) -> list[Command]:
         again, self.closed = self.closed, True
-        if self.over:
+        if self.over or not self._received:
             return [] if again else [Reply(self.final())]
-        flushed = self._flushed_from is not None and self._played <= self._flushed_from
-        if self._received and flushed and not again:
-            return [End(self)]
-        return [] if again and not self._received else [Cancel(self.context), Reply(self.final())]
+        if again or self._played > self._ends_until:
+            return [Cancel(self.context), Reply(self.final())]
+        return [End(self)]
 
     def render(self, event: Event) -> Messages:
         if isinstance(event, Segment):

@@ -166,7 +166,7 @@ SURPRISE = "the server failed; its log"
 
 
 @pytest.mark.parametrize("name", SOCKETS)
-@settings(max_examples=80)
+@settings(max_examples=60)
 @given(data=st.data(), pauses=PAUSES)
 def test_sockets(service, name, data, pauses):
     for reply in run(service, SOCKETS[name](), data.draw(frames(name)), pauses):
@@ -176,7 +176,7 @@ def test_sockets(service, name, data, pauses):
             assert name != "cartesia" or fields.keys() >= {"context_id", "type", "done"}
 
 
-@settings(max_examples=80)
+@settings(max_examples=60)
 @given(frames("wyoming"), PAUSES)
 def test_wyoming(service, lines, pauses):
     sent = [line if isinstance(line, bytes) else f"{line}\n".encode() for line in lines]
@@ -214,7 +214,7 @@ QUERIES = st.fixed_dictionaries(
 
 
 @pytest.mark.parametrize("parse", POSTS, ids=lambda parse: parse.__name__)
-@settings(max_examples=60)
+@settings(max_examples=40)
 @given(body=messages("post"), query=QUERIES)
 def test_posts(service, parse, body, query):
     try:

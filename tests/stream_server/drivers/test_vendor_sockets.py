@@ -4,6 +4,8 @@ from base64 import b64decode
 
 import pytest
 from peers import FLUSH, peer, speak, wait_for
+from serving import running
+from tone import tone_service
 
 TEXT = "Hello there. It costs $18.40 today."
 CARTESIA = "/tts/websocket"
@@ -54,10 +56,19 @@ class TestCartesia:
             first = socket.until_type("flush_done")
             cartesia(socket, "a", "three")
             second = socket.until_type("done")
-        assert {m["flush_id"] for m in first} == {0}
-        assert {m["flush_id"] for m in second[:-1]} == {1}
+        assert {m["flush_id"] for m in first} == {1}
+        assert {m["flush_id"] for m in second[:-1]} == {2}
         expected = speak(server.url, "one", FLUSH, "two", FLUSH, "three", seed=1)
         assert decoded(first + second, "data") == expected.audio
+
+    def test_an_unfinished_sentence_waits_no_longer_than_asked(self, server):
+        with peer(server.url, CARTESIA) as socket:
+            cartesia(socket, "a", "one", goes_on=True, max_buffer_delay_ms=50)
+            early = socket.until_type("chunk")
+            cartesia(socket, "a", "")
+            replies = early + socket.until_type("done")
+        assert {reply["type"] for reply in replies[:-1]} == {"chunk"}
+        assert decoded(replies, "data") == speak(server.url, "one", seed=1).audio
 
     def test_cancel_is_silent_and_harmless_at_any_time(self, server):
         with peer(server.url, CARTESIA) as socket:
@@ -78,6 +89,7 @@ class TestCartesia:
             ({"voice": {"mode": "embedding", "embedding": [0.5]}}, "bad_option"),
             ({"output_format": {"encoding": "pcm_s24le"}}, "bad_option"),
             ({"generation_config": {"speed": float("nan")}}, "bad_option"),
+            ({"max_buffer_delay_ms": -1}, "bad_option"),
             ({"add_timestamps": "yes"}, "bad_message"),
             ({"padding": "x" * 2000}, "too_large"),
         ],
@@ -115,6 +127,19 @@ class TestCartesia:
             errors, _ = socket.until_closed()
         told = [(e["context_id"], e["error_code"]) for e in errors if e["context_id"]]
         assert told == [("a", "idle_timeout"), ("b", "idle_timeout")]
+
+    def test_each_open_context_is_told_when_the_engine_stops(self):
+        with (
+            tone_service(max_streams=2) as service,
+            running(service) as url,
+            peer(url, CARTESIA) as socket,
+        ):
+            for context in "ab":
+                cartesia(socket, context, "Open", goes_on=True)
+            wait_for(lambda: service.active == 2)
+            service.close()
+            errors = [socket.receive(), socket.receive()]
+        assert {(e["context_id"], e["type"]) for e in errors} == {("a", "error"), ("b", "error")}
 
     def test_a_forgotten_context_expires_on_a_busy_socket(self, server, impatient):
         with peer(impatient, CARTESIA) as socket:

@@ -59,6 +59,17 @@ async def test_other_bytes_are_refused(server, junk):
     assert json.loads(reply.partition(b"\n")[0])["type"] == "error"
 
 
+async def test_a_health_check_that_stops_sending_still_gets_its_answer(server):
+    async with (
+        listening(server.service, Limits()) as port,
+        await anyio.connect_tcp("127.0.0.1", port) as stream,
+    ):
+        await stream.send(b'{ "type": "describe" }\n' * 5)
+        await stream.send_eof()
+        reply = b"".join([data async for data in stream])
+    assert reply.count(b'"type":"info"') == 5
+
+
 async def test_a_full_server_refuses(full):
     async with connected(full.service) as client:
         await client.write_event(Synthesize("Hello.").event())
