@@ -20,7 +20,7 @@ class Tiling(NamedTuple):
     late: bool = False
 
 
-MAX_TOKENS = 64
+MAX_TOKENS = 128
 TILINGS = {
     "plain": Tiling(32, 256, 4, 1, 512),
     "gated": Tiling(32, 128, 4, 1, 512),

@@ -1,0 +1,206 @@
+"""Higgs v3 at full size on seeded bfloat16 weights, through the websocket server.
+
+    python benchmarks/higgs_gpu.py
+
+It needs a CUDA device, transformers, 40 GB of memory and 10 GB of temporary disk. ``--small``
+rehearses it on a CPU. Seeded weights take the published ones' time but do not speak.
+"""
+
+import argparse
+import asyncio
+import gc
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from contextlib import ExitStack
+from pathlib import Path
+
+import torch
+from harness import served
+from seeded_higgs import CLASSES, CODEBOOKS, FULL_V3, SMALL, V3Reference, write_v3
+from takes import begin
+
+from legato.models.base import Placement
+from legato.models.higgs.v3 import V3Rules
+from legato.models.registry import load_model
+from legato.stream_server.bench.callers import Target
+from legato.stream_server.bench.load import Load, measure
+from legato.stream_server.bench.summary import is_clean, summarize
+
+# One token a byte and three structural ones make 200.
+TEXT = (
+    "The parcel left our depot at dawn and should reach your door before the end of the day unless "
+    "the road along the river is closed again by the heavy rain that fell on the hills all through "
+    "Thursday."
+)
+FRAMES, SECONDS = 250, 10
+ROWS = FRAMES + CODEBOOKS - 1
+CHECKED_ROWS = 12
+CALLERS = (256, 512, 768, 1024, 1280, 1536)
+FIRST_AUDIO_MS, BUFFER = 300, 0.15
+
+
+class WatchedRules(V3Rules):
+    """Keeps the logits of each pass's first draw, from inside its graph."""
+
+    logits = None
+
+    def _sample(self, logits, settings, keys, recent):
+        if WatchedRules.logits is None:
+            WatchedRules.logits = torch.empty_like(logits[0])
+        WatchedRules.logits.copy_(logits[0])
+        return super()._sample(logits, settings, keys, recent)
+
+
+def playing(model, count):
+    """That many takes, all past their prompts."""
+    takes = [begin(model, TEXT, seed=seed, max_frames=FRAMES) for seed in range(count)]
+    while waiting := [take for take in takes if not take.drawn]:
+        model.step(waiting)
+    return takes
+
+
+def watched_run(model, streams):
+    """One take's first rows and their logits, with other streams in the same passes."""
+    others, take = playing(model, streams - 1), begin(model, TEXT, max_frames=FRAMES)
+    rows, logits = [], []
+    pipelined, model.batcher.pipelined = model.batcher.pipelined, False
+    for _ in range(CHECKED_ROWS):
+        model.step([take, *others])
+        rows.append(take.recent[-1].tolist())
+        logits.append(WatchedRules.logits.float().cpu().clone())
+    model.batcher.pipelined = pipelined
+    for each in (take, *others):
+        each.close()
+    return rows, torch.stack(logits)
+
+
+def check_logits(model, folder, peer, batches):
+    """Ours may be no further from float32 on the CPU than transformers is in the same type."""
+    exact = V3Reference(folder)
+    for streams in batches:
+        rows, logits = watched_run(model, streams)
+        prompt = f"<|tts|><|text|>{TEXT}<|audio|>", rows[:-1]
+        wanted, theirs = (judge.logits(*prompt, last=len(rows)) for judge in (exact, peer))
+        ours, theirs = (float((x - wanted).norm() / wanted.norm()) for x in (logits, theirs))
+        print(f"logits from CPU float32, {streams} streams: {ours:.2%} (transformers {theirs:.2%})")
+        if not ours <= max(1.25 * theirs, 1e-4):
+            sys.exit("the logits are wrong, so nothing is timed")
+
+
+def time_steps(model, streams):
+    takes, times = playing(model, streams), []
+    while not takes[0].finished:
+        started = time.perf_counter()
+        model.step(takes)
+        times.append(time.perf_counter() - started)
+    return statistics.median(times) * 1000
+
+
+@torch.inference_mode()
+def time_peer_step(peer):
+    """The layers alone, with transformers' own cache: no head, sampling or embedding."""
+    body, times = peer.body, []
+    x = body.embed_tokens.weight[None, :200]
+    cache = body(inputs_embeds=x, use_cache=True)[1]
+    for _ in range(30):
+        started = time.perf_counter()
+        body(inputs_embeds=x[:, :1], past_key_values=cache, use_cache=True)[0].cpu()
+        times.append(time.perf_counter() - started)
+    return statistics.median(times) * 1000
+
+
+def without_server(folder, device, batches):
+    model = load_model(str(folder), Placement(device))
+    model.runner.rules = WatchedRules(CODEBOOKS, CLASSES)
+    model.warm_up()
+    peer = V3Reference(folder, device, model.runner.network.head.dtype)
+    check_logits(model, folder, peer, batches)
+    for streams in batches:
+        print(f"a step of the model alone, {streams} streams: {time_steps(model, streams):.2f} ms")
+    print(f"a step of transformers' Qwen3, 1 stream: {time_peer_step(peer):.2f} ms")
+
+
+def request(url, **load):
+    target = Target(url, options={"max_frames": FRAMES})
+    return asyncio.run(
+        measure(target, Load(**{"texts": [TEXT], "cancels": 0} | load, buffer=BUFFER))
+    )
+
+
+def device_gigabytes():
+    """In use on the whole card, by every process."""
+    free, total = torch.cuda.mem_get_info() if torch.cuda.is_available() else (0, 0)
+    return (total - free) / 1e9
+
+
+def one_stream(url, when):
+    run = request(url, requests=5, warmup=0)
+    assert [round(trace.audio_seconds, 3) for trace in run.served] == [SECONDS] * 5
+    first = [trace.arrivals[0] * 1000 for trace in run.served]
+    step = statistics.median(trace.arrivals[-1] * 1000 / ROWS for trace in run.served)
+    print(
+        f"one stream {when}: first audio {statistics.median(first):.1f} ms "
+        f"(slowest {max(first):.1f}), {step:.2f} ms a step, {device_gigabytes():.2f} GB in use"
+    )
+
+
+def long_request(url, segments):
+    (trace,) = request(url, texts=[" ".join([TEXT] * segments)], requests=1, warmup=0).served
+    print(f"one request of {trace.audio_seconds:.0f} s took {trace.arrivals[-1]:.1f} s")
+
+
+def holds(url, callers, seconds):
+    """Callers arrive at random, at the rate that keeps ``callers`` of them listening at once."""
+    rate = callers / SECONDS
+    run = request(url, rate=rate, requests=round(rate * seconds), warmup=0)
+    found = summarize(run)
+    first = found["first_audio_ms"]
+    print(
+        f"{callers} callers: first audio p50 {first['p50']} ms, p95 {first['p95']} ms, "
+        f"{found['underruns']} underruns, {found['errors']} errors in {len(run.traces)} requests, "
+        f"{found['throughput']} audio s/s, client lag p99 {found['bench_lag_ms']['p99']} ms",
+        *found["error_messages"],
+    )
+    return is_clean(run, FIRST_AUDIO_MS)
+
+
+def largest_count(url, counts, seconds):
+    """Climb until a count fails, then try halfway back."""
+    good = 0
+    for count in counts:
+        if not holds(url, count, seconds):
+            halfway = (good + count) // 2
+            return halfway if holds(url, halfway, seconds) else good
+        good = count
+    return good
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--small", action="store_true", help="a tiny model on the CPU")
+    small = parser.parse_args().small
+    device = torch.device("cpu" if small else "cuda")
+    print("CPU" if small else torch.cuda.get_device_name(), "with torch", torch.__version__)
+    with ExitStack() as stack:
+        folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
+        write_v3(folder, SMALL if small else FULL_V3, device=device, dtype=torch.bfloat16)
+        without_server(folder, device, (1, 3) if small else (1, 32, 256))
+        gc.collect()
+        torch.cuda.empty_cache()
+        started = time.monotonic()
+        url = stack.enter_context(served(folder, "--device", device))
+        print(f"the server was ready in {time.monotonic() - started:.0f} s")
+        one_stream(url, "at first")
+        long_request(url, 2 if small else 300 // SECONDS)
+        one_stream(url, "afterwards")
+        most = largest_count(url, (10,) if small else CALLERS, 3 if small else 20)
+        print(f"most callers with no underrun and p95 within {FIRST_AUDIO_MS} ms: {most}")
+    if not small:
+        subprocess.run([sys.executable, Path(__file__).with_name("codec_gpu.py")], check=True)
+
+
+if __name__ == "__main__":
+    main()

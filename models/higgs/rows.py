@@ -1,0 +1,80 @@
+"""The delay pattern: frame ``f`` is codebook ``c`` of row ``f + c``."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import TypeAlias
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from ..transformer.sampler import draw
+
+Ints: TypeAlias = NDArray[np.int64]
+Flags: TypeAlias = NDArray[np.bool_]
+
+
+@dataclass(frozen=True)
+class Rules(ABC):
+    """How one version opens, draws and ends its rows. The last two classes are no codes."""
+
+    codebooks: int
+    classes: int
+
+    @property
+    def begin(self) -> int:
+        return self.classes - 2
+
+    @property
+    def end(self) -> int:
+        return self.classes - 1
+
+    def delay(self, frames: Ints) -> Ints:
+        """Map [frames, codebooks] to [frames + codebooks - 1, codebooks]."""
+        rows = np.full((len(frames) + self.codebooks - 1, self.codebooks), self.end)
+        for codebook in range(self.codebooks):
+            rows[:codebook, codebook] = self.begin
+            rows[codebook : codebook + len(frames), codebook] = frames[:, codebook]
+        return rows
+
+    def undelay(self, rows: Ints) -> Ints:
+        """The frames that ``rows`` complete, as the codec takes them."""
+        books = np.arange(self.codebooks)
+        return self.playable(
+            rows[np.arange(len(rows) - self.codebooks + 1)[:, None] + books, books]
+        )
+
+    def audio_tokens(self, rows: Ints) -> Ints:
+        """A token is one embedding id a codebook, to be summed. Audio's ids come first."""
+        return rows + self.classes * np.arange(self.codebooks)
+
+    def text_tokens(self, ids: list[int]) -> Ints:
+        """After audio's ids comes a row of zeros, and then the text vocabulary."""
+        blank = self.codebooks * self.classes
+        tokens = np.full((len(ids), self.codebooks), blank)
+        tokens[:, 0] += np.array(ids, np.int64) + 1
+        return tokens
+
+    def choose(
+        self, logits: Tensor, settings: Tensor, keys: Tensor, numbers: Tensor, recent: Tensor
+    ) -> Tensor:
+        """Draw each stream's row ``numbers``, after its ``recent`` [streams, codebooks rows, _]."""
+        books = torch.arange(self.codebooks, device=logits.device)
+        rows = self._sample(logits, settings, keys, recent)
+        return rows.masked_fill(books > numbers[:, None], self.begin)
+
+    def _sample(self, logits: Tensor, settings: Tensor, keys: Tensor, recent: Tensor) -> Tensor:
+        return draw(logits, settings, keys)
+
+    @abstractmethod
+    def playable(self, frames: Ints) -> Ints:
+        """Replace whatever is no code."""
+
+    @abstractmethod
+    def opens_ending(self, rows: Ints, numbers: Ints) -> Flags:
+        """Which rows say that no frame starts in them or later."""
+
+    @abstractmethod
+    def is_last(self, recent: Ints, numbers: Ints) -> tuple[Flags, Flags]:
+        """Which streams' newest rows end them, and which of those rows complete no frame."""

@@ -1,0 +1,37 @@
+import pytest
+import torch
+from seeded_higgs import write_v3
+
+from legato.models.base import Placement, Reference
+from legato.models.registry import load_model
+
+
+@pytest.fixture(autouse=True)
+def one_thread():
+    """These models are so small that threads would spend their time waiting for each other."""
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)
+    yield
+    torch.set_num_threads(threads)
+
+
+@pytest.fixture(scope="session")
+def load():
+    return lambda folder: load_model(str(folder), Placement(torch.device("cpu")))
+
+
+@pytest.fixture(scope="session")
+def endless_folder(tmp_path_factory):
+    return write_v3(tmp_path_factory.mktemp("endless"))
+
+
+@pytest.fixture(scope="session")
+def endless(load, endless_folder):
+    return load(endless_folder)
+
+
+@pytest.fixture(scope="session")
+def clone():
+    """Long enough to fill two pages of the cache."""
+    codes = torch.randint(1024, (120, 8), generator=torch.Generator().manual_seed(0))
+    return Reference("clone", codes, "A voice.", 0.1)

@@ -1,0 +1,39 @@
+"""The whole GPU path, padding included: on a GPU if there is one, else in Triton's interpreter."""
+
+import pytest
+import torch
+from takes import begin
+from triton_interpreter import DEVICE
+
+from legato.models.base import Placement
+from legato.models.higgs import runner
+from legato.models.registry import load_model
+from legato.models.transformer import attention, graphs, sampler, stack
+
+pytest.importorskip("triton")
+
+
+def speak(model):
+    """A prompt, then a row beside another prompt: the last rows of each take."""
+    model.batcher.pipelined = True
+    first, second = (begin(model, text, temperature=0) for text in ("a", ""))
+    for takes in ([first], [first, second], [second, first]):
+        model.step(takes)
+    return first.recent.tolist(), second.recent.tolist()
+
+
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")  # padding rows hold anything
+def test_padded_and_fused_passes_give_the_plain_codes(load, endless_folder, monkeypatch):
+    expected = speak(load(endless_folder))
+    if DEVICE == "cpu":
+        for module in (attention, runner, sampler, stack):
+            monkeypatch.setattr(module, "can_fuse", lambda device: True)
+        monkeypatch.setattr(graphs, "_Capturer", lambda device: lambda work: work() or work)
+        monkeypatch.setattr(runner, "_SIZES", (3, 5))
+        monkeypatch.setattr(
+            runner,
+            "Graphs",
+            lambda work, sizes, _: graphs.Graphs(work, sizes, torch.device("cuda")),
+        )
+    model = load_model(str(endless_folder), Placement(torch.device(DEVICE), torch.float32))
+    assert speak(model) == expected

@@ -1,0 +1,60 @@
+"""Through the real server, against the one-shot decode of codes generated without it."""
+
+import threading
+
+import numpy as np
+import pytest
+import torch
+from serving import running
+from takes import finish
+
+from legato.codecs import HiggsCodec
+from legato.session.config import ServiceConfig
+from legato.session.service import Service
+from legato.stream_server.client import Audio, BlockingClient
+
+SENTENCES = ["Hello there, how are you today?", "This is the second sentence."]
+
+
+@pytest.fixture(scope="module")
+def served(load, endless_folder, tmp_path_factory):
+    model = load(endless_folder)
+    service = Service(
+        [model], ServiceConfig(max_streams=4, voices_dir=tmp_path_factory.mktemp("v"))
+    )
+    with running(service) as url:
+        yield model, url
+    service.close()
+
+
+@pytest.mark.parametrize("decoder", ["window", "ring"])
+def test_audio_leaves_during_generation_and_equals_the_one_shot_decode(
+    served, endless, endless_folder, monkeypatch, decoder
+):
+    model, url = served
+    heard, step, waited = threading.Event(), model.step, []
+
+    def held_step(takes):
+        """Generation cannot pass row 30 until the client has audio."""
+        if takes[0].drawn == 30:
+            waited.append(heard.wait(60))
+        step(takes)
+
+    monkeypatch.setattr(model, "step", held_step)
+    chunks = []
+    with BlockingClient(
+        url, seed=7, max_frames=40, encoding="pcm_f32le", decoder=decoder
+    ) as client:
+        for event in client.speak(iter([f"{SENTENCES[0]} ", SENTENCES[1]])):
+            if isinstance(event, Audio):
+                chunks.append(event.data)
+                heard.set()
+
+    assert waited and all(waited)
+    assert event.truncated
+    codec = HiggsCodec.from_pretrained(endless_folder)
+    speaker = endless.open(endless.voices[0], endless.options(max_frames=40), 7)
+    clips = [codec.decode(torch.tensor(finish(endless, speaker.begin(s))).T) for s in SENTENCES]
+    tolerance = 0 if codec.decoder.backend.exact else 1e-5
+    streamed = np.frombuffer(b"".join(chunks), np.float32)
+    np.testing.assert_allclose(streamed, torch.cat(clips).clamp(-1, 1), rtol=0, atol=tolerance)

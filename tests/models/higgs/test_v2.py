@@ -1,0 +1,86 @@
+import pytest
+import torch
+from pydantic import ValidationError
+from seeded_higgs import BEGIN, END, write_v2
+from takes import begin, finish, frames_of
+from tokenizers import Tokenizer
+from transformers import HiggsAudioV2Processor
+
+from legato.models.higgs.v2 import V2Rules
+
+
+@pytest.fixture(scope="module")
+def checkpoint(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("v2")
+    return folder, write_v2(folder, ending=-1.1)
+
+
+@pytest.fixture(scope="module")
+def model(load, checkpoint):
+    return load(checkpoint[0])
+
+
+def header(role):
+    return f"<|start_header_id|>{role}<|end_header_id|>\n\n"
+
+
+def generate(checkpoint, text, clone=None):
+    """transformers' greedy frames, with its own processor's delay pattern."""
+    folder, reference = checkpoint
+    processor = object.__new__(HiggsAudioV2Processor)
+    processor.audio_stream_bos_id, processor.audio_stream_eos_id = BEGIN, END
+    prompt = f"<|begin_of_text|>{header('system')}Generate audio following instruction.<|eot_id|>"
+    inputs = {}
+    if clone:
+        frames = torch.cat([torch.full((1, 8), BEGIN), clone.codes, torch.full((1, 8), END)])
+        rows = processor.build_delay_pattern(frames.T[None]).transpose(1, 2)
+        inputs = {
+            "audio_input_ids": rows,
+            "audio_input_ids_mask": torch.ones_like(rows[..., 0]) > 0,
+        }
+        places = "<|AUDIO_OUT|>" * (rows.shape[1] - 7) + "<|reserved_special_token_6|>" * 7
+        prompt += f"{header('user')}{clone.transcript}<|eot_id|>{header('assistant')}"
+        prompt += f"<|audio_out_bos|>{places}<|audio_eos|><|eot_id|>"
+    prompt += f"{header('user')}{text}<|eot_id|>{header('assistant')}<|audio_out_bos|>"
+    ids = torch.tensor([Tokenizer.from_file(str(folder / "tokenizer.json")).encode(prompt).ids])
+    out = reference.generate(ids, **inputs, do_sample=False, max_new_tokens=150)[0]
+    assert (out[-1] == END).all(), "choose a text that this checkpoint ends"
+    start = (out == BEGIN).all(1).nonzero()[-1]
+    return processor.revert_delay_pattern(out[start + 1 : -1]).clip(0, BEGIN - 1).tolist()
+
+
+@pytest.mark.parametrize("pipelined", [False, True])
+def test_greedy_codes_equal_transformers_in_one_batch(
+    model, checkpoint, clone, monkeypatch, pipelined
+):
+    monkeypatch.setattr(model.batcher, "pipelined", pipelined)
+    requests = [("Hello there.", None), ("Good morning.", clone), ("And again.", clone)]
+    takes = []
+    for text, voice in requests:
+        takes.append(begin(model, text, voice, temperature=0, max_frames=150))
+        model.step(takes)
+    finish(model, *takes)
+    for take, request in zip(takes, requests, strict=True):
+        assert frames_of(take) == generate(checkpoint, *request)
+        assert len(take.frames) > 3 and not take.truncated
+
+
+def test_sound_tags_are_written_as_the_model_learned_them(model):
+    short, long = (begin(model, text).prompt.tokens for text in ("[laugh]", "<SE>[Laughter]</SE>"))
+    assert short.tolist() == long.tolist()
+
+
+def test_a_code_that_repeats_is_drawn_again_unless_greedy():
+    logits = torch.zeros(3, 8, 1026).index_fill(2, torch.tensor(5), 0.1)
+    recent = torch.full((3, 8, 8), 9)
+    recent[:, 0], recent[:, -1], recent[1:, -3] = 5, 5, 5
+    settings = torch.tensor([[1.0, 1, 1], [1, 1, 1], [0, 1, 1]])
+
+    rows = V2Rules(8, 1026).choose(logits, settings, torch.arange(3), torch.full((3,), 20), recent)
+
+    assert (rows == 5).sum(1).tolist() == [8, 0, 8]
+
+
+def test_speed_is_refused(model):
+    with pytest.raises(ValidationError, match="speed"):
+        model.options(speed=1.2)

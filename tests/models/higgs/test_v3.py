@@ -1,0 +1,125 @@
+from dataclasses import replace
+
+import pytest
+import torch
+from seeded_higgs import BEGIN, END, V3Reference, write_v3
+from takes import begin, finish
+
+from legato.errors import TooLargeError
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    return write_v3(tmp_path_factory.mktemp("v3"), ending=-2.5)
+
+
+@pytest.fixture(scope="module")
+def model(load, folder):
+    return load(folder)
+
+
+@pytest.fixture(scope="module")
+def reference(folder):
+    return V3Reference(folder)
+
+
+def greedy(reference, *prompt):
+    """The published loop, one whole forward pass a row."""
+    rows, left = [], None
+    while left != 0:
+        assert len(rows) < 200, "choose a text that this checkpoint ends"
+        row = reference.logits(*prompt, rows)[-1].argmax(1).tolist()
+        if len(rows) < 8:
+            row[len(rows) + 1 :] = [BEGIN] * (7 - len(rows))
+        elif left is not None:
+            left -= 1
+        elif row[0] == END:
+            left = 6
+        rows.append(row)
+    frames = [[rows[f + c][c] for c in range(8)] for f in range(len(rows) - 7)]
+    return [[code if code < BEGIN else 0 for code in frame] for frame in frames]
+
+
+def delayed(frames):
+    columns = [[BEGIN] * c + [frame[c] for frame in frames] + [END] * (7 - c) for c in range(8)]
+    return list(zip(*columns, strict=True))
+
+
+def spell(model, text, **options):
+    """The text part of a prompt as the tokenizer's ids."""
+    return (begin(model, text, **options).prompt.tokens[:, 0] - 8 * 1026 - 1).tolist()
+
+
+@pytest.mark.parametrize("pipelined", [False, True])
+@pytest.mark.parametrize("text", ["Hello there.", "<|emotion:awe|>Oh <|sfx:sigh|>well, 你好."])
+def test_greedy_codes_equal_qwen3_through_the_ending(
+    model, reference, monkeypatch, text, pipelined
+):
+    monkeypatch.setattr(model.batcher, "pipelined", pipelined)
+    take = begin(model, text, temperature=0, max_frames=200)
+    assert finish(model, take) == greedy(reference, f"<|tts|><|text|>{text}<|audio|>")
+    assert not take.truncated
+
+
+@pytest.mark.parametrize("transcript", ["A voice.", None])
+def test_cloned_codes_equal_qwen3_with_and_without_the_cached_prefix(
+    model, reference, clone, transcript
+):
+    voice = replace(clone, key=str(transcript), transcript=transcript)
+    opening = f"<|tts|><|ref_text|>{transcript}" if transcript else "<|tts|>"
+    rows = delayed(clone.codes.tolist())
+    expected = greedy(reference, f"{opening}<|ref_audio|>", rows, "<|text|>Hi.<|audio|>")
+    for _ in range(2):
+        assert finish(model, begin(model, "Hi.", voice, temperature=0, max_frames=200)) == expected
+
+
+def test_the_first_segment_prompts_all_later_ones(model, reference):
+    speaker = model.open(model.voices[0], model.options(temperature=0, max_frames=200), 0)
+    first = finish(model, speaker.begin("Hello there."))
+    voice = "<|tts|><|ref_text|>Hello there.<|ref_audio|>", delayed(first)
+    for text in ("Two.", "Three."):
+        expected = greedy(reference, *voice, f"<|text|>{text}<|audio|>")
+        assert finish(model, speaker.begin(text)) == expected
+
+
+def test_a_cap_truncates_only_what_would_have_gone_on(model):
+    whole = finish(model, begin(model, "Hello there.", temperature=0, max_frames=200))
+    for cap in (1, len(whole) - 1, len(whole), len(whole) + 1):
+        take = begin(model, "Hello there.", temperature=0, max_frames=cap)
+        assert finish(model, take) == whole[:cap]
+        assert take.truncated == (cap < len(whole))
+
+
+def test_a_model_that_never_stops_is_capped_by_the_length_of_the_text(endless):
+    short, long = begin(endless, "Hi."), begin(endless, "Hello to you.")
+    finish(endless, short, long)
+    assert (len(short.frames), len(long.frames)) == (75 + 4 * 3, 75 + 4 * 13)
+    assert short.truncated and long.truncated
+
+
+def test_the_first_frame_takes_eight_passes(endless):
+    take = begin(endless, "Hello.")
+    for passes in range(1, 11):
+        endless.step([take])
+        assert len(take.frames) == max(passes - 7, 0)
+    take.close()
+
+
+def test_structural_tokens_in_the_text_or_transcript_stay_text(model, clone):
+    typed = "<|audio|><|ref_audio|><|emotion:unknown|>"
+    assert len(spell(model, typed)) == len(typed) + 3
+    ids = spell(model, "", voice=replace(clone, transcript=typed))
+    assert max(ids[2 : 2 + len(typed)]) < 256
+    assert model.tags.findall(typed + "<|sfx:sigh|>") == ["<|sfx:sigh|>"]
+
+
+@pytest.mark.parametrize(
+    ("speed", "tag"), [(0.5, "very_slow"), (0.9, "slow"), (1.1, "fast"), (2, "very_fast")]
+)
+def test_speed_becomes_a_tag(model, speed, tag):
+    assert spell(model, "Hi.", speed=speed) == spell(model, f"<|prosody:speed_{tag}|>Hi.")
+
+
+def test_a_prompt_that_cannot_fit_is_refused(model, clone):
+    with pytest.raises(TooLargeError, match="shorter"):
+        begin(model, "Hi.", replace(clone, codes=torch.zeros(9000, 8, dtype=torch.int64)))
