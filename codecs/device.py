@@ -4,6 +4,7 @@ import functools
 import logging
 import math
 import os
+from importlib.util import find_spec
 from pathlib import Path
 
 import psutil
@@ -73,6 +74,15 @@ def has_cpu_kernel() -> bool:
     return True
 
 
+def has_triton(device: torch.device) -> bool:
+    """Whether the Triton kernels run on this device. They need Ampere or later."""
+    return (
+        device.type == "cuda"
+        and find_spec("triton") is not None
+        and torch.cuda.get_device_capability(device) >= (8, 0)
+    )
+
+
 def choose_backend(
     program: Program, geometry: Geometry, pass_frames: int, device: torch.device, *, fused: bool
 ) -> Backend:
@@ -80,6 +90,10 @@ def choose_backend(
         from .cpu.backend import CpuBackend
 
         return CpuBackend(program, geometry, pass_frames)
+    if fused and has_triton(device):
+        from .cuda.backend import CudaBackend
+
+        return CudaBackend(program, geometry, pass_frames, device)
     return PlainBackend(program, geometry, device)
 
 

@@ -86,6 +86,11 @@ class Op:
         return self.columns // self.phases
 
     @property
+    def activation_code(self) -> int:
+        """The activation's number in the kernels."""
+        return (type(None), LeakyRelu, Snake, Tanh).index(type(self.activation))
+
+    @property
     def inputs(self) -> list[View]:
         return [self.source, *self.addends]
 

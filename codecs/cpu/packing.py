@@ -6,12 +6,10 @@ import numpy as np
 from numpy.typing import NDArray
 from torch import Tensor
 
-from ..layers import LeakyRelu, Snake, Tanh
+from ..layers import LeakyRelu, Snake
 from ..program import Op
 from ..sentence import Floats
 from .records import CONV, Arena, address
-
-_ACTIVATIONS = {type(None): 0, LeakyRelu: 1, Snake: 2, Tanh: 3}
 
 
 def pack(op: Op, lanes: int, arena: Arena) -> tuple[NDArray[Any], int]:
@@ -24,7 +22,7 @@ def pack(op: Op, lanes: int, arena: Arena) -> tuple[NDArray[Any], int]:
     job["taps"], job["first_tap"], job["dilation"] = op.taps, op.first_tap, op.dilation
     job["depth"], job["columns"] = op.source.width, op.columns
     job["gated"], job["scale"] = op.gated, op.scale
-    job["activation"] = _ACTIVATIONS[type(op.activation)]
+    job["activation"] = op.activation_code
     if isinstance(op.activation, LeakyRelu):
         job["slope"] = op.activation.slope
     if isinstance(op.activation, Snake):

@@ -1,0 +1,1 @@
+"""The fused Triton kernels and the Python that drives them."""
