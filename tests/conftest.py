@@ -1,9 +1,11 @@
 import os
 
 import pytest
+import triton_interpreter  # noqa: F401  (before anything imports Triton)
 from hypothesis import HealthCheck, settings
 
 os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
+os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 
 settings.register_profile(
     "seeded",
