@@ -11,7 +11,7 @@ _SOUNDS = (
     r"|question-(?:en|ah|oh|ei|yi)|surprise-(?:ah|oh|wa|yo))\]"
 )
 # Sounds, and pronunciations in CMU phones such as [B EY1 S], of which one at least is stressed.
-TAGS = re.compile(rf"{_SOUNDS}|\[(?:[A-Z]{{1,2}} )*[A-Z]{{2}}[012](?: [A-Z]{{1,2}}[012]?)*\]")
+TAGS = re.compile(rf"{_SOUNDS}|\[(?:[A-Z]{{1,2}}\s)*[A-Z]{{2}}[012](?:\s[A-Z]{{1,2}}[012]?)*\]")
 
 _AROUND_SOUNDS = re.compile(f"({_SOUNDS})")
 _BLANKS_BY_HAN = re.compile(rf"\s*({HAN.pattern})\s*")

@@ -41,9 +41,15 @@ class TritonStepOps:
         """Float32 logits exist only in registers."""
         codes = logits.new_empty(logits.shape[:-1], dtype=torch.int32)
         confidences = torch.empty_like(codes, dtype=torch.float32)
-        classes = logits.shape[-1]
-        _predict[(codes.numel(),)](
-            logits, codes, confidences, classes, mask, triton.next_power_of_2(classes)
+        frames, codebooks, classes = logits.shape
+        _predict[(frames,)](
+            *(logits, codes, confidences),
+            CODEBOOKS=codebooks,
+            CLASSES=classes,
+            MASK=mask,
+            HEIGHT=triton.next_power_of_2(codebooks),
+            WIDTH=triton.next_power_of_2(classes),
+            num_warps=8,
         )
         return codes, confidences
 
@@ -88,12 +94,15 @@ def _attend(
 
 @triton.jit
 def _predict(
-    logits, codes, confidences, CLASSES: tl.constexpr, MASK: tl.constexpr, WIDTH: tl.constexpr
-):
-    cell, classes = tl.program_id(0), tl.arange(0, WIDTH)
-    row = tl.load(logits + cell * CLASSES + classes, mask=classes < CLASSES, other=float("-inf"))
-    row = row.to(tl.float32)
-    row -= tl.max(row, 0)
-    best, code = tl.max(tl.where(classes == MASK, float("-inf"), row), 0, return_indices=True)
-    tl.store(codes + cell, code)
-    tl.store(confidences + cell, best - tl.log(tl.sum(tl.exp(row), 0)))
+    logits, codes, confidences,
+    CODEBOOKS: tl.constexpr, CLASSES: tl.constexpr, MASK: tl.constexpr,
+    HEIGHT: tl.constexpr, WIDTH: tl.constexpr,
+):  # fmt: skip
+    cells = tl.program_id(0) * CODEBOOKS + tl.minimum(tl.arange(0, HEIGHT), CODEBOOKS - 1)
+    classes = tl.arange(0, WIDTH)[None, :]
+    places = logits + cells[:, None] * CLASSES + classes
+    rows = tl.load(places, mask=classes < CLASSES, other=float("-inf")).to(tl.float32)
+    rows -= tl.max(rows, 1, keep_dims=True)
+    best, code = tl.max(tl.where(classes == MASK, float("-inf"), rows), 1, return_indices=True)
+    tl.store(codes + cells, code)
+    tl.store(confidences + cells, best - tl.log(tl.sum(tl.exp(rows), 1)))

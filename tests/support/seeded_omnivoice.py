@@ -81,7 +81,7 @@ def load_package(folder, **options):
 
 
 def package_codes(package, text, *, clone=None, seed=0, **options):
-    """The package's int64 [frames, codebooks] for Legato's option names."""
+    """The package's codes, frame by frame, for Legato's option names."""
     from omnivoice import OmniVoiceGenerationConfig
 
     settings = OmniVoiceGenerationConfig(
@@ -92,4 +92,4 @@ def package_codes(package, text, *, clone=None, seed=0, **options):
     task = package._preprocess_all(text, voice_clone_prompt=clone, **options)
     with torch.inference_mode(), torch.random.fork_rng(devices=[]):
         torch.default_generator.manual_seed(seed)
-        return package._generate_iterative(task, settings)[0].T.cpu()
+        return package._generate_iterative(task, settings)[0].T.tolist()

@@ -3,6 +3,8 @@
 import pytest
 import torch
 from seeded_omnivoice import package_codes
+from takes import begin, finish, frames_of
+from triton_interpreter import DEVICE
 
 from legato.errors import GenerationError, TooLargeError
 from legato.models.base import Placement, Reference
@@ -23,16 +25,6 @@ REQUESTS = [
 CLONED = ("How are you today?", STILL | {"steps": 8})
 
 
-def speaker(model, clone=None, **options):
-    return model.open(clone or model.voices[0], model.options(**options), options.get("seed", 0))
-
-
-def finish(model, *takes):
-    while active := [take for take in takes if not take.finished and not take.error]:
-        model.step(active)
-    return [take.error or torch.cat(take.frames) for take in takes]
-
-
 def reference(transcript, frames):
     codes = torch.randint(1024, (frames, 8), generator=torch.Generator().manual_seed(0))
     return Reference("key", codes, transcript, rms=0.1)
@@ -49,7 +41,7 @@ def cases(omni, package, bursts):
     text, options = CLONED
     cloned = (
         text,
-        options | {"clone": ours},
+        options | {"voice": ours},
         package_codes(package, text, clone=theirs, **options),
     )
     return [*((t, o, package_codes(package, t, **o)) for t, o in REQUESTS), cloned]
@@ -58,38 +50,36 @@ def cases(omni, package, bursts):
 @pytest.mark.parametrize("index", range(len(REQUESTS) + 1))
 def test_a_request_alone_gives_the_packages_codes(omni, cases, index):
     text, options, expected = cases[index]
-    (codes,) = finish(omni, speaker(omni, **options).begin(text))
-    assert codes.dtype == torch.int64
-    assert torch.equal(codes, expected)
+    assert finish(omni, begin(omni, text, **options)) == expected
 
 
 def test_requests_share_passes_through_arrivals_pauses_and_a_cancel(omni, cases):
-    doomed = speaker(omni).begin("This one is cancelled half way.")
+    doomed = begin(omni, "This one is cancelled half way.")
     takes = []
     for turn, (text, options, _) in enumerate(cases):
-        takes.append(speaker(omni, **options).begin(text))
+        takes.append(begin(omni, text, **options))
         running = [take for take in takes[turn % 2 :] if not take.finished]
         omni.step([*running[::-1], doomed] if turn % 3 else [doomed, *running])
     doomed.close()
-    for codes, (_, _, expected) in zip(finish(omni, *takes), cases, strict=True):
-        assert torch.equal(codes, expected)
+    finish(omni, *takes)
+    assert list(map(frames_of, takes)) == [expected for _, _, expected in cases]
     assert not doomed.frames
 
 
 def test_seed_changes_the_codes(omni):
-    takes = [speaker(omni, seed=seed, steps=4).begin("Hello.") for seed in (1, 1, 2)]
-    first, again, other = finish(omni, *takes)
-    assert torch.equal(first, again)
-    assert not torch.equal(first, other)
+    takes = [begin(omni, "Hello.", seed=seed, steps=4) for seed in (1, 1, 2)]
+    finish(omni, *takes)
+    first, again, other = map(frames_of, takes)
+    assert first == again != other
 
 
 def test_a_pass_is_capped_by_tokens_and_serves_the_most_urgent(omni):
     long = "A rather long sentence goes on. " * 12
     texts = [long, long, long, "Short."]
-    canvases = [speaker(omni).begin(text).canvas for text in texts]
+    canvases = [begin(omni, text).canvas for text in texts]
     assert 3 * packing.room(canvases[0]) > packing.PASS_TOKENS
     assert packing.pack(canvases) == [canvases[0], canvases[1], canvases[3]]
-    many = [speaker(omni).begin("Hi.").canvas for _ in range(40)]
+    many = [begin(omni, "Hi.").canvas for _ in range(40)]
     assert packing.pack(many) == many[:32]
 
 
@@ -98,8 +88,8 @@ def test_the_first_seconds_are_the_voice_of_later_segments(omni, package):
 
     texts = ["Hi.", "The rain stays on the plain today.", "How are you?", "Hello there."]
     options = STILL | {"steps": 3, "speed": 0.9}
-    voice = speaker(omni, **options)
-    codes = [finish(omni, voice.begin(text))[0] for text in texts]
+    speaker = omni.open(omni.voices[0], omni.options(**options), seed=0)
+    codes = [torch.tensor(finish(omni, speaker.begin(text))) for text in texts]
     # "Hi." is too short to hold a voice, so the second segment joins it. Later ones do not.
     for index, kept in [(1, 1), (2, 2), (3, 2)]:
         clone = VoiceClonePrompt(torch.cat(codes[:kept]).T, " ".join(texts[:kept]), 0.1)
@@ -107,13 +97,13 @@ def test_the_first_seconds_are_the_voice_of_later_segments(omni, package):
         expected = package_codes(
             package, texts[index], clone=clone, duration=(frames + 0.5) / 25, **options
         )
-        assert torch.equal(codes[index], expected)
+        assert codes[index].tolist() == expected
 
 
 @pytest.mark.parametrize("text", ["Slowly now, very slowly. " * 6, "字" * 50])
 def test_text_too_long_for_one_canvas_is_spoken_in_parts(omni, package, text):
-    take = speaker(omni, speed=0.25, steps=1).begin(text)
-    (codes,) = finish(omni, take)
+    take = begin(omni, text, speed=0.25, steps=1)
+    codes = finish(omni, take)
     assert len(take.frames) > 1
     assert max(map(len, take.frames)) <= MAX_FRAMES
     whole = package._estimate_target_tokens(text, None, None, speed=0.25)
@@ -123,21 +113,44 @@ def test_text_too_long_for_one_canvas_is_spoken_in_parts(omni, package, text):
 @pytest.mark.parametrize("clone", [reference("字" * 2000, 700), reference(".", 700)])
 def test_a_voice_that_leaves_no_room_is_refused(omni, clone):
     with pytest.raises(TooLargeError, match="shorter clip"):
-        speaker(omni, clone).begin("Hello there.")
+        begin(omni, "Hello there.", clone)
 
 
 def test_a_clone_without_a_transcript_speaks_at_the_default_pace(omni):
-    (codes,) = finish(omni, speaker(omni, reference(None, 60), steps=2).begin("Hello there."))
-    assert len(codes) == 36
+    assert len(finish(omni, begin(omni, "Hello there.", reference(None, 60), steps=2))) == 36
 
 
 def test_overflow_fails_its_own_stream_and_no_other(omni_folder, cases):
     model = load_model(str(omni_folder), Placement(torch.device("cpu")))
     text, options, expected = cases[0]
-    sound, broken = speaker(model, **options).begin(text), speaker(model).begin("~")
+    sound, broken = begin(model, text, **options), begin(model, "~")
     (tilde,) = set(broken.canvas.prompt[:, 0].tolist()) - set(sound.canvas.prompt[:, 0].tolist())
     model.network._table[tilde] = torch.inf
-    error, codes = finish(model, broken, sound)
-    assert isinstance(error, GenerationError)
+    assert finish(model, sound, broken) == expected
+    assert isinstance(broken.error, GenerationError)
     assert not broken.frames
-    assert torch.equal(codes, expected)
+
+
+def test_the_mask_is_never_predicted(omni_folder):
+    model = load_model(str(omni_folder), Placement(torch.device("cpu")))
+    model.network._heads[1024::1025] *= 100
+    codes = finish(model, begin(model, "Hello there.", steps=2))
+    assert max(map(max, codes)) < 1024
+
+
+def test_kernels_in_padded_passes_give_the_packages_codes(omni_folder, package):
+    """On a GPU this runs the captured graphs, and anywhere else Triton's interpreter."""
+    pytest.importorskip("triton")
+    model = load_model(str(omni_folder), Placement(torch.device(DEVICE), torch.float32))
+    model.network.fused = True
+    requests = [
+        ("Hello there, how are you today? Fine.", {"steps": 2, "seed": 3}),  # two tiles each
+        ("Hi.", STILL | {"steps": 3, "guidance": 0}),
+    ]
+    if DEVICE == "cuda":
+        model.warm_up()
+        requests += REQUESTS
+    takes = [begin(model, text, **options) for text, options in requests]
+    finish(model, *takes)
+    for take, (text, options) in zip(takes, requests, strict=True):
+        assert frames_of(take) == package_codes(package, text, **options)
