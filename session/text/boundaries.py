@@ -12,7 +12,10 @@ from . import lexicon
 
 LINE_BREAKS = "\n\r\v\f\x85\u2028\u2029"
 # Prose is not wrapped narrower than this, so a shorter line was ended on purpose.
-NARROWEST_WRAP = 20
+_NARROWEST_WRAP = 20
+
+# "A" and "I" are capitals in mid-sentence too.
+_SURE_OPENERS = lexicon.OPENERS - {"A", "I"}
 
 _STOPS = regex.compile(r"[\p{Sentence_Terminal}…]*")
 _CLOSERS = regex.compile(r"""(?:["'“”‘’«»›*_~`\p{Pe}]|\[\^?\d{1,3}\])*""")
@@ -115,14 +118,14 @@ def judge_line_break(window: Window, index: int) -> tuple[int, bool]:
     last = "".join(line.split()[-1:])
     if last in lexicon.CONNECTIVES and not listed:
         return end, False
-    heading = len(line) < NARROWEST_WRAP or bool(_TITLE.fullmatch(line))
+    heading = len(line) < _NARROWEST_WRAP or bool(_TITLE.fullmatch(line))
     if (listed or heading or line[0].isspace()) and window.starts(_NUMBERED, head):
         return end, True
     if last.endswith((",", ".", "-")) or not _next_char(window, head).isupper():
         return end, False
     if heading or (listed and head == end and last not in lexicon.CONNECTIVES):
         return end, True
-    return end, window.run(_NEXT_WORD, head)[1] in lexicon.OPENERS - {"A", "I"}
+    return end, window.run(_NEXT_WORD, head)[1] in _SURE_OPENERS
 
 
 def _next_char(window: Window, index: int) -> str:
@@ -135,8 +138,11 @@ def _starts_unspaced(window: Window, index: int, end: int) -> bool:
     if following in "<¿¡":
         return True
     token = window.before(_TOKEN_BEFORE, index)
-    if not token or _ADDRESS.search(token):
+    if not token:
         return False
+    if _ADDRESS.search(token):
+        complete = token.rpartition(".")[2] in lexicon.DOMAINS and following.isupper()
+        return complete and window.run(_NEXT_WORD, end)[1] in lexicon.OPENERS
     dotted = window.text[index:end] == "."
     if following.isdigit():
         name = token.rpartition(".")[2]
@@ -148,7 +154,7 @@ def _starts_unspaced(window: Window, index: int, end: int) -> bool:
     if not dotted or not following.isupper():
         return True
     if _INITIALS.fullmatch(window.before(_WORD_BEFORE, index)) or token == "Ph":
-        return window.run(_NEXT_WORD, end)[1] in lexicon.OPENERS - {"A", "I"}
+        return window.run(_NEXT_WORD, end)[1] in _SURE_OPENERS
     word = window.run(_NEXT_WORD, end)
     if word[1] in lexicon.OPENERS:
         return True

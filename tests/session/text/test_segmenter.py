@@ -21,6 +21,7 @@ CUTS = [
     "See No. 5 and Fig. 3. ¦I said no. ¦Go.",
     "It is 12 in. long, 3 lbs. in weight, etc. and so on.",
     "i like it. ¦you would too.",
+    "Write to jo@example.org.¦We reply at https://example.com.¦Thanks.",
     "Keep to 60 km/h. ¦Drivers solve for x. ¦Roe v. Wade is law.",
     "Well... maybe. ¦Wait... ¦What?! ¦Oh.",
     '"Stop!" he said. ¦"Why?" ¦Nobody knew.',
