@@ -5,6 +5,7 @@ import math
 import secrets
 import time
 from collections import deque
+from contextlib import suppress
 from dataclasses import asdict, dataclass
 from functools import cached_property
 
@@ -107,6 +108,11 @@ class Job(Lane):
             return math.inf
         return max(chars - self._spoken_chars, 0) * self._spoken_seconds / self._spoken_chars
 
+    def interrupt(self) -> None:
+        """Cut short a read whose reader has gone. Any thread may."""
+        with suppress(IndexError):
+            self.decoding.stream.abandon()
+
     def refresh(self, now: float) -> None:
         """Do the bookkeeping that needs no device, and bring the lane up to date."""
         was_active = self.has_work and self.stalled_at is None
@@ -189,7 +195,8 @@ class Job(Lane):
             self.generating = None
             self._parts.pop()
             self._queue.pop()
-            part.take.close()
+            with suppress(Exception):  # the first fault is the one to report
+                part.take.close()
         self._queue.append(self._context.run(report, error, stage))
 
     def fail(self, error: Exception, stage: str) -> None:
@@ -251,7 +258,8 @@ class Job(Lane):
         if self.settings.chunk_frames:
             self.fixed = min(self._playout.missing / self._rate, self.max_read)
         self.has_work = bool(self._queue or upcoming or self.channel.has_text)
-        if self.channel.full:
+        # The reader may have made room since ``_settle`` stopped, with a mark still to answer.
+        if self.channel.full or (parts and parts[0] is not self._queue[0]):
             self.ready, self.stalled_at = 0.0, self.stalled_at or now
         else:
             self.ready, self.stalled_at = ready, None

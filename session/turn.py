@@ -15,6 +15,8 @@ from .scheduler import Plan
 
 # After this long, no more segments are begun: those that have been are stepped first.
 _FRONTEND_TIME = 0.002
+# The next read takes every core, so a first chunk is given this long to get out before it.
+_SEND_TIME = 0.001
 
 _Reads = Sequence[tuple[Job, float]]
 
@@ -80,23 +82,28 @@ def _start_reads(reads: _Reads, measure: bool) -> Callable[[], None]:
         except Exception as error:
             recover(error)
             return
-        _deliver([job for job, _ in reads], results, submitting + time.monotonic() - resumed)
-        # A client's own chunk size says nothing of what the next client will cost.
-        if measure and any(job.fixed is None for job, _ in reads):
+        spent = submitting + time.monotonic() - resumed
+        _deliver([job for job, _ in reads], results, spent)
+        # Neither an interrupted read nor a client's own chunk size is a guide to the next client.
+        if measure and any(job.fixed is None and not job.channel.closed for job, _ in reads):
             audio = sum(seconds + READ_OVERHEAD for _, seconds in reads)
-            first.costs.decode.add(submitting + time.monotonic() - resumed, audio)
+            first.costs.decode.add(spent, audio)
 
     return finish
 
 
 def _deliver(jobs: Sequence[Job], results: Sequence[torch.Tensor], spent: float) -> None:
+    starts = not jobs[0].playing
     for job, samples in zip(jobs, results, strict=True):
         job.timings.decode += spent
         try:
-            job.deliver(samples)
+            if not job.channel.closed:
+                job.deliver(samples)
         except Exception as error:
             job.fail(error, "encoding")
     wake(job.channel for job in jobs)
+    if starts and jobs[0].playing and not jobs[0].costs.overlaps:
+        time.sleep(_SEND_TIME)
 
 
 def _begin(jobs: Sequence[Job], started: float) -> list[Job]:

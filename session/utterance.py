@@ -111,5 +111,6 @@ class Utterance:
     def _close(self, *, cancelled: bool) -> None:
         if not self._channel.closed:
             self._channel.close()
+            self._job.interrupt()
             self._notify(self._job)
             self._release(self, cancelled and not self._job.over)

@@ -12,8 +12,9 @@ from listening import audio_of, eventually, only, read_until, speak
 from tone import HOP, SAMPLE_RATE, ToneModel, tone_service
 
 from legato.errors import BadMessageError, TooLargeError
-from legato.session.channel import MAX_TEXT, MAX_UNREAD
+from legato.session.channel import MAX_TEXT, MAX_UNREAD, Mark
 from legato.session.events import Audio, Done, Flushed, Segment, Words
+from legato.session.job import Job
 
 pytestmark = pytest.mark.anyio
 
@@ -165,6 +166,29 @@ async def test_times_count_the_silence_that_a_flush_adds_to_compressed_audio(ser
         segment = (await read_until(utterance, Segment))[-1]
     assert sent > 0.15 * 44_100
     assert segment.start == pytest.approx(sent / 44_100 + 0.1, abs=1e-4)
+
+
+async def test_flushed_keeps_its_place_when_the_reader_makes_room_mid_turn(service, monkeypatch):
+    describe = Job._describe
+
+    def read_meanwhile(job, now):
+        if job.channel.full and len(job._parts) == 1 and job._queue[0] is Mark.FLUSH:
+            while job.channel.full:
+                events.append(job.channel.get()[0])
+            service._engine.notify(job)
+        describe(job, now)
+
+    events = []
+    monkeypatch.setattr(Job, "_describe", read_meanwhile)
+    with service.open(await service.resolve({"chunk_frames": 4096})) as utterance:
+        utterance.push("letters " * 15)
+        utterance.flush()
+        utterance.push("Next.")
+        utterance.end()
+        await eventually(lambda: events and not utterance._job.channel.full)
+        events += await read_until(utterance, Done)
+    kinds = [type(event) for event in events if not isinstance(event, Audio | Words)]
+    assert kinds == [Segment, Flushed, Segment, Done]
 
 
 async def test_a_finished_sentence_is_spoken_when_no_more_text_comes(service):
