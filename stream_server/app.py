@@ -6,6 +6,7 @@ from starlette.middleware.cors import CORSMiddleware
 from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import BaseRoute
+from starlette.types import Receive, Scope, Send
 
 from ..session.service import Service
 from .config import ServerConfig
@@ -34,16 +35,18 @@ def create_app(service: Service, config: ServerConfig = ServerConfig()) -> Starl
             ),
             Middleware(Gate, routes, config, metrics),
         ],
-        exception_handlers={404: _not_found, 405: _bad_method},
+        exception_handlers={405: _bad_method},
     )
+    app.router.default = _not_found
     app.state.service = service
     app.state.config = config
     app.state.metrics = metrics
     return app
 
 
-async def _not_found(request: Request, _: Exception) -> Response:
-    raise NotFoundError(f"nothing is served at {request.url.path}; check the client's base URL")
+async def _not_found(scope: Scope, receive: Receive, send: Send) -> None:
+    """Starlette would answer a websocket with a bare 403, which reads as a wrong key."""
+    raise NotFoundError(f"nothing is served at {scope['path']}; check the client's base URL")
 
 
 async def _bad_method(request: Request, _: Exception) -> Response:

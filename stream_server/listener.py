@@ -63,7 +63,8 @@ def open_listener(config: ServerConfig, port: int) -> socket.socket:
 
 def has_undelivered(transport: WriteTransport) -> bool:
     """Whether some bytes written to a connection have yet to reach the peer's machine."""
-    if transport.get_write_buffer_size():
+    # A closing transport is still flushing, and with TLS can no longer be asked how much.
+    if transport.is_closing() or transport.get_write_buffer_size():
         return True
     sock = transport.get_extra_info("socket")
     if sys.platform == "linux" and sock is not None and sock.fileno() >= 0:

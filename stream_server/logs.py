@@ -33,6 +33,7 @@ def configure_logs(log_format: LogFormat, level: str) -> None:
     # Libraries stay at warnings whatever the level: below that, uvicorn logs query strings and
     # websockets logs frames.
     logging.basicConfig(handlers=[handler], level=logging.WARNING, force=True)
+    logging.captureWarnings(True)
     logging.getLogger("legato").setLevel(level.upper())
 
 

@@ -2,10 +2,10 @@
 
 import dataclasses
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 from ray import serve
-from starlette.types import ASGIApp
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from ...session.config import ServiceConfig
 from ..config import ServerConfig
@@ -17,6 +17,23 @@ from .runtime import ClusterError, keep_replica_on_loopback
 _NAME = "legato"
 # Ray's access log would repeat ours, and at its info level it narrates every deployment step.
 _RAY_LOGS = {"log_level": "WARNING", "enable_access_log": False}
+
+
+class _QuietHangUps:
+    """Once an HTTP caller has gone, Ray's ``send`` raises where uvicorn's does nothing.
+
+    Left alone, every barge-in would be logged and counted as the server's own fault.
+    """
+
+    def __init__(self, app: ASGIApp) -> None:
+        self._app = app
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        async def quiet_send(message: Message) -> None:
+            with suppress(RuntimeError):
+                await send(message)
+
+        await self._app(scope, receive, quiet_send if scope["type"] == "http" else send)
 
 
 class Replica:
@@ -35,6 +52,7 @@ class Replica:
 
         app = create_app(self._service, self._config)
         app.state.metrics.labels["replica"] = serve.get_replica_context().replica_id.unique_id
+        app.add_middleware(_QuietHangUps)
         tune_process()
         return app
 
@@ -82,6 +100,8 @@ def _run(application: serve.Application) -> None:
     try:
         serve.run(application, name=_NAME)
     except RuntimeError as error:
-        # The message ends with the replica's traceback, whose last line is the cause.
-        cause = str(error).strip().splitlines()[-1]
+        # The status ends with the replica's traceback, whose last line is the cause.
+        deployments = serve.status().applications[_NAME].deployments.values()
+        story = "\n".join([str(error), *(deployment.message for deployment in deployments)])
+        cause = story.strip().splitlines()[-1]
         raise ClusterError(f"a replica did not start: {cause}") from None

@@ -23,6 +23,7 @@ def ray_runtime(address: str | None) -> Iterator[Mapping[str, float]]:
     os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
     # Ray would fold together log lines that differ only in their numbers.
     os.environ["RAY_DEDUP_LOGS"] = "0"
+    os.environ["RAY_COLOR_PREFIX"] = "0"
     if address is None:
         # Despite the name, on every system this makes the node's address 127.0.0.1. Otherwise
         # Ray's ports, which run code for whoever connects, are open on every interface.

@@ -2,14 +2,14 @@
 
 import asyncio
 import re
-import threading
 from collections.abc import AsyncIterator
-from concurrent.futures import Future
+from functools import partial
 from pathlib import Path
 from typing import BinaryIO
 
 from ...errors import BadInputError
 from ...session.text.files import TextDecoder, read_text_file
+from ..threads import on_daemon_thread
 
 _BLOCK = 4096
 # A block ends at a space where it can, so that a wait for the next never splits "3.14".
@@ -54,22 +54,7 @@ class Source:
             for block in _BLOCKS.finditer(self._content):
                 yield block[0]
             return
-        decoder = TextDecoder(self.name)
-        while data := await _read(self._content):
+        decoder, read = TextDecoder(self.name), partial(self._content.read, _BLOCK)
+        while data := await on_daemon_thread(read):
             yield decoder.decode(data)
         yield decoder.decode(b"", final=True)
-
-
-async def _read(pipe: BinaryIO) -> bytes:
-    """Read on a daemon thread: a pool's would keep the process alive while the pipe is silent."""
-    result: Future[bytes] = Future()
-    result.set_running_or_notify_cancel()
-
-    def read() -> None:
-        try:
-            result.set_result(pipe.read(_BLOCK))
-        except OSError as error:
-            result.set_exception(error)
-
-    threading.Thread(target=read, daemon=True).start()
-    return await asyncio.wrap_future(result)

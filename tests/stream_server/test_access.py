@@ -129,6 +129,7 @@ def test_refusals_take_the_dialects_shape(http, locked):
 def test_unknown_paths_say_so_only_to_holders_of_the_key(http, locked):
     assert http.get(f"{locked}/v1/").status_code == 401
     assert http.get(f"{locked}/v1/", headers=BEARER).json()["code"] == "not_found"
+    assert knock(http, locked, "WEBSOCKET", "/v1/nowhere", BEARER) == 404
     wrong_method = http.get(f"{locked}/v1/audio/speech", headers=BEARER)
     assert wrong_method.status_code == 405
     assert "GET" in wrong_method.json()["error"]["message"]

@@ -1,0 +1,126 @@
+"""Two replicas of the real voice on a private Ray. The tests share them, and run in order."""
+
+import contextlib
+import importlib.util
+import ipaddress
+
+import httpx
+import psutil
+import pytest
+from calls import (
+    LONG_TEXT,
+    audio_of,
+    first_audio,
+    open_socket,
+    speech_request,
+)
+from peers import hear, wait_for
+from processes import LEGATO, launched
+from websockets.exceptions import ConnectionClosed, InvalidStatus
+
+from legato.stream_server.client import BlockingClient
+
+KEY = "cluster-key"
+HEADERS = {"authorization": f"Bearer {KEY}"}
+PATH = f"/v1/stream?seed=1&api_key={KEY}"
+START, REST = "Replicas agree. So", " they do."
+
+pytestmark = [
+    pytest.mark.skipif(not importlib.util.find_spec("ray"), reason="the ray extra is missing"),
+    pytest.mark.skipif(psutil.cpu_count() < 2, reason="two replicas need two cores"),
+]
+
+
+@pytest.fixture(scope="module")
+def expected(piper_url):
+    return audio_of(piper_url, START + REST)
+
+
+@pytest.fixture(scope="module")
+def cluster(expected, tmp_path_factory):
+    flags = ["--min-replicas=2", "--max-replicas=2", "--device=cpu", "--threads=1"]
+    flags += ["--max-streams=16", f"--api-key={KEY}"]
+    voices = str(tmp_path_factory.mktemp("voices"))
+    with launched(*LEGATO, "cluster", *flags, LEGATO_VOICES_DIR=voices) as cluster:
+        yield cluster
+
+
+def family(cluster):
+    root = psutil.Process(cluster.process.pid)
+    return {p: " ".join(p.cmdline()) for p in (root, *root.children(recursive=True)) if alive(p)}
+
+
+def alive(process):
+    with contextlib.suppress(psutil.NoSuchProcess):
+        return process.status() != psutil.STATUS_ZOMBIE
+    return False
+
+
+def test_ray_stays_on_loopback_with_no_dashboard(cluster):
+    processes = family(cluster)
+    sockets = [socket for process in processes for socket in process.net_connections()]
+    addresses = {end.ip for socket in sockets for end in (socket.laddr, socket.raddr) if end}
+    assert addresses
+    assert all(ipaddress.ip_address(a.removeprefix("::ffff:")).is_loopback for a in addresses)
+    assert not [title for title in processes.values() if "dashboard.py" in title]
+
+
+def test_replicas_give_the_same_bytes_as_one_server(cluster, expected):
+    with BlockingClient(cluster.url, api_key=KEY, seed=1) as client:
+        assert client.synthesize(START + REST) == expected
+    request = {"json": speech_request("Hello."), "timeout": 60}
+    assert httpx.post(f"{cluster.url}/v1/audio/speech", **request, headers=HEADERS).content
+    assert 'replica="' in httpx.get(f"{cluster.url}/metrics", headers=HEADERS).text
+
+
+def test_the_key_is_still_needed(cluster):
+    assert httpx.get(f"{cluster.url}/health").status_code == 200
+    assert httpx.get(f"{cluster.url}/v1/voices").status_code == 401
+    with pytest.raises(InvalidStatus, match="401"), open_socket(cluster.url, "/tts/websocket"):
+        pass
+
+
+def test_an_http_caller_who_hangs_up_is_no_fault(cluster):
+    headers = {**HEADERS, "x-request-id": "hangs-up"}
+    request = {"json": speech_request(LONG_TEXT), "headers": headers, "timeout": 60}
+    with httpx.stream("POST", f"{cluster.url}/v1/audio/speech", **request) as response:
+        assert next(response.iter_raw())
+    wait_for(lambda: "hangs-up" in cluster.log)
+    assert "error=internal" not in cluster.log
+
+
+def test_killing_a_replica_closes_its_callers_alone(cluster, expected):
+    with contextlib.ExitStack() as stack:
+        callers = []
+        for _ in range(6):  # Ray sends each to the less busy replica.
+            websocket = stack.enter_context(open_socket(cluster.url, PATH, max_queue=None))
+            websocket.send(type="text", text=START)
+            callers.append((websocket, first_audio(websocket)))
+
+        victim, _ = [p for p, title in family(cluster).items() if "ServeReplica" in title]
+        victim.kill()
+
+        survivors = 0
+        for websocket, start in callers:
+            with contextlib.suppress(ConnectionClosed):
+                websocket.send(type="text", text=REST)
+                websocket.send(type="end")
+                assert start + hear(websocket).audio == expected
+                survivors += 1
+        assert 0 < survivors < len(callers)
+    assert audio_of(cluster.url, START + REST, PATH) == expected
+
+
+def test_sigterm_lets_a_stream_finish_and_leaves_no_process(cluster, expected):
+    processes = family(cluster)
+    with open_socket(cluster.url, PATH) as websocket:
+        websocket.send(type="text", text=START)
+        start = first_audio(websocket)
+        cluster.process.terminate()
+        wait_for(lambda: httpx.get(f"{cluster.url}/health", timeout=60).is_error)
+        websocket.send(type="text", text=REST)
+        websocket.send(type="end")
+        assert start + hear(websocket).audio == expected
+    assert cluster.process.wait(60) == 0
+    wait_for(lambda: not any(map(alive, processes)))
+    assert KEY not in cluster.log
