@@ -39,6 +39,7 @@ export function begin(next) {
   played = [];
   for (const id of ["first-audio", "realtime-factor"]) byId(id).textContent = "–";
   showTimings({});
+  draw();
 }
 
 /** Bring the picture up to `at` seconds after the first text was sent. */
@@ -53,8 +54,8 @@ export function update(player, at) {
     const [first, last] = [recording.arrivals[0], recording.arrivals.at(-1)];
     byId("first-audio").textContent = milliseconds(1000 * first.at);
     byId("realtime-factor").textContent = `${(last.seconds / last.at).toFixed(1)}×`;
+    draw();
   }
-  draw();
 }
 
 export function showTimings(timings) {

@@ -9,6 +9,7 @@ from pathlib import PurePath
 
 import numpy as np
 from anyio import to_thread
+from numpy.typing import NDArray
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import JSONResponse, Response
 from starlette.routing import BaseRoute, Route
@@ -97,7 +98,7 @@ async def _compare_alone(service: Service, settings: Settings, text: str) -> Res
 
 def _render(decodes: Decodes, settings: Settings) -> Response:
     rate = settings.model.sample_rate
-    peak = np.float32(np.abs(decodes.whole).max())
+    peak = float(np.abs(decodes.whole).max())
 
     def describe(samples: pcm.Samples) -> dict[str, object]:
         error = np.abs(samples - decodes.whole) / peak
@@ -120,7 +121,7 @@ def _render(decodes: Decodes, settings: Settings) -> Response:
     )
 
 
-def _columns(magnitudes: pcm.Samples) -> list[float]:
+def _columns(magnitudes: NDArray[np.floating]) -> list[float]:
     """The largest value in each of equal stretches, which is all that a drawing needs."""
     starts = np.arange(_COLUMNS) * len(magnitudes) // _COLUMNS
     return [float(f"{value:.3g}") for value in np.maximum.reduceat(magnitudes, starts)]

@@ -6,6 +6,7 @@ import sys
 import threading
 
 import pytest
+import trustme
 from scripted import closed_port
 from serving import running
 from tone import ToneModel, tone_service
@@ -231,3 +232,15 @@ with BlockingClient({url!r}) as client:
     next(client.speak(tokens()))
 """
     subprocess.run([sys.executable, "-c", code], check=True, timeout=60)
+
+
+async def test_tls_is_verified_against_the_systems_certificates(service, tmp_path, monkeypatch):
+    authority, pem = trustme.CA(), tmp_path / "server.pem"
+    authority.issue_cert("127.0.0.1").private_key_and_cert_chain_pem.write_to_path(pem)
+    authority.cert_pem.write_to_path(tmp_path / "authority.pem")
+    with running(service, ServerConfig(tls_cert=pem, tls_key=pem)) as url:
+        with pytest.raises(ConnectionFailedError, match="certificate"):
+            await Client(url).__aenter__()
+        monkeypatch.setenv("SSL_CERT_FILE", str(tmp_path / "authority.pem"))
+        async with Client(url) as client:
+            assert await client.synthesize("Hi.")
