@@ -38,7 +38,7 @@ TEXT = (
 FRAMES, SECONDS = 250, 10
 ROWS = FRAMES + CODEBOOKS - 1
 CHECKED_ROWS = 12
-CALLERS = (256, 512, 768, 1024, 1280, 1536)
+CALLERS = (256, 512, 640, 768, 1024)
 FIRST_AUDIO_MS, BUFFER = 300, 0.15
 
 
@@ -152,19 +152,29 @@ def long_request(url, segments):
     print(f"one request of {trace.audio_seconds:.0f} s took {trace.arrivals[-1]:.1f} s")
 
 
+def report(title, run):
+    found = summarize(run)
+    first, lag = found["first_audio_ms"], found["bench_lag_ms"]["p99"]
+    print(
+        f"{title}: first audio p50 {first['p50']} ms, p95 {first['p95']} ms,",
+        f"{found['underruns']} underruns, {found['errors']} errors in {len(run.traces)} requests,",
+        f"{found['throughput']} audio s/s, client lag p99 {lag} ms",
+        *found["error_messages"],
+    )
+
+
 def holds(url, callers, seconds):
     """Callers arrive at random, at the rate that keeps ``callers`` of them listening at once."""
     rate = callers / SECONDS
     run = request(url, rate=rate, requests=round(rate * seconds), warmup=0)
-    found = summarize(run)
-    first = found["first_audio_ms"]
-    print(
-        f"{callers} callers: first audio p50 {first['p50']} ms, p95 {first['p95']} ms, "
-        f"{found['underruns']} underruns, {found['errors']} errors in {len(run.traces)} requests, "
-        f"{found['throughput']} audio s/s, client lag p99 {found['bench_lag_ms']['p99']} ms",
-        *found["error_messages"],
-    )
+    report(f"{callers} callers arriving steadily", run)
     return is_clean(run, FIRST_AUDIO_MS)
+
+
+def burst(url, callers):
+    """All start in the same instant, and ask again as soon as they have all their audio."""
+    run = request(url, concurrency=callers, requests=2 * callers, warmup=0)
+    report(f"{callers} callers starting together", run)
 
 
 def largest_count(url, counts, seconds):
@@ -198,6 +208,7 @@ def main():
         one_stream(url, "afterwards")
         most = largest_count(url, (10,) if small else CALLERS, 3 if small else 20)
         print(f"most callers with no underrun and p95 within {FIRST_AUDIO_MS} ms: {most}")
+        burst(url, 2 if small else CALLERS[0])
     if not small:
         subprocess.run([sys.executable, Path(__file__).with_name("codec_gpu.py")], check=True)
 

@@ -99,7 +99,8 @@ class HiggsModel(Model[HiggsOptions, HiggsTake]):
 
     def warm_up(self) -> None:
         self.runner.warm_up()
-        take = HiggsSpeaker(self, None, self.options(max_frames=1), 0).begin("")
+        options = self.options.model_validate({"max_frames": 1})
+        take = HiggsSpeaker(self, None, options, 0).begin("")
         while not (take.finished or take.error):
             self.step([take])
         if take.error:

@@ -15,9 +15,9 @@ import torch.nn.functional as F
 from numpy.typing import NDArray
 from torch import Tensor
 
+from ...codecs.device import has_triton
 from ..transformer.attention import PagedAttention
 from ..transformer.graphs import Graphs, ladder
-from ..transformer.ops import can_fuse
 from ..transformer.pages import PAGE, allocate_cache
 from ..transformer.stack import MAX_POSITIONS, Stack
 from .rows import Ints, Rules
@@ -58,7 +58,7 @@ class Outcome:
 
     def __init__(self, like: Tensor) -> None:
         self._host = torch.empty(like.shape, dtype=like.dtype, pin_memory=like.is_cuda)
-        self._arrived = torch.cuda.Event() if like.is_cuda else None
+        self._arrived = torch.cuda.Event() if like.is_cuda else None  # type: ignore[no-untyped-call]
         self._count = 0
 
     def send(self, recent: Tensor) -> None:
@@ -89,7 +89,7 @@ class Runner:
         self._drawn = zeros(PASS_TOKENS, books, books)
         self._offsets = torch.arange(books, device=self.device) * rules.classes
         self._draws = 0
-        self._fused = can_fuse(self.device)
+        self._fused = has_triton(self.device)
         self._graphs = [
             Graphs(partial(self._forward, stack), _SIZES, self.device if self._fused else None)
             for stack in network.stacks
@@ -110,9 +110,9 @@ class Runner:
         tokens, self._draws = len(plan.places) // 2, len(plan.draws) // 3
         size = self._graphs[stack].padded(tokens)
         lines = np.zeros((size, self._plan.shape[1]), np.int32)
-        lines[:tokens, _PLACE].flat = plan.places
+        lines[:tokens, _PLACE].flat[:] = plan.places
         lines[:, _DRAW.start] = -1
-        lines[: self._draws, _DRAW].flat = plan.draws
+        lines[: self._draws, _DRAW].flat[:] = plan.draws
         lines[:, _IDS] = _FED_BACK
         for first, ids in plan.given:
             lines[first : first + len(ids), _IDS] = ids
@@ -144,7 +144,7 @@ class Runner:
 
     def _draw(self, logits: Tensor, slots: Tensor, numbers: Tensor, keys: Tensor) -> None:
         recent = self._recent[slots]
-        logits = logits.unflatten(1, (self.rules.codebooks, -1))
+        logits = logits.view(len(slots), self.rules.codebooks, -1)
         rows = self.rules.choose(logits, self._settings[slots], keys, numbers, recent)
         drawn = self._drawn[: len(slots)]
         drawn[:, :-1], drawn[:, -1] = recent[:, 1:], rows

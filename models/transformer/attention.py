@@ -4,7 +4,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from .ops import Store, can_fuse
+from ...codecs.device import has_triton
+from .ops import Store
 from .pages import PAGE
 
 
@@ -18,7 +19,7 @@ class PagedAttention:
     def __init__(self, cache: Tensor, table: Tensor, slots: Tensor, positions: Tensor) -> None:
         self._table, self._slots, self._positions = table, slots, positions
         self.store = Store(cache, self._rows(slots, positions))
-        self._runs = None if can_fuse(cache.device) else self._find_runs()
+        self._runs = None if has_triton(cache.device) else self._find_runs()
 
     def __call__(self, layer: int, q: Tensor, k: Tensor, v: Tensor) -> Tensor:
         """Keys and values are read from the cache, where the stack has just stored them."""
@@ -29,7 +30,7 @@ class PagedAttention:
             return attend(q, cache, self._table, self._slots, self._positions)
         mixed = []
         for tokens, rows, visible in self._runs:
-            keys, values = cache.index_select(2, rows).split(1)
+            keys, values = cache.index_select(2, rows).chunk(2)
             queries = q[None, tokens].transpose(1, 2)
             heads = F.scaled_dot_product_attention(queries, keys, values, visible, enable_gqa=True)
             mixed.append(heads[0].transpose(0, 1))
@@ -40,7 +41,7 @@ class PagedAttention:
 
     def _find_runs(self) -> list[tuple[slice, Tensor, Tensor]]:
         """List each sequence's tokens, the cache rows that they read, and their mask."""
-        slots, counts = self._slots.unique_consecutive(return_counts=True)
+        slots, counts = torch.unique_consecutive(self._slots, return_counts=True)
         positions = self._positions.tolist()
         runs, stop = [], 0
         for slot, count in zip(slots.tolist(), counts.tolist(), strict=True):

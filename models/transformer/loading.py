@@ -45,7 +45,9 @@ class StackLayout:
 
     def shapes(self, branch: str = "") -> dict[str, tuple[int, ...]]:
         """Every tensor that ``load`` reads, or that ``load_branch`` does."""
-        shapes = {f"{self.prefix}norm.weight": (self.config.hidden_size,)}
+        shapes: dict[str, tuple[int, ...]] = {
+            f"{self.prefix}norm.weight": (self.config.hidden_size,)
+        }
         for modules in (self._attention() | self._feed_forward(branch)).values():
             for index in range(self.config.layers):
                 shapes |= {self._name(index, module): shape for module, shape in modules.items()}
@@ -55,7 +57,7 @@ class StackLayout:
         weights.check(self.shapes())
         fields = self._attention() | self._feed_forward("")
         layers = [
-            Layer(**{"head_gains": None} | self._read(weights, index, fields, placement))
+            Layer(**self._read(weights, index, fields, placement))
             for index in range(self.config.layers)
         ]
         return Stack(self.config, layers, join(weights, [f"{self.prefix}norm.weight"], placement))

@@ -55,7 +55,7 @@ class Ops:
         """
         heads, kv_heads = self.config.heads, self.config.kv_heads
         cos, sin = turns[:, None].chunk(2, dim=2)
-        for index, part in enumerate(qkv.split([heads, kv_heads, kv_heads], dim=1)[:2]):
+        for index, part in enumerate([qkv[:, :heads], qkv[:, heads : heads + kv_heads]]):
             low, high = (part if gains is None else self.norm(part, gains.chunk(2)[index])).chunk(
                 2, dim=2
             )

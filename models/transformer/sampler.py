@@ -6,7 +6,7 @@ Noise is a hash of the row's key and the class, so a draw depends on nothing els
 import torch
 from torch import Tensor
 
-from .ops import can_fuse
+from ...codecs.device import has_triton
 
 FAILED = -1  # drawn from logits that are not numbers
 MIN_TEMPERATURE = 1e-5  # anything colder is greedy
@@ -19,7 +19,7 @@ def draw(logits: Tensor, settings: Tensor, keys: Tensor) -> Tensor:
     ``settings`` is float32 [rows, 3]: temperature, top-k and top-p. ``keys`` is int64 [rows], of
     which the low 32 bits count. Classes that tie at a cut are all kept.
     """
-    if can_fuse(logits.device):
+    if has_triton(logits.device):
         from . import triton_sampler
 
         return triton_sampler.draw(logits, settings, keys)

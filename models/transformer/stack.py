@@ -4,10 +4,12 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import TypeAlias
 
+import torch
 from torch import Tensor
 
+from ...codecs.device import has_triton
 from .config import StackConfig
-from .ops import Ops, Store, can_fuse
+from .ops import Ops, Store
 
 MAX_POSITIONS = 8192
 
@@ -19,11 +21,11 @@ Attend: TypeAlias = Callable[[int, Tensor, Tensor, Tensor], Tensor]
 class Layer:
     attention_gain: Tensor
     qkv: Tensor
-    head_gains: Tensor | None  # Qwen3's query and key norms, end to end
     out: Tensor
     mlp_gain: Tensor
     gate_up: Tensor
     down: Tensor
+    head_gains: Tensor | None = None  # Qwen3's query and key norms, end to end
 
 
 class Stack:
@@ -34,7 +36,7 @@ class Stack:
         self.layers = layers
         self.final_gain = final_gain
         self.ops = Ops(config)
-        if can_fuse(final_gain.device):
+        if has_triton(final_gain.device):
             from .triton_ops import TritonOps
 
             self.ops = TritonOps(config)
@@ -49,11 +51,11 @@ class Stack:
         gains = [*(layer.attention_gain for layer in self.layers), self.final_gain]
         residual, x = x.clone(), ops.norm(x, gains[0])
         for index, layer in enumerate(self.layers):
-            qkv = ops.linear(x, layer.qkv).unflatten(1, (-1, config.head_dim))
+            qkv = ops.linear(x, layer.qkv).view(len(x), -1, config.head_dim)
             ops.rotate(
                 qkv, layer.head_gains, turns, store and Store(store.cache[index], store.rows)
             )
-            q, k, v = qkv.split([config.heads, config.kv_heads, config.kv_heads], dim=1)
+            q, k, v = torch.split(qkv, [config.heads, config.kv_heads, config.kv_heads], dim=1)
             mixed = attend(index, q, k, v).flatten(1).contiguous()
             x = ops.project(mixed, layer.out, residual, layer.mlp_gain)
             x = ops.project(ops.gated(x, layer.gate_up), layer.down, residual, gains[index + 1])

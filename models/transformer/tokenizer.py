@@ -27,7 +27,7 @@ class TextTokenizer:
         self._tokenizer.no_padding()
         self._tokenizer.no_truncation()
         self.structural: dict[str, int] = {
-            token["content"]: self._tokenizer.token_to_id(token["content"])
+            token["content"]: self.token(token["content"])
             for token in spec["added_tokens"]
             if token["special"] and token["content"] != spec["model"].get("unk_token")
         }

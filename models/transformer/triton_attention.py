@@ -1,4 +1,4 @@
-# mypy: allow-untyped-defs, allow-untyped-calls, allow-untyped-decorators
+# mypy: allow-untyped-defs, allow-incomplete-defs, allow-untyped-calls, allow-untyped-decorators
 """Causal grouped-query attention over paged keys, for prompts and single tokens alike."""
 
 import math
@@ -13,7 +13,6 @@ from .triton_chain import await_previous, chained, release_next
 
 _MAX_SPLITS = 8
 _PROGRAMS = 256  # about two for each multiprocessor
-STAGES = 3
 
 
 def attend(q: Tensor, cache: Tensor, table: Tensor, slots: Tensor, positions: Tensor) -> Tensor:
@@ -46,7 +45,7 @@ def attend(q: Tensor, cache: Tensor, table: Tensor, slots: Tensor, positions: Te
         PAGE=PAGE,
         ROWS=max(16, triton.next_power_of_2(group)),
         BLOCK=block,
-        num_stages=STAGES if q.itemsize == 2 else 1,
+        num_stages=3 if q.itemsize == 2 else 1,
         **chained(q.device),
     )
     if splits > 1:

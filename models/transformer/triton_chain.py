@@ -1,4 +1,4 @@
-# mypy: allow-untyped-defs, allow-untyped-calls, allow-untyped-decorators
+# mypy: allow-untyped-defs, allow-incomplete-defs, allow-untyped-calls, allow-untyped-decorators
 """Chained launches: on Hopper and later, a kernel starts while the one before it is finishing.
 
 A chained kernel must call ``gdc_wait`` before it touches anything that its predecessors read or

@@ -1,7 +1,8 @@
-# mypy: allow-untyped-defs, allow-untyped-calls, allow-untyped-decorators
+# mypy: allow-untyped-defs, allow-incomplete-defs, allow-untyped-calls, allow-untyped-decorators
 """Products of a few tokens with a large matrix, which cost only the reading of that matrix."""
 
-from typing import NamedTuple
+from functools import cache
+from typing import Literal, NamedTuple, TypeAlias
 
 import torch
 import triton
@@ -16,27 +17,36 @@ class Tiling(NamedTuple):
     inputs: int  # of one turn of its loop
     stages: int
     splits: int = 1  # programs that share an output, each summing a part of the inputs
-    ahead: int = 0
-    late: bool = False
 
 
-MAX_TOKENS = 128
-TILINGS = {
-    "plain": Tiling(32, 256, 4, 1, 512),
-    "gated": Tiling(32, 128, 4, 1, 512),
-    "out": Tiling(32, 128, 4, 4, 512),
-    "down": Tiling(32, 128, 4, 4, 512),
+Kind: TypeAlias = Literal["plain", "gated", "split"]
+
+# The fastest in a whole Higgs v3 pass on an H100, by most tokens. Past 64, cuBLAS is faster.
+_TILINGS: dict[Kind, dict[int, Tiling]] = {
+    "plain": {16: Tiling(16, 256, 5), 64: Tiling(64, 128, 5)},
+    "gated": {16: Tiling(32, 256, 5), 32: Tiling(64, 128, 5), 64: Tiling(64, 64, 4)},
+    "split": {32: Tiling(32, 128, 5, splits=4), 64: Tiling(64, 64, 6, splits=4)},
 }
+_SHARED_BYTES = 220 << 10  # what those need of a multiprocessor
+_AHEAD = 512  # weights of each row that are prefetched
 
 
-def fits(x: Tensor, tiling: Tiling | None) -> bool:
+def choose_tiling(x: Tensor, kind: Kind) -> Tiling | None:
+    """``None`` means that this product is better left to the library."""
     tokens, inputs = x.shape
-    return (
-        tiling is not None
-        and tokens <= MAX_TOKENS
-        and x.itemsize == 2
-        and inputs % (tiling.inputs * tiling.splits) == 0
-    )
+    tiling = next((tiling for most, tiling in _TILINGS[kind].items() if tokens <= most), None)
+    if tiling is None or x.itemsize != 2 or not _has_room(x.device):
+        return None
+    span, rest = divmod(inputs, tiling.splits)
+    return None if rest or span % tiling.inputs or span < _AHEAD else tiling
+
+
+@cache
+def _has_room(device: torch.device) -> bool:
+    if device.type != "cuda":
+        return True
+    room: int = torch.cuda.get_device_properties(device).shared_memory_per_multiprocessor
+    return room >= _SHARED_BYTES
 
 
 def multiply(x: Tensor, weight: Tensor, tiling: Tiling, *, gated: bool = False) -> Tensor:
@@ -57,8 +67,7 @@ def multiply(x: Tensor, weight: Tensor, tiling: Tiling, *, gated: bool = False) 
         TOKENS=max(16, triton.next_power_of_2(tokens)),
         OUTPUTS=tiling.outputs,
         INPUTS=tiling.inputs,
-        AHEAD=tiling.ahead,
-        LATE=tiling.late,
+        AHEAD=_AHEAD,
         num_stages=tiling.stages,
         **chained(x.device),
     )
@@ -69,23 +78,22 @@ def multiply(x: Tensor, weight: Tensor, tiling: Tiling, *, gated: bool = False) 
 def _multiply(
     x, weight, out, tokens, outputs, inputs, span,
     GATED: tl.constexpr, TOKENS: tl.constexpr, OUTPUTS: tl.constexpr, INPUTS: tl.constexpr,
-    AHEAD: tl.constexpr, LATE: tl.constexpr, CHAIN: tl.constexpr,
+    AHEAD: tl.constexpr, CHAIN: tl.constexpr,
 ):  # fmt: skip
     first_row, split = tl.program_id(0) * OUTPUTS, tl.program_id(1)
     x += split * span
     weight += split * span
-    if CHAIN and AHEAD > 0:
+    if CHAIN:
         # Memory would sit idle during the small kernels that come before this one.
         PIECE: tl.constexpr = AHEAD * OUTPUTS // 128
         lane = tl.arange(0, 128)
         ahead = weight + tl.minimum(first_row + lane % OUTPUTS, outputs - 1) * inputs
-        ahead += tl.minimum(lane // OUTPUTS * PIECE, span - PIECE)
+        ahead += lane // OUTPUTS * PIECE
         prefetch(ahead, 2 * PIECE)
         if GATED:
             prefetch(ahead + outputs * inputs, 2 * PIECE)
     await_previous(CHAIN)
-    if not LATE:
-        release_next(CHAIN)
+    release_next(CHAIN)
 
     row, token, column = (
         first_row + tl.arange(0, OUTPUTS),
@@ -103,8 +111,6 @@ def _multiply(
         if GATED:
             lower = tl.load(weights + outputs * inputs + start, eviction_policy="evict_first")
             up = tl.dot(lower, value, up)
-    if LATE:
-        release_next(CHAIN)
     if GATED:
         total *= tl.sigmoid(total) * up
     places = (split * tokens + token[None, :]) * outputs + row[:, None]

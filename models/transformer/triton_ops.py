@@ -1,4 +1,4 @@
-# mypy: allow-untyped-defs, allow-untyped-calls, allow-untyped-decorators
+# mypy: allow-untyped-defs, allow-incomplete-defs, allow-untyped-calls, allow-untyped-decorators
 """Fused twins of ``ops``: each step between two matrix products is one launch, or none."""
 
 import torch
@@ -7,22 +7,22 @@ import triton
 import triton.language as tl
 from torch import Tensor
 
-from . import triton_matmul as matmul
 from .ops import Ops, Store
 from .triton_chain import await_previous, chained, release_next
+from .triton_matmul import choose_tiling, multiply
 
 _GATE_BLOCK = 1024
 
 
 class TritonOps(Ops):
     def linear(self, x: Tensor, weight: Tensor) -> Tensor:
-        if matmul.fits(x, tiling := matmul.TILINGS["plain"]):
-            return matmul.multiply(x, weight, tiling)[0]
+        if tiling := choose_tiling(x, "plain"):
+            return multiply(x, weight, tiling)[0]
         return F.linear(x, weight)
 
     def gated(self, x: Tensor, gate_up: Tensor) -> Tensor:
-        if matmul.fits(x, tiling := matmul.TILINGS["gated"]):
-            return matmul.multiply(x, gate_up, tiling, gated=True)[0]
+        if tiling := choose_tiling(x, "gated"):
+            return multiply(x, gate_up, tiling, gated=True)[0]
         width = len(gate_up) // 2
         out = x.new_empty(len(x), width)
         _gate[len(x), triton.cdiv(width, _GATE_BLOCK)](
@@ -31,8 +31,8 @@ class TritonOps(Ops):
         return out
 
     def project(self, x: Tensor, weight: Tensor, residual: Tensor, gain: Tensor) -> Tensor:
-        if matmul.fits(x, tiling := matmul.TILINGS["down" if x.shape[1] > 5000 else "out"]):
-            parts = matmul.multiply(x, weight, tiling)
+        if tiling := choose_tiling(x, "split"):
+            parts = multiply(x, weight, tiling)
         else:
             parts = F.linear(x, weight)[None]
         out = torch.empty_like(residual)

@@ -1,4 +1,4 @@
-# mypy: allow-untyped-defs, allow-untyped-calls, allow-untyped-decorators
+# mypy: allow-untyped-defs, allow-incomplete-defs, allow-untyped-calls, allow-untyped-decorators
 """The fused twin of ``sampler.draw``. It finds both cuts by bisection, so it sorts nothing."""
 
 import triton

@@ -95,8 +95,8 @@ def _seeded(shapes, device, dtype):
     tensors = {}
     for name, shape in shapes.items():
         mean, spread = (1, 0.1) if len(shape) == 1 else (0, shape[1] ** -0.5)
-        if "mlp.down_proj" in name:
-            spread *= 4  # or the tied head gives back its input, and codes get stuck
+        if "mlp.down_proj" in name and shape[0] == SMALL["hidden_size"]:
+            spread *= 4  # or two layers hand the tied head its own input, and codes get stuck
         tensor = torch.empty(shape, device=device).normal_(mean, spread, generator=generator)
         tensors[name] = tensor.to(dtype)
     return tensors

@@ -26,12 +26,12 @@ def normal(*shape, dtype=torch.float32):
 def plain_twins(monkeypatch):
     torch.manual_seed(0)
     for module in (attention, sampler):
-        monkeypatch.setattr(module, "can_fuse", lambda device: False)
+        monkeypatch.setattr(module, "has_triton", lambda device: False)
 
 
 @pytest.mark.parametrize(
     ("tokens", "inputs", "dtype", "tolerance"),
-    [(3, 2048, torch.float16, 4e-3), (17, 2048, torch.float16, 4e-3), (3, 40, torch.float32, 1e-5)],
+    [(3, 2048, torch.float16, 4e-3), (33, 2048, torch.float16, 4e-3), (3, 40, torch.float32, 1e-5)],
 )
 def test_products(tokens, inputs, dtype, tolerance):
     x, weight = normal(tokens, inputs, dtype=dtype), normal(80, inputs, dtype=dtype) / inputs**0.5
