@@ -250,8 +250,9 @@ class Job(Lane):
         parts, part = self._parts, self.generating
         ready = parts[0].ready / self._rate if parts else 0.0
         self.undecoded = ready + (parts[1].ready / self._rate if len(parts) > 1 else 0.0)
-        upcoming = () if self._failing else self._script.upcoming
+        upcoming = self._script.upcoming
         can_begin = bool(upcoming) and isinstance(upcoming[0], Piece) and self._has_room()
+        can_begin &= not self._failing
         self.wants_step = (part is not None or can_begin) and self.undecoded < _MAX_UNDECODED
         self.starting = part is None or not part.frames
         self.growing = self.wants_step and part is not None and part is parts[0]

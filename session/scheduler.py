@@ -4,7 +4,7 @@ This is policy alone. It holds no tensors and reads no clock, and every quantity
 """
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Generic, TypeVar
 
@@ -99,7 +99,7 @@ def plan(lanes: Iterable[LaneT], now: float) -> Plan[LaneT]:
         return _batch(readers, steppers, now)
     if steps and _step_goes_first(steps[0], reads[0]):
         return Plan([], steppers)
-    return Plan([(readers[0], _chunk(readers[0], _time_each(readers, now)))], [])
+    return Plan([(readers[0], _chunk(readers[0], now))], [])
 
 
 def full_chunk(costs: Costs, max_read: float) -> float:
@@ -126,17 +126,14 @@ def _is_due(lane: Lane, now: float, horizon: float) -> bool:
     return lane.ready >= min(lane.dry_at - now, lane.max_read)
 
 
-def _time_each(readers: Sequence[Lane], now: float) -> float:
-    """How long a read may take if every playing listener is to get one, with time to spare."""
-    slacks = (lane.dry_at - now for lane in readers if lane.playing and not lane.late)
-    return min((slack / (3 * turns) for turns, slack in enumerate(slacks, 1)), default=math.inf)
-
-
-def _chunk(lane: Lane, time: float) -> float:
+def _chunk(lane: Lane, now: float) -> float:
     costs = lane.costs
     if lane.fixed is not None:
         wanted = lane.fixed
     elif lane.playing:
+        # Only its own slack counts. Shrinking chunks for a crowd would spend on overhead the very
+        # time that the crowd needs, and the slack would never come back.
+        time = math.inf if lane.late else (lane.dry_at - now) / 3
         wanted = min(max(costs.affordable(time), SMALL_CHUNK), full_chunk(costs, lane.max_read))
     else:
         # The first chunk has to last until the second is there.
@@ -155,7 +152,7 @@ def _batch(readers: list[LaneT], steppers: list[LaneT], now: float) -> Plan[Lane
     reads = []
     for lane in readers:
         if spare > 0 or not lane.playing or lane.dry_at < now + MARGIN + 2 * step:
-            seconds = _chunk(lane, math.inf)
+            seconds = _chunk(lane, now)
             spare -= costs.read(seconds)
             reads.append((lane, seconds))
     return Plan(reads, steppers, hurry)

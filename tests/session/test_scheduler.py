@@ -145,6 +145,15 @@ def test_a_burst_starts_in_order_and_opens_no_gap_in_those_who_have_started():
     assert not gaps(callers)
 
 
+@pytest.mark.parametrize("apart", [1e-6, 0.03])
+def test_a_server_nearly_at_its_capacity_stays_gapless(apart):
+    costs = SENTENCES_ON_A_CPU.costs()
+    share = costs.stream(scheduler.full_chunk(costs, MAX_READ)) + SENTENCES_ON_A_CPU.step / 5
+    arrivals = [apart * n for n in range(int(0.95 / share))]
+    callers, _ = simulate(SENTENCES_ON_A_CPU, arrivals, [6.0, 6.0, 4.0, 5.0, 4.0])
+    assert not gaps(callers)
+
+
 def test_a_stream_that_cannot_keep_up_does_not_take_the_others_with_it():
     def ask_for_tiny_chunks(callers):
         callers[0].fixed = 0.002

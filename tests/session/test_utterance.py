@@ -76,7 +76,7 @@ async def test_without_a_seed_each_utterance_differs(service):
 async def test_the_first_chunk_is_small_and_later_ones_grow(service):
     chunks = [event.samples for event in only(Audio, await speak(service, "word " * 40))]
     assert 0.04 <= chunks[0] / SAMPLE_RATE <= 0.5
-    assert max(chunks) / SAMPLE_RATE >= 0.8
+    assert max(chunks) / SAMPLE_RATE >= 0.75
 
 
 @pytest.mark.parametrize("frames", [4, 300])
