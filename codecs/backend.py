@@ -24,6 +24,7 @@ class Read:
     length: int  # of the whole stream, in frames
     speaker: int
     ring: Tensor | None
+    abandoned: bytearray  # one byte, set once nobody wants the samples
 
     def frame_range(self, start: int, stop: int) -> NDArray[Any]:
         return self.frames[start - self.offset : stop - self.offset]

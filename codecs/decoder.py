@@ -130,6 +130,7 @@ class Stream:
         self._offset = 0
         self._position = 0
         self._ended = False
+        self._abandoned = bytearray(1)
 
     @property
     def held_frames(self) -> int:
@@ -156,6 +157,10 @@ class Stream:
         """No more frames will come, so all samples are final."""
         self._ended = True
 
+    def abandon(self) -> None:
+        """Let a read in progress stop early; from here on samples may be zeros. Any thread may."""
+        self._abandoned[0] = 1
+
     def push(self, frames: Tensor) -> Tensor:
         """Add frames and return the samples that are now final, which may be none."""
         self.feed(frames)
@@ -173,7 +178,16 @@ class Stream:
             )
         length = self._offset + len(self._frames) if self._ended else OPEN_ENDED
         first, stop = self._position, self._position + samples
-        return Read(first, stop, self._frames, self._offset, length, self._speaker, self._ring)
+        return Read(
+            first,
+            stop,
+            self._frames,
+            self._offset,
+            length,
+            self._speaker,
+            self._ring,
+            self._abandoned,
+        )
 
     def advance(self, samples: int) -> None:
         self._position += samples

@@ -76,7 +76,9 @@ class CpuBackend(Backend):
         jobs["rings"] = 0
         if read.ring is not None:
             jobs["rings"] = (self._ring_bytes + read.ring.data_ptr()) * (self._ring_bytes >= 0)
-        _kernel.convolve(self.isa.number, jobs, torch.get_num_threads())
+        _kernel.convolve(self.isa.number, jobs, torch.get_num_threads(), read.abandoned)
+        if read.abandoned[0]:  # the scratch memory still holds another stream's audio
+            return torch.from_numpy(np.zeros(read.stop - read.first, np.float32))
         base = first_steps[self.program.output.node]
         return torch.from_numpy(self._output[read.first - base : read.stop - base].copy())
 

@@ -8,17 +8,36 @@
 #define PANEL (2 * LANES)
 /* A task's rows are few enough to stay in the second-level cache while every panel passes. */
 #define BLOCK_BYTES (192 * 1024)
+/* In floats: a cache line, and how far ahead of their use weights are asked for. */
+#define LINE 16
+#define WEIGHTS_AHEAD 2048
 
 typedef struct {
     vec sums[TILE_ROWS][2];
 } Tile;
 
-INLINE const float *step_at(const View *view, int64_t step, const float *zeros) {
-    if (step < 0 || step >= view->length) return zeros;
+INLINE const float *step_at(const Conv *job, int64_t step) {
+    const View *view = &job->source;
+    if ((uint64_t)step >= (uint64_t)view->length) return job->zeros;
     return view->data + (step - view->origin) * view->stride;
 }
 
-/* `rows` and `vectors` are constants at every call, so the loops over them unroll. */
+/* Keeps a value in its register: the optimiser would otherwise trade it for a dozen, and spill. */
+#define PIN(value) __asm__("" : "+r"(value))
+
+/* One channel of one tap. `rows` and `vectors` are constants, so the loops over them unroll. */
+#define ACCUMULATE(input)                                                                    \
+    do {                                                                                     \
+        vec weight[2];                                                                       \
+        for (int v = 0; v < vectors; v++) weight[v] = load(weights + v * LANES);             \
+        for (int line = 0; line < PANEL; line += LINE)                                       \
+            __builtin_prefetch(weights + WEIGHTS_AHEAD + line, 0, 2);                        \
+        _Pragma("GCC unroll 16") for (int r = 0; r < rows; r++) {                            \
+            vec x = splat(input);                                                            \
+            for (int v = 0; v < vectors; v++) sums[r][v] = FMA(x, weight[v], sums[r][v]);    \
+        }                                                                                    \
+    } while (0)
+
 INLINE void multiply_fixed(const int rows, const int vectors, const Conv *job, int64_t row,
                            const float *weights, const float *bias, Tile *tile) {
     vec sums[TILE_ROWS][2];
@@ -26,19 +45,27 @@ INLINE void multiply_fixed(const int rows, const int vectors, const Conv *job, i
     for (int r = 0; r < rows; r++)
         for (int v = 0; v < vectors; v++) sums[r][v] = load(bias + v * LANES);
     for (int64_t tap = 0; tap < job->taps; tap++) {
-        const float *steps[TILE_ROWS], *end = weights + job->depth * PANEL;
-#pragma GCC unroll 16
-        for (int r = 0; r < rows; r++)
-            steps[r] = step_at(&job->source, row + r + job->first_tap + tap * job->dilation,
-                               job->zeros);
-        for (int64_t channel = 0; weights < end; channel++, weights += PANEL) {
-            vec weight[2];
-            for (int v = 0; v < vectors; v++) weight[v] = load(weights + v * LANES);
-#pragma GCC unroll 16
-            for (int r = 0; r < rows; r++) {
-                vec x = splat(steps[r][channel]);
-                for (int v = 0; v < vectors; v++) sums[r][v] = FMA(x, weight[v], sums[r][v]);
+        const int64_t step = row + job->first_tap + tap * job->dilation;
+        const float *end = weights + job->depth * PANEL;
+        if (step >= 0 && step + rows <= job->source.length) {
+            /* Evenly spaced rows need one pointer for every three: p, p + s and p + 2 s. */
+            int64_t spacing = sizeof(float) * job->source.stride;
+            const char *triples[TILE_ROWS / 3];
+            for (int n = 0; 3 * n < rows; n++)
+                triples[n] = (const char *)step_at(job, step) + 3 * n * spacing;
+            for (; weights < end; weights += PANEL) {
+                PIN(spacing);
+                ACCUMULATE(*(const float *)(triples[r / 3] + r % 3 * spacing));
+                for (int n = 0; 3 * n < rows; n++) {
+                    triples[n] += sizeof(float);
+                    PIN(triples[n]);
+                }
             }
+        } else {
+            const float *steps[TILE_ROWS];
+            for (int r = 0; r < rows; r++) steps[r] = step_at(job, step + r);
+            for (int64_t channel = 0; weights < end; channel++, weights += PANEL)
+                ACCUMULATE(steps[r][channel]);
         }
     }
 #pragma GCC unroll 16
@@ -49,10 +76,10 @@ INLINE void multiply_fixed(const int rows, const int vectors, const Conv *job, i
 static TARGET __attribute__((noinline)) void multiply(int rows, int vectors, const Conv *job,
                                                       int64_t row, const float *weights,
                                                       const float *bias, Tile *tile) {
-#define ROWS(n)                                                          \
-    case n:                                                              \
+#define ROWS(n)                                                                \
+    case n:                                                                    \
         if (vectors == 2) multiply_fixed(n, 2, job, row, weights, bias, tile); \
-        else multiply_fixed(n, 1, job, row, weights, bias, tile);        \
+        else multiply_fixed(n, 1, job, row, weights, bias, tile);              \
         break;
     switch (rows) {
         ROWS(1) ROWS(2) ROWS(3) ROWS(4) ROWS(5) ROWS(6)
@@ -100,6 +127,17 @@ INLINE void finish(const Conv *job, Tile *tile, int rows, int v, int64_t row, in
         store_some(activated + at + r * columns, activate(activation, y[r], first, gain), count);
 }
 
+/* Asks for what `finish` will touch, so that it arrives while the tile is being multiplied. */
+INLINE void prefetch_results(const Conv *job, int rows, int64_t row, int64_t column) {
+    for (int n = 0; n < 2; n++) {
+        const View *addend = &job->addends[n];
+        for (int64_t r = row; job->outputs[n] && r < row + rows; r++)
+            __builtin_prefetch(job->outputs[n] + (r - job->origin) * job->columns + column, 1);
+        for (int64_t r = row; addend->data && r < row + rows; r++)
+            __builtin_prefetch(addend->data + (r - addend->origin) * addend->stride + column);
+    }
+}
+
 /* A gated panel holds one vector of tanh columns and their sigmoid partners. */
 INLINE int64_t panel_columns(const Conv *job) { return job->gated ? LANES : PANEL; }
 
@@ -112,10 +150,12 @@ static TARGET void convolve_rows(const Conv *job, int64_t panel, int64_t row, in
     for (int64_t tiles = ceil_div(stop - row, TILE_ROWS); tiles; tiles--) {
         const int rows = (int)ceil_div(stop - row, tiles);
         Tile tile;
+        for (int64_t at = 0; at < count; at += LINE) prefetch_results(job, rows, row, column + at);
         multiply(rows, vectors, job, row, weights, job->bias + panel * PANEL, &tile);
         for (int v = 0; v * LANES < count; v++) {
-            if (count - v * LANES >= LANES) finish(job, &tile, rows, v, row, column + v * LANES, LANES);
-            else finish(job, &tile, rows, v, row, column + v * LANES, count - v * LANES);
+            const int64_t at = v * LANES;
+            if (count - at >= LANES) finish(job, &tile, rows, v, row, column + at, LANES);
+            else finish(job, &tile, rows, v, row, column + at, count - at);
         }
         row += rows;
     }

@@ -51,14 +51,17 @@ static int run_attention(const Isa *isa, const void *record, int threads) {
 static PyObject *run_table(PyObject *args, size_t size, int (*run)(const Isa *, const void *, int)) {
     int isa, threads, failed = 0;
     Py_buffer table;
-    if (!PyArg_ParseTuple(args, "iy*i", &isa, &table, &threads)) return NULL;
+    PyObject *flag = NULL;
+    if (!PyArg_ParseTuple(args, "iy*i|Y", &isa, &table, &threads, &flag)) return NULL;
+    /* Another thread may set this byte, to have the rest of the table skipped. */
+    const volatile char *abandoned = flag ? PyByteArray_AS_STRING(flag) : "";
     if (isa < 0 || isa >= isa_count || table.len % size) {
         PyBuffer_Release(&table);
         return PyErr_Format(PyExc_ValueError, "the kernel is out of date: reinstall Legato");
     }
     Py_BEGIN_ALLOW_THREADS
     threads = pool_enter(threads);
-    for (Py_ssize_t at = 0; at < table.len && !failed; at += size)
+    for (Py_ssize_t at = 0; at < table.len && !failed && !*abandoned; at += size)
         failed = run(isas[isa], (const char *)table.buf + at, threads);
     pool_leave();
     Py_END_ALLOW_THREADS

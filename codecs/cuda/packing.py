@@ -16,17 +16,20 @@ class Tile(NamedTuple):
     rows: int
     columns: int
     depth: int
-    warps: int
     stages: int
 
 
 def choose_tile(op: Op) -> Tile:
     """The tile depends on the op alone: a batch that chose it could change the rounding."""
     _, depth, width = op.weight.shape
+    # The deepest layers have few rows, so only small tiles spread one stream over the device.
+    if depth >= 512:
+        return Tile(64, 64, 64, stages=3)
     if width >= 128:
-        return Tile(128, 128, 32, warps=8, stages=3)
-    columns = 64 if width > 32 else 32 if width > 16 or op.gated else 16
-    return Tile(128, columns, 32 if depth > 16 else 16, warps=4, stages=3)
+        return Tile(64, 128, 32, stages=4)
+    if width > 32:
+        return Tile(64, 64, 32, stages=3)
+    return Tile(128, 32 if width > 16 or op.gated else 16, 32, stages=2)
 
 
 def constant_arguments(op: Op, device: torch.device) -> dict[str, Any]:
@@ -60,7 +63,6 @@ def constant_arguments(op: Op, device: torch.device) -> dict[str, Any]:
         "ROWS": tile.rows,
         "COLUMNS": tile.columns,
         "DEPTH": tile.depth,
-        "num_warps": tile.warps,
         "num_stages": tile.stages,
     }
 

@@ -196,3 +196,11 @@ def test_a_stack_that_cannot_be_fused_is_refused():
     ]:
         with pytest.raises(ValueError, match=problem):
             Decoder(description)
+
+
+def test_an_abandoned_stream_hears_nothing_of_another():
+    shared, frames = decoder("higgs"), random_frames(stack("higgs"), 12)
+    expected, stream = shared.decode(frames), shared.stream()
+    stream.abandon()
+    assert not stream.push(frames).any()
+    assert torch.equal(shared.decode(frames), expected)
