@@ -28,6 +28,7 @@ _MOST_FRAMES = 256
 _CALIBRATION_TEXT = "1, 2, 3, 4, 5. 689, 1745."
 _CALIBRATION_PEAK = 0.5
 _MOST_GAIN = 4.0
+_NORMAL_QUANTILES = torch.special.ndtri((torch.arange(1 << 16) + 0.5) / (1 << 16)).numpy()
 
 
 class PiperOptions(ModelOptions):
@@ -113,10 +114,10 @@ class PiperModel(Model[PiperOptions, PiperTake]):
     ) -> tuple[Floats, np.ndarray[tuple[int, ...], np.dtype[np.int64]]]:
         """All noise is drawn here, so how the frames are chunked later cannot change it."""
         hidden, mean, log_deviation = self._encode(ids)
-        noise = random.standard_normal((2, len(ids)), np.float32) * np.float32(speaker.noise_w)
+        noise = _normal(random, 2, len(ids)) * np.float32(speaker.noise_w)
         lengths = self._predict_durations(hidden, noise, speaker.row) * speaker.length_scale
         frames = np.ceil(lengths).clip(1, _MOST_FRAMES).astype(np.int64)
-        latents = random.standard_normal((int(frames.sum()), mean.shape[1]), np.float32)
+        latents = _normal(random, int(frames.sum()), mean.shape[1])
         latents *= (np.exp(log_deviation) * speaker.noise_scale).repeat(frames, axis=0)
         latents += mean.repeat(frames, axis=0)
         return latents, frames
@@ -138,3 +139,10 @@ class PiperModel(Model[PiperOptions, PiperTake]):
             return 1.0
         peak = float(np.abs(self.decoder.decode(take.frames[0]).numpy()).max())
         return round(max(_CALIBRATION_PEAK / max(peak, _CALIBRATION_PEAK / _MOST_GAIN), 1.0), 1)
+
+
+def _normal(random: np.random.Generator, rows: int, columns: int) -> Floats:
+    """Gaussian noise by table look-up. numpy's own sampler would cost a tenth of first audio."""
+    bits = random.bit_generator.random_raw(-(-rows * columns // 4)).view(np.uint16)
+    noise: Floats = _NORMAL_QUANTILES.take(bits[: rows * columns], mode="wrap")
+    return noise.reshape(rows, columns)
