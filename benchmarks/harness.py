@@ -10,6 +10,8 @@ from pathlib import Path
 
 import httpx
 
+from legato.models.piper.files import locate
+
 # Seeded checkpoints are no part of the product, so their builders live with the tests.
 sys.path.append(str(Path(__file__).resolve().parents[1] / "tests" / "support"))
 
@@ -43,3 +45,15 @@ def _wait_until_healthy(server, url):
                 return
         time.sleep(0.2)
     raise RuntimeError(f"the server exited with status {server.returncode}")
+
+
+def piper_tts(model, threads):
+    """The peer: piper-tts with the same voice file, on that many threads."""
+    # Not before legato.models.piper, which turns ONNX Runtime's telemetry off.
+    import onnxruntime
+    from piper import PiperVoice
+
+    voice, options = PiperVoice.load(locate(model)), onnxruntime.SessionOptions()
+    options.intra_op_num_threads = threads
+    voice.session = onnxruntime.InferenceSession(locate(model), options, ["CPUExecutionProvider"])
+    return voice
