@@ -33,7 +33,7 @@ def prepare_clip(samples: Samples, sample_rate: int, *, may_cut: bool) -> Sample
         keep[start + _PAUSE if start else 0 : stop - _PAUSE if stop < len(clip) else stop] = False
     clip = _drop_lead(clip[keep], _LEAD)
     clip = _drop_lead(clip[::-1], _TAIL)[::-1]
-    return clip.ravel().astype(np.float32) / _FULL_SCALE
+    return (clip.ravel() / _FULL_SCALE).astype(np.float32)
 
 
 def _by_millisecond(pcm: _Pcm, width: int) -> _Pcm:

@@ -71,7 +71,8 @@ class OmniVoiceModel(Model[OmniVoiceOptions, OmniVoiceTake]):
 
     def warm_up(self) -> None:
         self._unmasker.warm_up()
-        take = self.open(self.voices[0], OmniVoiceOptions(steps=1), seed=0).begin("Hello.")
+        options = OmniVoiceOptions.model_validate({"steps": 1})
+        take = self.open(self.voices[0], options, seed=0).begin("Hello.")
         while take.canvas:
             self.step([take])
 

@@ -8,11 +8,11 @@ import torch.nn.functional as F
 from pydantic import BaseModel, Field, NonNegativeInt, PositiveInt
 from torch import Tensor
 
+from ...codecs.device import has_triton
 from ...codecs.weights import Weights
 from ..base import Placement
 from ..transformer.config import StackConfig
 from ..transformer.loading import StackLayout, join
-from ..transformer.ops import can_fuse
 from .ops import StepOps
 from .packing import Plan
 
@@ -51,7 +51,7 @@ class Network:
         weights.check(config.shapes())
         self.config = config
         self.device = placement.device
-        self.fused = can_fuse(self.device)
+        self.fused = has_triton(self.device)
         self._table = F.pad(join(weights, [_AUDIO, _TEXT], placement), (0, 0, 0, 1))
         self._heads = join(weights, [_HEADS], placement)
         self._stack = config.layout.load(weights, placement)
@@ -81,7 +81,7 @@ class Network:
         # The heads are linear and a softmax ignores a shift, so guiding the hidden states equals
         # guiding the log-probabilities, with one product in place of two.
         guided = torch.addcmul(prompted, plan.guidance[:, None], prompted - alone)
-        return F.linear(guided.to(x.dtype), self._heads).unflatten(1, (self.config.codebooks, -1))
+        return F.linear(guided.to(x.dtype), self._heads).view(len(guided), -1, self.config.classes)
 
     def step(self, row: Tensor, plan: Plan) -> Tensor:
         """Reveal each canvas's best cells, and return the rows of all their frames."""

@@ -13,15 +13,17 @@ class StepOps:
     def __init__(self, plan: Plan, codebooks: int) -> None:
         starts, firsts, stops = plan.tiles.T
         self._documents = (stops - firsts)[starts == firsts].tolist()
-        _, cells = plan.owners.unique_consecutive(return_counts=True)
+        cells = plan.owners.bincount()[1:].flip(0)
         self._canvases = (cells // codebooks).tolist()
 
     def attend(self, layer: int, q: Tensor, k: Tensor, v: Tensor) -> Tensor:
         """Bidirectional inside a document, and nothing across."""
         parts = (x[None].transpose(1, 2).split_with_sizes(self._documents, 2) for x in (q, k, v))
         mixed = [
-            F.scaled_dot_product_attention(*document, enable_gqa=True)[0].transpose(0, 1)
-            for document in zip(*parts, strict=True)
+            F.scaled_dot_product_attention(queries, keys, values, enable_gqa=True)[0].transpose(
+                0, 1
+            )
+            for queries, keys, values in zip(*parts, strict=True)
         ]
         return torch.cat(mixed)
 

@@ -54,7 +54,7 @@ class Plan:
     """All that the host tells a pass, as views of one int32 buffer, so that it is one upload."""
 
     def __init__(self, buffer: Tensor, shape: Shape, codebooks: int) -> None:
-        parts = iter(buffer.split(self._sizes(shape, codebooks)))
+        parts = iter(buffer.split_with_sizes(self._sizes(shape, codebooks)))
         # By token: its place in its document.
         self.positions = next(parts)
         # By tile: its first token, and its document's first and past-the-last. Zeros if unused.

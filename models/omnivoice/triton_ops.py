@@ -1,4 +1,4 @@
-# mypy: allow-untyped-defs, allow-untyped-calls, allow-untyped-decorators
+# mypy: allow-untyped-defs, allow-incomplete-defs, allow-untyped-calls, allow-untyped-decorators
 """Fused twins of ``ops``. They read the plan on the device, so a CUDA graph can hold them."""
 
 import math
@@ -30,9 +30,9 @@ class TritonStepOps:
             DIM=dim,
             SCALE=math.log2(math.e) / math.sqrt(dim),
             QUERIES=TILE,
-            KEYS=128 // q.itemsize,
+            KEYS=32,
             WIDTH=max(16, triton.next_power_of_2(dim)),
-            num_stages=4 // q.itemsize,  # within the 99 KB of shared memory of consumer cards
+            num_stages=3 if q.itemsize == 2 else 1,  # within consumer cards' 99 KB of shared memory
             **chained(q.device),
         )
         return out

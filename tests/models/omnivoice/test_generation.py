@@ -8,7 +8,7 @@ from triton_interpreter import DEVICE
 
 from legato.errors import GenerationError, TooLargeError
 from legato.models.base import Placement, Reference
-from legato.models.omnivoice import packing
+from legato.models.omnivoice import network, packing
 from legato.models.omnivoice.speaker import MAX_FRAMES
 from legato.models.registry import load_model
 
@@ -138,11 +138,13 @@ def test_the_mask_is_never_predicted(omni_folder):
     assert max(map(max, codes)) < 1024
 
 
-def test_kernels_in_padded_passes_give_the_packages_codes(omni_folder, package):
-    """On a GPU this runs the captured graphs, and anywhere else Triton's interpreter."""
-    pytest.importorskip("triton")
+@pytest.mark.parametrize("fused", [True, False])
+def test_kernels_and_plain_ops_give_the_packages_codes(omni_folder, package, monkeypatch, fused):
+    """Fused passes are padded: captured graphs on a GPU, and elsewhere Triton's interpreter."""
+    if fused:
+        pytest.importorskip("triton")
+    monkeypatch.setattr(network, "has_triton", lambda device: fused)
     model = load_model(str(omni_folder), Placement(torch.device(DEVICE), torch.float32))
-    model.network.fused = True
     requests = [
         ("Hello there, how are you today? Fine.", {"steps": 2, "seed": 3}),  # two tiles each
         ("Hi.", STILL | {"steps": 3, "guidance": 0}),
