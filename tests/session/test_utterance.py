@@ -3,6 +3,7 @@
 import asyncio
 import gc
 import itertools
+import threading
 import weakref
 
 import numpy as np
@@ -235,6 +236,24 @@ async def test_cancel_stops_the_work_and_leaves_the_next_utterance_alone(trickle
     await eventually(lambda: not model.open_takes and not model.open_speakers)
     assert model.steps <= steps + 1
     assert audio_of(await speak(trickle, TEXT, seed=1)) == expected
+
+
+async def test_cancel_interrupts_a_read_in_progress(service, monkeypatch):
+    backend = service.models[0].decoder.backend
+    run, reads, cancelled = backend.run, [], threading.Event()
+
+    def slow_run(batch):
+        reads.extend(batch)
+        cancelled.wait(30)
+        return run(batch)
+
+    monkeypatch.setattr(backend, "run", slow_run)
+    with service.open(await service.resolve({})) as utterance:
+        utterance.push(TEXT)
+        await eventually(lambda: reads)
+        assert not reads[0].abandoned[0]
+    cancelled.set()
+    assert reads[0].abandoned[0]
 
 
 async def test_cancel_wakes_a_waiting_reader_and_a_timed_out_read_loses_nothing(service):
