@@ -1,0 +1,169 @@
+"""Whether a server stays as it was: after one huge request, with long text, and over many requests.
+
+python benchmarks/soak.py
+"""
+
+import asyncio
+import random
+import re
+import statistics
+from contextlib import aclosing, contextmanager
+
+import httpx
+import psutil
+from harness import served
+from load_tools import PARAGRAPH, SHORT, Targets, arguments, listen, sample_during
+
+from legato.errors import LegatoError
+from legato.stream_server.client import Audio, Client
+
+WORDS = re.findall(r"[a-z]+", PARAGRAPH.lower())
+SOAK_CALLERS = 4
+SOAK_ROUNDS = 10
+
+
+@contextmanager
+def fresh_server(model):
+    """Each measure gets its own, since memory that one has raised would hide another's."""
+    with served(model, "--device", "cpu") as url:
+        yield url, max(psutil.Process().children(), key=psutil.Process.create_time)
+
+
+def megabytes(server):
+    return server.memory_info().rss / 1e6
+
+
+def check_change(targets, measure, before, after, unit, most):
+    figure = f"{before:.1f} then {after:.1f} {unit}, {after / before - 1:+.1%}"
+    targets.check(measure, figure, f"{most:+.0%} at most", after <= before * (1 + most))
+
+
+async def no_ratchet(targets, url, server, control_url, runs):
+    """A second server that is spared the long request stands for "before", in alternate turns.
+
+    On a shared machine, two timings made a minute apart differ by more than the target.
+    """
+    print("Short requests, before and after 1,200 words with no punctuation")
+    async with Client(url, seed=0) as client, Client(control_url, seed=0) as control:
+
+        async def first_audio(caller):
+            return 1000 * (await listen(caller, SHORT)).arrivals[0]
+
+        async def short_requests(runs):
+            pairs = [(await first_audio(control), await first_audio(client)) for _ in range(runs)]
+            return map(statistics.median, zip(*pairs, strict=True))
+
+        await short_requests(5)
+        memory = megabytes(server)
+        await listen(client, " ".join(random.Random(0).choices(WORDS, k=1200)))
+        check_change(targets, "first audio", *await short_requests(runs), "ms", 0.1)
+    check_change(targets, "resident memory", memory, megabytes(server), "MB", 0.1)
+
+
+async def long_text(targets, url, server, rounds):
+    print("A paragraph at a time, against ten in one text")
+
+    async def resident():
+        return megabytes(server)
+
+    async with Client(url, seed=0) as client:
+
+        async def measure(paragraphs):
+            speech = listen(client, " ".join([PARAGRAPH] * paragraphs))
+            trace, memory = await sample_during(speech, resident, every=0.02)
+            return 1000 / trace.realtime_factor, max(memory)
+
+        # In turns, so that a machine's drift touches both alike.
+        short, long = [await measure(1) for _ in range(4)], []
+        usual_memory = max(memory for _, memory in short)
+        for _ in range(rounds):
+            long.append(await measure(10))
+            short += [await measure(1) for _ in range(4)]
+    times = (statistics.mean(time for time, _ in runs) for runs in (short, long))
+    check_change(targets, "time an audio second", *times, "ms", 0.1)
+    check_change(targets, "peak resident memory", usual_memory, max(m for _, m in long), "MB", 0.02)
+
+
+async def socket_request(url, text, fate, pick):
+    options = {
+        "sample_rate": pick([None, 8000, 16_000, 48_000]),
+        "encoding": pick(["pcm_s16le", "pcm_f32le", "mulaw"]),
+        "decoder": pick(["window", "ring"]),
+        "speed": pick([0.8, 1.0, 1.5]),
+    }
+    fragments = pick([[text], re.findall(r"\S+\s*", text)])
+    async with Client(url, **options) as client, aclosing(client.speak(fragments)) as events:
+        heard = 0
+        async for event in events:
+            heard += isinstance(event, Audio)
+            if heard and fate == "dropped":
+                break
+            if heard and fate == "cancelled":
+                await client.cancel()
+    return heard
+
+
+async def http_request(http, text, fate, pick):
+    kind = pick(["pcm", "wav", "mp3", "opus", "flac", "aac"])
+    body = {"model": "tts-1", "voice": "alloy", "input": text, "response_format": kind}
+    heard = 0
+    async with http.stream("POST", "/v1/audio/speech", json=body) as response:
+        async for _ in response.raise_for_status().aiter_raw():
+            heard += 1
+            if fate != "finished":
+                break
+    return heard
+
+
+async def mixed_requests(url, seeds):
+    """Make one request a seed, a third of them cut short. Return the errors."""
+    errors = []
+
+    async def caller(http):
+        for seed in seeds:
+            dice = random.Random(seed)
+            words = dice.choices([*WORDS, "$18.40", "9:30,", "end."], k=dice.choice([2, 5, 9, 30]))
+            text = " ".join(words).capitalize() + "."
+            fate = dice.choices(["finished", "cancelled", "dropped"], [4, 1, 1])[0]
+            request, where = dice.choice([(socket_request, url)] * 2 + [(http_request, http)])
+            try:
+                if not await request(where, text, fate, dice.choice):
+                    errors.append("no audio")
+            except (LegatoError, httpx.HTTPError) as error:
+                errors.append(repr(error))
+
+    async with httpx.AsyncClient(base_url=url, trust_env=False, timeout=60) as http:
+        await asyncio.gather(*(caller(http) for _ in range(SOAK_CALLERS)))
+    return errors
+
+
+async def soak(targets, url, server, requests):
+    print(f"{requests:,} mixed requests, a third cancelled or dropped, in {SOAK_ROUNDS} rounds")
+    errors, rounds = [], []
+    for first in range(SOAK_ROUNDS):
+        errors += await mixed_requests(url, iter(range(first, requests, SOAK_ROUNDS)))
+        await asyncio.sleep(0.2)  # for the last sockets to close
+        rounds.append((megabytes(server), server.num_threads(), server.num_fds()))
+    memory, threads, files = zip(*rounds, strict=True)
+    print("  resident MB after each round:", *(f"{size:.0f}" for size in memory))
+    half = SOAK_ROUNDS // 2
+    check_change(targets, "memory, by halves", max(memory[:half]), max(memory[half:]), "MB", 0.02)
+    for name, counts in [("threads", threads), ("open files", files)]:
+        before, after = max(counts[:half]), max(counts[half:])
+        targets.check(f"{name}, by halves", f"{before} then {after}", "no more", after <= before)
+    targets.check("errors", f"{len(errors)} {' '.join(set(errors))}".strip(), 0, not errors)
+
+
+def main():
+    given, targets = arguments(__doc__), Targets()
+    with fresh_server(given.model) as (control, _), fresh_server(given.model) as (url, server):
+        asyncio.run(no_ratchet(targets, url, server, control, runs=15 if given.quick else 60))
+    with fresh_server(given.model) as (url, server):
+        asyncio.run(long_text(targets, url, server, rounds=1 if given.quick else 5))
+    with fresh_server(given.model) as (url, server):
+        asyncio.run(soak(targets, url, server, requests=100 if given.quick else 2000))
+    targets.exit()
+
+
+if __name__ == "__main__":
+    main()
