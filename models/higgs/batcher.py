@@ -10,7 +10,7 @@ from .runner import PASS_TOKENS, SLOTS, Outcome, Plan, Runner
 from .take import Drawn, HiggsTake
 
 # Prompts get no more of a pass than this, so playing streams keep their pace.
-PROMPT_TOKENS = 384
+PROMPT_TOKENS = 256
 # Steps that a take must have sat out before its pages can go to one that waits.
 IDLE_STEPS = 32
 

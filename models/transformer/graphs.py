@@ -54,6 +54,7 @@ class Graphs:
         if self._capture:
             for size in reversed(self._sizes):
                 self.run(size)
+                self.run(size)  # a graph's first replay also uploads it
 
 
 class _Capturer:

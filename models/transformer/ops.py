@@ -1,6 +1,5 @@
 """The steps of a layer in plain torch. ``triton_ops`` has their fused twins."""
 
-from importlib.util import find_spec
 from typing import NamedTuple
 
 import torch
@@ -15,15 +14,6 @@ class Store(NamedTuple):
 
     cache: Tensor  # [layers, 2, kv_heads, rows, head_dim]; one layer's slice inside ``Ops``
     rows: Tensor  # [tokens]: each token's row of the cache
-
-
-def can_fuse(device: torch.device) -> bool:
-    """Whether the Triton kernels run on this device. They need Ampere's bfloat16."""
-    return (
-        device.type == "cuda"
-        and find_spec("triton") is not None
-        and torch.cuda.get_device_capability(device) >= (8, 0)
-    )
 
 
 class Ops:

@@ -12,6 +12,7 @@ from .triton_chain import await_previous, chained, release_next
 from .triton_matmul import choose_tiling, multiply
 
 _GATE_BLOCK = 1024
+_ROTATE_HEADS = 16
 
 
 class TritonOps(Ops):
@@ -54,7 +55,8 @@ class TritonOps(Ops):
     def rotate(self, qkv: Tensor, gains: Tensor | None, turns: Tensor, store: Store | None) -> None:
         config = self.config
         cache, rows = store or (None, None)
-        _rotate[len(qkv), config.kv_heads](
+        touched = config.heads + config.kv_heads * (1 if store is None else 2)
+        _rotate[len(qkv), triton.cdiv(touched, _ROTATE_HEADS)](
             qkv,
             gains,
             turns,
@@ -62,11 +64,12 @@ class TritonOps(Ops):
             rows,
             0 if cache is None else cache.stride(1),
             config.eps,
-            GROUP=config.heads // config.kv_heads,
+            HEADS=config.heads,
+            KV_HEADS=config.kv_heads,
+            TOUCHED=touched,
             HALF=config.head_dim // 2,
-            ROWS=triton.next_power_of_2(config.heads // config.kv_heads + 2),
+            ROWS=_ROTATE_HEADS,
             BLOCK=triton.next_power_of_2(config.head_dim // 2),
-            num_warps=2,
             **chained(qkv.device),
         )
 
@@ -104,18 +107,17 @@ def _add_norm(
 @triton.jit
 def _rotate(
     qkv, gains, turns, cache, rows, head_stride, eps,
-    GROUP: tl.constexpr, HALF: tl.constexpr, ROWS: tl.constexpr, BLOCK: tl.constexpr,
-    CHAIN: tl.constexpr,
+    HEADS: tl.constexpr, KV_HEADS: tl.constexpr, TOUCHED: tl.constexpr, HALF: tl.constexpr,
+    ROWS: tl.constexpr, BLOCK: tl.constexpr, CHAIN: tl.constexpr,
 ):  # fmt: skip
-    """One program takes a group's query heads, then its key head, then its value head."""
+    """One program takes ``ROWS`` of a token's heads. Values are touched only to be stored."""
     release_next(CHAIN)
-    token, group, groups = tl.program_id(0), tl.program_id(1), tl.num_programs(1)
-    row, column = tl.arange(0, ROWS)[:, None], tl.arange(0, BLOCK)[None, :]
-    inside = (row < GROUP + 2) & (column < HALF)
-    head = tl.where(row < GROUP, group * GROUP + row, row * groups + group)
-    places = qkv + (token * groups * (GROUP + 2) + head) * 2 * HALF + column
+    token, column = tl.program_id(0), tl.arange(0, BLOCK)[None, :]
+    head = tl.program_id(1) * ROWS + tl.arange(0, ROWS)[:, None]
+    inside = (head < TOUCHED) & (column < HALF)
+    places = qkv + (token * (HEADS + 2 * KV_HEADS) + head) * 2 * HALF + column
     if gains is not None:
-        gain = gains + tl.where(row < GROUP, 0, 2 * HALF) + column
+        gain = gains + tl.where(head < HEADS, 0, 2 * HALF) + column
         low_gain, high_gain = tl.load(gain, mask=inside), tl.load(gain + HALF, mask=inside)
     await_previous(CHAIN)
     cos = tl.load(turns + token * 2 * HALF + column, mask=column < HALF).to(tl.float32)
@@ -126,12 +128,12 @@ def _rotate(
     if gains is not None:
         scale = tl.rsqrt(tl.sum(low * low + high * high, 1, keep_dims=True) / (2 * HALF) + eps)
         low, high = low * scale * low_gain, high * scale * high_gain
-    new_low = tl.where(row <= GROUP, low * cos - high * sin, raw_low)
-    new_high = tl.where(row <= GROUP, high * cos + low * sin, raw_high)
+    new_low = tl.where(head < HEADS + KV_HEADS, low * cos - high * sin, raw_low)
+    new_high = tl.where(head < HEADS + KV_HEADS, high * cos + low * sin, raw_high)
     tl.store(places, new_low, mask=inside)
     tl.store(places + HALF, new_high, mask=inside)
     if cache is not None:
-        plane = ((row - GROUP) * groups + group).to(tl.int64)
+        plane = (head - HEADS).to(tl.int64)
         kept = cache + plane * head_stride + tl.load(rows + token) * 2 * HALF + column
-        tl.store(kept, new_low, mask=inside & (row >= GROUP))
-        tl.store(kept + HALF, new_high, mask=inside & (row >= GROUP))
+        tl.store(kept, new_low, mask=inside & (head >= HEADS))
+        tl.store(kept + HALF, new_high, mask=inside & (head >= HEADS))

@@ -100,6 +100,18 @@ def test_a_long_prompt_is_chunked_and_never_holds_up_a_playing_take(model, passe
         assert batcher.PROMPT_TOKENS < passes[-1] <= batcher.PROMPT_TOKENS + 3
 
 
+def test_a_full_pass_serves_the_most_urgent_and_pauses_the_rest(model, clone, alone, monkeypatch):
+    takes = crowd(model, clone)
+    while waiting := [take for take in takes if not take.frames]:
+        model.step(waiting)
+    monkeypatch.setattr(batcher, "PASS_TOKENS", 2)
+    before = [take.drawn for take in takes]
+    model.step(takes)
+    assert [take.drawn - n for take, n in zip(takes, before, strict=True)] == [1, 1, 0, 0, 0]
+    finish(model, *takes)
+    assert [frames_of(take) for take in takes] == alone
+
+
 def test_a_voice_is_run_once_for_all_its_requests(model, clone, passes):
     lengths = []
     for voice in (clone, clone, replace(clone, key="changed")):
