@@ -111,12 +111,11 @@ class V3Reference:
         tensors = load_file(folder / "model.safetensors", str(device))
         body = {k.removeprefix("body."): v for k, v in tensors.items() if k.startswith("body.")}
         config = Qwen3Config(**json.loads((folder / "config.json").read_text())["text_config"])
-        self.body = Qwen3Model.from_pretrained(
-            None,
-            config=config,
-            state_dict=body | {"embed_tokens.weight": tensors[TEXT_EMBEDDING]},
-            dtype=dtype,
-        ).to(device)
+        with torch.device("meta"):
+            self.body = Qwen3Model(config).eval()
+        body["embed_tokens.weight"] = tensors[TEXT_EMBEDDING]
+        self.body.load_state_dict({k: v.to(dtype) for k, v in body.items()}, assign=True)
+        self.body.rotary_emb = type(self.body.rotary_emb)(config).to(device)
         self._audio = tensors[AUDIO_EMBEDDING].to(dtype).view(CODEBOOKS, CLASSES, -1)
         self._tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
 
