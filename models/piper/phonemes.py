@@ -9,6 +9,7 @@ from piper.config import PhonemeType, PiperConfig
 
 from ...errors import GenerationError
 from .alignment import align
+from .respelling import respell
 
 # Attention is quadratic, so a sentence that normalisation has blown up is encoded in parts.
 _MOST_PHONEMES = 500
@@ -29,8 +30,10 @@ class Phonemizer:
         self._has_words = config.phoneme_type in (PhonemeType.ESPEAK, PhonemeType.TEXT)
 
     def __call__(self, text: str) -> Sentence:
-        text = text.replace("\0", "\N{ZERO WIDTH JOINER}")
-        phonemes = [p for p in self._phonemes(text) if p in self._ids]
+        words = text.replace("\0", "\N{ZERO WIDTH JOINER}").split()
+        if self._voice.config.phoneme_type == PhonemeType.ESPEAK:
+            words = respell(words, self._voice.config.espeak_voice)
+        phonemes = [p for p in self._phonemes(" ".join(words)) if p in self._ids]
         pieces = _split(phonemes)
         parts = [self._voice.phonemes_to_ids(piece) for piece in pieces]
         if not self._has_words:
@@ -44,7 +47,7 @@ class Phonemizer:
             stops += edges[1:]
             offset += len(part)
         starts.append(stops[-1] if stops else 0)
-        spans = align(phonemes, self._each_alone(text.split()))
+        spans = align(phonemes, self._each_alone(words))
         return Sentence(
             parts, [(starts[a], stops[b - 1] if b > a else starts[a]) for a, b in spans]
         )
@@ -60,7 +63,7 @@ class Phonemizer:
 
     def _each_alone(self, words: list[str]) -> list[str]:
         """Each word's phonemes out of context. One call with a clause a word usually gives all."""
-        bare = [word.strip(".,;:!?\"'()…") for word in words]
+        bare = [word.strip(" .,;:!?\"'()…") for word in words]
         joined = "".join(self._phonemes(f"{_WORD_END} ".join(bare))).split(_WORD_END)
         return joined if len(joined) == len(words) else ["".join(self._phonemes(w)) for w in bare]
 

@@ -14,6 +14,8 @@ LINE_BREAKS = "\n\r\v\f\x85\u2028\u2029"
 # Prose is not wrapped narrower than this, so a shorter line was ended on purpose.
 _NARROWEST_WRAP = 20
 
+# A letter after one of these ends a word, as in "AT&T" and "Ctrl+C".
+_JOINERS = ("/", "&", "+")
 # "A" and "I" are capitals in mid-sentence too.
 _SURE_OPENERS = lexicon.OPENERS - {"A", "I"}
 
@@ -32,9 +34,11 @@ _HALF_ADDRESS = regex.compile(r"(?:://|\bwww\.?|\w@)[\w-]*\Z")
 _LIST_NUMBER = regex.compile(r"(?:^|:\s)[\s#>*_]*(?:\d{1,2}(?:\.\d{1,2})*|[a-z])\Z")
 _TIME_ALONE = regex.compile(r"\s*(?:At|By|Around|After|Before)\s[\d:]+\s?\S+")
 _WHOLE_LINE = regex.compile(r"\s*(?:#{1,6}\s|\||```|~~~|[-=*_]{3,}\s*$|\*\*[^*]+\*\*\s*$)")
+_CLOSED_LINE = regex.compile(r"(?r)[:\p{Extended_Pictographic}\p{Emoji_Modifier}\ufe0f]\**\s*")
 _LIST_ITEM = regex.compile(r"[\s>]*(?:[-*+•◦▪‣]|\d{1,3}[.)])\s")
 _BLOCK = regex.compile(
-    r"[-*+][ \t]|[•◦▪‣|]|#{1,6}[ \t]|```|~~~|---|===|\*\*\*|___|(?:1\.|\d\))[ \t]"
+    r"[-*+][ \t]|[•◦▪‣|]|#{1,6}[ \t]|```|~~~|---|===|\*\*[*\p{Lu}]|___|(?:1\.|[\da-zA-Z]\))[ \t]"
+    r"|[\p{Extended_Pictographic}✓✗→]|\d\ufe0f|\p{Lu}\p{L}{1,15}(?: \w{1,15})?: "
 )
 _TITLE = regex.compile(
     r"[\s*_]*\p{Lu}\S*+(?:\s++(?:[\p{Lu}\d]\S*+|\S{1,3}+(?!\S)))*+(?<=[\p{Lu}\d]\S*)\s*"
@@ -107,7 +111,7 @@ def judge_line_break(window: Window, index: int) -> tuple[int, bool]:
     start = max(window.text.rfind(mark, 0, index) for mark in LINE_BREAKS) + 1
     line = window.text[start:index] if start else window.line + window.text[:index]
     end = index + 1
-    if window.text[index] in "\f\u2029" or _WHOLE_LINE.match(line) or line.rstrip().endswith(":"):
+    if window.text[index] in "\f\u2029" or _WHOLE_LINE.match(line) or _CLOSED_LINE.match(line):
         return end, True
     if window.text[index] == "\r" and window.char(end) == "\n":
         end += 1
@@ -121,8 +125,10 @@ def judge_line_break(window: Window, index: int) -> tuple[int, bool]:
     heading = len(line) < _NARROWEST_WRAP or bool(_TITLE.fullmatch(line))
     if (listed or heading or line[0].isspace()) and window.starts(_NUMBERED, head):
         return end, True
-    if last.endswith((",", ".", "-")) or not _next_char(window, head).isupper():
+    if last.endswith((",", ".", "-")):
         return end, False
+    if not (following := _next_char(window, head)).isupper():
+        return end, following.isdigit() and len(line) < _NARROWEST_WRAP
     if heading or (listed and head == end and last not in lexicon.CONNECTIVES):
         return end, True
     return end, window.run(_NEXT_WORD, head)[1] in _SURE_OPENERS
@@ -147,6 +153,8 @@ def _starts_unspaced(window: Window, index: int, end: int) -> bool:
     if following.isdigit():
         name = token.rpartition(".")[2]
         return not dotted or (len(name) > 2 and name.isalpha() and name[1:].islower())
+    if following == "–":  # "10 a.m.–2 p.m."
+        return False
     if following.isascii() and not following.isupper():
         return following == "$"
     if following.islower():
@@ -172,8 +180,12 @@ def _dot_ends(window: Window, index: int, end: int) -> bool:
     if word.isdigit():
         return len(word) > 2 or not _is_ordinal(window, end)
     capital = written[:1].isupper()
+    if word in ("ave", "blvd", "rd") and window.run(_NEXT_WORD, end)[1] in ("NW", "NE", "SW", "SE"):
+        return False
     if word in lexicon.BEFORE_NAME or (capital and word in lexicon.BEFORE_NAME_IF_CAPITAL):
         return _opener_follows(window, end, or_nothing=word in ("inc", "ltd", "corp", "jr"))
+    if word == "max" and _next_char(window, end).isdigit():
+        return False
     if word in ("a.m", "p.m"):
         following = window.run(_NEXT_WORD, end)[1]
         if following and _TIME_ALONE.fullmatch(window.text, 0, index):
@@ -191,7 +203,7 @@ def _initial_ends(window: Window, end: int, written: str, previous: str) -> bool
     pronoun = written == "I" and previous.islower() and previous != "by"
     # English has no abbreviations like the German "z. B.", so a small letter stands alone.
     letter = len(written) == 1 and written.islower() and written != "v" and window.language == "en"
-    label = previous.lower() in lexicon.LABELS or previous.isdigit() or previous.endswith("/")
+    label = previous.lower() in lexicon.LABELS or previous.isdigit() or previous[-1:] in _JOINERS
     if pronoun or letter or label:
         return _capital_follows(window, end)
     return _opener_follows(window, end, or_nothing=len(written) > 1)

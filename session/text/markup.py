@@ -6,6 +6,7 @@ import unicodedata
 
 import regex
 
+from .lexicon import OPENERS
 from .slots import Match, Rule, Rules
 
 _BLOCKS = "br|p|div|li|ul|ol|tr|table|h[1-6]|hr|blockquote|pre|section|article|dd|dt|title"
@@ -30,8 +31,12 @@ _ANSI = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
 _INVISIBLE = regex.compile(r"(?V1)[[\p{Cc}\p{Cf}\p{Cs}\p{Co}\ufffc-\uffff]--[\s\u200c\u200d]]")
 _STRAY_JOINER = regex.compile(r"(?<![\p{Arabic}\u0900-\u0dff])[\u200c\u200d]+")
 _EMOJI = regex.compile(
-    r"(?V1)[[\p{Extended_Pictographic}\p{Emoji_Modifier}\p{Regional_Indicator}\p{So}]"
-    r"--[°℃℉№\u3200-\u33ff]]+"
+    r"[[\p{Extended_Pictographic}\p{Emoji_Modifier}\p{Regional_Indicator}\p{So}]"
+    r"--[°℃℉№\u3200-\u33ff]]+",
+    regex.V1,
+)
+_EMOJI_AS_STOP = regex.compile(
+    rf"(?<=\w)(\t?{_EMOJI.pattern})(?=\t(?:{'|'.join(sorted(OPENERS))})\b)", regex.V1
 )
 _SELECTORS = regex.compile(r"[\p{Variation_Selector}\u20e3]")
 _STYLED = re.compile(
@@ -73,7 +78,7 @@ def _table_row(match: Match) -> str:
 
 
 strip_structure = Rules(
-    r"[<&\[\]|#>`~*+=_•◦▪‣\\$]|(?m:^\s*(?:-|\d+\)))",
+    r"[<&\[\]|#>`~*+=_•◦▪‣\\$]|(?m:^\s*(?:-|\w+\)))",
     Rules(
         "<",
         Rule(r"(?is)<(script|style)\b[^<>]*>[^<]*</\1>", " "),
@@ -86,11 +91,13 @@ strip_structure = Rules(
     Rule(r"(?m)^[-=*_|:+\t]{3,}$", ""),
     Rule(r"(?m)^(?:\t?>(?!=|\t?\d))*\t?(?:#{1,6}\t|[-*+]\t(?:\[[\txX]\]\t)?|[•◦▪‣])?", ""),
     Rule(r"(?m)^(\t?\d{1,3})\)(?=\t)", r"\1."),
+    Rule(r"(?m)^(\t?[A-Za-z])\)(?=\t)", lambda match: f"{match[1].upper()}:"),
     Rule(r"(?m)^\t?\|.*|^.*\|\t?$", _table_row),
     Rules(
         r"\]",
         Rule(r"(?m)^\[[^\[\]]+\]:\thttps?://.*", ""),
         Rule(r"\[\^\w+\]:?|(?<=[.,!?])(?:\[\d{1,3}\])+", ""),
+        Rule(r"(?<=[^\W\d]{3})(\t?)(?:\[[1-9]\d?\])+(?=[.,;:!?]|\s[a-z]{2}|\s*\Z)", r"\1"),
         Rule(r"""\]\((?:[^()\s]|\([^()\s]*\))*(?:\s"[^"]*")?(?:\)|\Z)""", "]"),
         Rule(r"!\[", "["),
     ),
@@ -111,7 +118,8 @@ strip_structure = Rules(
 
 def _strip_pictures(text: str) -> str:
     text = _STYLED.sub(lambda match: unicodedata.normalize("NFKC", match[0]), text)
-    return _EMOJI.sub(" ", _SELECTORS.sub("", text))
+    text = _EMOJI_AS_STOP.sub(r".\1", _SELECTORS.sub("", text))
+    return _EMOJI.sub(" ", text)
 
 
 strip_decoration = Rules(

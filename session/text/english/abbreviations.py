@@ -5,9 +5,6 @@ import re
 from ..lexicon import OPENERS
 from ..slots import Match, Rule, Rules, followed, full_stop, preceded
 
-# Without the hyphen, espeak-ng says the article.
-LETTER_A = "A-"
-
 
 def _table(listing: str) -> dict[str, str]:
     return dict(entry.strip().split("=") for entry in listing.split(","))
@@ -19,6 +16,7 @@ _ALWAYS = _table(
     "approx=approximately, Approx=approximately, Blvd=Boulevard, Ltd=Limited, Inc=Incorporated, "
     "dept=department, Dept=Department, govt=government, Hwy=Highway, e.g=for example, "
     "E.g=For example, i.e=that is, I.e=That is, a.k.a=also known as, Ph.D=PhD, w/o=without, "
+    "b/c=because, y/o=years old, "
     "N/A=not applicable, n/a=not applicable"
 )
 _DOTTED = _table(
@@ -37,17 +35,20 @@ _STREETS = _table("St=Street, Dr=Drive, Ave=Avenue, Rd=Road, Ln=Lane, Ct=Court, 
 _BEFORE_NUMBER = _table(
     "no=number, nos=numbers, vol=volume, fig=figure, figs=figures, eq=equation, ch=chapter, "
     "p=page, pp=pages, sec=section, art=article, apt=apartment, ste=suite, ext=extension, "
-    "ref=reference, est=established, ca=circa, c=circa, v=version, ver=version"
+    "ref=reference, est=established, ca=circa, c=circa, v=version, ver=version, "
+    "max=maximum, min=minimum"
 )
 _DAYS = _table(
     "Mon=Monday, Tue=Tuesday, Tues=Tuesday, Wed=Wednesday, Thu=Thursday, Thur=Thursday, "
     "Thurs=Thursday, Fri=Friday, Sat=Saturday, Sun=Sunday"
 )
+_QUADRANTS = _table("NW=Northwest, NE=Northeast, SW=Southwest, SE=Southeast")
 _DAY = "|".join(_DAYS)
 _GLUED = re.compile(r"\w")
 _NAME = re.compile(r"\s?[A-Z]")
 _STREET_NAME = re.compile(r"(?:\b[A-Z][a-z]+|\d(?:st|nd|rd|th))\s\Z")
 _HOUSE = re.compile(r"(?:\d[A-Z]?(?:\s[A-Z][a-z]*\.?){1,3}|\d(?:st|nd|rd|th)|\b(?:Main|Wall))\s\Z")
+_QUADRANT = re.compile(r"\s[NS][EW]\b")
 _QUANTITY = re.compile(r"\d\s\Z")
 
 
@@ -69,6 +70,8 @@ def _said(match: Match, words: str) -> str:
 def _title_or_street(match: Match) -> str | None:
     short = match[1]
     named = followed(match, _NAME)
+    if short in _STREETS and followed(match, _QUADRANT):
+        return _said(match, _STREETS[short])
     if short in _STREETS and preceded(match, _STREET_NAME):
         opener = "".join(match.string[: match.start()].split()[-1:]) in OPENERS
         if short not in _TITLES or preceded(match, _HOUSE) or not (named or opener):
@@ -80,14 +83,17 @@ def _title_or_street(match: Match) -> str | None:
 
 
 def _before_number(match: Match) -> str | None:
-    if preceded(match, _QUANTITY):
+    if preceded(match, _QUANTITY) and match[1].lower() in ("p", "sec", "min", "c", "v"):
         return None
     return _BEFORE_NUMBER[match[1].lower()] + (match[2] or " ")
 
 
 def _initials(match: Match) -> str:
-    """Without the last dot, which a phonemiser takes for the end of a sentence."""
-    return LETTER_A if match[0] == "A." else match[0][:-1] + full_stop(match)
+    """Without the last dot, which a phonemiser takes for the end of a sentence.
+
+    "A." keeps it, since that is all that tells it from the article.
+    """
+    return match[0] if match[0] == "A." else match[0][:-1] + full_stop(match)
 
 
 read_abbreviations = Rules(
@@ -95,6 +101,10 @@ read_abbreviations = Rules(
     _expand(_ALWAYS, r"(?!['’])\.?"),
     _expand(_DOTTED, r"\.(?=\s[a-z]|[,;)])"),
     Rule(rf"\b({_any_of(_TITLES | _STREETS)})\b(?!['’])\.?", _title_or_street),
+    Rule(
+        r"\b((?:Street|Avenue|Road|Drive|Boulevard)\s)([NS][EW])\b",
+        lambda match: match[1] + _QUADRANTS[match[2]],
+    ),
     Rule(rf"(?i)(?<![\w.'’])({_any_of(_BEFORE_NUMBER)})\.(\s?)(?=#?\d)", _before_number),
     Rule(rf"\b({_DAY})\.?\s?[-–]\s?({_DAY})\b", lambda m: f"{_DAYS[m[1]]} to {_DAYS[m[2]]}"),
     _expand(

@@ -19,7 +19,8 @@ _THE = re.compile(r"\b[Tt]he\s\Z")
 _DATE_CUE = re.compile(r"(?i)\b(?:on|due|until|till|since|dated|[a-z]{3,6}day,?)\s\Z")
 _COUNTED = re.compile(r"\s(?:of|times|people|cups?|miles?|inch|inches|hours?|days?|years?)\b")
 _MERIDIEM = r"(?:(?P<gap>\s?)(?P<half>[AaPp])(?:\.\s?[Mm]\b\.?|[Mm]\b))"
-_DURATION_CUE = re.compile(r"\b(?:in|of|took|lasted|lasts|ran)\s\Z")
+_DURATION_CUE = re.compile(r"\b(?:in|of|took|lasted|lasts|ran|for)\s\Z")
+_LONG = re.compile(r"\s(?:long|left|remaining)\b")
 _OF_AN_ERA = re.compile(
     r"\s(?:music|rock|pop|style|fashion|kids?|films?|movies?|hits?|vibes?|era)\b"
 )
@@ -96,7 +97,8 @@ def _time(match: Match) -> str | None:
     hour, minute, second = int(match["hour"]), match["minute"] or "00", match["second"]
     if hour > 24 or (match["half"] and hour > 12 and not match["minute"]):
         return None
-    if second and not match["half"] and (hour == 0 or preceded(match, _DURATION_CUE)):
+    lasts = hour == 0 or preceded(match, _DURATION_CUE) or followed(match, _LONG)
+    if second and lasts and not match["half"]:
         counts = {"hour": hour, "minute": int(minute), "second": int(second)}
         return " ".join(_count(n, unit) for unit, n in counts.items() if n) or "zero seconds"
     said = cardinal(hour)

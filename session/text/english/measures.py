@@ -102,8 +102,8 @@ def _inches(match: Match) -> str | None:
 def _scaled(match: Match) -> str | None:
     """50k and 3.5M are counts, but a 4K screen, a 401k and seat 7B are not."""
     amount, letter = match[1], match[2]
-    sure = letter in ("k", "bn") or "." in amount or followed(match, PLURAL_NOUN)
-    if not sure or match[0] in ("4K", "8K", "4k") or amount == "401":
+    sure = letter in ("k", "bn", "M") or "." in amount or followed(match, PLURAL_NOUN)
+    if not sure or match[0] in ("4K", "8K", "4k", "3M") or amount == "401":
         return None
     return f"{number(amount)} {_SCALES[letter]}"
 
@@ -122,7 +122,8 @@ def _duration(match: Match) -> str:
 _ALONE = r"(?<![^\W\d])"
 read_measures = Rules(
     r"\d[\s-]?[^\d\s.,]",
-    Rule(r"(?<=\d)\s?°\s(?=[CF]\b)", "°"),
+    Rule(r"(?<=\d)\s?°\s([CFNSEW])\b", r"°\1"),
+    Rule(r"(?<=\d\d)/(?=\d{2,3}\s?mmHg)", " over "),
     Rule(r"(?<=°)(\d\d?)['′](?:(\d\d?(?:\.\d+)?)[\"″])?", _arc),
     Rule(r"(?<![\w.'])(\d)['′’](\s?)(\d\d?(?:\.\d)?)(?:[\"″”]|''|\b)", _height),
     Rule(rf"{_ALONE}({NUMBER})([\"″])", _inches),

@@ -57,6 +57,7 @@ _CURRENCIES = {sign: money for signs, money in _BY_SIGNS.items() for sign in sig
 _SCALES = {
     "k": "thousand",
     "m": "million",
+    "mil": "million",
     "mm": "million",
     "mn": "million",
     "b": "billion",
@@ -66,7 +67,7 @@ _SCALES = {
 }
 
 SIGN = "(?:" + "|".join(map(re.escape, sorted(_CURRENCIES, key=len, reverse=True))) + ")"
-_SCALE = r"(?i:\s?(?:thousand|[mb]illion|trillion|lakh|crore|[bmt]n|m)\b|(?:mm|[kbt])\b)"
+_SCALE = r"(?i:\s?(?:thousand|[mb]illion|trillion|lakh|crore|[bmt]n|mil|m)\b|(?:mm|[kbt])\b)"
 _CONTINENTAL = r"(?<![\d.,])\d{1,3}(?:(?:\.\d{3}){0,4},\d\d|(?:\.\d{3}){2,4})(?![.,]?\d)"
 _AMOUNT = rf"(?P<amount>{_CONTINENTAL}|{NUMBER})(?P<scale>{_SCALE})?"
 # "a $5 bill" is a five dollar bill, but "a $5 or $10 bill" and "a $5." are left plural.

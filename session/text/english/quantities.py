@@ -4,7 +4,6 @@ import re
 import unicodedata
 
 from ..slots import Match, Rule, Rules, apart, followed, preceded
-from .abbreviations import LETTER_A
 from .dates import MONTH
 from .measures import PLURAL_NOUN
 from .money import SIGN
@@ -25,7 +24,11 @@ _COUNTED = re.compile(
 _SECONDS = re.compile(r"[0-5]\d\b")
 _ERA = re.compile(r"\s(?:BCE?|AD|CE)\b")
 _STREET = re.compile(r"(?:\s[A-Z]\w*\.?){1,3}\s(?:Street|Avenue|Road|Drive|Boulevard|Lane)\b")
-_LABEL = re.compile(r"(?i)\b(?:room|flight|suite|apartment|route|highway|error|gate)\s\Z")
+_LABEL = re.compile(
+    r"(?i)\b(?:room|flight(?:\s[A-Z]{2}|\snumber)?|suite|apartment|route|highway|error|gate|port"
+    r"|Boeing|[RG]TX)\s\Z"
+)
+_BETWEEN = re.compile(r"\b[Bb]etween\s\Z")
 
 
 def _vulgar(match: Match) -> str:
@@ -40,7 +43,8 @@ def _range(match: Match) -> str | None:
         return None
     if len(low) == 4 and low.isdigit() and len(high) in (2, 4) and 1000 < int(low) < 2100:
         low = year(int(low))
-    return f"{low}{match['before'] or ' '}to{match['after'] or ' '}"
+    link = "and" if preceded(match, _BETWEEN) else "to"
+    return f"{low}{match['before'] or ' '}{link}{match['after'] or ' '}"
 
 
 def _mixed(match: Match) -> str | None:
@@ -135,7 +139,6 @@ read_quantities = Rules(
     Rule(r"(?<![\w.,])(\d{1,3})['’]s\b", lambda match: plural(cardinal(int(match[1])))),
     Rule(r"(?<!\w)['’‘](\d\d)\b(?!['’])", lambda match: pair(match[1])),
     Rule(r"(?<![\w.])([1-9]\d?)p\b", r"\1 pence"),
-    Rule(r"(?<=\d)A(?=\s)", LETTER_A),
     Rule(r"\b401\s?\(?[kK]\b\)?", "four oh one K"),
     Rule(NUMBER, _plain),
 )

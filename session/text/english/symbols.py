@@ -4,7 +4,6 @@ import re
 import unicodedata
 
 from ..slots import Match, Rule, Rules, followed, preceded
-from .abbreviations import LETTER_A
 
 _NAMES = {
     "&": "and",
@@ -42,8 +41,8 @@ _NAMES = {
 }
 _NAMED = "|".join(map(re.escape, sorted(_NAMES, key=len, reverse=True)))
 _SUPERSCRIPTS = "⁰¹²³⁴⁵⁶⁷⁸⁹"
-# An operand is a number, a bracket or a lone letter.
-_LEFT = r"(?:(?<=[\d)%²³])|(?<=\b[A-Za-z]))"
+# An operand is a number, a bracket or a lone letter, as in "x" and "2x".
+_LEFT = r"(?:(?<=[\d)%²³])|(?<=[\W\d][A-Za-z])(?<!['’].)|(?<=^[A-Za-z]))"
 _RIGHT = r"(?=[$£€(√π-]?\.?\d|\(|[A-Za-z]\b(?!['’]))"
 _CLOSING = re.compile(r"[.,;:!?)\"”](?!\w)")
 _RESULT = re.compile(
@@ -82,6 +81,10 @@ def _multiple(match: Match) -> str | None:
     return None if preceded(match, _QUESTION) else " times"
 
 
+def _colour(match: Match) -> str:
+    return "hash " + " ".join(match[1].upper())
+
+
 def _named(match: Match) -> str:
     if match[0] in ("->", "=>", "→") and not match.string[: match.start()].strip():
         return ""  # a bullet
@@ -92,7 +95,7 @@ def _named(match: Match) -> str:
 # These need the digits on either side, so they come before numbers are spelled out.
 read_operators = Rules(
     r"[-*^<>/#~·×⁰-₉¹²³]|\d\s?[xe]",
-    Rule(r"(?<=\d)x(?=\s[a-z]{2}|[.,!]|\Z)", _multiple),
+    Rule(r"(?<=\d)x(?=\s(?:[a-z]{2}|a\b)|[.,!]|\Z)", _multiple),
     Rule(r"(?<![\w.])(\d+(?:\.\d+)?)e\+?(-?\d{1,3})\b", r"\1 times 10^\2"),
     Rule(
         rf"(?:(?<=[\d)])|(?<=\b[A-Za-z])(?<!\d\sm)(?<!/[ms])|(?<=\d[a-z])(?<!m)|(?<=\bmc)|(?<=πr))"
@@ -113,17 +116,19 @@ read_operators = Rules(
     Rule(r"(?<=\d)~(?=\d)", " to "),
     Rule(r"~(?=\s?[$£€]?\d)", "about "),
     Rule(r"(?<=\b[A-G])#(?!\w)", " sharp"),
+    Rule(r"(?<!\w)#(?=[A-Fa-f]*\d)([\dA-Fa-f]{6})\b(?<!\d{6})", _colour),
     Rule(r"(?<!\w)#(?=\d+\b|\sof\b)", "number "),
     Rule(r"(?<![\w#])#(?=[A-Za-z]{2})", "hashtag "),
 )
 
 read_symbols = Rules(
-    r"[^\w\s.,'\"!?;:()-]|[π¹²³⁰-⁹]",
+    r"[^\w\s.,'\"!?;:()-]|[π¹²³⁰-⁹]|[A-D]-|\(s\)",
     Rule(f"[{_SUPERSCRIPTS}]+", ""),  # footnote marks
     Rule(r"={4,}|\+{3,}", " "),
     Rule(r"&&", "&"),
     Rule(r"\b([A-Z])([A-Z])&(?=[A-Z]\b)", r"\1-\2 and "),  # AT&T is not "at and T"
-    Rule(r"(?<=[A-Z]&)A(?=\s)|\bA(?=\+)", LETTER_A),
+    Rule(r"(?<![\w-])([A-D])-(?=[.,;!?)]|\s(?:in|on|for|average)\b|\Z)", r"\1 minus"),
+    Rule(r"(?<=\w)(\s)[>›»](?=\s[A-Z])", r",\1"),  # a path through menus
     Rule(_NAMED, _named),
     Rule(r"(?<=\w)/(?=\w)|(?<=\s)/(?=\s)", " "),
     Rule(r"(?<=\w)\(s\)", "s"),

@@ -50,14 +50,6 @@ def test_a_number_too_long_for_int_is_read_digit_by_digit(form):
     assert Reader(language="en").read(form.format("7" * 4400)).spoken.count("seven") == 4400
 
 
-def test_espeak_hears_letters_and_one_sentence():
-    from piper.phonemize_espeak import EspeakPhonemizer
-
-    said = spoken("At 6 a.m. Dr. J. A. Orr of the U.S. Army took seat 7A for a Q&A session.")
-    [sentence] = EspeakPhonemizer().phonemize("en-us", said)
-    assert "".join(sentence).count("eɪ") == 5  # four times A, and J
-
-
 def test_the_manual_tells_the_truth():
     manual = (Path(__file__).parents[3] / "docs" / "text.md").read_text(encoding="utf-8")
     rows = re.findall(r"(?m)^\|[^|`\n]*\| `([^`\n]+)` \| ([^|\n]+) \|$", manual)

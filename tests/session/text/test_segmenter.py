@@ -44,6 +44,12 @@ CUTS = [
     "1. Mix the flour and the water\n¦2. Bake it for an hour\n¦10) Eat",
     "| Name | Age |\n¦|---|---|\n| Ann | 31 |\n¦the end",
     "The bill for the whole evening came to\n42. ¦That was fair.",
+    "✅ The first check has passed\n¦❌ Second one failed\n¦1️⃣ third",
+    "Glad that it went so well 🎉\n¦Congratulations",
+    "a) the first of the choices\n¦b) the second",
+    "**Name:** Ann of Green Gables\n¦**Age:** eleven years and a half\n¦Home town: Avonlea",
+    "2 cups flour\n¦1 tsp salt",
+    "She joined AT&T. ¦Press Ctrl+C. ¦Meet at 5 Elm Ave. NW today.",
     "The line has no stop and is quite long\n¦The next one starts afresh",
 ]
 
