@@ -133,5 +133,5 @@ class Model(ABC, Generic[OptionsT, TakeT]):
         The model serves as many as one pass holds. A take that is left out of a call is paused.
         """
 
-    def warm_up(self) -> None:  # noqa: B027
+    def warm_up(self) -> None:
         """Compile and capture whatever the first request would otherwise wait for."""
