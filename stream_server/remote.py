@@ -121,7 +121,9 @@ def parse_event(fields: Mapping[str, Any], seconds: float) -> Segment | Words | 
         case "words":
             return Words(tuple(Word(w["text"], w["start"], w["end"]) for w in fields["words"]))
         case "done":
-            return Done(fields["samples"], fields["truncated"], fields["timings"])
+            return Done(
+                fields["samples"], fields.get("truncated", False), fields.get("timings", {})
+            )
         case "error":
             raise _server_error(fields)
     return None

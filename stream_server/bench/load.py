@@ -27,6 +27,7 @@ TEXTS = (
 )
 
 _CONNECT_AHEAD = 0.5  # seconds between an open-loop caller connecting and its request
+_CANCEL_PATIENCE = 5.0
 _LAG_TICK = 0.01
 
 Progress = Callable[[int, int], None]  # requests finished, requests in all
@@ -112,13 +113,21 @@ class _Line:
                     trace.add(item, caller.ready)
                     limit.reschedule(clock() + patience)
                     if job.cancel:
-                        asked = perf_counter()
-                        await caller.cancel()
-                        trace.cancel = perf_counter() - asked
+                        limit.reschedule(None)
+                        trace.cancel = await _time_cancel(caller, min(patience, _CANCEL_PATIENCE))
         except TimeoutError:
             raise ConnectionFailedError(f"the server sent no audio for {patience:g} s") from None
         if not trace.arrivals:
             raise GenerationError("the reply held no audio")
+
+
+async def _time_cancel(caller: Caller, patience: float) -> float:
+    asked = perf_counter()
+    try:
+        await asyncio.wait_for(caller.cancel(), patience)
+    except TimeoutError:
+        raise ConnectionFailedError(f"a cancel had no answer for {patience:g} s") from None
+    return perf_counter() - asked
 
 
 class _Runner:

@@ -4,7 +4,7 @@ import math
 import re
 from collections.abc import Sequence
 
-from ....errors import BadMessageError, LegatoError
+from ....errors import BadMessageError, BadOptionError, LegatoError
 from ....session.events import Audio, Done, Event, Segment, Words
 from ..base import (
     Cancel,
@@ -176,6 +176,9 @@ class _Context(_Turn):
 
     def fail(self, error: LegatoError) -> Messages:
         failure = write({**self._address(), **_error(error)})
+        if isinstance(error, BadOptionError) and error.option not in ("speed", "seed"):
+            # The URL is at fault, so no context can succeed. Pipecat notices only a close.
+            return [failure, Close.because(error)]
         # Pipecat ignores errors, and ends the turn on the final message.
         return [failure, *self.final()] if self.closed else [failure]
 
@@ -184,14 +187,15 @@ class _Context(_Turn):
 
 
 class MultiStreamInput(SocketDialect):
-    """Several contexts to a connection. Empty text is a keepalive."""
+    """Several contexts to a connection. Empty text is a keepalive.
+
+    A bad URL is reported to the first context. LiveKit waits for ever on a socket that closes
+    before it has opened one.
+    """
 
     def __init__(self, query: Query) -> None:
         self._query = query
         self._contexts: Contexts[_Context] = Contexts()
-
-    def request(self) -> Request:
-        return read_request(self._query, {})
 
     def parse(self, frame: Frame) -> Sequence[Command]:
         message = read_frame(frame)

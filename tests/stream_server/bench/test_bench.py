@@ -132,6 +132,13 @@ def test_a_server_that_never_speaks_fails_the_bench():
     assert "no audio for 0.1 s" in result.stderr
 
 
+def test_an_unanswered_cancel_is_named_and_spoils_no_other_figure(monkeypatch):
+    monkeypatch.setattr("legato.stream_server.bench.load._CANCEL_PATIENCE", 0.05)
+    summary = report(Script(gap=0.02, cancel_delay=1), "--requests 1 --warmup 0 --cancels 1")
+    assert summary["cancel_error_messages"] == {"a cancel had no answer for 0.05 s": 1}
+    assert summary["errors"] == 0
+
+
 def test_options_reach_the_server():
     script = Script()
     flags = "--requests 1 --warmup 0 --voice amy --option speed=1.5 --option model=m --text Hi"

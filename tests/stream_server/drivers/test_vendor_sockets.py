@@ -279,6 +279,16 @@ class TestElevenLabs:
             assert socket.receive()["isFinal"]
         assert (error["contextId"], error["code"]) == ("b", "overloaded")
 
+    @pytest.mark.parametrize(
+        ("voice", "audio", "code"),
+        [("nobody", "pcm_24000", "unknown_voice"), ("tone", "flac", "bad_option")],
+    )
+    def test_a_bad_url_is_told_to_a_context_and_then_closes(self, server, voice, audio, code):
+        with peer(server.url, MULTI.replace("tone", voice), output_format=audio) as socket:
+            socket.send(context_id="a", text=TEXT)
+            (error,), close_code = socket.until_closed()
+        assert (error["contextId"], error["code"], close_code) == ("a", code, 1008)
+
     def test_contexts_and_messages_are_limited(self, cramped):
         with eleven(cramped.url) as socket:
             for context in "abc":
