@@ -5,15 +5,17 @@ from starlette.middleware import Middleware
 from starlette.middleware.cors import CORSMiddleware
 from starlette.requests import Request
 from starlette.responses import Response
-from starlette.routing import BaseRoute
+from starlette.routing import BaseRoute, WebSocketRoute
 from starlette.types import Receive, Scope, Send
 
+from ..errors import BadMessageError
 from ..session.service import Service
 from .config import ServerConfig
 from .failures import BadMethodError, NotFoundError
 from .gate import Gate
 from .logs import RequestLog
 from .metrics import Metrics
+from .policy import find_route
 from .routes import operations, page, speech, voices
 
 
@@ -46,6 +48,10 @@ def create_app(service: Service, config: ServerConfig = ServerConfig()) -> Starl
 
 async def _not_found(scope: Scope, receive: Receive, send: Send) -> None:
     """Starlette would answer a websocket with a bare 403, which reads as a wrong key."""
+    if isinstance(find_route(scope["app"].routes, {**scope, "type": "websocket"}), WebSocketRoute):
+        raise BadMessageError(
+            f"{scope['path']} is a websocket; a proxy in front must pass the Upgrade header on"
+        )
     raise NotFoundError(f"nothing is served at {scope['path']}; check the client's base URL")
 
 

@@ -1,4 +1,5 @@
 import json
+import select
 
 import httpx
 import pytest
@@ -9,7 +10,7 @@ from calls import (
     scrape,
     speech_request,
 )
-from peers import say, wait_for
+from peers import hear, say, wait_for
 from serving import running
 from tone import tone_service
 from websockets.exceptions import InvalidStatus
@@ -60,6 +61,35 @@ def test_a_body_that_stops_arriving_is_refused(service):
     with running(service, config) as url, narrow_socket(url) as sock:
         sock.sendall(b"POST /tts/bytes HTTP/1.1\r\nHost: localhost\r\nContent-Length: 9\r\n\r\n{")
         assert sock.recv(12) == b"HTTP/1.1 400"
+
+
+def test_a_connection_that_never_finishes_its_headers_is_closed(service):
+    whole = b"GET /health HTTP/1.1\r\nHost: localhost\r\n\r\n"
+    config = ServerConfig(limits=Limits(idle_seconds=1))
+    with running(service, config) as url, open_socket(url) as busy:
+        silent, partial, reused = sockets = [narrow_socket(url) for _ in range(3)]
+        partial.sendall(whole[:-2])
+        reused.sendall(whole)
+        assert reused.recv(12) == b"HTTP/1.1 200"
+        reused.sendall(whole[:-2])
+        with silent, partial, reused:
+
+            def all_closed():
+                busy.send(type="flush")
+                for sock in select.select(sockets, [], [], 0)[0]:
+                    if not sock.recv(4096):
+                        sockets.remove(sock)
+                return not sockets
+
+            wait_for(all_closed)
+        say(busy, "Still here.")
+        assert hear(busy).audio
+
+
+def test_a_plain_request_for_a_websocket_is_told_so(url):
+    response = httpx.get(f"{url}/v1/stream")
+    assert response.status_code == 400
+    assert "Upgrade" in response.json()["message"]
 
 
 def test_a_large_message_is_refused_and_a_huge_one_is_not_even_read(url):
