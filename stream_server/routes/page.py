@@ -2,12 +2,14 @@
 
 import asyncio
 import hashlib
+import io
 import threading
 from base64 import b64encode
 from importlib.resources import files
 from pathlib import PurePath
 
 import numpy as np
+import soundfile
 from anyio import to_thread
 from numpy.typing import NDArray
 from starlette.requests import ClientDisconnect, Request
@@ -15,7 +17,6 @@ from starlette.responses import JSONResponse, Response
 from starlette.routing import BaseRoute, Route
 
 from ...codecs.audio import pcm
-from ...codecs.audio.formats import AudioFormat
 from ...errors import OverloadedError
 from ...session.compare import USUAL_CONTEXT_FRAMES, Decodes, decode_both_ways
 from ...session.service import Service
@@ -102,9 +103,10 @@ def _render(decodes: Decodes, settings: Settings) -> Response:
 
     def describe(samples: pcm.Samples) -> dict[str, object]:
         error = np.abs(samples - decodes.whole) / peak
-        data = pcm.encode(pcm.limit(samples * (_PLAYBACK_PEAK / peak)), "pcm_s16le")
+        wav = io.BytesIO()
+        soundfile.write(wav, pcm.limit(samples * (_PLAYBACK_PEAK / peak)), rate, format="WAV")
         return {
-            "wav": b64encode(pcm.wav_header(AudioFormat(rate), len(data)) + data).decode(),
+            "wav": b64encode(wav.getvalue()).decode(),
             "peaks": _columns(np.abs(samples) / peak),
             "errors": _columns(error),
             "peak_error": float(error.max()),
