@@ -25,9 +25,10 @@ def choose_device(name: str = "auto") -> torch.device:
         return torch.device("cuda" if torch.cuda.is_available() else "cpu")
     try:
         device = torch.device(name)
+        count = torch.get_device_module(device).device_count()
     except RuntimeError:
         raise BadOptionError("device", f'{name!r} is unknown: use "cpu" or "cuda"') from None
-    if device.type == "cuda" and (device.index or 0) >= torch.cuda.device_count():
+    if (device.index or 0) >= count:
         raise BadOptionError("device", f'torch finds no {name!r} on this machine: use "cpu"')
     return device
 
@@ -47,7 +48,11 @@ def usable_cores() -> int:
         return psutil.cpu_count(logical=False) or 1
     topology = "/sys/devices/system/cpu/cpu{}/topology/thread_siblings_list"
     cores = len({_read(topology.format(cpu)) or cpu for cpu in os.sched_getaffinity(0)})
-    match _read("/sys/fs/cgroup/cpu.max").split():
+    version_1 = "/sys/fs/cgroup/cpu/cpu.cfs_{}_us"
+    limit = _read("/sys/fs/cgroup/cpu.max") or " ".join(
+        _read(version_1.format(part)) for part in ("quota", "period")
+    )
+    match limit.split():
         case [quota, period] if quota.isdigit():
             return max(min(cores, math.floor(int(quota) / int(period))), 1)
     return cores
