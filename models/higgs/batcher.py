@@ -5,12 +5,11 @@ from collections.abc import Sequence
 import numpy as np
 
 from ..transformer.pages import PAGE, Pages, pages_for
-from ..transformer.sampler import FAILED
 from .runner import PASS_TOKENS, SLOTS, Outcome, Plan, Runner
-from .take import Drawn, HiggsTake
+from .take import HiggsTake
 
 # Prompts get no more of a pass than this, so playing streams keep their pace.
-PROMPT_TOKENS = 256
+PROMPT_TOKENS = 384
 # Steps that a take must have sat out before its pages can go to one that waits.
 IDLE_STEPS = 32
 
@@ -44,7 +43,7 @@ class Batcher:
             take.last_step = self._step
             if take.unread and take.limit:
                 drawn, take.unread = take.unread, None
-                take.accept(drawn)
+                take.accept(*drawn)
         for take in takes:
             # Nobody jumps the queue, or a large take could wait for ever.
             if not take.slot and take.limit and not self._seat(take):
@@ -129,15 +128,11 @@ class Batcher:
             if take.drawn == 1:
                 self.pages.remember(take.prompt.voice, take.pages[: take.prompt.shared // PAGE])
 
-    def _deliver(self, outcome: Outcome, takes: list[HiggsTake], row_numbers: list[int]) -> None:
-        rules, recent, numbers = self._runner.rules, outcome.wait(), np.array(row_numbers, np.int64)
-        rows = recent[:, -1]
-        frames = rules.playable(recent.diagonal(axis1=1, axis2=2))[:, None]
-        failed = (rows == FAILED).any(1)
-        flags = failed, rules.opens_ending(rows, numbers), *rules.is_last(recent, numbers)
-        results = zip(rows, frames, *(flag.tolist() for flag in flags), strict=True)
-        for take, drawn in zip(takes, map(Drawn._make, results), strict=True):
+    def _deliver(self, outcome: Outcome, takes: list[HiggsTake], numbers: list[int]) -> None:
+        recent = outcome.wait()
+        signs = self._runner.rules.read_signs(recent, np.array(numbers, np.int64))
+        for take, row, sign in zip(takes, recent[:, -1], signs.tolist(), strict=True):
             if take.last_step != self._step:
-                take.unread = drawn  # a paused take does not change
+                take.unread = row, sign  # a paused take does not change
             elif take.limit:
-                take.accept(drawn)
+                take.accept(row, sign)

@@ -9,10 +9,18 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from ..transformer.sampler import draw
+from ..transformer.sampler import FAILED, draw
 
 Ints: TypeAlias = NDArray[np.int64]
-Flags: TypeAlias = NDArray[np.bool_]
+
+
+class Sign:
+    """What a row means for its stream, as bits. Plain integers, since every row is tested."""
+
+    OPENS_ENDING = 1  # no frame starts in this row or later
+    LAST = 2
+    NO_FRAME = 4
+    FAILED = 8
 
 
 @dataclass(frozen=True)
@@ -40,10 +48,9 @@ class Rules(ABC):
 
     def undelay(self, rows: Ints) -> Ints:
         """The frames that ``rows`` complete, as the codec takes them."""
-        books = np.arange(self.codebooks)
-        return self.playable(
-            rows[np.arange(len(rows) - self.codebooks + 1)[:, None] + books, books]
-        )
+        (down, across), books = rows.strides, self.codebooks
+        shape = max(len(rows) - books + 1, 0), books
+        return self._playable(np.ndarray(shape, np.int64, rows, strides=(down, down + across)))
 
     def audio_tokens(self, rows: Ints) -> Ints:
         """A token is one embedding id a codebook, to be summed. Audio's ids come first."""
@@ -64,17 +71,18 @@ class Rules(ABC):
         rows = self._sample(logits, settings, keys, recent)
         return rows.masked_fill(books > numbers[:, None], self.begin)
 
+    def read_signs(self, recent: Ints, numbers: Ints) -> Ints:
+        """The ``Sign`` bits of each stream's newest row."""
+        failed = (recent[:, -1] == FAILED).any(1)
+        return np.where(failed, Sign.FAILED, self._read_endings(recent, numbers))
+
     def _sample(self, logits: Tensor, settings: Tensor, keys: Tensor, recent: Tensor) -> Tensor:
         return draw(logits, settings, keys)
 
     @abstractmethod
-    def playable(self, frames: Ints) -> Ints:
+    def _playable(self, frames: Ints) -> Ints:
         """Replace whatever is no code."""
 
     @abstractmethod
-    def opens_ending(self, rows: Ints, numbers: Ints) -> Flags:
-        """Which rows say that no frame starts in them or later."""
-
-    @abstractmethod
-    def is_last(self, recent: Ints, numbers: Ints) -> tuple[Flags, Flags]:
-        """Which streams' newest rows end them, and which of those rows complete no frame."""
+    def _read_endings(self, recent: Ints, numbers: Ints) -> Ints:
+        """``read_signs`` for rows that were drawn without failing."""

@@ -22,8 +22,7 @@ from ..transformer.pages import PAGE, allocate_cache
 from ..transformer.stack import MAX_POSITIONS, Stack
 from .rows import Ints, Rules
 
-# First audio takes about twenty passes. A longer one would delay it and add little throughput.
-PASS_TOKENS = 384
+PASS_TOKENS = 768
 SLOTS = 1024  # streams with a place in the cache; slot 0 is padding's
 
 _SIZES = (1, 4, *ladder(PASS_TOKENS, 16))

@@ -18,6 +18,10 @@ class SilenceLimit:
 
     def allow(self, samples: NDArray[np.float32]) -> int:
         """How many of the next samples come before the cut."""
+        fits = 0 < len(samples) <= self._longest - self._quiet
+        if self._spoke and fits and abs(samples[-1]) > _SILENCE:
+            self._quiet = 0  # nearly every chunk ends this way, and needs no pass over it
+            return len(samples)
         allowed = 0
         # No piece is long enough to hide a whole silence between two sounds.
         while allowed < len(samples) and self._quiet < self._longest:

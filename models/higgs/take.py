@@ -1,7 +1,6 @@
 """One segment's generation, as the host sees it."""
 
 from collections.abc import Callable
-from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -10,19 +9,12 @@ from torch import Tensor
 from ...errors import GenerationError
 from ..base import Take
 from .prompt import Prompt
-from .rows import Ints, Rules
+from .rows import Ints, Rules, Sign
 from .silence import SilenceLimit
 
-
-class Drawn(NamedTuple):
-    """A row, and what it means for its take."""
-
-    row: Ints
-    frame: Ints  # [1, codebooks]: the one that this row completes
-    failed: bool
-    opens_ending: bool
-    last: bool
-    spare: bool  # it completes no frame
+# Frames are handed over one by one at first. Later ones go in blocks, which cost the host far
+# less. A block is at most a sixteenth of the frames before it, which the listener has in hand.
+_LONGEST_BLOCK, _FRAMES_BEFORE_BLOCK = 12, 16
 
 
 class HiggsTake(Take):
@@ -41,7 +33,9 @@ class HiggsTake(Take):
         self._rules, self._max_frames = rules, max_frames
         self._silence, self._release = silence, release
         self._rows = np.empty((max_frames + rules.codebooks - 1, rules.codebooks), np.int64)
-        self._received = 0
+        self._received = 0  # rows
+        self._handed = 0  # frames
+        self._block_end = rules.codebooks
         self._ends_in_time = False
         self.is_reference = False
 
@@ -53,7 +47,7 @@ class HiggsTake(Take):
         self.slot = 0
         self.pages: list[int] = []
         self.last_step = 0
-        self.unread: Drawn | None = None
+        self.unread: tuple[Ints, int] | None = None
 
     @property
     def codes(self) -> Ints:
@@ -73,22 +67,31 @@ class HiggsTake(Take):
         self.given = np.concatenate([self.prompt.tokens, rows])
         self.drawn, self.unread = self._received, None
 
-    def accept(self, drawn: Drawn) -> None:
-        if drawn.failed:
+    def accept(self, row: Ints, sign: int) -> None:
+        """Take the next row, with the ``Sign`` bits that the rules read in it."""
+        if sign & Sign.FAILED:
             self.error = GenerationError("the model's output is not a number; try --dtype float32")
             self.close()
             return
-        if drawn.opens_ending and self._received <= self._max_frames:
+        if sign & Sign.OPENS_ENDING and self._received <= self._max_frames:
             self._ends_in_time = True
-        if not drawn.spare:
-            self._rows[self._received] = drawn.row
+        if not sign & Sign.NO_FRAME:
+            self._rows[self._received] = row
             self._received += 1
-            if self._received >= self._rules.codebooks:
-                self.frames.append(torch.from_numpy(drawn.frame))
-        if drawn.last or self._received >= self.limit:
+        if sign & Sign.LAST or self._received >= self.limit:
+            self._hand_over()
             self.truncated |= not self._ends_in_time
             self.finished = True
             self.close()
+        elif self._received >= self._block_end:
+            self._hand_over()
+
+    def _hand_over(self) -> None:
+        frames = self._rules.undelay(self._rows[self._handed : self._received])
+        if len(frames):
+            self.frames.append(torch.from_numpy(frames))
+        self._handed += len(frames)
+        self._block_end = self._received + min(self._handed // _FRAMES_BEFORE_BLOCK, _LONGEST_BLOCK)
 
     def shape(self, samples: Tensor, *, last: bool) -> Tensor:
         kept = self._silence.allow(samples.numpy())

@@ -18,7 +18,7 @@ from ..transformer.sampler import MIN_TEMPERATURE, draw
 from ..transformer.tokenizer import TextTokenizer
 from .model import Audio, HiggsModel, HiggsOptions
 from .prompt import Prompter
-from .rows import Flags, Ints, Rules
+from .rows import Ints, Rules, Sign
 from .runner import Network, embedding_table
 
 _TEXT_EMBEDDING = "model.embed_tokens.weight"
@@ -77,15 +77,13 @@ class V2Options(HiggsOptions):
 class V2Rules(Rules):
     """Any codebook starts the ending. Each later row closes one more, until all are closed."""
 
-    def playable(self, frames: Ints) -> Ints:
+    def _playable(self, frames: Ints) -> Ints:
         return np.minimum(frames, self.begin - 1)
 
-    def opens_ending(self, rows: Ints, numbers: Ints) -> Flags:
-        return np.asarray((rows == self.end).any(1))
-
-    def is_last(self, recent: Ints, numbers: Ints) -> tuple[Flags, Flags]:
-        closed = np.asarray((recent[:, -1] == self.end).all(1))
-        return closed, closed
+    def _read_endings(self, recent: Ints, numbers: Ints) -> Ints:
+        closed = recent[:, -1] == self.end
+        last = closed.all(1) * (Sign.LAST | Sign.NO_FRAME)
+        return np.asarray(closed.any(1) * Sign.OPENS_ENDING | last)
 
     def _sample(self, logits: Tensor, settings: Tensor, keys: Tensor, recent: Tensor) -> Tensor:
         rows = draw(logits, settings, keys)

@@ -17,7 +17,7 @@ from ..transformer.loading import StackLayout, join, read_config
 from ..transformer.tokenizer import TextTokenizer
 from .model import Audio, HiggsModel, HiggsOptions
 from .prompt import Prompter
-from .rows import Flags, Ints, Rules
+from .rows import Ints, Rules, Sign
 from .runner import Network, embedding_table
 
 _TEXT_EMBEDDING = "tied.embedding.text_embedding.weight"
@@ -53,16 +53,14 @@ class Config(BaseModel):
 class V3Rules(Rules):
     """Codebook 0 ends the audio, and the rows go on until the others have caught up."""
 
-    def playable(self, frames: Ints) -> Ints:
+    def _playable(self, frames: Ints) -> Ints:
         return np.where(frames < self.begin, frames, 0)
 
-    def opens_ending(self, rows: Ints, numbers: Ints) -> Flags:
-        ends: Flags = (rows[:, 0] == self.end) & (numbers >= self.codebooks)
-        return ends
-
-    def is_last(self, recent: Ints, numbers: Ints) -> tuple[Flags, Flags]:
-        last = self.opens_ending(recent[:, 1], numbers - (self.codebooks - 2))
-        return last, np.zeros_like(last)
+    def _read_endings(self, recent: Ints, numbers: Ints) -> Ints:
+        books = self.codebooks
+        opens = (recent[:, -1, 0] == self.end) & (numbers >= books)
+        last = (recent[:, 1, 0] == self.end) & (numbers - (books - 2) >= books)
+        return np.asarray(opens * Sign.OPENS_ENDING | last * Sign.LAST)
 
 
 class V3Prompter(Prompter):

@@ -3,7 +3,7 @@ from dataclasses import replace
 import pytest
 import torch
 from seeded_higgs import BEGIN, END, V3Reference, write_v3
-from takes import begin, finish
+from takes import begin, finish, frames_of
 
 from legato.errors import TooLargeError
 
@@ -93,7 +93,7 @@ def test_a_cap_truncates_only_what_would_have_gone_on(model):
 def test_a_model_that_never_stops_is_capped_by_the_length_of_the_text(endless):
     short, long = begin(endless, "Hi."), begin(endless, "Hello to you.")
     finish(endless, short, long)
-    assert (len(short.frames), len(long.frames)) == (75 + 4 * 3, 75 + 4 * 13)
+    assert (len(frames_of(short)), len(frames_of(long))) == (75 + 4 * 3, 75 + 4 * 13)
     assert short.truncated and long.truncated
 
 
@@ -103,6 +103,14 @@ def test_the_first_frame_takes_eight_passes(endless):
         endless.step([take])
         assert len(take.frames) == max(passes - 7, 0)
     take.close()
+
+
+def test_later_frames_come_in_blocks_that_are_small_beside_what_came_before(endless):
+    take = begin(endless, "Hello.", max_frames=250)
+    finish(endless, take)
+    sizes = [len(block) for block in take.frames]
+    assert all(size <= max(1, sum(sizes[:n]) / 16) for n, size in enumerate(sizes))
+    assert len(sizes) < 80 and frames_of(take) == take.codes.tolist()
 
 
 def test_structural_tokens_in_the_text_or_transcript_stay_text(model, clone):
