@@ -9,9 +9,9 @@ RUN apt-get update \
     && rm -rf /var/lib/apt/lists/*
 RUN python -m venv /opt/legato
 ENV PATH=/opt/legato/bin:$PATH PIP_NO_CACHE_DIR=1
-# The CPU build of torch. For CUDA: --build-arg TORCH_INDEX=https://pypi.org/simple
-ARG TORCH_INDEX=https://download.pytorch.org/whl/cpu
-RUN pip install --index-url "$TORCH_INDEX" torch
+# Another index for torch alone. PyTorch's index of CPU wheels leaves out gigabytes of CUDA.
+ARG TORCH_INDEX=""
+RUN pip install ${TORCH_INDEX:+--index-url "$TORCH_INDEX"} torch
 COPY . /src
 RUN pip install /src
 

@@ -18,7 +18,7 @@ from ..bench.callers import Api, Target
 from ..bench.load import TEXTS, Load, Progress, Run, measure, sweep
 from ..bench.summary import is_clean, summarize
 from ..bench.tables import run_table, sweep_table
-from .options import flag, from_flags, option_pairs
+from .options import flag, from_flags, option_flag
 
 _DEFAULTS = Load()
 _SWEEP_CEILING = 512
@@ -37,7 +37,7 @@ def _plot_path(_context: click.Context, _option: click.Parameter, path: Path | N
     if path is None:
         return None
     if importlib.util.find_spec("matplotlib") is None:
-        raise click.BadParameter("plots need matplotlib: pip install 'legato[plot]'")
+        raise click.BadParameter("plots need matplotlib: pip install matplotlib")
     if path.suffix.lower() not in (".png", ".svg", ".pdf"):
         raise click.BadParameter("the name must end in .png, .svg or .pdf.")
     if not path.parent.is_dir():
@@ -72,18 +72,12 @@ _number = partial(click.option, type=_POSITIVE, callback=_finite)
     "--api",
     type=click.Choice(["legato", "openai"]),
     default="legato",
-    help="Use /v1/stream, or /v1/audio/speech on any server that has it.",
+    help="Use /v1/stream, or /v1/audio/speech on any server that has it. With openai, each "
+    "--option is a field of the body, such as model=tts-1.",
 )
 @flag("--api-key", metavar="K", help="The server's key.")
 @click.option("--voice", help="Without it, the server's default, or alloy with --api openai.")
-@click.option(
-    "--option",
-    "options",
-    multiple=True,
-    metavar="NAME=VALUE",
-    callback=option_pairs,
-    help="A stream option or a field of OpenAI's body, such as seed=1 or model=tts-1. Repeatable.",
-)
+@option_flag
 @click.option(
     "--warmup", type=click.IntRange(min=0), default=_DEFAULTS.warmup, help="Untimed requests first."
 )

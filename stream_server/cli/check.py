@@ -9,7 +9,7 @@ import click
 
 from ...codecs.audio.pcm import wav_header
 from ...session.config import ServiceConfig
-from .options import flag, from_flags, model_flags, option_pairs
+from .options import flag, from_flags, model_flags, option_flag
 
 if TYPE_CHECKING:
     from ...session.check import Comparison
@@ -27,14 +27,7 @@ _TEXT = "This sample was decoded in small pieces, while it was being made. Liste
 )
 @click.option("--text", default=_TEXT, show_default=False, help="What to say.")
 @flag("--voice", help="A voice of the model, or a cloned one.")
-@click.option(
-    "--option",
-    "extra",
-    multiple=True,
-    callback=option_pairs,
-    metavar="NAME=VALUE",
-    help="Any other option of /v1/stream, such as seed=1.",
-)
+@option_flag
 @model_flags
 def command(output: Path, text: str, voice: str | None, **flags: Any) -> None:
     """Confirm that a model's streamed audio equals its one-shot decode.
@@ -48,7 +41,7 @@ def command(output: Path, text: str, voice: str | None, **flags: Any) -> None:
     from ...session.check import check
     from ...session.service import Service
 
-    options = {"voice": voice, "seed": 0, **flags["extra"]}
+    options = {"voice": voice, "seed": 0, **flags["options"]}
     with closing(Service.load(from_flags(ServiceConfig, flags))) as service:
         report = asyncio.run(check(service, text, options))
     output.write_bytes(wav_header(report.format, len(report.audio)) + report.audio)

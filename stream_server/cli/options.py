@@ -26,6 +26,11 @@ class CommaList(click.types.StringParamType):
     def split_envvar_value(self, rv: str) -> Sequence[str]:
         return [item.strip() for item in rv.split(",") if item.strip()]
 
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> str:
+        if not value:
+            self.fail("it is empty.", param, ctx)
+        return str(value)
+
 
 class Seconds(click.FloatRange):
     name = "seconds"
@@ -43,20 +48,31 @@ def flag(name: str, *other_names: str, **settings: Any) -> Decorator:
     return click.option(name, *other_names, envvar=variable, show_envvar=True, **settings)
 
 
-def option_pairs(
+def _option_pairs(
     _context: click.Context, _option: click.Parameter, pairs: Sequence[str]
 ) -> dict[str, Option]:
-    """The callback of a repeatable NAME=VALUE flag."""
     options: dict[str, Option] = {}
     for pair in pairs:
         name, equals, value = pair.partition("=")
         if not (name and equals):
             raise click.BadParameter(f"{pair!r} is not NAME=VALUE.")
+        if name in ("url", "api_key"):
+            raise click.BadParameter(f"{name} is not an option of a stream.")
         try:
             options[name] = json.loads(value)  # OpenAI's body tells 1.5 from "1.5"
         except ValueError:
             options[name] = value
     return options
+
+
+option_flag = click.option(
+    "--option",
+    "options",
+    multiple=True,
+    callback=_option_pairs,
+    metavar="NAME=VALUE",
+    help="Any other option of the stream, such as noise_scale=0. Repeatable.",
+)
 
 
 def together(*decorators: Decorator) -> Decorator:

@@ -18,7 +18,7 @@ from ..say.job import record
 from ..say.sink import open_output
 from ..say.source import Source
 from ..say.speakers import local_speech, remote_speech
-from .options import flag, from_flags, model_flags, option_pairs
+from .options import flag, from_flags, model_flags, option_flag
 
 _DASH = Path("-")
 _PATH = click.Path(dir_okay=False, allow_dash=True, readable=False, path_type=Path)
@@ -51,14 +51,7 @@ _SERVER_SIDE = ("models", "device", "dtype", "threads", "voices_dir", "pronuncia
 @flag("--voice", help="A voice of the model, or a cloned one.")
 @flag("--speed", type=float, help="From 0.25 to 4.")
 @flag("--seed", type=int, help="The same seed, voice and text give the same audio.")
-@click.option(
-    "--option",
-    "extra",
-    multiple=True,
-    callback=option_pairs,
-    metavar="NAME=VALUE",
-    help="Any other option of /v1/stream, such as noise_scale=0.",
-)
+@option_flag
 @flag("--url", help="Ask this server in place of loading a model.")
 @flag("--api-key", metavar="K", help="The server's key.")
 @model_flags
@@ -127,6 +120,6 @@ def _options(flags: Mapping[str, Any], *, remote: bool) -> dict[str, Option]:
     options = {name: flags[name] for name in ("voice", "speed", "seed") if flags[name] is not None}
     if context.get_parameter_source("decoder") is not ParameterSource.DEFAULT:
         options["decoder"] = flags["decoder"]
-    if "encoding" in flags["extra"]:
+    if "encoding" in flags["options"]:
         raise click.UsageError("The encoding follows from --format; it is not an --option.")
-    return {**options, **flags["extra"]}
+    return {**options, **flags["options"]}

@@ -1,7 +1,7 @@
 """``legato serve``"""
 
+import os
 import signal
-import sys
 from contextlib import ExitStack, closing
 from typing import Any
 
@@ -32,8 +32,10 @@ def command(log_format: LogFormat, log_level: str, **flags: Any) -> None:
     if config.wyoming_port == config.port != 0:
         raise click.UsageError("--wyoming-port must differ from --port.")
     configure_logs(log_format, log_level)
-    # For the time that loading takes: a container's first process has no default action.
-    signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
+    # Until the server takes over there is nothing to save, and an orderly exit would wait for
+    # the hub client's threads to finish their downloads.
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, lambda *_: os._exit(0))
     with ExitStack() as stack:
         # Whatever can fail at once does so before torch and the models take their seconds.
         check_certificate(config)

@@ -126,6 +126,7 @@ def test_a_failure_is_one_line_and_leaves_the_old_file(say, tmp_path, arguments,
         ["Hello.", "-f", "notes.txt", "-o", "out.wav"],
         ["-f", "notes.txt", "-o", "notes.txt", "--format", "wav"],
         ["Hello.", "-o", "out.wav", "--model", "other"],
+        ["Hello.", "-o", "out.wav", "--option", "api_key=secret"],
     ],
 )
 def test_contradictions_are_refused(say, tmp_path, arguments):

@@ -105,6 +105,32 @@ def test_logs_are_structured(log_of_a_day):
     assert [line["streams_cut"] for line in lines if line["message"] == "stopping"] == [1]
 
 
+ENDLESS_DOWNLOAD = """
+import concurrent.futures, threading
+from legato.session.service import Service
+from legato.stream_server.cli import main
+
+def download():
+    print("downloading", flush=True)
+    threading.Event().wait()
+
+Service.load = lambda _: concurrent.futures.ThreadPoolExecutor().submit(download).result()
+main()
+"""
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+def test_a_signal_does_not_wait_for_a_download(number):
+    command = [sys.executable, "-c", ENDLESS_DOWNLOAD, "serve", "--port", "0"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, env=environment()) as process:
+        try:
+            assert process.stdout.readline() == b"downloading\n"
+            process.send_signal(number)
+            assert process.wait(60) == 0
+        finally:
+            process.kill()
+
+
 def run_light(*arguments):
     """Run the command, checking that it gets by without torch and prints no traceback."""
     command = [sys.executable, "-X", "importtime", *LEGATO[1:], *arguments]
@@ -156,6 +182,7 @@ def test_lists_and_limits_come_from_variables(monkeypatch):
 @pytest.mark.parametrize(
     ("flag", "value"),
     [
+        ("--model", ""),
         ("--api-key", ""),
         ("--api-key", "clé"),
         ("--allow-origin", "example.com"),
