@@ -58,7 +58,7 @@ class Outcome:
 
     def __init__(self, like: Tensor) -> None:
         self._host = torch.empty(like.shape, dtype=like.dtype, pin_memory=like.is_cuda)
-        self._arrived = torch.cuda.Event() if like.is_cuda else None  # type: ignore[no-untyped-call]
+        self._arrived = torch.cuda.Event() if like.is_cuda else None
         self._count = 0
 
     def send(self, recent: Tensor) -> None:
