@@ -9,9 +9,9 @@ _Rules = list[tuple[str, str | Callable[[regex.Match[str]], str]]]
 # A tab parts the words. A rule may add or remove anything else.
 _ANY_LANGUAGE: _Rules = [
     # espeak-ng makes no pause for these, and at an ellipsis it runs the two words together.
-    (r"(?:\.{2,}|…+)(?=\W*\Z)", "."),
+    (r"(?:\.{2,}+|…++)(?=\W*+\Z)", "."),
     (r"(?<=\w)(?:\.{2,}|…+|—|--)", ", "),
-    (r"(?<=[\w\"”])(\t)(?:\.{2,}|…+|[-–—]+(?=\t)|—|(?=\())", r",\1"),
+    (r"(?<=[\w\"”])(\t)(?:\.{2,}|…+|[-–—]++(?=\t\D)|—|(?=\())", r",\1"),
     (r"(?<=\w\))(?=\t\w)", ","),
 ]
 # Any form of "A" may be taken for the article, even beside a dot or a hyphen.

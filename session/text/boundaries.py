@@ -38,8 +38,9 @@ _CLOSED_LINE = regex.compile(r"(?r)[:\p{Extended_Pictographic}\p{Emoji_Modifier}
 _LIST_ITEM = regex.compile(r"[\s>]*(?:[-*+•◦▪‣]|\d{1,3}[.)])\s")
 _BLOCK = regex.compile(
     r"[-*+][ \t]|[•◦▪‣|]|#{1,6}[ \t]|```|~~~|---|===|\*\*[*\p{Lu}]|___|(?:1\.|[\da-zA-Z]\))[ \t]"
-    r"|[\p{Extended_Pictographic}✓✗→]|\d\ufe0f|\p{Lu}\p{L}{1,15}(?: \w{1,15})?: "
+    r"|[\p{Extended_Pictographic}✓✗→]|\d\ufe0f"
 )
+_LABELLED = regex.compile(r"\p{Lu}\p{L}{1,15}(?: \w{1,15})?: ")
 _TITLE = regex.compile(
     r"[\s*_]*\p{Lu}\S*+(?:\s++(?:[\p{Lu}\d]\S*+|\S{1,3}+(?!\S)))*+(?<=[\p{Lu}\d]\S*)\s*"
 )
@@ -122,6 +123,8 @@ def judge_line_break(window: Window, index: int) -> tuple[int, bool]:
     last = "".join(line.split()[-1:])
     if last in lexicon.CONNECTIVES and not listed:
         return end, False
+    if window.starts(_LABELLED, head):
+        return end, True
     heading = len(line) < _NARROWEST_WRAP or bool(_TITLE.fullmatch(line))
     if (listed or heading or line[0].isspace()) and window.starts(_NUMBERED, head):
         return end, True
@@ -184,7 +187,7 @@ def _dot_ends(window: Window, index: int, end: int) -> bool:
         return False
     if word in lexicon.BEFORE_NAME or (capital and word in lexicon.BEFORE_NAME_IF_CAPITAL):
         return _opener_follows(window, end, or_nothing=word in ("inc", "ltd", "corp", "jr"))
-    if word == "max" and _next_char(window, end).isdigit():
+    if written == "max" and _next_char(window, end).isdigit():
         return False
     if word in ("a.m", "p.m"):
         following = window.run(_NEXT_WORD, end)[1]

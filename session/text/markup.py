@@ -36,7 +36,7 @@ _EMOJI = regex.compile(
     regex.V1,
 )
 _EMOJI_AS_STOP = regex.compile(
-    rf"(?<=\w)(\t?{_EMOJI.pattern})(?=\t(?:{'|'.join(sorted(OPENERS))})\b)", regex.V1
+    rf"(?<=\w\w)(\t?{_EMOJI.pattern})(?=\t(?:{'|'.join(sorted(OPENERS))})\b)", regex.V1
 )
 _SELECTORS = regex.compile(r"[\p{Variation_Selector}\u20e3]")
 _STYLED = re.compile(
@@ -97,7 +97,7 @@ strip_structure = Rules(
         r"\]",
         Rule(r"(?m)^\[[^\[\]]+\]:\thttps?://.*", ""),
         Rule(r"\[\^\w+\]:?|(?<=[.,!?])(?:\[\d{1,3}\])+", ""),
-        Rule(r"(?<=[^\W\d]{3})(\t?)(?:\[[1-9]\d?\])+(?=[.,;:!?]|\s[a-z]{2}|\s*\Z)", r"\1"),
+        Rule(r"(?:(?<=\t)|(?<=[^\W\d]{4}))(?:\[[1-9]\d?\])+(?=[.,;:!?]|\t[a-z]{2}|\Z)", ""),
         Rule(r"""\]\((?:[^()\s]|\([^()\s]*\))*(?:\s"[^"]*")?(?:\)|\Z)""", "]"),
         Rule(r"!\[", "["),
     ),

@@ -26,6 +26,7 @@ _LAST_LINE = regex.compile(rf"(?r)[^{LINE_BREAKS}]*")
 # Where an overlong piece may end, best first. A number stays with the word after it.
 _CLAUSE_END = regex.compile(r"(?r)(?<=\D[,;:]\s|\s[-–]\s|[—，、；：،؛])")
 _WORD_ENDS = (regex.compile(r"(?r)(?<=[^\d\s]\s+)"), regex.compile(r"(?r)(?<=\s)"))
+_ENDED = regex.compile(rf"(?r)[\p{{Sentence_Terminal}}…{LINE_BREAKS}][^\p{{L}}\p{{N}},]*")
 _GRAPHEME = regex.compile(r"\X")
 
 
@@ -96,7 +97,7 @@ class Segmenter:
         self._half_pair = ""
         pieces = self._cut(paused=True)
         if self._text:
-            pieces.append(self._release(Piece(self._text, ends_sentence=True)))
+            pieces.append(self._release(Piece(self._text, bool(_ENDED.match(self._text)))))
             self._text = ""
         return pieces
 

@@ -154,7 +154,7 @@ async def test_flush_gets_all_earlier_audio_out_of_the_resampler(service):
         assert await anext(utterance) == Flushed()
         utterance.push("more")
         utterance.end()
-        assert (await read_until(utterance, Done))[-1].samples == 2400 + 800 + 1600
+        assert (await read_until(utterance, Done))[-1].samples == 2400 + 1600  # and no pause
 
 
 async def test_times_count_the_silence_that_a_flush_adds_to_compressed_audio(service):

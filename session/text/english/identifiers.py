@@ -7,7 +7,7 @@ from .numbers import digits, number
 
 _CALL = re.compile(r"(?i)\b(?:call|dial|phone|tel|fax|text|ring|number|mobile)\b\D{0,16}\Z")
 _CODE = (
-    r"(?i:\b(?:code|pin|otp|passcode|zip|postcode|id|extension|end(?:ing|s)\s(?:in|with)(?!\s(?:19|20)\d\d\b)|"
+    r"(?i:\b(?:code|pin|otp|passcode|zip|postcode|id|extension|(?:card|account|number)\s(?:that\s)?ends\s(?:in|with)|"
     r"ending(?:\s(?:in|with))?|(?:account|order|card|phone|tracking|confirmation|reference|ticket|serial|booking)"
     r"(?:\snumber|(?=\s#)))(?:\sis|:)?\s#?)"
 )

@@ -102,8 +102,9 @@ def _inches(match: Match) -> str | None:
 def _scaled(match: Match) -> str | None:
     """50k and 3.5M are counts, but a 4K screen, a 401k and seat 7B are not."""
     amount, letter = match[1], match[2]
-    sure = letter in ("k", "bn", "M") or "." in amount or followed(match, PLURAL_NOUN)
-    if not sure or match[0] in ("4K", "8K", "4k", "3M") or amount == "401":
+    sure = letter in ("k", "bn") or "." in amount or followed(match, PLURAL_NOUN)
+    sure |= letter == "M" and not followed(match, NOUN)
+    if not sure or match[0] in ("4K", "8K", "4k") or amount == "401":
         return None
     return f"{number(amount)} {_SCALES[letter]}"
 

@@ -227,3 +227,11 @@ def test_pauses_and_flushes_lose_nothing(steps):
         pieces += segmenter.push(text) + getattr(segmenter, action)()
     assert "".join(texts(pieces + segmenter.flush())) == sent
     assert all(0 < len(piece.text) <= 20 for piece in pieces)
+
+
+@pytest.mark.parametrize(
+    ("text", "ended"),
+    [("We can go ", False), ("If so,", False), ("It is 3.14", False), ('Ask the "Dr." ', True)],
+)
+def test_a_flush_in_mid_sentence_does_not_end_it(text, ended):
+    assert cut(text) == [Piece(text, ends_sentence=ended)]
