@@ -75,8 +75,13 @@ class Decoder:
         If this raises, no stream has moved on.
         """
         planned = [stream.next_read(samples) for stream, samples in reads]
-        with self._lock:
-            pending = self.backend.run(planned)
+        try:
+            with self._lock:
+                pending = self.backend.run(planned)
+        except BaseException:
+            for stream, _ in reads:
+                stream.drop_ring()
+            raise
         for stream, samples in reads:
             stream.advance(samples)
         return pending
@@ -194,6 +199,10 @@ class Stream:
         keep_from = max(self._position // self._decoder.hop - self._decoder.history, 0)
         self._frames = self._frames[keep_from - self._offset :]
         self._offset = keep_from
+
+    def drop_ring(self) -> None:
+        """Go on as a window, with the same samples: a failed read may have half-written a ring."""
+        self._ring = None
 
     def _drain(self) -> Tensor:
         # Filled through numpy, since a torch copy would wake a second pool of threads.

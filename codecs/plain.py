@@ -12,6 +12,10 @@ from .geometry import Geometry
 from .layers import Activation, LeakyRelu, Snake, Tanh
 from .program import INPUT, Op, Program, Value, View
 
+# Libraries sum a product of very few rows in another order, and a Piper voice's flow magnifies
+# that difference to 2e-5 of the peak.
+_FEWEST_ROWS = 16
+
 
 class PlainBackend(Backend):
     name = "torch"
@@ -28,14 +32,8 @@ class PlainBackend(Backend):
 
     @torch.no_grad()
     def run(self, reads: Sequence[Read]) -> Pending:
-        # Rings change only once the whole batch has succeeded, so a failed one can be retried.
-        trials = [r if r.ring is None else replace(r, ring=r.ring.clone()) for r in reads]
-        plans = zip(trials, *(rows.tolist() for rows in self.plan(reads)), strict=True)
-        samples = [self._read(*plan) for plan in plans]
-        for read, trial in zip(reads, trials, strict=True):
-            if read.ring is not None and trial.ring is not None:
-                read.ring.copy_(trial.ring)
-        return Finished(samples)
+        plans = zip(reads, *(rows.tolist() for rows in self.plan(reads)), strict=True)
+        return Finished([self._read(*plan) for plan in plans])
 
     def _read(self, read: Read, origin: list[int], start: list[int], stop: list[int]) -> Tensor:
         held = {INPUT: self._embed(read.frame_range(origin[0], stop[0]).copy())}
@@ -96,9 +94,12 @@ def place(op: Op, device: torch.device) -> Op:
 def convolve(op: Op, source: Tensor, addends: Sequence[Tensor], speaker: int = 0) -> Tensor:
     """One op before its activation. ``source`` already holds the context on both sides."""
     rows = len(source) - (op.taps - 1) * op.dilation
-    y = op.bias[speaker if len(op.bias) > 1 else 0].repeat(rows, 1)
+    if rows < _FEWEST_ROWS:
+        source = F.pad(source, (0, 0, 0, _FEWEST_ROWS - rows))
+    y = op.bias[speaker if len(op.bias) > 1 else 0].repeat(max(rows, _FEWEST_ROWS), 1)
     for tap, weight in enumerate(op.weight):
-        y.addmm_(source[tap * op.dilation :][:rows], weight)
+        y.addmm_(source[tap * op.dilation :][: len(y)], weight)
+    y = y[:rows]
     if op.gated:
         y = y[:, : op.columns].tanh() * y[:, op.columns :].sigmoid()
     for addend in addends:

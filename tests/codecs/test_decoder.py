@@ -1,6 +1,7 @@
 import functools
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from unittest.mock import Mock
 
 import pytest
 import torch
@@ -204,3 +205,20 @@ def test_an_abandoned_stream_hears_nothing_of_another():
     stream.abandon()
     assert not stream.push(frames).any()
     assert torch.equal(shared.decode(frames), expected)
+
+
+@pytest.mark.parametrize("fused", [True, False])
+def test_a_batch_that_fails_halfway_can_be_read_again(fused, monkeypatch):
+    shared, frames = Decoder(stack("higgs"), fused=fused), random_frames(stack("higgs"), 30)
+    streams = [shared.stream("ring") for _ in range(2)]
+    heads = [stream.push(frames[:15]) for stream in streams]
+    for stream in streams:
+        stream.feed(frames[15:])
+    embed = shared.backend._embed
+    turns = iter([embed, Mock(side_effect=MemoryError)])
+    with monkeypatch.context() as patch, pytest.raises(MemoryError):
+        patch.setattr(shared.backend, "_embed", lambda frames: next(turns)(frames))
+        shared.submit([(stream, stream.ready) for stream in streams])
+    for head, stream in zip(heads, streams, strict=True):
+        off = error(torch.cat([head, stream.finish()]), shared.decode(frames))
+        assert off <= (0 if fused else 1e-5)

@@ -9,6 +9,7 @@ from seeded_higgs import write_v2, write_v3
 from seeded_omnivoice import write_omnivoice
 from tone import ToneModel
 
+from legato.codecs import device
 from legato.codecs.decoder import Stream
 from legato.models import registry
 from legato.stream_server.cli import main
@@ -110,3 +111,14 @@ def test_each_cloning_family_passes_in_a_voice_that_was_added_without_it(
         result = CliRunner().invoke(main, command, catch_exceptions=False)
         assert result.exit_code == 0, result.output
     assert result.stdout.count(" ok: ") == 2
+
+
+def test_a_real_voice_passes_without_the_compiled_kernel(tmp_path, monkeypatch):
+    monkeypatch.setattr(device, "has_cpu_kernel", lambda: False)
+    threads, sample = torch.get_num_threads(), str(tmp_path / "sample.wav")
+    try:
+        result = CliRunner().invoke(main, ["check", "--threads=2", "--option=seed=1", "-o", sample])
+    finally:
+        torch.set_num_threads(threads)
+    assert result.exit_code == 0, result.output
+    assert "torch on cpu" in result.stdout
