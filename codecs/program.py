@@ -233,7 +233,7 @@ def _lower_upsample(layer: Upsample, source: View) -> Op:
     width, out, kernel = layer.weight.shape
     taps = -(-kernel // layer.stride)
     weight = F.pad(layer.weight.detach(), (0, taps * layer.stride - kernel))
-    weight = weight.unflatten(2, (taps, layer.stride)).flip(2).permute(2, 0, 3, 1)
+    weight = weight.reshape(width, out, taps, layer.stride).flip(2).permute(2, 0, 3, 1)
     bias = _bias_rows(layer.bias, out).repeat(1, layer.stride)
     op = Op(source, weight.reshape(taps, width, -1), bias, first_tap=1 - taps)
     return replace(op, phases=layer.stride, shift=layer.padding)

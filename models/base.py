@@ -62,8 +62,10 @@ class ModelOptions(BaseModel):
 
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
-    speed: float = Field(1.0, ge=0.25, le=4.0)
-    seed: int | None = Field(None, ge=0, lt=2**63)
+    speed: float = Field(default=1.0, ge=0.25, le=4.0)
+    seed: int | None = Field(default=None, ge=0, lt=2**63)
+    # Off, text is neither reworded by the session nor respelled by the model.
+    normalize: bool = True
 
 
 class Take:

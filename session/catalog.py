@@ -68,7 +68,6 @@ class Catalog:
             chunk_frames=common.chunk_frames,
             eager=common.eager,
             idle_seconds=common.idle_ms / 1000,
-            normalize=common.normalize,
         )
 
     async def _find(self, common: SessionOptions) -> tuple[Model[Any, Any], str, Voice | Reference]:

@@ -28,7 +28,7 @@ class Script:
         )
         self._reader = Reader(
             language=settings.language,
-            normalize=settings.normalize,
+            normalize=settings.options.normalize,
             pronunciations=pronunciations,
             tags=model.tags,
         )

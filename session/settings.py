@@ -25,7 +25,6 @@ class SessionOptions(BaseModel):
     chunk_frames: int | None = Field(None, ge=1, le=4096)
     eager: bool = False
     idle_ms: float = Field(300.0, ge=0, le=60_000)
-    normalize: bool = True
 
 
 @dataclass(frozen=True, slots=True)
@@ -42,7 +41,6 @@ class Settings:
     chunk_frames: int | None = None
     eager: bool = False
     idle_seconds: float = 0.3
-    normalize: bool = True
 
     @property
     def speaker(self) -> int:

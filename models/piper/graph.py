@@ -1,7 +1,7 @@
 """Questions about an ONNX graph's structure. Exports differ in names and order, not in shape."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -16,7 +16,11 @@ from ...errors import ModelError
 
 CONVOLUTIONS = ("Conv", "ConvTranspose")
 # Operators that an exporter may or may not have folded into a weight.
-_FOLDABLE = {"Identity": torch.clone, "Neg": torch.neg, "Exp": torch.exp}
+_FOLDABLE: dict[str, Callable[[Tensor], Tensor]] = {
+    "Identity": torch.clone,
+    "Neg": torch.neg,
+    "Exp": torch.exp,
+}
 
 
 @dataclass(frozen=True, eq=False)

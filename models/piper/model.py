@@ -59,12 +59,14 @@ class PiperSpeaker(Speaker):
             config.noise_scale if options.noise_scale is None else options.noise_scale
         )
         self.noise_w = config.noise_w_scale if options.noise_w is None else options.noise_w
+        self._normalize = options.normalize
         self._seed = seed
         self._segments = 0
 
     def begin(self, spoken: str) -> PiperTake:
         self._segments += 1
-        return PiperTake(self.model.phonemize(spoken), self, (self._segments, self._seed))
+        sentence = self.model.phonemize(spoken, normalize=self._normalize)
+        return PiperTake(sentence, self, (self._segments, self._seed))
 
 
 class PiperModel(Model[PiperOptions, PiperTake]):

@@ -29,9 +29,9 @@ class Phonemizer:
         self._ids = config.phoneme_id_map
         self._has_words = config.phoneme_type in (PhonemeType.ESPEAK, PhonemeType.TEXT)
 
-    def __call__(self, text: str) -> Sentence:
+    def __call__(self, text: str, *, normalize: bool) -> Sentence:
         words = text.replace("\0", "\N{ZERO WIDTH JOINER}").split()
-        if self._voice.config.phoneme_type == PhonemeType.ESPEAK:
+        if normalize and self._voice.config.phoneme_type == PhonemeType.ESPEAK:
             words = respell(words, self._voice.config.espeak_voice)
         phonemes = [p for p in self._phonemes(" ".join(words)) if p in self._ids]
         pieces = _split(phonemes)

@@ -81,7 +81,7 @@ class _Reader:
         (source,) = [s for s in self._graph.sources(added) if isinstance(s, Node)]
         weight, bias = self._affine(source)
         rows = torch.nn.functional.linear(self._speakers, weight[:, :, 0], bias)
-        rows = rows.split(len(conv.weight), dim=1)[part]
+        rows = rows.narrow(1, part * len(conv.weight), len(conv.weight))
         return replace(conv, bias=rows if conv.bias is None else rows + conv.bias)
 
     def _find_norms(self) -> dict[Node, Norm]:

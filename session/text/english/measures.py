@@ -146,8 +146,10 @@ read_rates = Rules(
     "/|per",
     Rule(r"\bkm/h\b", "kilometers per hour"),
     Rule(
-        rf"(?<=[a-z]{{3}})/(?P<unit>{_PERIODS}|{_UNIT})"
-        r"(?P<power>[²³]|(?<=[ms])[23])?(?![\w/-]|\.\w)",
+        # Rates may chain, as in mg/kg/day, but a path that merely holds a unit is left alone.
+        r"(?:(?<=[a-z]{3})|(?<=[a-z]{3}/\w)|(?<=[a-z]{3}/\w[\w²]))"
+        rf"/(?P<unit>{_PERIODS}|{_UNIT})(?P<power>[²³]|(?<=[ms])[23])?"
+        rf"(?=(?:/(?:{_PERIODS}|{_UNIT}))?(?![\w/-]|\.\w))",
         _per,
     ),
     Rule(r"(?<=\bper\s)(?:kg|km|lb|oz|ml|hr|min|sec|kWh|GB)\b", lambda match: _UNITS[match[0]][0]),

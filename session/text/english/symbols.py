@@ -114,6 +114,7 @@ read_operators = Rules(
     Rule(r"(?<![-=<>])<(?=\s?[$£€]?\d)", " less than "),
     Rule(r"(?<![-=<>])>(?=\s?[$£€]?\d)", " more than "),
     Rule(r"(?<=\d)~(?=\d)", " to "),
+    Rule(r"\b([Aa]bout|[Aa]round|[Rr]oughly|[Aa]pproximately)(\s)~(?=\s?[$£€]?\d)", r"\1\2"),
     Rule(r"~(?=\s?[$£€]?\d)", "about "),
     Rule(r"(?<=\b[A-G])#(?!\w)", " sharp"),
     Rule(r"(?<!\w)#(?=[A-Fa-f]*\d)([\dA-Fa-f]{6})\b(?<!\d{6})", _colour),

@@ -28,10 +28,10 @@ def generate(model, text, voice=0, seed=0, **options):
     return take
 
 
-def agreement(model, peer, text=TEXT, voice=0, speed=1.0):
+def agreement(model, peer, text=TEXT, voice=0, speed=1.0, **options):
     """Signal to error in decibels, with noise off and after one constant gain."""
     row = model.voices[voice].speaker
-    take = generate(model, text, voice, noise_scale=0, noise_w=0, speed=speed)
+    take = generate(model, text, voice, noise_scale=0, noise_w=0, speed=speed, **options)
     ours = model.decoder.decode(torch.cat(take.frames), speaker=row).double().numpy()
     config = SynthesisConfig(row, peer.config.length_scale / speed, 0, 0)
     (theirs,) = [chunk.audio_float_array for chunk in peer.synthesize(text, config)]
@@ -48,6 +48,11 @@ def test_published_voices_agree(name):
     loud = generate(model, "Stop right there, you fool! What on earth are you doing?")
     peak = loud.shape(model.decoder.decode(loud.frames[0]), last=True).abs().max()
     assert 0.3 < peak < 1
+
+
+def test_text_that_is_not_normalised_reaches_espeak_as_typed(piper_model):
+    peer, text = PiperVoice.load(locate(piper_model.name)), "Plan A is (mostly) fine — for now."
+    assert agreement(piper_model, peer, text, normalize=False) >= 70
 
 
 @pytest.fixture(scope="module")
