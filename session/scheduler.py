@@ -121,6 +121,9 @@ def _is_due(lane: Lane, now: float, horizon: float) -> bool:
         return True
     if lane.fixed is not None:
         return lane.ready >= lane.fixed
+    # Reading single frames for everyone who is behind would only put them further behind.
+    if lane.late:
+        return lane.ready >= min(SMALL_CHUNK, lane.max_read)
     if lane.dry_at < horizon:
         return lane.playing or lane.ready >= min(MIN_CHUNK, lane.max_read)
     return lane.ready >= min(lane.dry_at - now, lane.max_read)

@@ -1,6 +1,6 @@
 """The policy, run against simulated devices on a simulated clock."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import pytest
 
@@ -178,6 +178,13 @@ def test_hundreds_of_frame_by_frame_streams_share_an_accelerator():
     callers, _ = simulate(FRAMES_ON_A_GPU, [n / 64 for n in range(300)], [6.0])
     assert max(caller.first_audio for caller in callers) < 0.2
     assert not gaps(callers)
+
+
+def test_an_accelerator_that_a_burst_has_put_behind_catches_up():
+    slow_reads = replace(FRAMES_ON_A_GPU, decode=2e-3)
+    callers, took = simulate(slow_reads, [n / 500 for n in range(150)], [6.0])
+    assert 0 < len(gaps(callers)) < len(callers)
+    assert took < 6.0
 
 
 def test_a_segment_that_needs_many_steps_is_begun_in_time_under_load():
