@@ -1,4 +1,3 @@
-# mypy: allow-untyped-defs, allow-untyped-calls, allow-untyped-decorators
 """The fused convolution over a ragged batch, and the exchange with each stream's ring.
 
 A number is stored as two float16 planes, a high part and what rounding left over. Three tensor
@@ -29,12 +28,12 @@ _TOTAL = tl.constexpr(MOST_STREAMS)
 
 
 @triton.jit
-def _field(table, FIELD: tl.constexpr, stream):
+def _field(table: tl.tensor, FIELD: tl.constexpr, stream: tl.tensor) -> tl.tensor:
     return tl.load(table + FIELD * WIDTH + stream)
 
 
 @triton.jit
-def _store(to, plane, y, mask):
+def _store(to: tl.tensor, plane: tl.tensor, y: tl.tensor, mask: tl.tensor) -> None:
     y = tl.minimum(tl.maximum(y, -65504.0), 65504.0)
     high = y.to(tl.float16)
     tl.store(to, high, mask)
@@ -42,18 +41,21 @@ def _store(to, plane, y, mask):
 
 
 @triton.jit
-def _addend(data, table, stride, plane, stream, row, column, mask):
+def _addend(
+    data: tl.tensor, table: tl.tensor, stride: tl.tensor, plane: tl.tensor, stream: tl.tensor,
+    row: tl.tensor, column: tl.tensor, mask: tl.tensor,
+) -> tl.tensor:  # fmt: skip
     at = data + ((row + _field(table, STEP_BASE, stream)) * stride)[:, None] + column[None, :]
     return tl.load(at, mask, 0.0).to(tl.float32) + tl.load(at + plane, mask, 0.0).to(tl.float32)
 
 
 @triton.jit
-def _tanh(x):
+def _tanh(x: tl.tensor) -> tl.tensor:
     return 2 * tl.sigmoid(2 * x) - 1
 
 
 @triton.jit
-def _sine_squared(x):
+def _sine_squared(x: tl.tensor) -> tl.tensor:
     """As in cpu/vector.h. The library's sine carries a slow path that would fill the registers."""
     turns = tl.floor(x * 0.318309886 + 0.5)
     r = x - turns * 3.140625 - turns * 9.67502594e-4 - turns * 1.50995799e-7
@@ -66,14 +68,17 @@ def _sine_squared(x):
 
 @triton.jit(do_not_specialize=["taps", "first_tap", "dilation"])
 def convolve(
-    batch, table, plane,
-    source, source_table, source_stride, depth, taps, first_tap, dilation,
-    weights, weight_plane, weight_stride, weight_scale, bias, bias_stride,
-    first_addend, first_table, first_stride, second_addend, second_table, second_stride,
-    scale, slope, alpha, gain, plain, activated, columns,
-    GATED: tl.constexpr, ACTIVATION: tl.constexpr,
-    ROWS: tl.constexpr, COLUMNS: tl.constexpr, DEPTH: tl.constexpr,
-):  # fmt: skip
+    batch: tl.tensor, table: tl.tensor, plane: tl.tensor, source: tl.tensor,
+    source_table: tl.tensor, source_stride: tl.tensor, depth: tl.tensor, taps: tl.tensor,
+    first_tap: tl.tensor, dilation: tl.tensor, weights: tl.tensor, weight_plane: tl.tensor,
+    weight_stride: tl.tensor, weight_scale: tl.tensor, bias: tl.tensor, bias_stride: tl.tensor,
+    first_addend: tl.tensor, first_table: tl.tensor, first_stride: tl.tensor,
+    second_addend: tl.tensor, second_table: tl.tensor, second_stride: tl.tensor, scale: tl.tensor,
+    slope: tl.tensor, alpha: tl.tensor, gain: tl.tensor, plain: tl.tensor, activated: tl.tensor,
+    columns: tl.tensor,
+    GATED: tl.constexpr, ACTIVATION: tl.constexpr, ROWS: tl.constexpr, COLUMNS: tl.constexpr,
+    DEPTH: tl.constexpr,
+) -> None:  # fmt: skip
     """Weights are [plane, tap, depth, column], padded to whole tiles, gate pairs side by side."""
     total = _field(table, FIRST, _TOTAL)
     levels = _field(batch, SEARCH_LEVELS, 0).to(tl.int32)
@@ -139,7 +144,11 @@ def convolve(
 
 
 @triton.jit(do_not_specialize=["offset", "capacity", "columns"])
-def exchange(batch, table, plane, held, offset, capacity, columns, BLOCK: tl.constexpr):
+def exchange(
+    batch: tl.tensor, table: tl.tensor, plane: tl.tensor, held: tl.tensor, offset: tl.tensor,
+    capacity: tl.tensor, columns: tl.tensor,
+    BLOCK: tl.constexpr,
+) -> None:  # fmt: skip
     """Put a ring's rows before the new ones in scratch, and keep the newest in their place."""
     stream = tl.program_id(0)
     address = _field(batch, RING, stream)

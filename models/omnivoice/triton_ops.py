@@ -1,4 +1,3 @@
-# mypy: allow-untyped-defs, allow-incomplete-defs, allow-untyped-calls, allow-untyped-decorators
 """Fused twins of ``ops``. They read the plan on the device, so a CUDA graph can hold them."""
 
 import math
@@ -56,11 +55,11 @@ class TritonStepOps:
 
 @triton.jit
 def _attend(
-    q, k, v, out, tiles,
+    q: tl.tensor, k: tl.tensor, v: tl.tensor, out: tl.tensor, tiles: tl.tensor,
     STRIDE: tl.constexpr, HEADS: tl.constexpr, GROUP: tl.constexpr, DIM: tl.constexpr,
     SCALE: tl.constexpr, QUERIES: tl.constexpr, KEYS: tl.constexpr, WIDTH: tl.constexpr,
     CHAIN: tl.constexpr,
-):  # fmt: skip
+) -> None:  # fmt: skip
     """Tiles start at their document's start, so a sum's order never depends on the packing."""
     release_next(CHAIN)
     head, tile = tl.program_id(0), tiles + 3 * tl.program_id(1)
@@ -94,10 +93,10 @@ def _attend(
 
 @triton.jit
 def _predict(
-    logits, codes, confidences,
-    CODEBOOKS: tl.constexpr, CLASSES: tl.constexpr, MASK: tl.constexpr,
-    HEIGHT: tl.constexpr, WIDTH: tl.constexpr,
-):  # fmt: skip
+    logits: tl.tensor, codes: tl.tensor, confidences: tl.tensor,
+    CODEBOOKS: tl.constexpr, CLASSES: tl.constexpr, MASK: tl.constexpr, HEIGHT: tl.constexpr,
+    WIDTH: tl.constexpr,
+) -> None:  # fmt: skip
     cells = tl.program_id(0) * CODEBOOKS + tl.minimum(tl.arange(0, HEIGHT), CODEBOOKS - 1)
     classes = tl.arange(0, WIDTH)[None, :]
     places = logits + cells[:, None] * CLASSES + classes

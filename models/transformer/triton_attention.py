@@ -1,4 +1,3 @@
-# mypy: allow-untyped-defs, allow-incomplete-defs, allow-untyped-calls, allow-untyped-decorators
 """Causal grouped-query attention over paged keys, for prompts and single tokens alike."""
 
 import math
@@ -65,10 +64,12 @@ def attend(q: Tensor, cache: Tensor, table: Tensor, slots: Tensor, positions: Te
 
 @triton.jit
 def _attend(
-    q, cache, table, slots, positions, out, masses, q_stride, head_stride, table_stride, scale,
+    q: tl.tensor, cache: tl.tensor, table: tl.tensor, slots: tl.tensor, positions: tl.tensor,
+    out: tl.tensor, masses: tl.tensor, q_stride: tl.tensor, head_stride: tl.tensor,
+    table_stride: tl.tensor, scale: tl.tensor,
     GROUP: tl.constexpr, DIM: tl.constexpr, PAGE: tl.constexpr, ROWS: tl.constexpr,
     BLOCK: tl.constexpr, CHAIN: tl.constexpr,
-):  # fmt: skip
+) -> None:  # fmt: skip
     """Up to ``RUN`` neighbours of one sequence share a tile, which the first of them computes."""
     release_next(CHAIN)
     RUN: tl.constexpr = ROWS // GROUP
@@ -118,9 +119,9 @@ def _attend(
 
 @triton.jit(do_not_specialize=["splits"])
 def _merge(
-    parts, masses, out, splits,
+    parts: tl.tensor, masses: tl.tensor, out: tl.tensor, splits: tl.tensor,
     DIM: tl.constexpr, SPLITS: tl.constexpr, BLOCK: tl.constexpr, CHAIN: tl.constexpr,
-):  # fmt: skip
+) -> None:  # fmt: skip
     release_next(CHAIN)
     head, split, column = tl.program_id(0), tl.arange(0, SPLITS), tl.arange(0, BLOCK)
     place = head * splits + split

@@ -1,4 +1,3 @@
-# mypy: allow-untyped-defs, allow-incomplete-defs, allow-untyped-calls, allow-untyped-decorators
 """Chained launches: on Hopper and later, a kernel starts while the one before it is finishing.
 
 A chained kernel must call ``gdc_wait`` before it touches anything that its predecessors read or
@@ -22,19 +21,19 @@ def chained(device: torch.device) -> dict[str, bool]:
 
 
 @triton.jit
-def release_next(CHAIN: tl.constexpr):
+def release_next(CHAIN: tl.constexpr) -> None:
     if CHAIN:
         gdc_launch_dependents()
 
 
 @triton.jit
-def await_previous(CHAIN: tl.constexpr):
+def await_previous(CHAIN: tl.constexpr) -> None:
     if CHAIN:
         gdc_wait()
 
 
 @triton.jit
-def prefetch(addresses, BYTES: tl.constexpr):
+def prefetch(addresses: tl.tensor, BYTES: tl.constexpr) -> None:
     """Start moving ``BYTES`` at each address into L2, and do not wait for them."""
     tl.inline_asm_elementwise(
         "cp.async.bulk.prefetch.L2.global [$1], $2; // $0",

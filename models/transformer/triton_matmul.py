@@ -1,4 +1,3 @@
-# mypy: allow-untyped-defs, allow-incomplete-defs, allow-untyped-calls, allow-untyped-decorators
 """Products of a few tokens with a large matrix, which cost only the reading of that matrix."""
 
 from functools import cache
@@ -76,10 +75,11 @@ def multiply(x: Tensor, weight: Tensor, tiling: Tiling, *, gated: bool = False) 
 
 @triton.jit(do_not_specialize=["tokens"])
 def _multiply(
-    x, weight, out, tokens, outputs, inputs, span,
+    x: tl.tensor, weight: tl.tensor, out: tl.tensor, tokens: tl.tensor, outputs: tl.tensor,
+    inputs: tl.tensor, span: tl.tensor,
     GATED: tl.constexpr, TOKENS: tl.constexpr, OUTPUTS: tl.constexpr, INPUTS: tl.constexpr,
     AHEAD: tl.constexpr, CHAIN: tl.constexpr,
-):  # fmt: skip
+) -> None:  # fmt: skip
     first_row, split = tl.program_id(0) * OUTPUTS, tl.program_id(1)
     x += split * span
     weight += split * span

@@ -1,4 +1,3 @@
-# mypy: allow-untyped-defs, allow-incomplete-defs, allow-untyped-calls, allow-untyped-decorators
 """Fused twins of ``ops``: each step between two matrix products is one launch, or none."""
 
 import torch
@@ -75,7 +74,9 @@ class TritonOps(Ops):
 
 
 @triton.jit
-def _gate(gate_up, out, width, BLOCK: tl.constexpr, CHAIN: tl.constexpr):
+def _gate(
+    gate_up: tl.tensor, out: tl.tensor, width: tl.tensor, BLOCK: tl.constexpr, CHAIN: tl.constexpr
+) -> None:
     release_next(CHAIN)
     token, column = tl.program_id(0), tl.program_id(1) * BLOCK + tl.arange(0, BLOCK)
     inside = column < width
@@ -87,9 +88,9 @@ def _gate(gate_up, out, width, BLOCK: tl.constexpr, CHAIN: tl.constexpr):
 
 @triton.jit
 def _add_norm(
-    parts, residual, gain, out, eps,
+    parts: tl.tensor, residual: tl.tensor, gain: tl.tensor, out: tl.tensor, eps: tl.tensor,
     WIDTH: tl.constexpr, PARTS: tl.constexpr, BLOCK: tl.constexpr, CHAIN: tl.constexpr,
-):  # fmt: skip
+) -> None:  # fmt: skip
     release_next(CHAIN)
     column = tl.arange(0, BLOCK)
     inside = column < WIDTH
@@ -106,10 +107,11 @@ def _add_norm(
 
 @triton.jit
 def _rotate(
-    qkv, gains, turns, cache, rows, head_stride, eps,
+    qkv: tl.tensor, gains: tl.tensor, turns: tl.tensor, cache: tl.tensor, rows: tl.tensor,
+    head_stride: tl.tensor, eps: tl.tensor,
     HEADS: tl.constexpr, KV_HEADS: tl.constexpr, TOUCHED: tl.constexpr, HALF: tl.constexpr,
     ROWS: tl.constexpr, BLOCK: tl.constexpr, CHAIN: tl.constexpr,
-):  # fmt: skip
+) -> None:  # fmt: skip
     """One program takes ``ROWS`` of a token's heads. Values are touched only to be stored."""
     release_next(CHAIN)
     token, column = tl.program_id(0), tl.arange(0, BLOCK)[None, :]

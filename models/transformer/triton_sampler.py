@@ -1,4 +1,3 @@
-# mypy: allow-untyped-defs, allow-incomplete-defs, allow-untyped-calls, allow-untyped-decorators
 """The fused twin of ``sampler.draw``. It finds both cuts by bisection, so it sorts nothing."""
 
 import triton
@@ -20,7 +19,10 @@ def draw(logits: Tensor, settings: Tensor, keys: Tensor) -> Tensor:
 
 
 @triton.jit
-def _draw(logits, settings, keys, out, CLASSES: tl.constexpr, BLOCK: tl.constexpr):
+def _draw(
+    logits: tl.tensor, settings: tl.tensor, keys: tl.tensor, out: tl.tensor,
+    CLASSES: tl.constexpr, BLOCK: tl.constexpr,
+) -> None:  # fmt: skip
     row, head, choice = tl.program_id(0), tl.program_id(1), tl.arange(0, BLOCK)
     place, inside = row * tl.num_programs(1) + head, choice < CLASSES
     scores = tl.load(logits + place * CLASSES + choice, mask=inside, other=-float("inf"))
@@ -41,7 +43,7 @@ def _draw(logits, settings, keys, out, CLASSES: tl.constexpr, BLOCK: tl.constexp
 
 
 @triton.jit
-def _cut(weights, amounts, wanted):
+def _cut(weights: tl.tensor, amounts: tl.tensor, wanted: tl.tensor) -> tl.tensor:
     """The highest bar such that the weights that reach it have ``wanted`` of ``amounts``."""
     # Floats in [0, 1] are ordered as their low 30 bits are.
     order = weights.to(tl.int32, bitcast=True)
@@ -54,7 +56,7 @@ def _cut(weights, amounts, wanted):
 
 
 @triton.jit
-def _mix(bits):
+def _mix(bits: tl.tensor) -> tl.tensor:
     bits = (bits ^ (bits >> 16)) * _MIX_A
     bits = (bits ^ (bits >> 15)) * _MIX_B
     return bits ^ (bits >> 15)
