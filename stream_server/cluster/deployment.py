@@ -5,6 +5,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
 from ray import serve
+from ray.exceptions import RayError
+from starlette.status import WS_1006_ABNORMAL_CLOSURE
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from ...session.config import ServiceConfig
@@ -20,7 +22,7 @@ _RAY_LOGS = {"log_level": "WARNING", "enable_access_log": False}
 
 
 class _QuietHangUps:
-    """Once an HTTP caller has gone, Ray's ``send`` raises where uvicorn's does nothing.
+    """Once a caller has gone, Ray's ``send`` and ``receive`` may raise, which uvicorn's do not.
 
     Left alone, every barge-in would be logged and counted as the server's own fault.
     """
@@ -29,11 +31,17 @@ class _QuietHangUps:
         self._app = app
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        async def quiet_receive() -> Message:
+            try:
+                return await receive()
+            except RayError:
+                return {"type": f"{scope['type']}.disconnect", "code": WS_1006_ABNORMAL_CLOSURE}
+
         async def quiet_send(message: Message) -> None:
             with suppress(RuntimeError):
                 await send(message)
 
-        await self._app(scope, receive, quiet_send if scope["type"] == "http" else send)
+        await self._app(scope, quiet_receive, quiet_send if scope["type"] == "http" else send)
 
 
 class Replica:

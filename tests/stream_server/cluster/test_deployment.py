@@ -83,9 +83,11 @@ def test_the_key_is_still_needed(cluster):
 def test_an_http_caller_who_hangs_up_is_no_fault(cluster):
     headers = {**HEADERS, "x-request-id": "hangs-up"}
     request = {"json": speech_request(LONG_TEXT), "headers": headers, "timeout": 60}
-    with httpx.stream("POST", f"{cluster.url}/v1/audio/speech", **request) as response:
-        assert next(response.iter_raw())
-    wait_for(lambda: "hangs-up" in cluster.log)
+    # Ray learns of a hang-up in several ways, which race.
+    for _ in range(12):
+        with httpx.stream("POST", f"{cluster.url}/v1/audio/speech", **request) as response:
+            assert next(response.iter_raw())
+    wait_for(lambda: cluster.log.count("hangs-up") >= 12)
     assert "error=internal" not in cluster.log
 
 
