@@ -1,0 +1,35 @@
+"""The promise from end to end: a real voice, a real server and a real websocket."""
+
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+
+from legato.stream_server.client import BlockingClient
+
+TEXT = (
+    "The old keeper climbed the narrow stairs every evening to light the lamp. "
+    "Then he sat by the window and watched the ships come home."
+)
+
+
+def hear(url, text, **options):
+    with BlockingClient(url, encoding="pcm_f32le", **options) as client:
+        return client.synthesize(text)
+
+
+def test_whisper_understands_the_stream(piper_url, piper_model, whisper):
+    samples = np.frombuffer(hear(piper_url, TEXT, seed=1), "<f4")
+    assert whisper.error_rate(samples, piper_model.sample_rate, TEXT) <= 0.05
+
+
+def test_text_voice_and_seed_alone_decide_the_bytes(piper_url):
+    expected = hear(piper_url, TEXT, seed=1)
+    with ThreadPoolExecutor(4) as callers:
+        same = [
+            callers.submit(hear, piper_url, TEXT, seed=1, decoder="ring", chunk_frames=7),
+            callers.submit(hear, piper_url, TEXT, seed=1, chunk_frames=4096),
+            callers.submit(hear, piper_url, list(TEXT), seed=1, idle_ms=60_000),
+        ]
+        other = callers.submit(hear, piper_url, TEXT, seed=2)
+    assert [caller.result() == expected for caller in same] == [True] * 3
+    assert other.result() != expected
