@@ -10,14 +10,16 @@ typedef struct {
 } View;
 
 enum { ACTIVATION_NONE, ACTIVATION_LEAKY_RELU, ACTIVATION_SNAKE, ACTIVATION_TANH };
+enum { METHOD_DIRECT, METHOD_PAIRED, METHOD_COLUMN };
 
 /* y = scale * (gate(bias + conv(source)) + addends), for the rows [start, stop). */
 typedef struct {
-    const float *weights; /* [panel][tap][depth][panel width] */
+    const float *weights; /* [panel][tap or product][depth][panel width], or [tap][depth] */
     const float *bias;    /* [panel][panel width] */
     const float *alpha, *gain; /* Snake's, one a column */
     const float *zeros;        /* `depth` of them */
-    int64_t taps, first_tap, dilation, depth, columns, gated, activation;
+    int64_t taps, first_tap, dilation, depth, columns, gated, activation, method;
+    int64_t spans[2]; /* paired.h takes the first and the last taps in groups this long, or 0 */
     double slope, scale;
     View source, addends[2];
     float *outputs[2]; /* y and activation(y), from row `origin`; either may be null */
@@ -46,19 +48,22 @@ typedef struct {
 typedef struct {
     const char *name;
     int lanes;
-    void (*convolve)(const Conv *job, int threads);
+    int (*convolve)(const Conv *job, int threads);
     void (*normalize)(const Norm *job, int threads);
     int (*attend)(const Attention *job, int threads);
 } Isa;
 
 extern const Isa isa_avx512, isa_avx2, isa_portable;
 
-/* The thread pool. `parallel_for` is called between `pool_enter` and `pool_leave`. */
-typedef void (*Task)(const void *job, int64_t index);
+/* The thread pool. The other two calls come between `pool_enter` and `pool_leave`. */
+typedef void (*Task)(const void *job, int64_t index, int thread);
 int pool_enter(int threads);
 void pool_leave(void);
 void parallel_for(Task task, const void *job, int64_t count, int threads);
+/* Aligned memory that lasts until the next call, or null. */
+void *pool_scratch(int64_t bytes);
 
 static inline int64_t min64(int64_t a, int64_t b) { return a < b ? a : b; }
 static inline int64_t max64(int64_t a, int64_t b) { return a > b ? a : b; }
 static inline int64_t ceil_div(int64_t a, int64_t b) { return (a + b - 1) / b; }
+static inline int64_t whole_lines(int64_t bytes) { return ceil_div(bytes, 64) * 64; }

@@ -17,7 +17,7 @@ static void find_isas(void) {
     isas[isa_count++] = &isa_portable;
 }
 
-/* Copies the rows [first, stop) between each output and its ring, where row r is at r % capacity. */
+/* Copies rows [first, stop) between each output and its ring, where row r is at r % capacity. */
 static void copy_ring(const Conv *job, int64_t first, int64_t stop, int saving) {
     for (int n = 0; n < 2; n++) {
         if (!job->rings[n]) continue;
@@ -34,7 +34,7 @@ static void copy_ring(const Conv *job, int64_t first, int64_t stop, int saving) 
 static int run_conv(const Isa *isa, const void *record, int threads) {
     const Conv *job = record;
     copy_ring(job, job->origin, job->start, 0);
-    isa->convolve(job, threads);
+    if (isa->convolve(job, threads)) return -1;
     copy_ring(job, max64(job->start, job->stop - job->capacity), job->stop, 1);
     return 0;
 }
@@ -48,7 +48,8 @@ static int run_attention(const Isa *isa, const void *record, int threads) {
     return isa->attend(record, threads);
 }
 
-static PyObject *run_table(PyObject *args, size_t size, int (*run)(const Isa *, const void *, int)) {
+static PyObject *run_table(PyObject *args, size_t size,
+                           int (*run)(const Isa *, const void *, int)) {
     int isa, threads, failed = 0;
     Py_buffer table;
     PyObject *flag = NULL;

@@ -3,6 +3,8 @@
 from typing import Any
 
 import numpy as np
+import torch
+import torch.nn.functional as F
 from numpy.typing import NDArray
 from torch import Tensor
 
@@ -11,12 +13,28 @@ from ..program import Op
 from ..sentence import Floats
 from .records import CONV, Arena, address
 
+_PAIRED, _COLUMN = 1, 2  # METHOD_* in kernel.h
+# As in paired.h. More points than these would cost too much accuracy in float32.
+_POINTS = (0.0, 1.0, -1.0, 2.0, -2.0, 0.5, -0.5)
+_MOST_SPAN = len(_POINTS)
+# With fewer columns, transforming the input costs more than the products that it saves.
+_LEAST_PAIRED_COLUMNS = 16
+
 
 def pack(op: Op, lanes: int, arena: Arena) -> tuple[NDArray[Any], int]:
     """A job with all its constant fields filled in, and the bytes between speakers' biases."""
     bias = _panels(op.bias, op.gated, lanes)
     job = np.zeros(1, CONV)
-    job["weights"] = arena.keep(_panels(op.weight, op.gated, lanes).transpose(2, 0, 1, 3))
+    whole_vectors = (0, 0, 0, -op.source.width % lanes)
+    if op.weight.shape[2] == 1 and not op.addends and not isinstance(op.activation, Snake):
+        job["method"], weights = _COLUMN, floats(F.pad(op.weight, whole_vectors))
+    else:
+        weight = op.weight
+        if spans := _choose_spans(op):
+            job["method"], job["spans"][0, : len(spans)] = _PAIRED, spans
+            weight = F.pad(_transform(weight, spans), whole_vectors)
+        weights = _panels(weight, op.gated, lanes).transpose(2, 0, 1, 3)
+    job["weights"] = arena.keep(weights)
     job["bias"] = arena.keep(bias)
     job["zeros"] = address(arena.zeros(op.source.width))
     job["taps"], job["first_tap"], job["dilation"] = op.taps, op.first_tap, op.dilation
@@ -33,6 +51,29 @@ def pack(op: Op, lanes: int, arena: Arena) -> tuple[NDArray[Any], int]:
 
 def floats(tensor: Tensor) -> Floats:
     return tensor.detach().cpu().float().numpy()
+
+
+def _choose_spans(op: Op) -> list[int]:
+    """The odd groups of taps that paired.h takes, or none if the op should run tap by tap."""
+    taps, _, columns = op.weight.shape
+    if taps not in range(3, 2 * _MOST_SPAN, 2) or columns < _LEAST_PAIRED_COLUMNS:
+        return []
+    return [taps] if taps <= _MOST_SPAN else [_MOST_SPAN, taps - _MOST_SPAN + 1]
+
+
+def _transform(weight: Tensor, spans: list[int]) -> Tensor:
+    """Map taps to Winograd products: each group's polynomial at its points, and at infinity."""
+    rows = []
+    for first, span in zip((0, len(weight) - spans[-1]), spans, strict=False):
+        points = np.array(_POINTS[:span])
+        scales = (points[:, None] - points + np.eye(span)).prod(axis=1, keepdims=True)
+        finite = np.vander(points, increasing=True) / scales
+        group = np.zeros((span + 1, len(weight)))
+        group[:, first : first + span] = np.insert(finite, 1, np.eye(span)[-1], axis=0)
+        if first:
+            group[:, first] = 0  # the two groups overlap by one tap
+        rows.append(group)
+    return torch.tensordot(torch.from_numpy(np.concatenate(rows)), weight.cpu().double(), dims=1)
 
 
 def _panels(tensor: Tensor, gated: bool, lanes: int) -> Floats:

@@ -8,6 +8,7 @@
 #include <sched.h>
 #include <signal.h>
 #include <stdatomic.h>
+#include <stdlib.h>
 #include <time.h>
 
 #include "kernel.h"
@@ -32,6 +33,8 @@ static struct {
     _Atomic int in_burst;
     Task task;
     const void *job;
+    void *scratch;
+    int64_t scratch_bytes;
     int started;
     uint64_t bursts;
     pthread_mutex_t caller, sleep;
@@ -74,7 +77,7 @@ static void work(int self) {
     for (int n = 0; n < threads; n++)
         /* The loop cannot end while a claim is open, so `task` and `job` are read after it. */
         for (; (index = claim(&pool.shares[(self + n) % threads], n == 0)) >= 0; done++)
-            pool.task(pool.job, index);
+            pool.task(pool.job, index, self);
     if (done) atomic_fetch_sub(&pool.unfinished, done);
 }
 
@@ -154,9 +157,21 @@ void pool_leave(void) {
     pthread_mutex_unlock(&pool.caller);
 }
 
+/* It only grows, but to a size that the layers' shapes bound, not the length of any clip. */
+void *pool_scratch(int64_t bytes) {
+    if (bytes > pool.scratch_bytes) {
+        void *larger;
+        if (posix_memalign(&larger, 64, bytes)) return NULL;
+        free(pool.scratch);
+        pool.scratch = larger;
+        pool.scratch_bytes = bytes;
+    }
+    return pool.scratch;
+}
+
 void parallel_for(Task task, const void *job, int64_t count, int threads) {
     if (threads == 1 || count == 1) {
-        for (int64_t index = 0; index < count; index++) task(job, index);
+        for (int64_t index = 0; index < count; index++) task(job, index, 0);
         return;
     }
     pool.task = task;

@@ -23,7 +23,8 @@ _VIEW = np.dtype(_words("data stride origin length"))
 CONV = np.dtype(
     [
         *_words("weights bias alpha gain zeros"),
-        *_words("taps first_tap dilation depth columns gated activation"),
+        *_words("taps first_tap dilation depth columns gated activation method"),
+        ("spans", np.int64, 2),
         ("slope", np.float64),
         ("scale", np.float64),
         ("views", _VIEW, 3),  # the source, then the addends

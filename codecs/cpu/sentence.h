@@ -2,7 +2,6 @@
  * A row is always one task's work, so thread counts cannot change a result here either.
  */
 #include <math.h>
-#include <stdlib.h>
 
 #define NORM_ROWS 16
 #define NORM_EPSILON 1e-5f
@@ -47,7 +46,7 @@ INLINE void normalize_row(const Norm *job, int64_t row) {
     }
 }
 
-static TARGET void normalize_task(const void *argument, int64_t index) {
+static TARGET void normalize_task(const void *argument, int64_t index, int thread) {
     const Norm *job = argument;
     for (int64_t row = index * NORM_ROWS; row < min64((index + 1) * NORM_ROWS, job->rows); row++)
         normalize_row(job, row);
@@ -68,7 +67,7 @@ typedef struct {
     const float *zeros;
 } AttentionTasks;
 
-static TARGET void pack_task(const void *argument, int64_t index) {
+static TARGET void pack_task(const void *argument, int64_t index, int thread) {
     const AttentionTasks *tasks = argument;
     const Attention *job = tasks->job;
     const int64_t head = index / 2, width = job->width, all = job->heads * width;
@@ -116,7 +115,7 @@ INLINE void soften(const Attention *job, int64_t query, float *scores) {
         offsets[n] = nearest + n >= 0 && nearest + n < rows ? scores[nearest + n] : 0.0f;
 }
 
-static TARGET void attend_task(const void *argument, int64_t index) {
+static TARGET void attend_task(const void *argument, int64_t index, int thread) {
     const AttentionTasks *tasks = argument;
     const Attention *job = tasks->job;
     const int64_t tiles = ceil_div(job->rows, TILE_ROWS), head = index / tiles;
@@ -152,14 +151,13 @@ static TARGET int attend(const Attention *job, int threads) {
     tasks.key_size = padded_entries * job->width;
     tasks.value_size = padded_width * tasks.entries;
     const int64_t per_head = tasks.key_size + tasks.value_size + job->rows * tasks.entries;
-    void *memory;
-    if (posix_memalign(&memory, 64, sizeof(float) * (zeros + job->heads * per_head))) return -1;
+    void *memory = pool_scratch(sizeof(float) * (zeros + job->heads * per_head));
+    if (!memory) return -1;
     tasks.zeros = memset(memory, 0, sizeof(float) * zeros);
     tasks.keys = (float *)memory + zeros;
     tasks.values = tasks.keys + job->heads * tasks.key_size;
     tasks.scores = tasks.values + job->heads * tasks.value_size;
     parallel_for(pack_task, &tasks, 2 * job->heads, threads);
     parallel_for(attend_task, &tasks, job->heads * ceil_div(job->rows, TILE_ROWS), threads);
-    free(memory);
     return 0;
 }

@@ -1,7 +1,7 @@
 import functools
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from unittest.mock import Mock
+from unittest import mock
 
 import pytest
 import torch
@@ -131,6 +131,30 @@ def test_every_instruction_set_is_right_and_streams_exactly(name, isa, monkeypat
     assert torch.equal(streamed(chosen.stream(), frames, 3), chosen.decode(frames))
 
 
+@settings(max_examples=150)
+@given(
+    isa=st.sampled_from([name for name, _ in _kernel.instruction_sets()]),
+    taps=st.sampled_from(range(1, 17, 2)),
+    dilation=st.integers(1, 13),
+    depth=st.integers(1, 70),
+    columns=st.integers(1, 70),
+    sizes=st.lists(st.integers(1, 120), min_size=1, max_size=4),
+)
+def test_a_layer_of_any_shape_is_right_and_streams_exactly(
+    isa, taps, dilation, depth, columns, sizes
+):
+    make = Seeded(taps)
+    description = [make.conv(depth, columns, taps, dilation), make.snake(columns)]
+    description += [make.conv(columns, 1, taps, dilation)]
+    frames = random_frames(description, sum(sizes) + 8)
+    with mock.patch.dict("os.environ", LEGATO_CPU_ISA=isa):
+        chosen = Decoder(description)
+    whole = chosen.decode(frames)
+    assert error(whole, reference(description, frames)) < 1e-5
+    assert torch.equal(streamed(chosen.stream("window"), frames, [*sizes, 8]), whole)
+    assert torch.equal(streamed(chosen.stream("ring"), frames, [8, *sizes]), whole)
+
+
 @every_stack
 def test_derived_reach_is_what_one_frame_touches(name):
     # A NaN spreads along every path, however small its weights would make a finite change.
@@ -215,7 +239,7 @@ def test_a_batch_that_fails_halfway_can_be_read_again(fused, monkeypatch):
     for stream in streams:
         stream.feed(frames[15:])
     embed = shared.backend._embed
-    turns = iter([embed, Mock(side_effect=MemoryError)])
+    turns = iter([embed, mock.Mock(side_effect=MemoryError)])
     with monkeypatch.context() as patch, pytest.raises(MemoryError):
         patch.setattr(shared.backend, "_embed", lambda frames: next(turns)(frames))
         shared.submit([(stream, stream.ready) for stream in streams])

@@ -55,11 +55,22 @@ def chunked(codec, clip, left, right, size=128):
     return torch.cat(pieces)
 
 
+def chunked_in_place(codec, clip, left, right, size=128):
+    """Rounding follows a frame's position, so this blanks earlier frames rather than cut them."""
+    pieces = []
+    for start in range(0, clip.shape[1], size):
+        seen = clip[:, : start + size + right].clone()
+        seen[:, : max(start - left, 0)] = 0
+        pieces.append(codec.decode(seen)[960 * start :][: 960 * size])
+    return torch.cat(pieces)
+
+
 def test_short_context_clicks_every_five_seconds_and_ten_frames_do_not(codec):
     clip = codes(300)
     whole = codec.decode(clip)
-    assert torch.equal(chunked(codec, clip, left=10, right=10), whole)
-    assert not torch.equal(chunked(codec, clip, left=9, right=9), whole)
+    assert torch.equal(chunked_in_place(codec, clip, left=10, right=10), whole)
+    assert not torch.equal(chunked_in_place(codec, clip, left=9, right=9), whole)
+    assert (chunked(codec, clip, left=10, right=10) - whole).abs().max() < 1e-5 * whole.abs().max()
     wrong = (chunked(codec, clip, left=8, right=0) - whole).abs() > 0.01 * whole.abs().max()
     joins = (wrong.nonzero()[:, 0] / 24_000 / 5.12).round().unique()
     assert joins.tolist() == [1, 2]
