@@ -18,6 +18,7 @@ from contextlib import AsyncExitStack, closing, suppress
 from http.client import HTTPConnection
 
 from harness import served
+from load_tools import Targets
 from websockets.asyncio.client import connect
 
 from legato.stream_server.dialects.wyoming import EventReader
@@ -156,15 +157,16 @@ async def measure(host, wyoming_port, rounds):
 
 def report(times):
     medians = {name: statistics.median(values) for name, values in times.items()}
-    print("| Route | Median, ms | Slowest, ms | Against native | Target |\n|---|---|---|---|---|")
+    targets = Targets()
     for name, median in medians.items():
-        row = f"| {name} | {median:.1f} | {max(times[name]):.1f} |"
+        figure = f"{median:.1f} ms (slowest {max(times[name]):.1f})"
         if name in (NATIVE, NATIVE_UNRESAMPLED):
-            print(f"{row} | |")
+            print(f"{name}: {figure}")
             continue
         ratio = median / medians[NATIVE_UNRESAMPLED if name == "Wyoming" else NATIVE]
         target = 2.0 if name == "after cancel" else 1.1
-        print(f"{row} {ratio:.2f}× | {target}×: {'met' if ratio <= target else 'MISSED'} |")
+        targets.check(name, f"{figure}, {ratio:.2f}x native", f"{target}x", ratio <= target)
+    targets.exit()
 
 
 def main():
@@ -176,7 +178,8 @@ def main():
         wyoming_port = probe.getsockname()[1]
     with served(arguments.model, "--wyoming-port", wyoming_port) as url:
         host = url.removeprefix("http://")
-        report(asyncio.run(measure(host, wyoming_port, arguments.rounds)))
+        times = asyncio.run(measure(host, wyoming_port, arguments.rounds))
+    report(times)
 
 
 if __name__ == "__main__":

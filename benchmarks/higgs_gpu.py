@@ -201,7 +201,8 @@ def main():
         gc.collect()
         torch.cuda.empty_cache()
         started = time.monotonic()
-        url = stack.enter_context(served(folder, "--device", device))
+        # Nobody is refused, so that the load past which gaps open can be found.
+        url = stack.enter_context(served(folder, "--device", device, "--max-streams", 10_000))
         print(f"the server was ready in {time.monotonic() - started:.0f} s")
         one_stream(url, "at first")
         long_request(url, 2 if small else 300 // SECONDS)

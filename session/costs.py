@@ -7,6 +7,8 @@ from dataclasses import dataclass, field
 READ_OVERHEAD = 0.15
 # Rates forget over this many seconds of work, so an idle server keeps what it has learned.
 _MEMORY = 3.0
+# Everyone shares an accelerator's step, so each newcomer slows all, and that must show sooner.
+_BATCH_MEMORY = 0.75
 
 
 @dataclass(slots=True)
@@ -15,9 +17,10 @@ class Rate:
 
     work: float = 0.0
     audio: float = 0.0
+    memory: float = _MEMORY
 
     def add(self, work: float, audio: float) -> None:
-        kept = math.exp(-work / _MEMORY)
+        kept = math.exp(-work / self.memory)
         self.work = self.work * kept + work
         self.audio = self.audio * kept + audio
 
@@ -34,6 +37,8 @@ class Costs:
     overlaps: bool = False
     generate: Rate = field(default_factory=Rate)
     decode: Rate = field(default_factory=Rate)
+    # The rest of each turn: planning, encoding, delivery. In a crowd it is half of the work.
+    upkeep: Rate = field(default_factory=Rate)
     # The longest of the recent steps: nothing can interrupt one.
     step: float = 0.0
     # From the start of an urgent take to its first frames.
@@ -50,10 +55,12 @@ class Costs:
 
     def stream(self, chunk: float) -> float:
         """The share of the engine that one listener needs, in chunks of this length."""
-        return self.generate.value + self.read(chunk) / chunk
+        return self.generate.value + self.upkeep.value + self.read(chunk) / chunk
 
     def forget(self) -> None:
-        self.generate, self.decode, self.step, self.lead = Rate(), Rate(), 0.0, 0.0
+        memory = _BATCH_MEMORY if self.overlaps else _MEMORY
+        self.generate, self.decode, self.upkeep = (Rate(memory=memory) for _ in range(3))
+        self.step = self.lead = 0.0
 
     def note_step(self, seconds: float) -> None:
         self.step = max(seconds, 0.8 * self.step)

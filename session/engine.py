@@ -83,11 +83,13 @@ class Engine:
     def _serve(self) -> None:
         changed: dict[Job, None] = {}
         while not self._stopping:
-            self._refresh(changed | self._catch_up(sleep=not changed))
+            changed |= self._catch_up(sleep=not changed)
+            began = time.monotonic()
+            self._refresh(changed)
             work = plan(self._runnable, time.monotonic())
             changed = dict.fromkeys([*(job for job, _ in work.reads), *work.steps])
             if changed:
-                turn.run(work, measure=self._typical(work))
+                turn.run(work, began, measure=self._typical(work))
 
     def _catch_up(self, *, sleep: bool) -> dict[Job, None]:
         """Return the jobs that callers or timers have touched, waiting for one if asked to."""

@@ -34,7 +34,7 @@ _DTYPES = {
     "float16": torch.float16,
 }
 # An accelerator shows what it can carry only with a crowd.
-_REHEARSAL_CROWD = 128
+_CROWD = 128
 
 
 class Service:
@@ -155,7 +155,7 @@ class Service:
     def _typical(self, work: Plan[Job]) -> bool:
         """A small batch costs an accelerator as much as a large one, so only crowds measure it."""
         job = work.steps[0] if work.steps else work.reads[0][0]
-        if not job.costs.overlaps or not self._warm:
+        if not job.costs.overlaps or not self._warm or self.active >= _CROWD:
             return True
         return self.active * self._share(job.settings.model) > admission.LIMIT / 2
 
@@ -169,7 +169,7 @@ class Service:
         for model, costs in self._costs.items():
             settings = await self.resolve({"model": model.name, "seed": 0})
             # The first run pays for imports and first allocations, which no caller will.
-            for streams in (1, _REHEARSAL_CROWD if costs.overlaps else 1):
+            for streams in (1, _CROWD if costs.overlaps else 1):
                 costs.forget()
                 try:
                     await rehearse(
@@ -177,3 +177,5 @@ class Service:
                     )
                 except LegatoError as error:
                     raise ModelError(f"{model.name} loaded but cannot speak: {error}") from error
+            # A rehearsal is all beginnings, whose upkeep would overstate that of whole streams.
+            costs.upkeep.work = 0.0

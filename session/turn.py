@@ -21,25 +21,30 @@ _SEND_TIME = 0.001
 _Reads = Sequence[tuple[Job, float]]
 
 
-def run(plan: Plan[Job], *, measure: bool) -> None:
-    """Read and step. With ``measure``, what that costs goes into the models' rates."""
+def run(plan: Plan[Job], began: float, *, measure: bool) -> None:
+    """Read and step. With ``measure``, the time since ``began`` goes into the models' rates."""
     reads = _fed(plan.reads)
     finish_reads = _start_reads(reads, measure) if reads else None
+    reading = audio = 0.0
     if finish_reads and (plan.hurry or not plan.steps):
-        finish_reads()
+        reading = finish_reads()
         finish_reads = None
     started = time.monotonic()
     jobs = _begin(plan.steps, started)
     if jobs:
         _step(jobs)
-    spent = time.monotonic() - started
+    stepping = time.monotonic() - started
     if finish_reads:
-        finish_reads()
+        reading = finish_reads()
     if jobs:
         started = time.monotonic()
         audio = _collect(jobs, started)
+        stepping += time.monotonic() - started
         if measure:
-            jobs[0].costs.generate.add(spent + time.monotonic() - started, audio)
+            jobs[0].costs.generate.add(stepping, audio)
+    if measure:
+        costs = (plan.steps[0] if plan.steps else plan.reads[0][0]).costs
+        costs.upkeep.add(time.monotonic() - began - reading - stepping, audio)
 
 
 def _fed(reads: _Reads) -> _Reads:
@@ -52,8 +57,8 @@ def _fed(reads: _Reads) -> _Reads:
     return [read for read in reads if not read[0].over]
 
 
-def _start_reads(reads: _Reads, measure: bool) -> Callable[[], None]:
-    """Submit one batch. The function returned waits for it and delivers it."""
+def _start_reads(reads: _Reads, measure: bool) -> Callable[[], float]:
+    """Submit one batch. The function returned waits for it, delivers it and gives its time."""
     started = time.monotonic()
     first = reads[0][0]
     batch = [(job.decoding.stream, job.samples_in(seconds)) for job, seconds in reads]
@@ -72,22 +77,24 @@ def _start_reads(reads: _Reads, measure: bool) -> Callable[[], None]:
         pending = first.settings.model.decoder.submit(batch)
     except Exception as error:
         recover(error)
-        return lambda: None
+        recovering = time.monotonic() - started
+        return lambda: recovering
     submitting = time.monotonic() - started
 
-    def finish() -> None:
+    def finish() -> float:
         resumed = time.monotonic()
         try:
             results = pending.result()
         except Exception as error:
             recover(error)
-            return
+            return submitting + time.monotonic() - resumed
         spent = submitting + time.monotonic() - resumed
         _deliver([job for job, _ in reads], results, spent)
         # Neither an interrupted read nor a client's own chunk size is a guide to the next client.
         if measure and any(job.fixed is None and not job.channel.closed for job, _ in reads):
             audio = sum(seconds + READ_OVERHEAD for _, seconds in reads)
             first.costs.decode.add(spent, audio)
+        return spent
 
     return finish
 

@@ -1,13 +1,15 @@
+import time
 from contextlib import ExitStack
 
 import pytest
 from listening import eventually, read_until, speak
-from tone import ToneModel, tone_service
+from tone import SAMPLE_RATE, ToneModel, tone_service
 
 from legato.errors import OverloadedError
 from legato.session import admission
 from legato.session.costs import Rate
 from legato.session.events import Audio, Done
+from legato.session.job import Job
 
 pytestmark = pytest.mark.anyio
 
@@ -53,6 +55,19 @@ async def test_a_burst_is_counted_before_it_has_cost_anything(utterances):
     with tone_service(model) as service:
         model.running.clear()
         assert 1 <= admit_all(service, await service.resolve({}), utterances, "Hello. There") <= 4
+
+
+async def test_the_work_around_steps_and_reads_counts_as_load(utterances, monkeypatch):
+    deliver = Job.deliver
+
+    def deliver_slowly(job, samples):
+        time.sleep(0.3 * len(samples) / SAMPLE_RATE)
+        deliver(job, samples)
+
+    with tone_service() as service:
+        monkeypatch.setattr(Job, "deliver", deliver_slowly)
+        await speak(service, "Nineteenletterwords. " * 4)
+        assert 1 <= admit_all(service, await service.resolve({}), utterances, "Hello. There") <= 8
 
 
 async def test_streams_are_admitted_up_to_the_limit(utterances, monkeypatch):
