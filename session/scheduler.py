@@ -23,6 +23,8 @@ MARGIN = 0.1
 _EFFICIENT_CHUNK = 5 * READ_OVERHEAD
 _LONGEST_FIRST_CHUNK = 0.5
 _LONGEST_MARGIN = 1.0
+# This many listeners behind at once is an overload, not one stream's bad luck.
+_MANY_LATE = 8
 
 
 @dataclass(slots=True, eq=False)
@@ -93,6 +95,8 @@ def plan(lanes: Iterable[LaneT], now: float) -> Plan[LaneT]:
     readers = [lane for _, _, lane in reads]
     # A step belongs to one model, and so to the lanes that share its costs.
     steppers = [lane for _, _, lane in steps if lane.costs is steps[0][2].costs]
+    if steppers and steppers[0].costs.overlaps:
+        steppers = _relieved(steppers)
     if not readers:
         return Plan([], steppers)
     if readers[0].costs.overlaps:
@@ -109,6 +113,13 @@ def full_chunk(costs: Costs, max_read: float) -> float:
 
 def _rank(entry: tuple[float, float, Lane]) -> tuple[float, float]:
     return entry[0], entry[1]
+
+
+def _relieved(steppers: list[LaneT]) -> list[LaneT]:
+    """Rank cannot protect those who share a step, so in an overload newcomers sit it out."""
+    if sum(lane.late for lane in steppers) < _MANY_LATE:
+        return steppers
+    return [lane for lane in steppers if lane.playing]
 
 
 def _step_goes_first(step: tuple[float, float, Lane], read: tuple[float, float, Lane]) -> bool:

@@ -207,3 +207,13 @@ def test_waiting_for_text_is_no_underrun():
     assert lane.play(1.0, now=1.5)
     lane.resume(now=9.0)
     assert not lane.play(1.0, now=9.5)
+
+
+@pytest.mark.parametrize(("behind", "joins"), [(0, True), (1, True), (8, False)])
+def test_a_newcomer_sits_out_a_shared_step_only_while_many_are_behind(behind, joins):
+    costs = FRAMES_ON_A_GPU.costs()
+    crowd = [Lane(costs, MAX_READ, wants_step=True, playing=True, dry_at=1.0) for _ in range(20)]
+    for lane in crowd[:behind]:
+        lane.late = True
+    newcomer = Lane(costs, MAX_READ, wants_step=True, starting=True, dry_at=0.0)
+    assert set(plan([newcomer, *crowd], 0.0).steps) == {*crowd, *[newcomer] * joins}
