@@ -73,7 +73,8 @@ def _transform(weight: Tensor, spans: list[int]) -> Tensor:
         if first:
             group[:, first] = 0  # the two groups overlap by one tap
         rows.append(group)
-    return torch.tensordot(torch.from_numpy(np.concatenate(rows)), weight.cpu().double(), dims=1)
+    matrix = torch.from_numpy(np.concatenate(rows))
+    return torch.einsum("pt,tio->pio", matrix, weight.cpu().double())
 
 
 def _panels(tensor: Tensor, gated: bool, lanes: int) -> Floats:
