@@ -13,8 +13,7 @@
 INLINE void multiply_fixed(const int rows, const int vectors, const Conv *job, int64_t row,
                            const float *weights, const float *bias, Sums out) {
     Sums sums;
-#pragma GCC unroll 16
-    for (int r = 0; r < rows; r++)
+    UNROLLED for (int r = 0; r < rows; r++)
         for (int v = 0; v < vectors; v++) sums[r][v] = load(bias + v * LANES);
     for (int64_t tap = 0; tap < job->taps; tap++) {
         const int64_t step = row + job->first_tap + tap * job->dilation;
@@ -40,8 +39,7 @@ INLINE void multiply_fixed(const int rows, const int vectors, const Conv *job, i
                 ACCUMULATE(steps[r][channel]);
         }
     }
-#pragma GCC unroll 16
-    for (int r = 0; r < rows; r++)
+    UNROLLED for (int r = 0; r < rows; r++)
         for (int v = 0; v < vectors; v++) out[r][v] = sums[r][v];
 }
 

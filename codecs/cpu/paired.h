@@ -36,12 +36,10 @@ INLINE int is_wanted(const Conv *job, int64_t row) { return row >= job->start &&
 
 /* Filters by x² - p² for each point but one. Every pass leaves two values fewer. */
 INLINE void filter(vec *values, int count, const int points, const int except) {
-#pragma GCC unroll 4
-    for (int n = 0; n < points; n++) {
+    UNROLLED for (int n = 0; n < points; n++) {
         if (n == except) continue;
         count -= 2;
-#pragma GCC unroll 8
-        for (int i = 0; i < count; i++)
+        UNROLLED for (int i = 0; i < count; i++)
             values[i] = FMA(values[i], splat(-POINTS[n] * POINTS[n]), values[i + 2]);
     }
 }
@@ -49,12 +47,9 @@ INLINE void filter(vec *values, int count, const int points, const int except) {
 INLINE void transform_vector(const int span, const float *const *steps, int64_t channel,
                              const int64_t count, float *to, int64_t plane) {
     vec all[MOST_SPAN + 1], inner[MOST_SPAN - 1];
-#pragma GCC unroll 8
-    for (int i = 0; i <= span; i++) all[i] = load_some(steps[i] + channel, count);
-#pragma GCC unroll 4
-    for (int n = 0; n < span / 2; n++) {
-#pragma GCC unroll 8
-        for (int i = 0; i < span - 1; i++) inner[i] = all[i + 1];
+    UNROLLED for (int i = 0; i <= span; i++) all[i] = load_some(steps[i] + channel, count);
+    UNROLLED for (int n = 0; n < span / 2; n++) {
+        UNROLLED for (int i = 0; i < span - 1; i++) inner[i] = all[i + 1];
         filter(inner, span - 1, span / 2, n);
         store(to + (2 * n + 2) * plane, FMA(inner[0], splat(POINTS[n]), inner[1]));
         store(to + (2 * n + 3) * plane, FMA(inner[0], splat(-POINTS[n]), inner[1]));
@@ -69,8 +64,7 @@ INLINE void transform_pair(const int span, const Conv *job, int64_t row, int64_t
                            int64_t plane) {
     const float *steps[MOST_SPAN + 1];
     const int64_t depth = job->depth;
-#pragma GCC unroll 8
-    for (int i = 0; i <= span; i++) {
+    UNROLLED for (int i = 0; i <= span; i++) {
         /* A step that only an unwanted row reads may not be in memory. */
         const int needed = i == 0      ? is_wanted(job, row)
                            : i == span ? is_wanted(job, row + job->dilation)
@@ -117,16 +111,13 @@ INLINE void multiply_pairs_fixed(const int rows, const PairedTasks *tasks, const
     const int vectors = 2;
     for (int64_t product = 0; product < tasks->products; product++) {
         Sums sums;
-#pragma GCC unroll 16
-        for (int r = 0; r < rows; r++) sums[r][0] = sums[r][1] = splat(0.0f);
+        UNROLLED for (int r = 0; r < rows; r++) sums[r][0] = sums[r][1] = splat(0.0f);
         for (const float *end = weights + tasks->depth * PANEL; weights < end;) {
-#pragma GCC unroll 8
-            for (int lane = 0; lane < LANES; lane++, weights += PANEL)
+            UNROLLED for (int lane = 0; lane < LANES; lane++, weights += PANEL)
                 ACCUMULATE(inputs[r * LANES + lane]);
             inputs += TILE_ROWS * LANES;
         }
-#pragma GCC unroll 16
-        for (int r = 0; r < rows; r++)
+        UNROLLED for (int r = 0; r < rows; r++)
             for (int v = 0; v < vectors; v++) products[product][r][v] = sums[r][v];
     }
 }
@@ -147,8 +138,7 @@ INLINE void combine(const int span, Sums *products, int r, vec *first, vec *seco
     for (int v = 0; v < 2; v++) {
         first[v] += products[0][r][v];
         second[v] += products[1][r][v];
-#pragma GCC unroll 4
-        for (int n = 0; n < span / 2; n++) {
+        UNROLLED for (int n = 0; n < span / 2; n++) {
             const vec plus = products[2 * n + 2][r][v], minus = products[2 * n + 3][r][v];
             first[v] += plus + minus;
             second[v] = FMA(plus - minus, splat(POINTS[n]), second[v]);

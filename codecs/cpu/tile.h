@@ -14,7 +14,7 @@ typedef vec Sums[TILE_ROWS][2];
         for (int v = 0; v < vectors; v++) weight[v] = load(weights + v * LANES);             \
         for (int line = 0; line < PANEL; line += LINE)                                       \
             __builtin_prefetch(weights + WEIGHTS_AHEAD + line, 0, 2);                        \
-        _Pragma("GCC unroll 16") for (int r = 0; r < rows; r++) {                            \
+        UNROLLED for (int r = 0; r < rows; r++) {                                            \
             vec x = splat(input);                                                            \
             for (int v = 0; v < vectors; v++) sums[r][v] = FMA(x, weight[v], sums[r][v]);    \
         }                                                                                    \

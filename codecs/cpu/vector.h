@@ -7,6 +7,12 @@
 #include <string.h>
 
 #define INLINE static inline __attribute__((always_inline)) TARGET
+/* Given a count, Clang unrolls before inlining has made the bounds constant, and then spills. */
+#if defined(__clang__)
+#define UNROLLED _Pragma("clang loop unroll(full)")
+#else
+#define UNROLLED _Pragma("GCC unroll 16")
+#endif
 
 typedef int32_t ivec __attribute__((vector_size(4 * LANES)));
 
