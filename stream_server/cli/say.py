@@ -1,7 +1,6 @@
 """``legato say``"""
 
 import asyncio
-import signal
 import sys
 from collections.abc import Mapping
 from contextlib import ExitStack, closing
@@ -70,8 +69,6 @@ def command(
     container = container or _container_of(output)
     source = _source(text, file, output)
     options = _options(flags, remote=url is not None)
-    # An exception in place of the default action, so that the unfinished file is removed.
-    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     with ExitStack() as stack:
         stream = stack.enter_context(open_output(None if output == _DASH else output))
         if url is None:

@@ -3,6 +3,7 @@
 import os
 import secrets
 import shutil
+import signal
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -42,13 +43,28 @@ def _replacing(path: Path) -> Iterator[BinaryIO]:
     except OSError as error:
         raise BadInputError(f"cannot write {path}: {error.strerror}") from None
     try:
-        with stream:
+        with _removed_if_terminated(draft), stream:
             yield stream
         if target.exists():
             shutil.copymode(target, draft)
         draft.replace(target)
     finally:
         draft.unlink(missing_ok=True)
+
+
+@contextmanager
+def _removed_if_terminated(path: Path) -> Iterator[None]:
+    # Not by an exception: one raised inside the event loop's own code can leave it waiting.
+    def remove_and_die(number: int, _: object) -> None:
+        path.unlink(missing_ok=True)
+        signal.signal(number, signal.SIG_DFL)
+        signal.raise_signal(number)
+
+    before = signal.signal(signal.SIGTERM, remove_and_die)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGTERM, before)
 
 
 class Sink:

@@ -20,6 +20,7 @@ class Whisper:
     @torch.no_grad()
     def transcribe(self, samples, sample_rate):
         audio = soxr.resample(np.asarray(samples, np.float32), sample_rate, 16_000)
+        audio = np.pad(audio, (4_000, 0))  # Whisper mishears a word that starts at sample zero
         features = self.processor(audio, sampling_rate=16_000, return_tensors="pt").input_features
         ids = self.model.generate(features, language="en", task="transcribe")
         return self.processor.batch_decode(ids, skip_special_tokens=True)[0]

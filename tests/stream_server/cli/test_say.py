@@ -40,13 +40,11 @@ def say(request, url, monkeypatch, tmp_path):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(Service, "load", lambda config: Service([ToneModel()], config))
     where = ["--url", url] if request.param == "remote" else []
-    handler = signal.getsignal(signal.SIGTERM)
 
     def run(*arguments):
         return CliRunner(catch_exceptions=False).invoke(main, ["say", *where, *arguments])
 
-    yield run
-    signal.signal(signal.SIGTERM, handler)
+    return run
 
 
 def frames_of(path):
