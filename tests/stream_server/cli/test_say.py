@@ -167,7 +167,11 @@ def test_piped_text_is_spoken_as_it_arrives_without_torch(url):
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
 def test_a_signal_leaves_no_file(url, tmp_path, number):
-    with start(url, "-", "-o", str(tmp_path / "out.wav")) as process:
+    # A shell's background job ignores SIGINT, and so would its children.
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    process = start(url, "-", "-o", str(tmp_path / "out.wav"))
+    signal.signal(signal.SIGINT, before)
+    with process:
         process.stdin.write(b"First things first. And")
         wait_for(lambda: any(path.stat().st_size for path in tmp_path.iterdir()))
         process.send_signal(number)
