@@ -113,9 +113,9 @@ def test_weights_are_found_whatever_their_names_and_order(many_speakers, tmp_pat
 
 
 def test_noise_has_pipers_strength(piper_model):
+    onnxruntime.set_seed(0)  # read when a session is made
     peer = PiperVoice.load(locate(piper_model.name))
     text, config = "A short one.", SynthesisConfig(noise_w_scale=1.2, normalize_audio=False)
-    onnxruntime.set_seed(0)
     theirs = [len(next(peer.synthesize(text, config)).audio_float_array) / 256 for _ in range(30)]
     ours = [len(generate(piper_model, text, seed=n, noise_w=1.2).frames[0]) for n in range(100)]
     assert np.median(ours) == pytest.approx(np.median(theirs), rel=0.15)
