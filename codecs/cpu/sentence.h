@@ -2,6 +2,7 @@
  * A row is always one task's work, so thread counts cannot change a result here either.
  */
 #include <math.h>
+#include <stdlib.h>
 
 #define NORM_ROWS 16
 #define NORM_EPSILON 1e-5f
@@ -123,7 +124,7 @@ static TARGET void attend_task(const void *argument, int64_t index, int thread) 
     const int64_t width = job->width, all = job->heads * width, entries = tasks->entries;
     float *scores = tasks->scores + (head * job->rows + first) * entries;
 
-    Conv product = {.taps = 1, .scale = 1.0, .bias = tasks->zeros, .origin = first};
+    Conv product = {.taps = 1, .scale = 1.0, .bias = tasks->zeros, .origin = first, .start = first};
     product.source = (View){job->qkv + head * width, 3 * all, 0, job->rows};
     product.weights = tasks->keys + head * tasks->key_size;
     product.depth = width, product.columns = entries, product.outputs[0] = scores;
@@ -151,13 +152,15 @@ static TARGET int attend(const Attention *job, int threads) {
     tasks.key_size = padded_entries * job->width;
     tasks.value_size = padded_width * tasks.entries;
     const int64_t per_head = tasks.key_size + tasks.value_size + job->rows * tasks.entries;
-    void *memory = pool_scratch(sizeof(float) * (zeros + job->heads * per_head));
-    if (!memory) return -1;
+    /* Not the pool's scratch, which would stay as large as the longest sentence made it. */
+    void *memory;
+    if (posix_memalign(&memory, 64, sizeof(float) * (zeros + job->heads * per_head))) return -1;
     tasks.zeros = memset(memory, 0, sizeof(float) * zeros);
     tasks.keys = (float *)memory + zeros;
     tasks.values = tasks.keys + job->heads * tasks.key_size;
     tasks.scores = tasks.values + job->heads * tasks.value_size;
     parallel_for(pack_task, &tasks, 2 * job->heads, threads);
     parallel_for(attend_task, &tasks, job->heads * ceil_div(job->rows, TILE_ROWS), threads);
+    free(memory);
     return 0;
 }
