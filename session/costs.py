@@ -37,7 +37,7 @@ class Costs:
     overlaps: bool = False
     generate: Rate = field(default_factory=Rate)
     decode: Rate = field(default_factory=Rate)
-    # The rest of each turn: planning, encoding, delivery. In a crowd it is half of the work.
+    # The rest of each turn: planning, encoding, delivery. In a crowd it rivals the steps.
     upkeep: Rate = field(default_factory=Rate)
     # The longest of the recent steps: nothing can interrupt one.
     step: float = 0.0

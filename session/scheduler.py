@@ -74,6 +74,11 @@ class Plan(Generic[LaneT]):
     # The reads must reach their listeners before the step starts.
     hurry: bool = False
 
+    @property
+    def first(self) -> LaneT:
+        """The lane whose model the turn is charged to."""
+        return self.steps[0] if self.steps else self.reads[0][0]
+
 
 def plan(lanes: Iterable[LaneT], now: float) -> Plan[LaneT]:
     """Choose the next turn's work. An empty plan means that nothing can be done."""

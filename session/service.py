@@ -154,7 +154,7 @@ class Service:
 
     def _typical(self, work: Plan[Job]) -> bool:
         """A small batch costs an accelerator as much as a large one, so only crowds measure it."""
-        job = work.steps[0] if work.steps else work.reads[0][0]
+        job = work.first
         if not job.costs.overlaps or not self._warm or self.active >= _CROWD:
             return True
         return self.active * self._share(job.settings.model) > admission.LIMIT / 2

@@ -43,8 +43,7 @@ def run(plan: Plan[Job], began: float, *, measure: bool) -> None:
         if measure:
             jobs[0].costs.generate.add(stepping, audio)
     if measure:
-        costs = (plan.steps[0] if plan.steps else plan.reads[0][0]).costs
-        costs.upkeep.add(time.monotonic() - began - reading - stepping, audio)
+        plan.first.costs.upkeep.add(time.monotonic() - began - reading - stepping, audio)
 
 
 def _fed(reads: _Reads) -> _Reads:

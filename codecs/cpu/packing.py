@@ -13,7 +13,7 @@ from ..program import Op
 from ..sentence import Floats
 from .records import CONV, Arena, address
 
-_PAIRED, _COLUMN = 1, 2  # METHOD_* in kernel.h
+_DIRECT, _PAIRED, _COLUMN = range(3)  # METHOD_* in kernel.h
 # As in paired.h. More points than these would cost too much accuracy in float32.
 _POINTS = (0.0, 1.0, -1.0, 2.0, -2.0, 0.5, -0.5)
 _MOST_SPAN = len(_POINTS)
@@ -25,15 +25,8 @@ def pack(op: Op, lanes: int, arena: Arena) -> tuple[NDArray[Any], int]:
     """A job with all its constant fields filled in, and the bytes between speakers' biases."""
     bias = _panels(op.bias, op.gated, lanes)
     job = np.zeros(1, CONV)
-    whole_vectors = (0, 0, 0, -op.source.width % lanes)
-    if op.weight.shape[2] == 1 and not op.addends and not isinstance(op.activation, Snake):
-        job["method"], weights = _COLUMN, floats(F.pad(op.weight, whole_vectors))
-    else:
-        weight = op.weight
-        if spans := _choose_spans(op):
-            job["method"], job["spans"][0, : len(spans)] = _PAIRED, spans
-            weight = F.pad(_transform(weight, spans), whole_vectors)
-        weights = _panels(weight, op.gated, lanes).transpose(2, 0, 1, 3)
+    job["method"], spans, weights = _pack_weights(op, lanes)
+    job["spans"][0, : len(spans)] = spans
     job["weights"] = arena.keep(weights)
     job["bias"] = arena.keep(bias)
     job["zeros"] = address(arena.zeros(op.source.width))
@@ -51,6 +44,17 @@ def pack(op: Op, lanes: int, arena: Arena) -> tuple[NDArray[Any], int]:
 
 def floats(tensor: Tensor) -> Floats:
     return tensor.detach().cpu().float().numpy()
+
+
+def _pack_weights(op: Op, lanes: int) -> tuple[int, list[int], Floats]:
+    """The method that suits the op, its groups of taps, and the weights as it reads them."""
+    whole_vectors = (0, 0, 0, -op.source.width % lanes)
+    if op.weight.shape[2] == 1 and not op.addends and not isinstance(op.activation, Snake):
+        return _COLUMN, [], floats(F.pad(op.weight, whole_vectors))
+    spans = _choose_spans(op)
+    weight = F.pad(_transform(op.weight, spans), whole_vectors) if spans else op.weight
+    panels = _panels(weight, op.gated, lanes).transpose(2, 0, 1, 3)
+    return _PAIRED if spans else _DIRECT, spans, panels
 
 
 def _choose_spans(op: Op) -> list[int]:

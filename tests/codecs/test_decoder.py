@@ -144,8 +144,11 @@ def test_a_layer_of_any_shape_is_right_and_streams_exactly(
     isa, taps, dilation, depth, columns, sizes
 ):
     make = Seeded(taps)
-    description = [make.conv(depth, columns, taps, dilation), make.snake(columns)]
-    description += [make.conv(columns, 1, taps, dilation)]
+    description = [
+        make.conv(depth, columns, taps, dilation),
+        make.snake(columns),
+        make.conv(columns, 1, taps, dilation),
+    ]
     frames = random_frames(description, sum(sizes) + 8)
     with mock.patch.dict("os.environ", LEGATO_CPU_ISA=isa):
         chosen = Decoder(description)
