@@ -201,8 +201,7 @@ def main():
         gc.collect()
         torch.cuda.empty_cache()
         started = time.monotonic()
-        # Nobody is refused, so that the load past which gaps open can be found.
-        url = stack.enter_context(served(folder, "--device", device, "--max-streams", 10_000))
+        url = stack.enter_context(served(folder, "--device", device))
         print(f"the server was ready in {time.monotonic() - started:.0f} s")
         one_stream(url, "at first")
         long_request(url, 2 if small else 300 // SECONDS)
