@@ -9,7 +9,7 @@ import re
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import ClassVar, Generic, TypeVar
+from typing import ClassVar, Generic, NamedTuple, TypeVar
 
 import torch
 from pydantic import BaseModel, ConfigDict, Field
@@ -102,6 +102,16 @@ class Speaker(ABC):
         """Free what the utterance holds."""
 
 
+class Progress(NamedTuple):
+    """What one pass did."""
+
+    takes: int
+    # The work, in frames, whether or not they can be collected yet.
+    frames: float
+    # It could have held no more, so its time shows what the device can carry.
+    full: bool
+
+
 OptionsT = TypeVar("OptionsT", bound=ModelOptions)
 TakeT = TypeVar("TakeT", bound=Take)
 
@@ -123,16 +133,19 @@ class Model(ABC, Generic[OptionsT, TakeT]):
     # The longest segment, and the longest first segment, in characters.
     segment_chars: int = 300
     first_segment_chars: int = 300
+    # A step gives each of its takes one frame, so it has to be quicker than a frame is played.
+    by_frame: ClassVar[bool] = False
 
     @abstractmethod
     def open(self, voice: Voice | Reference, options: OptionsT, seed: int) -> Speaker:
         """Start an utterance. Equal arguments and text give equal frames."""
 
     @abstractmethod
-    def step(self, takes: Sequence[TakeT]) -> None:
+    def step(self, takes: Sequence[TakeT], most: int | None = None) -> Progress:
         """Run one short pass for unfinished takes, given most urgent first.
 
-        The model serves as many as one pass holds. A take that is left out of a call is paused.
+        The model serves as many as one pass holds, and no more than ``most``. The others wait
+        their turn, but a take that is left out of a call is paused, perhaps for long.
         """
 
     def warm_up(self) -> None:

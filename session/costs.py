@@ -3,30 +3,11 @@
 import math
 from dataclasses import dataclass, field
 
+from .crowd import Crowd
+from .rate import Rate
+
 # Besides its own audio, a read costs about as much as this many seconds of it: context, call-out.
 READ_OVERHEAD = 0.15
-# Rates forget over this many seconds of work, so an idle server keeps what it has learned.
-_MEMORY = 3.0
-# Everyone shares an accelerator's step, so each newcomer slows all, and that must show sooner.
-_BATCH_MEMORY = 0.75
-
-
-@dataclass(slots=True)
-class Rate:
-    """Seconds of work for each second of audio, recent work counting most."""
-
-    work: float = 0.0
-    audio: float = 0.0
-    memory: float = _MEMORY
-
-    def add(self, work: float, audio: float) -> None:
-        kept = math.exp(-work / self.memory)
-        self.work = self.work * kept + work
-        self.audio = self.audio * kept + audio
-
-    @property
-    def value(self) -> float:
-        return self.work / self.audio if self.audio else 0.0
 
 
 @dataclass(slots=True)
@@ -35,10 +16,11 @@ class Costs:
 
     # The device decodes while the generator runs, and is efficient only in batches.
     overlaps: bool = False
-    generate: Rate = field(default_factory=Rate)
     decode: Rate = field(default_factory=Rate)
-    # The rest of each turn: planning, encoding, delivery. In a crowd it rivals the steps.
-    upkeep: Rate = field(default_factory=Rate)
+    # Where work does not overlap, the rest of it: steps, planning, encoding and delivery.
+    other: Rate = field(default_factory=Rate)
+    # Where it does, only whole turns can be measured.
+    crowd: Crowd = field(default_factory=Crowd)
     # The longest of the recent steps: nothing can interrupt one.
     step: float = 0.0
     # From the start of an urgent take to its first frames.
@@ -53,13 +35,14 @@ class Costs:
         rate = self.decode.value
         return time / rate - READ_OVERHEAD if rate else math.inf
 
-    def stream(self, chunk: float) -> float:
+    def stream(self, chunk: float, now: float) -> float:
         """The share of the engine that one listener needs, in chunks of this length."""
-        return self.generate.value + self.upkeep.value + self.read(chunk) / chunk
+        if self.overlaps:
+            return self.crowd.cost(now)
+        return self.other.value + self.read(chunk) / chunk
 
     def forget(self) -> None:
-        memory = _BATCH_MEMORY if self.overlaps else _MEMORY
-        self.generate, self.decode, self.upkeep = (Rate(memory=memory) for _ in range(3))
+        self.decode, self.other = Rate(), Rate()
         self.step = self.lead = 0.0
 
     def note_step(self, seconds: float) -> None:

@@ -12,18 +12,16 @@ from . import turn
 from .channel import wake
 from .faults import report
 from .job import Job
-from .scheduler import Plan, plan
+from .scheduler import plan
 
 
 class Engine:
     """A turn is: catch up with the callers, plan, run. With nothing to do, the thread sleeps.
 
-    ``prepare`` runs first, on the engine's thread, and its error is raised here. ``typical`` says
-    whether a turn's cost is a guide to what the engine can carry.
+    ``prepare`` runs first, on the engine's thread, and its error is raised here.
     """
 
-    def __init__(self, prepare: Callable[[], None], typical: Callable[[Plan[Job]], bool]) -> None:
-        self._typical = typical
+    def __init__(self, prepare: Callable[[], None]) -> None:
         self._condition = threading.Condition(threading.Lock())
         self._jobs: set[Job] = set()
         self._notified: dict[Job, None] = {}
@@ -82,14 +80,14 @@ class Engine:
 
     def _serve(self) -> None:
         changed: dict[Job, None] = {}
+        busy = False
         while not self._stopping:
-            changed |= self._catch_up(sleep=not changed)
+            changed |= self._catch_up(sleep=not busy)
             began = time.monotonic()
             self._refresh(changed)
             work = plan(self._runnable, time.monotonic())
-            changed = dict.fromkeys([*(job for job, _ in work.reads), *work.steps])
-            if changed:
-                turn.run(work, began, measure=self._typical(work))
+            busy = bool(work.reads or work.steps)
+            changed = dict.fromkeys(turn.run(work, began) if busy else ())
 
     def _catch_up(self, *, sleep: bool) -> dict[Job, None]:
         """Return the jobs that callers or timers have touched, waiting for one if asked to."""

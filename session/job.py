@@ -27,9 +27,11 @@ from .stats import Stats
 from .text.pronunciations import Pronunciations
 from .text.segmenter import Piece
 
-# Look-ahead: the segment that plays and the next, and no more than this many seconds undecoded.
+# Look-ahead: the segment that plays and the next, begun with under this many seconds undecoded.
 _MAX_PARTS = 2
-_MAX_UNDECODED = 8.0
+_BEGIN_WITHIN = 8.0
+# An ordinary segment is then finished, since a paused one keeps its place in the model's cache.
+_PAUSE_AT = 30.0
 _MAX_QUEUED = 16
 
 
@@ -153,20 +155,23 @@ class Job(Lane):
         self._parts.append(part)
         self._queue.append(part)
 
-    def collect(self, now: float) -> float:
-        """Take what a step has made. Return its length in seconds."""
+    def collect(self, now: float) -> None:
+        """Take what a step has made."""
         part = self.generating
-        if part is None:
-            return 0.0
+        assert part is not None
         if part.take.error:
             raise part.take.error
         frames = part.collect()
         # Takes begun ahead of need give way to others, so their wait says little.
         if frames and frames == part.frames and not self.playing:
-            self.costs.note_lead(now - part.begun_at)
+            self.costs.note_lead(max(now - part.begun_at, 0.0))
         if part.generated:
             self.generating = None
-        return frames * self.settings.model.decoder.hop / self._rate
+
+    def sit_out(self, seconds: float) -> None:
+        """A wait for a place is no part of the lead, or listeners would crowd newcomers out."""
+        if self.generating:
+            self.generating.begun_at += seconds
 
     def samples_in(self, seconds: float) -> int:
         return max(round(seconds * self._rate), 1)
@@ -253,7 +258,8 @@ class Job(Lane):
         upcoming = self._script.upcoming
         can_begin = bool(upcoming) and isinstance(upcoming[0], Piece) and self._has_room()
         can_begin &= not self._failing
-        self.wants_step = (part is not None or can_begin) and self.undecoded < _MAX_UNDECODED
+        can_begin &= self.undecoded < _BEGIN_WITHIN
+        self.wants_step = self.undecoded < _PAUSE_AT if part else can_begin
         self.starting = part is None or not part.frames
         self.growing = self.wants_step and part is not None and part is parts[0]
         if self.settings.chunk_frames:

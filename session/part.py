@@ -58,6 +58,11 @@ class Part:
     def drained(self) -> bool:
         return self.generated and not self.ready
 
+    @property
+    def has_news(self) -> bool:
+        take = self.take
+        return bool(take.frames or take.finished or take.error)
+
     def collect(self) -> int:
         """Take over the take's new frames, and count them."""
         take, new = self.take, 0

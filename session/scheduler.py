@@ -4,8 +4,10 @@ This is policy alone. It holds no tensors and reads no clock, and every quantity
 """
 
 import math
-from collections.abc import Iterable
+from bisect import bisect_left
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from operator import itemgetter
 from typing import Generic, TypeVar
 
 from .costs import READ_OVERHEAD, Costs
@@ -17,14 +19,20 @@ FIRST_CHUNK = 0.08
 SMALL_CHUNK = 0.3
 # No read is planned to take longer, so this is how long a newcomer waits for a busy engine.
 TURN = 0.02
+# Beside a step of frames, reads that can wait get less: a new listener has one frame in hand.
+_BESIDE_FRAMES = TURN / 4
 # A listener with less audio in hand than this, and time for two steps, goes before any newcomer.
 MARGIN = 0.1
 # On a slow machine a read runs over TURN rather than spend most of its time on overhead.
 _EFFICIENT_CHUNK = 5 * READ_OVERHEAD
 _LONGEST_FIRST_CHUNK = 0.5
 _LONGEST_MARGIN = 1.0
-# This many listeners behind at once is an overload, not one stream's bad luck.
-_MANY_LATE = 8
+# Where streams share steps, a listener with less than this generated goes before any newcomer.
+# Held any nearer to running dry, a crowd would be read in tiny chunks and never recover.
+CUSHION = 1.0
+# A segment that goes frame by frame may find the cache full, and wait for another to end.
+_SEAT_WAIT = 2.5
+_rank = itemgetter(0, 1)
 
 
 @dataclass(slots=True, eq=False)
@@ -73,11 +81,17 @@ class Plan(Generic[LaneT]):
     steps: list[LaneT]
     # The reads must reach their listeners before the step starts.
     hurry: bool = False
+    # How many of ``steps`` the step may serve.
+    most: int | None = None
 
     @property
     def first(self) -> LaneT:
         """The lane whose model the turn is charged to."""
         return self.steps[0] if self.steps else self.reads[0][0]
+
+    def longest_wait(self, served: int, now: float) -> float:
+        """How long the first newcomer has waited whom a step of this size leaves out."""
+        return next((now - lane.dry_at for lane in self.steps[served:] if not lane.playing), 0.0)
 
 
 def plan(lanes: Iterable[LaneT], now: float) -> Plan[LaneT]:
@@ -93,21 +107,22 @@ def plan(lanes: Iterable[LaneT], now: float) -> Plan[LaneT]:
         if lane.ready and _is_due(lane, now, horizon):
             reads.append((max(lane.dry_at, floor), lane.dry_at, lane))
         if lane.wants_step:
-            needed = lane.dry_at + lane.undecoded - (costs.lead if lane.starting else 0.0)
+            needed = lane.dry_at + lane.undecoded - (_lead(costs) if lane.starting else 0.0)
+            if costs.overlaps and not lane.playing:
+                floor = now + CUSHION
             steps.append((max(needed, floor), lane.dry_at, lane))
     reads.sort(key=_rank)
     steps.sort(key=_rank)
     readers = [lane for _, _, lane in reads]
     # A step belongs to one model, and so to the lanes that share its costs.
-    steppers = [lane for _, _, lane in steps if lane.costs is steps[0][2].costs]
-    if steppers and steppers[0].costs.overlaps:
-        steppers = _relieved(steppers)
+    steps = [step for step in steps if step[2].costs is steps[0][2].costs]
+    stepping = Plan([], [lane for _, _, lane in steps], most=_width(steps, now))
     if not readers:
-        return Plan([], steppers)
+        return stepping
     if readers[0].costs.overlaps:
-        return _batch(readers, steppers, now)
+        return _with_reads(stepping, readers, now)
     if steps and _step_goes_first(steps[0], reads[0]):
-        return Plan([], steppers)
+        return stepping
     return Plan([(readers[0], _chunk(readers[0], now))], [])
 
 
@@ -116,15 +131,14 @@ def full_chunk(costs: Costs, max_read: float) -> float:
     return min(max(costs.affordable(TURN), _EFFICIENT_CHUNK), max_read)
 
 
-def _rank(entry: tuple[float, float, Lane]) -> tuple[float, float]:
-    return entry[0], entry[1]
+def _lead(costs: Costs) -> float:
+    return max(costs.lead, _SEAT_WAIT) if costs.crowd.frame else costs.lead
 
 
-def _relieved(steppers: list[LaneT]) -> list[LaneT]:
-    """Rank cannot protect those who share a step, so in an overload newcomers sit it out."""
-    if sum(lane.late for lane in steppers) < _MANY_LATE:
-        return steppers
-    return [lane for lane in steppers if lane.playing]
+def _width(steps: Sequence[tuple[float, float, Lane]], now: float) -> int | None:
+    """Newcomers and those far ahead get only the room that listeners in need leave in a step."""
+    width = steps[0][2].costs.crowd.width if steps else None
+    return width and max(width, bisect_left(steps, now + CUSHION, key=itemgetter(0)))
 
 
 def _step_goes_first(step: tuple[float, float, Lane], read: tuple[float, float, Lane]) -> bool:
@@ -138,11 +152,16 @@ def _is_due(lane: Lane, now: float, horizon: float) -> bool:
     if lane.fixed is not None:
         return lane.ready >= lane.fixed
     # Reading single frames for everyone who is behind would only put them further behind.
-    if lane.late:
+    if lane.late or _starts_in_a_crowd(lane, now):
         return lane.ready >= min(SMALL_CHUNK, lane.max_read)
     if lane.dry_at < horizon:
         return lane.playing or lane.ready >= min(MIN_CHUNK, lane.max_read)
     return lane.ready >= min(lane.dry_at - now, lane.max_read)
+
+
+def _starts_in_a_crowd(lane: Lane, now: float) -> bool:
+    """A full engine cannot spare the many tiny reads of a quick start, nor be sure of each."""
+    return not lane.playing and lane.costs.crowd.is_busy(now)
 
 
 def _chunk(lane: Lane, now: float) -> float:
@@ -154,6 +173,8 @@ def _chunk(lane: Lane, now: float) -> float:
         # time that the crowd needs, and the slack would never come back.
         time = math.inf if lane.late else (lane.dry_at - now) / 3
         wanted = min(max(costs.affordable(time), SMALL_CHUNK), full_chunk(costs, lane.max_read))
+    elif _starts_in_a_crowd(lane, now):
+        wanted = _LONGEST_FIRST_CHUNK
     else:
         # The first chunk has to last until the second is there.
         wait = costs.read(SMALL_CHUNK) + (costs.step if costs.overlaps else 0.0)
@@ -161,17 +182,20 @@ def _chunk(lane: Lane, now: float) -> float:
     return min(wanted, lane.ready, lane.max_read)
 
 
-def _batch(readers: list[LaneT], steppers: list[LaneT], now: float) -> Plan[LaneT]:
+def _with_reads(stepping: Plan[LaneT], readers: list[LaneT], now: float) -> Plan[LaneT]:
     """Fill one pass of an accelerator: every pressing read, then others up to a turn's time."""
     costs = readers[0].costs
     readers = [lane for lane in readers if lane.costs is costs]
-    step = steppers[0].costs.step if steppers else 0.0
-    hurry = any(not lane.playing or lane.dry_at < now + 1.5 * step for lane in readers)
-    spare = 0.0 if hurry else TURN
+    step = stepping.steps[0].costs.step if stepping.steps else 0.0
+    quick_starts = not costs.crowd.is_busy(now)
+    hurry = any(
+        lane.dry_at < now + 1.5 * step if lane.playing else quick_starts for lane in readers
+    )
+    spare = 0.0 if hurry else _BESIDE_FRAMES if costs.crowd.frame and step else TURN
     reads = []
     for lane in readers:
         if spare > 0 or not lane.playing or lane.dry_at < now + MARGIN + 2 * step:
             seconds = _chunk(lane, now)
             spare -= costs.read(seconds)
             reads.append((lane, seconds))
-    return Plan(reads, steppers, hurry)
+    return Plan(reads, stepping.steps, hurry, stepping.most)

@@ -4,6 +4,7 @@ import asyncio
 import time
 from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from typing import Any, Self
 
 import torch
@@ -17,9 +18,10 @@ from . import admission
 from .catalog import Catalog, VoiceInfo
 from .config import ServiceConfig
 from .costs import Costs
+from .crowd import Crowd
 from .engine import Engine
 from .job import Job
-from .scheduler import Plan, full_chunk
+from .scheduler import full_chunk
 from .settings import Settings
 from .stats import Stats
 from .text.pronunciations import Pronunciations
@@ -33,8 +35,6 @@ _DTYPES = {
     "bfloat16": torch.bfloat16,
     "float16": torch.float16,
 }
-# An accelerator shows what it can carry only with a crowd.
-_CROWD = 128
 
 
 class Service:
@@ -51,11 +51,10 @@ class Service:
         self._catalog = Catalog(self.models, self.store, config.decoder)
         path = config.pronunciations
         self._pronunciations = Pronunciations.from_file(path) if path else None
-        self._costs = {model: Costs(model.decoder.device.type == "cuda") for model in self.models}
+        self._costs = {model: _unmeasured(model) for model in self.models}
         self._open: set[Utterance] = set()
         self._admitting = True
-        self._warm = False
-        self._engine = Engine(self._prepare, self._typical)
+        self._engine = Engine(self._prepare)
         try:
             # A thread of its own, since the caller's may be running an event loop.
             with ThreadPoolExecutor(1) as pool:
@@ -64,7 +63,6 @@ class Service:
             self.close()
             raise
         self.stats = Stats()
-        self._warm = True
 
     @classmethod
     def load(cls, config: ServiceConfig) -> Self:
@@ -99,7 +97,7 @@ class Service:
     @property
     def utilization(self) -> float:
         """What the open utterances need of the engine, where 1 is all that it admits."""
-        return admission.load(tuple(self._open), time.monotonic()) / admission.LIMIT
+        return self._load() / admission.LIMIT
 
     def voices(self) -> list[VoiceInfo]:
         """List the voices. This reads the voice folder if a model clones."""
@@ -119,8 +117,7 @@ class Service:
         try:
             if not self._admitting:
                 raise OverloadedError("the server is shutting down; retry, or use another")
-            share = self._share(settings.model)
-            admission.admit(tuple(self._open), share, self._max_streams, time.monotonic())
+            self._admit(settings.model)
             return self._start(settings, record=record)
         except OverloadedError:
             self.stats.refused += 1
@@ -135,11 +132,18 @@ class Service:
         self.stop_admitting()
         self._engine.close()
 
+    def _admit(self, model: Model[Any, Any]) -> None:
+        if self._max_streams is not None:
+            admission.check_count(self.active, self._max_streams)
+        else:
+            backlog = self._costs[model].crowd.has_backlog(time.monotonic())
+            admission.check_load(self._load(), self._share(model), backlog=backlog)
+
     def _start(self, settings: Settings, *, record: bool = False) -> Utterance:
         costs = self._costs[settings.model]
         job = Job(settings, costs, self.stats, self._pronunciations, record=record)
         self._engine.add(job)
-        utterance = Utterance(job, self._share(settings.model), self._engine.notify, self._release)
+        utterance = Utterance(job, self._engine.notify, self._release)
         self._open.add(utterance)
         self.stats.opened += 1
         return utterance
@@ -148,16 +152,18 @@ class Service:
         self._open.discard(utterance)
         self.stats.cancelled += cancelled
 
+    def _load(self) -> float:
+        """The share of the engine that is spoken for, at the latest costs.
+
+        This is what listeners need, not how busy the engine is: one fast reader keeps it busy.
+        """
+        now, shares = time.monotonic(), {model: self._share(model) for model in self.models}
+        return sum(shares[each.model] * each.claim(now) for each in tuple(self._open))
+
     def _share(self, model: Model[Any, Any]) -> float:
         costs = self._costs[model]
-        return costs.stream(full_chunk(costs, model.decoder.max_read / model.sample_rate))
-
-    def _typical(self, work: Plan[Job]) -> bool:
-        """A small batch costs an accelerator as much as a large one, so only crowds measure it."""
-        job = work.first
-        if not job.costs.overlaps or not self._warm or self.active >= _CROWD:
-            return True
-        return self.active * self._share(job.settings.model) > admission.LIMIT / 2
+        chunk = full_chunk(costs, model.decoder.max_read / model.sample_rate)
+        return costs.stream(chunk, time.monotonic())
 
     def _prepare(self) -> None:
         preload_compressors()
@@ -168,14 +174,13 @@ class Service:
     async def _rehearse(self) -> None:
         for model, costs in self._costs.items():
             settings = await self.resolve({"model": model.name, "seed": 0})
-            # The first run pays for imports and first allocations, which no caller will.
-            for streams in (1, _CROWD if costs.overlaps else 1):
-                costs.forget()
-                try:
-                    await rehearse(
-                        [self._start(settings) for _ in range(streams)], model.sample_rate
-                    )
-                except LegatoError as error:
-                    raise ModelError(f"{model.name} loaded but cannot speak: {error}") from error
-            # A rehearsal is all beginnings, whose upkeep would overstate that of whole streams.
-            costs.upkeep.work = 0.0
+            try:
+                await rehearse(partial(self._start, settings), costs, model.sample_rate)
+            except LegatoError as error:
+                raise ModelError(f"{model.name} loaded but cannot speak: {error}") from error
+
+
+def _unmeasured(model: Model[Any, Any]) -> Costs:
+    overlaps = model.decoder.device.type == "cuda"
+    frame = model.decoder.hop / model.sample_rate if overlaps and model.by_frame else None
+    return Costs(overlaps, crowd=Crowd(frame))

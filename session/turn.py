@@ -6,9 +6,10 @@ from typing import Any
 
 import torch
 
-from ..models.base import Model, Take
+from ..models.base import Model, Progress, Take
 from .channel import wake
 from .costs import READ_OVERHEAD
+from .crowd import Turn
 from .faults import report
 from .job import Job
 from .scheduler import Plan
@@ -17,33 +18,39 @@ from .scheduler import Plan
 _FRONTEND_TIME = 0.002
 # The next read takes every core, so a first chunk is given this long to get out before it.
 _SEND_TIME = 0.001
+_NO_PROGRESS = Progress(0, 0, full=False)
 
 _Reads = Sequence[tuple[Job, float]]
 
 
-def run(plan: Plan[Job], began: float, *, measure: bool) -> None:
-    """Read and step. With ``measure``, the time since ``began`` goes into the models' rates."""
+def run(plan: Plan[Job], began: float) -> list[Job]:
+    """Read and step, charge the time since ``began``, and return the jobs that have changed."""
     reads = _fed(plan.reads)
-    finish_reads = _start_reads(reads, measure) if reads else None
-    reading = audio = 0.0
+    finish_reads = _start_reads(reads, measure=True) if reads else None
+    reading = 0.0
     if finish_reads and (plan.hurry or not plan.steps):
         reading = finish_reads()
         finish_reads = None
-    started = time.monotonic()
-    jobs = _begin(plan.steps, started)
-    if jobs:
-        _step(jobs)
-    stepping = time.monotonic() - started
+    begun = _begin(plan.steps, plan.most)
+    jobs = [job for job in plan.steps if job.generating and not job.over]
+    progress = _step(jobs, plan.most) if jobs else _NO_PROGRESS
     if finish_reads:
         reading = finish_reads()
-    if jobs:
-        started = time.monotonic()
-        audio = _collect(jobs, started)
-        stepping += time.monotonic() - started
-        if measure:
-            jobs[0].costs.generate.add(stepping, audio)
-    if measure:
-        plan.first.costs.upkeep.add(time.monotonic() - began - reading - stepping, audio)
+    fruitful = _collect(jobs)
+    _charge(plan, began, reading, progress)
+    return [*(job for job, _ in plan.reads), *begun, *fruitful]
+
+
+def _charge(plan: Plan[Job], began: float, reading: float, progress: Progress) -> None:
+    costs, model, now = plan.first.costs, plan.first.settings.model, time.monotonic()
+    audio = progress.frames * model.decoder.hop / model.sample_rate
+    if not costs.overlaps:
+        costs.other.add(now - began - reading, audio)
+    elif progress.takes:
+        for job in plan.steps[progress.takes :]:
+            job.sit_out(now - began)
+        waited = plan.longest_wait(progress.takes, now)
+        costs.crowd.note(Turn(now - began, progress.takes, audio, progress.full, waited), now)
 
 
 def _fed(reads: _Reads) -> _Reads:
@@ -56,7 +63,7 @@ def _fed(reads: _Reads) -> _Reads:
     return [read for read in reads if not read[0].over]
 
 
-def _start_reads(reads: _Reads, measure: bool) -> Callable[[], float]:
+def _start_reads(reads: _Reads, *, measure: bool) -> Callable[[], float]:
     """Submit one batch. The function returned waits for it, delivers it and gives its time."""
     started = time.monotonic()
     first = reads[0][0]
@@ -112,57 +119,65 @@ def _deliver(jobs: Sequence[Job], results: Sequence[torch.Tensor], spent: float)
         time.sleep(_SEND_TIME)
 
 
-def _begin(jobs: Sequence[Job], started: float) -> list[Job]:
-    """Return the jobs that have a take to step, beginning as many as there is time for."""
-    now = started
-    for job in jobs:
+def _begin(jobs: Sequence[Job], most: int | None) -> list[Job]:
+    """Begin the takes that there is time and room for, and return their jobs."""
+    started = now = time.monotonic()
+    begun = []
+    # One more than fits, so that the model sees that its step is full.
+    for job in jobs[: most and most + 1]:
         if job.generating is None and not job.over and now - started < _FRONTEND_TIME:
             try:
                 job.begin(now)
             except Exception as error:
                 job.fail_in_turn(error, "reading the text")
+            begun.append(job)
             job.timings.frontend += time.monotonic() - now
             now = time.monotonic()
-    return [job for job in jobs if job.generating and not job.over]
+    return begun
 
 
-def _step(jobs: Sequence[Job]) -> None:
+def _step(jobs: Sequence[Job], most: int | None) -> Progress:
     model = jobs[0].settings.model
     takes = [part.take for job in jobs if (part := job.generating) and not part.take.finished]
     started = time.monotonic()
-    error = _try_step(model, takes)
+    outcome = _try_step(model, takes, most)
     spent = time.monotonic() - started
-    if error is None:
+    if isinstance(outcome, Progress):
         jobs[0].costs.note_step(spent)
         for job in jobs:
             job.timings.generate += spent
-    elif len(takes) == 1:
-        takes[0].error = error
+        return outcome
+    if len(takes) == 1:
+        takes[0].error = outcome
     else:
-        report(error, "a batch")
+        report(outcome, "a batch")
         for take in takes:
             if not take.finished and not take.error:
-                take.error = _try_step(model, [take]) or take.error
+                alone = _try_step(model, [take], None)
+                take.error = alone if isinstance(alone, Exception) else take.error
+    return _NO_PROGRESS
 
 
-def _try_step(model: Model[Any, Any], takes: Sequence[Take]) -> Exception | None:
+def _try_step(
+    model: Model[Any, Any], takes: Sequence[Take], most: int | None
+) -> Progress | Exception:
     try:
-        if takes:
-            model.step(takes)
+        return model.step(takes, most) if takes else _NO_PROGRESS
     except Exception as error:
         _check_device(model)
         return error
-    return None
 
 
-def _collect(jobs: Sequence[Job], now: float) -> float:
-    audio = 0.0
-    for job in jobs:
+def _collect(jobs: Sequence[Job]) -> list[Job]:
+    """Return the jobs whose takes had something new. In a crowd, few do."""
+    now = time.monotonic()
+    fruitful = [job for job in jobs if (part := job.generating) and part.has_news]
+    for job in fruitful:
         try:
-            audio += job.collect(now)
+            job.collect(now)
         except Exception as error:
             job.fail_in_turn(error, "generation")
-    return audio
+    return fruitful
 
 
 def _check_device(model: Model[Any, Any]) -> None:

@@ -21,13 +21,12 @@ class Utterance:
     def __init__(
         self,
         job: Job,
-        share: float,
         notify: Callable[[Job], None],
         release: Callable[["Utterance", bool], None],
     ) -> None:
+        self.model = job.settings.model
         self._job = job
         self._channel = job.channel
-        self._share = share
         self._notify = notify
         self._release = release
         self._chars = 0
@@ -64,17 +63,19 @@ class Utterance:
         self._close(cancelled=True)
 
     def claim(self, now: float) -> float:
-        """The share of the engine that this needs: none while nobody could be listening."""
+        """The audio seconds a second that this needs: none while nobody could be listening."""
         job = self._job
         if job.over:
             return 0.0
         if job.dry_at > now:
-            left = job.seconds_left(self._chars) if self._ended else math.inf
-            return self._share * pace(left, job.dry_at - now)
+            # On an accelerator a lead is no guide: later segments cost more, with their prompts.
+            known = self._ended and not job.costs.overlaps
+            left = job.seconds_left(self._chars) if known else math.inf
+            return pace(left, job.dry_at - now)
         if job.stalled_at is not None and now - job.stalled_at > ABANDONED:
             return 0.0
         has_text = self._channel.chars or now - self._channel.last_text_at < ABANDONED
-        return self._share if job.has_work or has_text else 0.0
+        return 1.0 if job.has_work or has_text else 0.0
 
     def __enter__(self) -> Self:
         return self

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from ..base import Progress
 from ..transformer.pages import PAGE, Pages, pages_for
 from .runner import PASS_TOKENS, SLOTS, Outcome, Plan, Runner
 from .take import HiggsTake
@@ -27,9 +28,9 @@ class Batcher:
         self._flying: list[tuple[Outcome, list[HiggsTake], list[int]]] = []
         self._step = 0
 
-    def step(self, takes: Sequence[HiggsTake]) -> None:
+    def step(self, takes: Sequence[HiggsTake], most: int | None) -> Progress:
         try:
-            self._advance(takes)
+            return self._advance(takes, most or PASS_TOKENS)
         except Exception:
             # What the failed pass wrote is unknown, so every take starts again from its rows.
             self._flying = []
@@ -37,20 +38,17 @@ class Batcher:
                 self._unseat(take)
             raise
 
-    def _advance(self, takes: Sequence[HiggsTake]) -> None:
+    def _advance(self, takes: Sequence[HiggsTake], most: int) -> Progress:
         self._step += 1
         for take in takes:
             take.last_step = self._step
             if take.unread and take.limit:
                 drawn, take.unread = take.unread, None
                 take.accept(*drawn)
-        for take in takes:
-            # Nobody jumps the queue, or a large take could wait for ever.
-            if not take.slot and take.limit and not self._seat(take):
-                break
+        chosen, full = self._choose(takes, most)
         landing, self._flying = self._flying, []
         for stack in range(len(self._runner.network.stacks)):
-            plan, drawing = self._plan(takes, stack)
+            plan, drawing = self._plan(chosen, stack)
             if plan.places:
                 outcome = self._runner.launch(stack, plan)
                 queue = self._flying if self.pipelined else landing
@@ -58,6 +56,30 @@ class Batcher:
                 self._share_prefixes(drawing)
         for flight in landing:
             self._deliver(*flight)
+        # The first rows complete no frame.
+        books = self._runner.rules.codebooks
+        return Progress(len(chosen), sum(take.drawn >= books for take in drawing), full)
+
+    def _choose(self, takes: Sequence[HiggsTake], most: int) -> tuple[list[HiggsTake], bool]:
+        """The most urgent takes that can have a place in this pass, and whether it is full."""
+        chosen: list[HiggsTake] = []
+        seating, prompt_room = True, PROMPT_TOKENS * len(self._runner.network.stacks)
+        for take in takes:
+            if take.drawn >= take.limit:
+                continue
+            if len(chosen) == most:
+                return chosen, True
+            if not take.slot or take.position < len(take.given):
+                if prompt_room <= 0:
+                    # Its place stays empty, or a less urgent take would slow the prompts down.
+                    most -= 1
+                    continue
+                # Nobody jumps the queue for a seat, or a large take could wait for ever.
+                if not take.slot and not (seating := seating and self._seat(take)):
+                    continue
+                prompt_room -= len(take.given) - take.position
+            chosen.append(take)
+        return chosen, not seating
 
     def release(self, take: HiggsTake) -> None:
         """A pass in flight may still write these pages, but it runs before their next holder's."""
@@ -91,8 +113,6 @@ class Batcher:
         for take in takes:
             if tokens == PASS_TOKENS:
                 break
-            if not take.slot or take.drawn >= take.limit:
-                continue
             if take.position < len(take.given):
                 count = self._plan_prompt(plan, take, stack, min(prompt_room, PASS_TOKENS - tokens))
                 tokens, prompt_room = tokens + count, prompt_room - count

@@ -16,7 +16,7 @@ from ...codecs.higgs.config import CodecConfig
 from ...codecs.higgs.encoder import HiggsEncoder
 from ...codecs.weights import Weights
 from ...errors import ModelError, TooLargeError
-from ..base import Cloner, Model, ModelOptions, Reference, Speaker, Voice
+from ..base import Cloner, Model, ModelOptions, Progress, Reference, Speaker, Voice
 from ..transformer.pages import PAGE
 from ..transformer.stack import MAX_POSITIONS
 from .batcher import Batcher
@@ -74,6 +74,7 @@ class Audio:
 
 class HiggsModel(Model[HiggsOptions, HiggsTake]):
     family: ClassVar[str] = "higgs"
+    by_frame = True
 
     def __init__(
         self,
@@ -94,8 +95,8 @@ class HiggsModel(Model[HiggsOptions, HiggsTake]):
     def open(self, voice: Voice | Reference, options: HiggsOptions, seed: int) -> Speaker:
         return HiggsSpeaker(self, voice if isinstance(voice, Reference) else None, options, seed)
 
-    def step(self, takes: Sequence[HiggsTake]) -> None:
-        self.batcher.step(takes)
+    def step(self, takes: Sequence[HiggsTake], most: int | None = None) -> Progress:
+        return self.batcher.step(takes, most)
 
     def warm_up(self) -> None:
         self.runner.warm_up()

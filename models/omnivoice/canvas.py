@@ -27,6 +27,7 @@ class Canvas:
         self.documents = [len(prompt) + self.frames] + [self.frames] * bool(self.guidance)
         # How many cells each of the remaining steps reveals.
         self.counts = deque(reveal_counts(cells.numel(), options.steps))
+        self.steps = len(self.counts)
         self._temperature = options.position_temperature
         self._noise = noise
         self.bias = reveal_bias(self.frames, self._codebooks, self._temperature, noise)

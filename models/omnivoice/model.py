@@ -11,7 +11,7 @@ from ...codecs.higgs.config import CodecConfig
 from ...codecs.higgs.encoder import HiggsEncoder
 from ...codecs.weights import Weights
 from ...errors import ModelError
-from ..base import Cloner, Model, Placement, Reference, Voice
+from ..base import Cloner, Model, Placement, Progress, Reference, Voice
 from ..transformer.loading import read_config
 from ..transformer.tokenizer import TextTokenizer
 from .clips import prepare_clip
@@ -64,10 +64,14 @@ class OmniVoiceModel(Model[OmniVoiceOptions, OmniVoiceTake]):
             self.network, self._prompter, clone, options, seed, self.sample_rate
         )
 
-    def step(self, takes: Sequence[OmniVoiceTake]) -> None:
-        self._unmasker.step(pack(take.canvas for take in takes if take.canvas))
+    def step(self, takes: Sequence[OmniVoiceTake], most: int | None = None) -> Progress:
+        waiting = [take.canvas for take in takes if take.canvas and take.canvas.counts]
+        chosen = pack(waiting[:most])
+        self._unmasker.step(chosen)
         for take in takes:
             take.collect()
+        frames = sum(canvas.frames / canvas.steps for canvas in chosen)
+        return Progress(len(chosen), frames, full=len(chosen) < len(waiting))
 
     def warm_up(self) -> None:
         self._unmasker.warm_up()

@@ -44,7 +44,7 @@ def pack(canvases: Iterable[Canvas]) -> list[Canvas]:
     """Choose one pass, most urgent first. Later canvases fill what room is left."""
     chosen, free = [], PASS_TOKENS
     for canvas in canvases:
-        if canvas.counts and room(canvas) <= free:
+        if room(canvas) <= free:
             chosen.append(canvas)
             free -= room(canvas)
     return chosen

@@ -14,7 +14,7 @@ from ...codecs.device import choose_sentence_layers
 from ...codecs.sentence import Floats
 from ...codecs.weights import read_json
 from ...errors import ModelError
-from ..base import Model, ModelOptions, Placement, Reference, Speaker, Take, Voice
+from ..base import Model, ModelOptions, Placement, Progress, Reference, Speaker, Take, Voice
 from .durations import DurationPredictor
 from .encoder import TextEncoder
 from .files import config_path
@@ -100,7 +100,7 @@ class PiperModel(Model[PiperOptions, PiperTake]):
         assert isinstance(voice, Voice)
         return PiperSpeaker(self, voice.speaker, options, seed)
 
-    def step(self, takes: Sequence[PiperTake]) -> None:
+    def step(self, takes: Sequence[PiperTake], most: int | None = None) -> Progress:
         # One sentence fills every core, so a batch would only delay the most urgent one.
         take, durations = takes[0], [np.zeros(1, np.int64)]
         random = np.random.default_rng(take.seed)
@@ -110,6 +110,7 @@ class PiperModel(Model[PiperOptions, PiperTake]):
             take.word_frames = [(edges[a], edges[b]) for a, b in take.sentence.words]
         take.frames += [torch.from_numpy(latents) for latents, _ in parts]
         take.finished = True
+        return Progress(1, sum(len(latents) for latents, _ in parts), full=True)
 
     def _latents(
         self, ids: list[int], speaker: PiperSpeaker, random: np.random.Generator

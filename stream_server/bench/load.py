@@ -97,7 +97,7 @@ class _Line:
             trace.start = perf_counter() if scheduled is None else scheduled
             await self.record(caller, job, trace)
         except LegatoError as error:
-            trace.error = str(error)
+            trace.error, trace.failed_at = str(error), perf_counter() - trace.start
             await self.aclose()
         return trace
 

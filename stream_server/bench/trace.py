@@ -31,6 +31,7 @@ class Trace:
     cancel: float | None = None  # from the request to its answer
     timings: Mapping[str, float] = field(default_factory=dict)  # the server's own, in ms
     error: str | None = None
+    failed_at: float | None = None
     _silent_until: float = 0.0
 
     def add(self, chunk: bytes, ready: Ready) -> None:

@@ -1,15 +1,18 @@
 import time
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 
 import pytest
 from listening import eventually, read_until, speak
-from tone import SAMPLE_RATE, ToneModel, tone_service
+from tone import HOP, SAMPLE_RATE, ToneModel, tone_service
 
 from legato.errors import OverloadedError
 from legato.session import admission
-from legato.session.costs import Rate
+from legato.session.costs import Costs
+from legato.session.crowd import Crowd
 from legato.session.events import Audio, Done
 from legato.session.job import Job
+from legato.session.rate import Rate
+from legato.session.service import Service
 
 pytestmark = pytest.mark.anyio
 
@@ -18,6 +21,14 @@ pytestmark = pytest.mark.anyio
 def utterances():
     with ExitStack() as stack:
         yield stack
+
+
+@pytest.fixture
+def on_accelerator(monkeypatch):
+    """Services treat their models as a GPU's, whose steps give 10 frames to each stream."""
+    crowd = Crowd(frame=10 * HOP / SAMPLE_RATE)
+    monkeypatch.setattr("legato.session.service._unmeasured", lambda _: Costs(True, crowd=crowd))
+    return crowd
 
 
 def fix_share(service, monkeypatch, share):
@@ -77,6 +88,69 @@ async def test_streams_are_admitted_up_to_the_limit(utterances, monkeypatch):
         assert service.utilization == pytest.approx(10 / 10.5)
 
 
+async def test_open_streams_count_at_the_latest_cost(utterances, monkeypatch):
+    with tone_service() as service:
+        settings = await service.resolve({})
+        fix_share(service, monkeypatch, 0.01)
+        assert admit_all(service, settings, utterances, "On forever. And", most=8) == 8
+        fix_share(service, monkeypatch, admission.LIMIT / 8.5)
+        assert admit_all(service, settings, utterances, "On forever. And") == 0
+
+
+async def test_an_accelerator_is_measured_with_a_crowd_before_its_first_caller(on_accelerator):
+    with tone_service(ToneModel(frames_per_step=10)) as service:
+        assert on_accelerator.cost(time.monotonic()) > 0
+        assert not on_accelerator.is_busy(time.monotonic())
+        assert service.active == 0
+
+
+def test_a_model_that_steps_one_sentence_at_a_time_is_measured_too(piper_model, on_accelerator):
+    on_accelerator.frame = None
+    with closing(Service([piper_model])):
+        assert on_accelerator.cost(time.monotonic()) > 0
+
+
+async def test_newcomers_are_refused_while_earlier_ones_cannot_start(
+    utterances, monkeypatch, on_accelerator
+):
+    model = ToneModel(frames_per_step=10)
+    with tone_service(model) as service:
+        fix_share(service, monkeypatch, 1e-6)
+        monkeypatch.setattr(Crowd, "width", 1)
+        monkeypatch.setattr("legato.session.crowd._LONGEST_WAIT", 0.05)
+        monkeypatch.setattr("legato.session.crowd._RECENT", 2.0)
+        # As slow as its listener, the first stream needs every step.
+        model.step_seconds = 0.1
+        settings = await service.resolve({})
+        first, second = (utterances.enter_context(service.open(settings)) for _ in range(2))
+        first.push("On forever. And")
+        await read_until(first, Audio)
+        second.push("Hello. There")
+        await eventually(lambda: on_accelerator.has_backlog(time.monotonic()))
+        with pytest.raises(OverloadedError, match="full"):
+            service.open(settings)
+        assert not second._job.playing
+        first.cancel()
+        await read_until(second, Audio)
+
+
+async def test_a_wait_for_a_place_in_a_step_is_not_learned_as_lead(monkeypatch, on_accelerator):
+    model, leads = ToneModel(frames_per_step=10), []
+    with tone_service(model) as service, service.open(await service.resolve({})) as first:
+        monkeypatch.setattr(Crowd, "width", 1)
+        model.step_seconds = 0.1
+        first.push("On forever. And")
+        await read_until(first, Audio)
+        monkeypatch.setattr(Costs, "note_lead", lambda _, seconds: leads.append(seconds))
+        with service.open(await service.resolve({})) as second:
+            second.push("Hello. There")
+            steps = model.steps
+            await eventually(lambda: model.steps > steps + 12)
+            first.cancel()
+            await read_until(second, Audio)
+    assert 0 < leads[0] < second._job.timings.first_audio - 0.8
+
+
 async def test_a_lone_caller_is_served_however_slow_the_model(utterances, monkeypatch):
     with tone_service() as service:
         fix_share(service, monkeypatch, 30.0)
@@ -93,18 +167,18 @@ async def test_a_fast_reader_counts_as_one_listener():
         assert service.utilization < 0.5
 
 
-async def test_a_complete_text_claims_less_the_further_ahead_it_is(monkeypatch):
-    with tone_service() as service:
-        fix_share(service, monkeypatch, 0.1)
-        with service.open(await service.resolve({})) as utterance:
-            utterance.push("Nineteenletterwords. " * 10)
-            await eventually(lambda: utterance._job.stalled_at)
-            job = utterance._job
-            assert utterance.claim(job.dry_at - 5) == 0.1  # more text may follow
-            utterance.end()
-            # Four to six of the ten seconds are still to be made.
-            assert 0.04 < utterance.claim(job.dry_at - 5) < 0.06
-            assert utterance.claim(job.dry_at - 0.01) > 0.099
+async def test_a_complete_text_claims_less_the_further_ahead_it_is():
+    with tone_service() as service, service.open(await service.resolve({})) as utterance:
+        utterance.push("Nineteenletterwords. " * 10)
+        await eventually(lambda: utterance._job.stalled_at)
+        job = utterance._job
+        assert utterance.claim(job.dry_at - 5) == 1  # more text may follow
+        utterance.end()
+        # Four to six of the ten seconds are still to be made.
+        assert 0.4 < utterance.claim(job.dry_at - 5) < 0.6
+        assert utterance.claim(job.dry_at - 0.01) > 0.99
+        job.costs.overlaps = True
+        assert utterance.claim(job.dry_at - 5) == 1
 
 
 async def test_a_reader_that_has_gone_quiet_gives_up_its_claim():

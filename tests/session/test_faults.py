@@ -82,11 +82,12 @@ async def test_frames_that_the_decoder_refuses_end_their_stream(service, monkeyp
     model = service.models[0]
     step = model.step
 
-    def spoil(takes):
-        step(takes)
+    def spoil(takes, most):
+        progress = step(takes, most)
         for take in takes:
             if "spoiled" in take.words:
                 take.frames[-1] = take.frames[-1][:, :1]
+        return progress
 
     monkeypatch.setattr(model, "step", spoil)
     failure, events = await together(service, ["It is spoiled.", TEXT])
@@ -126,6 +127,6 @@ async def test_closing_the_service_fails_what_is_open(service):
 
 def test_a_model_that_cannot_speak_is_refused_at_start_up(monkeypatch):
     model = ToneModel("mute")
-    monkeypatch.setattr(model, "step", lambda takes: 1 / 0)
+    monkeypatch.setattr(model, "step", lambda takes, most: 1 / 0)
     with pytest.raises(ModelError, match="mute loaded but cannot speak"), tone_service(model):
         pass

@@ -4,8 +4,11 @@ from dataclasses import dataclass, replace
 
 import pytest
 
-from legato.session import scheduler
-from legato.session.costs import READ_OVERHEAD, Costs, Rate
+from legato.errors import OverloadedError
+from legato.session import admission, scheduler
+from legato.session.costs import READ_OVERHEAD, Costs
+from legato.session.crowd import Crowd, Turn
+from legato.session.rate import Rate
 from legato.session.scheduler import Lane, plan
 
 MAX_READ = 3.0
@@ -24,13 +27,20 @@ class Device:
     overlaps: bool = False
 
     def costs(self):
-        return Costs(self.overlaps, decode=Rate(self.decode, 1.0), step=self.step)
+        crowd = Crowd(self.gives if self.gives < 1 else None)
+        for _ in range(100):
+            crowd.note(Turn(self.step, 1, 0.0, full=False), 0.0)
+        crowd.settle_alone()
+        return Costs(self.overlaps, decode=Rate(self.decode, 1.0), crowd=crowd, step=self.step)
 
 
 SENTENCES_ON_A_CPU = Device(decode=0.02, step=0.025)
 SLOW_CPU = Device(decode=0.15, step=0.05)
-FRAMES_ON_A_GPU = Device(2e-4, 0.004, 2e-5, batch=256, wait=17, gives=0.04, overlaps=True)
+FRAMES_ON_A_GPU = Device(2e-4, 0.004, 2e-5, batch=768, wait=17, gives=0.04, overlaps=True)
 CANVASES_ON_A_GPU = Device(2e-4, 0.003, 1e-3, batch=12, wait=31, overlaps=True)
+
+# It can feed some 200 listeners.
+SMALL_GPU = replace(FRAMES_ON_A_GPU, decode=5e-4, step_each=1.1e-4)
 
 
 class Caller(Lane):
@@ -50,6 +60,7 @@ class Caller(Lane):
         self.growing = self.wants_step and not self.starting
 
     def step(self, started, now):
+        made = 0.0
         self.steps += 1
         self.begun_at = started if self.steps == 1 else self.begun_at
         if self.steps == self.device.wait + 1 and not self.playing:
@@ -62,6 +73,7 @@ class Caller(Lane):
                 self.segments.pop(0)
                 self.steps = 0
         self.describe()
+        return made
 
     def hear(self, seconds, now):
         assert 0 < seconds <= min(self.ready, MAX_READ)
@@ -74,8 +86,8 @@ class Caller(Lane):
         self.describe()
 
 
-def simulate(device, arrivals, segments, *, prepare=None):
-    """Serve callers to the end. Return them and the time that it took."""
+def simulate(device, arrivals, segments, *, prepare=None, admits=None):
+    """Serve callers to the end. Return those admitted and the time that it took."""
     costs = device.costs()
     callers = [Caller(device, costs, arrives, segments) for arrives in arrivals]
     if prepare:
@@ -83,7 +95,11 @@ def simulate(device, arrivals, segments, *, prepare=None):
     waiting, present, now = callers[::-1], [], 0.0
     while waiting or present:
         while waiting and waiting[-1].arrives <= now:
-            present.append(waiting.pop())
+            caller = waiting.pop()
+            if admits is None or admits(len(present), costs.crowd, now):
+                present.append(caller)
+            else:
+                callers.remove(caller)
         work = plan(present, now)
         if not work.reads and not work.steps:
             assert not present, "the plan is empty though there is work"
@@ -95,16 +111,28 @@ def simulate(device, arrivals, segments, *, prepare=None):
 
 
 def run(device, work, now):
-    stepped = work.steps[: device.batch]
+    stepped = work.steps[: device.batch][: work.most]
     step = device.step + device.step_each * len(stepped) if stepped else 0.0
     decode = sum(device.decode * (seconds + READ_OVERHEAD) for _, seconds in work.reads)
     for caller, seconds in work.reads:
         caller.hear(seconds, now + decode + (0.0 if work.hurry else step))
-    for caller in stepped:
-        caller.step(now, now + decode + step)
+    then = now + decode + step
+    audio = sum(caller.step(now, then) for caller in stepped)
     if stepped:
         stepped[0].costs.note_step(step)
-    return now + decode + step
+    if stepped and device.overlaps:
+        full, waited = len(stepped) < len(work.steps), work.longest_wait(len(stepped), then)
+        stepped[0].costs.crowd.note(Turn(then - now, len(stepped), audio, full, waited), then)
+    return then
+
+
+def by_measured_load(streams, crowd, now):
+    try:
+        cost = crowd.cost(now)
+        admission.check_load(streams * cost, cost, backlog=crowd.has_backlog(now))
+    except OverloadedError:
+        return False
+    return True
 
 
 def gaps(callers):
@@ -148,7 +176,7 @@ def test_a_burst_starts_in_order_and_opens_no_gap_in_those_who_have_started():
 @pytest.mark.parametrize("apart", [1e-6, 0.03])
 def test_a_server_nearly_at_its_capacity_stays_gapless(apart):
     costs = SENTENCES_ON_A_CPU.costs()
-    share = costs.stream(scheduler.full_chunk(costs, MAX_READ)) + SENTENCES_ON_A_CPU.step / 5
+    share = costs.stream(scheduler.full_chunk(costs, MAX_READ), 0.0) + SENTENCES_ON_A_CPU.step / 5
     arrivals = [apart * n for n in range(int(0.95 / share))]
     callers, _ = simulate(SENTENCES_ON_A_CPU, arrivals, [6.0, 6.0, 4.0, 5.0, 4.0])
     assert not gaps(callers)
@@ -180,11 +208,32 @@ def test_hundreds_of_frame_by_frame_streams_share_an_accelerator():
     assert not gaps(callers)
 
 
-def test_an_accelerator_that_a_burst_has_put_behind_catches_up():
+def test_a_burst_on_an_accelerator_with_slow_reads_is_gapless_and_soon_over():
     slow_reads = replace(FRAMES_ON_A_GPU, decode=2e-3)
     callers, took = simulate(slow_reads, [n / 500 for n in range(150)], [6.0])
-    assert 0 < len(gaps(callers)) < len(callers)
+    assert not gaps(callers)
     assert took < 6.0
+
+
+@pytest.mark.parametrize("segments", [[10.0], [3.0, 4.0, 3.0]])
+def test_an_accelerator_offered_three_times_its_capacity_refuses_and_stays_gapless(segments):
+    arrivals = [n / 60 for n in range(900)]
+    callers, took = simulate(SMALL_GPU, arrivals, segments, admits=by_measured_load)
+    assert len(callers) < len(arrivals) / 2
+    assert not gaps(callers)
+    assert max(caller.first_audio for caller in callers) < 2.0
+    assert 10 * len(callers) / took > 170
+
+
+def test_callers_admitted_past_an_accelerators_capacity_start_late_and_hear_no_gap():
+    callers, _ = simulate(SMALL_GPU, [n / 1000 for n in range(450)], [10.0])
+    assert max(caller.first_audio for caller in callers) > 5
+    assert not gaps(callers)
+
+
+def test_a_crowd_of_canvases_past_capacity_opens_no_gap_in_those_who_have_started():
+    callers, _ = simulate(CANVASES_ON_A_GPU, [n / 100 for n in range(250)], [1.5, 4.0, 4.0])
+    assert not gaps(callers)
 
 
 def test_a_segment_that_needs_many_steps_is_begun_in_time_under_load():
@@ -209,11 +258,15 @@ def test_waiting_for_text_is_no_underrun():
     assert not lane.play(1.0, now=9.5)
 
 
-@pytest.mark.parametrize(("behind", "joins"), [(0, True), (1, True), (8, False)])
-def test_a_newcomer_sits_out_a_shared_step_only_while_many_are_behind(behind, joins):
+@pytest.mark.parametrize(("in_need", "joins"), [(0, True), (127, True), (128, False), (200, False)])
+def test_a_shared_step_holds_listeners_in_need_then_newcomers_then_the_rest(in_need, joins):
     costs = FRAMES_ON_A_GPU.costs()
-    crowd = [Lane(costs, MAX_READ, wants_step=True, playing=True, dry_at=1.0) for _ in range(20)]
-    for lane in crowd[:behind]:
-        lane.late = True
+    needy, ahead = (
+        [Lane(costs, MAX_READ, wants_step=True, playing=True, dry_at=slack) for _ in range(count)]
+        for slack, count in [(0.9, in_need), (1.1, 200)]
+    )
     newcomer = Lane(costs, MAX_READ, wants_step=True, starting=True, dry_at=0.0)
-    assert set(plan([newcomer, *crowd], 0.0).steps) == {*crowd, *[newcomer] * joins}
+    work = plan([*ahead, newcomer, *needy], 0.0)
+    assert work.steps == [*needy, newcomer, *ahead]
+    assert work.most == max(in_need, 128)
+    assert work.longest_wait(work.most, 0.5) == (0 if joins else 0.5)

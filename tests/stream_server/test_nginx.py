@@ -33,8 +33,8 @@ class HeldModel(ToneModel):
 
     released = False
 
-    def step(self, takes):
-        super().step([take for take in takes if self.released or "held" not in take.words])
+    def step(self, takes, most=None):
+        return super().step([t for t in takes if self.released or "held" not in t.words], most)
 
 
 @pytest.fixture(scope="module")

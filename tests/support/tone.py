@@ -25,7 +25,16 @@ from pydantic import Field
 
 from legato.codecs.decoder import Decoder
 from legato.codecs.layers import Conv, Upsample
-from legato.models.base import Cloner, Model, ModelOptions, Reference, Speaker, Take, Voice
+from legato.models.base import (
+    Cloner,
+    Model,
+    ModelOptions,
+    Progress,
+    Reference,
+    Speaker,
+    Take,
+    Voice,
+)
 from legato.session.config import ServiceConfig
 from legato.session.service import Service
 
@@ -144,7 +153,7 @@ class ToneModel(Model):
         self.open_speakers.add(speaker)
         return speaker
 
-    def step(self, takes):
+    def step(self, takes, most=None):
         self.steps += 1
         self.running.wait()
         if self.step_seconds:
@@ -156,8 +165,11 @@ class ToneModel(Model):
                 raise torch.OutOfMemoryError("the device is full")
             if "fatal" in take.words:
                 raise SystemExit
-        for take in takes:
+        served = takes[:most]
+        for take in served:
             take.advance(self.frames_per_step)
+        frames = sum(len(take.frames[-1]) for take in served)
+        return Progress(len(served), frames, full=len(served) < len(takes))
 
 
 @contextmanager

@@ -61,7 +61,7 @@ def test_codes_are_the_same_in_a_changing_batch(model, clone, alone, monkeypatch
         stranger = begin(model, "Cancelled.")
         chosen = chance.sample([*running, stranger], chance.randint(1, len(running) + 1))
         paused = {take: len(take.frames) for take in running if take not in chosen}
-        model.step(chosen)
+        model.step(chosen, chance.choice([None, 1, 2]))
         stranger.close()
         assert all(len(take.frames) == count for take, count in paused.items())
     assert [frames_of(take) for take in takes] == alone
@@ -110,6 +110,32 @@ def test_a_full_pass_serves_the_most_urgent_and_pauses_the_rest(model, clone, al
     assert [take.drawn - n for take, n in zip(takes, before, strict=True)] == [1, 1, 0, 0, 0]
     finish(model, *takes)
     assert [frames_of(take) for take in takes] == alone
+
+
+def test_a_step_serves_no_more_than_it_is_told_and_says_what_it_did(model):
+    takes = [begin(model, "Hello.", seed=seed) for seed in range(3)]
+    # No frame is complete before the eighth row.
+    assert [model.step(takes) for _ in range(8)] == [(3, 0, False)] * 7 + [(3, 3, False)]
+    assert model.step(takes, 2) == (2, 2, True)
+    assert [take.drawn for take in takes] == [9, 9, 8]
+
+
+def test_a_take_that_waits_its_turn_keeps_its_pages_and_one_without_takes_no_place(model):
+    model.batcher.pages = Pages(5)
+    unseated, first, second = (begin(model, "One.", max_frames=100) for _ in range(3))
+    model.step([first, second])
+    for _ in range(batcher.IDLE_STEPS + 5):
+        assert model.step([unseated, first, second], 1).full
+    assert [take.drawn for take in (unseated, first, second)] == [0, batcher.IDLE_STEPS + 6, 1]
+    assert second.slot
+    assert model.step([unseated, first, second]).full
+
+
+def test_a_take_that_waits_for_prompt_room_keeps_less_urgent_ones_out(model):
+    ahead = begin(model, "Hello.")
+    model.step([ahead])
+    model.step([*(begin(model, "Long. " * 80) for _ in range(2)), ahead], 2)
+    assert ahead.drawn == 1
 
 
 def test_a_voice_is_run_once_for_all_its_requests(model, clone, passes):

@@ -34,11 +34,11 @@ def test_audio_leaves_during_generation_and_equals_the_one_shot_decode(
     model, url = served
     heard, step, waited = threading.Event(), model.step, []
 
-    def held_step(takes):
+    def held_step(takes, most):
         """Generation cannot pass row 30 until the client has audio."""
         if takes[0].drawn == 30:
             waited.append(heard.wait(60))
-        step(takes)
+        return step(takes, most)
 
     monkeypatch.setattr(model, "step", held_step)
     chunks = []

@@ -83,6 +83,15 @@ def test_a_pass_is_capped_by_tokens_and_serves_the_most_urgent(omni):
     assert packing.pack(many) == many[:32]
 
 
+def test_each_step_reports_its_share_of_the_frames_and_whether_a_take_had_to_wait(omni):
+    take = begin(omni, "Hello there.", steps=4)
+    steps = [omni.step([take]) for _ in range(4)]
+    assert sum(step.frames for step in steps) == len(frames_of(take))
+    assert not any(step.full for step in steps)
+    crowded = omni.step([begin(omni, "Hi.") for _ in range(33)])
+    assert (crowded.takes, crowded.full) == (32, True)
+
+
 def test_the_first_seconds_are_the_voice_of_later_segments(omni, package):
     from omnivoice import VoiceClonePrompt
 
