@@ -19,6 +19,7 @@ from pathlib import Path
 
 import torch
 from harness import served
+from load_tools import overload
 from seeded_higgs import CLASSES, CODEBOOKS, FULL_V3, SMALL, V3Reference, write_v3
 from takes import begin
 
@@ -38,7 +39,7 @@ TEXT = (
 FRAMES, SECONDS = 250, 10
 ROWS = FRAMES + CODEBOOKS - 1
 CHECKED_ROWS = 12
-CALLERS = (256, 512, 640, 768)
+CALLERS, TOO_MANY = (256, 384, 512, 640), 768
 FIRST_AUDIO_MS, BUFFER = 300, 0.15
 
 
@@ -199,6 +200,7 @@ def main():
         write_v3(folder, SMALL if small else FULL_V3, device=device, dtype=torch.bfloat16)
         without_server(folder, device, (1, 3) if small else (1, 32, 256))
         gc.collect()
+        gc.freeze()  # or the callers would pause to walk transformers' objects
         torch.cuda.empty_cache()
         started = time.monotonic()
         url = stack.enter_context(served(folder, "--device", device))
@@ -209,6 +211,11 @@ def main():
         most = largest_count(url, (10,) if small else CALLERS, 3 if small else 20)
         print(f"most callers with no underrun and p95 within {FIRST_AUDIO_MS} ms: {most}")
         burst(url, 2 if small else CALLERS[0])
+        for segments in (3, 1):
+            target, text = Target(url, options={"max_frames": FRAMES}), " ".join([TEXT] * segments)
+            overload(
+                target, [text], 20 if small else TOO_MANY, segments * SECONDS, 3 if small else 25
+            )
     if not small:
         subprocess.run([sys.executable, Path(__file__).with_name("codec_gpu.py")], check=True)
 

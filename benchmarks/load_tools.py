@@ -1,11 +1,14 @@
-"""What load.py and soak.py share: texts, a timed caller, and targets that set the exit status."""
+"""What the load benchmarks share: texts, timed callers, and targets that set the exit status."""
 
 import argparse
 import asyncio
+import statistics
 import sys
 from time import perf_counter
 
 from legato.models.registry import DEFAULT_MODEL
+from legato.stream_server.bench.load import Load, measure
+from legato.stream_server.bench.summary import summarize
 from legato.stream_server.bench.trace import Trace
 from legato.stream_server.client import Audio
 
@@ -43,6 +46,24 @@ async def sample_during(work, sample, every):
         samples.append(await sample())
         await asyncio.wait([task], timeout=every)
     return task.result(), samples
+
+
+def overload(target, texts, callers, seconds_each, duration):
+    """Offer that many listeners for ``duration``, and report on those refused and the rest."""
+    rate = callers / seconds_each
+    load = Load(texts, round(rate * duration), rate=rate, warmup=0, cancels=0, buffer=0.15)
+    run = asyncio.run(measure(target, load))
+    found = summarize(run)
+    first = found["first_audio_ms"]
+    refusals = [trace.failed_at * 1000 for trace in run.traces if trace.error] or [0]
+    median, slowest = statistics.median(refusals), max(refusals)
+    print(
+        f"{callers} callers of {seconds_each} s offered: {len(run.served)} of {len(run.traces)}",
+        f"admitted, {found['underruns']} underruns, first audio p50 {first['p50']} ms,",
+        f"p95 {first['p95']} ms, {found['throughput']} audio s/s,",
+        f"refusals p50 {median:.0f} ms, slowest {slowest:.0f} ms:",
+        *found["error_messages"],
+    )
 
 
 class Targets:

@@ -8,6 +8,7 @@ It needs a CUDA device, transformers, pydub and ``pip install --no-deps omnivoic
 
 import argparse
 import asyncio
+import gc
 import random
 import statistics
 import tempfile
@@ -17,6 +18,7 @@ from pathlib import Path
 import numpy as np
 import torch
 from harness import served
+from load_tools import overload
 from seeded_omnivoice import load_package, write_omnivoice
 from takes import begin, finish
 
@@ -167,6 +169,7 @@ def main():
             Path(temporary), corpus, full_size=not small, dtype=torch.bfloat16, device=device
         )
         in_process(folder, torch.device(device), steps)
+        gc.freeze()  # or the callers would pause to walk transformers' objects
         voices = write_voice(folder / "voices")
         with served(folder, "--device", device, "--voices-dir", voices) as url:
             time_server(url, "10 words", [TEN_WORDS], 1, 30, steps=steps)
@@ -176,6 +179,8 @@ def main():
             cloned = {"steps": steps, "voice": "clone"}
             time_server(url, "10 words, cloned", [TEN_WORDS], 1, 10, **cloned)
             time_server(url, "10 s, cloned", TEN_SECONDS, crowds[-1], 3 * crowds[-1], **cloned)
+            target = Target(url, options={"steps": steps})
+            overload(target, TEN_SECONDS, 20 if small else 600, 10, 3 if small else 20)
 
 
 if __name__ == "__main__":
