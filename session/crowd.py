@@ -33,7 +33,7 @@ class Turn(NamedTuple):
     audio: float
     # The step had no room for another stream.
     full: bool
-    # By the first newcomer that it left out.
+    # How long the first newcomer that it left out has waited.
     waited: float = 0.0
 
 

@@ -75,7 +75,9 @@ class Batcher:
                     most -= 1
                     continue
                 # Nobody jumps the queue for a seat, or a large take could wait for ever.
-                if not take.slot and not (seating := seating and self._seat(take)):
+                if seating and not take.slot:
+                    seating = self._seat(take)
+                if not take.slot:
                     continue
                 prompt_room -= len(take.given) - take.position
             chosen.append(take)
