@@ -1,5 +1,6 @@
 """The policy, run against simulated devices on a simulated clock."""
 
+import math
 from dataclasses import dataclass, replace
 
 import pytest
@@ -86,7 +87,7 @@ class Caller(Lane):
         self.describe()
 
 
-def simulate(device, arrivals, segments, *, prepare=None, admits=None):
+def simulate(device, arrivals, segments, *, prepare=None, admits=None, freezes_at=math.inf):
     """Serve callers to the end. Return those admitted and the time that it took."""
     costs = device.costs()
     callers = [Caller(device, costs, arrives, segments) for arrives in arrivals]
@@ -106,6 +107,8 @@ def simulate(device, arrivals, segments, *, prepare=None, admits=None):
             now = waiting[-1].arrives
             continue
         now = run(device, work, now)
+        if now >= freezes_at:
+            now, freezes_at = now + 1.0, math.inf
         present = [caller for caller in present if caller.ready or caller.segments]
     return callers, now
 
@@ -213,6 +216,23 @@ def test_a_burst_on_an_accelerator_with_slow_reads_is_gapless_and_soon_over():
     callers, took = simulate(slow_reads, [n / 500 for n in range(150)], [6.0])
     assert not gaps(callers)
     assert took < 6.0
+
+
+def test_an_accelerator_that_a_pause_has_put_behind_catches_up():
+    slow_reads = replace(FRAMES_ON_A_GPU, decode=2e-3)
+    callers, took = simulate(slow_reads, [n / 500 for n in range(150)], [6.0], freezes_at=0.6)
+    # Beyond the pause itself, a listener runs dry at most once, for less than a buffer hides.
+    assert max(len(caller.gaps) for caller in callers) in (1, 2)
+    assert all(gap < 0.15 for caller in callers for gap in caller.gaps[1:])
+    assert took < 6.0
+
+
+def test_a_listener_who_is_behind_is_not_read_frame_by_frame():
+    lane = Lane(FRAMES_ON_A_GPU.costs(), MAX_READ, growing=True, playing=True, late=True, dry_at=0)
+    lane.ready = 0.04
+    assert not plan([lane], 0.0).reads
+    lane.ready = scheduler.SMALL_CHUNK
+    assert plan([lane], 0.0).reads == [(lane, scheduler.SMALL_CHUNK)]
 
 
 @pytest.mark.parametrize("segments", [[10.0], [3.0, 4.0, 3.0]])
