@@ -21,7 +21,7 @@ import torch
 from harness import served
 from load_tools import overload
 from seeded_higgs import CLASSES, CODEBOOKS, FULL_V3, SMALL, V3Reference, write_v3
-from takes import begin
+from stepping import begin
 
 from legato.models.base import Placement
 from legato.models.higgs.v3 import V3Rules
@@ -56,24 +56,24 @@ class WatchedRules(V3Rules):
 
 
 def playing(model, count):
-    """That many takes, all past their prompts."""
-    takes = [begin(model, TEXT, seed=seed, max_frames=FRAMES) for seed in range(count)]
-    while waiting := [take for take in takes if not take.drawn]:
+    """That many generations, all past their prompts."""
+    generations = [begin(model, TEXT, seed=seed, max_frames=FRAMES) for seed in range(count)]
+    while waiting := [generation for generation in generations if not generation.drawn]:
         model.step(waiting)
-    return takes
+    return generations
 
 
 def watched_run(model, streams):
-    """One take's first rows and their logits, with other streams in the same passes."""
-    others, take = playing(model, streams - 1), begin(model, TEXT, max_frames=FRAMES)
+    """One generation's first rows and their logits, with other streams in the same passes."""
+    others, generation = playing(model, streams - 1), begin(model, TEXT, max_frames=FRAMES)
     rows, logits = [], []
     pipelined, model.batcher.pipelined = model.batcher.pipelined, False
     for _ in range(CHECKED_ROWS):
-        model.step([take, *others])
-        rows.append(take.recent[-1].tolist())
+        model.step([generation, *others])
+        rows.append(generation.recent[-1].tolist())
         logits.append(WatchedRules.logits.float().cpu().clone())
     model.batcher.pipelined = pipelined
-    for each in (take, *others):
+    for each in (generation, *others):
         each.close()
     return rows, torch.stack(logits)
 
@@ -92,10 +92,10 @@ def check_logits(model, folder, peer, batches):
 
 
 def time_steps(model, streams):
-    takes, times = playing(model, streams), []
-    while not takes[0].finished:
+    generations, times = playing(model, streams), []
+    while not generations[0].finished:
         started = time.perf_counter()
-        model.step(takes)
+        model.step(generations)
         times.append(time.perf_counter() - started)
     return statistics.median(times) * 1000
 

@@ -20,10 +20,10 @@ import torch
 from harness import served
 from load_tools import overload
 from seeded_omnivoice import load_package, write_omnivoice
-from takes import begin, finish
+from stepping import begin, finish
 
 from legato.models.base import Placement
-from legato.models.omnivoice.packing import Plan, Shape, pack, room
+from legato.models.omnivoice.packing import Packing, Shape, pack, room
 from legato.models.registry import load_model
 from legato.session import voice_file
 from legato.stream_server.bench.callers import Target
@@ -69,10 +69,10 @@ def check_logits(model, package, folder):
     network = model.network
     canvases = [begin(model, text).canvas for text in (TEN_SECONDS[0], TEN_WORDS)]
     shape = Shape.of_graph(sum(map(room, canvases))) if network.fused else Shape.exact(canvases)
-    buffer = torch.zeros(Plan.length(shape, 8), dtype=torch.int32)
-    Plan(buffer, shape, 8).fill(canvases)
+    buffer = torch.zeros(Packing.length(shape, 8), dtype=torch.int32)
+    Packing(buffer, shape, 8).fill(canvases)
     row = torch.cat([part for canvas in canvases for part in canvas.rows(network.device)])
-    logits = network.logits(row, Plan(buffer.to(network.device), shape, 8))
+    logits = network.logits(row, Packing(buffer.to(network.device), shape, 8))
     before, frames = (canvas.frames for canvas in canvases)
     exact = package_logits(load_package(folder, dtype=torch.float32), TEN_WORDS, frames)
     ours = logits_error(logits[before : before + frames], exact)
@@ -113,10 +113,10 @@ def measure_memory(model):
 
 def time_steps(model, steps):
     for name, texts in (("10 words", [TEN_WORDS]), ("a full pass", [TEN_SECONDS[0]] * 7)):
-        takes = [begin(model, text, steps=steps) for text in texts]
-        tokens = sum(map(room, pack(take.canvas for take in takes)))
+        generations = [begin(model, text, steps=steps) for text in texts]
+        tokens = sum(map(room, pack(generation.canvas for generation in generations)))
         started = time.perf_counter()
-        finish(model, *takes)
+        finish(model, *generations)
         each = (time.perf_counter() - started) / steps
         print(f"One step, {name} ({tokens} tokens): {each * 1000:.2f} ms")
 

@@ -9,9 +9,10 @@ from anyio import to_thread
 from ..codecs.audio.formats import AudioFormat, Container
 from ..codecs.decoder import DecoderKind
 from ..errors import BadOptionError, UnknownVoiceError
-from ..models.base import Model, Reference, Voice
+from ..models.base import Model
+from ..models.description import Reference, Voice
 from .settings import SessionOptions, Settings, model_options, session_options
-from .voices import VoiceStore
+from .voices.store import VoiceStore
 
 _VOICES_NAMED = 8
 
@@ -35,17 +36,33 @@ class Catalog:
         self._models = models
         self._store = store
         self._decoder = decoder
-        self._premade = {model: {voice.id: voice for voice in model.voices} for model in models}
+        self._premade = {
+            model: {voice.id: voice for voice in model.description.voices} for model in models
+        }
 
     def voices(self) -> list[VoiceInfo]:
         found: dict[str, VoiceInfo] = {}
         for model in self._models:
-            for v in model.voices:
-                info = VoiceInfo(v.id, v.name, "premade", v.language, model.name, model.sample_rate)
+            for v in model.description.voices:
+                info = VoiceInfo(
+                    v.id,
+                    v.name,
+                    "premade",
+                    v.language,
+                    model.description.name,
+                    model.description.sample_rate,
+                )
                 found.setdefault(v.id, info)
         if cloning := next((model for model in self._models if model.cloner), None):
             for c in self._store.list():
-                info = VoiceInfo(c.id, c.name, "cloned", None, cloning.name, cloning.sample_rate)
+                info = VoiceInfo(
+                    c.id,
+                    c.name,
+                    "cloned",
+                    None,
+                    cloning.description.name,
+                    cloning.description.sample_rate,
+                )
                 found.setdefault(c.id, info)
         return list(found.values())
 
@@ -55,7 +72,7 @@ class Catalog:
         common = session_options(given)
         model, voice, source = await self._find(common)
         options = model_options(model, given)
-        rate = model.sample_rate if common.sample_rate is None else common.sample_rate
+        rate = model.description.sample_rate if common.sample_rate is None else common.sample_rate
         own_language = source.language if isinstance(source, Voice) else None
         return Settings(
             voice=voice,
@@ -71,11 +88,11 @@ class Catalog:
         )
 
     async def _find(self, common: SessionOptions) -> tuple[Model[Any, Any], str, Voice | Reference]:
-        models = [model for model in self._models if common.model in (None, model.name)]
+        models = [model for model in self._models if common.model in (None, model.description.name)]
         if not models:
-            loaded = ", ".join(model.name for model in self._models)
+            loaded = ", ".join(model.description.name for model in self._models)
             raise BadOptionError("model", f"{common.model!r:.80} is not loaded; use {loaded}")
-        voice = common.voice or models[0].voices[0].id
+        voice = common.voice or models[0].description.voices[0].id
         for model in models:
             if premade := self._premade[model].get(voice):
                 return model, voice, premade

@@ -13,7 +13,7 @@ import torch
 from torch import Tensor
 
 from ..errors import LegatoError
-from ..models.base import Speaker
+from ..models.base import Narrator
 from .channel import Channel, Mark
 from .costs import Costs
 from .events import Audio, Done, Event
@@ -25,7 +25,7 @@ from .script import Script
 from .settings import Settings
 from .stats import Stats
 from .text.pronunciations import Pronunciations
-from .text.segmenter import Piece
+from .text.segmenter import SegmentText
 
 # Look-ahead: the segment that plays and the next, begun with under this many seconds undecoded.
 _MAX_PARTS = 2
@@ -61,7 +61,7 @@ class Job(Lane):
         *,
         record: bool,
     ) -> None:
-        self._rate = settings.model.sample_rate
+        self._rate = settings.model.description.sample_rate
         super().__init__(costs, settings.model.decoder.max_read / self._rate)
         self.settings = settings
         self.channel = Channel(settings.format.sample_rate)
@@ -76,8 +76,9 @@ class Job(Lane):
         # The caller's, so that a fault is logged with their request's id.
         self._context = contextvars.copy_context()
         self._stats = stats
+        self._prompter = settings.model.description.prompter(settings.source, settings.options)
         self._pronunciations = pronunciations
-        self._speaker: Speaker | None = None
+        self._speaker: Narrator[str] | None = None
         self._queue: deque[Part | Unspoken | Mark | LegatoError] = deque()
         self._parts: deque[Part] = deque()
         self._failing = False
@@ -136,9 +137,10 @@ class Job(Lane):
     def begin(self, now: float) -> None:
         """Run the front end on the next piece."""
         piece = self._script.upcoming.popleft()
-        assert isinstance(piece, Piece)
+        assert isinstance(piece, SegmentText)
         reading = self._script.read(piece)
-        if not reading.spoken:
+        prompt = self._prompter.prompt(reading.spoken) if reading.spoken else None
+        if prompt is None:
             self._queue.append(Unspoken(piece, reading))
             return
         settings = self.settings
@@ -148,9 +150,9 @@ class Job(Lane):
             self._speaker = settings.model.open(settings.source, settings.options, seed)
         decoder = settings.model.decoder
         stream = decoder.stream(settings.decoder, speaker=settings.speaker)
-        take = self._speaker.begin(reading.spoken)
+        generation = self._speaker.begin(prompt)
         kept: list[Tensor] | None = None if self.recorded is None else []
-        part = Part(piece, reading, take, decoder, stream, now, kept)
+        part = Part(piece, reading, generation, decoder, stream, now, kept)
         self.generating = part
         self._parts.append(part)
         self._queue.append(part)
@@ -159,8 +161,8 @@ class Job(Lane):
         """Take what a step has made."""
         part = self.generating
         assert part is not None
-        if part.take.error:
-            raise part.take.error
+        if part.generation.error:
+            raise part.generation.error
         frames = part.collect()
         # Takes begun ahead of need give way to others, so their wait says little.
         if frames and frames == part.frames and not self.playing:
@@ -181,13 +183,13 @@ class Job(Lane):
         part = self.decoding
         part.decoded += samples.shape[0]
         last = part.drained
-        shaped = part.take.shape(samples, last=last).numpy()
-        self._playout.write(part.piece, part.reading, part.take.word_frames, shaped)
+        shaped = part.generation.shape(samples, last=last).numpy()
+        self._playout.write(part.piece, part.reading, part.generation.word_frames, shaped)
         if last:
             self._playout.end_piece(part.piece, part.reading)
             self._spoken_chars += len(part.piece.text)
             self._spoken_seconds += part.decoded / self._rate
-            self._truncated |= part.take.truncated
+            self._truncated |= part.generation.truncated
             if self.recorded is not None and (made := part.recording(self.settings.speaker)):
                 self.recorded.append(made)
             self._parts.popleft()
@@ -201,7 +203,7 @@ class Job(Lane):
             self._parts.pop()
             self._queue.pop()
             with suppress(Exception):  # the first fault is the one to report
-                part.take.close()
+                part.generation.close()
         self._queue.append(self._context.run(report, error, stage))
 
     def fail(self, error: Exception, stage: str) -> None:
@@ -224,7 +226,7 @@ class Job(Lane):
         vars(self).pop("_playout", None)
         try:
             if part:
-                part.take.close()
+                part.generation.close()
         finally:
             if speaker:
                 speaker.close()
@@ -256,7 +258,7 @@ class Job(Lane):
         ready = parts[0].ready / self._rate if parts else 0.0
         self.undecoded = ready + (parts[1].ready / self._rate if len(parts) > 1 else 0.0)
         upcoming = self._script.upcoming
-        can_begin = bool(upcoming) and isinstance(upcoming[0], Piece) and self._has_room()
+        can_begin = bool(upcoming) and isinstance(upcoming[0], SegmentText) and self._has_room()
         can_begin &= not self._failing
         can_begin &= self.undecoded < _BEGIN_WITHIN
         self.wants_step = self.undecoded < _PAUSE_AT if part else can_begin

@@ -6,9 +6,9 @@ import torch
 from torch import Tensor
 
 from ..codecs.decoder import Decoder, Stream
-from ..models.base import Take
+from ..models.base import Generation
 from .text.reading import Reading
-from .text.segmenter import Piece
+from .text.segmenter import SegmentText
 
 
 @dataclass(frozen=True, slots=True)
@@ -17,14 +17,14 @@ class Recording:
 
     frames: Tensor
     speaker: int
-    take: Take
+    generation: Generation
 
 
 @dataclass(frozen=True, slots=True)
 class Unspoken:
     """A piece with nothing to say. Its text is still reported, in its turn."""
 
-    piece: Piece
+    piece: SegmentText
     reading: Reading
 
 
@@ -36,9 +36,9 @@ class Part:
     accelerator hundreds of takes give a frame each step and few are read.
     """
 
-    piece: Piece
+    piece: SegmentText
     reading: Reading
-    take: Take
+    generation: Generation
     decoder: Decoder
     stream: Stream
     begun_at: float
@@ -60,20 +60,20 @@ class Part:
 
     @property
     def has_news(self) -> bool:
-        take = self.take
-        return bool(take.frames or take.finished or take.error)
+        generation = self.generation
+        return bool(generation.frames or generation.finished or generation.error)
 
     def collect(self) -> int:
         """Take over the take's new frames, and count them."""
-        take, new = self.take, 0
-        for frames in take.frames:
+        generation, new = self.generation, 0
+        for frames in generation.frames:
             new += frames.shape[0]
         self.frames += new
-        self._unfed += take.frames
-        take.frames.clear()
-        if take.finished:
+        self._unfed += generation.frames
+        generation.frames.clear()
+        if generation.finished:
             self.generated = True
-            take.close()
+            generation.close()
         return new
 
     def feed(self) -> Stream:
@@ -89,4 +89,4 @@ class Part:
         return self.stream
 
     def recording(self, speaker: int) -> Recording | None:
-        return Recording(torch.cat(self.kept), speaker, self.take) if self.kept else None
+        return Recording(torch.cat(self.kept), speaker, self.generation) if self.kept else None

@@ -9,7 +9,7 @@ from ..codecs.audio.writer import AudioWriter, Chunk
 from .events import Audio, Event, Flushed, Segment, Word, Words
 from .settings import Settings
 from .text.reading import Reading
-from .text.segmenter import Piece
+from .text.segmenter import SegmentText
 
 
 class Playout:
@@ -18,10 +18,10 @@ class Playout:
     def __init__(self, settings: Settings, emit: Callable[[Event], None]) -> None:
         model = settings.model
         self._emit = emit
-        self._writer = AudioWriter(model.sample_rate, settings.format)
-        self._rate = model.sample_rate
+        self._writer = AudioWriter(model.description.sample_rate, settings.format)
+        self._rate = model.description.sample_rate
         self._hop = model.decoder.hop
-        self._pause = round(model.pause * model.sample_rate)
+        self._pause = round(model.description.pause * model.description.sample_rate)
         self._chunk = (settings.chunk_frames or 0) * self._hop
         self._held: list[Samples] = []
         self._held_samples = 0
@@ -37,7 +37,7 @@ class Playout:
 
     def write(
         self,
-        piece: Piece,
+        piece: SegmentText,
         reading: Reading,
         word_frames: Sequence[tuple[int, int]] | None,
         samples: Samples,
@@ -56,7 +56,7 @@ class Playout:
                 self._emit(Words(words))
         self._add(samples)
 
-    def end_piece(self, piece: Piece, reading: Reading) -> None:
+    def end_piece(self, piece: SegmentText, reading: Reading) -> None:
         if not self._announced:
             self._announce(piece, reading)
         self._release()
@@ -73,7 +73,7 @@ class Playout:
     def finish(self) -> None:
         self._send(self._writer.finish())
 
-    def _announce(self, piece: Piece, reading: Reading) -> None:
+    def _announce(self, piece: SegmentText, reading: Reading) -> None:
         self._announced = True
         self._emit(Segment(piece.text, reading.spoken, self._position / self._rate))
 

@@ -6,7 +6,7 @@ from .channel import Channel, Mark
 from .settings import Settings
 from .text.pronunciations import Pronunciations
 from .text.reading import Reader, Reading
-from .text.segmenter import Piece, Segmenter
+from .text.segmenter import Segmenter, SegmentText
 
 # Characters cut in one turn, so that one caller's book does not hold up the others.
 _SLICE = 400
@@ -22,18 +22,18 @@ class Script:
         self._segmenter = Segmenter(
             language=settings.language,
             eager=settings.eager,
-            max_chars=model.segment_chars,
-            first_max_chars=model.first_segment_chars,
-            tags=model.tags,
+            max_chars=model.description.segment_chars,
+            first_max_chars=model.description.first_segment_chars,
+            tags=model.description.tags,
         )
         self._reader = Reader(
             language=settings.language,
             normalize=settings.options.normalize,
             pronunciations=pronunciations,
-            tags=model.tags,
+            tags=model.description.tags,
         )
         self._may_release = False
-        self.upcoming: deque[Piece | Mark] = deque()
+        self.upcoming: deque[SegmentText | Mark] = deque()
         # When the caller, or their silence, made the upcoming pieces ready to speak.
         self.released_at = 0.0
 
@@ -61,5 +61,5 @@ class Script:
             self.upcoming += self._segmenter.idle()
         self._may_release = isinstance(item, str) and bool(item) and self._segmenter.buffered > 0
 
-    def read(self, piece: Piece) -> Reading:
+    def read(self, piece: SegmentText) -> Reading:
         return self._reader.read(piece.text)

@@ -26,7 +26,7 @@ from .settings import Settings
 from .stats import Stats
 from .text.pronunciations import Pronunciations
 from .utterance import Utterance
-from .voices import VoiceStore
+from .voices.store import VoiceStore
 from .warm_up import rehearse
 
 _DTYPES = {
@@ -78,7 +78,7 @@ class Service:
 
     @property
     def default_voice(self) -> str:
-        return self.models[0].voices[0].id
+        return self.models[0].description.voices[0].id
 
     @property
     def can_clone(self) -> bool:
@@ -162,7 +162,7 @@ class Service:
 
     def _share(self, model: Model[Any, Any]) -> float:
         costs = self._costs[model]
-        chunk = full_chunk(costs, model.decoder.max_read / model.sample_rate)
+        chunk = full_chunk(costs, model.decoder.max_read / model.description.sample_rate)
         return costs.stream(chunk, time.monotonic())
 
     def _prepare(self) -> None:
@@ -173,14 +173,18 @@ class Service:
 
     async def _rehearse(self) -> None:
         for model, costs in self._costs.items():
-            settings = await self.resolve({"model": model.name, "seed": 0})
+            settings = await self.resolve({"model": model.description.name, "seed": 0})
             try:
-                await rehearse(partial(self._start, settings), costs, model.sample_rate)
+                await rehearse(partial(self._start, settings), costs, model.description.sample_rate)
             except LegatoError as error:
-                raise ModelError(f"{model.name} loaded but cannot speak: {error}") from error
+                raise ModelError(
+                    f"{model.description.name} loaded but cannot speak: {error}"
+                ) from error
 
 
 def _unmeasured(model: Model[Any, Any]) -> Costs:
     overlaps = model.decoder.device.type == "cuda"
-    frame = model.decoder.hop / model.sample_rate if overlaps and model.by_frame else None
+    frame = (
+        model.decoder.hop / model.description.sample_rate if overlaps and model.by_frame else None
+    )
     return Costs(overlaps, crowd=Crowd(frame))

@@ -9,7 +9,8 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from ..codecs.audio.formats import AudioFormat, Encoding
 from ..codecs.decoder import DecoderKind
 from ..errors import BadOptionError
-from ..models.base import Model, ModelOptions, Reference, Voice
+from ..models.base import Model
+from ..models.description import ModelOptions, Reference, Voice
 
 
 class SessionOptions(BaseModel):
@@ -54,12 +55,14 @@ def session_options(given: Mapping[str, object]) -> SessionOptions:
 
 def model_options(model: Model[Any, Any], given: Mapping[str, object]) -> ModelOptions:
     """Check what ``session_options`` leaves."""
-    own: type[ModelOptions] = model.options
+    own: type[ModelOptions] = model.description.options
     rest = {name: value for name, value in given.items() if name not in SessionOptions.model_fields}
     for name in rest:
         if name not in own.model_fields:
             known = ", ".join(sorted([*SessionOptions.model_fields, *own.model_fields]))
-            raise BadOptionError(name[:64], f"{model.name} has no such option; it takes {known}")
+            raise BadOptionError(
+                name[:64], f"{model.description.name} has no such option; it takes {known}"
+            )
     return _validate(own, rest)
 
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import torch
 
-from ..models.base import Model, Progress, Take
+from ..models.base import Generation, Model, Progress
 from .channel import wake
 from .costs import READ_OVERHEAD
 from .crowd import Turn
@@ -18,7 +18,7 @@ from .scheduler import Plan
 _FRONTEND_TIME = 0.002
 # The next read takes every core, so a first chunk is given this long to get out before it.
 _SEND_TIME = 0.001
-_NO_PROGRESS = Progress(0, 0, full=False)
+_NO_PROGRESS = Progress((), 0, full=False)
 
 _Reads = Sequence[tuple[Job, float]]
 
@@ -43,14 +43,14 @@ def run(plan: Plan[Job], began: float) -> list[Job]:
 
 def _charge(plan: Plan[Job], began: float, reading: float, progress: Progress) -> None:
     costs, model, now = plan.first.costs, plan.first.settings.model, time.monotonic()
-    audio = progress.frames * model.decoder.hop / model.sample_rate
+    audio = progress.frames * model.decoder.hop / model.description.sample_rate
     if not costs.overlaps:
         costs.other.add(now - began - reading, audio)
-    elif progress.takes:
-        for job in plan.steps[progress.takes :]:
+    elif progress.ran:
+        for job in plan.steps[len(progress.ran) :]:
             job.sit_out(now - began)
-        waited = plan.longest_wait(progress.takes, now)
-        costs.crowd.note(Turn(now - began, progress.takes, audio, progress.full, waited), now)
+        waited = plan.longest_wait(len(progress.ran), now)
+        costs.crowd.note(Turn(now - began, len(progress.ran), audio, progress.full, waited), now)
 
 
 def _fed(reads: _Reads) -> _Reads:
@@ -138,31 +138,33 @@ def _begin(jobs: Sequence[Job], most: int | None) -> list[Job]:
 
 def _step(jobs: Sequence[Job], most: int | None) -> Progress:
     model = jobs[0].settings.model
-    takes = [part.take for job in jobs if (part := job.generating) and not part.take.finished]
+    generations = [
+        part.generation for job in jobs if (part := job.generating) and not part.generation.finished
+    ]
     started = time.monotonic()
-    outcome = _try_step(model, takes, most)
+    outcome = _try_step(model, generations, most)
     spent = time.monotonic() - started
     if isinstance(outcome, Progress):
         jobs[0].costs.note_step(spent)
         for job in jobs:
             job.timings.generate += spent
         return outcome
-    if len(takes) == 1:
-        takes[0].error = outcome
+    if len(generations) == 1:
+        generations[0].error = outcome
     else:
         report(outcome, "a batch")
-        for take in takes:
-            if not take.finished and not take.error:
-                alone = _try_step(model, [take], None)
-                take.error = alone if isinstance(alone, Exception) else take.error
+        for generation in generations:
+            if not generation.finished and not generation.error:
+                alone = _try_step(model, [generation], None)
+                generation.error = alone if isinstance(alone, Exception) else generation.error
     return _NO_PROGRESS
 
 
 def _try_step(
-    model: Model[Any, Any], takes: Sequence[Take], most: int | None
+    model: Model[Any, Any], generations: Sequence[Generation], most: int | None
 ) -> Progress | Exception:
     try:
-        return model.step(takes, most) if takes else _NO_PROGRESS
+        return model.step(generations, most) if generations else _NO_PROGRESS
     except Exception as error:
         _check_device(model)
         return error

@@ -13,7 +13,7 @@ PROBE = """
 import sys
 from importlib.resources import files
 from legato.codecs.device import has_cpu_kernel
-import legato.stream_server.app
+import legato.stream_server.host.app
 assert legato.__file__.startswith(sys.argv[1])
 assert (files("legato") / "web" / "index.html").is_file()
 print(has_cpu_kernel())

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import ClassVar
 from uuid import uuid4
 
 import numpy as np
@@ -16,15 +15,16 @@ from ...codecs.higgs.config import CodecConfig
 from ...codecs.higgs.encoder import HiggsEncoder
 from ...codecs.weights import Weights
 from ...errors import ModelError, TooLargeError
-from ..base import Cloner, Model, ModelOptions, Progress, Reference, Speaker, Voice
+from ..base import Cloner, Model, Narrator, Progress
+from ..description import Description, ModelOptions, Reference, Verbatim, Voice
 from ..transformer.pages import PAGE
 from ..transformer.stack import MAX_POSITIONS
 from .batcher import Batcher
-from .prompt import Prompt, Prompter
+from .generation import HiggsGeneration
+from .prompt import Layout, Prompt
 from .rows import Rules
 from .runner import Network, Runner
 from .silence import SilenceLimit
-from .take import HiggsTake
 
 # The default cap is three seconds and then about twice an ordinary pace. Bytes even out scripts:
 # a Chinese character has three, and takes about three times as long as a letter.
@@ -72,8 +72,7 @@ class Audio:
         return cls(HiggsCodec(weights, config, device), cloner)
 
 
-class HiggsModel(Model[HiggsOptions, HiggsTake]):
-    family: ClassVar[str] = "higgs"
+class HiggsModel(Model[HiggsOptions, HiggsGeneration]):
     by_frame = True
 
     def __init__(
@@ -82,33 +81,41 @@ class HiggsModel(Model[HiggsOptions, HiggsTake]):
         options: type[HiggsOptions],
         network: Network,
         rules: Rules,
-        prompter: Prompter,
+        prompter: Layout,
         audio: Audio,
     ) -> None:
-        self.name, self.options, self.voices = name, options, [Voice(name, name)]
-        self.sample_rate, self.decoder = audio.codec.sample_rate, audio.codec.decoder
-        self.cloner, self.tags = audio.cloner, prompter.tags
+        self.decoder, self.cloner = audio.codec.decoder, audio.cloner
+        self.description = Description(
+            name=name,
+            sample_rate=audio.codec.sample_rate,
+            hop=self.decoder.hop,
+            voices=[Voice(name, name)],
+            options=options,
+            prompter=Verbatim,
+            recipe=audio.cloner.recipe if audio.cloner else None,
+            tags=prompter.tags,
+        )
         self.prompter = prompter
         self.runner = Runner(network, rules)
         self.batcher = Batcher(self.runner)
 
-    def open(self, voice: Voice | Reference, options: HiggsOptions, seed: int) -> Speaker:
-        return HiggsSpeaker(self, voice if isinstance(voice, Reference) else None, options, seed)
+    def open(self, voice: Voice | Reference, options: HiggsOptions, seed: int) -> "HiggsNarrator":
+        return HiggsNarrator(self, voice if isinstance(voice, Reference) else None, options, seed)
 
-    def step(self, takes: Sequence[HiggsTake], most: int | None = None) -> Progress:
-        return self.batcher.step(takes, most)
+    def step(self, generations: Sequence[HiggsGeneration], most: int | None = None) -> Progress:
+        return self.batcher.step(generations, most)
 
     def warm_up(self) -> None:
         self.runner.warm_up()
-        options = self.options.model_validate({"max_frames": 1})
-        take = HiggsSpeaker(self, None, options, 0).begin("")
-        while not (take.finished or take.error):
-            self.step([take])
-        if take.error:
-            raise ModelError(f"{self.name} does not run: {take.error}")
+        options = HiggsOptions.model_validate({"max_frames": 1})
+        generation = HiggsNarrator(self, None, options, 0).begin("")
+        while not (generation.finished or generation.error):
+            self.step([generation])
+        if generation.error:
+            raise ModelError(f"{self.description.name} does not run: {generation.error}")
 
 
-class HiggsSpeaker(Speaker):
+class HiggsNarrator(Narrator[str]):
     """Unprompted, the model picks a new voice every time. So the first segment prompts the rest."""
 
     def __init__(
@@ -118,13 +125,13 @@ class HiggsSpeaker(Speaker):
         self._speed_tag = model.prompter.speed_tag(options.speed)
         self._random = np.random.default_rng(seed)
         self._own_key = uuid4().hex
-        self._first: tuple[str, HiggsTake] | None = None
+        self._first: tuple[str, HiggsGeneration] | None = None
 
-    def begin(self, spoken: str) -> HiggsTake:
+    def begin(self, spoken: str) -> HiggsGeneration:
         model, options, rules = self._model, self._options, self._model.runner.rules
         text = self._speed_tag + spoken
         prompt = self._prompt(text)
-        take = HiggsTake(
+        generation = HiggsGeneration(
             prompt,
             rules,
             self._max_frames(spoken, prompt),
@@ -134,21 +141,21 @@ class HiggsSpeaker(Speaker):
                 options.top_p,
             ),
             int(self._random.integers(2**31 - MAX_POSITIONS)),
-            SilenceLimit(model.sample_rate),
+            SilenceLimit(model.description.sample_rate),
             model.batcher.release,
         )
         if self._reference is None:
-            self._first, take.is_reference = (text, take), True
-        return take
+            self._first, generation.is_reference = (text, generation), True
+        return generation
 
     def close(self) -> None:
         self._model.batcher.pages.forget(self._own_key)
 
     def _prompt(self, text: str) -> Prompt:
         if self._first:
-            (transcript, take), self._first = self._first, None
-            if take.finished and 0 < len(codes := take.codes) <= _LONGEST_SEGMENT:
-                self._reference = Reference(self._own_key, torch.from_numpy(codes), transcript, 0)
+            (transcript, generation), self._first = self._first, None
+            if generation.finished and 0 < len(codes := generation.codes) <= _LONGEST_SEGMENT:
+                self._reference = Reference(self._own_key, codes, transcript, 0)
         prompter, reference = self._model.prompter, self._reference
         voice = prompter.voice(reference)
         tokens = np.concatenate([voice, prompter.segment(text)])

@@ -5,7 +5,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Hashable
 from dataclasses import dataclass
 
-from ..base import Reference
+from ..description import Reference
 from .rows import Ints
 
 
@@ -17,7 +17,7 @@ class Prompt:
     shared: int = 0
 
 
-class Prompter(ABC):
+class Layout(ABC):
     """One version's prompt layout."""
 
     tags: re.Pattern[str] | None

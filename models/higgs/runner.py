@@ -45,7 +45,7 @@ def embedding_table(audio: Tensor, text: Tensor) -> Tensor:
 
 
 @dataclass(slots=True)
-class Plan:
+class Pass:
     """One pass. Flat lists, because they are what Python appends to and converts fastest."""
 
     places: list[int] = field(default_factory=list)  # slot and position of each token
@@ -105,7 +105,7 @@ class Runner:
         _upload(self._settings[slot], np.array(settings, np.float32))
         _upload(self._recent[slot], recent.astype(np.int32))
 
-    def launch(self, stack: int, plan: Plan) -> Outcome:
+    def launch(self, stack: int, plan: Pass) -> Outcome:
         """Queue a pass and return at once, if the device is a GPU."""
         tokens, self._draws = len(plan.places) // 2, len(plan.draws) // 3
         size = self._graphs[stack].padded(tokens)

@@ -11,13 +11,14 @@ from torch import Tensor
 
 from ...codecs.higgs.codec import DEFAULT_REPOSITORY, SUBFOLDER, open_codec
 from ...codecs.weights import Weights
-from ..base import Placement, Reference
+from ..base import Placement
+from ..description import Reference
 from ..transformer.config import StackConfig
 from ..transformer.loading import StackLayout, join, read_config
 from ..transformer.sampler import MIN_TEMPERATURE, draw
 from ..transformer.tokenizer import TextTokenizer
 from .model import Audio, HiggsModel, HiggsOptions
-from .prompt import Prompter
+from .prompt import Layout
 from .rows import Ints, Rules, Sign
 from .runner import Network, embedding_table
 
@@ -97,7 +98,7 @@ class V2Rules(Rules):
         return rows.masked_fill(torch.arange(self.codebooks, device=rows.device) < closed, self.end)
 
 
-class V2Prompter(Prompter):
+class V2Layout(Layout):
     tags: re.Pattern[str] = re.compile("|".join([*map(re.escape, _SOUNDS), r"\[SPEAKER\d+\]"]))
 
     def __init__(self, tokenizer: TextTokenizer, rules: Rules) -> None:
@@ -115,7 +116,7 @@ class V2Prompter(Prompter):
         if reference is None:
             return rules.text_tokens(self._system)
         question = self._turn("user", reference.transcript or "")
-        frames = np.concatenate([self._opening, reference.codes.numpy(), self._closing])
+        frames = np.concatenate([self._opening, reference.codes, self._closing])
         return np.concatenate(
             [
                 rules.text_tokens(self._system + question + self._answer),
@@ -143,7 +144,7 @@ def load(folder: Path, name: str, placement: Placement) -> HiggsModel:
     head = _OLD_HEAD if _OLD_HEAD in weights else _HEAD
     weights.check(config.shapes(head))
     rules = V2Rules(config.num_codebooks, config.codebook_size)
-    prompter = V2Prompter(TextTokenizer(folder, config.vocab_size), rules)
+    prompter = V2Layout(TextTokenizer(folder, config.vocab_size), rules)
     codec = open_codec(folder if (folder / SUBFOLDER).is_dir() else DEFAULT_REPOSITORY)
     audio = Audio.load(*codec, rules, placement.device)
     text_stack = config.layout.load(weights, placement)

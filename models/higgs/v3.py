@@ -11,12 +11,13 @@ from ...codecs.higgs.codec import EMBEDDED_PREFIX
 from ...codecs.higgs.config import CodecConfig
 from ...codecs.weights import Weights
 from ...errors import BadOptionError
-from ..base import Placement, Reference
+from ..base import Placement
+from ..description import Reference
 from ..transformer.config import StackConfig
 from ..transformer.loading import StackLayout, join, read_config
 from ..transformer.tokenizer import TextTokenizer
 from .model import Audio, HiggsModel, HiggsOptions
-from .prompt import Prompter
+from .prompt import Layout
 from .rows import Ints, Rules, Sign
 from .runner import Network, embedding_table
 
@@ -63,7 +64,7 @@ class V3Rules(Rules):
         return np.asarray(opens * Sign.OPENS_ENDING | last * Sign.LAST)
 
 
-class V3Prompter(Prompter):
+class V3Layout(Layout):
     def __init__(self, tokenizer: TextTokenizer, rules: Rules) -> None:
         self._tokenizer, self._rules = tokenizer, rules
         names = "tts", "ref_text", "ref_audio", "text", "audio"
@@ -77,7 +78,7 @@ class V3Prompter(Prompter):
             return rules.text_tokens(ids)
         if reference.transcript:
             ids += [self._ids["ref_text"], *self._encode(reference.transcript)]
-        rows = rules.audio_tokens(rules.delay(reference.codes.numpy()))
+        rows = rules.audio_tokens(rules.delay(reference.codes))
         return np.concatenate([rules.text_tokens([*ids, self._ids["ref_audio"]]), rows])
 
     def segment(self, text: str) -> Ints:
@@ -112,7 +113,7 @@ def load(folder: Path, name: str, placement: Placement) -> HiggsModel:
     rules = V3Rules(
         config.audio_encoder_config.num_codebooks, config.audio_encoder_config.vocab_size
     )
-    prompter = V3Prompter(TextTokenizer(folder, config.text_config.vocab_size), rules)
+    prompter = V3Layout(TextTokenizer(folder, config.text_config.vocab_size), rules)
     network = load_network(config, weights, placement)
     codec = weights.under(EMBEDDED_PREFIX)
     audio = Audio.load(codec, CodecConfig.infer(codec, rules.codebooks), rules, placement.device)

@@ -11,15 +11,16 @@ from ...codecs.higgs.config import CodecConfig
 from ...codecs.higgs.encoder import HiggsEncoder
 from ...codecs.weights import Weights
 from ...errors import ModelError
-from ..base import Cloner, Model, Placement, Progress, Reference, Voice
+from ..base import Cloner, Model, Placement, Progress
+from ..description import Description, Reference, Verbatim, Voice
 from ..transformer.loading import read_config
 from ..transformer.tokenizer import TextTokenizer
 from .clips import prepare_clip
+from .narrator import OmniVoiceGeneration, OmniVoiceNarrator
 from .network import Network, NetworkConfig
 from .options import OmniVoiceOptions
 from .packing import pack
-from .prompt import TAGS, Prompter
-from .speaker import OmniVoiceSpeaker, OmniVoiceTake
+from .prompt import TAGS, Layout
 from .unmasker import Unmasker
 
 
@@ -35,22 +36,25 @@ class OmniVoiceCloner(Cloner):
         return self._encoder.encode(torch.from_numpy(clip[: len(clip) // self._hop * self._hop]))
 
 
-class OmniVoiceModel(Model[OmniVoiceOptions, OmniVoiceTake]):
-    family = "omnivoice"
-    options = OmniVoiceOptions
-    tags = TAGS
-    pause = 0.1
-    # About 6 s: a step still costs little more than reading the weights, and the segment is long
-    # enough to be the reference for the rest.
-    first_segment_chars = 100
-
+class OmniVoiceModel(Model[OmniVoiceOptions, OmniVoiceGeneration]):
     def __init__(
-        self, name: str, network: Network, prompter: Prompter, codec: HiggsCodec, cloner: Cloner
+        self, name: str, network: Network, prompter: Layout, codec: HiggsCodec, cloner: Cloner
     ) -> None:
-        self.name = name
-        self.sample_rate = codec.sample_rate
+        self.description = Description(
+            name=name,
+            sample_rate=codec.sample_rate,
+            hop=codec.decoder.hop,
+            voices=[Voice(name, name)],
+            options=OmniVoiceOptions,
+            prompter=Verbatim,
+            recipe=cloner.recipe,
+            tags=TAGS,
+            pause=0.1,
+            # About 6 s: a step still costs little more than reading the weights, and the segment
+            # is long enough to be the reference for the rest.
+            first_segment_chars=100,
+        )
         self.decoder = codec.decoder
-        self.voices = (Voice(name, name),)
         self.cloner = cloner
         self.network = network
         self._prompter = prompter
@@ -58,33 +62,39 @@ class OmniVoiceModel(Model[OmniVoiceOptions, OmniVoiceTake]):
 
     def open(
         self, voice: Voice | Reference, options: OmniVoiceOptions, seed: int
-    ) -> OmniVoiceSpeaker:
+    ) -> OmniVoiceNarrator:
         clone = voice if isinstance(voice, Reference) else None
-        return OmniVoiceSpeaker(
-            self.network, self._prompter, clone, options, seed, self.sample_rate
+        return OmniVoiceNarrator(
+            self.network, self._prompter, clone, options, seed, self.description.sample_rate
         )
 
-    def step(self, takes: Sequence[OmniVoiceTake], most: int | None = None) -> Progress:
-        waiting = [take.canvas for take in takes if take.canvas and take.canvas.counts]
+    def step(self, generations: Sequence[OmniVoiceGeneration], most: int | None = None) -> Progress:
+        waiting = [
+            generation.canvas
+            for generation in generations
+            if generation.canvas and generation.canvas.counts
+        ]
         chosen = pack(waiting[:most])
         self._unmasker.step(chosen)
-        for take in takes:
-            take.collect()
+        packed = set(chosen)
+        ran = [generation for generation in generations if generation.canvas in packed]
+        for generation in generations:
+            generation.collect()
         frames = sum(canvas.frames / canvas.steps for canvas in chosen)
-        return Progress(len(chosen), frames, full=len(chosen) < len(waiting))
+        return Progress(ran, frames, full=len(chosen) < len(waiting))
 
     def warm_up(self) -> None:
         self._unmasker.warm_up()
         options = OmniVoiceOptions.model_validate({"steps": 1})
-        take = self.open(self.voices[0], options, seed=0).begin("Hello.")
-        while take.canvas:
-            self.step([take])
+        generation = self.open(self.description.voices[0], options, seed=0).begin("Hello.")
+        while generation.canvas:
+            self.step([generation])
 
 
 def load(folder: Path, name: str, placement: Placement) -> OmniVoiceModel:
     """Read a checkpoint in the published layout. Fine-tunes often leave the codec out."""
     config = read_config(folder, NetworkConfig)
-    prompter = Prompter(TextTokenizer(folder, config.stack.vocab_size))
+    prompter = Layout(TextTokenizer(folder, config.stack.vocab_size))
     network = Network(Weights.open(folder), config, placement)
     weights, sizes = open_codec(folder if (folder / SUBFOLDER).is_dir() else DEFAULT_REPOSITORY)
     needed = (sizes.codebooks, sizes.codebook_size + 1, sizes.codebook_size)

@@ -14,7 +14,7 @@ from ..base import Placement
 from ..transformer.config import StackConfig
 from ..transformer.loading import StackLayout, join
 from .ops import StepOps
-from .packing import Plan
+from .packing import Packing
 
 if TYPE_CHECKING:
     from .triton_ops import TritonStepOps
@@ -73,33 +73,35 @@ class Network:
     def codes(self, rows: Tensor) -> Tensor:
         return (rows - self._offsets).long()
 
-    def logits(self, row: Tensor, plan: Plan) -> Tensor:
+    def logits(self, row: Tensor, packing: Packing) -> Tensor:
         """The guided logits of the frames being filled in: [frames, codebooks, classes]."""
         x = F.embedding(row, self._table).sum(dim=1)
-        hidden = self._stack(x, plan.positions, self._ops(plan).attend)
-        prompted, alone = (hidden.index_select(0, at).float() for at in (plan.prompted, plan.alone))
+        hidden = self._stack(x, packing.positions, self._ops(packing).attend)
+        prompted, alone = (
+            hidden.index_select(0, at).float() for at in (packing.prompted, packing.alone)
+        )
         # The heads are linear and a softmax ignores a shift, so guiding the hidden states equals
         # guiding the log-probabilities, with one product in place of two.
-        guided = torch.addcmul(prompted, plan.guidance[:, None], prompted - alone)
+        guided = torch.addcmul(prompted, packing.guidance[:, None], prompted - alone)
         return F.linear(guided.to(x.dtype), self._heads).view(len(guided), -1, self.config.classes)
 
-    def step(self, row: Tensor, plan: Plan) -> Tensor:
+    def step(self, row: Tensor, packing: Packing) -> Tensor:
         """Reveal each canvas's best cells, and return the rows of all their frames."""
         mask, offsets = self.config.mask, self._device_offsets
-        codes, confidences = self._ops(plan).predict(self.logits(row, plan), mask)
-        cells = row.index_select(0, plan.prompted)
+        codes, confidences = self._ops(packing).predict(self.logits(row, packing), mask)
+        cells = row.index_select(0, packing.prompted)
         # A cell whose logits overflowed stays masked: that fails its stream and plays no noise.
         eligible = (cells == offsets + mask) & (confidences > -torch.inf)
-        scores = torch.where(eligible, confidences + plan.bias.view_as(cells), -torch.inf)
+        scores = torch.where(eligible, confidences + packing.bias.view_as(cells), -torch.inf)
         # Two sorts rank every canvas at once, in shapes that do not depend on the canvases.
         order = scores.flatten().argsort(descending=True, stable=True)
-        order = order[plan.owners[order].argsort(descending=True, stable=True)]
-        due = torch.empty_like(plan.due).scatter_(0, order, plan.due).view_as(cells)
+        order = order[packing.owners[order].argsort(descending=True, stable=True)]
+        due = torch.empty_like(packing.due).scatter_(0, order, packing.due).view_as(cells)
         return torch.where(due.logical_and(eligible), codes + offsets, cells)
 
-    def _ops(self, plan: Plan) -> "StepOps | TritonStepOps":
+    def _ops(self, packing: Packing) -> "StepOps | TritonStepOps":
         if not self.fused:
-            return StepOps(plan, self.config.codebooks)
+            return StepOps(packing, self.config.codebooks)
         from .triton_ops import TritonStepOps
 
-        return TritonStepOps(plan)
+        return TritonStepOps(packing)

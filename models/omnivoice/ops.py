@@ -4,16 +4,16 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from .packing import Plan
+from .packing import Packing
 
 
 class StepOps:
     """For one pass, whose plan has no padding."""
 
-    def __init__(self, plan: Plan, codebooks: int) -> None:
-        starts, firsts, stops = plan.tiles.T
+    def __init__(self, packing: Packing, codebooks: int) -> None:
+        starts, firsts, stops = packing.tiles.T
         self._documents = (stops - firsts)[starts == firsts].tolist()
-        cells = plan.owners.bincount()[1:].flip(0)
+        cells = packing.owners.bincount()[1:].flip(0)
         self._canvases = (cells // codebooks).tolist()
 
     def attend(self, layer: int, q: Tensor, k: Tensor, v: Tensor) -> Tensor:

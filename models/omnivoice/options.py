@@ -2,7 +2,7 @@
 
 from pydantic import Field, field_validator
 
-from ..base import ModelOptions
+from ..description import ModelOptions
 from .instruct import parse_traits
 from .languages import language_id
 

@@ -50,7 +50,7 @@ def pack(canvases: Iterable[Canvas]) -> list[Canvas]:
     return chosen
 
 
-class Plan:
+class Packing:
     """All that the host tells a pass, as views of one int32 buffer, so that it is one upload."""
 
     def __init__(self, buffer: Tensor, shape: Shape, codebooks: int) -> None:

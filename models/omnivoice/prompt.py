@@ -32,7 +32,7 @@ def _tidy(transcript: str, text: str) -> str:
     return _BLANKS_BY_HAN.sub(r"\1", re.sub(r"[ \t]+", " ", joined))
 
 
-class Prompter:
+class Layout:
     """Structural tokens are placed by id, so no text can pose as one."""
 
     def __init__(self, tokenizer: TextTokenizer) -> None:

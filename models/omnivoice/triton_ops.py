@@ -8,14 +8,14 @@ import triton.language as tl
 from torch import Tensor
 
 from ..transformer.triton_chain import await_previous, chained, release_next
-from .packing import TILE, Plan
+from .packing import TILE, Packing
 
 
 class TritonStepOps:
     """For one pass, whose plan may have padding."""
 
-    def __init__(self, plan: Plan) -> None:
-        self._tiles = plan.tiles
+    def __init__(self, packing: Packing) -> None:
+        self._tiles = packing.tiles
 
     def attend(self, layer: int, q: Tensor, k: Tensor, v: Tensor) -> Tensor:
         """The rows of padding are left unwritten."""

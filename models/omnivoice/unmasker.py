@@ -9,7 +9,7 @@ from torch import Tensor
 from ..transformer.graphs import Graphs, ladder
 from .canvas import Canvas
 from .network import Network
-from .packing import PASS_TOKENS, TILE, Plan, Shape, room
+from .packing import PASS_TOKENS, TILE, Packing, Shape, room
 
 
 @dataclass(slots=True)
@@ -35,10 +35,10 @@ class Unmasker:
         self._codebooks = codebooks = network.config.codebooks
         self._row = torch.zeros(PASS_TOKENS, codebooks, dtype=torch.int32, device=device)
         self._cells = torch.zeros_like(self._row)
-        self._plan = self._row.new_zeros(Plan.length(Shape.of_graph(PASS_TOKENS), codebooks))
+        self._packing = self._row.new_zeros(Packing.length(Shape.of_graph(PASS_TOKENS), codebooks))
         # The host writes one while the pass in flight may still be reading the other.
         self._drafts = [
-            torch.empty(len(self._plan), dtype=torch.int32, pin_memory=device.type == "cuda")
+            torch.empty(len(self._packing), dtype=torch.int32, pin_memory=device.type == "cuda")
             for _ in range(2)
         ]
         self._graphs = Graphs(
@@ -49,7 +49,7 @@ class Unmasker:
         self._flight = _Flight()
 
     def warm_up(self) -> None:
-        self._plan.zero_()  # an empty plan is valid in every shape
+        self._packing.zero_()  # an empty plan is valid in every shape
         self._graphs.warm_up()
 
     def step(self, canvases: Sequence[Canvas]) -> None:
@@ -88,13 +88,15 @@ class Unmasker:
 
     def _upload(self, canvases: Sequence[Canvas], shape: Shape) -> None:
         self._drafts.reverse()
-        draft = self._drafts[0][: Plan.length(shape, self._codebooks)]
+        draft = self._drafts[0][: Packing.length(shape, self._codebooks)]
         draft.numpy().fill(0)
-        Plan(draft, shape, self._codebooks).fill(canvases)
-        self._plan[: len(draft)].copy_(draft, non_blocking=True)
+        Packing(draft, shape, self._codebooks).fill(canvases)
+        self._packing[: len(draft)].copy_(draft, non_blocking=True)
         rows = [part for canvas in canvases for part in canvas.rows(self._device)]
         torch.cat(rows, out=self._row[: sum(map(len, rows))])
 
     def _work(self, shape: Shape) -> None:
-        plan = Plan(self._plan[: Plan.length(shape, self._codebooks)], shape, self._codebooks)
-        self._cells[: shape.frames] = self._network.step(self._row[: shape.tokens], plan)
+        packing = Packing(
+            self._packing[: Packing.length(shape, self._codebooks)], shape, self._codebooks
+        )
+        self._cells[: shape.frames] = self._network.step(self._row[: shape.tokens], packing)

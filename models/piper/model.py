@@ -14,7 +14,8 @@ from ...codecs.device import choose_sentence_layers
 from ...codecs.sentence import Floats
 from ...codecs.weights import read_json
 from ...errors import ModelError
-from ..base import Model, ModelOptions, Placement, Progress, Reference, Speaker, Take, Voice
+from ..base import Generation, Model, Narrator, Placement, Progress
+from ..description import Description, ModelOptions, Reference, Verbatim, Voice
 from .durations import DurationPredictor
 from .encoder import TextEncoder
 from .files import config_path
@@ -38,18 +39,18 @@ class PiperOptions(ModelOptions):
     noise_w: float | None = Field(None, ge=0, le=2)
 
 
-class PiperTake(Take):
-    def __init__(self, sentence: Sentence, speaker: "PiperSpeaker", seed: Sequence[int]) -> None:
+class PiperGeneration(Generation):
+    def __init__(self, sentence: Sentence, narrator: "PiperNarrator", seed: Sequence[int]) -> None:
         super().__init__()
         self.sentence = sentence
-        self.speaker = speaker
+        self.narrator = narrator
         self.seed = seed
 
     def shape(self, samples: Tensor, *, last: bool) -> Tensor:
-        return torch.from_numpy(samples.numpy() * self.speaker.model.gain)
+        return torch.from_numpy(samples.numpy() * self.narrator.model.gain)
 
 
-class PiperSpeaker(Speaker):
+class PiperNarrator(Narrator[str]):
     def __init__(self, model: "PiperModel", row: int, options: PiperOptions, seed: int) -> None:
         config = model.config
         self.model = model
@@ -63,17 +64,13 @@ class PiperSpeaker(Speaker):
         self._seed = seed
         self._segments = 0
 
-    def begin(self, spoken: str) -> PiperTake:
+    def begin(self, spoken: str) -> PiperGeneration:
         self._segments += 1
         sentence = self.model.phonemize(spoken, normalize=self._normalize)
-        return PiperTake(sentence, self, (self._segments, self._seed))
+        return PiperGeneration(sentence, self, (self._segments, self._seed))
 
 
-class PiperModel(Model[PiperOptions, PiperTake]):
-    family = "piper"
-    options = PiperOptions
-    pause = 0.15
-
+class PiperModel(Model[PiperOptions, PiperGeneration]):
     def __init__(self, path: Path, placement: Placement) -> None:
         published = read_json(config_path(path))
         try:
@@ -83,64 +80,72 @@ class PiperModel(Model[PiperOptions, PiperTake]):
         vits = read_vits(path)
         if max(map(max, self.config.phoneme_id_map.values())) >= len(vits.embedding):
             raise ModelError(f"{config_path(path)} belongs to another voice: it has more phonemes")
-        self.name = path.stem
-        self.sample_rate = self.config.sample_rate
         language = published.get("language", {}).get("code") or self.config.espeak_voice
-        self.voices = self._list_voices(vits.speakers, language.replace("_", "-"))
         self.phonemize = Phonemizer(self.config)
         # The text side is a few milliseconds of small layers, so it stays on the CPU.
         layers = choose_sentence_layers()
         self._encode = TextEncoder(vits, layers)
         self._predict_durations = DurationPredictor(vits, layers)
         self.decoder = Decoder(describe(vits), device=placement.device)
+        self.description = Description(
+            name=path.stem,
+            sample_rate=self.config.sample_rate,
+            hop=self.decoder.hop,
+            voices=self._list_voices(path.stem, vits.speakers, language.replace("_", "-")),
+            options=PiperOptions,
+            prompter=Verbatim,
+            pause=0.15,
+        )
         # Speakers differ in level, and only a gain of one is sure not to clip any of them.
         self.gain = self._calibrate_gain() if vits.speakers == 1 else 1.0
 
-    def open(self, voice: Voice | Reference, options: PiperOptions, seed: int) -> PiperSpeaker:
+    def open(self, voice: Voice | Reference, options: PiperOptions, seed: int) -> PiperNarrator:
         assert isinstance(voice, Voice)
-        return PiperSpeaker(self, voice.speaker, options, seed)
+        return PiperNarrator(self, voice.speaker, options, seed)
 
-    def step(self, takes: Sequence[PiperTake], most: int | None = None) -> Progress:
+    def step(self, generations: Sequence[PiperGeneration], most: int | None = None) -> Progress:
         # One sentence fills every core, so a batch would only delay the most urgent one.
-        take, durations = takes[0], [np.zeros(1, np.int64)]
-        random = np.random.default_rng(take.seed)
-        parts = [self._latents(ids, take.speaker, random) for ids in take.sentence.parts]
-        if take.sentence.words is not None:
+        generation, durations = generations[0], [np.zeros(1, np.int64)]
+        random = np.random.default_rng(generation.seed)
+        parts = [
+            self._latents(ids, generation.narrator, random) for ids in generation.sentence.parts
+        ]
+        if generation.sentence.words is not None:
             edges = np.concatenate(durations + [frames for _, frames in parts]).cumsum().tolist()
-            take.word_frames = [(edges[a], edges[b]) for a, b in take.sentence.words]
-        take.frames += [torch.from_numpy(latents) for latents, _ in parts]
-        take.finished = True
-        return Progress(1, sum(len(latents) for latents, _ in parts), full=True)
+            generation.word_frames = [(edges[a], edges[b]) for a, b in generation.sentence.words]
+        generation.frames += [torch.from_numpy(latents) for latents, _ in parts]
+        generation.finished = True
+        return Progress([generation], sum(len(latents) for latents, _ in parts), full=True)
 
     def _latents(
-        self, ids: list[int], speaker: PiperSpeaker, random: np.random.Generator
+        self, ids: list[int], narrator: PiperNarrator, random: np.random.Generator
     ) -> tuple[Floats, np.ndarray[tuple[int, ...], np.dtype[np.int64]]]:
         """All noise is drawn here, so how the frames are chunked later cannot change it."""
         hidden, mean, log_deviation = self._encode(ids)
-        noise = _normal(random, 2, len(ids)) * np.float32(speaker.noise_w)
-        lengths = self._predict_durations(hidden, noise, speaker.row) * speaker.length_scale
+        noise = _normal(random, 2, len(ids)) * np.float32(narrator.noise_w)
+        lengths = self._predict_durations(hidden, noise, narrator.row) * narrator.length_scale
         frames = np.ceil(lengths).clip(1, _MOST_FRAMES).astype(np.int64)
         latents = _normal(random, int(frames.sum()), mean.shape[1])
-        latents *= (np.exp(log_deviation) * speaker.noise_scale).repeat(frames, axis=0)
+        latents *= (np.exp(log_deviation) * narrator.noise_scale).repeat(frames, axis=0)
         latents += mean.repeat(frames, axis=0)
         return latents, frames
 
-    def _list_voices(self, speakers: int, language: str) -> list[Voice]:
-        default = Voice(self.name, self.name, language, self.config.default_speaker_id)
+    def _list_voices(self, model: str, speakers: int, language: str) -> list[Voice]:
+        default = Voice(model, model, language, self.config.default_speaker_id)
         if speakers == 1:
             return [default]
         names = {row: name for name, row in self.config.speaker_id_map.items()}
-        ids = [f"{self.name}:{names.get(row, row)}" for row in range(speakers)]
+        ids = [f"{model}:{names.get(row, row)}" for row in range(speakers)]
         return [default, *(Voice(name, name, language, row) for row, name in enumerate(ids))]
 
     def _calibrate_gain(self) -> float:
         """piper-tts scales each sentence to full peak, which cannot stream: fix one gain."""
         quiet = PiperOptions(noise_scale=0, noise_w=0)
-        take = self.open(self.voices[0], quiet, seed=0).begin(_CALIBRATION_TEXT)
-        self.step([take])
-        if not take.frames:
+        generation = self.open(self.description.voices[0], quiet, seed=0).begin(_CALIBRATION_TEXT)
+        self.step([generation])
+        if not generation.frames:
             return 1.0
-        peak = float(np.abs(self.decoder.decode(take.frames[0]).numpy()).max())
+        peak = float(np.abs(self.decoder.decode(generation.frames[0]).numpy()).max())
         return round(max(_CALIBRATION_PEAK / max(peak, _CALIBRATION_PEAK / _MOST_GAIN), 1.0), 1)
 
 

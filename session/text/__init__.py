@@ -1,1 +1,1 @@
-"""Text in, speakable pieces out: where to cut, and how to read what was cut."""
+"""Text in, speakable segments out: where to cut, and how to read what was cut."""

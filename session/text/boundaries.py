@@ -53,11 +53,11 @@ class Undecided(Exception):  # noqa: N818
 
 @dataclass(frozen=True, slots=True)
 class Window:
-    """The text from the start of the piece being gathered."""
+    """The text from the start of the segment being gathered."""
 
     text: str
     closed: bool  # nothing past its end will be looked at
-    line: str  # the beginning of its first line, if that went out in earlier pieces
+    line: str  # the beginning of its first line, if that went out in earlier segments
     language: str | None
 
     def char(self, index: int) -> str:

@@ -1,4 +1,4 @@
-"""Turns a piece of raw text into the words that a person would say for it."""
+"""Turns a segment of raw text into the words that a person would say for it."""
 
 import re
 from dataclasses import dataclass
@@ -38,7 +38,7 @@ class Reading:
 
 
 class Reader:
-    """Reads one utterance's pieces, in order.
+    """Reads one utterance's segments, in order.
 
     Without ``normalize`` only control characters are removed and ``pronunciations`` applied. What
     ``tags`` matches passes through untouched. With no ``language``, the English rules apply while
@@ -62,7 +62,7 @@ class Reader:
         self._in_link = False
 
     def read(self, text: str) -> Reading:
-        """Read the next piece."""
+        """Read the next segment."""
         parts = _SPACE.split(text)
         written = parts[::2]
         parts[::2] = map(markup.visible, written)
@@ -97,7 +97,7 @@ class Reader:
         return restore(text, held)
 
     def _skip_link_rest(self, text: str) -> str:
-        """Drop the rest of a link's address that was too long for the piece before."""
+        """Drop the rest of a link's address that was too long for the segment before."""
         if self._in_link and (rest := _LINK_REST.match(text)):
             text = text[rest.end() :]
             if not text and not rest[1]:
@@ -106,7 +106,7 @@ class Reader:
         return text
 
     def _is_english(self, text: str) -> bool:
-        """A piece that gives no sign either way is taken to be like the one before."""
+        """A segment that gives no sign either way is taken to be like the one before."""
         if self._language is None:
             found = set(_LETTERS.findall(text.lower()))
             ours, theirs = len(found & lexicon.ENGLISH), len(found & lexicon.NOT_ENGLISH)

@@ -1,4 +1,4 @@
-"""Cuts a stream of text fragments into pieces that can each be spoken alone."""
+"""Cuts a stream of text fragments into segments that can each be spoken alone."""
 
 import re
 from dataclasses import dataclass
@@ -9,7 +9,7 @@ from .boundaries import LINE_BREAKS, Undecided, Window, judge_line_break, judge_
 from .lexicon import primary_language
 from .markup import BLOCK_TAG, HTML_TAG
 
-# How far past the longest piece a verdict may look. It bounds the work done for each character.
+# How far past the longest segment a verdict may look. It bounds the work done for each character.
 _LOOK_AHEAD = 64
 # How much of the start of a line is kept, to tell headings and list items from wrapped prose.
 _LINE_MEMORY = 40
@@ -23,7 +23,7 @@ _BRACKETS = regex.compile(r"\[[^\[\]]{0,120}\]")
 _CODE = regex.compile(r"`[^`\n]{1,80}`")
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _LAST_LINE = regex.compile(rf"(?r)[^{LINE_BREAKS}]*")
-# Where an overlong piece may end, best first. A number stays with the word after it.
+# Where an overlong segment may end, best first. A number stays with the word after it.
 _CLAUSE_END = regex.compile(r"(?r)(?<=\D[,;:]\s|\s[-–]\s|[—，、；：،؛])")
 _WORD_ENDS = (regex.compile(r"(?r)(?<=[^\d\s]\s+)"), regex.compile(r"(?r)(?<=\s)"))
 _ENDED = regex.compile(rf"(?r)[\p{{Sentence_Terminal}}…{LINE_BREAKS}][^\p{{L}}\p{{N}},]*")
@@ -31,19 +31,19 @@ _GRAPHEME = regex.compile(r"\X")
 
 
 @dataclass(frozen=True, slots=True)
-class Piece:
-    """A raw slice of the input. Joined, the pieces give the input back."""
+class SegmentText:
+    """A raw slice of the input. Joined, the segments give the input back."""
 
     text: str
     ends_sentence: bool
 
 
 class Segmenter:
-    """One utterance's cutter. The same text gives the same pieces however it is fragmented.
+    """One utterance's cutter. The same text gives the same segments however it is fragmented.
 
-    With ``eager`` the first piece may end at a clause. ``tags`` matches a model's control tags,
+    With ``eager`` the first segment may end at a clause. ``tags`` matches a model's control tags,
     which open with ``<`` or ``[`` and are never cut. Halves of a surrogate pair are joined, and a
-    lone half becomes U+FFFD, so every piece can be encoded.
+    lone half becomes U+FFFD, so every segment can be encoded.
     """
 
     def __init__(
@@ -66,15 +66,15 @@ class Segmenter:
         self._text = ""
         self._half_pair = ""
         self._line = ""
-        self._begin_piece()
+        self._begin_segment()
 
     @property
     def buffered(self) -> int:
         """Characters pushed and not yet given back."""
         return len(self._text) + len(self._half_pair)
 
-    def push(self, fragment: str) -> list[Piece]:
-        """Add text, and return the pieces that it completes."""
+    def push(self, fragment: str) -> list[SegmentText]:
+        """Add text, and return the segments that it completes."""
         fragment, self._half_pair = self._half_pair + fragment, ""
         if _SURROGATE.search(fragment):
             if "\ud800" <= fragment[-1] <= "\udbff":
@@ -83,57 +83,57 @@ class Segmenter:
         self._text += fragment
         return self._cut(paused=False)
 
-    def idle(self) -> list[Piece]:
+    def idle(self) -> list[SegmentText]:
         """No text came for a while: release a sentence that looks finished."""
         if self._in_span:
             return []
-        pieces = self._cut(paused=True)
-        self._begin_piece()  # what was judged on the strength of the pause is judged again
-        return pieces
+        segments = self._cut(paused=True)
+        self._begin_segment()  # what was judged on the strength of the pause is judged again
+        return segments
 
-    def flush(self) -> list[Piece]:
+    def flush(self) -> list[SegmentText]:
         """Release everything. More text may follow."""
         self._text += "\ufffd" * len(self._half_pair)
         self._half_pair = ""
-        pieces = self._cut(paused=True)
+        segments = self._cut(paused=True)
         if self._text:
-            pieces.append(self._release(Piece(self._text, bool(_ENDED.match(self._text)))))
+            segments.append(self._release(SegmentText(self._text, bool(_ENDED.match(self._text)))))
             self._text = ""
-        return pieces
+        return segments
 
-    def _begin_piece(self) -> None:
+    def _begin_segment(self) -> None:
         self._scanned = 0
         self._lead_in = 0  # the end of the tags that come before any words
         self._spans: list[range] = []  # tags, links and code, which no cut may fall within
         self._in_span = False
 
-    def _cut(self, *, paused: bool) -> list[Piece]:
-        pieces: list[Piece] = []
+    def _cut(self, *, paused: bool) -> list[SegmentText]:
+        segments: list[SegmentText] = []
         start = 0
         while True:
             reach = self._limit + _LOOK_AHEAD
             text = self._text[start : start + reach]
             window = Window(text, paused or len(text) == reach, self._line, self._language)
             try:
-                piece = self._next_piece(window)
+                segment = self._next_segment(window)
             except Undecided:
-                piece = None
-            if piece is None:
+                segment = None
+            if segment is None:
                 self._text = self._text[start:]
-                return pieces
-            pieces.append(self._release(piece))
-            start += len(piece.text)
+                return segments
+            segments.append(self._release(segment))
+            start += len(segment.text)
 
-    def _release(self, piece: Piece) -> Piece:
-        if _CONTENT.search(piece.text, self._lead_in):
+    def _release(self, segment: SegmentText) -> SegmentText:
+        if _CONTENT.search(segment.text, self._lead_in):
             self._eager, self._limit = False, self._max_chars
-        last_line = _LAST_LINE.match(self._line + piece.text)
+        last_line = _LAST_LINE.match(self._line + segment.text)
         assert last_line
         self._line = last_line[0][:_LINE_MEMORY]
-        self._begin_piece()
-        return piece
+        self._begin_segment()
+        return segment
 
-    def _next_piece(self, window: Window) -> Piece | None:
+    def _next_segment(self, window: Window) -> SegmentText | None:
         text = window.text
         while mark := _MARK.search(text, self._scanned, self._limit):
             index = self._scanned = mark.start()
@@ -142,15 +142,15 @@ class Segmenter:
             if cuts and end <= self._limit:
                 if end < self._limit and mark[0] not in LINE_BREAKS + "<":
                     end += text[end : end + 1].isspace()
-                return Piece(text[:end], ends_sentence=mark[0] not in _CLAUSE_MARKS)
+                return SegmentText(text[:end], ends_sentence=mark[0] not in _CLAUSE_MARKS)
             self._scanned = end
         self._scanned = max(self._scanned, min(len(text), self._limit))
         if len(text) > self._limit:
-            return Piece(text[: self._forced_end(text)], ends_sentence=False)
+            return SegmentText(text[: self._forced_end(text)], ends_sentence=False)
         return None
 
     def _judge(self, window: Window, index: int, has_words: bool) -> tuple[int, bool]:
-        """Where the mark at ``index`` ends, and whether the piece ends with it."""
+        """Where the mark at ``index`` ends, and whether the segment ends with it."""
         mark = window.text[index]
         if mark in "[<`":
             end = self._span_end(window, index)
@@ -178,7 +178,7 @@ class Segmenter:
         return max(span.end() if span else 0, index + 1)
 
     def _forced_end(self, text: str) -> int:
-        """The best place to end a piece that has reached its limit."""
+        """The best place to end a segment that has reached its limit."""
         limit = self._limit
         searches = [(_CLAUSE_END, limit // 2), (_WORD_ENDS[0], limit // 2), (_WORD_ENDS[1], 1)]
         for pattern, earliest in searches:

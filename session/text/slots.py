@@ -89,5 +89,5 @@ def followed(match: Match, pattern: re.Pattern[str]) -> bool:
 
 
 def full_stop(match: Match) -> str:
-    """The dot that closed an abbreviation, if it closes the piece too."""
+    """The dot that closed an abbreviation, if it closes the segment too."""
     return "." if match[0].endswith(".") and followed(match, _NOTHING_MORE) else ""

@@ -15,7 +15,14 @@ import httpx
 
 from ...errors import BadInputError
 from ..client import Audio, Client, Done
-from ..remote import Address, ConnectionFailedError, Option, Ready, connection_failure, refusal
+from ..client.remote import (
+    Address,
+    ConnectionFailedError,
+    Option,
+    Ready,
+    connection_failure,
+    refusal,
+)
 
 Api = Literal["legato", "openai"]
 

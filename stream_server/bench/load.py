@@ -14,7 +14,7 @@ from time import perf_counter
 
 from ...errors import BadInputError, GenerationError, LegatoError, UnauthorizedError
 from ..client import Done
-from ..remote import ConnectionFailedError
+from ..client.remote import ConnectionFailedError
 from .callers import Caller, Prompt, Target
 from .trace import Trace
 

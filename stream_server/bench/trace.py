@@ -7,7 +7,7 @@ from time import perf_counter
 
 import numpy as np
 
-from ..remote import Ready
+from ..client.remote import Ready
 
 AUDIBLE = 0.01  # of full scale: -40 dBFS
 

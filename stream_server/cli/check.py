@@ -12,7 +12,7 @@ from ...session.config import ServiceConfig
 from .options import flag, from_flags, model_flags, option_flag
 
 if TYPE_CHECKING:
-    from ...session.check import Comparison
+    from ...session.diagnostics.check import Comparison
 
 _TEXT = "This sample was decoded in small pieces, while it was being made. Listen for the joins."
 
@@ -38,7 +38,7 @@ def command(output: Path, text: str, voice: str | None, **flags: Any) -> None:
         raise click.UsageError("Check one --model at a time.")
     if not output.parent.is_dir():
         raise click.UsageError(f"There is no folder {output.parent} for --output.")
-    from ...session.check import check
+    from ...session.diagnostics.check import check
     from ...session.service import Service
 
     options = {"voice": voice, "seed": 0, **flags["options"]}

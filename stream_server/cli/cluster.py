@@ -9,10 +9,10 @@ from typing import Any
 import click
 
 from ...session.config import ServiceConfig
-from ..cluster.plan import Scaling, plan_replicas
 from ..cluster.runtime import ray_runtime
-from ..listener import bind, url_of
-from ..logs import LogFormat
+from ..cluster.sizing import Scaling, size_replicas
+from ..host.listener import bind, url_of
+from ..host.logs import LogFormat
 from .options import flag, from_flags, model_flags
 from .serve import announce
 from .server_flags import server_config, server_flags
@@ -55,8 +55,8 @@ def command(ray_address: str | None, log_format: LogFormat, log_level: str, **fl
         from ..cluster.deployment import deployed
 
         signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))  # in place of Ray's own handler
-        plan = plan_replicas(resources, scaling, service_config.device, service_config.threads)
-        with deployed(service_config, config, scaling, plan, (log_format, log_level)):
+        sizing = size_replicas(resources, scaling, service_config.device, service_config.threads)
+        with deployed(service_config, config, scaling, sizing, (log_format, log_level)):
             announce(url_of(config.host, config.port))
             while True:
                 time.sleep(3600)

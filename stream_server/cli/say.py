@@ -12,11 +12,11 @@ from click.core import ParameterSource
 
 from ...codecs.audio.formats import MAX_SAMPLE_RATE, MIN_SAMPLE_RATE, Container
 from ...session.config import ServiceConfig
-from ..remote import Option
-from ..say.job import record
+from ..client.remote import Option
+from ..say.recording import record
 from ..say.sink import open_output
 from ..say.source import Source
-from ..say.speakers import local_speech, remote_speech
+from ..say.speech import local_speech, remote_speech
 from .options import flag, from_flags, model_flags, option_flag
 
 _DASH = Path("-")

@@ -8,9 +8,9 @@ from typing import Any
 import click
 
 from ...session.config import ServiceConfig
-from ..listener import check_certificate, open_listener
-from ..logs import LogFormat, configure_logs
-from ..process import tune_process
+from ..host.listener import check_certificate, open_listener
+from ..host.logs import LogFormat, configure_logs
+from ..host.process import tune_process
 from .options import EXISTING_FILE, flag, from_flags, model_flags
 from .server_flags import PORT, server_config, server_flags
 
@@ -45,7 +45,7 @@ def command(log_format: LogFormat, log_level: str, **flags: Any) -> None:
             wyoming = stack.enter_context(open_listener(config, config.wyoming_port))
 
         from ...session.service import Service
-        from ..server import Server
+        from ..host.server import Server
 
         service = stack.enter_context(closing(Service.load(from_flags(ServiceConfig, flags))))
         server = Server(service, config, listener, wyoming, on_ready=announce)

@@ -9,9 +9,9 @@ import httpx
 
 from ...errors import BadOptionError
 from ...session.text.files import read_text_file
-from ...session.voice_names import clean_name, clean_transcript
-from ...session.voices import StoredVoice, VoiceStore
-from ..remote import Address, ConnectionFailedError, connection_failure, refusal
+from ...session.voices.names import clean_name, clean_transcript
+from ...session.voices.store import StoredVoice, VoiceStore
+from ..client.remote import Address, ConnectionFailedError, connection_failure, refusal
 from .options import EXISTING_FILE, flag, together
 
 # Encoding a long clip on a busy CPU takes a while, and it may wait for other uploads.
@@ -109,8 +109,10 @@ def _add_encoded(
 
     model = load_model(source, Placement(choose_device()))
     if model.cloner is None:
-        raise BadOptionError("model", f"{model.name} cannot clone voices; use Higgs or OmniVoice")
-    built_in = [voice.id for voice in model.voices]
+        raise BadOptionError(
+            "model", f"{model.description.name} cannot clone voices; use Higgs or OmniVoice"
+        )
+    built_in = [voice.id for voice in model.description.voices]
     return store.add(name, clip, transcript, cloners=[model.cloner], reserved=built_in)
 
 

@@ -11,10 +11,10 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from ...session.config import ServiceConfig
 from ..config import ServerConfig
-from ..logs import LogFormat, configure_logs
-from ..process import tune_process
-from .plan import Plan, Scaling
+from ..host.logs import LogFormat, configure_logs
+from ..host.process import tune_process
 from .runtime import ClusterError, keep_replica_on_loopback
+from .sizing import Scaling, Sizing
 
 _NAME = "legato"
 # Ray's access log would repeat ours, and at its info level it narrates every deployment step.
@@ -56,7 +56,7 @@ class Replica:
         self._config = config
 
     def __serve_build_asgi_app__(self) -> ASGIApp:
-        from ..app import create_app
+        from ..host.app import create_app
 
         app = create_app(self._service, self._config)
         app.state.metrics.labels["replica"] = serve.get_replica_context().replica_id.unique_id
@@ -75,16 +75,16 @@ def deployed(
     service_config: ServiceConfig,
     config: ServerConfig,
     scaling: Scaling,
-    plan: Plan,
+    sizing: Sizing,
     logs: tuple[LogFormat, str],
 ) -> Iterator[None]:
     """Enter once the replicas are warm. Leaving waits for open connections, up to the grace."""
     deployment = serve.deployment(
         serve.ingress()(Replica),
-        ray_actor_options={"num_cpus": plan.threads, "num_gpus": plan.gpus},
+        ray_actor_options={"num_cpus": sizing.threads, "num_gpus": sizing.gpus},
         autoscaling_config={
             "min_replicas": scaling.min_replicas,
-            "max_replicas": plan.max_replicas,
+            "max_replicas": sizing.max_replicas,
             "target_ongoing_requests": scaling.streams_per_replica,
             "upscale_delay_s": 5,
         },
@@ -95,7 +95,7 @@ def deployed(
         max_constructor_retry_count=1,
         logging_config=_RAY_LOGS,
     )
-    replica_config = dataclasses.replace(service_config, threads=plan.threads)
+    replica_config = dataclasses.replace(service_config, threads=sizing.threads)
     serve.start(http_options={"host": config.host, "port": config.port}, logging_config=_RAY_LOGS)
     try:
         _run(deployment.bind(replica_config, config, logs))

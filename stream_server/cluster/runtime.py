@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from unittest import mock
 
 from ...errors import LegatoError
-from ..access import is_loopback
+from ..host.access import is_loopback
 
 
 class ClusterError(LegatoError):

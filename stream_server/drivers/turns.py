@@ -32,7 +32,7 @@ _MAX_FLUSHES = 10_000
 
 
 @dataclass(eq=False, slots=True)
-class _Job:
+class _TurnState:
     turn: Turn
     scope: anyio.CancelScope = field(default_factory=anyio.CancelScope)
     utterance: Utterance | None = None
@@ -70,23 +70,23 @@ class Turns:
         self._outbox = outbox
         self._tasks = tasks
         self._max_contexts = max_contexts
-        self._contexts: dict[str | None, dict[Turn, _Job]] = {}
+        self._contexts: dict[str | None, dict[Turn, _TurnState]] = {}
         self._queued_chars = 0
         self._none_left: anyio.Event | None = None
 
     @property
     def owed(self) -> bool:
         """Whether the client is waiting for speech that needs nothing more from it."""
-        return any(job.owed for job in self._heads())
+        return any(state.owed for state in self._heads())
 
     def feed(self, command: Say | Flush | End) -> None:
         turn = command.turn
         if turn.over or (not turn.begun and isinstance(command, Say) and not command.text):
             return
         try:
-            job = self._contexts[turn.context][turn] if turn.begun else self._begin(turn)
-            job.last_active = time.monotonic()
-            self._apply(job, command)
+            state = self._contexts[turn.context][turn] if turn.begun else self._begin(turn)
+            state.last_active = time.monotonic()
+            self._apply(state, command)
         except TooLargeError as error:
             self._overflow(turn, error)
 
@@ -106,18 +106,18 @@ class Turns:
 
     def expire(self, idle_seconds: float) -> None:
         """Free the places of turns that their client left open and forgot."""
-        for job in self._heads():
-            limit = min(idle_seconds, job.turn.patience_seconds)
-            if not job.owed and time.monotonic() - job.last_active >= limit:
+        for state in self._heads():
+            limit = min(idle_seconds, state.turn.patience_seconds)
+            if not state.owed and time.monotonic() - state.last_active >= limit:
                 problem = f"no text came for {limit:g} s; end or cancel each utterance"
-                self.fail(job.turn, IdleError(problem))
+                self.fail(state.turn, IdleError(problem))
 
     def fail_all(self, error: LegatoError) -> bool:
         """Give each context the error, and say whether there were any."""
         heads = self._heads()
         self.cancel_all()
-        for job in heads:
-            self._outbox.put(job.turn.fail(error))
+        for state in heads:
+            self._outbox.put(state.turn.fail(error))
         return bool(heads)
 
     async def wait_until_over(self) -> None:
@@ -125,10 +125,10 @@ class Turns:
             self._none_left = anyio.Event()
             await self._none_left.wait()
 
-    def _heads(self) -> list[_Job]:
-        return [next(iter(jobs.values())) for jobs in self._contexts.values()]
+    def _heads(self) -> list[_TurnState]:
+        return [next(iter(states.values())) for states in self._contexts.values()]
 
-    def _begin(self, turn: Turn) -> _Job:
+    def _begin(self, turn: Turn) -> _TurnState:
         if turn.context not in self._contexts and len(self._contexts) >= self._max_contexts:
             raise TooLargeError(
                 f"a connection may have {self._max_contexts} contexts open; end or cancel one"
@@ -137,56 +137,56 @@ class Turns:
             raise TooLargeError(
                 f"a connection may queue {MAX_TURNS} utterances; wait for some to be spoken"
             )
-        jobs = self._contexts.setdefault(turn.context, {})
-        jobs[turn] = job = _Job(turn)
+        states = self._contexts.setdefault(turn.context, {})
+        states[turn] = state = _TurnState(turn)
         turn.begun = True
-        if len(jobs) == 1:
-            self._tasks.start_soon(self._run, job)
-        return job
+        if len(states) == 1:
+            self._tasks.start_soon(self._run, state)
+        return state
 
-    def _apply(self, job: _Job, command: Say | Flush | End) -> None:
+    def _apply(self, state: _TurnState, command: Say | Flush | End) -> None:
         match command:
             case Say(turn, text, flush_after) if text:
-                self._pass_on(job, text)
-                job.stop_timer()
+                self._pass_on(state, text)
+                state.stop_timer()
                 if flush_after is not None:
                     loop = asyncio.get_running_loop()
-                    job.flush_timer = loop.call_later(flush_after, self.feed, Flush(turn))
+                    state.flush_timer = loop.call_later(flush_after, self.feed, Flush(turn))
             case Flush():
-                if len(job.flushes) >= _MAX_FLUSHES:
+                if len(state.flushes) >= _MAX_FLUSHES:
                     raise TooLargeError(f"{_MAX_FLUSHES} flushes are waiting; read the audio first")
-                self._pass_on(job, command)
-                job.stop_timer()
-                job.flushes.append(command)
+                self._pass_on(state, command)
+                state.stop_timer()
+                state.flushes.append(command)
             case End():
-                job.stop_timer()
-                job.ended = True
-                if job.utterance is not None:
-                    job.utterance.end()
+                state.stop_timer()
+                state.ended = True
+                if state.utterance is not None:
+                    state.utterance.end()
 
-    def _pass_on(self, job: _Job, item: str | Flush) -> None:
-        if job.utterance is None:
-            self._queue(job, item)
+    def _pass_on(self, state: _TurnState, item: str | Flush) -> None:
+        if state.utterance is None:
+            self._queue(state, item)
         elif isinstance(item, str):
-            job.utterance.push(item)
+            state.utterance.push(item)
         else:
-            job.utterance.flush()
+            state.utterance.flush()
 
-    def _queue(self, job: _Job, item: str | Flush) -> None:
+    def _queue(self, state: _TurnState, item: str | Flush) -> None:
         cost = len(item) if isinstance(item, str) else _FLUSH_CHARS
         if self._queued_chars + cost > MAX_QUEUED_CHARS:
             raise TooLargeError("too much text is queued; wait for some to be spoken")
-        job.queued_chars += cost
+        state.queued_chars += cost
         self._queued_chars += cost
-        match job.queued[-1:], item:
+        match state.queued[-1:], item:
             case [str(last)], str(text) if len(last) + len(text) <= _JOINED_CHARS:
-                job.queued[-1] = last + text
+                state.queued[-1] = last + text
             case _:
-                job.queued.append(item)
+                state.queued.append(item)
 
-    def _dequeue(self, job: _Job) -> list[str | Flush]:
-        self._queued_chars -= job.queued_chars
-        items, job.queued, job.queued_chars = job.queued, [], 0
+    def _dequeue(self, state: _TurnState) -> list[str | Flush]:
+        self._queued_chars -= state.queued_chars
+        items, state.queued, state.queued_chars = state.queued, [], 0
         return items
 
     def _overflow(self, turn: Turn, error: TooLargeError) -> None:
@@ -201,51 +201,51 @@ class Turns:
         was_over, turn.over = turn.over, True
         if was_over or not turn.begun:
             return
-        jobs = self._contexts[turn.context]
-        was_first = next(iter(jobs)) is turn
-        job = jobs.pop(turn)
-        self._dequeue(job)
-        job.stop_timer()
-        job.scope.cancel()
-        if job.utterance is not None:
-            job.utterance.cancel()
-        if not jobs:
+        states = self._contexts[turn.context]
+        was_first = next(iter(states)) is turn
+        state = states.pop(turn)
+        self._dequeue(state)
+        state.stop_timer()
+        state.scope.cancel()
+        if state.utterance is not None:
+            state.utterance.cancel()
+        if not states:
             del self._contexts[turn.context]
         elif was_first:
-            self._tasks.start_soon(self._run, next(iter(jobs.values())))
+            self._tasks.start_soon(self._run, next(iter(states.values())))
         if not self._contexts and self._none_left is not None:
             self._none_left.set()
 
-    async def _run(self, job: _Job) -> None:
-        with job.scope:
+    async def _run(self, state: _TurnState) -> None:
+        with state.scope:
             try:
-                await self._speak(job)
+                await self._speak(state)
             except LegatoError as error:
-                self.fail(job.turn, error)
+                self.fail(state.turn, error)
             except Exception:
                 log.exception("an utterance failed")
-                self.fail(job.turn, GenerationError("the server failed; its log has the cause"))
+                self.fail(state.turn, GenerationError("the server failed; its log has the cause"))
             finally:
-                self._retire(job.turn)
+                self._retire(state.turn)
 
-    async def _speak(self, job: _Job) -> None:
+    async def _speak(self, state: _TurnState) -> None:
         # A cancel can land between a wake-up and this task's next step, hence each `turn.over`.
-        turn = job.turn
+        turn = state.turn
         settings = await resolve(self._service, turn.request)
         if turn.over:
             return
         turn.format = settings.format
-        job.utterance = self._service.open(settings)
-        for item in self._dequeue(job):
+        state.utterance = self._service.open(settings)
+        for item in self._dequeue(state):
             try:
-                self._pass_on(job, item)
+                self._pass_on(state, item)
             except TooLargeError as error:
                 self._overflow(turn, error)
-        if job.ended:
-            job.utterance.end()
-        async for event in job.utterance:
-            job.last_active = time.monotonic()
-            if isinstance(event, Flushed) and not job.flushes.popleft().answered:
+        if state.ended:
+            state.utterance.end()
+        async for event in state.utterance:
+            state.last_active = time.monotonic()
+            if isinstance(event, Flushed) and not state.flushes.popleft().answered:
                 continue
             for piece in split(event, AUDIO_BYTES):
                 await self._outbox.drained()

@@ -5,7 +5,7 @@ from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
 
-from ..policy import Policy
+from ..route_rules import RouteRules
 
 
 async def health(request: Request) -> Response:
@@ -20,6 +20,6 @@ async def metrics(request: Request) -> Response:
 
 
 ROUTES = [
-    Policy(public=True, vital=True).on(Route("/health", health)),
-    Policy(vital=True).on(Route("/metrics", metrics)),
+    RouteRules(public=True, vital=True).on(Route("/health", health)),
+    RouteRules(vital=True).on(Route("/metrics", metrics)),
 ]

@@ -18,12 +18,12 @@ from starlette.routing import BaseRoute, Route
 
 from ...codecs.audio import pcm
 from ...errors import OverloadedError
-from ...session.compare import USUAL_CONTEXT_FRAMES, Decodes, decode_both_ways
+from ...session.diagnostics.compare import USUAL_CONTEXT_FRAMES, Decodes, decode_both_ways
 from ...session.service import Service
 from ...session.settings import Settings
 from ..dialects.wire import optional, read_object, required
 from ..failures import NotFoundError
-from ..policy import Policy
+from ..route_rules import RouteRules
 
 # Stated here because `mimetypes` reads the system's table, where ".js" may be plain text.
 _MEDIA_TYPES = {
@@ -98,7 +98,7 @@ async def _compare_alone(service: Service, settings: Settings, text: str) -> Res
 
 
 def _render(decodes: Decodes, settings: Settings) -> Response:
-    rate = settings.model.sample_rate
+    rate = settings.model.description.sample_rate
     peak = float(np.abs(decodes.whole).max())
 
     def describe(samples: pcm.Samples) -> dict[str, object]:
@@ -130,7 +130,7 @@ def _columns(magnitudes: NDArray[np.floating]) -> list[float]:
 
 
 ROUTES: list[BaseRoute] = [
-    Policy(public=True).on(Route("/", static)),
-    Policy(public=True).on(Route("/static/{name}", static)),
+    RouteRules(public=True).on(Route("/", static)),
+    RouteRules(public=True).on(Route("/static/{name}", static)),
     Route("/v1/compare", compare, methods=["POST"]),
 ]

@@ -16,38 +16,38 @@ from ..dialects.native import Native
 from ..dialects.wire import Fields, Query, read_object
 from ..drivers.http import SpeechResponse
 from ..drivers.websocket import serve_websocket
-from ..policy import Policy
+from ..route_rules import RouteRules
 
 
-def _socket(path: str, policy: Policy, dialect: Callable[[Query], SocketDialect]) -> BaseRoute:
+def _socket(path: str, rules: RouteRules, dialect: Callable[[Query], SocketDialect]) -> BaseRoute:
     async def endpoint(socket: WebSocket) -> None:
         await serve_websocket(socket, dialect(_parameters(socket)))
 
-    return policy.on(WebSocketRoute(path, endpoint))
+    return rules.on(WebSocketRoute(path, endpoint))
 
 
-def _post(path: str, policy: Policy, parse: Callable[[Fields, Query], Call]) -> BaseRoute:
+def _post(path: str, rules: RouteRules, parse: Callable[[Fields, Query], Call]) -> BaseRoute:
     async def endpoint(request: Request) -> ASGIApp:
         call = parse(read_object(await request.body()), _parameters(request))
         state = request.app.state
         return SpeechResponse(call, state.service, state.config.limits.idle_seconds)
 
-    return policy.on(Route(path, endpoint, methods=["POST"]))
+    return rules.on(Route(path, endpoint, methods=["POST"]))
 
 
 def _parameters(connection: HTTPConnection) -> Query:
     return {**connection.query_params, **connection.path_params}
 
 
-_CARTESIA = Policy(error_shape=cartesia.error_shape)
-_DEEPGRAM = Policy(error_shape=deepgram.error_shape)
-_ELEVENLABS = Policy(error_shape=elevenlabs_error_shape)
+_CARTESIA = RouteRules(error_shape=cartesia.error_shape)
+_DEEPGRAM = RouteRules(error_shape=deepgram.error_shape)
+_ELEVENLABS = RouteRules(error_shape=elevenlabs_error_shape)
 # A voice named after a model on the hub has a slash in it. The longer paths must come first.
 _VOICE = "/v1/text-to-speech/{voice:path}"
 
 ROUTES: list[BaseRoute] = [
-    _socket("/v1/stream", Policy(refuse_in_band=True), Native),
-    _post("/v1/audio/speech", Policy(error_shape=openai.error_shape), openai.parse_speech),
+    _socket("/v1/stream", RouteRules(refuse_in_band=True), Native),
+    _post("/v1/audio/speech", RouteRules(error_shape=openai.error_shape), openai.parse_speech),
     _socket("/tts/websocket", _CARTESIA, lambda _: cartesia.Cartesia()),
     _post("/tts/bytes", _CARTESIA, cartesia.parse_bytes),
     _post("/tts/sse", _CARTESIA, cartesia.parse_sse),

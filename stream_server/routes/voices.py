@@ -16,8 +16,8 @@ from starlette.routing import BaseRoute, Route
 from ...errors import BadInputError, BadMessageError, BadOptionError, OverloadedError
 from ...session.service import Service
 from ...session.text.files import TextDecoder
-from ...session.voices import StoredVoice
-from ..policy import Policy
+from ...session.voices.store import StoredVoice
+from ..route_rules import RouteRules
 
 MAX_UPLOADS = 8
 _TEXT_BYTES = 1 << 16
@@ -110,7 +110,7 @@ def _add(service: Service, name: str, clip: UploadFile, transcript: str) -> Stor
 
 
 def _built_in(service: Service) -> list[str]:
-    return [voice.id for model in service.models for voice in model.voices]
+    return [voice.id for model in service.models for voice in model.description.voices]
 
 
 async def _read_form(request: Request) -> FormData:
@@ -140,6 +140,6 @@ async def _text(form: FormData, field: str) -> str:
 
 ROUTES: list[BaseRoute] = [
     Route("/v1/voices", list_voices),
-    Policy(upload=True).on(Route("/v1/voices", add_voice, methods=["POST"])),
+    RouteRules(upload=True).on(Route("/v1/voices", add_voice, methods=["POST"])),
     Route("/v1/voices/{voice}", delete_voice, methods=["DELETE"]),
 ]

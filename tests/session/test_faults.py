@@ -42,7 +42,7 @@ async def test_a_fault_in_a_batch_ends_one_stream(service, word, cause):
     assert audio_of(before) == audio_of(after) == expected
     assert (service.healthy, service.active, service.stats.failed) == (True, 0, 1)
     model = service.models[0]
-    await eventually(lambda: not model.open_takes and not model.open_speakers)
+    await eventually(lambda: not model.open_generations and not model.open_narrators)
 
 
 async def test_the_sentences_before_a_fault_are_spoken_in_full(service):
@@ -82,11 +82,11 @@ async def test_frames_that_the_decoder_refuses_end_their_stream(service, monkeyp
     model = service.models[0]
     step = model.step
 
-    def spoil(takes, most):
-        progress = step(takes, most)
-        for take in takes:
-            if "spoiled" in take.words:
-                take.frames[-1] = take.frames[-1][:, :1]
+    def spoil(generations, most):
+        progress = step(generations, most)
+        for generation in generations:
+            if "spoiled" in generation.words:
+                generation.frames[-1] = generation.frames[-1][:, :1]
         return progress
 
     monkeypatch.setattr(model, "step", spoil)
@@ -122,11 +122,11 @@ async def test_closing_the_service_fails_what_is_open(service):
         service.close()
         with pytest.raises(GenerationError, match="shut down"):
             await read_until(utterance, Done)
-    assert not service.models[0].open_takes
+    assert not service.models[0].open_generations
 
 
 def test_a_model_that_cannot_speak_is_refused_at_start_up(monkeypatch):
     model = ToneModel("mute")
-    monkeypatch.setattr(model, "step", lambda takes, most: 1 / 0)
+    monkeypatch.setattr(model, "step", lambda generations, most: 1 / 0)
     with pytest.raises(ModelError, match="mute loaded but cannot speak"), tone_service(model):
         pass

@@ -233,7 +233,7 @@ async def test_cancel_stops_the_work_and_leaves_the_next_utterance_alone(trickle
     steps = model.steps
     assert trickle.active == 0
     assert [event async for event in utterance] == []
-    await eventually(lambda: not model.open_takes and not model.open_speakers)
+    await eventually(lambda: not model.open_generations and not model.open_narrators)
     assert model.steps <= steps + 1
     assert audio_of(await speak(trickle, TEXT, seed=1)) == expected
 
@@ -275,7 +275,10 @@ async def test_a_stalled_reader_holds_a_bounded_buffer_and_no_compute(trickle, t
         utterance.push(text)
         await eventually(lambda: utterance._job.stalled_at and not utterance._job.wants_step)
         longest_chunk = model.decoder.max_read / SAMPLE_RATE
-        assert trickle.stats.audio_seconds - before < MAX_UNREAD + longest_chunk + model.pause
+        assert (
+            trickle.stats.audio_seconds - before
+            < MAX_UNREAD + longest_chunk + model.description.pause
+        )
         steps = model.steps
         await speak(trickle, "Hi.")
         assert model.steps == steps + 4  # the ten frames of "Hi."

@@ -6,15 +6,14 @@ from pathlib import Path
 import numpy as np
 import pytest
 import safetensors.numpy
-import torch
 from hypothesis import given
 from hypothesis import strategies as st
 from recordings import LevelCloner, hum, wav
 
 from legato.errors import BadInputError, BadOptionError, LegatoError, UnknownVoiceError
-from legato.session import voice_file
-from legato.session.voice_names import voice_id
-from legato.session.voices import StoredVoice, VoiceStore
+from legato.session.voices import file as voice_file
+from legato.session.voices.names import voice_id
+from legato.session.voices.store import StoredVoice, VoiceStore
 
 CLIP = wav(hum())
 
@@ -38,8 +37,8 @@ def test_a_voice_is_encoded_once_and_outlives_the_process(store):
     reference = later.reference("Ada Byron", cloner)
     assert later.list() == [voice] == [later.find("ADA BYRON")]
     assert later.find("grace") is None
-    assert torch.equal(reference.codes, torch.full((50, 8), 300))
-    assert reference.codes.dtype == torch.int64
+    assert np.array_equal(reference.codes, np.full((50, 8), 300))
+    assert reference.codes.dtype == np.int64
     assert reference.transcript == "Hello there."
     assert reference.rms == pytest.approx(0.3 / 2**0.5, rel=1e-3)
     assert later.reference("ada-byron", cloner) is reference

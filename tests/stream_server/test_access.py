@@ -13,8 +13,8 @@ from starlette.routing import Route, WebSocketRoute
 from tone import tone_service
 from websockets.exceptions import InvalidStatus
 
-from legato.stream_server.app import create_app
 from legato.stream_server.config import ServerConfig
+from legato.stream_server.host.app import create_app
 
 KEY = "open sesame"
 BEARER = {"authorization": f"Bearer {KEY}"}

@@ -22,8 +22,8 @@ from legato.stream_server.client import (
     Segment,
     Words,
 )
+from legato.stream_server.client.remote import Address
 from legato.stream_server.config import ServerConfig
-from legato.stream_server.remote import Address
 
 pytestmark = pytest.mark.anyio
 

@@ -33,8 +33,10 @@ class HeldModel(ToneModel):
 
     released = False
 
-    def step(self, takes, most=None):
-        return super().step([t for t in takes if self.released or "held" not in t.words], most)
+    def step(self, generations, most=None):
+        return super().step(
+            [t for t in generations if self.released or "held" not in t.words], most
+        )
 
 
 @pytest.fixture(scope="module")

@@ -13,7 +13,7 @@ import soundfile
 from serving import running
 from tone import ToneModel, tone_service
 
-from legato.session.compare import MAX_CHARS
+from legato.session.diagnostics.compare import MAX_CHARS
 from legato.stream_server.config import ServerConfig
 
 KEY = {"authorization": "Bearer key"}
@@ -61,7 +61,9 @@ def test_only_the_usual_decode_of_a_real_voice_has_an_error(piper_url, piper_mod
         soundfile.read(io.BytesIO(base64.b64decode(result[way]["wav"])))[0]
         for way in ("usual", "exact")
     )
-    assert len(usual) == len(exact) == round(result["seconds"] * piper_model.sample_rate)
+    assert (
+        len(usual) == len(exact) == round(result["seconds"] * piper_model.description.sample_rate)
+    )
     assert result["exact"]["peak_error"] <= (0 if piper_model.decoder.backend.exact else 1e-5)
     heard = np.abs(usual - exact).max() / np.abs(exact).max()
     assert result["usual"]["peak_error"] == pytest.approx(heard, rel=0.02)

@@ -19,7 +19,7 @@ def hear(url, text, **options):
 
 def test_whisper_understands_the_stream(piper_url, piper_model, whisper):
     samples = np.frombuffer(hear(piper_url, TEXT, seed=1), "<f4")
-    assert whisper.error_rate(samples, piper_model.sample_rate, TEXT) <= 0.05
+    assert whisper.error_rate(samples, piper_model.description.sample_rate, TEXT) <= 0.05
 
 
 def test_text_voice_and_seed_alone_decide_the_bytes(piper_url):

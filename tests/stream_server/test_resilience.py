@@ -24,8 +24,8 @@ from serving import running
 from tone import ToneModel, tone_service
 from websockets.frames import Frame, Opcode
 
-from legato.stream_server import server
 from legato.stream_server.config import Limits, ServerConfig
+from legato.stream_server.host import server
 
 
 @pytest.fixture(scope="module")
@@ -49,7 +49,7 @@ def url(service):
 def nothing_is_left_behind(url, service, model):
     yield
     model.running.set()
-    wait_for(lambda: not (service.active or model.open_takes or model.open_speakers))
+    wait_for(lambda: not (service.active or model.open_generations or model.open_narrators))
     wait_for(lambda: scrape(url)["legato_connections"] == 0)
     assert audio_of(url, "Still here.")
 
@@ -126,7 +126,7 @@ def test_vanishing_while_the_model_works(url, service, model, caller):
         assert httpx.get(f"{url}/health").status_code == 200
     wait_for(lambda: service.stats.cancelled == cancelled + 1)
     model.running.set()
-    wait_for(lambda: not model.open_takes)
+    wait_for(lambda: not model.open_generations)
     assert model.steps == steps + 1
 
 

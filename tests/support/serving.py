@@ -5,8 +5,8 @@ from concurrent.futures import Future
 from contextlib import contextmanager
 
 from legato.stream_server.config import ServerConfig
-from legato.stream_server.listener import open_listener
-from legato.stream_server.server import Server
+from legato.stream_server.host.listener import open_listener
+from legato.stream_server.host.server import Server
 
 
 @contextmanager

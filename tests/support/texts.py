@@ -34,14 +34,14 @@ def fragments(text, random):
 
 
 def cut(parts, **options):
-    """Every piece of a text, given whole or as an iterable of fragments."""
+    """Every segment of a text, given whole or as an iterable of fragments."""
     segmenter = Segmenter(**{"language": "en-US", **options})
     parts = [parts] if isinstance(parts, str) else parts
-    return [piece for part in parts for piece in segmenter.push(part)] + segmenter.flush()
+    return [segment for part in parts for segment in segmenter.push(part)] + segmenter.flush()
 
 
 def spoken(text, language="en-US", **options):
     """All that is said for a text."""
     reader = Reader(language=language, **options)
-    pieces = cut(text, language=language, tags=options.get("tags"))
-    return " ".join(filter(None, (reader.read(piece.text).spoken for piece in pieces)))
+    segments = cut(text, language=language, tags=options.get("tags"))
+    return " ".join(filter(None, (reader.read(segment.text).spoken for segment in segments)))

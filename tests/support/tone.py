@@ -25,16 +25,8 @@ from pydantic import Field
 
 from legato.codecs.decoder import Decoder
 from legato.codecs.layers import Conv, Upsample
-from legato.models.base import (
-    Cloner,
-    Model,
-    ModelOptions,
-    Progress,
-    Reference,
-    Speaker,
-    Take,
-    Voice,
-)
+from legato.models.base import Cloner, Generation, Model, Narrator, Progress
+from legato.models.description import Description, ModelOptions, Reference, Verbatim, Voice
 from legato.session.config import ServiceConfig
 from legato.session.service import Service
 
@@ -65,7 +57,7 @@ class ToneCloner(Cloner):
         return (peaks.clamp(max=1) * 1023).long()
 
 
-class ToneTake(Take):
+class ToneGeneration(Generation):
     def __init__(self, model, words, frames):
         super().__init__()
         self.model = model
@@ -83,10 +75,10 @@ class ToneTake(Take):
         self.truncated = self.finished and "capped" in self.words
 
     def close(self):
-        self.model.open_takes.discard(self)
+        self.model.open_generations.discard(self)
 
 
-class ToneSpeaker(Speaker):
+class ToneNarrator(Narrator):
     def __init__(self, model, options, seed):
         self.model = model
         self.options = options
@@ -103,13 +95,13 @@ class ToneSpeaker(Speaker):
         for word, (first, stop) in zip(words, spans, strict=True):
             level = self.options.level * self.random.uniform(0.8, 1)
             frames[first:stop, zlib.crc32(word.encode()) % len(PITCHES)] = level
-        take = ToneTake(self.model, words, torch.from_numpy(frames))
-        take.word_frames = spans if self.model.word_times else None
-        self.model.open_takes.add(take)
-        return take
+        generation = ToneGeneration(self.model, words, torch.from_numpy(frames))
+        generation.word_frames = spans if self.model.word_times else None
+        self.model.open_generations.add(generation)
+        return generation
 
     def close(self):
-        self.model.open_speakers.discard(self)
+        self.model.open_narrators.discard(self)
 
 
 class ToneModel(Model):
@@ -118,10 +110,6 @@ class ToneModel(Model):
     ``frames_per_step`` of None gives a whole segment a step. ``step_seconds`` makes it slow, and
     ``running.clear()`` stalls the engine inside a step until ``running.set()``.
     """
-
-    family = "tone"
-    options = ToneOptions
-    sample_rate = SAMPLE_RATE
 
     def __init__(
         self,
@@ -133,43 +121,50 @@ class ToneModel(Model):
         pause=0.1,
         clones=False,
     ):
-        self.name = name
-        self.voices = [Voice(name, name.title(), "en-US"), Voice(f"{name}-2", "Second", "en-GB")]
+        self.description = Description(
+            name=name,
+            sample_rate=SAMPLE_RATE,
+            hop=HOP,
+            voices=[Voice(name, name.title(), "en-US"), Voice(f"{name}-2", "Second", "en-GB")],
+            options=ToneOptions,
+            prompter=Verbatim,
+            recipe=ToneCloner.recipe if clones else None,
+            pause=pause,
+        )
         self.decoder = tone_decoder()
         self.cloner = ToneCloner() if clones else None
-        self.pause = pause
         self.frames_per_step = frames_per_step
         self.step_seconds = step_seconds
         self.word_times = word_times
         self.running = threading.Event()
         self.running.set()
         self.steps = 0
-        self.open_takes = set()
-        self.open_speakers = set()
+        self.open_generations = set()
+        self.open_narrators = set()
 
     def open(self, voice, options, seed):
         who = voice.key if isinstance(voice, Reference) else voice.id
-        speaker = ToneSpeaker(self, options, [seed, zlib.crc32(who.encode())])
-        self.open_speakers.add(speaker)
-        return speaker
+        narrator = ToneNarrator(self, options, [seed, zlib.crc32(who.encode())])
+        self.open_narrators.add(narrator)
+        return narrator
 
-    def step(self, takes, most=None):
+    def step(self, generations, most=None):
         self.steps += 1
         self.running.wait()
         if self.step_seconds:
             time.sleep(self.step_seconds)
-        for take in takes:
-            if "explode" in take.words:
+        for generation in generations:
+            if "explode" in generation.words:
                 raise RuntimeError("the generator exploded")
-            if "exhaust" in take.words:
+            if "exhaust" in generation.words:
                 raise torch.OutOfMemoryError("the device is full")
-            if "fatal" in take.words:
+            if "fatal" in generation.words:
                 raise SystemExit
-        served = takes[:most]
-        for take in served:
-            take.advance(self.frames_per_step)
-        frames = sum(len(take.frames[-1]) for take in served)
-        return Progress(len(served), frames, full=len(served) < len(takes))
+        served = generations[:most]
+        for generation in served:
+            generation.advance(self.frames_per_step)
+        frames = sum(len(generation.frames[-1]) for generation in served)
+        return Progress(served, frames, full=len(served) < len(generations))
 
 
 @contextmanager

@@ -95,7 +95,7 @@ def _inches(match: Match) -> str | None:
         return None
     describes = followed(match, NOUN) and not followed(match, _DIMENSION)
     if match[2] == '"' and not (followed(match, _DIMENSION) or preceded(match, ARTICLE)):
-        return None  # the quotation may have opened in an earlier piece
+        return None  # the quotation may have opened in an earlier segment
     return f"{number(match[1])} {'inch' if describes or match[1] == '1' else 'inches'}"
 
 

@@ -2,7 +2,8 @@ import pytest
 import torch
 from seeded_higgs import write_v3
 
-from legato.models.base import Placement, Reference
+from legato.models.base import Placement
+from legato.models.description import Reference
 from legato.models.registry import load_model
 
 
@@ -34,4 +35,4 @@ def endless(load, endless_folder):
 def clone():
     """Long enough to fill two pages of the cache."""
     codes = torch.randint(1024, (120, 8), generator=torch.Generator().manual_seed(0))
-    return Reference("clone", codes, "A voice.", 0.1)
+    return Reference("clone", codes.numpy(), "A voice.", 0.1)

@@ -3,7 +3,7 @@ from dataclasses import replace
 
 import pytest
 import torch
-from takes import begin, finish, frames_of
+from stepping import begin, finish, frames_of
 
 from legato.errors import GenerationError
 from legato.models.higgs import batcher
@@ -43,7 +43,7 @@ def crowd(model, clone):
 
 @pytest.fixture(scope="module")
 def alone(endless, clone):
-    return [finish(endless, take) for take in crowd(endless, clone)]
+    return [finish(endless, generation) for generation in crowd(endless, clone)]
 
 
 def test_the_seed_alone_decides_the_draws(model, clone, alone):
@@ -56,18 +56,20 @@ def test_codes_are_the_same_in_a_changing_batch(model, clone, alone, monkeypatch
     monkeypatch.setattr(batcher, "PROMPT_TOKENS", 50)
     monkeypatch.setattr(batcher, "IDLE_STEPS", 2)
     model.batcher.pages = Pages(pages)
-    takes, chance = crowd(model, clone), random.Random(0)
-    while running := [take for take in takes if not take.finished]:
+    generations, chance = crowd(model, clone), random.Random(0)
+    while running := [generation for generation in generations if not generation.finished]:
         stranger = begin(model, "Cancelled.")
         chosen = chance.sample([*running, stranger], chance.randint(1, len(running) + 1))
-        paused = {take: len(take.frames) for take in running if take not in chosen}
+        paused = {
+            generation: len(generation.frames) for generation in running if generation not in chosen
+        }
         model.step(chosen, chance.choice([None, 1, 2]))
         stranger.close()
-        assert all(len(take.frames) == count for take, count in paused.items())
-    assert [frames_of(take) for take in takes] == alone
+        assert all(len(generation.frames) == count for generation, count in paused.items())
+    assert [frames_of(generation) for generation in generations] == alone
 
 
-def test_a_take_waits_for_pages_and_gets_them_as_soon_as_they_are_closed(model, passes):
+def test_a_segment_waits_for_pages_and_gets_them_as_soon_as_they_are_closed(model, passes):
     model.batcher.pages = Pages(3)
     first, second = begin(model, "One.", max_frames=100), begin(model, "Two.", max_frames=100)
     for _ in range(40):
@@ -79,7 +81,7 @@ def test_a_take_waits_for_pages_and_gets_them_as_soon_as_they_are_closed(model, 
     assert passes[-1] == len(second.prompt.tokens)
 
 
-def test_a_stalled_take_gives_up_its_pages_and_later_goes_on_unchanged(model, clone, alone):
+def test_a_stalled_segment_gives_up_its_pages_and_later_goes_on_unchanged(model, clone, alone):
     stalled, *_, waiting = crowd(model, clone)
     model.batcher.pages = Pages(2)
     for _ in range(15):
@@ -88,7 +90,7 @@ def test_a_stalled_take_gives_up_its_pages_and_later_goes_on_unchanged(model, cl
     assert finish(model, stalled) == alone[0]
 
 
-def test_a_long_prompt_is_chunked_and_never_holds_up_a_playing_take(model, passes):
+def test_a_long_prompt_is_chunked_and_never_holds_up_a_playing_segment(model, passes):
     playing = begin(model, "Hello.")
     for _ in range(10):
         model.step([playing])
@@ -101,37 +103,49 @@ def test_a_long_prompt_is_chunked_and_never_holds_up_a_playing_take(model, passe
 
 
 def test_a_full_pass_serves_the_most_urgent_and_pauses_the_rest(model, clone, alone, monkeypatch):
-    takes = crowd(model, clone)
-    while waiting := [take for take in takes if not take.frames]:
+    generations = crowd(model, clone)
+    while waiting := [generation for generation in generations if not generation.frames]:
         model.step(waiting)
     monkeypatch.setattr(batcher, "PASS_TOKENS", 2)
-    before = [take.drawn for take in takes]
-    model.step(takes)
-    assert [take.drawn - n for take, n in zip(takes, before, strict=True)] == [1, 1, 0, 0, 0]
-    finish(model, *takes)
-    assert [frames_of(take) for take in takes] == alone
+    before = [generation.drawn for generation in generations]
+    model.step(generations)
+    assert [generation.drawn - n for generation, n in zip(generations, before, strict=True)] == [
+        1,
+        1,
+        0,
+        0,
+        0,
+    ]
+    finish(model, *generations)
+    assert [frames_of(generation) for generation in generations] == alone
 
 
 def test_a_step_serves_no_more_than_it_is_told_and_says_what_it_did(model):
-    takes = [begin(model, "Hello.", seed=seed) for seed in range(3)]
+    generations = [begin(model, "Hello.", seed=seed) for seed in range(3)]
     # No frame is complete before the eighth row.
-    assert [model.step(takes) for _ in range(8)] == [(3, 0, False)] * 7 + [(3, 3, False)]
-    assert model.step(takes, 2) == (2, 2, True)
-    assert [take.drawn for take in takes] == [9, 9, 8]
+    assert [model.step(generations) for _ in range(8)] == [(generations, 0, False)] * 7 + [
+        (generations, 3, False)
+    ]
+    assert model.step(generations, 2) == (generations[:2], 2, True)
+    assert [generation.drawn for generation in generations] == [9, 9, 8]
 
 
-def test_a_take_that_waits_its_turn_keeps_its_pages_and_one_without_takes_no_place(model):
+def test_a_segment_that_waits_its_turn_keeps_its_pages_and_one_without_takes_no_place(model):
     model.batcher.pages = Pages(5)
     unseated, first, second = (begin(model, "One.", max_frames=100) for _ in range(3))
     model.step([first, second])
     for _ in range(batcher.IDLE_STEPS + 5):
         assert model.step([unseated, first, second], 1).full
-    assert [take.drawn for take in (unseated, first, second)] == [0, batcher.IDLE_STEPS + 6, 1]
+    assert [generation.drawn for generation in (unseated, first, second)] == [
+        0,
+        batcher.IDLE_STEPS + 6,
+        1,
+    ]
     assert second.slot
     assert model.step([unseated, first, second]).full
 
 
-def test_a_take_that_waits_for_prompt_room_keeps_less_urgent_ones_out(model):
+def test_a_segment_that_waits_for_prompt_room_keeps_less_urgent_ones_out(model):
     ahead = begin(model, "Hello.")
     model.step([ahead])
     model.step([*(begin(model, "Long. " * 80) for _ in range(2)), ahead], 2)
@@ -148,29 +162,29 @@ def test_a_voice_is_run_once_for_all_its_requests(model, clone, passes):
 
 
 def test_an_utterance_reuses_its_own_voice_and_frees_it_at_the_end(model, passes):
-    speaker = model.open(model.voices[0], model.options(max_frames=10), 0)
+    narrator = model.open(model.description.voices[0], model.description.options(max_frames=10), 0)
     lengths = []
     for text in ("A first sentence that is long enough to fill a page.", "Two.", "Six."):
         passes.clear()
-        finish(model, speaker.begin(text))
+        finish(model, narrator.begin(text))
         lengths.append(passes[0])
     assert lengths[2] == lengths[1] - 64
-    speaker.close()
+    narrator.close()
     assert model.batcher.pages.free == model.batcher.pages.capacity
 
 
 def test_a_pass_that_raises_changes_no_codes(model, clone, alone, monkeypatch):
-    takes = crowd(model, clone)
+    generations = crowd(model, clone)
     for _ in range(12):
-        model.step(takes)
+        model.step(generations)
     with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
         patch.setattr(model.runner, "_draw", lambda *_: 1 / 0)
-        model.step(takes)
-    finish(model, *takes)
-    assert [frames_of(take) for take in takes] == alone
+        model.step(generations)
+    finish(model, *generations)
+    assert [frames_of(generation) for generation in generations] == alone
 
 
-def test_logits_that_are_not_numbers_fail_one_take_alone(model, clone, alone):
+def test_logits_that_are_not_numbers_fail_one_segment_alone(model, clone, alone):
     broken, healthy = begin(model, "~"), crowd(model, clone)[0]
     embedding = model.runner.network.embeddings[broken.prompt.tokens[2, 0]]
     saved = embedding.clone()

@@ -2,7 +2,7 @@
 
 import pytest
 import torch
-from takes import begin
+from stepping import begin
 from triton_interpreter import DEVICE
 
 from legato.models.base import Placement
@@ -17,8 +17,8 @@ def speak(model):
     """A prompt, then a row beside another prompt: the last rows of each take."""
     model.batcher.pipelined = True
     first, second = (begin(model, text, temperature=0) for text in ("a", ""))
-    for takes in ([first], [first, second], [second, first]):
-        model.step(takes)
+    for generations in ([first], [first, second], [second, first]):
+        model.step(generations)
     return first.recent.tolist(), second.recent.tolist()
 
 

@@ -4,7 +4,7 @@ import shutil
 import pytest
 import torch
 from safetensors.torch import load_file, save_file
-from takes import begin, finish
+from stepping import begin, finish
 
 from legato.errors import ModelError
 from legato.models.base import Placement

@@ -2,7 +2,7 @@ import numpy as np
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
-from takes import begin, finish
+from stepping import begin, finish
 
 from legato.models.higgs.silence import SilenceLimit
 
@@ -19,12 +19,12 @@ def test_only_a_long_silence_after_speech_cuts_however_audio_is_chunked(cuts):
     assert allowed([0.01] + [0] * 200, cuts) == 201
 
 
-def test_a_silent_take_stops_generating_and_says_so(endless, clone):
-    take = begin(endless, "Hello.", clone, max_frames=500)
+def test_a_silent_segment_stops_generating_and_says_so(endless, clone):
+    generation = begin(endless, "Hello.", clone, max_frames=500)
     for _ in range(10):
-        endless.step([take])
+        endless.step([generation])
     samples = torch.zeros(5 * 24_000)
     samples[0] = 0.5
-    assert len(take.shape(samples, last=False)) == 1 + 4 * 24_000
-    assert len(finish(endless, take)) == 4
-    assert take.truncated
+    assert len(generation.shape(samples, last=False)) == 1 + 4 * 24_000
+    assert len(finish(endless, generation)) == 4
+    assert generation.truncated

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 import torch
 from serving import running
-from takes import finish
+from stepping import finish
 
 from legato.codecs import HiggsCodec
 from legato.session.config import ServiceConfig
@@ -34,11 +34,11 @@ def test_audio_leaves_during_generation_and_equals_the_one_shot_decode(
     model, url = served
     heard, step, waited = threading.Event(), model.step, []
 
-    def held_step(takes, most):
+    def held_step(generations, most):
         """Generation cannot pass row 30 until the client has audio."""
-        if takes[0].drawn == 30:
+        if generations[0].drawn == 30:
             waited.append(heard.wait(60))
-        return step(takes, most)
+        return step(generations, most)
 
     monkeypatch.setattr(model, "step", held_step)
     chunks = []
@@ -53,8 +53,10 @@ def test_audio_leaves_during_generation_and_equals_the_one_shot_decode(
     assert waited and all(waited)
     assert event.truncated
     codec = HiggsCodec.from_pretrained(endless_folder)
-    speaker = endless.open(endless.voices[0], endless.options(max_frames=40), 7)
-    clips = [codec.decode(torch.tensor(finish(endless, speaker.begin(s))).T) for s in SENTENCES]
+    narrator = endless.open(
+        endless.description.voices[0], endless.description.options(max_frames=40), 7
+    )
+    clips = [codec.decode(torch.tensor(finish(endless, narrator.begin(s))).T) for s in SENTENCES]
     tolerance = 0 if codec.decoder.backend.exact else 1e-5
     streamed = np.frombuffer(b"".join(chunks), np.float32)
     np.testing.assert_allclose(streamed, torch.cat(clips).clamp(-1, 1), rtol=0, atol=tolerance)

@@ -2,7 +2,7 @@ import pytest
 import torch
 from pydantic import ValidationError
 from seeded_higgs import BEGIN, END, write_v2
-from takes import begin, finish, frames_of
+from stepping import begin, finish, frames_of
 from tokenizers import Tokenizer
 from transformers import HiggsAudioV2Processor
 
@@ -32,7 +32,9 @@ def generate(checkpoint, text, clone=None):
     prompt = f"<|begin_of_text|>{header('system')}Generate audio following instruction.<|eot_id|>"
     inputs = {}
     if clone:
-        frames = torch.cat([torch.full((1, 8), BEGIN), clone.codes, torch.full((1, 8), END)])
+        frames = torch.cat(
+            [torch.full((1, 8), BEGIN), torch.from_numpy(clone.codes), torch.full((1, 8), END)]
+        )
         rows = processor.build_delay_pattern(frames.T[None]).transpose(1, 2)
         inputs = {
             "audio_input_ids": rows,
@@ -55,14 +57,14 @@ def test_greedy_codes_equal_transformers_in_one_batch(
 ):
     monkeypatch.setattr(model.batcher, "pipelined", pipelined)
     requests = [("Hello there.", None), ("Good morning.", clone), ("And again.", clone)]
-    takes = []
+    generations = []
     for text, voice in requests:
-        takes.append(begin(model, text, voice, temperature=0, max_frames=150))
-        model.step(takes)
-    finish(model, *takes)
-    for take, request in zip(takes, requests, strict=True):
-        assert frames_of(take) == generate(checkpoint, *request)
-        assert len(take.frames) > 3 and not take.truncated
+        generations.append(begin(model, text, voice, temperature=0, max_frames=150))
+        model.step(generations)
+    finish(model, *generations)
+    for generation, request in zip(generations, requests, strict=True):
+        assert frames_of(generation) == generate(checkpoint, *request)
+        assert len(generation.frames) > 3 and not generation.truncated
 
 
 def test_sound_tags_are_written_as_the_model_learned_them(model):
@@ -83,4 +85,4 @@ def test_a_code_that_repeats_is_drawn_again_unless_greedy():
 
 def test_speed_is_refused(model):
     with pytest.raises(ValidationError, match="speed"):
-        model.options(speed=1.2)
+        model.description.options(speed=1.2)

@@ -3,7 +3,7 @@ from dataclasses import replace
 import pytest
 import torch
 from seeded_higgs import BEGIN, END, V3Reference, write_v3
-from takes import begin, finish, frames_of
+from stepping import begin, finish, frames_of
 
 from legato.errors import TooLargeError
 
@@ -56,9 +56,9 @@ def test_greedy_codes_equal_qwen3_through_the_ending(
     model, reference, monkeypatch, text, pipelined
 ):
     monkeypatch.setattr(model.batcher, "pipelined", pipelined)
-    take = begin(model, text, temperature=0, max_frames=200)
-    assert finish(model, take) == greedy(reference, f"<|tts|><|text|>{text}<|audio|>")
-    assert not take.truncated
+    generation = begin(model, text, temperature=0, max_frames=200)
+    assert finish(model, generation) == greedy(reference, f"<|tts|><|text|>{text}<|audio|>")
+    assert not generation.truncated
 
 
 @pytest.mark.parametrize("transcript", ["A voice.", None])
@@ -74,20 +74,22 @@ def test_cloned_codes_equal_qwen3_with_and_without_the_cached_prefix(
 
 
 def test_the_first_segment_prompts_all_later_ones(model, reference):
-    speaker = model.open(model.voices[0], model.options(temperature=0, max_frames=200), 0)
-    first = finish(model, speaker.begin("Hello there."))
+    narrator = model.open(
+        model.description.voices[0], model.description.options(temperature=0, max_frames=200), 0
+    )
+    first = finish(model, narrator.begin("Hello there."))
     voice = "<|tts|><|ref_text|>Hello there.<|ref_audio|>", delayed(first)
     for text in ("Two.", "Three."):
         expected = greedy(reference, *voice, f"<|text|>{text}<|audio|>")
-        assert finish(model, speaker.begin(text)) == expected
+        assert finish(model, narrator.begin(text)) == expected
 
 
 def test_a_cap_truncates_only_what_would_have_gone_on(model):
     whole = finish(model, begin(model, "Hello there.", temperature=0, max_frames=200))
     for cap in (1, len(whole) - 1, len(whole), len(whole) + 1):
-        take = begin(model, "Hello there.", temperature=0, max_frames=cap)
-        assert finish(model, take) == whole[:cap]
-        assert take.truncated == (cap < len(whole))
+        generation = begin(model, "Hello there.", temperature=0, max_frames=cap)
+        assert finish(model, generation) == whole[:cap]
+        assert generation.truncated == (cap < len(whole))
 
 
 def test_a_model_that_never_stops_is_capped_by_the_length_of_the_text(endless):
@@ -98,19 +100,19 @@ def test_a_model_that_never_stops_is_capped_by_the_length_of_the_text(endless):
 
 
 def test_the_first_frame_takes_eight_passes(endless):
-    take = begin(endless, "Hello.")
+    generation = begin(endless, "Hello.")
     for passes in range(1, 11):
-        endless.step([take])
-        assert len(take.frames) == max(passes - 7, 0)
-    take.close()
+        endless.step([generation])
+        assert len(generation.frames) == max(passes - 7, 0)
+    generation.close()
 
 
 def test_later_frames_come_in_blocks_that_are_small_beside_what_came_before(endless):
-    take = begin(endless, "Hello.", max_frames=250)
-    finish(endless, take)
-    sizes = [len(block) for block in take.frames]
+    generation = begin(endless, "Hello.", max_frames=250)
+    finish(endless, generation)
+    sizes = [len(block) for block in generation.frames]
     assert all(size <= max(1, sum(sizes[:n]) / 16) for n, size in enumerate(sizes))
-    assert len(sizes) < 80 and frames_of(take) == take.codes.tolist()
+    assert len(sizes) < 80 and frames_of(generation) == generation.codes.tolist()
 
 
 def test_structural_tokens_in_the_text_or_transcript_stay_text(model, clone):
@@ -118,7 +120,7 @@ def test_structural_tokens_in_the_text_or_transcript_stay_text(model, clone):
     assert len(spell(model, typed)) == len(typed) + 3
     ids = spell(model, "", voice=replace(clone, transcript=typed))
     assert max(ids[2 : 2 + len(typed)]) < 256
-    assert model.tags.findall(typed + "<|sfx:sigh|>") == ["<|sfx:sigh|>"]
+    assert model.description.tags.findall(typed + "<|sfx:sigh|>") == ["<|sfx:sigh|>"]
 
 
 @pytest.mark.parametrize(

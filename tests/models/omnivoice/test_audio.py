@@ -6,7 +6,7 @@ import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from legato.models.base import Reference
+from legato.models.description import Reference
 from legato.models.omnivoice.clips import prepare_clip
 
 RATE = 24_000
@@ -15,11 +15,13 @@ STRETCHES = st.lists(st.tuples(st.floats(0.003, 1.3), LEVELS), min_size=1, max_s
 
 
 def shaped(model, audio, sizes=(), rms=None):
-    clone = Reference("key", torch.zeros(30, 8, dtype=torch.long), "Hello.", rms) if rms else None
-    take = model.open(clone or model.voices[0], model.options(), 0).begin("Hello.")
-    take.close()
+    clone = Reference("key", np.zeros((30, 8), np.int64), "Hello.", rms) if rms else None
+    generation = model.open(
+        clone or model.description.voices[0], model.description.options(), 0
+    ).begin("Hello.")
+    generation.close()
     chunks = np.split(audio, np.cumsum(sizes, dtype=int))
-    out = [take.shape(torch.from_numpy(c), last=c is chunks[-1]).numpy() for c in chunks]
+    out = [generation.shape(torch.from_numpy(c), last=c is chunks[-1]).numpy() for c in chunks]
     return np.concatenate(out), out
 
 

@@ -3,13 +3,14 @@
 import pytest
 import torch
 from seeded_omnivoice import package_codes
-from takes import begin, finish, frames_of
+from stepping import begin, finish, frames_of
 from triton_interpreter import DEVICE
 
 from legato.errors import GenerationError, TooLargeError
-from legato.models.base import Placement, Reference
+from legato.models.base import Placement
+from legato.models.description import Reference
 from legato.models.omnivoice import network, packing
-from legato.models.omnivoice.speaker import MAX_FRAMES
+from legato.models.omnivoice.narrator import MAX_FRAMES
 from legato.models.registry import load_model
 
 STILL = {"position_temperature": 0}
@@ -27,7 +28,7 @@ CLONED = ("How are you today?", STILL | {"steps": 8})
 
 def reference(transcript, frames):
     codes = torch.randint(1024, (frames, 8), generator=torch.Generator().manual_seed(0))
-    return Reference("key", codes, transcript, rms=0.1)
+    return Reference("key", codes.numpy(), transcript, rms=0.1)
 
 
 @pytest.fixture(scope="module")
@@ -37,7 +38,7 @@ def cases(omni, package, bursts):
     theirs = package.create_voice_clone_prompt((clip, 24_000), "The rain stays")
     codes = omni.cloner.encode(clip, "The rain stays")
     assert torch.equal(codes.T, theirs.ref_audio_tokens)
-    ours = Reference("key", codes, "The rain stays", theirs.ref_rms)
+    ours = Reference("key", codes.numpy(), "The rain stays", theirs.ref_rms)
     text, options = CLONED
     cloned = (
         text,
@@ -55,21 +56,21 @@ def test_a_request_alone_gives_the_packages_codes(omni, cases, index):
 
 def test_requests_share_passes_through_arrivals_pauses_and_a_cancel(omni, cases):
     doomed = begin(omni, "This one is cancelled half way.")
-    takes = []
+    generations = []
     for turn, (text, options, _) in enumerate(cases):
-        takes.append(begin(omni, text, **options))
-        running = [take for take in takes[turn % 2 :] if not take.finished]
+        generations.append(begin(omni, text, **options))
+        running = [generation for generation in generations[turn % 2 :] if not generation.finished]
         omni.step([*running[::-1], doomed] if turn % 3 else [doomed, *running])
     doomed.close()
-    finish(omni, *takes)
-    assert list(map(frames_of, takes)) == [expected for _, _, expected in cases]
+    finish(omni, *generations)
+    assert list(map(frames_of, generations)) == [expected for _, _, expected in cases]
     assert not doomed.frames
 
 
 def test_seed_changes_the_codes(omni):
-    takes = [begin(omni, "Hello.", seed=seed, steps=4) for seed in (1, 1, 2)]
-    finish(omni, *takes)
-    first, again, other = map(frames_of, takes)
+    generations = [begin(omni, "Hello.", seed=seed, steps=4) for seed in (1, 1, 2)]
+    finish(omni, *generations)
+    first, again, other = map(frames_of, generations)
     assert first == again != other
 
 
@@ -83,13 +84,13 @@ def test_a_pass_is_capped_by_tokens_and_serves_the_most_urgent(omni):
     assert packing.pack(many) == many[:32]
 
 
-def test_each_step_reports_its_share_of_the_frames_and_whether_a_take_had_to_wait(omni):
-    take = begin(omni, "Hello there.", steps=4)
-    steps = [omni.step([take]) for _ in range(4)]
-    assert sum(step.frames for step in steps) == len(frames_of(take))
+def test_each_step_reports_its_share_of_the_frames_and_whether_a_segment_had_to_wait(omni):
+    generation = begin(omni, "Hello there.", steps=4)
+    steps = [omni.step([generation]) for _ in range(4)]
+    assert sum(step.frames for step in steps) == len(frames_of(generation))
     assert not any(step.full for step in steps)
     crowded = omni.step([begin(omni, "Hi.") for _ in range(33)])
-    assert (crowded.takes, crowded.full) == (32, True)
+    assert (len(crowded.ran), crowded.full) == (32, True)
 
 
 def test_the_first_seconds_are_the_voice_of_later_segments(omni, package):
@@ -97,8 +98,8 @@ def test_the_first_seconds_are_the_voice_of_later_segments(omni, package):
 
     texts = ["Hi.", "The rain stays on the plain today.", "How are you?", "Hello there."]
     options = STILL | {"steps": 3, "speed": 0.9}
-    speaker = omni.open(omni.voices[0], omni.options(**options), seed=0)
-    codes = [torch.tensor(finish(omni, speaker.begin(text))) for text in texts]
+    narrator = omni.open(omni.description.voices[0], omni.description.options(**options), seed=0)
+    codes = [torch.tensor(finish(omni, narrator.begin(text))) for text in texts]
     # "Hi." is too short to hold a voice, so the second segment joins it. Later ones do not.
     for index, kept in [(1, 1), (2, 2), (3, 2)]:
         clone = VoiceClonePrompt(torch.cat(codes[:kept]).T, " ".join(texts[:kept]), 0.1)
@@ -111,12 +112,12 @@ def test_the_first_seconds_are_the_voice_of_later_segments(omni, package):
 
 @pytest.mark.parametrize("text", ["Slowly now, very slowly. " * 6, "字" * 50])
 def test_text_too_long_for_one_canvas_is_spoken_in_parts(omni, package, text):
-    take = begin(omni, text, speed=0.25, steps=1)
-    codes = finish(omni, take)
-    assert len(take.frames) > 1
-    assert max(map(len, take.frames)) <= MAX_FRAMES
+    generation = begin(omni, text, speed=0.25, steps=1)
+    codes = finish(omni, generation)
+    assert len(generation.frames) > 1
+    assert max(map(len, generation.frames)) <= MAX_FRAMES
     whole = package._estimate_target_tokens(text, None, None, speed=0.25)
-    assert abs(len(codes) - whole) <= len(take.frames)
+    assert abs(len(codes) - whole) <= len(generation.frames)
 
 
 @pytest.mark.parametrize("clone", [reference("字" * 2000, 700), reference(".", 700)])
@@ -161,7 +162,7 @@ def test_kernels_and_plain_ops_give_the_packages_codes(omni_folder, package, mon
     if DEVICE == "cuda":
         model.warm_up()
         requests += REQUESTS
-    takes = [begin(model, text, **options) for text, options in requests]
-    finish(model, *takes)
-    for take, (text, options) in zip(takes, requests, strict=True):
-        assert frames_of(take) == package_codes(package, text, **options)
+    generations = [begin(model, text, **options) for text, options in requests]
+    finish(model, *generations)
+    for generation, (text, options) in zip(generations, requests, strict=True):
+        assert frames_of(generation) == package_codes(package, text, **options)

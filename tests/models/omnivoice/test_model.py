@@ -17,8 +17,8 @@ from legato.errors import BadOptionError, ModelError
 from legato.models.base import Placement
 from legato.models.omnivoice.network import NetworkConfig
 from legato.models.registry import load_model
-from legato.session.check import check
 from legato.session.config import ServiceConfig
+from legato.session.diagnostics.check import check
 from legato.session.service import Service
 from legato.stream_server.client import Client
 

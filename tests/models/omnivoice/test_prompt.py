@@ -10,7 +10,7 @@ from legato.models.omnivoice import instruct
 from legato.models.omnivoice.languages import language_id
 from legato.models.omnivoice.length import estimate_frames, pace_of
 from legato.models.omnivoice.options import OmniVoiceOptions
-from legato.models.omnivoice.prompt import TAGS, Prompter, with_end_mark
+from legato.models.omnivoice.prompt import TAGS, Layout, with_end_mark
 from legato.models.transformer.tokenizer import TextTokenizer
 
 PIECES = ["Hello", " there", " ", "\t", "\n", "\r", "\u3000", "你", "好", "（", "）", ".", "”", "é"]
@@ -20,7 +20,7 @@ texts = st.lists(st.sampled_from(PIECES), max_size=8).map("".join).filter(str.st
 
 @pytest.fixture(scope="module")
 def prompter(omni_folder):
-    return Prompter(TextTokenizer(omni_folder, 1100))
+    return Layout(TextTokenizer(omni_folder, 1100))
 
 
 @given(text=texts, transcript=st.none() | texts)

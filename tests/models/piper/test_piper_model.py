@@ -17,9 +17,11 @@ CPU = Placement(torch.device("cpu"))
 
 
 def generate(model, text, seed=0):
-    take = model.open(model.voices[0], model.options(), seed).begin(text)
-    model.step([take])
-    return take
+    generation = model.open(model.description.voices[0], model.description.options(), seed).begin(
+        text
+    )
+    model.step([generation])
+    return generation
 
 
 def test_frames_depend_on_the_seed_and_not_on_the_thread_count(piper_model):
@@ -68,10 +70,10 @@ def test_spans_are_always_in_order(sentence, alone):
 
 @pytest.mark.parametrize("text", ["—", "a\0b", "U.S. — 1974; [[h]] 你好", "98765432109 " * 12])
 def test_odd_text_gives_a_time_for_every_word(piper_model, text):
-    take = generate(piper_model, text)
-    edges = [edge for span in take.word_frames for edge in span]
-    assert len(take.word_frames) == len(text.split())
-    assert edges == sorted(edges) and edges[-1] <= sum(map(len, take.frames))
+    generation = generate(piper_model, text)
+    edges = [edge for span in generation.word_frames for edge in span]
+    assert len(generation.word_frames) == len(text.split())
+    assert edges == sorted(edges) and edges[-1] <= sum(map(len, generation.frames))
 
 
 def test_damaged_files_are_named(tmp_path):

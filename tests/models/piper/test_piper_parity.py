@@ -22,17 +22,19 @@ TEXT = "The old keeper of the lighthouse climbed the stairs, and lit the lamp."
 
 
 def generate(model, text, voice=0, seed=0, **options):
-    take = model.open(model.voices[voice], model.options(**options), seed).begin(text)
-    model.step([take])
-    assert take.finished
-    return take
+    generation = model.open(
+        model.description.voices[voice], model.description.options(**options), seed
+    ).begin(text)
+    model.step([generation])
+    assert generation.finished
+    return generation
 
 
 def agreement(model, peer, text=TEXT, voice=0, speed=1.0, **options):
     """Signal to error in decibels, with noise off and after one constant gain."""
-    row = model.voices[voice].speaker
-    take = generate(model, text, voice, noise_scale=0, noise_w=0, speed=speed, **options)
-    ours = model.decoder.decode(torch.cat(take.frames), speaker=row).double().numpy()
+    row = model.description.voices[voice].speaker
+    generation = generate(model, text, voice, noise_scale=0, noise_w=0, speed=speed, **options)
+    ours = model.decoder.decode(torch.cat(generation.frames), speaker=row).double().numpy()
     config = SynthesisConfig(row, peer.config.length_scale / speed, 0, 0)
     (theirs,) = [chunk.audio_float_array for chunk in peer.synthesize(text, config)]
     assert ours.shape == theirs.shape
@@ -51,7 +53,10 @@ def test_published_voices_agree(name):
 
 
 def test_text_that_is_not_normalised_reaches_espeak_as_typed(piper_model):
-    peer, text = PiperVoice.load(locate(piper_model.name)), "Plan A is (mostly) fine — for now."
+    peer, text = (
+        PiperVoice.load(locate(piper_model.description.name)),
+        "Plan A is (mostly) fine — for now.",
+    )
     assert agreement(piper_model, peer, text, normalize=False) >= 70
 
 
@@ -63,8 +68,13 @@ def many_speakers(tmp_path_factory):
 
 def test_every_speaker_of_another_language_agrees(many_speakers):
     model, peer = load_model(str(many_speakers), CPU), PiperVoice.load(many_speakers)
-    assert [voice.id.partition(":")[2] for voice in model.voices] == ["", "anna", "bernd", "carla"]
-    assert (model.sample_rate, model.voices[0].language) == (16_000, "de")
+    assert [voice.id.partition(":")[2] for voice in model.description.voices] == [
+        "",
+        "anna",
+        "bernd",
+        "carla",
+    ]
+    assert (model.description.sample_rate, model.description.voices[0].language) == (16_000, "de")
     for voice in (1, 2, 3):
         assert agreement(model, peer, "Über 21 Brücken führt der Weg.", voice) >= 70
 
@@ -114,7 +124,7 @@ def test_weights_are_found_whatever_their_names_and_order(many_speakers, tmp_pat
 
 def test_noise_has_pipers_strength(piper_model):
     onnxruntime.set_seed(0)  # read when a session is made
-    peer = PiperVoice.load(locate(piper_model.name))
+    peer = PiperVoice.load(locate(piper_model.description.name))
     text, config = "A short one.", SynthesisConfig(noise_w_scale=1.2, normalize_audio=False)
     theirs = [len(next(peer.synthesize(text, config)).audio_float_array) / 256 for _ in range(30)]
     ours = [len(generate(piper_model, text, seed=n, noise_w=1.2).frames[0]) for n in range(100)]
@@ -123,7 +133,7 @@ def test_noise_has_pipers_strength(piper_model):
 
 
 def test_word_times_are_pipers_phoneme_durations(piper_model):
-    peer = PiperVoice.load(locate(piper_model.name), include_alignments=True)
+    peer = PiperVoice.load(locate(piper_model.description.name), include_alignments=True)
     text = "Green frogs jump, slowly."
     (chunk,) = peer.synthesize(text, SynthesisConfig(noise_scale=0, noise_w_scale=0), True)
     edges = np.cumsum([0, *(a.num_samples // 256 for a in chunk.phoneme_alignments)])

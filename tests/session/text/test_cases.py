@@ -26,18 +26,18 @@ def letters(texts):
 @pytest.mark.parametrize("case", CASES, ids=lambda case: case["id"])
 def test_case_whole_by_character_and_in_fragments(case):
     text = case["text"]
-    pieces = cut(text)
-    assert cut(list(text)) == pieces
+    segments = cut(text)
+    assert cut(list(text)) == segments
     for seed in range(5):
-        assert cut(fragments(text, random.Random(seed))) == pieces
+        assert cut(fragments(text, random.Random(seed))) == segments
 
     reader = Reader(language="en-US")
-    said = " ".join(reader.read(piece.text).spoken for piece in pieces)
+    said = " ".join(reader.read(segment.text).spoken for segment in segments)
     if "spoken" in case:
         assert plain(said) in map(plain, case["spoken"])
     assert not set(plain(said).split()) & set(case.get("must_not_say", ()))
     if "segments" in case:
-        assert letters(piece.text for piece in pieces) == letters(case["segments"])
+        assert letters(segment.text for segment in segments) == letters(case["segments"])
     if case.get("expect") == "silence":
         assert not said.strip()
     if case["kind"] == "long":

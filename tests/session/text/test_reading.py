@@ -34,7 +34,7 @@ def test_markup_is_not_spoken(written, said, language):
     assert spoken(written, language) == said
 
 
-def test_an_address_longer_than_a_piece_is_not_spoken():
+def test_an_address_longer_than_a_segment_is_not_spoken():
     assert spoken(f"See [the map](https://example.com/{'x' * 900}) now.") == "See the map now."
 
 
@@ -111,7 +111,7 @@ def test_each_input_word_covers_its_spoken_words(words):
 def test_any_text_is_read_and_its_words_tile_what_is_spoken(text, language, normalize):
     lexicon = Pronunciations({"the word": "it", "x": "", "Word": "a b"})
     reader = Reader(language=language, normalize=normalize, pronunciations=lexicon, tags=TAGS)
-    for raw in [text, *(piece.text for piece in cut(text, max_chars=40))]:
+    for raw in [text, *(segment.text for segment in cut(text, max_chars=40))]:
         reading = reader.read(raw)
         assert not re.search(
             "[\x00-\x1f\x7f-\x9f\ud800-\udfff\U000f0000-\U0010fffd]", reading.spoken

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from texts import TAGS, awkward_text, cut, fragments
 
 from legato.session.text import segmenter as segmenter_module
-from legato.session.text.segmenter import Piece, Segmenter
+from legato.session.text.segmenter import Segmenter, SegmentText
 
 # "¦" marks each cut.
 CUTS = [
@@ -54,8 +54,8 @@ CUTS = [
 ]
 
 
-def texts(pieces):
-    return [piece.text for piece in pieces]
+def texts(segments):
+    return [segment.text for segment in segments]
 
 
 @pytest.mark.parametrize("marked", CUTS)
@@ -79,8 +79,10 @@ def test_hard_wraps_are_not_ends(width, line_end):
         "when Peter Orr still ran the clinic. Nobody there remembered Marta, although I had "
         "written twice before Christmas."
     )
-    pieces = cut(line_end.join(textwrap.wrap(prose, width)))
-    assert [piece.text.split() for piece in pieces] == [piece.text.split() for piece in cut(prose)]
+    segments = cut(line_end.join(textwrap.wrap(prose, width)))
+    assert [segment.text.split() for segment in segments] == [
+        segment.text.split() for segment in cut(prose)
+    ]
 
 
 @pytest.mark.parametrize(
@@ -90,7 +92,7 @@ def test_hard_wraps_are_not_ends(width, line_end):
 def test_a_plain_end_needs_one_more_character(sentence, needs):
     segmenter = Segmenter(language="en")
     assert segmenter.push(sentence) == []
-    assert [piece.text.strip() for piece in segmenter.push(needs)] == [sentence]
+    assert [segment.text.strip() for segment in segmenter.push(needs)] == [sentence]
 
 
 @pytest.mark.parametrize(
@@ -112,7 +114,7 @@ def test_a_plain_end_needs_one_more_character(sentence, needs):
 def test_idle_releases_a_finished_sentence(text):
     segmenter = Segmenter(language="en")
     assert segmenter.push(text) == []
-    assert segmenter.idle() == [Piece(text, ends_sentence=True)]
+    assert segmenter.idle() == [SegmentText(text, ends_sentence=True)]
     assert segmenter.buffered == 0
 
 
@@ -139,13 +141,13 @@ def test_idle_keeps_an_unfinished_sentence(text, rest):
     assert texts(segmenter.push(rest) + segmenter.flush()) == [text + rest]
 
 
-def test_eager_ends_only_the_first_piece_at_a_clause():
+def test_eager_ends_only_the_first_segment_at_a_clause():
     assert cut(
         "On May 3, 2031 at 9:30 we paid 1,250, then left, tired. Yes, we did.", eager=True
     ) == [
-        Piece("On May 3, 2031 at 9:30 we paid 1,250, ", ends_sentence=False),
-        Piece("then left, tired. ", ends_sentence=True),
-        Piece("Yes, we did.", ends_sentence=True),
+        SegmentText("On May 3, 2031 at 9:30 we paid 1,250, ", ends_sentence=False),
+        SegmentText("then left, tired. ", ends_sentence=True),
+        SegmentText("Yes, we did.", ends_sentence=True),
     ]
 
 
@@ -162,14 +164,14 @@ def test_eager_ends_only_the_first_piece_at_a_clause():
         "x" * 28 + "¦👨\u200d👩\u200d👧",
     ],
 )
-def test_an_overlong_piece_ends_at_the_best_place(marked):
-    pieces = cut(marked.replace("¦", ""), max_chars=30, tags=TAGS)
-    assert texts(pieces) == marked.split("¦")
-    assert not pieces[0].ends_sentence
+def test_an_overlong_segment_ends_at_the_best_place(marked):
+    segments = cut(marked.replace("¦", ""), max_chars=30, tags=TAGS)
+    assert texts(segments) == marked.split("¦")
+    assert not segments[0].ends_sentence
 
 
-def test_the_first_piece_has_its_own_limit():
-    lengths = [len(piece.text) for piece in cut("word " * 14, first_max_chars=10, max_chars=30)]
+def test_the_first_segment_has_its_own_limit():
+    lengths = [len(segment.text) for segment in cut("word " * 14, first_max_chars=10, max_chars=30)]
     assert lengths == [10, 30, 30]
 
 
@@ -208,25 +210,25 @@ def test_work_is_linear_in_endless_text(unit, monkeypatch):
     st.sampled_from(["en", "de", None]),
     st.integers(0, 99),
 )
-def test_any_fragments_give_the_same_pieces_and_lose_nothing(text, limit, eager, language, seed):
+def test_any_fragments_give_the_same_segments_and_lose_nothing(text, limit, eager, language, seed):
     text = text.encode("utf-8", "replace").decode()
     options = {"max_chars": limit, "eager": eager, "language": language, "tags": TAGS}
-    pieces = cut(text, **options)
-    assert "".join(texts(pieces)) == text
-    assert all(0 < len(piece.text) <= limit for piece in pieces)
-    assert cut(list(text), **options) == pieces
-    assert cut(fragments(text, random.Random(seed)), **options) == pieces
+    segments = cut(text, **options)
+    assert "".join(texts(segments)) == text
+    assert all(0 < len(segment.text) <= limit for segment in segments)
+    assert cut(list(text), **options) == segments
+    assert cut(fragments(text, random.Random(seed)), **options) == segments
 
 
 @settings(max_examples=40, deadline=None)
 @given(st.lists(st.tuples(awkward_text, st.sampled_from(["idle", "flush"])), max_size=4))
 def test_pauses_and_flushes_lose_nothing(steps):
-    segmenter, pieces, sent = Segmenter(max_chars=20, tags=TAGS), [], ""
+    segmenter, segments, sent = Segmenter(max_chars=20, tags=TAGS), [], ""
     for text, action in steps:
         sent += (text := text.encode("utf-8", "replace").decode())
-        pieces += segmenter.push(text) + getattr(segmenter, action)()
-    assert "".join(texts(pieces + segmenter.flush())) == sent
-    assert all(0 < len(piece.text) <= 20 for piece in pieces)
+        segments += segmenter.push(text) + getattr(segmenter, action)()
+    assert "".join(texts(segments + segmenter.flush())) == sent
+    assert all(0 < len(segment.text) <= 20 for segment in segments)
 
 
 @pytest.mark.parametrize(
@@ -234,4 +236,4 @@ def test_pauses_and_flushes_lose_nothing(steps):
     [("We can go ", False), ("If so,", False), ("It is 3.14", False), ('Ask the "Dr." ', True)],
 )
 def test_a_flush_in_mid_sentence_does_not_end_it(text, ended):
-    assert cut(text) == [Piece(text, ends_sentence=ended)]
+    assert cut(text) == [SegmentText(text, ends_sentence=ended)]

@@ -10,7 +10,7 @@ from legato.stream_server.bench import trace as trace_module
 from legato.stream_server.bench.load import Load, Run
 from legato.stream_server.bench.summary import summarize
 from legato.stream_server.bench.trace import Trace, Underrun
-from legato.stream_server.remote import Ready
+from legato.stream_server.client.remote import Ready
 
 SUBTYPES = {"pcm_s16le": "PCM_16", "pcm_f32le": "FLOAT", "mulaw": "ULAW", "alaw": "ALAW"}
 

@@ -8,8 +8,8 @@ from serving import running
 from tone import ToneModel, tone_service
 
 from legato.models import registry
-from legato.session import voice_file
-from legato.session.voices import VoiceStore
+from legato.session.voices import file as voice_file
+from legato.session.voices.store import VoiceStore
 from legato.stream_server.cli import main
 from legato.stream_server.config import ServerConfig
 

@@ -30,7 +30,7 @@ def _cramped():
 def _left_idle(server):
     yield server
     server.model.running.set()
-    wait_for(lambda: not server.service.active and not server.model.open_takes)
+    wait_for(lambda: not server.service.active and not server.model.open_generations)
 
 
 @pytest.fixture

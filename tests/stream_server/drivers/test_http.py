@@ -95,7 +95,7 @@ def test_a_disconnect_in_mid_body_stops_the_work(http, server, route):
         chunks = response.iter_bytes()
         assert next(chunks)
         assert server.service.active == 1
-    wait_for(lambda: not server.service.active and not server.model.open_takes)
+    wait_for(lambda: not server.service.active and not server.model.open_generations)
 
 
 def test_a_disconnect_before_any_audio_stops_the_work(server):

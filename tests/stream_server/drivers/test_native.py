@@ -150,7 +150,7 @@ def test_a_peer_that_is_not_reading_stalls_nobody_and_can_still_cancel(server):
         wait_until_stalled(server)
         assert speak(server.url, TEXT).text == TEXT
         native.send(type="cancel")
-        wait_for(lambda: not server.service.active and not server.model.open_takes)
+        wait_for(lambda: not server.service.active and not server.model.open_generations)
         old = Speech(early + native.until_type("cancelled"))
     assert old.of("cancelled")[0]["samples"] == len(old.audio) // 2
 
@@ -161,7 +161,7 @@ def test_a_disconnect_stops_the_work(server):
         say(native, "forever")
         native.until_type("segment")
         opened = server.service.stats.opened
-    wait_for(lambda: not server.service.active and not server.model.open_takes)
+    wait_for(lambda: not server.service.active and not server.model.open_generations)
     assert server.service.stats.opened == opened
 
 

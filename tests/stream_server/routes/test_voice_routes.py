@@ -14,7 +14,7 @@ from recordings import hum, saved, wav
 from serving import running
 from tone import ToneModel, tone_service
 
-from legato.session.voices import VoiceStore
+from legato.session.voices.store import VoiceStore
 from legato.stream_server.client import BlockingClient
 from legato.stream_server.config import Limits, ServerConfig
 from legato.stream_server.routes.voices import MAX_UPLOADS

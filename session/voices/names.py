@@ -4,7 +4,7 @@ import unicodedata
 
 import regex
 
-from ..errors import BadOptionError
+from ...errors import BadOptionError
 
 MAX_NAME_CHARS = 64
 MAX_TRANSCRIPT_CHARS = 2_000

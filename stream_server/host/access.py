@@ -8,9 +8,9 @@ from urllib.parse import urlsplit
 
 from starlette.requests import HTTPConnection
 
-from ..errors import UnauthorizedError
-from .config import ServerConfig
-from .failures import ForbiddenError
+from ...errors import UnauthorizedError
+from ..config import ServerConfig
+from ..failures import ForbiddenError
 
 
 def check_access(connection: HTTPConnection, config: ServerConfig) -> None:

@@ -7,14 +7,15 @@ import torch
 from torch import Tensor
 
 from ...errors import GenerationError, LegatoError, TooLargeError
-from ..base import Reference, Speaker, Take
+from ..base import Generation, Narrator
+from ..description import Reference
 from .canvas import Canvas
 from .clips import CLIP_RMS
 from .length import DEFAULT_PACE, estimate_frames, pace_of
 from .network import Network
 from .options import OmniVoiceOptions
 from .packing import PASS_TOKENS, room
-from .prompt import Prompter, with_end_mark
+from .prompt import Layout, with_end_mark
 from .shaping import Fader, SilenceTrimmer
 
 MAX_FRAMES = 750  # 30 s: the model's authors split whatever is longer
@@ -30,13 +31,13 @@ class _Example:
     codes: Tensor
 
 
-class OmniVoiceSpeaker(Speaker):
+class OmniVoiceNarrator(Narrator[str]):
     """With no clone, the first seconds spoken become the reference for all the rest."""
 
     def __init__(
         self,
         network: Network,
-        prompter: Prompter,
+        prompter: Layout,
         clone: Reference | None,
         options: OmniVoiceOptions,
         seed: int,
@@ -54,12 +55,14 @@ class OmniVoiceSpeaker(Speaker):
         self._pace = DEFAULT_PACE
         self._gain = 1.0
         if clone is not None:
-            self._example = _Example(with_end_mark(clone.transcript or ""), clone.codes)
+            self._example = _Example(
+                with_end_mark(clone.transcript or ""), torch.from_numpy(clone.codes)
+            )
             self._pace = pace_of(self._example.transcript, len(clone.codes))
             self._gain = min(1.0, clone.rms / CLIP_RMS)
 
-    def begin(self, spoken: str) -> "OmniVoiceTake":
-        return OmniVoiceTake(self, spoken, self._gain, self._sample_rate)
+    def begin(self, spoken: str) -> "OmniVoiceGeneration":
+        return OmniVoiceGeneration(self, spoken, self._gain, self._sample_rate)
 
     def canvas(self, text: str) -> Canvas | None:
         """A masked canvas for ``text``, unless that is too long for one."""
@@ -91,14 +94,14 @@ class OmniVoiceSpeaker(Speaker):
         return codes
 
 
-class OmniVoiceTake(Take):
+class OmniVoiceGeneration(Generation):
     """Nearly always one canvas. Slow or dense text takes several, one after another."""
 
     def __init__(
-        self, speaker: OmniVoiceSpeaker, spoken: str, gain: float, sample_rate: int
+        self, narrator: OmniVoiceNarrator, spoken: str, gain: float, sample_rate: int
     ) -> None:
         super().__init__()
-        self._speaker = speaker
+        self._narrator = narrator
         self._gain = gain
         self._trimmer, self._fader = SilenceTrimmer(sample_rate), Fader(sample_rate)
         self._parts = [spoken]
@@ -110,7 +113,7 @@ class OmniVoiceTake(Take):
             return
         cells, self.canvas = self.canvas.result, None
         try:
-            self.frames.append(self._speaker.accept(self._parts.pop(0), cells))
+            self.frames.append(self._narrator.accept(self._parts.pop(0), cells))
             self.finished = not self._parts
             if self._parts:
                 self.canvas = self._next_canvas()
@@ -125,7 +128,7 @@ class OmniVoiceTake(Take):
         self.canvas = None
 
     def _next_canvas(self) -> Canvas:
-        while (canvas := self._speaker.canvas(self._parts[0])) is None:
+        while (canvas := self._narrator.canvas(self._parts[0])) is None:
             self._parts[:1] = _halves(self._parts[0])
         return canvas
 

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from ...session.events import Event
 from ..client import Client
-from ..remote import Option
+from ..client.remote import Option
 
 if TYPE_CHECKING:
     from ...session.service import Service

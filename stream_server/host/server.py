@@ -14,11 +14,11 @@ import anyio.to_thread
 import uvicorn
 from uvicorn.protocols.http.h11_impl import H11Protocol
 
-from ..session.service import Service
+from ...session.service import Service
+from ..config import ServerConfig
+from ..drivers.wyoming import serve_wyoming
 from .access import is_loopback
 from .app import create_app
-from .config import ServerConfig
-from .drivers.wyoming import serve_wyoming
 from .listener import has_undelivered, listen, url_of
 
 log = logging.getLogger(__name__)

@@ -9,9 +9,9 @@ from urllib.parse import SplitResult, parse_qsl, urlencode, urlsplit, urlunsplit
 
 from websockets.exceptions import InvalidStatus
 
-from .. import errors
-from ..errors import BadInputError, BadOptionError, LegatoError, UnknownVoiceError
-from ..session.events import Done, Segment, Word, Words
+from ... import errors
+from ...errors import BadInputError, BadOptionError, LegatoError, UnknownVoiceError
+from ...session.events import Done, Segment, Word, Words
 
 Option: TypeAlias = str | float | bool | None
 

@@ -16,7 +16,7 @@ from starlette.datastructures import Headers, MutableHeaders
 from starlette.routing import BaseRoute
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from .policy import find_route, policy_of
+from ..route_rules import find_route, rules_of
 
 LogFormat: TypeAlias = Literal["text", "json"]
 
@@ -97,9 +97,9 @@ class RequestLog:
         try:
             await self._app(scope, receive, send_with_id)
         finally:
-            policy = policy_of(route)
+            rules = rules_of(route)
             # Probes, scrapes and the page's files would drown the rest.
-            level = logging.DEBUG if policy.vital or policy.public else logging.INFO
+            level = logging.DEBUG if rules.vital or rules.public else logging.INFO
             fields = _summary(scope, route, status, time.monotonic() - started)
             log.log(level, "request", extra={"fields": fields})
 

@@ -11,17 +11,17 @@ from starlette.routing import BaseRoute
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from starlette.websockets import WebSocket, WebSocketDisconnect
 
-from ..errors import BadMessageError, LegatoError, OverloadedError, TooLargeError
+from ...errors import BadMessageError, LegatoError, OverloadedError, TooLargeError
+from ..config import Limits, ServerConfig
+from ..failures import close_code_of, error_response
+from ..route_rules import RouteRules, find_route, rules_of
 from .access import check_access
-from .config import Limits, ServerConfig
-from .failures import close_code_of, error_response
 from .metrics import Metrics
-from .policy import Policy, find_route, policy_of
 
 log = logging.getLogger(__name__)
 
 
-class Gate:
+class Guard:
     """ASGI middleware. It also answers any error that a route raises before it has replied."""
 
     def __init__(
@@ -38,7 +38,7 @@ class Gate:
         if scope["type"] == "lifespan":
             await self._app(scope, receive, send)
             return
-        policy = policy_of(find_route(self._routes, scope))
+        rules = rules_of(find_route(self._routes, scope))
         replied = False
 
         async def watched_send(message: Message) -> None:
@@ -47,7 +47,7 @@ class Gate:
             await send(message)
 
         try:
-            await self._enter(policy, scope, receive, watched_send)
+            await self._enter(rules, scope, receive, watched_send)
         except (ClientDisconnect, WebSocketDisconnect):
             pass
         except Exception as fault:
@@ -56,15 +56,15 @@ class Gate:
             scope["state"]["error"] = code
             if replied:
                 raise  # The server aborts the connection, the only signal that is left.
-            await _refuse(_as_legato_error(fault), policy, scope, receive, send)
+            await _refuse(_as_legato_error(fault), rules, scope, receive, send)
 
-    async def _enter(self, policy: Policy, scope: Scope, receive: Receive, send: Send) -> None:
+    async def _enter(self, rules: RouteRules, scope: Scope, receive: Receive, send: Send) -> None:
         connection = HTTPConnection(scope)
-        if not policy.public:
+        if not rules.public:
             check_access(connection, self._config)
         if scope["type"] == "http":
-            receive = _Body(connection, receive, self._config.limits, policy).receive
-        if policy.vital:
+            receive = _Body(connection, receive, self._config.limits, rules).receive
+        if rules.vital:
             await self._app(scope, receive, send)
         else:
             with self._slot():
@@ -89,11 +89,11 @@ class _Body:
     """Holds a request body to its limits as it arrives: a chunked one declares no length."""
 
     def __init__(
-        self, connection: HTTPConnection, receive: Receive, limits: Limits, policy: Policy
+        self, connection: HTTPConnection, receive: Receive, limits: Limits, rules: RouteRules
     ) -> None:
         self._receive = receive
-        self._limit = limits.upload_bytes if policy.upload else limits.body_bytes
-        self._flag = "--max-upload-bytes" if policy.upload else "--max-body-bytes"
+        self._limit = limits.upload_bytes if rules.upload else limits.body_bytes
+        self._flag = "--max-upload-bytes" if rules.upload else "--max-body-bytes"
         self._idle_seconds = limits.idle_seconds
         self._size = 0
         self._complete = False
@@ -126,17 +126,17 @@ def _as_legato_error(fault: Exception) -> LegatoError:
 
 
 async def _refuse(
-    error: LegatoError, policy: Policy, scope: Scope, receive: Receive, send: Send
+    error: LegatoError, rules: RouteRules, scope: Scope, receive: Receive, send: Send
 ) -> None:
-    response = error_response(error, policy.error_shape)
+    response = error_response(error, rules.error_shape)
     if scope["type"] == "http":
         await response(scope, receive, send)
         return
     websocket = WebSocket(scope, receive, send)
     with suppress(WebSocketDisconnect, OSError):
-        if policy.refuse_in_band:
+        if rules.refuse_in_band:
             await websocket.accept()
-            await websocket.send_text(json.dumps(policy.error_shape(error)))
+            await websocket.send_text(json.dumps(rules.error_shape(error)))
             await websocket.close(close_code_of(error), error.code)
         else:
             await websocket.send_denial_response(response)

@@ -20,15 +20,15 @@ class Scaling:
 
 
 @dataclass(frozen=True, slots=True)
-class Plan:
+class Sizing:
     threads: int
     gpus: int
     max_replicas: int
 
 
-def plan_replicas(
+def size_replicas(
     resources: Mapping[str, float], scaling: Scaling, device: str, threads: int | None
-) -> Plan:
+) -> Sizing:
     """One replica for each GPU if there are any to use, else for each group of cores."""
     cpus, gpus = int(resources.get("CPU", 0)), int(resources.get("GPU", 0))
     on_gpu = device.startswith("cuda") or (device == "auto" and gpus > 0)
@@ -43,4 +43,4 @@ def plan_replicas(
         )
     if scaling.max_replicas is not None and scaling.max_replicas < scaling.min_replicas:
         raise ClusterError("--max-replicas is below --min-replicas")
-    return Plan(threads, int(on_gpu), scaling.max_replicas or room)
+    return Sizing(threads, int(on_gpu), scaling.max_replicas or room)

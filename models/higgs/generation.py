@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from ...errors import GenerationError
-from ..base import Take
+from ..base import Generation
 from .prompt import Prompt
 from .rows import Ints, Rules, Sign
 from .silence import SilenceLimit
@@ -17,7 +17,7 @@ from .silence import SilenceLimit
 _LONGEST_BLOCK, _FRAMES_BEFORE_BLOCK = 12, 16
 
 
-class HiggsTake(Take):
+class HiggsGeneration(Generation):
     def __init__(
         self,
         prompt: Prompt,
@@ -26,7 +26,7 @@ class HiggsTake(Take):
         settings: tuple[float, float, float],
         key: int,
         silence: SilenceLimit,
-        release: Callable[["HiggsTake"], None],
+        release: Callable[["HiggsGeneration"], None],
     ) -> None:
         super().__init__()
         self.prompt, self.settings, self.key = prompt, settings, key

@@ -1,10 +1,4 @@
-"""The Python client for ``/v1/stream``, as asyncio and as blocking calls. It imports no torch.
-
-async with Client("http://127.0.0.1:8000", speed=1.1) as client:
-    async for event in client.speak(tokens):
-        if isinstance(event, Audio):
-            play(event.data)
-"""
+"""The asyncio client, and the blocking one that wraps it."""
 
 import asyncio
 import json
@@ -16,8 +10,9 @@ import anyio.from_thread
 from websockets.asyncio.client import ClientConnection, connect
 from websockets.exceptions import ConnectionClosed, WebSocketException
 
-from ..errors import LegatoError
-from ..session.events import Audio, Done, Segment, Word, Words
+from ...errors import LegatoError
+from ...session.events import Audio, Done, Segment, Words
+from ..threads import on_daemon_thread
 from .remote import (
     Address,
     ConnectionFailedError,
@@ -27,20 +22,6 @@ from .remote import (
     parse_event,
     parse_greeting,
 )
-from .threads import on_daemon_thread
-
-__all__ = [
-    "Audio",
-    "BlockingClient",
-    "Client",
-    "ConnectionFailedError",
-    "Done",
-    "Event",
-    "Ready",
-    "Segment",
-    "Word",
-    "Words",
-]
 
 Event: TypeAlias = Segment | Words | Audio | Done
 Text: TypeAlias = str | Iterable[str] | AsyncIterable[str]

@@ -8,12 +8,12 @@ from typing import get_args
 import torch
 from torch import Tensor
 
-from ..codecs.audio.formats import AudioFormat
-from ..codecs.decoder import Decoder, DecoderKind
-from ..errors import BadInputError, GenerationError
-from .events import Audio, Done
-from .part import Recording
-from .service import Service
+from ...codecs.audio.formats import AudioFormat
+from ...codecs.decoder import Decoder, DecoderKind
+from ...errors import BadInputError, GenerationError
+from ..events import Audio, Done
+from ..part import Recording
+from ..service import Service
 
 # What a back end whose sums are not in a fixed order may differ by, as a share of the peak.
 ROUNDING = 1e-5
@@ -57,7 +57,7 @@ async def check(service: Service, text: str, options: Mapping[str, object]) -> R
         raise BadInputError("the model spoke nothing; give a text with words in it")
     decoder = settings.model.decoder
     return Report(
-        model=settings.model.name,
+        model=settings.model.description.name,
         voice=settings.voice,
         backend=f"{decoder.backend.name} on {decoder.device}",
         format=settings.format,

@@ -5,8 +5,8 @@ import ssl
 import sys
 from asyncio import WriteTransport
 
-from ..errors import LegatoError
-from .config import ServerConfig
+from ...errors import LegatoError
+from ..config import ServerConfig
 
 # Left to itself the kernel takes megabytes, minutes of speech, for a client that reads nothing,
 # and a cancel queues behind them. This much still carries 48 kHz floats over a 200 ms round trip.

@@ -20,12 +20,13 @@ import platformdirs
 import soxr
 from filelock import FileLock
 
-from ..errors import BadOptionError, LegatoError, UnknownVoiceError
-from . import voice_file, voice_names
-from .voice_file import Description, UnreadableVoiceError, VoiceFile
+from ...errors import BadOptionError, LegatoError, UnknownVoiceError
+from ...models.description import Reference
+from . import file, names
+from .file import About, UnreadableVoiceError, VoiceFile
 
 if TYPE_CHECKING:  # Listing and deleting do not wait for torch to load.
-    from ..models.base import Cloner, Reference
+    from ...models.base import Cloner
 
 log = logging.getLogger(__name__)
 
@@ -78,16 +79,16 @@ class VoiceStore:
         reserved: Iterable[str] = (),
     ) -> StoredVoice:
         """Keep a recording, encoded for ``cloners``. ``reserved`` are the built-in voices' ids."""
-        from ..codecs.audio.clips import read_clip  # loads FFmpeg
+        from ...codecs.audio.clips import read_clip  # loads FFmpeg
 
-        name, transcript = voice_names.clean_name(name), voice_names.clean_transcript(transcript)
+        name, transcript = names.clean_name(name), names.clean_transcript(transcript)
         path = self._path(name)
         assert path is not None
-        if path.stem in map(voice_names.voice_id, reserved):
+        if path.stem in map(names.voice_id, reserved):
             raise BadOptionError("name", f"{name!r} is a built-in voice; choose another name")
         _check_free(path)
         audio = read_clip(clip, _SAMPLE_RATE)
-        description = Description(
+        description = About(
             name=name,
             transcript=transcript,
             sample_rate=_SAMPLE_RATE,
@@ -100,7 +101,7 @@ class VoiceStore:
                 voice = _with_codes(voice, cloner)
         with self._changing():
             _check_free(path)
-            voice_file.write(path, voice)
+            file.write(path, voice)
         return _stored(path, description)
 
     def delete(self, voice: str) -> None:
@@ -108,10 +109,10 @@ class VoiceStore:
         path, _ = self._existing(voice)
         with self._changing():
             self._existing(voice)
-            voice_file.remove(path)
+            file.remove(path)
         self._reference.cache_clear()
 
-    def reference(self, voice: str, cloner: "Cloner") -> "Reference":
+    def reference(self, voice: str, cloner: "Cloner") -> Reference:
         """The voice as ``cloner`` encodes it. Codes that it lacks are made once, and kept."""
         path, stamp = self._existing(voice)
         try:
@@ -130,7 +131,7 @@ class VoiceStore:
         return [voice for voice in found if isinstance(voice, StoredVoice)]
 
     def _path(self, voice: str) -> Path | None:
-        voice_id = voice_names.voice_id(voice)
+        voice_id = names.voice_id(voice)
         return self.folder / (voice_id + _SUFFIX) if voice_id else None
 
     def _existing(self, voice: str) -> tuple[Path, _Stamp]:
@@ -141,29 +142,25 @@ class VoiceStore:
             f"there is no {voice!r:.80}; GET /v1/voices or `legato voices list` gives the ids"
         )
 
-    def _load_reference(self, path: Path, _: _Stamp, cloner: "Cloner") -> "Reference":
-        import torch
-
-        from ..models.base import Reference
-
-        voice = voice_file.read(path)
+    def _load_reference(self, path: Path, _: _Stamp, cloner: "Cloner") -> Reference:
+        voice = file.read(path)
         if cloner.recipe not in voice.codes:
             voice = self._encode_stored(path, cloner)
-        codes = torch.from_numpy(voice.codes[cloner.recipe].astype(np.int64))
+        codes = voice.codes[cloner.recipe].astype(np.int64)
         about = voice.description
         return Reference(voice.digest(cloner.recipe), codes, about.transcript, about.rms)
 
     def _encode_stored(self, path: Path, cloner: "Cloner") -> VoiceFile:
         with self._encoding:
             stamp = _stamp(path)
-            voice = voice_file.read(path)
+            voice = file.read(path)
             if cloner.recipe in voice.codes:  # made while this thread waited
                 return voice
             voice = _with_codes(voice, cloner)
             try:
                 with self._changing():
                     if _stamp(path) == stamp:  # Else a deleted or replaced voice would come back.
-                        voice_file.write(path, voice)
+                        file.write(path, voice)
             except LegatoError as error:
                 log.warning("voice %r will be encoded again after a restart: %s", path.stem, error)
             return voice
@@ -193,15 +190,15 @@ def _stamp(path: Path) -> _Stamp | None:
 def _describe(path: Path, _: _Stamp) -> StoredVoice | str:
     """The voice in a file, or why there is none."""
     try:
-        if voice_names.voice_id(path.stem) != path.stem:
+        if names.voice_id(path.stem) != path.stem:
             raise UnreadableVoiceError("its name is not an id; use lower-case words and hyphens")
-        return _stored(path, voice_file.read_description(path))
+        return _stored(path, file.read_about(path))
     except UnreadableVoiceError as error:
         log.warning("skipping %r: %s", str(path), error)
         return str(error)
 
 
-def _stored(path: Path, description: Description) -> StoredVoice:
+def _stored(path: Path, description: About) -> StoredVoice:
     return StoredVoice(path.stem, description.name, description.transcript, description.seconds)
 
 

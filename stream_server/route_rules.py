@@ -1,4 +1,4 @@
-"""What a route tells the gate about itself. A route that says nothing is fully guarded."""
+"""What a route tells the guard about itself. A route that says nothing is fully guarded."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -10,12 +10,12 @@ from starlette.types import Scope
 from .failures import ErrorShape, error_body
 
 RouteT = TypeVar("RouteT", bound=BaseRoute)
-_ATTRIBUTE = "legato_policy"
+_ATTRIBUTE = "legato_rules"
 
 
 @dataclass(frozen=True, slots=True)
-class Policy:
-    """Use as ``Policy(error_shape=...).on(Route(...))``."""
+class RouteRules:
+    """Use as ``RouteRules(error_shape=...).on(Route(...))``."""
 
     error_shape: ErrorShape = error_body
     # Refuse a websocket by accepting it, sending the error and closing: browsers cannot read
@@ -45,5 +45,5 @@ def find_route(routes: Iterable[BaseRoute], scope: Scope) -> BaseRoute | None:
     return partial
 
 
-def policy_of(route: BaseRoute | None) -> Policy:
-    return getattr(route, _ATTRIBUTE, Policy())
+def rules_of(route: BaseRoute | None) -> RouteRules:
+    return getattr(route, _ATTRIBUTE, RouteRules())

@@ -7,13 +7,13 @@ import numpy as np
 from anyio import to_thread
 from torch import Tensor
 
-from ..codecs.audio.pcm import Samples
-from ..codecs.decoder import Decoder, DecoderKind
-from ..errors import BadInputError, GenerationError, TooLargeError
-from .events import Audio
-from .part import Recording
-from .service import Service
-from .settings import Settings
+from ...codecs.audio.pcm import Samples
+from ...codecs.decoder import Decoder, DecoderKind
+from ...errors import BadInputError, GenerationError, TooLargeError
+from ..events import Audio
+from ..part import Recording
+from ..service import Service
+from ..settings import Settings
 
 MAX_CHARS = 200
 MAX_SECONDS = 20
@@ -35,7 +35,7 @@ async def decode_both_ways(service: Service, settings: Settings, text: str) -> D
     """Generate ``text`` as any stream would, then decode it. A cancel stops it within a chunk."""
     recordings = await _record(service, settings, text)
     decoder = settings.model.decoder
-    size = max(1, round(CHUNK_SECONDS * settings.model.sample_rate / decoder.hop))
+    size = max(1, round(CHUNK_SECONDS * settings.model.description.sample_rate / decoder.hop))
     whole: list[Samples] = []
     usual: list[Samples] = []
     exact: list[Samples] = []

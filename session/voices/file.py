@@ -2,7 +2,7 @@
 
 Version 1 is a safetensors file. Its tensors are ``audio`` (mono float32) and one
 ``codes/<recipe>`` (int32 [frames, codebooks]) for each way the audio has been encoded. Its
-metadata is ``format``, ``version``, and ``voice``: the JSON of a ``Description``. ``sha256``
+metadata is ``format``, ``version``, and ``voice``: the JSON of an ``About``. ``sha256``
 covers that JSON and the tensors.
 """
 
@@ -21,7 +21,7 @@ from numpy.typing import NDArray
 from pydantic import BaseModel, ConfigDict, PositiveInt, ValidationError
 from safetensors import SafetensorError, safe_open
 
-from ..codecs.audio.pcm import Samples
+from ...codecs.audio.pcm import Samples
 
 _FORMAT, _VERSION = "legato-voice", 1
 _CODES = "codes/"
@@ -32,7 +32,7 @@ class UnreadableVoiceError(Exception):
     """The message says what is wrong with the file and what to do."""
 
 
-class Description(BaseModel):
+class About(BaseModel):
     """What is known of a voice without reading its tensors."""
 
     model_config = ConfigDict(frozen=True, allow_inf_nan=False)
@@ -46,7 +46,7 @@ class Description(BaseModel):
 
 @dataclass(frozen=True, slots=True, eq=False)
 class VoiceFile:
-    description: Description
+    description: About
     audio: Samples
     codes: Mapping[str, NDArray[np.int32]]  # by recipe
 
@@ -55,9 +55,9 @@ class VoiceFile:
         return _digest(self.description.model_dump_json(), {recipe: self.codes[recipe]})
 
 
-def read_description(path: Path) -> Description:
+def read_about(path: Path) -> About:
     with _opened(path) as file:
-        return Description.model_validate_json(file.metadata()["voice"])
+        return About.model_validate_json(file.metadata()["voice"])
 
 
 def read(path: Path) -> VoiceFile:
@@ -69,7 +69,7 @@ def read(path: Path) -> VoiceFile:
             raise _damaged()
         audio = tensors.pop("audio")
         codes = {name.removeprefix(_CODES): codes for name, codes in tensors.items()}
-        return VoiceFile(Description.model_validate_json(metadata["voice"]), audio, codes)
+        return VoiceFile(About.model_validate_json(metadata["voice"]), audio, codes)
 
 
 def write(path: Path, voice: VoiceFile) -> None:

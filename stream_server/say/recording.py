@@ -11,7 +11,7 @@ from ...errors import BadInputError
 from ...session.events import Audio, Done, Segment
 from .sink import Sink
 from .source import Source
-from .speakers import Speech
+from .speech import Speech
 
 _OPUS_RATE = 48_000
 

@@ -1,4 +1,4 @@
-"""The ASGI app: every route, behind one gate."""
+"""The ASGI app: every route, behind one guard."""
 
 from starlette.applications import Starlette
 from starlette.middleware import Middleware
@@ -8,15 +8,15 @@ from starlette.responses import Response
 from starlette.routing import BaseRoute, WebSocketRoute
 from starlette.types import Receive, Scope, Send
 
-from ..errors import BadMessageError
-from ..session.service import Service
-from .config import ServerConfig
-from .failures import BadMethodError, NotFoundError
-from .gate import Gate
+from ...errors import BadMessageError
+from ...session.service import Service
+from ..config import ServerConfig
+from ..failures import BadMethodError, NotFoundError
+from ..route_rules import find_route
+from ..routes import operations, page, speech, voices
+from .guard import Guard
 from .logs import RequestLog
 from .metrics import Metrics
-from .policy import find_route
-from .routes import operations, page, speech, voices
 
 
 def create_app(service: Service, config: ServerConfig = ServerConfig()) -> Starlette:  # noqa: B008
@@ -27,7 +27,7 @@ def create_app(service: Service, config: ServerConfig = ServerConfig()) -> Starl
         routes=routes,
         middleware=[
             Middleware(RequestLog, routes),
-            # Outside the gate: a preflight carries no key, and a page must be able to read a 401.
+            # Outside the guard: a preflight carries no key, and a page must be able to read a 401.
             Middleware(
                 CORSMiddleware,
                 allow_origins=config.allowed_origins,
@@ -35,7 +35,7 @@ def create_app(service: Service, config: ServerConfig = ServerConfig()) -> Starl
                 allow_headers=["*"],
                 expose_headers=["*"],
             ),
-            Middleware(Gate, routes, config, metrics),
+            Middleware(Guard, routes, config, metrics),
         ],
         exception_handlers={405: _bad_method},
     )

@@ -1,0 +1,92 @@
+"""A model as a front end knows it. Nothing here, or in a family's text side, imports torch.
+
+All of it may be pickled, since front ends can be other processes.
+"""
+
+import re
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, Generic, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import BaseModel, ConfigDict, Field
+
+
+@dataclass(frozen=True, slots=True)
+class Voice:
+    """A voice that comes with a model."""
+
+    id: str
+    name: str
+    language: str | None = None  # such as "en-US"; None if the model speaks many
+    speaker: int = 0  # the row of the decoder's per-speaker biases
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Reference:
+    """A cloned voice, as one model's ``Cloner`` encoded it."""
+
+    key: str  # changes whenever the content does, so caches may be keyed by it
+    codes: NDArray[np.int64]  # [frames, codebooks]
+    transcript: str | None
+    rms: float  # of the clip as it was given
+
+
+class ModelOptions(BaseModel):
+    """The options every family takes. A family subclasses this to add its own."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+    speed: float = Field(default=1.0, ge=0.25, le=4.0)
+    seed: int | None = Field(default=None, ge=0, lt=2**63)
+    # Off, text is neither reworded by the session nor respelled by the model.
+    normalize: bool = True
+
+
+PromptT_co = TypeVar("PromptT_co", covariant=True)
+
+
+class Prompter(ABC, Generic[PromptT_co]):
+    """One utterance's text side. It is called on worker threads, one call at a time."""
+
+    @abstractmethod
+    def prompt(self, spoken: str) -> PromptT_co | None:
+        """What the next segment is generated from, or ``None`` if it has nothing to say.
+
+        A prompt is a frozen value of numbers and arrays, and holds no text.
+        """
+
+
+@dataclass(frozen=True, slots=True, eq=False, kw_only=True)
+class Description:
+    """All that can be known of a model without its weights. Its first voice is its default."""
+
+    name: str
+    sample_rate: int
+    # Samples in a frame.
+    hop: int
+    voices: Sequence[Voice]
+    options: type[ModelOptions]
+    # Takes a voice and checked ``options``. It is quick, and raises if they do not go together.
+    prompter: Callable[[Voice | Reference, Any], Prompter[Any]]
+    # That of the model's ``Cloner``, if it has one.
+    recipe: str | None = None
+    # Control tags that pass through text clean-up untouched.
+    tags: re.Pattern[str] | None = None
+    # Seconds of silence that the session puts between sentences.
+    pause: float = 0.0
+    # The longest segment, and the longest first segment, in characters.
+    segment_chars: int = 300
+    first_segment_chars: int = 300
+
+
+class Verbatim(Prompter[str]):
+    """Leaves the text to a family's narrator."""
+
+    def __init__(self, voice: Voice | Reference, options: ModelOptions) -> None:
+        pass
+
+    def prompt(self, spoken: str) -> str:
+        return spoken

@@ -1,0 +1,1 @@
+"""Ways to see and hear that the stream equals the one-shot decode."""

@@ -1,0 +1,1 @@
+"""Cloned voices, as they are named and stored."""
