@@ -44,7 +44,8 @@ class Script:
             return None
         if self._channel.has_text:
             return 0.0
-        return self._channel.last_text_at + self._idle_seconds if self._may_release else None
+        pause = self._idle_seconds * self._segmenter.patience
+        return self._channel.last_text_at + pause if self._may_release else None
 
     def advance(self, now: float) -> None:
         """Do a bounded amount of work towards having something in ``upcoming``."""

@@ -28,6 +28,9 @@ _CLAUSE_END = regex.compile(r"(?r)(?<=\D[,;:]\s|\s[-–]\s|[—，、；：،؛]
 _WORD_ENDS = (regex.compile(r"(?r)(?<=[^\d\s]\s+)"), regex.compile(r"(?r)(?<=\s)"))
 _ENDED = regex.compile(rf"(?r)[\p{{Sentence_Terminal}}…{LINE_BREAKS}][^\p{{L}}\p{{N}},]*")
 _GRAPHEME = regex.compile(r"\X")
+# A dot that may be a decimal point, unless the number is whole already: $18.40, 9:30, 555-0142.
+_OPEN_NUMBER = regex.compile(r"(?r)\d\.(?<!(?:\p{Sc}[\d,]+\.\d\d|:\d\d|-\d{4}|\s(?:19|20)\d\d)\.)")
+_NUMBER_PATIENCE = 4.0
 
 
 @dataclass(frozen=True, slots=True)
@@ -72,6 +75,11 @@ class Segmenter:
     def buffered(self) -> int:
         """Characters pushed and not yet given back."""
         return len(self._text) + len(self._half_pair)
+
+    @property
+    def patience(self) -> float:
+        """How many times the usual pause to wait before ``idle``: "$18." may go on as "40"."""
+        return _NUMBER_PATIENCE if _OPEN_NUMBER.match(self._text) else 1.0
 
     def push(self, fragment: str) -> list[SegmentText]:
         """Add text, and return the segments that it completes."""

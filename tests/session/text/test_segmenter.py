@@ -141,6 +141,19 @@ def test_idle_keeps_an_unfinished_sentence(text, rest):
     assert texts(segmenter.push(rest) + segmenter.flush()) == [text + rest]
 
 
+@pytest.mark.parametrize(
+    ("text", "longer"),
+    [
+        *[(text, True) for text in ("It is $18.", "Pi is 3.", "Pay $1,999.", "Ping 192.168.")],
+        *[(text, False) for text in ("", "Done.", "It is $18.40.", "At 9:30.", "Born in 1974.")],
+    ],
+)
+def test_a_stall_inside_a_number_is_given_longer(text, longer):
+    segmenter = Segmenter(language="en")
+    segmenter.push(text)
+    assert segmenter.patience >= 3 if longer else segmenter.patience == 1
+
+
 def test_eager_ends_only_the_first_segment_at_a_clause():
     assert cut(
         "On May 3, 2031 at 9:30 we paid 1,250, then left, tired. Yes, we did.", eager=True
