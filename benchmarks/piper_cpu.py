@@ -12,7 +12,7 @@ from harness import piper_tts, served
 from load_tools import PARAGRAPH, Targets
 
 from legato.codecs.device import usable_cores
-from legato.models.piper.model import PiperModel
+from legato.models.piper.model import PAUSE
 from legato.models.registry import DEFAULT_MODEL
 from legato.stream_server.client import Audio, Client, Segment
 
@@ -47,7 +47,7 @@ async def time_legato(client, text):
             seconds += event.samples / client.ready.sample_rate
             first = now if first is None and seconds >= FIRST_SECONDS else first
     # Silence between sentences costs nothing to make, so it does not count.
-    return first, (seconds - pauses * PiperModel.pause) / now, gap
+    return first, (seconds - pauses * PAUSE) / now, gap
 
 
 async def take_turns(client, peer, text, rounds):

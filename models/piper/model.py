@@ -1,12 +1,12 @@
 """Piper as a model family: one step turns a whole segment into latent frames."""
 
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import torch
 from piper.config import PiperConfig
-from pydantic import Field
 from torch import Tensor
 
 from ...codecs.decoder import Decoder
@@ -15,14 +15,17 @@ from ...codecs.sentence import Floats
 from ...codecs.weights import read_json
 from ...errors import ModelError
 from ..base import Generation, Model, Narrator, Placement, Progress
-from ..description import Description, ModelOptions, Reference, Verbatim, Voice
+from ..description import Description, Reference, Voice
 from .durations import DurationPredictor
 from .encoder import TextEncoder
 from .files import config_path
-from .phonemes import Phonemizer, Sentence
+from .options import PiperOptions
+from .prompter import PiperPrompter, Prompt
 from .reader import read_vits
 from .stack import describe
 
+# Seconds between sentences.
+PAUSE = 0.15
 # The longest that one phoneme is held, about three seconds. Strong noise can ask for hours.
 _MOST_FRAMES = 256
 # Digits, because espeak-ng reads them in every language.
@@ -32,17 +35,10 @@ _MOST_GAIN = 4.0
 _NORMAL_QUANTILES = torch.special.ndtri((torch.arange(1 << 16) + 0.5) / (1 << 16)).numpy()
 
 
-class PiperOptions(ModelOptions):
-    """Unset noise levels are the voice's own."""
-
-    noise_scale: float | None = Field(None, ge=0, le=2)
-    noise_w: float | None = Field(None, ge=0, le=2)
-
-
 class PiperGeneration(Generation):
-    def __init__(self, sentence: Sentence, narrator: "PiperNarrator", seed: Sequence[int]) -> None:
+    def __init__(self, prompt: Prompt, narrator: "PiperNarrator", seed: Sequence[int]) -> None:
         super().__init__()
-        self.sentence = sentence
+        self.prompt = prompt
         self.narrator = narrator
         self.seed = seed
 
@@ -50,7 +46,7 @@ class PiperGeneration(Generation):
         return torch.from_numpy(samples.numpy() * self.narrator.model.gain)
 
 
-class PiperNarrator(Narrator[str]):
+class PiperNarrator(Narrator[Prompt]):
     def __init__(self, model: "PiperModel", row: int, options: PiperOptions, seed: int) -> None:
         config = model.config
         self.model = model
@@ -60,14 +56,10 @@ class PiperNarrator(Narrator[str]):
             config.noise_scale if options.noise_scale is None else options.noise_scale
         )
         self.noise_w = config.noise_w_scale if options.noise_w is None else options.noise_w
-        self._normalize = options.normalize
         self._seed = seed
-        self._segments = 0
 
-    def begin(self, spoken: str) -> PiperGeneration:
-        self._segments += 1
-        sentence = self.model.phonemize(spoken, normalize=self._normalize)
-        return PiperGeneration(sentence, self, (self._segments, self._seed))
+    def begin(self, prompt: Prompt) -> PiperGeneration:
+        return PiperGeneration(prompt, self, (prompt.number, self._seed))
 
 
 class PiperModel(Model[PiperOptions, PiperGeneration]):
@@ -81,7 +73,6 @@ class PiperModel(Model[PiperOptions, PiperGeneration]):
         if max(map(max, self.config.phoneme_id_map.values())) >= len(vits.embedding):
             raise ModelError(f"{config_path(path)} belongs to another voice: it has more phonemes")
         language = published.get("language", {}).get("code") or self.config.espeak_voice
-        self.phonemize = Phonemizer(self.config)
         # The text side is a few milliseconds of small layers, so it stays on the CPU.
         layers = choose_sentence_layers()
         self._encode = TextEncoder(vits, layers)
@@ -93,8 +84,8 @@ class PiperModel(Model[PiperOptions, PiperGeneration]):
             hop=self.decoder.hop,
             voices=self._list_voices(path.stem, vits.speakers, language.replace("_", "-")),
             options=PiperOptions,
-            prompter=Verbatim,
-            pause=0.15,
+            prompter=partial(PiperPrompter, self.config),
+            pause=PAUSE,
         )
         # Speakers differ in level, and only a gain of one is sure not to clip any of them.
         self.gain = self._calibrate_gain() if vits.speakers == 1 else 1.0
@@ -107,18 +98,16 @@ class PiperModel(Model[PiperOptions, PiperGeneration]):
         # One sentence fills every core, so a batch would only delay the most urgent one.
         generation, durations = generations[0], [np.zeros(1, np.int64)]
         random = np.random.default_rng(generation.seed)
-        parts = [
-            self._latents(ids, generation.narrator, random) for ids in generation.sentence.parts
-        ]
-        if generation.sentence.words is not None:
+        parts = [self._latents(ids, generation.narrator, random) for ids in generation.prompt.parts]
+        if generation.prompt.words is not None:
             edges = np.concatenate(durations + [frames for _, frames in parts]).cumsum().tolist()
-            generation.word_frames = [(edges[a], edges[b]) for a, b in generation.sentence.words]
+            generation.word_frames = [(edges[a], edges[b]) for a, b in generation.prompt.words]
         generation.frames += [torch.from_numpy(latents) for latents, _ in parts]
         generation.finished = True
         return Progress([generation], sum(len(latents) for latents, _ in parts), full=True)
 
     def _latents(
-        self, ids: list[int], narrator: PiperNarrator, random: np.random.Generator
+        self, ids: Sequence[int], narrator: PiperNarrator, random: np.random.Generator
     ) -> tuple[Floats, np.ndarray[tuple[int, ...], np.dtype[np.int64]]]:
         """All noise is drawn here, so how the frames are chunked later cannot change it."""
         hidden, mean, log_deviation = self._encode(ids)
@@ -140,11 +129,12 @@ class PiperModel(Model[PiperOptions, PiperGeneration]):
 
     def _calibrate_gain(self) -> float:
         """piper-tts scales each sentence to full peak, which cannot stream: fix one gain."""
-        quiet = PiperOptions(noise_scale=0, noise_w=0)
-        generation = self.open(self.description.voices[0], quiet, seed=0).begin(_CALIBRATION_TEXT)
-        self.step([generation])
-        if not generation.frames:
+        voice, quiet = self.description.voices[0], PiperOptions(noise_scale=0, noise_w=0)
+        prompt = self.description.prompter(voice, quiet).prompt(_CALIBRATION_TEXT)
+        if prompt is None:
             return 1.0
+        generation = self.open(voice, quiet, seed=0).begin(prompt)
+        self.step([generation])
         peak = float(np.abs(self.decoder.decode(generation.frames[0]).numpy()).max())
         return round(max(_CALIBRATION_PEAK / max(peak, _CALIBRATION_PEAK / _MOST_GAIN), 1.0), 1)
 

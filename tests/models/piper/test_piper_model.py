@@ -6,6 +6,7 @@ import pytest
 import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from stepping import begin, finish
 
 from legato.errors import ModelError
 from legato.models.base import Placement
@@ -17,10 +18,8 @@ CPU = Placement(torch.device("cpu"))
 
 
 def generate(model, text, seed=0):
-    generation = model.open(model.description.voices[0], model.description.options(), seed).begin(
-        text
-    )
-    model.step([generation])
+    generation = begin(model, text, seed=seed)
+    finish(model, generation)
     return generation
 
 
@@ -68,7 +67,7 @@ def test_spans_are_always_in_order(sentence, alone):
     assert [0, *edges, len(sentence)] == sorted([0, *edges, len(sentence)])
 
 
-@pytest.mark.parametrize("text", ["—", "a\0b", "U.S. — 1974; [[h]] 你好", "98765432109 " * 12])
+@pytest.mark.parametrize("text", ["— a", "a\0b", "U.S. — 1974; [[h]] 你好", "98765432109 " * 12])
 def test_odd_text_gives_a_time_for_every_word(piper_model, text):
     generation = generate(piper_model, text)
     edges = [edge for span in generation.word_frames for edge in span]

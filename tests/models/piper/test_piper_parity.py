@@ -11,6 +11,7 @@ import pytest
 import torch
 from piper import PiperVoice, SynthesisConfig
 from seeded_piper import HIGH, write_voice
+from stepping import begin, finish
 
 from legato.codecs import device
 from legato.models.base import Placement
@@ -22,11 +23,8 @@ TEXT = "The old keeper of the lighthouse climbed the stairs, and lit the lamp."
 
 
 def generate(model, text, voice=0, seed=0, **options):
-    generation = model.open(
-        model.description.voices[voice], model.description.options(**options), seed
-    ).begin(text)
-    model.step([generation])
-    assert generation.finished
+    generation = begin(model, text, model.description.voices[voice], seed, **options)
+    finish(model, generation)
     return generation
 
 

@@ -8,6 +8,7 @@ from piper import PiperVoice
 from piper.config import PhonemeType, PiperConfig
 
 from ...errors import GenerationError
+from ..description import ModelOptions, Prompter, Reference, Voice
 from .alignment import align
 from .respelling import respell
 
@@ -17,27 +18,35 @@ _WORD_END = ";"
 
 
 @dataclass(frozen=True, slots=True)
-class Sentence:
-    parts: list[list[int]]  # ids, to be encoded part by part
-    words: list[tuple[int, int]] | None  # each word's span in the joined parts
+class Prompt:
+    number: int  # its place in the utterance, which with the seed chooses its noise
+    parts: tuple[tuple[int, ...], ...]  # ids, to be encoded part by part
+    words: tuple[tuple[int, int], ...] | None  # each word's span in the joined parts
 
 
-class Phonemizer:
-    def __init__(self, config: PiperConfig) -> None:
+class PiperPrompter(Prompter[Prompt]):
+    def __init__(
+        self, config: PiperConfig, voice: Voice | Reference, options: ModelOptions
+    ) -> None:
+        self._normalize = options.normalize
+        self._segments = 0
         # Phonemising needs no ONNX session. piper-tts holds a lock around espeak-ng.
         self._voice = PiperVoice(session=cast(Any, None), config=config)
         self._ids = config.phoneme_id_map
         self._has_words = config.phoneme_type in (PhonemeType.ESPEAK, PhonemeType.TEXT)
 
-    def __call__(self, text: str, *, normalize: bool) -> Sentence:
-        words = text.replace("\0", "\N{ZERO WIDTH JOINER}").split()
-        if normalize and self._voice.config.phoneme_type == PhonemeType.ESPEAK:
+    def prompt(self, spoken: str) -> Prompt | None:
+        self._segments += 1
+        words = spoken.replace("\0", "\N{ZERO WIDTH JOINER}").split()
+        if self._normalize and self._voice.config.phoneme_type == PhonemeType.ESPEAK:
             words = respell(words, self._voice.config.espeak_voice)
         phonemes = [p for p in self._phonemes(" ".join(words)) if p in self._ids]
+        if not phonemes:
+            return None
         pieces = _split(phonemes)
-        parts = [self._voice.phonemes_to_ids(piece) for piece in pieces]
+        parts = tuple(tuple(self._voice.phonemes_to_ids(piece)) for piece in pieces)
         if not self._has_words:
-            return Sentence(parts, None)
+            return Prompt(self._segments, parts, None)
         # A part is a start mark, its phonemes and an end mark, with padding after all but the last.
         pad, starts, stops, offset = len(self._ids["_"]), [], [], 0
         for piece, part in zip(pieces, parts, strict=True):
@@ -46,11 +55,10 @@ class Phonemizer:
             starts += edges[:-1]
             stops += edges[1:]
             offset += len(part)
-        starts.append(stops[-1] if stops else 0)
+        starts.append(stops[-1])
         spans = align(phonemes, self._each_alone(words))
-        return Sentence(
-            parts, [(starts[a], stops[b - 1] if b > a else starts[a]) for a, b in spans]
-        )
+        in_ids = tuple((starts[a], stops[b - 1] if b > a else starts[a]) for a, b in spans)
+        return Prompt(self._segments, parts, in_ids)
 
     def _phonemes(self, text: str) -> list[str]:
         try:

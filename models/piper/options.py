@@ -1,0 +1,12 @@
+"""What a caller may ask of a Piper voice."""
+
+from pydantic import Field
+
+from ..description import ModelOptions
+
+
+class PiperOptions(ModelOptions):
+    """Unset noise levels are the voice's own."""
+
+    noise_scale: float | None = Field(None, ge=0, le=2)
+    noise_w: float | None = Field(None, ge=0, le=2)
