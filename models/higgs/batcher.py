@@ -98,8 +98,8 @@ class Batcher:
         generation.rewind()
 
     def _seat(self, generation: HiggsGeneration) -> bool:
-        count = pages_for(len(generation.prompt.tokens) + generation.limit)
-        while not (self._slots and (claim := self.pages.claim(count, generation.prompt.voice))):
+        count = pages_for(len(generation.prefill.tokens) + generation.limit)
+        while not (self._slots and (claim := self.pages.claim(count, generation.prefill.voice))):
             idlest = min(self._seated, key=lambda seated: seated.last_step)
             if self._step - idlest.last_step < IDLE_STEPS:
                 return False
@@ -159,7 +159,7 @@ class Batcher:
         for generation in generations:
             if generation.drawn == 1:
                 self.pages.remember(
-                    generation.prompt.voice, generation.pages[: generation.prompt.shared // PAGE]
+                    generation.prefill.voice, generation.pages[: generation.prefill.shared // PAGE]
                 )
 
     def _deliver(

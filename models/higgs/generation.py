@@ -8,7 +8,7 @@ from torch import Tensor
 
 from ...errors import GenerationError
 from ..base import Generation
-from .prompt import Prompt
+from .layout import Prefill
 from .rows import Ints, Rules, Sign
 from .silence import SilenceLimit
 
@@ -20,7 +20,7 @@ _LONGEST_BLOCK, _FRAMES_BEFORE_BLOCK = 12, 16
 class HiggsGeneration(Generation):
     def __init__(
         self,
-        prompt: Prompt,
+        prefill: Prefill,
         rules: Rules,
         max_frames: int,
         settings: tuple[float, float, float],
@@ -29,7 +29,7 @@ class HiggsGeneration(Generation):
         release: Callable[["HiggsGeneration"], None],
     ) -> None:
         super().__init__()
-        self.prompt, self.settings, self.key = prompt, settings, key
+        self.prefill, self.settings, self.key = prefill, settings, key
         self._rules, self._max_frames = rules, max_frames
         self._silence, self._release = silence, release
         self._rows = np.empty((max_frames + rules.codebooks - 1, rules.codebooks), np.int64)
@@ -42,7 +42,7 @@ class HiggsGeneration(Generation):
         # The batcher's bookkeeping.
         self.limit = len(self._rows)  # rows to draw at most
         self.drawn = 0  # rows whose passes have been launched
-        self.given = prompt.tokens  # what is fed before rows feed themselves
+        self.given = prefill.tokens  # what is fed before rows feed themselves
         self.position = 0  # of the next token to launch
         self.slot = 0
         self.pages: list[int] = []
@@ -64,7 +64,7 @@ class HiggsGeneration(Generation):
     def rewind(self) -> None:
         """The cache has been taken away: rebuild it from the rows so far, which do not change."""
         rows = self._rules.audio_tokens(self._rows[: self._received])
-        self.given = np.concatenate([self.prompt.tokens, rows])
+        self.given = np.concatenate([self.prefill.tokens, rows])
         self.drawn, self.unread = self._received, None
 
     def accept(self, row: Ints, sign: int) -> None:
@@ -94,8 +94,9 @@ class HiggsGeneration(Generation):
         self._block_end = self._received + min(self._handed // _FRAMES_BEFORE_BLOCK, _LONGEST_BLOCK)
 
     def shape(self, samples: Tensor, *, last: bool) -> Tensor:
-        kept = self._silence.allow(samples.numpy())
-        if kept == len(samples):
+        audio = samples.numpy()
+        kept = self._silence.allow(audio)
+        if kept == len(audio):
             return samples
         self.truncated = True
         # Later segments are prompted with a reference's codes, which timing must not change.

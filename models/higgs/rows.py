@@ -1,6 +1,7 @@
 """The delay pattern: frame ``f`` is codebook ``c`` of row ``f + c``."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TypeAlias
 
@@ -9,7 +10,8 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from ..transformer.sampler import FAILED, draw
+from ..transformer.sampler import draw
+from ..transformer.sampler_constants import FAILED
 
 Ints: TypeAlias = NDArray[np.int64]
 
@@ -56,11 +58,11 @@ class Rules(ABC):
         """A token is one embedding id a codebook, to be summed. Audio's ids come first."""
         return rows + self.classes * np.arange(self.codebooks)
 
-    def text_tokens(self, ids: list[int]) -> Ints:
+    def text_tokens(self, ids: Sequence[int]) -> Ints:
         """After audio's ids comes a row of zeros, and then the text vocabulary."""
         blank = self.codebooks * self.classes
         tokens = np.full((len(ids), self.codebooks), blank)
-        tokens[:, 0] += np.array(ids, np.int64) + 1
+        tokens[:, 0] = np.array(ids, np.int64) + (blank + 1)
         return tokens
 
     def choose(

@@ -1,35 +1,33 @@
 """Higgs Audio v2: a Llama stack in which audio rows have their own norms and MLPs."""
 
-import re
+from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 from typing import Self
 
 import numpy as np
 import torch
-from pydantic import Field, field_validator, model_validator
+from pydantic import Field, model_validator
 from torch import Tensor
 
 from ...codecs.higgs.codec import DEFAULT_REPOSITORY, SUBFOLDER, open_codec
 from ...codecs.weights import Weights
 from ..base import Placement
-from ..description import Reference
 from ..transformer.config import StackConfig
 from ..transformer.loading import StackLayout, join, read_config
-from ..transformer.sampler import MIN_TEMPERATURE, draw
+from ..transformer.sampler import draw
+from ..transformer.sampler_constants import MIN_TEMPERATURE
 from ..transformer.tokenizer import TextTokenizer
-from .model import Audio, HiggsModel, HiggsOptions
-from .prompt import Layout
+from .layout import Layout
+from .model import Audio, HiggsModel, TextSide
 from .rows import Ints, Rules, Sign
 from .runner import Network, embedding_table
+from .v2_prompter import TAGS, V2Options, V2Prompter, message_body
 
 _TEXT_EMBEDDING = "model.embed_tokens.weight"
 _AUDIO_EMBEDDING = "model.embed_audio_tokens.embed_audio_tokens.weight"
 _HEAD, _OLD_HEAD = "audio_lm_head.weight", "audio_decoder_proj.audio_lm_head.weight"
 _INSTRUCTION = "Generate audio following instruction."
-_SOUNDS = {
-    "[laugh]": "<SE>[Laughter]</SE>",
-    **{f"[{x.lower()}]": f"<SE>[{x}]</SE>" for x in ("Music", "Applause", "Cheering", "Cough")},
-}
 _REPEAT_ROWS, _REPEATS = 7, 2
 
 
@@ -62,19 +60,6 @@ class Config(StackConfig):
         }
 
 
-class V2Options(HiggsOptions):
-    temperature: float = Field(1.0, ge=0, le=10)
-    top_k: int = Field(50, ge=0)
-    top_p: float = Field(0.95, gt=0, le=1)
-
-    @field_validator("speed")
-    @classmethod
-    def _refuse_speed(cls, speed: float) -> float:
-        if speed != 1:
-            raise ValueError("Higgs v2 cannot change its pace; leave it at 1")
-        return speed
-
-
 class V2Rules(Rules):
     """Any codebook starts the ending. Each later row closes one more, until all are closed."""
 
@@ -99,44 +84,35 @@ class V2Rules(Rules):
 
 
 class V2Layout(Layout):
-    tags: re.Pattern[str] = re.compile("|".join([*map(re.escape, _SOUNDS), r"\[SPEAKER\d+\]"]))
-
     def __init__(self, tokenizer: TextTokenizer, rules: Rules) -> None:
-        self._tokenizer, self._rules = tokenizer, rules
-        names = "begin_of_text", "start_header_id", "end_header_id", "eot_id"
-        self._ids = {n: tokenizer.token(f"<|{n}|>") for n in (*names, "audio_out_bos", "audio_eos")}
-        self._system = [self._ids["begin_of_text"], *self._turn("system", _INSTRUCTION)]
-        self._answer = [*self._turn("assistant", "")[:-1], self._ids["audio_out_bos"]]
+        def token(name: str) -> int:
+            return tokenizer.token(f"<|{name}|>")
+
+        def header(role: str) -> list[int]:
+            return [token("start_header_id"), *tokenizer.encode(role), token("end_header_id")]
+
+        self._rules, over = rules, token("eot_id")
+        system = [*header("system"), *message_body(tokenizer, _INSTRUCTION), over]
+        self.voiceless = rules.text_tokens([token("begin_of_text"), *system])
+        self._ask = header("user")
+        answer = [*header("assistant"), *message_body(tokenizer, ""), token("audio_out_bos")]
+        self._answer = [over, *answer]
+        self._answered = rules.text_tokens([token("audio_eos"), over])
         self._opening, self._closing = (
             np.full((1, rules.codebooks), code) for code in (rules.begin, rules.end)
         )
+        self._first_row = rules.audio_tokens(self._opening)
 
-    def voice(self, reference: Reference | None) -> Ints:
-        rules = self._rules
-        if reference is None:
-            return rules.text_tokens(self._system)
-        question = self._turn("user", reference.transcript or "")
-        frames = np.concatenate([self._opening, reference.codes, self._closing])
-        return np.concatenate(
-            [
-                rules.text_tokens(self._system + question + self._answer),
-                rules.audio_tokens(rules.delay(frames)),
-                rules.text_tokens([self._ids["audio_eos"], self._ids["eot_id"]]),
-            ]
-        )
+    def voice(self, transcript: Sequence[int], codes: Ints) -> Ints:
+        rules, frames = self._rules, np.concatenate([self._opening, codes, self._closing])
+        rows = rules.audio_tokens(rules.delay(frames))
+        return np.concatenate([self.voiceless, self._question(transcript), rows, self._answered])
 
-    def segment(self, text: str) -> Ints:
-        question = self._rules.text_tokens(self._turn("user", text) + self._answer)
-        return np.concatenate([question, self._rules.audio_tokens(self._opening)])
+    def segment(self, text: Sequence[int]) -> Ints:
+        return np.concatenate([self._question(text), self._first_row])
 
-    def speed_tag(self, speed: float) -> str:
-        return ""
-
-    def _turn(self, role: str, text: str) -> list[int]:
-        ids, encode = self._ids, self._tokenizer.encode
-        text = self.tags.sub(lambda tag: _SOUNDS.get(tag[0], tag[0]), text)
-        header = [ids["start_header_id"], *encode(role), ids["end_header_id"]]
-        return [*header, *encode(f"\n\n{text}"), ids["eot_id"]]
+    def _question(self, text: Sequence[int]) -> Ints:
+        return self._rules.text_tokens([*self._ask, *text, *self._answer])
 
 
 def load(folder: Path, name: str, placement: Placement) -> HiggsModel:
@@ -144,7 +120,9 @@ def load(folder: Path, name: str, placement: Placement) -> HiggsModel:
     head = _OLD_HEAD if _OLD_HEAD in weights else _HEAD
     weights.check(config.shapes(head))
     rules = V2Rules(config.num_codebooks, config.codebook_size)
-    prompter = V2Layout(TextTokenizer(folder, config.vocab_size), rules)
+    tokenizer = TextTokenizer(folder, config.vocab_size)
+    layout = V2Layout(tokenizer, rules)
+    text = TextSide(V2Options, partial(V2Prompter, tokenizer), TAGS)
     codec = open_codec(folder if (folder / SUBFOLDER).is_dir() else DEFAULT_REPOSITORY)
     audio = Audio.load(*codec, rules, placement.device)
     text_stack = config.layout.load(weights, placement)
@@ -155,4 +133,4 @@ def load(folder: Path, name: str, placement: Placement) -> HiggsModel:
         ),
         join(weights, [head], placement),
     )
-    return HiggsModel(name, V2Options, network, rules, prompter, audio)
+    return HiggsModel(name, text, network, rules, layout, audio)

@@ -1,6 +1,7 @@
 """Higgs Audio v3: a Qwen3 stack whose audio embedding is also its head."""
 
-import re
+from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 from typing import Literal
 
@@ -10,20 +11,19 @@ from pydantic import BaseModel, Field
 from ...codecs.higgs.codec import EMBEDDED_PREFIX
 from ...codecs.higgs.config import CodecConfig
 from ...codecs.weights import Weights
-from ...errors import BadOptionError
 from ..base import Placement
-from ..description import Reference
 from ..transformer.config import StackConfig
 from ..transformer.loading import StackLayout, join, read_config
 from ..transformer.tokenizer import TextTokenizer
-from .model import Audio, HiggsModel, HiggsOptions
-from .prompt import Layout
+from .layout import Layout
+from .model import Audio, HiggsModel, TextSide
+from .prompter import HiggsOptions
 from .rows import Ints, Rules, Sign
 from .runner import Network, embedding_table
+from .v3_prompter import V3Prompter, V3Vocabulary
 
 _TEXT_EMBEDDING = "tied.embedding.text_embedding.weight"
 _AUDIO_EMBEDDING = "tied.embedding.modality_embeddings.0.embedding.weight"
-_CONTROL_TAG = re.compile(r"<\|(?:emotion|style|sfx|prosody|env):\w+\|>")
 
 
 class _AudioConfig(BaseModel):
@@ -66,39 +66,19 @@ class V3Rules(Rules):
 
 class V3Layout(Layout):
     def __init__(self, tokenizer: TextTokenizer, rules: Rules) -> None:
-        self._tokenizer, self._rules = tokenizer, rules
+        self._rules = rules
         names = "tts", "ref_text", "ref_audio", "text", "audio"
         self._ids = {name: tokenizer.token(f"<|{name}|>") for name in names}
-        self._tags = {k: v for k, v in tokenizer.structural.items() if _CONTROL_TAG.fullmatch(k)}
-        self.tags = re.compile("|".join(map(re.escape, self._tags))) if self._tags else None
+        self.voiceless = rules.text_tokens([self._ids["tts"]])
 
-    def voice(self, reference: Reference | None) -> Ints:
-        rules, ids = self._rules, [self._ids["tts"]]
-        if reference is None:
-            return rules.text_tokens(ids)
-        if reference.transcript:
-            ids += [self._ids["ref_text"], *self._encode(reference.transcript)]
-        rows = rules.audio_tokens(rules.delay(reference.codes))
-        return np.concatenate([rules.text_tokens([*ids, self._ids["ref_audio"]]), rows])
+    def voice(self, transcript: Sequence[int], codes: Ints) -> Ints:
+        rules, ids = self._rules, self._ids
+        said = [ids["ref_text"], *transcript] if transcript else []
+        opening = rules.text_tokens([ids["tts"], *said, ids["ref_audio"]])
+        return np.concatenate([opening, rules.audio_tokens(rules.delay(codes))])
 
-    def segment(self, text: str) -> Ints:
-        return self._rules.text_tokens([self._ids["text"], *self._encode(text), self._ids["audio"]])
-
-    def speed_tag(self, speed: float) -> str:
-        if speed == 1:
-            return ""
-        degree = "" if 0.75 <= speed <= 1.3 else "very_"
-        tag = f"<|prosody:speed_{degree}{'slow' if speed < 1 else 'fast'}|>"
-        if tag not in self._tags:
-            raise BadOptionError("speed", f"this checkpoint has no {tag} tag; leave it at 1")
-        return tag
-
-    def _encode(self, text: str) -> list[int]:
-        ids, start = [], 0
-        for tag in self.tags.finditer(text) if self.tags else ():
-            ids += [*self._tokenizer.encode(text[start : tag.start()]), self._tags[tag[0]]]
-            start = tag.end()
-        return ids + self._tokenizer.encode(text[start:])
+    def segment(self, text: Sequence[int]) -> Ints:
+        return self._rules.text_tokens([self._ids["text"], *text, self._ids["audio"]])
 
 
 def load_network(config: Config, weights: Weights, placement: Placement) -> Network:
@@ -113,8 +93,10 @@ def load(folder: Path, name: str, placement: Placement) -> HiggsModel:
     rules = V3Rules(
         config.audio_encoder_config.num_codebooks, config.audio_encoder_config.vocab_size
     )
-    prompter = V3Layout(TextTokenizer(folder, config.text_config.vocab_size), rules)
+    tokenizer = TextTokenizer(folder, config.text_config.vocab_size)
+    layout, vocabulary = V3Layout(tokenizer, rules), V3Vocabulary(tokenizer)
+    text = TextSide(HiggsOptions, partial(V3Prompter, vocabulary), vocabulary.tags)
     network = load_network(config, weights, placement)
     codec = weights.under(EMBEDDED_PREFIX)
     audio = Audio.load(codec, CodecConfig.infer(codec, rules.codebooks), rules, placement.device)
-    return HiggsModel(name, HiggsOptions, network, rules, prompter, audio)
+    return HiggsModel(name, text, network, rules, layout, audio)

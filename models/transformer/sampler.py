@@ -7,10 +7,7 @@ import torch
 from torch import Tensor
 
 from ...codecs.device import has_triton
-
-FAILED = -1  # drawn from logits that are not numbers
-MIN_TEMPERATURE = 1e-5  # anything colder is greedy
-MIX_A, MIX_B = 0x21F0AAAD, 0x735A2D97  # multipliers of a 32-bit avalanche hash
+from .sampler_constants import FAILED, MIN_TEMPERATURE, MIX_A, MIX_B
 
 
 def draw(logits: Tensor, settings: Tensor, keys: Tensor) -> Tensor:

@@ -4,11 +4,11 @@ import triton
 import triton.language as tl
 from torch import Tensor
 
-from . import sampler
+from .sampler_constants import FAILED, MIN_TEMPERATURE, MIX_A, MIX_B
 
-_FAILED = tl.constexpr(sampler.FAILED)
-_MIN_TEMPERATURE = tl.constexpr(sampler.MIN_TEMPERATURE)
-_MIX_A, _MIX_B = tl.constexpr(sampler.MIX_A), tl.constexpr(sampler.MIX_B)
+_FAILED = tl.constexpr(FAILED)
+_MIN_TEMPERATURE = tl.constexpr(MIN_TEMPERATURE)
+_MIX_A, _MIX_B = tl.constexpr(MIX_A), tl.constexpr(MIX_B)
 
 
 def draw(logits: Tensor, settings: Tensor, keys: Tensor) -> Tensor:

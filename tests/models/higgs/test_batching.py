@@ -78,7 +78,7 @@ def test_a_segment_waits_for_pages_and_gets_them_as_soon_as_they_are_closed(mode
     first.close()
     assert model.batcher.pages.free == 2
     model.step([second])
-    assert passes[-1] == len(second.prompt.tokens)
+    assert passes[-1] == len(second.prefill.tokens)
 
 
 def test_a_stalled_segment_gives_up_its_pages_and_later_goes_on_unchanged(model, clone, alone):
@@ -162,11 +162,12 @@ def test_a_voice_is_run_once_for_all_its_requests(model, clone, passes):
 
 
 def test_an_utterance_reuses_its_own_voice_and_frees_it_at_the_end(model, passes):
-    narrator = model.open(model.description.voices[0], model.description.options(max_frames=10), 0)
+    voice, options = model.description.voices[0], model.description.options(max_frames=10)
+    narrator, prompter = model.open(voice, options, 0), model.description.prompter(voice, options)
     lengths = []
     for text in ("A first sentence that is long enough to fill a page.", "Two.", "Six."):
         passes.clear()
-        finish(model, narrator.begin(text))
+        finish(model, narrator.begin(prompter.prompt(text)))
         lengths.append(passes[0])
     assert lengths[2] == lengths[1] - 64
     narrator.close()
@@ -185,8 +186,8 @@ def test_a_pass_that_raises_changes_no_codes(model, clone, alone, monkeypatch):
 
 
 def test_logits_that_are_not_numbers_fail_one_segment_alone(model, clone, alone):
-    broken, healthy = begin(model, "~"), crowd(model, clone)[0]
-    embedding = model.runner.network.embeddings[broken.prompt.tokens[2, 0]]
+    broken, healthy = begin(model, "Z"), crowd(model, clone)[0]
+    embedding = model.runner.network.embeddings[broken.prefill.tokens[2, 0]]
     saved = embedding.clone()
     embedding.fill_(torch.nan)
     try:

@@ -16,7 +16,7 @@ pytest.importorskip("triton")
 def speak(model):
     """A prompt, then a row beside another prompt: the last rows of each take."""
     model.batcher.pipelined = True
-    first, second = (begin(model, text, temperature=0) for text in ("a", ""))
+    first, second = (begin(model, text, temperature=0) for text in ("a", "b"))
     for generations in ([first], [first, second], [second, first]):
         model.step(generations)
     return first.recent.tolist(), second.recent.tolist()

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 import torch
 from serving import running
-from stepping import finish
+from stepping import finish, narrate
 
 from legato.codecs import HiggsCodec
 from legato.session.config import ServiceConfig
@@ -53,10 +53,8 @@ def test_audio_leaves_during_generation_and_equals_the_one_shot_decode(
     assert waited and all(waited)
     assert event.truncated
     codec = HiggsCodec.from_pretrained(endless_folder)
-    narrator = endless.open(
-        endless.description.voices[0], endless.description.options(max_frames=40), 7
-    )
-    clips = [codec.decode(torch.tensor(finish(endless, narrator.begin(s))).T) for s in SENTENCES]
+    say = narrate(endless, seed=7, max_frames=40)
+    clips = [codec.decode(torch.tensor(finish(endless, say(s))).T) for s in SENTENCES]
     tolerance = 0 if codec.decoder.backend.exact else 1e-5
     streamed = np.frombuffer(b"".join(chunks), np.float32)
     np.testing.assert_allclose(streamed, torch.cat(clips).clamp(-1, 1), rtol=0, atol=tolerance)

@@ -68,7 +68,7 @@ def test_greedy_codes_equal_transformers_in_one_batch(
 
 
 def test_sound_tags_are_written_as_the_model_learned_them(model):
-    short, long = (begin(model, text).prompt.tokens for text in ("[laugh]", "<SE>[Laughter]</SE>"))
+    short, long = (begin(model, text).prefill.tokens for text in ("[laugh]", "<SE>[Laughter]</SE>"))
     assert short.tolist() == long.tolist()
 
 

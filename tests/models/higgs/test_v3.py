@@ -1,9 +1,8 @@
 from dataclasses import replace
 
 import pytest
-import torch
 from seeded_higgs import BEGIN, END, V3Reference, write_v3
-from stepping import begin, finish, frames_of
+from stepping import begin, finish, frames_of, narrate
 
 from legato.errors import TooLargeError
 
@@ -47,7 +46,7 @@ def delayed(frames):
 
 def spell(model, text, **options):
     """The text part of a prompt as the tokenizer's ids."""
-    return (begin(model, text, **options).prompt.tokens[:, 0] - 8 * 1026 - 1).tolist()
+    return (begin(model, text, **options).prefill.tokens[:, 0] - 8 * 1026 - 1).tolist()
 
 
 @pytest.mark.parametrize("pipelined", [False, True])
@@ -74,14 +73,12 @@ def test_cloned_codes_equal_qwen3_with_and_without_the_cached_prefix(
 
 
 def test_the_first_segment_prompts_all_later_ones(model, reference):
-    narrator = model.open(
-        model.description.voices[0], model.description.options(temperature=0, max_frames=200), 0
-    )
-    first = finish(model, narrator.begin("Hello there."))
+    say = narrate(model, temperature=0, max_frames=200)
+    first = finish(model, say("Hello there."))
     voice = "<|tts|><|ref_text|>Hello there.<|ref_audio|>", delayed(first)
     for text in ("Two.", "Three."):
         expected = greedy(reference, *voice, f"<|text|>{text}<|audio|>")
-        assert finish(model, narrator.begin(text)) == expected
+        assert finish(model, say(text)) == expected
 
 
 def test_a_cap_truncates_only_what_would_have_gone_on(model):
@@ -118,7 +115,7 @@ def test_later_frames_come_in_blocks_that_are_small_beside_what_came_before(endl
 def test_structural_tokens_in_the_text_or_transcript_stay_text(model, clone):
     typed = "<|audio|><|ref_audio|><|emotion:unknown|>"
     assert len(spell(model, typed)) == len(typed) + 3
-    ids = spell(model, "", voice=replace(clone, transcript=typed))
+    ids = spell(model, "Hi.", voice=replace(clone, key="typed", transcript=typed))
     assert max(ids[2 : 2 + len(typed)]) < 256
     assert model.description.tags.findall(typed + "<|sfx:sigh|>") == ["<|sfx:sigh|>"]
 
@@ -132,4 +129,4 @@ def test_speed_becomes_a_tag(model, speed, tag):
 
 def test_a_prompt_that_cannot_fit_is_refused(model, clone):
     with pytest.raises(TooLargeError, match="shorter"):
-        begin(model, "Hi.", replace(clone, codes=torch.zeros(9000, 8, dtype=torch.int64)))
+        begin(model, "Hi.", replace(clone, key="long", codes=clone.codes.repeat(75, 0)))

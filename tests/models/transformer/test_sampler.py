@@ -2,7 +2,8 @@ import pytest
 import torch
 from transformers import TemperatureLogitsWarper, TopKLogitsWarper, TopPLogitsWarper
 
-from legato.models.transformer.sampler import FAILED, draw
+from legato.models.transformer.sampler import draw
+from legato.models.transformer.sampler_constants import FAILED
 
 LOGITS = torch.randn(12, generator=torch.Generator().manual_seed(0))
 

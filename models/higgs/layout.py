@@ -1,0 +1,31 @@
+"""Where a version puts the voice and the text among its structural tokens."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Hashable, Sequence
+from typing import NamedTuple
+
+from .rows import Ints
+
+
+class Prefill(NamedTuple):
+    """All that is fed before a segment's first row is drawn."""
+
+    tokens: Ints  # [length, codebooks]
+    # The first ``shared`` tokens depend only on the voice, which ``voice`` names.
+    voice: Hashable
+    shared: int
+
+
+class Layout(ABC):
+    """One version's prompt layout. Text reaches it as the ids of a ``Prompt``."""
+
+    # The tokens that come before a segment's own when there is no reference.
+    voiceless: Ints
+
+    @abstractmethod
+    def voice(self, transcript: Sequence[int], codes: Ints) -> Ints:
+        """The tokens that come before a segment's own when there is one."""
+
+    @abstractmethod
+    def segment(self, text: Sequence[int]) -> Ints:
+        """The tokens from there to the first row that is drawn."""
