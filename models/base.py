@@ -30,6 +30,7 @@ class Cloner(ABC):
 
     sample_rate: int
     recipe: str  # names the codec and the preparation: equal recipes give equal codes
+    needs_transcript = False  # the model was never trained on a clip without its words
 
     @abstractmethod
     def encode(self, samples: Tensor, transcript: str | None) -> Tensor:

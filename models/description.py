@@ -71,8 +71,9 @@ class Description:
     options: type[ModelOptions]
     # Takes a voice and checked ``options``. It is quick, and raises if they do not go together.
     prompter: Callable[[Voice | Reference, Any], Prompter[Any]]
-    # That of the model's ``Cloner``, if it has one.
+    # Those of the model's ``Cloner``, if it has one.
     recipe: str | None = None
+    needs_transcript: bool = False
     # Control tags that pass through text clean-up untouched.
     tags: re.Pattern[str] | None = None
     # Seconds of silence that the session puts between sentences.

@@ -3,6 +3,10 @@
 import unicodedata
 from bisect import bisect_right
 
+MAX_FRAMES = 750  # 30 s: the model's authors split whatever is longer
+# Enough to fill an H100's tensor cores. A larger pass only makes a newcomer's 32 steps slower.
+PASS_TOKENS = 4096
+
 # The time a letter takes, against a Latin one, by the first code point of each run of scripts.
 _LETTERS = {
     0x0000: 1.0, 0x0590: 1.5, 0x0900: 1.8, 0x0E00: 1.5, 0x0F00: 1.8, 0x10A0: 1.0,

@@ -1,6 +1,7 @@
 """OmniVoice as the engine sees it."""
 
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 
 import torch
@@ -12,15 +13,16 @@ from ...codecs.higgs.encoder import HiggsEncoder
 from ...codecs.weights import Weights
 from ...errors import ModelError
 from ..base import Cloner, Model, Placement, Progress
-from ..description import Description, Reference, Verbatim, Voice
+from ..description import Description, Reference, Voice
 from ..transformer.loading import read_config
 from ..transformer.tokenizer import TextTokenizer
 from .clips import prepare_clip
+from .layout import TAGS, Layout
 from .narrator import OmniVoiceGeneration, OmniVoiceNarrator
 from .network import Network, NetworkConfig
 from .options import OmniVoiceOptions
 from .packing import pack
-from .prompt import TAGS, Layout
+from .prompter import OmniVoicePrompter
 from .unmasker import Unmasker
 
 
@@ -38,7 +40,7 @@ class OmniVoiceCloner(Cloner):
 
 class OmniVoiceModel(Model[OmniVoiceOptions, OmniVoiceGeneration]):
     def __init__(
-        self, name: str, network: Network, prompter: Layout, codec: HiggsCodec, cloner: Cloner
+        self, name: str, network: Network, layout: Layout, codec: HiggsCodec, cloner: Cloner
     ) -> None:
         self.description = Description(
             name=name,
@@ -46,7 +48,7 @@ class OmniVoiceModel(Model[OmniVoiceOptions, OmniVoiceGeneration]):
             hop=codec.decoder.hop,
             voices=[Voice(name, name)],
             options=OmniVoiceOptions,
-            prompter=Verbatim,
+            prompter=partial(OmniVoicePrompter, layout),
             recipe=cloner.recipe,
             tags=TAGS,
             pause=0.1,
@@ -57,16 +59,13 @@ class OmniVoiceModel(Model[OmniVoiceOptions, OmniVoiceGeneration]):
         self.decoder = codec.decoder
         self.cloner = cloner
         self.network = network
-        self._prompter = prompter
         self._unmasker = Unmasker(network)
 
     def open(
         self, voice: Voice | Reference, options: OmniVoiceOptions, seed: int
     ) -> OmniVoiceNarrator:
         clone = voice if isinstance(voice, Reference) else None
-        return OmniVoiceNarrator(
-            self.network, self._prompter, clone, options, seed, self.description.sample_rate
-        )
+        return OmniVoiceNarrator(self.network, clone, options, seed, self.description.sample_rate)
 
     def step(self, generations: Sequence[OmniVoiceGeneration], most: int | None = None) -> Progress:
         waiting = [
@@ -86,7 +85,10 @@ class OmniVoiceModel(Model[OmniVoiceOptions, OmniVoiceGeneration]):
     def warm_up(self) -> None:
         self._unmasker.warm_up()
         options = OmniVoiceOptions.model_validate({"steps": 1})
-        generation = self.open(self.description.voices[0], options, seed=0).begin("Hello.")
+        voice = self.description.voices[0]
+        prompt = self.description.prompter(voice, options).prompt("Hello.")
+        assert prompt is not None
+        generation = self.open(voice, options, seed=0).begin(prompt)
         while generation.canvas:
             self.step([generation])
 
@@ -94,7 +96,7 @@ class OmniVoiceModel(Model[OmniVoiceOptions, OmniVoiceGeneration]):
 def load(folder: Path, name: str, placement: Placement) -> OmniVoiceModel:
     """Read a checkpoint in the published layout. Fine-tunes often leave the codec out."""
     config = read_config(folder, NetworkConfig)
-    prompter = Layout(TextTokenizer(folder, config.stack.vocab_size))
+    layout = Layout(TextTokenizer(folder, config.stack.vocab_size))
     network = Network(Weights.open(folder), config, placement)
     weights, sizes = open_codec(folder if (folder / SUBFOLDER).is_dir() else DEFAULT_REPOSITORY)
     needed = (sizes.codebooks, sizes.codebook_size + 1, sizes.codebook_size)
@@ -105,5 +107,5 @@ def load(folder: Path, name: str, placement: Placement) -> OmniVoiceModel:
         )
     cloner = OmniVoiceCloner(HiggsEncoder(weights, sizes, placement.device), sizes)
     return OmniVoiceModel(
-        name, network, prompter, HiggsCodec(weights, sizes, placement.device), cloner
+        name, network, layout, HiggsCodec(weights, sizes, placement.device), cloner
     )

@@ -1,10 +1,11 @@
 """The weights, and one unmasking step of a packed row."""
 
-from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
+import numpy as np
 import torch
 import torch.nn.functional as F
+from numpy.typing import NDArray
 from pydantic import BaseModel, Field, NonNegativeInt, PositiveInt
 from torch import Tensor
 
@@ -58,7 +59,7 @@ class Network:
         self._offsets = torch.arange(config.codebooks, dtype=torch.int32) * config.classes
         self._device_offsets = self._offsets.to(self.device)
 
-    def text_rows(self, tokens: Sequence[int]) -> Tensor:
+    def text_rows(self, tokens: NDArray[np.int32]) -> Tensor:
         config = self.config
         rows = torch.full((len(tokens), config.codebooks), len(self._table) - 1, dtype=torch.int32)
         rows[:, 0] = torch.tensor(tokens) + config.codebooks * config.classes

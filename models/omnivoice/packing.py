@@ -10,9 +10,8 @@ import torch
 from torch import Tensor
 
 from .canvas import Canvas
+from .length import PASS_TOKENS
 
-# Enough to fill an H100's tensor cores. A larger pass only makes a newcomer's 32 steps slower.
-PASS_TOKENS = 4096
 TILE = 64  # the queries of one attention program, and the step between small graph sizes
 
 

@@ -8,8 +8,9 @@ from torch import Tensor
 
 from ..transformer.graphs import Graphs, ladder
 from .canvas import Canvas
+from .length import PASS_TOKENS
 from .network import Network
-from .packing import PASS_TOKENS, TILE, Packing, Shape, room
+from .packing import TILE, Packing, Shape, room
 
 
 @dataclass(slots=True)

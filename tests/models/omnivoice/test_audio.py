@@ -5,6 +5,7 @@ import pytest
 import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from stepping import begin
 
 from legato.models.description import Reference
 from legato.models.omnivoice.clips import prepare_clip
@@ -16,9 +17,7 @@ STRETCHES = st.lists(st.tuples(st.floats(0.003, 1.3), LEVELS), min_size=1, max_s
 
 def shaped(model, audio, sizes=(), rms=None):
     clone = Reference("key", np.zeros((30, 8), np.int64), "Hello.", rms) if rms else None
-    generation = model.open(
-        clone or model.description.voices[0], model.description.options(), 0
-    ).begin("Hello.")
+    generation = begin(model, "Hello.", clone)
     generation.close()
     chunks = np.split(audio, np.cumsum(sizes, dtype=int))
     out = [generation.shape(torch.from_numpy(c), last=c is chunks[-1]).numpy() for c in chunks]

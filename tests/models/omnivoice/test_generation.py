@@ -3,14 +3,14 @@
 import pytest
 import torch
 from seeded_omnivoice import package_codes
-from stepping import begin, finish, frames_of
+from stepping import begin, finish, frames_of, narrate
 from triton_interpreter import DEVICE
 
 from legato.errors import GenerationError, TooLargeError
 from legato.models.base import Placement
 from legato.models.description import Reference
 from legato.models.omnivoice import network, packing
-from legato.models.omnivoice.narrator import MAX_FRAMES
+from legato.models.omnivoice.length import MAX_FRAMES
 from legato.models.registry import load_model
 
 STILL = {"position_temperature": 0}
@@ -98,8 +98,8 @@ def test_the_first_seconds_are_the_voice_of_later_segments(omni, package):
 
     texts = ["Hi.", "The rain stays on the plain today.", "How are you?", "Hello there."]
     options = STILL | {"steps": 3, "speed": 0.9}
-    narrator = omni.open(omni.description.voices[0], omni.description.options(**options), seed=0)
-    codes = [torch.tensor(finish(omni, narrator.begin(text))) for text in texts]
+    say = narrate(omni, **options)
+    codes = [torch.tensor(finish(omni, say(text))) for text in texts]
     # "Hi." is too short to hold a voice, so the second segment joins it. Later ones do not.
     for index, kept in [(1, 1), (2, 2), (3, 2)]:
         clone = VoiceClonePrompt(torch.cat(codes[:kept]).T, " ".join(texts[:kept]), 0.1)

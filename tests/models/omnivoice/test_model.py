@@ -1,7 +1,10 @@
 """Loading, and the whole way from a socket to the package's audio."""
 
 import json
+import pickle
 import shutil
+import subprocess
+import sys
 
 import anyio
 import httpx
@@ -12,6 +15,7 @@ import torch
 from safetensors.torch import load_file, save_file
 from seeded_omnivoice import omnivoice_config, package_codes
 from serving import running
+from stepping import begin, finish
 
 from legato.errors import BadOptionError, ModelError
 from legato.models.base import Placement
@@ -92,6 +96,24 @@ async def test_a_bad_trait_is_refused_by_name(url):
 async def test_check_passes_across_segments(service):
     report = await check(service, "Hello there. How are you today?", OPTIONS)
     assert [comparison.passed for comparison in report.comparisons] == [True, True]
+
+
+def test_another_process_prompts_without_torch(omni):
+    front_end = """
+import pickle, sys
+model = pickle.load(sys.stdin.buffer)
+options = model.options(steps=2, seed=0, language="English", instruct="female")
+prompt = model.prompter(model.voices[0], options).prompt("Hello there.")
+assert "torch" not in sys.modules
+pickle.dump((options, prompt), sys.stdout.buffer)
+"""
+    description = pickle.dumps(omni.description)
+    answer = subprocess.check_output([sys.executable, "-c", front_end], input=description)
+    assert b"Hello" not in answer
+    options, prompt = pickle.loads(answer)
+    generation = omni.open(omni.description.voices[0], options, seed=0).begin(prompt)
+    expected = finish(omni, begin(omni, "Hello there.", **options.model_dump()))
+    assert finish(omni, generation) == expected
 
 
 def test_the_full_size_layout_is_the_packages(package):

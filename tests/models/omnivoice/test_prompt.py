@@ -8,9 +8,9 @@ from seeded_omnivoice import STRUCTURAL
 
 from legato.models.omnivoice import instruct
 from legato.models.omnivoice.languages import language_id
+from legato.models.omnivoice.layout import TAGS, Layout, with_end_mark
 from legato.models.omnivoice.length import estimate_frames, pace_of
 from legato.models.omnivoice.options import OmniVoiceOptions
-from legato.models.omnivoice.prompt import TAGS, Layout, with_end_mark
 from legato.models.transformer.tokenizer import TextTokenizer
 
 PIECES = ["Hello", " there", " ", "\t", "\n", "\r", "\u3000", "你", "好", "（", "）", ".", "”", "é"]
@@ -19,12 +19,12 @@ texts = st.lists(st.sampled_from(PIECES), max_size=8).map("".join).filter(str.st
 
 
 @pytest.fixture(scope="module")
-def prompter(omni_folder):
+def layout(omni_folder):
     return Layout(TextTokenizer(omni_folder, 1100))
 
 
 @given(text=texts, transcript=st.none() | texts)
-def test_prompt_tokens_equal_the_packages(prompter, package, text, transcript):
+def test_prompt_tokens_equal_the_packages(layout, package, text, transcript):
     import torch
     from omnivoice.utils.text import add_punctuation
 
@@ -34,14 +34,14 @@ def test_prompt_tokens_equal_the_packages(prompter, package, text, transcript):
         text, 0, marked, clip, "de", "whisper, british accent"
     )
     options = OmniVoiceOptions(language="German", instruct="耳语，British accent")
-    tokens = prompter.tokens(text, transcript and with_end_mark(transcript), options)
+    tokens = layout.tokens(text, transcript and with_end_mark(transcript), options)
     assert tokens == expected["input_ids"][0, 0].tolist()
 
 
-def test_structural_tokens_in_text_stay_text(prompter, package):
+def test_structural_tokens_in_text_stay_text(layout, package):
     structural = package.text_tokenizer.convert_tokens_to_ids(STRUCTURAL)
     typed = "".join(STRUCTURAL)
-    tokens = prompter.tokens(typed, typed, OmniVoiceOptions())
+    tokens = layout.tokens(typed, typed, OmniVoiceOptions())
     assert [token for token in tokens if token in structural] == structural
     assert len(tokens) > len(typed)
 

@@ -1,0 +1,86 @@
+"""The text side of an utterance. Canvases are sized beforehand, so it never waits for speech."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ...errors import TooLargeError
+from ..description import Prompter, Reference, Voice
+from .layout import Layout, with_end_mark
+from .length import DEFAULT_PACE, MAX_FRAMES, PASS_TOKENS, estimate_frames, pace_of
+from .options import OmniVoiceOptions
+
+_OWN_VOICE_FRAMES = 75  # 3 s: the shortest reference that the model's authors recommend
+_BREAKS = (re.compile(r"[.,;:!?]\s+|[。，；：！？、]"), re.compile(r"\s+"))
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class CanvasPrompt:
+    """A canvas holds these tokens, then the reference's codes, then ``frames`` masked frames."""
+
+    tokens: NDArray[np.int32]
+    frames: int
+    # Its codes join the reference, as later tokens take for granted.
+    kept: bool
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class OmniVoicePrompt:
+    """Nearly always one canvas. Slow or dense text takes several, one after another."""
+
+    canvases: tuple[CanvasPrompt, ...]
+
+
+class OmniVoicePrompter(Prompter[OmniVoicePrompt]):
+    """With no clone, the first seconds spoken become the reference for all the rest."""
+
+    def __init__(self, layout: Layout, voice: Voice | Reference, options: OmniVoiceOptions) -> None:
+        self._layout = layout
+        self._options = options
+        self._transcript: str | None = None
+        self._reference_frames = 0
+        self._voice_fixed = isinstance(voice, Reference)
+        # Only a clone sets the pace. The model's own speech is as long as it was told to be,
+        # so measuring that would apply ``speed`` twice.
+        self._pace = DEFAULT_PACE
+        if isinstance(voice, Reference):
+            self._transcript = with_end_mark(voice.transcript or "")
+            self._reference_frames = len(voice.codes)
+            self._pace = pace_of(self._transcript, self._reference_frames)
+
+    def prompt(self, spoken: str) -> OmniVoicePrompt:
+        return OmniVoicePrompt(tuple(self._canvases(spoken)))
+
+    def _canvases(self, text: str) -> Iterator[CanvasPrompt]:
+        frames = estimate_frames(text, self._pace, self._options.speed)
+        tokens = self._layout.tokens(text, self._transcript, self._options)
+        # Guidance reads the masked frames a second time.
+        if frames > MAX_FRAMES or len(tokens) + self._reference_frames + 2 * frames > PASS_TOKENS:
+            for half in _halves(text):
+                yield from self._canvases(half)
+            return
+        kept = not self._voice_fixed
+        if kept:
+            self._transcript = f"{self._transcript or ''} {text}"
+            self._reference_frames += frames
+            self._voice_fixed = self._reference_frames >= _OWN_VOICE_FRAMES
+        yield CanvasPrompt(np.array(tokens, np.int32), frames, kept)
+
+
+def _halves(text: str) -> list[str]:
+    """Cut near the middle: at punctuation if there is some, else between words, else anywhere."""
+    if len(text) < 2:
+        raise TooLargeError(
+            "not even one character fits beside this voice's clip and transcript; add the voice "
+            "again with a shorter clip and exactly the words spoken in it, or raise speed"
+        )
+    middle = len(text) // 2
+    for pattern in _BREAKS:
+        ends = (match.end() for match in pattern.finditer(text))
+        if cuts := [end for end in ends if abs(end - middle) < middle * 2 // 3]:
+            middle = min(cuts, key=lambda cut: abs(2 * cut - len(text)))
+            break
+    return [text[:middle], text[middle:]]
