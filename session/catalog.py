@@ -9,9 +9,10 @@ from anyio import to_thread
 from ..codecs.audio.formats import AudioFormat, Container
 from ..codecs.decoder import DecoderKind
 from ..errors import BadOptionError, UnknownVoiceError
-from ..models.base import Model
+from ..models.base import Cloner, Model
 from ..models.description import Reference, Voice
 from .settings import SessionOptions, Settings, model_options, session_options
+from .voices.names import voice_id
 from .voices.store import VoiceStore
 
 _VOICES_NAMED = 8
@@ -97,9 +98,20 @@ class Catalog:
             if premade := self._premade[model].get(voice):
                 return model, voice, premade
         for model in models:
-            if model.cloner and (stored := await to_thread.run_sync(self._store.find, voice)):
-                reference = await to_thread.run_sync(self._store.reference, stored.id, model.cloner)
-                return model, stored.id, reference
+            if model.cloner and (reference := await self._clone(voice, model.cloner)):
+                return model, voice_id(voice) or voice, reference
         ids = [known for model in models for known in self._premade[model]]
         some = ", ".join(ids[:_VOICES_NAMED]) + (", ..." if len(ids) > _VOICES_NAMED else "")
         raise UnknownVoiceError(f"there is no {voice!r:.80}; GET /v1/voices lists them: {some}")
+
+    async def _clone(self, voice: str, cloner: Cloner) -> Reference | None:
+        store, needs_transcript = self._store, cloner.needs_transcript
+
+        def load() -> Reference | None:
+            if not store.find(voice):
+                return None
+            stored = store.reference(voice, cloner.recipe, needs_transcript=needs_transcript)
+            return stored or store.prepare(voice, cloner)
+
+        cached = store.cached_reference(voice, cloner.recipe, needs_transcript=needs_transcript)
+        return cached or await to_thread.run_sync(load)

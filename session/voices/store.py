@@ -1,19 +1,21 @@
 """The folder of cloned voices, which several processes may share.
 
 The folder is the only truth: each call checks it, so what another process adds or deletes shows
-at once. Every method blocks, and any thread may call it.
+at once. Any thread may call any method, and all but ``cached_reference`` block. Only a ``Cloner``
+brings in torch.
 """
 
 import functools
 import logging
 import os
 import threading
+from collections import OrderedDict
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 from stat import S_ISREG
-from typing import TYPE_CHECKING, TypeAlias
+from typing import TYPE_CHECKING, NamedTuple, TypeAlias
 
 import numpy as np
 import platformdirs
@@ -39,6 +41,21 @@ _LOCK_SECONDS = 30
 _Stamp: TypeAlias = tuple[int, int, int]
 
 
+class _Use(NamedTuple):
+    """What a model asks of a voice."""
+
+    recipe: str
+    needs_transcript: bool
+
+
+class _Found(NamedTuple):
+    """What one state of a file gives for one use."""
+
+    path: Path
+    stamp: _Stamp
+    reference: Reference | None
+
+
 @dataclass(frozen=True, slots=True)
 class StoredVoice:
     id: str
@@ -54,7 +71,9 @@ class VoiceStore:
         self.folder = Path(folder or platformdirs.user_data_path("legato") / "voices").expanduser()
         # Keyed by a file's stamp, so an entry is never stale and a bad file is reported once.
         self._describe = functools.lru_cache(_CACHED_DESCRIPTIONS)(_describe)
-        self._reference = functools.lru_cache(_CACHED_REFERENCES)(self._load_reference)
+        # By id and use, the least recently used first.
+        self._found: OrderedDict[tuple[str, _Use], _Found] = OrderedDict()
+        self._found_lock = threading.Lock()
         # One clip at a time: encoding takes much memory, and the cores that streams need.
         self._encoding = threading.Lock()
 
@@ -110,16 +129,39 @@ class VoiceStore:
         with self._changing():
             self._existing(voice)
             file.remove(path)
-        self._reference.cache_clear()
+        with self._found_lock:
+            self._found.clear()
 
-    def reference(self, voice: str, cloner: "Cloner") -> Reference:
-        """The voice as ``cloner`` encodes it. Codes that it lacks are made once, and kept."""
-        path, stamp = self._existing(voice)
-        try:
-            return self._reference(path, stamp, cloner)
-        except UnreadableVoiceError as error:
-            self._existing(voice)  # It may just have been deleted.
-            raise _unusable(path, str(error)) from error
+    def cached_reference(
+        self, voice: str, recipe: str, *, needs_transcript: bool = False
+    ) -> Reference | None:
+        """``reference``, if that needs no reading. It costs one ``stat``, and never raises."""
+        found = self._recall(voice, _Use(recipe, needs_transcript))
+        return found.reference if found else None
+
+    def reference(
+        self, voice: str, recipe: str, *, needs_transcript: bool = False
+    ) -> Reference | None:
+        """The voice as a model is prompted with it, or ``None`` if it must first be prepared."""
+        use = _Use(recipe, needs_transcript)
+        found = self._recall(voice, use)
+        return found.reference if found else self._remember(*self._read(voice), use)
+
+    def prepare(self, voice: str, cloner: "Cloner") -> Reference:
+        """Make what the voice lacks for ``cloner``, and store it if the folder can be written."""
+        use = _Use(cloner.recipe, cloner.needs_transcript)
+        if (found := self._recall(voice, use)) and found.reference:
+            return found.reference
+        with self._encoding:
+            if (found := self._recall(voice, use)) and found.reference:
+                return found.reference  # made while this thread waited
+            path, stamp, stored = self._read(voice)
+            prepared = _with_codes(stored, cloner)
+            if prepared is not stored:
+                stamp = self._replace(path, stamp, prepared)
+            reference = self._remember(path, stamp, prepared, use)
+        assert reference is not None
+        return reference
 
     def list(self) -> list[StoredVoice]:
         """The usable voices, by id. Any other file is left out, with one warning."""
@@ -142,28 +184,43 @@ class VoiceStore:
             f"there is no {voice!r:.80}; GET /v1/voices or `legato voices list` gives the ids"
         )
 
-    def _load_reference(self, path: Path, _: _Stamp, cloner: "Cloner") -> Reference:
-        voice = file.read(path)
-        if cloner.recipe not in voice.codes:
-            voice = self._encode_stored(path, cloner)
-        codes = voice.codes[cloner.recipe].astype(np.int64)
-        about = voice.description
-        return Reference(voice.digest(cloner.recipe), codes, about.transcript, about.rms)
+    def _read(self, voice: str) -> tuple[Path, _Stamp, VoiceFile]:
+        path, stamp = self._existing(voice)
+        try:
+            return path, stamp, file.read(path)
+        except UnreadableVoiceError as error:
+            self._existing(voice)  # It may just have been deleted.
+            raise _unusable(path, str(error)) from error
 
-    def _encode_stored(self, path: Path, cloner: "Cloner") -> VoiceFile:
-        with self._encoding:
-            stamp = _stamp(path)
-            voice = file.read(path)
-            if cloner.recipe in voice.codes:  # made while this thread waited
-                return voice
-            voice = _with_codes(voice, cloner)
-            try:
-                with self._changing():
-                    if _stamp(path) == stamp:  # Else a deleted or replaced voice would come back.
-                        file.write(path, voice)
-            except LegatoError as error:
-                log.warning("voice %r will be encoded again after a restart: %s", path.stem, error)
-            return voice
+    def _recall(self, voice: str, use: _Use) -> _Found | None:
+        key = (names.voice_id(voice) or "", use)
+        with self._found_lock:
+            if found := self._found.get(key):
+                self._found.move_to_end(key)
+        return found if found and _stamp(found.path) == found.stamp else None
+
+    def _remember(self, path: Path, stamp: _Stamp, voice: VoiceFile, use: _Use) -> Reference | None:
+        reference = _reference(voice, use)
+        with self._found_lock:
+            # A reader that found nothing must not undo what ``prepare`` could only keep here.
+            known = self._found.pop((path.stem, use), None)
+            if known and known.stamp == stamp:
+                reference = known.reference or reference
+            self._found[path.stem, use] = _Found(path, stamp, reference)
+            if len(self._found) > _CACHED_REFERENCES:
+                self._found.popitem(last=False)
+        return reference
+
+    def _replace(self, path: Path, stamp: _Stamp, voice: VoiceFile) -> _Stamp:
+        """Write over the state that was read, and return the stamp that ``voice`` stands for."""
+        try:
+            with self._changing():
+                if _stamp(path) == stamp:  # Else a deleted or replaced voice would come back.
+                    file.write(path, voice)
+                    return _stamp(path) or stamp
+        except LegatoError as error:
+            log.warning("voice %r will be prepared again after a restart: %s", path.stem, error)
+        return stamp
 
     @contextmanager
     def _changing(self) -> Iterator[None]:
@@ -211,6 +268,14 @@ def _check_free(path: Path) -> None:
         raise BadOptionError(
             "name", f"the voice {path.stem!r} already exists; delete it or choose another name"
         )
+
+
+def _reference(voice: VoiceFile, use: _Use) -> Reference | None:
+    about = voice.description
+    if use.recipe not in voice.codes or (use.needs_transcript and not about.transcript):
+        return None
+    codes = voice.codes[use.recipe].astype(np.int64)
+    return Reference(voice.digest(use.recipe), codes, about.transcript, about.rms)
 
 
 def _with_codes(voice: VoiceFile, cloner: "Cloner") -> VoiceFile:

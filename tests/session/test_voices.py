@@ -1,4 +1,7 @@
+import os
 import shutil
+import subprocess
+import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -34,27 +37,59 @@ def test_a_voice_is_encoded_once_and_outlives_the_process(store):
     )
     assert voice == StoredVoice("ada-byron", "Ada Byron", "Hello there.", 2.0)
     later = VoiceStore(store.folder)
-    reference = later.reference("Ada Byron", cloner)
+    reference = later.reference("Ada Byron", cloner.recipe)
     assert later.list() == [voice] == [later.find("ADA BYRON")]
     assert later.find("grace") is None
     assert np.array_equal(reference.codes, np.full((50, 8), 300))
     assert reference.codes.dtype == np.int64
     assert reference.transcript == "Hello there."
     assert reference.rms == pytest.approx(0.3 / 2**0.5, rel=1e-3)
-    assert later.reference("ada-byron", cloner) is reference
+    assert later.prepare("ada-byron", cloner) is reference
     assert cloner.calls == 1
 
 
 def test_a_model_loaded_later_encodes_once_from_the_stored_audio(store):
     first, second = LevelCloner(), LevelCloner("other", 48_000)
     store.add("ada", CLIP, cloners=[first])
-    key = store.reference("ada", first).key
+    key = store.prepare("ada", first).key
     with ThreadPoolExecutor(4) as pool:
-        found = list(pool.map(lambda _: store.reference("ada", second), range(8)))
+        found = list(pool.map(lambda _: store.prepare("ada", second), range(8)))
     assert {len(reference.codes) for reference in found} == {100}
     later = VoiceStore(store.folder)
-    assert later.reference("ada", first).key == key != later.reference("ada", second).key
+    assert later.prepare("ada", first).key == key != later.prepare("ada", second).key
     assert (first.calls, second.calls) == (1, 1)
+
+
+def test_a_reader_needs_no_torch_and_sees_what_another_process_prepared(store):
+    reader = VoiceStore(store.folder)
+    store.add("ada", CLIP)
+    assert reader.reference("ada", "levels") is None
+    prepared = store.prepare("ada", LevelCloner())
+    assert reader.reference("ada", "levels").key == prepared.key
+    assert reader.reference("ada", "levels", needs_transcript=True) is None
+    front_end = f"""
+import sys
+from legato.session.voices.store import VoiceStore
+assert VoiceStore(sys.argv[1]).reference("ada", "levels").key == {prepared.key!r}
+assert "torch" not in sys.modules
+"""
+    subprocess.run([sys.executable, "-c", front_end, store.folder], check=True)
+
+
+def test_a_warm_lookup_is_one_stat_and_never_stale(store, monkeypatch):
+    store.add("Ada", CLIP, cloners=[LevelCloner()])
+    assert store.cached_reference("Ada", "levels") is None
+    reference = store.reference("ada", "levels")
+    with monkeypatch.context() as patch:
+        stats, stat = [], os.stat
+        patch.delattr(voice_file, "safe_open")
+        patch.setattr(os, "stat", lambda path, **how: stats.append(path) or stat(path, **how))
+        assert store.cached_reference("ADA", "levels") is reference
+        assert store.cached_reference("ada", "other") is None
+        assert store.cached_reference("../ada", "levels") is None
+    assert len(stats) == 1
+    VoiceStore(store.folder).delete("ada")
+    assert store.cached_reference("ada", "levels") is None
 
 
 def test_another_process_s_changes_show_at_once(store):
@@ -62,13 +97,13 @@ def test_another_process_s_changes_show_at_once(store):
     assert store.list() == []
     other.add("ada", CLIP)
     assert ids(store) == ["ada"]
-    old = store.reference("ada", cloner)
+    old = store.prepare("ada", cloner)
     other.delete("ada")
     assert store.list() == []
     with pytest.raises(UnknownVoiceError, match="no 'ada'"):
-        store.reference("ada", cloner)
+        store.prepare("ada", cloner)
     other.add("ada", wav(hum(level=0.1)))
-    new = store.reference("ada", cloner)
+    new = store.prepare("ada", cloner)
     assert new.key != old.key
     assert new.codes.max() == 100
 
@@ -80,7 +115,7 @@ def test_a_voice_deleted_while_it_is_encoded_stays_deleted(store):
             return super().encode(samples, transcript)
 
     store.add("ada", CLIP)
-    store.reference("ada", Interrupted())
+    store.prepare("ada", Interrupted())
     assert store.list() == []
 
 
@@ -142,7 +177,7 @@ def test_a_name_cannot_leave_the_folder(store, tmp_path, name):
     with pytest.raises(BadOptionError, match=r"^name: "):
         store.add(name, CLIP)
     with pytest.raises(UnknownVoiceError):
-        store.reference(name, LevelCloner())
+        store.prepare(name, LevelCloner())
     with pytest.raises(UnknownVoiceError):
         store.delete(name)
     assert store.find(name) is None
@@ -194,7 +229,7 @@ def test_a_bad_file_is_skipped_with_one_warning(store, caplog, spoil, reason):
     (warning,) = caplog.messages
     assert str(bad) in warning
     with pytest.raises(UnknownVoiceError, match=reason):
-        store.reference("bad", LevelCloner())
+        store.reference("bad", "levels")
     with pytest.raises(UnknownVoiceError, match=reason):
         store.find("bad")
     with pytest.raises(BadOptionError, match="already exists"):
@@ -208,7 +243,7 @@ def test_a_flipped_bit_never_reaches_a_model(store):
     path = store.folder / "ada.safetensors"
     path.write_bytes(path.read_bytes()[:-1] + b"\x40")
     with pytest.raises(UnknownVoiceError, match="damaged"):
-        store.reference("ada", LevelCloner())
+        store.prepare("ada", LevelCloner())
 
 
 def test_a_full_disk_leaves_nothing_behind_and_old_voices_usable(store, monkeypatch):
@@ -220,7 +255,10 @@ def test_a_full_disk_leaves_nothing_behind_and_old_voices_usable(store, monkeypa
     monkeypatch.setattr(voice_file.os, "fsync", full)
     with pytest.raises(LegatoError, match=r"No space left.*--voices-dir"):
         store.add("grace", CLIP)
-    assert len(store.reference("ada", LevelCloner()).codes) == 50
+    cloner = LevelCloner()
+    reference = store.prepare("ada", cloner)
+    assert store.prepare("ada", cloner) is store.cached_reference("ada", "levels") is reference
+    assert (len(reference.codes), cloner.calls) == (50, 1)
     assert set(store.folder.iterdir()) == before
 
 
@@ -236,7 +274,7 @@ def test_a_version_1_file_can_still_be_read(tmp_path):
     shutil.copy(Path(__file__).parent / "data" / "version-1.safetensors", tmp_path)
     store, cloner = VoiceStore(tmp_path), LevelCloner()
     assert store.list() == [StoredVoice("version-1", "Version 1", "Où est-ce ?", 0.08)]
-    reference = store.reference("version-1", cloner)
+    reference = store.prepare("version-1", cloner)
     assert reference.codes.tolist() == [list(range(8)), list(range(1016, 1024))]
     assert (reference.transcript, reference.rms, cloner.calls) == ("Où est-ce ?", 0.125, 0)
-    assert store.reference("version-1", LevelCloner("new")).codes.tolist() == [[300] * 8] * 2
+    assert store.prepare("version-1", LevelCloner("new")).codes.tolist() == [[300] * 8] * 2
