@@ -4,6 +4,7 @@ import io
 import itertools
 import time
 from collections.abc import Iterable, Iterator
+from typing import Any
 
 import av
 import numpy as np
@@ -35,13 +36,17 @@ _SANDBOX = {
     # Probing would otherwise decode cover art and video, at any size that they claim.
     "codec_whitelist": _DECODERS.replace(" ", ","),
 }
+# Before 19, PyAV must be told to open a file whose tags are not UTF-8. Since then it always does.
+_ANY_TAGS: dict[str, Any] = (
+    {"metadata_errors": "ignore"} if int(av.__version__.split(".")[0]) < 19 else {}
+)
 _FORMATS = "wav, flac, mp3, m4a, ogg or webm"
 
 
 def read_clip(data: bytes, sample_rate: int) -> Samples:
     """Decode a file's bytes to mono at ``sample_rate``, at the level it was recorded at."""
     try:
-        file = av.open(io.BytesIO(data), "r", container_options=_SANDBOX, metadata_errors="ignore")
+        file = av.open(io.BytesIO(data), "r", container_options=_SANDBOX, **_ANY_TAGS)
         with file:
             runs = itertools.groupby(_frames(file), _frame_format)
             parts = [_convert(frames, sample_rate) for _, frames in runs]

@@ -72,12 +72,13 @@ class Compressor:
         )
         stream = self._output.add_stream(recipe.codec, self._rate, dict(recipe.codec_options))
         assert isinstance(stream, av.AudioStream)
-        stream.layout, stream.format = "mono", recipe.sample_format
+        encoder = stream.codec_context
+        encoder.layout, encoder.format = "mono", recipe.sample_format
         if recipe.codec != "flac":
-            stream.bit_rate = _bit_rate(audio_format)
+            encoder.bit_rate = _bit_rate(audio_format)
         self._stream = stream
         self._output.start_encoding()
-        self._frame_size: int = stream.codec_context.frame_size
+        self._frame_size: int = encoder.frame_size
         self._taken = 0  # samples given to the encoder
         self._muxed = 0  # of which the sink has received
 

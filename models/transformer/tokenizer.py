@@ -2,7 +2,10 @@
 
 import json
 import re
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
+from typing import Any, Self
 
 from tokenizers import Tokenizer
 
@@ -15,17 +18,15 @@ class TextTokenizer:
     """Structural tokens come from ``token`` alone; ``encode`` spells them out as characters."""
 
     def __init__(self, folder: Path, vocab_size: int) -> None:
-        self._path = folder / "tokenizer.json"
+        self._path = folder.absolute() / "tokenizer.json"
+        self._vocab_size = vocab_size
         try:
             spec = json.loads(self._path.read_bytes())
             for token in spec["added_tokens"]:
                 token["special"] = token["special"] or bool(_MARKUP.fullmatch(token["content"]))
-            self._tokenizer = Tokenizer.from_str(json.dumps(spec))
+            self._tokenizer, self._encode = _build(spec | {"padding": None, "truncation": None})
         except Exception as error:  # the library raises plain Exception
             raise ModelError(f"cannot read {self._path}: {error}") from error
-        self._tokenizer.encode_special_tokens = True
-        self._tokenizer.no_padding()
-        self._tokenizer.no_truncation()
         self.structural: dict[str, int] = {
             token["content"]: self.token(token["content"])
             for token in spec["added_tokens"]
@@ -39,6 +40,10 @@ class TextTokenizer:
                 "use the tokenizer that came with the weights"
             )
 
+    def __reduce__(self) -> tuple[type[Self], tuple[Path, int]]:
+        """A copy reads the file again: the library's own pickle loses ``encode_special_tokens``."""
+        return type(self), (self._path.parent, self._vocab_size)
+
     def token(self, name: str) -> int:
         """The id of one whole token that the prompt's layout needs."""
         found: int | None = self._tokenizer.token_to_id(name)
@@ -49,6 +54,16 @@ class TextTokenizer:
     def encode(self, text: str) -> list[int]:
         """Tokenize ``text`` with nothing added around it."""
         whole = text.encode(errors="ignore").decode()  # the library refuses lone surrogates
-        ids = self._tokenizer.encode(whole, add_special_tokens=False).ids
+        ids = self._encode(whole, add_special_tokens=False).ids
         # A word-level vocabulary can hold the structural tokens as ordinary words too.
         return [token for token in ids if token not in self._reserved]
+
+
+def _build(spec: dict[str, Any]) -> tuple[Any, Callable[..., Any]]:
+    """The library's tokenizer, and its ``encode`` set to spell out special tokens."""
+    tokenizer: Any = Tokenizer.from_str(json.dumps(spec))
+    if hasattr(tokenizer, "compile"):  # tokenizers 1.0 and later
+        tokenizer = tokenizer.compile()
+        return tokenizer, partial(tokenizer.encode, encode_special_tokens=True)
+    tokenizer.encode_special_tokens = True
+    return tokenizer, tokenizer.encode

@@ -182,3 +182,12 @@ def test_a_clip_cannot_name_a_url(template):
             read_clip(template.format(url).encode(), RATE)
         with pytest.raises(BlockingIOError):
             listener.accept()
+
+
+def test_tags_that_are_not_utf8_do_no_harm():
+    plain = wav(hum())
+    title = "Café\0\0".encode("cp1252")
+    tags = b"INFOINAM" + len(title).to_bytes(4, "little") + title
+    body = plain[8:36] + b"LIST" + len(tags).to_bytes(4, "little") + tags + plain[36:]
+    tagged = b"RIFF" + len(body).to_bytes(4, "little") + body
+    assert np.array_equal(read_clip(tagged, 24_000), read_clip(plain, 24_000))

@@ -184,7 +184,7 @@ def test_sound_leaves_with_the_first_frames(container, seconds):
 def test_mp3_has_the_bit_rate_asked_for(rate, bit_rate):
     data, _ = write_all(sweep(0.5), AudioFormat(rate, container="mp3", bit_rate=bit_rate))
     with av.open(io.BytesIO(data)) as file:
-        assert file.streams.audio[0].bit_rate == bit_rate
+        assert file.streams.audio[0].codec_context.bit_rate == bit_rate
 
 
 @pytest.mark.parametrize("container", ["mp3", "opus", "aac"])

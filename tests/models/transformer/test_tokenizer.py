@@ -1,3 +1,6 @@
+import pickle
+from pathlib import Path
+
 import pytest
 from seeded_tokenizer import write_tokenizer
 from tokenizers import Tokenizer, models, pre_tokenizers
@@ -26,6 +29,18 @@ def test_a_word_level_vocabulary_cannot_leak_a_structural_token(tmp_path):
     words.add_special_tokens(["[UNK]", "<|audio|>"])
     words.save(str(tmp_path / "tokenizer.json"))
     assert TextTokenizer(tmp_path, 3).encode("hi <|audio|> there") == [1, 0]
+
+
+def test_a_pickled_copy_still_spells_out_typed_tokens(tmp_path, monkeypatch):
+    write_tokenizer(tmp_path, ["<|audio|>"])
+    monkeypatch.chdir(tmp_path)
+    pickled = pickle.dumps(TextTokenizer(Path(), 257))
+    monkeypatch.chdir(tmp_path.parent)
+
+    copy = pickle.loads(pickled)
+
+    assert len(copy.encode("<|audio|>")) == len("<|audio|>")
+    assert copy.structural == {"<|audio|>": 256}
 
 
 def test_a_wrong_tokenizer_is_named(tmp_path):
