@@ -17,6 +17,7 @@ from ..backend import Backend, Pending, Read
 from ..geometry import Geometry, Ints, Rows
 from ..program import INPUT, Op, Program
 from . import triton_conv as kernels
+from .capture import Capturer, Work
 from .packing import constant_arguments, split
 
 # Scratch holds this many full-length reads, or as many short ones as the table has room for.
@@ -66,8 +67,9 @@ class CudaBackend(Backend):
     ) -> None:
         super().__init__(program, geometry)
         self._device, self._on_gpu = device, device.type == "cuda"
-        self._stream = torch.cuda.Stream(device, priority=-1) if self._on_gpu else None
-        self._graphs: dict[bool, torch.cuda.CUDAGraph] = {}
+        self._capture = Capturer(device, priority=-1) if self._on_gpu else None
+        self._stream = self._capture.stream if self._capture else None
+        self._graphs: dict[bool, Work] = {}
         self._frame_budget = _FULL_READS * pass_frames
         nodes = range(len(program.rates))
         rows = geometry.most_rows(self._frame_budget)
@@ -208,16 +210,13 @@ class CudaBackend(Backend):
             if rings or not only_for_rings:
                 launch()
 
-    def _graph(self, rings: bool) -> Callable[[], None]:
-        if not self._on_gpu:
-            return partial(self._launch_all, rings)
+    def _graph(self, rings: bool) -> Work:
+        work = partial(self._launch_all, rings)
+        if self._capture is None:
+            return work
         if rings not in self._graphs:
-            # An empty batch compiles the kernels, which cannot be done during capture.
+            # Capturing also does the work once, so it is given an empty batch.
             self._table.zero_()
             self._batch.zero_()
-            self._launch_all(rings)
-            graph = torch.cuda.CUDAGraph()
-            with torch.cuda.graph(graph, stream=self._stream, capture_error_mode="thread_local"):
-                self._launch_all(rings)
-            self._graphs[rings] = graph
-        return self._graphs[rings].replay
+            self._graphs[rings] = self._capture(work)
+        return self._graphs[rings]

@@ -3,11 +3,10 @@
 from bisect import bisect_left
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import TypeAlias
 
 import torch
 
-Work: TypeAlias = Callable[[], None]
+from ...codecs.cuda.capture import Capturer, Work
 
 
 def ladder(limit: int, tile: int) -> list[int]:
@@ -33,7 +32,7 @@ class Graphs:
         """With no CUDA ``device``, nothing is padded or captured."""
         self._work = work
         self._sizes = sorted(sizes)
-        self._capture = _Capturer(device) if device and device.type == "cuda" else None
+        self._capture = Capturer(device) if device and device.type == "cuda" else None
         self._replays: dict[int, Work] = {}
 
     def padded(self, count: int) -> int:
@@ -55,25 +54,3 @@ class Graphs:
             for size in reversed(self._sizes):
                 self.run(size)
                 self.run(size)  # a graph's first replay also uploads it
-
-
-class _Capturer:
-    def __init__(self, device: torch.device) -> None:
-        self._stream = torch.cuda.Stream(device)
-        self._pool = torch.cuda.graph_pool_handle()
-
-    def __call__(self, work: Work) -> Work:
-        """Do the work, which also compiles it, then record it for later."""
-        graph = torch.cuda.CUDAGraph()
-        caller = torch.cuda.current_stream(self._stream.device)
-        self._stream.wait_stream(caller)
-        with torch.cuda.stream(self._stream):
-            work()
-            # Other threads may be encoding a voice on the same device meanwhile.
-            graph.capture_begin(self._pool, capture_error_mode="thread_local")
-            try:
-                work()
-            finally:
-                graph.capture_end()
-        caller.wait_stream(self._stream)
-        return graph.replay

@@ -15,7 +15,7 @@ def captures(monkeypatch):
         captured.append(work.args[0])
         return work
 
-    monkeypatch.setattr(graphs, "_Capturer", lambda device: capture)
+    monkeypatch.setattr(graphs, "Capturer", lambda device: capture)
     return captured
 
 
