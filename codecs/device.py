@@ -4,7 +4,6 @@ import functools
 import logging
 import math
 import os
-from importlib.util import find_spec
 from pathlib import Path
 
 import psutil
@@ -13,6 +12,7 @@ import torch
 from ..errors import BadOptionError
 from .backend import Backend
 from .geometry import Geometry
+from .memory import ran_out
 from .plain import PlainBackend
 from .program import Program
 from .sentence import PlainSentenceLayers, SentenceLayers
@@ -80,12 +80,37 @@ def has_cpu_kernel() -> bool:
 
 
 def has_triton(device: torch.device) -> bool:
-    """Whether the Triton kernels run on this device. They need Ampere or later."""
-    return (
-        device.type == "cuda"
-        and find_spec("triton") is not None
-        and torch.cuda.get_device_capability(device) >= (8, 0)
-    )
+    """Whether the Triton kernels run on this device. Says why, once, if a GPU cannot run them."""
+    return device.type == "cuda" and _runs_triton(device.index or 0)
+
+
+@functools.cache
+def _runs_triton(index: int) -> bool:
+    if obstacle := _triton_obstacle(torch.device("cuda", index)):
+        log.warning(
+            "Legato runs on plain torch on this GPU: slower, and equal to a one-shot decode only "
+            "up to rounding. %s",
+            obstacle,
+        )
+    return obstacle is None
+
+
+def _triton_obstacle(device: torch.device) -> str | None:
+    # ROCm's cards also pass for CUDA ones, with a capability of 9 or more.
+    if torch.version.hip or torch.cuda.get_device_capability(device) < (8, 0):
+        return "The fused kernels need an NVIDIA GPU, Ampere or later."
+    try:
+        from .cuda.triton_probe import probe
+
+        probe(device)
+    except Exception as error:  # from an import, a compiler, a cache folder or the driver
+        if ran_out(error):
+            raise
+        return (
+            "The fused kernels need Triton, a C compiler and Python's headers; install what is "
+            f"missing ({type(error).__name__}: {' '.join(str(error).split()):.300})"
+        )
+    return None
 
 
 def choose_backend(

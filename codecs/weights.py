@@ -1,6 +1,7 @@
 """Finds checkpoints and reads their tensors, checking every name and shape. No pickles."""
 
 import json
+import math
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -16,7 +17,8 @@ from ..errors import ModelError
 
 Shapes: TypeAlias = Mapping[str, Sequence[int]]
 
-_HUB_ID = re.compile(r"\w[\w.-]*/\w[\w.-]*")
+_HUB_ID = re.compile(r"(?P<repository>\w[\w.-]*/(?P<name>\w[\w.-]*))(@(?P<revision>\w[\w./-]*))?")
+_SINGLE, _INDEX = "model.safetensors", "model.safetensors.index.json"
 _MOST_LISTED = 12
 
 
@@ -61,6 +63,11 @@ class Weights:
     def shape(self, name: str) -> tuple[int, ...]:
         return tuple(self._file(name).get_slice(self._prefix + name).get_shape())
 
+    def count(self) -> int:
+        """The values in all these tensors."""
+        names = (n.removeprefix(self._prefix) for n in self._files if n.startswith(self._prefix))
+        return sum(math.prod(self.shape(name)) for name in names)
+
     def check(self, expected: Shapes) -> None:
         """Raise one error that lists what is missing or misshapen. Other tensors are ignored."""
         problems = [
@@ -95,7 +102,7 @@ class Weights:
 
 
 def _shards(folder: Path) -> list[Path]:
-    index, single = folder / "model.safetensors.index.json", folder / "model.safetensors"
+    index, single = folder / _INDEX, folder / _SINGLE
     if single.exists():
         return [single]
     if index.exists():
@@ -119,15 +126,47 @@ def read_json(path: Path) -> dict[str, Any]:
     return content
 
 
-def fetch_folder(source: str | Path, patterns: Sequence[str] = ("*.json", "*.safetensors")) -> Path:
-    """A local folder as it is, or the matching files of a hub repository, downloaded once."""
+def fetch_folder(source: str | Path, files: Sequence[str]) -> Path:
+    """A local folder as it is, or those of ``files`` that a hub repository has, downloaded once."""
     folder = Path(source).expanduser()
     if folder.is_dir():
         return folder
-    if not isinstance(source, str) or not _HUB_ID.fullmatch(source):
-        raise ModelError(f"{source} is neither a folder nor a hub id such as owner/name")
-    with downloading(source):
-        return Path(huggingface_hub.snapshot_download(source, allow_patterns=list(patterns)))
+    if not (hub := _hub_id(source)):
+        raise ModelError(
+            f"{source} is neither a folder nor a hub id such as owner/name or owner/name@revision"
+        )
+    with downloading(hub[0]):
+        return Path(
+            huggingface_hub.snapshot_download(
+                hub["repository"], revision=hub["revision"], allow_patterns=list(files)
+            )
+        )
+
+
+def fetch_checkpoint(source: str | Path, subfolder: str = "") -> Path:
+    """The folder with a checkpoint's config, tokenizer and weights, which need not exist.
+
+    Only what is read is downloaded: a repository may hold its weights both whole and in shards.
+    """
+
+    def fetch(names: Sequence[str]) -> Path:
+        return fetch_folder(source, [Path(subfolder, n).as_posix() for n in names]) / subfolder
+
+    names = ["config.json", "tokenizer.json", _SINGLE, _INDEX]
+    folder = fetch(names)
+    if (folder / _INDEX).exists() and not (folder / _SINGLE).exists():
+        return fetch([*names, *(shard.name for shard in _shards(folder))])
+    return folder
+
+
+def checkpoint_name(source: str) -> str:
+    """The last part of a folder's path, or of a hub id less its revision."""
+    folder, hub = Path(source).expanduser(), _hub_id(source)
+    return hub["name"] if hub and not folder.is_dir() else folder.resolve().name
+
+
+def _hub_id(source: str | Path) -> re.Match[str] | None:
+    return _HUB_ID.fullmatch(source) if isinstance(source, str) else None
 
 
 @contextmanager

@@ -1,10 +1,11 @@
 """Turns what a user typed after ``--model`` into a loaded model."""
 
 import importlib
-from pathlib import Path
 from typing import Any
 
-from ..codecs.weights import fetch_folder, read_json
+from ..codecs.higgs.codec import SUBFOLDER
+from ..codecs.memory import fitting
+from ..codecs.weights import checkpoint_name, fetch_checkpoint, fetch_folder, read_json
 from ..errors import ModelError
 from .base import Model, Placement
 from .piper import files as piper_files
@@ -20,7 +21,15 @@ _FAMILIES = {
 
 
 def load_model(source: str, placement: Placement) -> Model[Any, Any]:
-    """Load a Piper voice name, an ``.onnx`` path, a hub id or a checkpoint folder."""
+    """Load a Piper voice name, an ``.onnx`` path, a hub id or a checkpoint folder.
+
+    A voice name or a hub id may end in ``@REVISION``.
+    """
+    with fitting(source, placement.device):
+        return _load(source, placement)
+
+
+def _load(source: str, placement: Placement) -> Model[Any, Any]:
     if voice := piper_files.locate(source):
         from .piper.model import PiperModel
 
@@ -34,6 +43,7 @@ def load_model(source: str, placement: Placement) -> Model[Any, Any]:
             f"types: {', '.join(_FAMILIES)}"
         )
     family = importlib.import_module(_FAMILIES[model_type], __package__)
-    name = Path(source).expanduser().resolve().name
-    model: Model[Any, Any] = family.load(fetch_folder(source), name, placement)
+    folder = fetch_checkpoint(source)
+    fetch_checkpoint(source, SUBFOLDER)
+    model: Model[Any, Any] = family.load(folder, checkpoint_name(source), placement)
     return model

@@ -8,7 +8,7 @@ from torch import Tensor
 from ...errors import BadInputError
 from ..decoder import Decoder, DecoderKind, Stream
 from ..device import choose_device
-from ..weights import Weights, fetch_folder
+from ..weights import Weights, fetch_checkpoint
 from .config import CodecConfig
 from .stack import decoder_shapes, describe
 
@@ -21,8 +21,9 @@ EMBEDDED_PREFIX = "tied.embedding.modality_embeddings.0.model."
 
 def open_codec(source: str | Path) -> tuple[Weights, CodecConfig]:
     """Find the codec in a folder or hub repository: its own, or a model's that includes it."""
-    folder = fetch_folder(source, [f"{SUBFOLDER}/*.json", f"{SUBFOLDER}/*.safetensors", "*.json"])
-    folder = folder / SUBFOLDER if (folder / SUBFOLDER).is_dir() else fetch_folder(source)
+    folder = fetch_checkpoint(source, SUBFOLDER)
+    if not folder.is_dir():
+        folder = fetch_checkpoint(source)
     weights = Weights.open(folder)
     embedded = weights.under(EMBEDDED_PREFIX)
     if "fc2.weight" in embedded:

@@ -14,7 +14,7 @@ from ...codecs.higgs.codec import DEFAULT_REPOSITORY, SUBFOLDER, open_codec
 from ...codecs.weights import Weights
 from ..base import Placement
 from ..transformer.config import StackConfig
-from ..transformer.loading import StackLayout, join, read_config
+from ..transformer.loading import StackLayout, check_room, join, read_config
 from ..transformer.sampler import draw
 from ..transformer.sampler_constants import MIN_TEMPERATURE
 from ..transformer.tokenizer import TextTokenizer
@@ -124,6 +124,7 @@ def load(folder: Path, name: str, placement: Placement) -> HiggsModel:
     layout = V2Layout(tokenizer, rules)
     text = TextSide(V2Options, partial(V2Prompter, tokenizer), TAGS)
     codec = open_codec(folder if (folder / SUBFOLDER).is_dir() else DEFAULT_REPOSITORY)
+    check_room(name, placement, config.shapes(head), codec[0], config)
     audio = Audio.load(*codec, rules, placement.device)
     text_stack = config.layout.load(weights, placement)
     network = Network(

@@ -13,7 +13,7 @@ from ...codecs.higgs.config import CodecConfig
 from ...codecs.weights import Weights
 from ..base import Placement
 from ..transformer.config import StackConfig
-from ..transformer.loading import StackLayout, join, read_config
+from ..transformer.loading import StackLayout, check_room, join, read_config
 from ..transformer.tokenizer import TextTokenizer
 from .layout import Layout
 from .model import Audio, HiggsModel, TextSide
@@ -96,7 +96,8 @@ def load(folder: Path, name: str, placement: Placement) -> HiggsModel:
     tokenizer = TextTokenizer(folder, config.text_config.vocab_size)
     layout, vocabulary = V3Layout(tokenizer, rules), V3Vocabulary(tokenizer)
     text = TextSide(HiggsOptions, partial(V3Prompter, vocabulary), vocabulary.tags)
-    network = load_network(config, weights, placement)
     codec = weights.under(EMBEDDED_PREFIX)
+    check_room(name, placement, config.shapes(), codec, config.text_config)
+    network = load_network(config, weights, placement)
     audio = Audio.load(codec, CodecConfig.infer(codec, rules.codebooks), rules, placement.device)
     return HiggsModel(name, text, network, rules, layout, audio)

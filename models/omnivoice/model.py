@@ -14,7 +14,7 @@ from ...codecs.weights import Weights
 from ...errors import ModelError
 from ..base import Cloner, Model, Placement, Progress
 from ..description import Description, Reference, Voice
-from ..transformer.loading import read_config
+from ..transformer.loading import allow_float16, check_room, read_config
 from ..transformer.tokenizer import TextTokenizer
 from .clips import prepare_clip
 from .layout import TAGS, Layout
@@ -97,8 +97,10 @@ def load(folder: Path, name: str, placement: Placement) -> OmniVoiceModel:
     """Read a checkpoint in the published layout. Fine-tunes often leave the codec out."""
     config = read_config(folder, NetworkConfig)
     layout = Layout(TextTokenizer(folder, config.stack.vocab_size))
-    network = Network(Weights.open(folder), config, placement)
     weights, sizes = open_codec(folder if (folder / SUBFOLDER).is_dir() else DEFAULT_REPOSITORY)
+    placement = allow_float16(placement)  # which its authors run it in
+    check_room(name, placement, config.shapes(), weights, None)
+    network = Network(Weights.open(folder), config, placement)
     needed = (sizes.codebooks, sizes.codebook_size + 1, sizes.codebook_size)
     if (config.codebooks, config.classes, config.mask) != needed:
         raise ModelError(

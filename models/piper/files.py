@@ -24,10 +24,11 @@ def locate(source: str) -> Path | None:
         if not path.is_file():
             raise ModelError(f"the voice file {path} does not exist")
         return path
-    if name := _NAME.fullmatch(source):
-        stem = "/".join([*name.group("language", "locale", "name", "quality"), source])
-        _fetch(f"{stem}.onnx.json", source)
-        return _fetch(f"{stem}.onnx", source)
+    voice, _, revision = source.partition("@")
+    if name := _NAME.fullmatch(voice):
+        stem = "/".join([*name.group("language", "locale", "name", "quality"), voice])
+        _fetch(f"{stem}.onnx.json", source, revision or None)
+        return _fetch(f"{stem}.onnx", source, revision or None)
     if "/" not in source:
         raise ModelError(
             f"{source!r} is not a model: give a Piper voice name such as en_US-ljspeech-medium, "
@@ -40,10 +41,10 @@ def config_path(voice: Path) -> Path:
     return voice.with_name(f"{voice.name}.json")
 
 
-def _fetch(file: str, voice: str) -> Path:
+def _fetch(file: str, voice: str, revision: str | None) -> Path:
     # A voice that is already here starts without the network.
-    cached = huggingface_hub.try_to_load_from_cache(REPOSITORY, file)
+    cached = huggingface_hub.try_to_load_from_cache(REPOSITORY, file, revision=revision)
     if isinstance(cached, str):
         return Path(cached)
     with downloading(f"the Piper voice {voice}"):
-        return Path(huggingface_hub.hf_hub_download(REPOSITORY, file))
+        return Path(huggingface_hub.hf_hub_download(REPOSITORY, file, revision=revision))

@@ -1,5 +1,6 @@
 """Reads a stack from a checkpoint in the transformers layout, fusing projections as it goes."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -9,13 +10,18 @@ import torch
 from pydantic import BaseModel, ValidationError
 from torch import Tensor
 
-from ...codecs.weights import Weights, read_json
+from ...codecs.memory import GIB, require_memory
+from ...codecs.weights import Shapes, Weights, read_json
 from ...errors import ModelError
 from ..base import Placement
 from .config import StackConfig
+from .pages import USEFUL_TOKENS, token_bytes
 from .stack import Layer, Stack
 
 ConfigT = TypeVar("ConfigT", bound=BaseModel)
+
+# The decoder's scratch takes 0.3 GiB and the graphs' activations up to 0.8. The rest encodes clips.
+_WORKSPACE = 3 * GIB // 2
 
 
 def read_config(folder: Path, kind: type[ConfigT]) -> ConfigT:
@@ -29,10 +35,33 @@ def read_config(folder: Path, kind: type[ConfigT]) -> ConfigT:
 
 
 def choose_dtype(placement: Placement) -> torch.dtype:
-    """The one asked for; else bfloat16 on a GPU that has it, and float32 anywhere else."""
+    """The one asked for; else bfloat16 on a GPU, and float32 anywhere else.
+
+    A card older than Ampere emulates bfloat16. That is slower than float16, but cannot overflow.
+    """
+    return placement.dtype or (torch.bfloat16 if placement.device.type == "cuda" else torch.float32)
+
+
+def allow_float16(placement: Placement) -> Placement:
+    """For weights that are known not to overflow: float16 where bfloat16 would be emulated."""
     device = placement.device
-    native = device.type == "cuda" and torch.cuda.get_device_capability(device) >= (8, 0)
-    return placement.dtype or (torch.bfloat16 if native else torch.float32)
+    emulated = device.type == "cuda" and torch.cuda.get_device_capability(device) < (8, 0)
+    return replace(placement, dtype=placement.dtype or torch.float16) if emulated else placement
+
+
+def check_room(
+    name: str, placement: Placement, shapes: Shapes, codec: Weights, cached: StackConfig | None
+) -> None:
+    """Refuse a model that cannot fit, before any of it is read. ``cached`` has a cache."""
+    dtype = choose_dtype(placement)
+    weights = sum(map(math.prod, shapes.values())) * dtype.itemsize
+    parts = {
+        f"{str(dtype).removeprefix('torch.')} weights": weights,
+        "codec": codec.count() * torch.float32.itemsize,
+        "workspace": _WORKSPACE,
+        "cache": USEFUL_TOKENS * token_bytes(cached, dtype) if cached else 0,
+    }
+    require_memory(name, placement.device, parts)
 
 
 @dataclass(frozen=True, slots=True)

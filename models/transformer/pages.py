@@ -3,29 +3,31 @@
 from collections import OrderedDict
 from collections.abc import Hashable, Sequence
 
-import psutil
 import torch
 from torch import Tensor
 
+from ...codecs.memory import free_memory
 from ...errors import ModelError
 from .config import StackConfig
 
 PAGE = 64  # tokens
+# The least cache worth starting with: one longest segment in a voice cloned from a longest clip.
+USEFUL_TOKENS = 4096
 
 # The rest is left for the codec and for models that are loaded later.
 _SHARE_OF_FREE_GPU_MEMORY = 0.5
 _SHARE_OF_FREE_HOST_MEMORY = 0.125
 
 
+def token_bytes(config: StackConfig, dtype: torch.dtype) -> int:
+    return config.layers * 2 * config.kv_heads * config.head_dim * dtype.itemsize
+
+
 def allocate_cache(config: StackConfig, like: Tensor, max_tokens: int) -> Tensor:
     """Take a share of the free memory as [layers, 2, kv_heads, rows, head_dim]."""
-    if like.device.type == "cuda":
-        torch.cuda.empty_cache()
-        budget = torch.cuda.mem_get_info(like.device)[0] * _SHARE_OF_FREE_GPU_MEMORY
-    else:
-        budget = psutil.virtual_memory().available * _SHARE_OF_FREE_HOST_MEMORY
-    token_bytes = config.layers * 2 * config.kv_heads * config.head_dim * like.itemsize
-    pages = min(max_tokens, int(budget) // token_bytes) // PAGE
+    share = _SHARE_OF_FREE_GPU_MEMORY if like.is_cuda else _SHARE_OF_FREE_HOST_MEMORY
+    budget = int(free_memory(like.device) * share)
+    pages = min(max_tokens, budget // token_bytes(config, like.dtype)) // PAGE
     if pages < 2:
         raise ModelError(f"no memory is left on {like.device} for the key-value cache; free some")
     return like.new_empty(config.layers, 2, config.kv_heads, pages * PAGE, config.head_dim)

@@ -95,7 +95,7 @@ def test_damaged_files_are_named(tmp_path):
 
 
 def test_a_failed_download_names_the_voice_and_the_cause(monkeypatch):
-    def refuse(*_):
+    def refuse(*_, **__):
         raise ConnectionError("connection refused")
 
     monkeypatch.setattr(huggingface_hub, "hf_hub_download", refuse)

@@ -1,0 +1,199 @@
+"""Starting on other people's hardware, and fetching from the hub. GPUs and the hub are faked."""
+
+import json
+import logging
+import shutil
+import sys
+from collections import ChainMap
+from types import SimpleNamespace
+
+import huggingface_hub
+import pytest
+import torch
+import triton_interpreter
+from huggingface_hub.utils import filter_repo_objects
+from safetensors.torch import load_file, save_file
+from seeded_higgs import write_v2, write_v3
+
+from legato.codecs import device
+from legato.codecs.memory import GIB
+from legato.codecs.weights import Weights
+from legato.errors import ModelError
+from legato.models.base import Placement
+from legato.models.piper.files import locate
+from legato.models.registry import load_model
+from legato.models.transformer.loading import allow_float16, choose_dtype
+
+CPU, GPU = Placement(torch.device("cpu")), Placement(torch.device("cuda"))
+
+
+@pytest.fixture(scope="module")
+def v2_folder(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("v2")
+    write_v2(folder)
+    return folder
+
+
+@pytest.fixture
+def card(monkeypatch):
+    card = SimpleNamespace(free=GIB, capability=(9, 0), is_integrated=False)
+    monkeypatch.setattr(torch.cuda, "mem_get_info", lambda _: (card.free, 80 * GIB))
+    monkeypatch.setattr(torch.cuda, "get_device_capability", lambda _: card.capability)
+    monkeypatch.setattr(torch.cuda, "get_device_properties", lambda _: card)
+    device._runs_triton.cache_clear()
+    yield card
+    device._runs_triton.cache_clear()
+
+
+def test_a_model_that_cannot_fit_is_refused_before_it_is_read(card, tmp_path, monkeypatch):
+    write_v3(tmp_path)
+    config = json.loads((tmp_path / "config.json").read_text())
+    config["text_config"] |= {
+        "vocab_size": 151936,
+        "hidden_size": 2560,
+        "intermediate_size": 9728,
+        "num_hidden_layers": 36,
+        "num_attention_heads": 32,
+        "num_key_value_heads": 8,
+        "head_dim": 128,
+    }
+    (tmp_path / "config.json").write_text(json.dumps(config))
+    monkeypatch.delattr(Weights, "__getitem__")
+    card.free = 8 * GIB
+    with pytest.raises(ModelError) as caught:
+        load_model(str(tmp_path), GPU)
+    assert caught.match(r"needs 9\.6 GiB on cuda \(bfloat16 weights 7\.5, codec 0\.0, workspace")
+    assert caught.match(r"cache 0\.6\), which has 8\.0 GiB free: stop what else")
+
+
+def test_v2_is_checked_too(card, v2_folder):
+    with pytest.raises(ModelError, match=r"needs 1\.5 GiB .* has 1\.0 GiB free"):
+        load_model(str(v2_folder), GPU)
+
+
+def during_a_capture():
+    error = RuntimeError("CUDA error: operation failed due to a previous error during capture")
+    error.__context__ = torch.OutOfMemoryError()
+    return error
+
+
+@pytest.mark.parametrize(
+    "error",
+    [
+        torch.OutOfMemoryError("Tried to allocate\n96.00 MiB"),
+        MemoryError(),
+        RuntimeError("CUDA error: out of memory\nFor debugging consider passing"),
+        RuntimeError("CUDA error: CUBLAS_STATUS_ALLOC_FAILED when calling `cublasCreate(handle)`"),
+        during_a_capture(),
+    ],
+)
+def test_running_out_while_loading_is_one_line(v2_folder, monkeypatch, error):
+    def fail(*_):
+        raise error
+
+    monkeypatch.setattr(Weights, "__getitem__", fail)
+    with pytest.raises(ModelError, match=r"^cpu ran out of memory while starting .*--device$"):
+        load_model(str(v2_folder), CPU)
+
+
+def test_only_a_shortage_is_called_one(v2_folder, monkeypatch):
+    monkeypatch.setattr(Weights, "__getitem__", lambda *_: torch.empty(1 << 60, dtype=torch.int8))
+    with pytest.raises(ModelError, match="ran out of memory"):
+        load_model(str(v2_folder), CPU)
+    monkeypatch.setattr(Weights, "__getitem__", lambda *_: torch.empty(-1))
+    with pytest.raises(RuntimeError, match="negative"):
+        load_model(str(v2_folder), CPU)
+
+
+@pytest.mark.parametrize(
+    ("capability", "safe"), [((7, 5), torch.float16), ((8, 0), torch.bfloat16)]
+)
+def test_every_gpu_gets_16_bits(card, capability, safe):
+    card.capability = capability
+    assert choose_dtype(GPU) == torch.bfloat16
+    assert choose_dtype(allow_float16(GPU)) == safe
+    assert choose_dtype(allow_float16(Placement(GPU.device, torch.float32))) == torch.float32
+    assert choose_dtype(allow_float16(CPU)) == torch.float32
+
+
+def no_compiler(_):
+    raise RuntimeError("Failed to find C compiler.\nPlease specify via CC")
+
+
+@pytest.mark.parametrize(
+    ("capability", "hip", "probe", "reason"),
+    [
+        ((9, 0), None, SimpleNamespace(probe=no_compiler), "find C compiler. Please"),
+        ((9, 0), None, None, "ModuleNotFoundError"),
+        ((9, 4), "6.4", SimpleNamespace(probe=id), "an NVIDIA GPU"),
+        ((7, 5), None, SimpleNamespace(probe=id), "Ampere or later"),
+    ],
+)
+def test_a_gpu_that_cannot_run_triton_warns_once(
+    card, monkeypatch, caplog, capability, hip, probe, reason
+):
+    card.capability = capability
+    monkeypatch.setattr(torch.version, "hip", hip)
+    monkeypatch.setitem(sys.modules, "legato.codecs.cuda.triton_probe", probe)
+    with caplog.at_level(logging.WARNING):
+        assert not any(device.has_triton(torch.device(name)) for name in ("cuda", "cuda:0", "cuda"))
+    [warning] = caplog.messages
+    assert reason in warning and "\n" not in warning
+
+
+def test_a_gpu_on_which_the_probe_runs_gets_the_kernels(card, monkeypatch, caplog):
+    module = pytest.importorskip("legato.codecs.cuda.triton_probe")
+    probe = module.probe
+    monkeypatch.setattr(module, "probe", lambda _: probe(torch.device(triton_interpreter.DEVICE)))
+    assert device.has_triton(GPU.device) and not caplog.messages
+
+
+@pytest.fixture
+def hub(v2_folder, tmp_path, monkeypatch):
+    """A repository that holds its weights twice, whole and in shards."""
+    remote = shutil.copytree(v2_folder, tmp_path / "remote")
+    shards = {shard.name: load_file(shard) for shard in remote.glob("*.safetensors")}
+    save_file(dict(ChainMap(*shards.values())), remote / "model.safetensors")
+    (remote / "adapter.safetensors").touch()
+    hub = SimpleNamespace(remote=remote, shards=set(shards), weights=set(), asked=set())
+
+    def download(repository, revision, allow_patterns):
+        hub.asked.add((repository, revision))
+        files = [str(path.relative_to(remote)) for path in remote.rglob("*.*")]
+        for file in filter_repo_objects(files, allow_patterns=allow_patterns):
+            (copy := tmp_path / "snapshot" / file).parent.mkdir(exist_ok=True)
+            shutil.copy(remote / file, copy)
+            hub.weights |= {file} if copy.suffix == ".safetensors" else set()
+        return str(tmp_path / "snapshot")
+
+    monkeypatch.setattr(huggingface_hub, "snapshot_download", download)
+    return hub
+
+
+@pytest.mark.parametrize("whole", [True, False])
+def test_only_the_weights_that_are_read_are_fetched(hub, whole):
+    if not whole:
+        (hub.remote / "model.safetensors").unlink()
+    load_model("owner/speech", CPU)
+    read = {"model.safetensors"} if whole else hub.shards
+    assert hub.weights == {*read, "audio_tokenizer/model.safetensors"}
+    assert hub.asked == {("owner/speech", None)}
+
+
+def test_a_revision_pins_every_file_and_is_no_part_of_the_name(hub):
+    assert load_model("owner/speech@refs/pr/3", CPU).description.name == "speech"
+    assert hub.asked == {("owner/speech", "refs/pr/3")}
+
+
+def test_a_folder_may_look_like_a_pinned_id(hub, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    shutil.copytree(hub.remote, "owner/speech@2")
+    assert load_model("owner/speech@2", CPU).description.name == "speech@2"
+    assert not hub.asked
+
+
+def test_a_piper_voice_can_be_pinned(monkeypatch):
+    monkeypatch.setattr(
+        huggingface_hub, "hf_hub_download", lambda _, file, revision: f"{revision}/{file}"
+    )
+    assert str(locate("en_US-ada-low@v1.0.0")) == "v1.0.0/en/en_US/ada/low/en_US-ada-low.onnx"
