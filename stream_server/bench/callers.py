@@ -30,18 +30,20 @@ _NOT_PCM = re.compile("json|text/|mpeg|mp3|ogg|opus|aac|flac")
 
 
 @dataclass(frozen=True, slots=True)
-class Prompt:
+class PacedText:
     """A request's text: sent at once, or written a word at a time from ``start``."""
 
     text: str
     start: float
     tokens_per_second: float | None = None
+    head_start: int = 0  # characters that are sent together, as the first token
 
     async def tokens(self) -> AsyncIterator[str]:
         if self.tokens_per_second is None:
             yield self.text
             return
-        for index, token in enumerate(re.findall(r"\s*\S+", self.text)):
+        head, rest = self.text[: self.head_start], self.text[self.head_start :]
+        for index, token in enumerate(filter(None, [head, *re.findall(r"\s*\S+", rest)])):
             await asyncio.sleep(self.start + index / self.tokens_per_second - perf_counter())
             yield token
 
@@ -49,7 +51,7 @@ class Prompt:
 class Caller(Protocol):
     ready: Ready
 
-    def speak(self, prompt: Prompt) -> AsyncGenerator[bytes | Done]:
+    def speak(self, text: PacedText) -> AsyncGenerator[bytes | Done]:
         """Yield chunks of whole samples as they arrive, then ``Done`` if the protocol has one."""
 
     async def cancel(self) -> None:
@@ -78,8 +80,8 @@ class _LegatoCaller:
         self._client = client
         self.ready = client.ready
 
-    async def speak(self, prompt: Prompt) -> AsyncGenerator[bytes | Done]:
-        async for event in self._client.speak(prompt.tokens()):
+    async def speak(self, text: PacedText) -> AsyncGenerator[bytes | Done]:
+        async for event in self._client.speak(text.tokens()):
             if isinstance(event, Audio):
                 yield event.data
             elif isinstance(event, Done):
@@ -107,9 +109,9 @@ class _OpenAiCaller:
             raise BadInputError(f"sample_rate must be a positive whole number, not {rate!r}")
         self.ready = Ready(str(self._body["voice"]), rate, "pcm_s16le")
 
-    async def speak(self, prompt: Prompt) -> AsyncGenerator[bytes | Done]:
+    async def speak(self, text: PacedText) -> AsyncGenerator[bytes | Done]:
         # This route takes no partial text, so a caller has to wait for its last token.
-        body = self._body | {"input": "".join([token async for token in prompt.tokens()])}
+        body = self._body | {"input": "".join([token async for token in text.tokens()])}
         url = self._address.http("/v1/audio/speech")
         try:
             async with self._http.stream("POST", url, json=body) as response:

@@ -15,6 +15,7 @@ _ROWS = (
     ("Real-time factor", "realtime_factors", "×"),
     ("Gap between chunks", "gap_ms", "ms"),
     ("Underrun length", "underrun_ms", "ms"),
+    ("Refusal", "refusal_ms", "ms"),
     ("Cancel", "cancel_ms", "ms"),
 )
 _NOTABLE_LAG_MS = 20
@@ -25,6 +26,8 @@ def describe_load(summary: Summary) -> str:
         load = f"{summary['rate']:g} a second"
     else:
         load = _count(summary["concurrency"], "caller")
+    if summary["duration"]:
+        load += f" listening in real time for {summary['duration']:g} s"
     paced = summary["tokens_per_second"]
     words = f", text at {paced:g} tokens a second" if paced else ""
     return f"{_count(summary['requests'], 'request')}, {load}{words}"
@@ -59,7 +62,11 @@ def sweep_table(levels: Sequence[Summary], most_callers: int) -> RenderableType:
 
 
 def _notes(summary: Summary) -> Iterator[Text]:
-    yield Text(f"Throughput  {_figure(summary['throughput'], '×')} real time")
+    yield Text(f"Replies     {summary['served']} served, {summary['refusals']} refused")
+    yield Text(
+        f"Throughput  {_figure(summary['throughput'], '×')} real time,"
+        f" {summary['audio_seconds']:,.0f} s of audio"
+    )
     yield Text(
         f"Underruns   {summary['underruns']}"
         f" (in {summary['requests_with_underruns']} of {summary['requests']} requests)"
@@ -70,6 +77,7 @@ def _notes(summary: Summary) -> Iterator[Text]:
     for key, prefix in (("error_messages", ""), ("cancel_error_messages", "while timing cancel: ")):
         for message, count in list(summary[key].items())[:5]:
             yield Text(f"  {count} × {prefix}{message}", style="red")
+    yield Text(f"Bench CPU   {summary['bench_cores']:.0%} of a core")
     if (lag := summary["bench_lag_ms"]["p99"] or 0) > _NOTABLE_LAG_MS:
         yield Text(
             f"The bench itself ran {lag:.0f} ms late at p99, which these timings include."

@@ -32,6 +32,7 @@ class Trace:
     timings: Mapping[str, float] = field(default_factory=dict)  # the server's own, in ms
     error: str | None = None
     failed_at: float | None = None
+    refused: bool = False  # the error is that the server was full
     _silent_until: float = 0.0
 
     def add(self, chunk: bytes, ready: Ready) -> None:
@@ -70,6 +71,11 @@ class Trace:
                 dry_at = arrival + buffer
             dry_at += duration
         return underruns
+
+    def played_at(self, buffer: float) -> float:
+        """When that player reaches the end of the audio."""
+        stalls = sum(underrun.late + buffer for underrun in self.underruns(buffer))
+        return self.arrivals[0] + buffer + stalls + self.audio_seconds
 
 
 def _first_audible(chunk: bytes, encoding: str) -> int | None:

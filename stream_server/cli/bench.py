@@ -4,26 +4,43 @@ import asyncio
 import importlib.util
 import json
 import math
-from collections.abc import Sequence
+import secrets
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 import click
+from click.core import ParameterSource
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, TimeElapsedColumn
 from rich.progress import Progress as ProgressBars
 
+from ..bench.audience import Audience
 from ..bench.callers import Api, Target
-from ..bench.load import TEXTS, Load, Progress, Run, measure, sweep
+from ..bench.load import TEXTS, Load, Progress, Run, measure, sweep, warm_up
 from ..bench.summary import is_clean, summarize
 from ..bench.tables import run_table, sweep_table
-from .options import flag, from_flags, option_flag
+from .options import EXISTING_FILE, flag, from_flags, option_flag
+from .voices import add_to_server, delete_from_server
 
 _DEFAULTS = Load()
 _SWEEP_CEILING = 512
 _COUNT = click.IntRange(min=1)
 _POSITIVE = click.FloatRange(min=0, min_open=True)
+_NOT_NEGATIVE = click.FloatRange(min=0)
+_NEEDS = {
+    "--max-first-audio-ms": "--sweep",
+    "--transcript": "--clone",
+    **dict.fromkeys(("--ramp", "--retry", "--reconnect", "--processes"), "--duration"),
+}
+_EXCLUDES = {
+    "--rate": ("--concurrency", "--sweep"),
+    "--duration": ("--requests", "--rate", "--sweep", "--cancels"),
+    "--clone": ("--voice",),
+}
 
 
 def _finite(_context: click.Context, _option: click.Parameter, value: float | None) -> float | None:
@@ -68,6 +85,32 @@ _number = partial(click.option, type=_POSITIVE, callback=_finite)
 @_number("--tokens-per-second", metavar="R", help="Send the text a word at a time at this pace.")
 @click.option("--sweep", "is_sweep", is_flag=True, help="Find the most callers with no underrun.")
 @_number("--max-first-audio-ms", metavar="MS", help="With --sweep, also limit first audio at p95.")
+@_number(
+    "--duration",
+    metavar="SECONDS",
+    help="Callers listen in real time, and ask again when a reply has been played, for this long.",
+)
+@_number(
+    "--ramp",
+    type=_NOT_NEGATIVE,
+    default=_DEFAULTS.ramp,
+    metavar="SECONDS",
+    help="Before --duration, the uncounted time over which the callers arrive.",
+)
+@_number(
+    "--retry",
+    default=_DEFAULTS.retry,
+    metavar="SECONDS",
+    help="With --duration, how long a refused caller waits before it tries again.",
+)
+@click.option("--reconnect", is_flag=True, help="With --duration, a new connection for each try.")
+@click.option(
+    "--processes",
+    type=_COUNT,
+    default=1,
+    metavar="N",
+    help="With --duration, the processes that share the callers.",
+)
 @click.option(
     "--api",
     type=click.Choice(["legato", "openai"]),
@@ -77,6 +120,13 @@ _number = partial(click.option, type=_POSITIVE, callback=_finite)
 )
 @flag("--api-key", metavar="K", help="The server's key.")
 @click.option("--voice", help="Without it, the server's default, or alloy with --api openai.")
+@click.option(
+    "--clone",
+    type=EXISTING_FILE,
+    metavar="CLIP",
+    help="Speak in a voice cloned from this clip, and delete it from the server afterwards.",
+)
+@click.option("--transcript", help="The words spoken in the clip of --clone.")
 @option_flag
 @click.option(
     "--warmup", type=click.IntRange(min=0), default=_DEFAULTS.warmup, help="Untimed requests first."
@@ -89,7 +139,7 @@ _number = partial(click.option, type=_POSITIVE, callback=_finite)
 )
 @_number(
     "--buffer-ms",
-    type=click.FloatRange(min=0),
+    type=_NOT_NEGATIVE,
     default=_DEFAULTS.buffer * 1000,
     metavar="MS",
     help="How long the simulated listener waits before it plays.",
@@ -109,16 +159,23 @@ _number = partial(click.option, type=_POSITIVE, callback=_finite)
 )
 def command(url: str, api: Api, api_key: str | None, voice: str | None, **flags: Any) -> None:
     """Measure the latency and capacity of the server at URL."""
+    _check_together(click.get_current_context())
     target = Target(url, api, api_key, ({"voice": voice} if voice else {}) | flags["options"])
     load = _load(flags)
     passes = partial(is_clean, max_first_audio_ms=flags["max_first_audio_ms"])
-    with _progress_bars() as bars:
+    with _cloned(target, flags["clone"], flags["transcript"]) as target, _progress_bars() as bars:
         if flags["is_sweep"]:
             levels = asyncio.run(sweep(target, load, passes, partial(_bar, bars)))
             run = max(filter(passes, levels), key=_callers, default=levels[0])
+        elif load.duration:
+            asyncio.run(warm_up(target, load))
+            with Audience(min(flags["processes"], load.concurrency)) as audience:
+                levels, run = [], asyncio.run(audience.measure(target, load, _bar(bars)))
         else:
             levels, run = [], asyncio.run(measure(target, load, _bar(bars)))
-    _print(run, levels, _callers(run) if passes(run) else 0, as_json=flags["as_json"])
+    _print(run, levels, _callers(run) if levels and passes(run) else 0, as_json=flags["as_json"])
+    if not run.traces:
+        raise click.ClickException("no reply was asked for in that time; raise --duration")
     if not run.served:
         raise click.ClickException(f"every request failed: {run.traces[0].error}")
     if flags["plot"]:
@@ -127,11 +184,34 @@ def command(url: str, api: Api, api_key: str | None, voice: str | None, **flags:
         draw(run, levels, flags["plot"])
 
 
+def _check_together(context: click.Context) -> None:
+    given = [
+        option.opts[0]
+        for option in context.command.params
+        if context.get_parameter_source(option.name or "") is ParameterSource.COMMANDLINE
+    ]
+    for name in given:
+        if name in _NEEDS and _NEEDS[name] not in given:
+            raise click.UsageError(f"{name} needs {_NEEDS[name]}.")
+        if clashes := [other for other in _EXCLUDES.get(name, ()) if other in given]:
+            raise click.UsageError(f"{name} does not go with {clashes[0]}; drop one of them.")
+
+
+@contextmanager
+def _cloned(target: Target, clip: Path | None, transcript: str | None) -> Iterator[Target]:
+    """The target, speaking in the clip's voice if there is one."""
+    if clip is None:
+        yield target
+        return
+    name = f"bench-{secrets.token_hex(4)}"  # no voice of the server's, and no other bench's
+    voice = add_to_server(target.url, target.api_key, name, clip.read_bytes(), transcript)
+    try:
+        yield replace(target, options={**target.options, "voice": voice})
+    finally:
+        delete_from_server(target.url, target.api_key, voice)
+
+
 def _load(flags: dict[str, Any]) -> Load:
-    if flags["rate"] and (flags["concurrency"] or flags["is_sweep"]):
-        raise click.UsageError("--rate sets the load by itself; drop --concurrency and --sweep.")
-    if flags["max_first_audio_ms"] and not flags["is_sweep"]:
-        raise click.UsageError("--max-first-audio-ms needs --sweep.")
     if not all(text.strip() for text in flags["texts"]):
         raise click.UsageError("--text needs something to say.")
     callers = flags["concurrency"] or (_SWEEP_CEILING if flags["is_sweep"] else 1)

@@ -63,9 +63,7 @@ def add(
         raise click.UsageError(f"{transcript_file} is empty; put the clip's words in it.")
     data = clip.read_bytes()
     if url:
-        fields = {"name": name, "transcript": transcript or ""}
-        answer = _ask(url, api_key, "POST", data=fields, files={"clip": ("clip", data)})
-        click.echo(_field(answer, "voice_id"))
+        click.echo(add_to_server(url, api_key, name, data, transcript))
     elif model:
         click.echo(_add_encoded(VoiceStore(voices_dir), model, name, data, transcript).id)
     else:
@@ -95,9 +93,22 @@ def list_voices(voices_dir: Path | None, url: str | None, api_key: str | None) -
 def delete(voice: str, voices_dir: Path | None, url: str | None, api_key: str | None) -> None:
     """Delete the cloned VOICE, given by id or name."""
     if url:
-        _ask(url, api_key, "DELETE", "/" + quote(clean_name(voice), safe=""))
+        delete_from_server(url, api_key, voice)
     else:
         VoiceStore(voices_dir).delete(voice)
+
+
+def add_to_server(
+    url: str, api_key: str | None, name: str, clip: bytes, transcript: str | None
+) -> str:
+    """Return the new voice's id."""
+    fields = {"name": name, "transcript": transcript or ""}
+    answer = _ask(url, api_key, "POST", data=fields, files={"clip": ("clip", clip)})
+    return str(_field(answer, "voice_id"))
+
+
+def delete_from_server(url: str, api_key: str | None, voice: str) -> None:
+    _ask(url, api_key, "DELETE", "/" + quote(clean_name(voice), safe=""))
 
 
 def _add_encoded(

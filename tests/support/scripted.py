@@ -32,6 +32,7 @@ class Script:
     stall: float = 0.0  # before the third chunk of the utterances that `stalls` picks
     stalls: object = lambda number, active: True  # its number from 0; utterances running
     fails: object = lambda number, active: False
+    refuses: object = lambda number: False  # on the websocket, as a full server does
     cancel_delay: float = 0.0
     wav_rate: int | None = None  # answer OpenAI's route with a WAV, its header sent at once
     # What the server saw.
@@ -62,6 +63,10 @@ class Script:
 
 def _app(script):
     async def speak(websocket, text):
+        if script.refuses(len(script.texts)):
+            script.texts.append(text)
+            await websocket.send_json({"type": "error", "code": "overloaded", "message": "full"})
+            return
         samples = 0
         try:
             async for chunk in script.play(text):

@@ -120,6 +120,7 @@ def test_failures_are_counted_and_the_run_goes_on(tmp_path):
     lines = [" ".join(line.split()) for line in result.stdout.splitlines()]
     assert result.exit_code == 0
     assert {"4 requests, 1 caller", "Errors 1", "1 × planted failure"} <= set(lines)
+    assert "Replies 3 served, 0 refused" in lines
     assert "Server: queue 1.5 ms 1.5 ms 1.5 ms" in lines
     assert (tmp_path / "plot.png").read_bytes().startswith(b"\x89PNG")
 
@@ -173,7 +174,10 @@ def test_an_unreachable_server_gives_one_line(api):
 
 @pytest.mark.parametrize(
     "flags",
-    ["--rate nan", "--rate 1 --sweep", "--option seed", "--plot out.txt", "--concurrency 0"],
+    [
+        *("--rate nan", "--rate 1 --sweep", "--option seed", "--plot out.txt", "--concurrency 0"),
+        *("--duration inf", "--duration 1 --requests 5", "--reconnect", "--transcript Hi"),
+    ],
 )
 def test_bad_flags_are_named(flags):
     with closed_port() as url:
