@@ -17,8 +17,8 @@ from base64 import b64decode
 from contextlib import AsyncExitStack, closing, suppress
 from http.client import HTTPConnection
 
-from harness import served
-from load_tools import Targets
+from harness import add_server_arguments, served
+from load_tools import Targets, arguments
 from websockets.asyncio.client import connect
 
 from legato.stream_server.dialects.wyoming import EventReader
@@ -173,12 +173,14 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--model", default="en_US-ljspeech-medium")
     parser.add_argument("--rounds", type=int, default=60)
-    arguments = parser.parse_args()
+    add_server_arguments(parser)
+    given = arguments(parser)
     with socket.create_server(("127.0.0.1", 0)) as probe:
         wyoming_port = probe.getsockname()[1]
-    with served(arguments.model, "--wyoming-port", wyoming_port) as url:
+    flags = ("--wyoming-port", wyoming_port, *given.serve_flags)
+    with served(given.model, *flags, command=given.server) as url:
         host = url.removeprefix("http://")
-        times = asyncio.run(measure(host, wyoming_port, arguments.rounds))
+        times = asyncio.run(measure(host, wyoming_port, given.rounds))
     report(times)
 
 

@@ -1,55 +1,128 @@
-"""What the model benchmarks share: a real server in its own process, and the tests' builders."""
+"""What the model benchmarks share: a real server in its own processes, and the tests' builders.
 
+A server is known only by its command and its routes, so any release can be measured.
+"""
+
+import os
+import platform
+import re
+import shlex
 import socket
 import subprocess
 import sys
 import tempfile
 import time
 from contextlib import contextmanager, suppress
+from dataclasses import dataclass
 from pathlib import Path
 
 import httpx
-
-from legato.models.piper.files import locate
+import psutil
 
 # Seeded checkpoints are no part of the product, so their builders live with the tests.
 sys.path.append(str(Path(__file__).resolve().parents[1] / "tests" / "support"))
 
+LEGATO = (sys.executable, "-m", "legato")
+
+
+@dataclass(frozen=True)
+class ServerTree:
+    """A running server, with every process that it has started."""
+
+    url: str
+    root: psutil.Process
+
+    def each(self, read):
+        """``read(process)`` of each process that is still there."""
+        processes, found = [self.root], []
+        with suppress(psutil.NoSuchProcess):
+            processes += self.root.children(recursive=True)
+        for process in processes:
+            with suppress(psutil.NoSuchProcess):
+                found.append(read(process))
+        return found
+
+    def megabytes(self):
+        """Resident memory. Pages that processes share count for each, so this errs high."""
+        return sum(self.each(lambda process: process.memory_info().rss)) / 1e6
+
+    def thread_seconds(self):
+        """The CPU time of each thread so far, by its id."""
+        processes = self.each(psutil.Process.threads)
+        return {t.id: t.user_time + t.system_time for threads in processes for t in threads}
+
 
 @contextmanager
-def served(model, *flags):
-    """Run ``legato serve`` on a free loopback port, and yield its URL once it is warm."""
+def server_tree(model, *flags, command=LEGATO):
+    """Run ``legato serve`` on a free loopback port, and yield it once it is warm."""
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
-    url = f"http://127.0.0.1:{port}"
     with tempfile.TemporaryDirectory() as voices, tempfile.TemporaryFile("w+") as log:
-        command = [sys.executable, "-m", "legato", "serve", "--model", str(model)]
-        command += ["--port", str(port), "--voices-dir", voices, *map(str, flags)]
-        server = subprocess.Popen(command, stdout=log, stderr=log)
+        flags = ("--model", model, "--port", port, "--voices-dir", voices, *flags)
+        process = subprocess.Popen([*command, "serve", *map(str, flags)], stdout=log, stderr=log)
+        server = ServerTree(f"http://127.0.0.1:{port}", psutil.Process(process.pid))
         try:
-            _wait_until_healthy(server, url)
-            yield url
+            _wait_until_healthy(process, server.url)
+            yield server
         except Exception as error:
             log.seek(0)
             error.add_note(f"The server's log ends:\n{log.read()[-4000:]}")
             raise
         finally:
-            server.kill()
-            server.wait()
+            server.each(psutil.Process.kill)
+            process.wait()
 
 
-def _wait_until_healthy(server, url):
-    while server.poll() is None:
+@contextmanager
+def served(model, *flags, command=LEGATO):
+    """The URL of a ``server_tree``."""
+    with server_tree(model, *flags, command=command) as server:
+        yield server.url
+
+
+def _wait_until_healthy(process, url):
+    while process.poll() is None:
         with suppress(httpx.TransportError):
             if httpx.get(f"{url}/health", trust_env=False).is_success:
                 return
         time.sleep(0.2)
-    raise RuntimeError(f"the server exited with status {server.returncode}")
+    raise RuntimeError(f"the server exited with status {process.returncode}")
+
+
+def add_server_arguments(parser):
+    parser.add_argument(
+        "--server",
+        type=shlex.split,
+        default=LEGATO,
+        metavar="COMMAND",
+        help="what to run in place of `legato`, such as another environment's",
+    )
+    parser.add_argument(
+        "--serve-flags",
+        type=shlex.split,
+        default=[],
+        metavar="FLAGS",
+        help="more flags for its `serve`, as in --serve-flags='--decoder ring'",
+    )
+
+
+def logical_cores():
+    return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count()
+
+
+def processor():
+    """Hosts differ by half in speed, so a figure means little without this."""
+    info = Path("/proc/cpuinfo")
+    named = re.search(r"model name\s*: (.+)", info.read_text()) if info.exists() else None
+    return f"{named[1] if named else platform.machine()}, {logical_cores()} logical cores"
 
 
 def piper_tts(model, threads):
     """The peer: piper-tts with the same voice file, on that many threads."""
-    # Not before legato.models.piper, which turns ONNX Runtime's telemetry off.
+    # This comes first, since it turns ONNX Runtime's telemetry off.
+    from legato.models.piper.files import locate
+
+    # isort: split
     import onnxruntime
     from piper import PiperVoice
 

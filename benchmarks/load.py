@@ -8,8 +8,18 @@ import statistics
 from time import perf_counter
 
 import httpx
-from harness import piper_tts, served
-from load_tools import PARAGRAPH, Targets, arguments, listen, sample_during
+from harness import piper_tts
+from load_tools import (
+    BUFFER_SECONDS,
+    PARAGRAPH,
+    Targets,
+    arguments,
+    listen,
+    milliseconds,
+    piper_parser,
+    piper_server,
+    sample_during,
+)
 
 from legato.codecs.device import usable_cores
 from legato.errors import OverloadedError
@@ -17,7 +27,8 @@ from legato.stream_server.bench.trace import Trace
 from legato.stream_server.client import Client
 
 ARRIVAL_SECONDS = 0.3
-BUFFER_SECONDS = 0.15
+# The server may keep an utterance waiting for a place before it refuses it.
+WAIT_SECONDS = 0.5
 
 
 def measure_piper(model, runs):
@@ -63,10 +74,6 @@ async def offer(url, callers, apart):
     return admitted, refusals, health
 
 
-def milliseconds(seconds):
-    return f"{1000 * seconds:.0f} ms"
-
-
 def report(targets, admitted, refusals):
     firsts = [trace.arrivals[0] for trace in admitted]
     speech = statistics.mean(trace.audio_seconds for trace in admitted)
@@ -76,7 +83,7 @@ def report(targets, admitted, refusals):
         f"{sum(len(trace.underruns(0)) for trace in admitted)} gaps with no buffer at all"
     )
     gaps = sum(len(trace.underruns(BUFFER_SECONDS)) for trace in admitted)
-    targets.check("gaps with a 150 ms buffer", gaps, 0, gaps == 0)
+    targets.check_none("gaps with a 150 ms buffer", gaps)
     return max(firsts)
 
 
@@ -84,7 +91,7 @@ def full_house(targets, url, callers, piper_first):
     print(f"{callers} callers, one every {ARRIVAL_SECONDS} s")
     admitted, refusals, _ = asyncio.run(offer(url, callers, ARRIVAL_SECONDS))
     slowest = report(targets, admitted, refusals)
-    targets.check("refused", len(refusals), 0, not refusals)
+    targets.check_none("refused", len(refusals))
     target = f"{milliseconds(piper_first)}, piper-tts alone"
     targets.check("slowest first audio", milliseconds(slowest), target, slowest <= piper_first)
 
@@ -96,25 +103,24 @@ def overload(targets, url, callers, times):
     admitted, refusals, health = asyncio.run(offer(url, times * callers, ARRIVAL_SECONDS / times))
     report(targets, admitted, refusals)
     if refusals:
-        targets.check(
-            "slowest refusal", milliseconds(max(refusals)), "100 ms", max(refusals) <= 0.1
-        )
+        slowest, most = max(refusals), WAIT_SECONDS + 0.1
+        targets.check("slowest refusal", milliseconds(slowest), milliseconds(most), slowest <= most)
     targets.check("slowest /health", milliseconds(max(health)), "200 ms", max(health) <= 0.2)
 
 
 def main():
-    given, targets = arguments(__doc__), Targets()
+    given, targets = arguments(piper_parser(__doc__)), Targets()
     speed, piper_first = measure_piper(given.model, runs=1 if given.quick else 5)
     print(
         f"piper-tts on {usable_cores()} cores: {speed:.1f} audio seconds a second, "
         f"first audio after {milliseconds(piper_first)}"
     )
     callers = round(speed)
-    with served(given.model, "--device", "cpu") as url:
-        full_house(targets, url, callers, piper_first)
+    with piper_server(given) as server:
+        full_house(targets, server.url, callers, piper_first)
         # Three times piper-tts's load may all fit, so ten times shows the refusals.
         for times in (3,) if given.quick else (3, 10):
-            overload(targets, url, callers, times)
+            overload(targets, server.url, callers, times)
     targets.exit()
 
 

@@ -7,12 +7,20 @@ import asyncio
 import random
 import re
 import statistics
-from contextlib import aclosing, contextmanager
+from contextlib import aclosing
 
 import httpx
 import psutil
-from harness import served
-from load_tools import PARAGRAPH, SHORT, Targets, arguments, listen, sample_during
+from load_tools import (
+    PARAGRAPH,
+    SHORT,
+    Targets,
+    arguments,
+    listen,
+    piper_parser,
+    piper_server,
+    sample_during,
+)
 
 from legato.errors import LegatoError
 from legato.stream_server.client import Audio, Client
@@ -22,29 +30,13 @@ SOAK_CALLERS = 4
 SOAK_ROUNDS = 10
 
 
-@contextmanager
-def fresh_server(model):
-    """Each measure gets its own, since memory that one has raised would hide another's."""
-    with served(model, "--device", "cpu") as url:
-        yield url, max(psutil.Process().children(), key=psutil.Process.create_time)
-
-
-def megabytes(server):
-    return server.memory_info().rss / 1e6
-
-
-def check_change(targets, measure, before, after, unit, most):
-    figure = f"{before:.1f} then {after:.1f} {unit}, {after / before - 1:+.1%}"
-    targets.check(measure, figure, f"{most:+.0%} at most", after <= before * (1 + most))
-
-
-async def no_ratchet(targets, url, server, control_url, runs):
+async def no_ratchet(targets, server, control_url, runs):
     """A second server that is spared the long request stands for "before", in alternate turns.
 
     On a shared machine, two timings made a minute apart differ by more than the target.
     """
     print("Short requests, before and after 1,200 words with no punctuation")
-    async with Client(url, seed=0) as client, Client(control_url, seed=0) as control:
+    async with Client(server.url, seed=0) as client, Client(control_url, seed=0) as control:
 
         async def first_audio(caller):
             return 1000 * (await listen(caller, SHORT)).arrivals[0]
@@ -54,19 +46,19 @@ async def no_ratchet(targets, url, server, control_url, runs):
             return map(statistics.median, zip(*pairs, strict=True))
 
         await short_requests(5)
-        memory = megabytes(server)
+        memory = server.megabytes()
         await listen(client, " ".join(random.Random(0).choices(WORDS, k=1200)))
-        check_change(targets, "first audio", *await short_requests(runs), "ms", 0.1)
-    check_change(targets, "resident memory", memory, megabytes(server), "MB", 0.1)
+        targets.check_change("first audio", *await short_requests(runs), "ms", 0.1)
+    targets.check_change("resident memory", memory, server.megabytes(), "MB", 0.1)
 
 
-async def long_text(targets, url, server, rounds):
+async def long_text(targets, server, rounds):
     print("A paragraph at a time, against ten in one text")
 
     async def resident():
-        return megabytes(server)
+        return server.megabytes()
 
-    async with Client(url, seed=0) as client:
+    async with Client(server.url, seed=0) as client:
 
         async def measure(paragraphs):
             speech = listen(client, " ".join([PARAGRAPH] * paragraphs))
@@ -80,8 +72,8 @@ async def long_text(targets, url, server, rounds):
             long.append(await measure(10))
             short += [await measure(1) for _ in range(4)]
     times = (statistics.mean(time for time, _ in runs) for runs in (short, long))
-    check_change(targets, "time an audio second", *times, "ms", 0.1)
-    check_change(targets, "peak resident memory", usual_memory, max(m for _, m in long), "MB", 0.02)
+    targets.check_change("time an audio second", *times, "ms", 0.1)
+    targets.check_change("peak resident memory", usual_memory, max(m for _, m in long), "MB", 0.02)
 
 
 async def socket_request(url, text, fate, pick):
@@ -137,17 +129,18 @@ async def mixed_requests(url, seeds):
     return errors
 
 
-async def soak(targets, url, server, requests):
+async def soak(targets, server, requests):
     print(f"{requests:,} mixed requests, a third cancelled or dropped, in {SOAK_ROUNDS} rounds")
     errors, rounds = [], []
     for first in range(SOAK_ROUNDS):
-        errors += await mixed_requests(url, iter(range(first, requests, SOAK_ROUNDS)))
+        errors += await mixed_requests(server.url, iter(range(first, requests, SOAK_ROUNDS)))
         await asyncio.sleep(0.2)  # for the last sockets to close
-        rounds.append((megabytes(server), server.num_threads(), server.num_fds()))
+        open_files = sum(server.each(psutil.Process.num_fds))
+        rounds.append((server.megabytes(), len(server.thread_seconds()), open_files))
     memory, threads, files = zip(*rounds, strict=True)
     print("  resident MB after each round:", *(f"{size:.0f}" for size in memory))
     half = SOAK_ROUNDS // 2
-    check_change(targets, "memory, by halves", max(memory[:half]), max(memory[half:]), "MB", 0.02)
+    targets.check_change("memory, by halves", max(memory[:half]), max(memory[half:]), "MB", 0.02)
     for name, counts in [("threads", threads), ("open files", files)]:
         before, after = max(counts[:half]), max(counts[half:])
         targets.check(f"{name}, by halves", f"{before} then {after}", "no more", after <= before)
@@ -155,13 +148,14 @@ async def soak(targets, url, server, requests):
 
 
 def main():
-    given, targets = arguments(__doc__), Targets()
-    with fresh_server(given.model) as (control, _), fresh_server(given.model) as (url, server):
-        asyncio.run(no_ratchet(targets, url, server, control, runs=15 if given.quick else 60))
-    with fresh_server(given.model) as (url, server):
-        asyncio.run(long_text(targets, url, server, rounds=1 if given.quick else 5))
-    with fresh_server(given.model) as (url, server):
-        asyncio.run(soak(targets, url, server, requests=100 if given.quick else 2000))
+    given, targets = arguments(piper_parser(__doc__)), Targets()
+    # Each measure gets its own server, since memory that one has raised would hide another's.
+    with piper_server(given) as control, piper_server(given) as server:
+        asyncio.run(no_ratchet(targets, server, control.url, runs=15 if given.quick else 60))
+    with piper_server(given) as server:
+        asyncio.run(long_text(targets, server, rounds=1 if given.quick else 5))
+    with piper_server(given) as server:
+        asyncio.run(soak(targets, server, requests=100 if given.quick else 2000))
     targets.exit()
 
 
