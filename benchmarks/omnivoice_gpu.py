@@ -24,8 +24,9 @@ from stepping import begin, finish
 
 from legato.models.base import Placement
 from legato.models.omnivoice.packing import Packing, Shape, pack, room
+from legato.models.omnivoice.unheard import SENTENCES
 from legato.models.registry import load_model
-from legato.session import voice_file
+from legato.session.voices import file as voice_file
 from legato.stream_server.bench.callers import Target
 from legato.stream_server.bench.load import Load, measure
 from legato.stream_server.bench.summary import summarize
@@ -124,7 +125,7 @@ def time_steps(model, steps):
 def write_voice(folder):
     """A stored voice that is not yet encoded: the server does that once, in the warm-up."""
     clip = np.random.default_rng(0).normal(0, 0.1, CLIP_SECONDS * 24_000).astype(np.float32)
-    about = voice_file.Description(
+    about = voice_file.About(
         name="clone", transcript=TRANSCRIPT, sample_rate=24_000, seconds=CLIP_SECONDS, rms=0.1
     )
     folder.mkdir()
@@ -132,8 +133,10 @@ def write_voice(folder):
     return folder
 
 
-def time_server(url, name, texts, callers, requests, **options):
-    load = Load(texts=texts, concurrency=callers, requests=requests, cancels=0, buffer=0)
+def time_server(url, name, texts, callers, requests, warmup=1, **options):
+    load = Load(
+        texts=texts, warmup=warmup, concurrency=callers, requests=requests, cancels=0, buffer=0
+    )
     found = summarize(asyncio.run(measure(Target(url, options=options), load)))
     first = found["first_audio_ms"]
     print(
@@ -164,7 +167,7 @@ def main():
     small = parser.parse_args().small
     device, steps, crowds = ("cpu", 2, [2]) if small else ("cuda", 32, [8, 32])
     with tempfile.TemporaryDirectory() as temporary:
-        corpus = [TEN_WORDS, TRANSCRIPT, *TEN_SECONDS]
+        corpus = [SENTENCES["en"], "Sure.", TEN_WORDS, TRANSCRIPT, *TEN_SECONDS]
         folder = write_omnivoice(
             Path(temporary), corpus, full_size=not small, dtype=torch.bfloat16, device=device
         )
@@ -173,6 +176,8 @@ def main():
         voices = write_voice(folder / "voices")
         with served(folder, "--device", device, "--voices-dir", voices) as url:
             time_server(url, "10 words", [TEN_WORDS], 1, 30, steps=steps)
+            time_server(url, "one word", ["Sure."], 1, 30, steps=steps)
+            time_server(url, "one word, new seed", ["Sure."], 1, 1, warmup=0, steps=steps, seed=1)
             time_server(url, "10 s", TEN_SECONDS, 1, 6, steps=steps)
             for callers in crowds:
                 time_server(url, "10 s", TEN_SECONDS, callers, 6 * callers, steps=steps)

@@ -1,10 +1,11 @@
 """OmniVoice as the engine sees it."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from functools import partial
 from pathlib import Path
 
 import torch
+from cachetools import LRUCache
 from torch import Tensor
 
 from ...codecs.higgs.codec import DEFAULT_REPOSITORY, SUBFOLDER, HiggsCodec, open_codec
@@ -24,6 +25,8 @@ from .options import OmniVoiceOptions
 from .packing import pack
 from .prompter import OmniVoicePrompter
 from .unmasker import Unmasker
+
+_UNHEARD_KEPT = 256  # of about 8 kB each
 
 
 class OmniVoiceCloner(Cloner):
@@ -60,12 +63,15 @@ class OmniVoiceModel(Model[OmniVoiceOptions, OmniVoiceGeneration]):
         self.cloner = cloner
         self.network = network
         self._unmasker = Unmasker(network)
+        self._unheard: LRUCache[Hashable, Tensor] = LRUCache(_UNHEARD_KEPT)
 
     def open(
         self, voice: Voice | Reference, options: OmniVoiceOptions, seed: int
     ) -> OmniVoiceNarrator:
         clone = voice if isinstance(voice, Reference) else None
-        return OmniVoiceNarrator(self.network, clone, options, seed, self.description.sample_rate)
+        return OmniVoiceNarrator(
+            self.network, self._unheard, clone, options, seed, self.description.sample_rate
+        )
 
     def step(self, generations: Sequence[OmniVoiceGeneration], most: int | None = None) -> Progress:
         waiting = [
@@ -84,7 +90,8 @@ class OmniVoiceModel(Model[OmniVoiceOptions, OmniVoiceGeneration]):
 
     def warm_up(self) -> None:
         self._unmasker.warm_up()
-        options = OmniVoiceOptions.model_validate({"steps": 1})
+        # Where it is quick, this also makes the unheard reference that default options ask for.
+        options = OmniVoiceOptions.model_validate({} if self.network.fused else {"steps": 1})
         voice = self.description.voices[0]
         prompt = self.description.prompter(voice, options).prompt("Hello.")
         assert prompt is not None

@@ -12,8 +12,11 @@ from ..description import Prompter, Reference, Voice
 from .layout import Layout, with_end_mark
 from .length import DEFAULT_PACE, MAX_FRAMES, PASS_TOKENS, estimate_frames, pace_of
 from .options import OmniVoiceOptions
+from .unheard import unheard_sentence
 
-_OWN_VOICE_FRAMES = 75  # 3 s: the shortest reference that the model's authors recommend
+# 3 s. The model's authors recommend no shorter reference, and warn that with no reference a clip
+# of 1 or 2 s can come out as noise.
+SAFE_FRAMES = 75
 _BREAKS = (re.compile(r"[.,;:!?]\s+|[。，；：！？、]"), re.compile(r"\s+"))
 
 
@@ -23,26 +26,27 @@ class CanvasPrompt:
 
     tokens: NDArray[np.int32]
     frames: int
-    # Its codes join the reference, as later tokens take for granted.
-    kept: bool
+    # Its codes become the reference, as the tokens of later canvases take for granted.
+    sets_voice: bool
+    # It is made only to be the reference, and is never played.
+    unheard: bool = False
 
 
 @dataclass(frozen=True, slots=True, eq=False)
 class OmniVoicePrompt:
-    """Nearly always one canvas. Slow or dense text takes several, one after another."""
+    """Mostly one canvas. An unheard one may come first, and slow or dense text takes several."""
 
     canvases: tuple[CanvasPrompt, ...]
 
 
 class OmniVoicePrompter(Prompter[OmniVoicePrompt]):
-    """With no clone, the first seconds spoken become the reference for all the rest."""
+    """With no clone, the first canvas is the reference for all the rest."""
 
     def __init__(self, layout: Layout, voice: Voice | Reference, options: OmniVoiceOptions) -> None:
         self._layout = layout
         self._options = options
         self._transcript: str | None = None
         self._reference_frames = 0
-        self._voice_fixed = isinstance(voice, Reference)
         # Only a clone sets the pace. The model's own speech is as long as it was told to be,
         # so measuring that would apply ``speed`` twice.
         self._pace = DEFAULT_PACE
@@ -56,18 +60,28 @@ class OmniVoicePrompter(Prompter[OmniVoicePrompt]):
 
     def _canvases(self, text: str) -> Iterator[CanvasPrompt]:
         frames = estimate_frames(text, self._pace, self._options.speed)
-        tokens = self._layout.tokens(text, self._transcript, self._options)
+        # One word drawn out by a low speed is still one word.
+        brisk = min(frames, estimate_frames(text, self._pace, speed=1))
+        if self._transcript is None and brisk < SAFE_FRAMES:
+            yield self._unheard(unheard_sentence(self._options.language, text))
+        tokens = self._tokens(text)
         # Guidance reads the masked frames a second time.
         if frames > MAX_FRAMES or len(tokens) + self._reference_frames + 2 * frames > PASS_TOKENS:
             for half in _halves(text):
                 yield from self._canvases(half)
-            return
-        kept = not self._voice_fixed
-        if kept:
-            self._transcript = f"{self._transcript or ''} {text}"
-            self._reference_frames += frames
-            self._voice_fixed = self._reference_frames >= _OWN_VOICE_FRAMES
-        yield CanvasPrompt(np.array(tokens, np.int32), frames, kept)
+        elif self._transcript is None:
+            self._transcript, self._reference_frames = text, frames
+            yield CanvasPrompt(tokens, frames, sets_voice=True)
+        else:
+            yield CanvasPrompt(tokens, frames, sets_voice=False)
+
+    def _unheard(self, sentence: str) -> CanvasPrompt:
+        tokens, frames = self._tokens(sentence), estimate_frames(sentence, self._pace, speed=1)
+        self._transcript, self._reference_frames = sentence, frames
+        return CanvasPrompt(tokens, frames, sets_voice=True, unheard=True)
+
+    def _tokens(self, text: str) -> NDArray[np.int32]:
+        return np.array(self._layout.tokens(text, self._transcript, self._options), np.int32)
 
 
 def _halves(text: str) -> list[str]:

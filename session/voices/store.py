@@ -9,7 +9,6 @@ import functools
 import logging
 import os
 import threading
-from collections import OrderedDict
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -20,6 +19,7 @@ from typing import TYPE_CHECKING, NamedTuple, TypeAlias
 import numpy as np
 import platformdirs
 import soxr
+from cachetools import LRUCache
 from filelock import FileLock
 
 from ...errors import BadOptionError, LegatoError, UnknownVoiceError
@@ -71,8 +71,7 @@ class VoiceStore:
         self.folder = Path(folder or platformdirs.user_data_path("legato") / "voices").expanduser()
         # Keyed by a file's stamp, so an entry is never stale and a bad file is reported once.
         self._describe = functools.lru_cache(_CACHED_DESCRIPTIONS)(_describe)
-        # By id and use, the least recently used first.
-        self._found: OrderedDict[tuple[str, _Use], _Found] = OrderedDict()
+        self._found: LRUCache[tuple[str, _Use], _Found] = LRUCache(_CACHED_REFERENCES)  # by id
         self._found_lock = threading.Lock()
         # One clip at a time: encoding takes much memory, and the cores that streams need.
         self._encoding = threading.Lock()
@@ -195,20 +194,17 @@ class VoiceStore:
     def _recall(self, voice: str, use: _Use) -> _Found | None:
         key = (names.voice_id(voice) or "", use)
         with self._found_lock:
-            if found := self._found.get(key):
-                self._found.move_to_end(key)
+            found = self._found.get(key)
         return found if found and _stamp(found.path) == found.stamp else None
 
     def _remember(self, path: Path, stamp: _Stamp, voice: VoiceFile, use: _Use) -> Reference | None:
         reference = _reference(voice, use)
         with self._found_lock:
             # A reader that found nothing must not undo what ``prepare`` could only keep here.
-            known = self._found.pop((path.stem, use), None)
+            known = self._found.get((path.stem, use))
             if known and known.stamp == stamp:
                 reference = known.reference or reference
             self._found[path.stem, use] = _Found(path, stamp, reference)
-            if len(self._found) > _CACHED_REFERENCES:
-                self._found.popitem(last=False)
         return reference
 
     def _replace(self, path: Path, stamp: _Stamp, voice: VoiceFile) -> _Stamp:

@@ -8,6 +8,7 @@ from seeded_codec import import_torchaudio, seeded_codec, write_codec
 from tokenizers import Tokenizer, models, pre_tokenizers, trainers
 
 from legato.models.omnivoice.network import NetworkConfig
+from legato.models.omnivoice.unheard import SENTENCES
 
 STRUCTURAL = ["<|denoise|>"] + [
     f"<|{field}_{edge}|>" for field in ("lang", "instruct", "text") for edge in ("start", "end")
@@ -93,3 +94,19 @@ def package_codes(package, text, *, clone=None, seed=0, **options):
     with torch.inference_mode(), torch.random.fork_rng(devices=[]):
         torch.default_generator.manual_seed(seed)
         return package._generate_iterative(task, settings)[0].T.tolist()
+
+
+def package_sequel(package, text, transcript, codes, **options):
+    """The package's codes for ``text`` after a reference of its own, at the default pace."""
+    from omnivoice import VoiceClonePrompt
+
+    clone = VoiceClonePrompt(torch.tensor(codes).T, transcript, 0.1)
+    frames = package._estimate_target_tokens(text, None, None, speed=options.get("speed", 1))
+    return package_codes(package, text, clone=clone, duration=(frames + 0.5) / 25, **options)
+
+
+def package_opening(package, text, spoken_in="en", **options):
+    """The package's codes for a short ``text``, after an unheard reference in that language."""
+    sentence = SENTENCES[spoken_in]
+    codes = package_codes(package, sentence, **options | {"speed": 1})
+    return package_sequel(package, text, sentence, codes, **options)

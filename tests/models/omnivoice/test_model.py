@@ -13,7 +13,7 @@ import pytest
 import soundfile
 import torch
 from safetensors.torch import load_file, save_file
-from seeded_omnivoice import omnivoice_config, package_codes
+from seeded_omnivoice import omnivoice_config, package_codes, package_opening
 from serving import running
 from stepping import begin, finish
 
@@ -60,13 +60,15 @@ def assert_sounds_like(audio, package, codes, gain=1.0):
 
 
 async def test_concurrent_callers_hear_the_packages_audio(url, package):
-    async def call(text, decoder):
+    async def call(text, decoder, oracle):
         audio = await hear(url, text, decoder=decoder, language="English")
-        assert_sounds_like(audio, package, package_codes(package, text, language="en", **OPTIONS))
+        assert_sounds_like(audio, package, oracle(package, text, language="en", **OPTIONS))
 
     async with anyio.create_task_group() as callers:
-        callers.start_soon(call, "Hello there.", "window")
-        callers.start_soon(call, "[sigh] The rain stays on the [B EY1 S] plain.", "ring")
+        callers.start_soon(call, "Hello there.", "window", package_opening)
+        callers.start_soon(
+            call, "[sigh] The rain stays on the [B EY1 S] plain today.", "ring", package_codes
+        )
 
 
 async def test_an_uploaded_voice_is_encoded_once_and_cloned(

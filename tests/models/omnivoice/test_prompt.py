@@ -9,8 +9,10 @@ from seeded_omnivoice import STRUCTURAL
 from legato.models.omnivoice import instruct
 from legato.models.omnivoice.languages import language_id
 from legato.models.omnivoice.layout import TAGS, Layout, with_end_mark
-from legato.models.omnivoice.length import estimate_frames, pace_of
+from legato.models.omnivoice.length import DEFAULT_PACE, estimate_frames, pace_of
 from legato.models.omnivoice.options import OmniVoiceOptions
+from legato.models.omnivoice.prompter import SAFE_FRAMES
+from legato.models.omnivoice.unheard import SENTENCES, unheard_sentence
 from legato.models.transformer.tokenizer import TextTokenizer
 
 PIECES = ["Hello", " there", " ", "\t", "\n", "\r", "\u3000", "你", "好", "（", "）", ".", "”", "é"]
@@ -56,6 +58,46 @@ def test_every_character_weighs_what_the_package_says(package):
 def test_length_equals_the_packages(package, text, transcript, frames, speed):
     expected = package._estimate_target_tokens(text, transcript, frames, speed)
     assert estimate_frames(text, pace_of(transcript, frames), speed) == expected
+
+
+@given(
+    segments=st.lists(texts | st.text(min_size=1, max_size=300), min_size=1, max_size=3),
+    speed=st.floats(0.25, 4),
+)
+def test_only_a_canvas_of_safe_length_ever_goes_without_a_reference(omni, segments, speed):
+    model = omni.description
+    prompter = model.prompter(model.voices[0], OmniVoiceOptions(speed=speed))
+    first, *rest = (canvas for text in segments for canvas in prompter.prompt(text).canvases)
+    assert first.sets_voice
+    assert first.frames >= SAFE_FRAMES
+    assert not any(canvas.sets_voice or canvas.unheard for canvas in rest)
+
+
+def test_each_unheard_sentence_is_as_long_as_a_reference_should_be():
+    for language, sentence in SENTENCES.items():
+        assert language_id(language) == language
+        assert 4 <= estimate_frames(sentence, DEFAULT_PACE, 1) / 25 <= 8
+
+
+@pytest.mark.parametrize(
+    ("language", "text", "expected"),
+    [
+        (None, "Café?", "en"),
+        (None, "42", "en"),
+        (None, "[laughter] OK，好。", "zh"),
+        (None, "了解です。", "ja"),
+        (None, "ハイ。", "ja"),
+        (None, "네.", "ko"),
+        (None, "Да.", "ru"),
+        (None, "नमस्ते", "hi"),
+        ("uk", "Так.", "uk"),
+        ("ja", "OK.", "ja"),
+        ("arz", "أيوه", "arb"),
+        ("bo", "ལགས་སོ།", "en"),
+    ],
+)
+def test_the_unheard_sentence_fits_the_language_or_else_the_script(language, text, expected):
+    assert unheard_sentence(language, text) == SENTENCES[expected]
 
 
 def test_every_language_of_the_package_is_known_by_name_and_id(package):
