@@ -21,6 +21,11 @@ def limit(samples: Samples) -> Samples:
     return limited
 
 
+def brief_silence(format: AudioFormat) -> Samples:  # noqa: A002
+    """What stands for speech where there is none: 0.1 s, enough frames for any decoder's probe."""
+    return np.zeros(format.sample_rate // 10, np.float32)
+
+
 def to_int16(samples: Samples) -> NDArray[np.int16]:
     """Round samples that are within [-1, 1]."""
     return np.asarray(np.rint(samples * 32767.0), "<i2")

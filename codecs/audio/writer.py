@@ -72,8 +72,10 @@ class AudioWriter:
         return self._chunk(data)
 
     def finish(self) -> Chunk:
-        """End the stream. With no audio at all, this is the container's header alone."""
+        """End the stream. A file with no audio is given silence, or players would refuse it."""
         data = self._drain()
+        if self.format.container != "raw" and not (self._reported or self._unreported):
+            data = self._encode(pcm.brief_silence(self.format))
         data += self._compress().finish() if self.format.compressed else self._take_header()
         return self._chunk(data)
 

@@ -58,6 +58,9 @@ class Turn:
 
     # Whether text past a limit is dropped alone. Most clients take any error as a turn's end.
     survives_overflow: ClassVar[bool] = False
+    # Whether text with nothing to say must still give audio. LiveKit and Pipecat fail a turn
+    # that gives none.
+    needs_audio: ClassVar[bool] = True
     # How long it may stay open with no text, where clients are known to abandon turns.
     patience_seconds: ClassVar[float] = math.inf
 
@@ -68,6 +71,7 @@ class Turn:
         self.context = context
         # Set by the driver at the first command. Until then the turn costs nothing.
         self.begun = False
+        self.has_text = False  # set by the driver
         # Set by the driver once the turn is done, cancelled or failed. Commands for it are then
         # ignored, so the rest of a refused text cannot start a new utterance.
         self.over = False

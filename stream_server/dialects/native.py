@@ -63,6 +63,7 @@ class Native(SocketDialect):
 
 class _Turn(Turn):
     survives_overflow = True
+    needs_audio = False
 
     def __init__(self, request: Request, connection: Native) -> None:
         super().__init__(request)

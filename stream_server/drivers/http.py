@@ -8,7 +8,7 @@ from ...session.events import Audio, Done
 from ...session.service import Service
 from ...session.utterance import Utterance
 from ..dialects.base import Call, Close, IdleError, Messages
-from .speaking import resolve, split
+from .speaking import pieces, resolve
 
 # Pipecat reads JSON lines with aiohttp, which refuses a line much over 64 KiB.
 _AUDIO_BYTES = 24 * 1024
@@ -30,7 +30,7 @@ class SpeechResponse:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         turn = self._call.turn
         settings = await resolve(self._service, turn.request)
-        turn.format = settings.format
+        turn.format, turn.has_text = settings.format, bool(self._call.text)
         failure = None
         with self._service.open(settings) as utterance:
             utterance.push(self._call.text)
@@ -50,7 +50,7 @@ class SpeechResponse:
     async def _stream(self, utterance: Utterance, send: Send) -> None:
         held: Messages = []
         async for event in utterance:
-            for piece in split(event, _AUDIO_BYTES):
+            for piece in pieces(self._call.turn, event, _AUDIO_BYTES):
                 held = [*held, *self._call.turn.render(piece)]
                 # Times that come before audio leave with it.
                 if isinstance(piece, Audio | Done):

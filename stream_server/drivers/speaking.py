@@ -2,11 +2,12 @@
 
 from collections.abc import Iterator
 
+from ...codecs.audio import pcm
 from ...errors import UnknownVoiceError
-from ...session.events import Audio, Event
+from ...session.events import Audio, Done, Event
 from ...session.service import Service
 from ...session.settings import Settings
-from ..dialects.base import Request
+from ..dialects.base import Request, Turn
 
 
 async def resolve(service: Service, request: Request) -> Settings:
@@ -20,8 +21,16 @@ async def resolve(service: Service, request: Request) -> Settings:
     return await service.resolve(options, request.container, request.bit_rate)
 
 
-def split(event: Event, limit: int) -> Iterator[Event]:
-    """Cut audio into pieces of at most ``limit`` bytes, a multiple of every sample size."""
+def pieces(turn: Turn, event: Event, limit: int) -> Iterator[Event]:
+    """What a turn is given for an event. ``limit`` is in bytes, a multiple of every sample size."""
+    # Only raw audio can end with no samples, since a file is never empty.
+    if isinstance(event, Done) and not event.samples and turn.has_text and turn.needs_audio:
+        silence = pcm.brief_silence(turn.format)
+        yield from _split(Audio(pcm.encode(silence, turn.format.encoding), len(silence)), limit)
+    yield from _split(event, limit)
+
+
+def _split(event: Event, limit: int) -> Iterator[Event]:
     if not isinstance(event, Audio) or len(event.data) <= limit:
         yield event
         return

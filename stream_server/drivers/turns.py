@@ -15,7 +15,7 @@ from ...session.service import Service
 from ...session.utterance import Utterance
 from ..dialects.base import End, Flush, IdleError, Say, SocketDialect, Turn
 from .outbox import Outbox
-from .speaking import resolve, split
+from .speaking import pieces, resolve
 
 log = logging.getLogger(__name__)
 
@@ -148,6 +148,7 @@ class Turns:
         match command:
             case Say(turn, text, flush_after) if text:
                 self._pass_on(state, text)
+                turn.has_text = True
                 state.stop_timer()
                 if flush_after is not None:
                     loop = asyncio.get_running_loop()
@@ -247,7 +248,7 @@ class Turns:
             state.last_active = time.monotonic()
             if isinstance(event, Flushed) and not state.flushes.popleft().answered:
                 continue
-            for piece in split(event, AUDIO_BYTES):
+            for piece in pieces(turn, event, AUDIO_BYTES):
                 await self._outbox.drained()
                 if turn.over:
                     return

@@ -195,13 +195,17 @@ def test_any_bit_rate_that_is_accepted_works(container, rate, bit_rate):
     assert len(decode(data, rate)) >= 0.3 * rate
 
 
-@pytest.mark.parametrize(
-    ("container", "magic"),
-    [("raw", b""), ("wav", b"RIFF"), ("flac", b"fLaC"), ("opus", b"OggS"), ("mp3", b"")],
-)
-def test_a_stream_with_no_audio_is_its_header(container, magic):
-    data, count = write_all(sweep(0), AudioFormat(24_000, container=container))
-    assert (data[:4], count) == (magic, 0)
+@pytest.mark.parametrize("container", ["wav", "flac", "opus", "mp3", "aac"])
+@pytest.mark.parametrize("rate", [8_000, 48_000])
+def test_a_file_with_no_audio_holds_brief_silence(container, rate):
+    data, count = write_all(sweep(0), AudioFormat(rate, container=container))
+    heard = decode(data, rate)
+    assert count == rate // 10 <= len(heard)
+    assert np.abs(heard).max() < 1e-3
+
+
+def test_raw_audio_may_be_empty():
+    assert write_all(sweep(0), AudioFormat(24_000)) == (b"", 0)
 
 
 @pytest.mark.parametrize(

@@ -73,15 +73,35 @@ def _loopback_only(monkeypatch):
     assert blocked == []
 
 
+def decode(file, rate):
+    resampler = av.AudioResampler("flt", "mono", rate)
+    with av.open(io.BytesIO(file)) as container:
+        frames = [f for frame in container.decode(audio=0) for f in resampler.resample(frame)]
+    return np.concatenate([frame.to_ndarray()[0] for frame in frames])
+
+
+@pytest.fixture(params=["🎉", "---"], ids=["emoji", "rule"])
+def wordless(request):
+    return request.param
+
+
+@pytest.fixture
+def is_brief_silence():
+    """Whether FFmpeg decodes a file, to some silence and no more."""
+
+    def check(file):
+        heard = decode(file, 8000)
+        return 0 < len(heard) < 0.3 * 8000 and np.abs(heard).max() < 1e-3
+
+    return check
+
+
 @pytest.fixture
 def sounds_like():
     """Check that FFmpeg decodes a file to the given 16-bit audio, allowing for a codec's delay."""
 
     def check(file, pcm, rate):
-        resampler = av.AudioResampler("flt", "mono", rate)
-        with av.open(io.BytesIO(file)) as container:
-            frames = [f for frame in container.decode(audio=0) for f in resampler.resample(frame)]
-        heard = np.concatenate([frame.to_ndarray()[0] for frame in frames])
+        heard = decode(file, rate)
         expected = np.frombuffer(pcm, "<i2") / 32768
         assert -0.005 * rate < len(heard) - len(expected) < 0.2 * rate
         size = 2 * len(heard)

@@ -92,3 +92,14 @@ def test_an_http_error_has_cartesias_fields(client):
     with pytest.raises(cartesia.BadRequestError) as refusal:
         client.tts.generate(**STOCK, transcript=TEXT, output_format={**PHONE, "sample_rate": 1})
     assert "sample_rate" in refusal.value.body["message"]
+
+
+def test_nothing_to_say(client, wordless):
+    with client.tts.websocket_connect() as socket:
+        context = socket.context(**STOCK, output_format=PHONE, timeout=60)
+        context.push(wordless)
+        context.no_more_inputs()
+        on_socket = list(context.receive())
+    events = client.tts.generate_sse(**STOCK, transcript=wordless, output_format=PHONE)
+    assert audio_of(on_socket) == audio_of(events) == b"\xff" * 800
+    assert on_socket[-1].type == "done"

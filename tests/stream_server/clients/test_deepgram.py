@@ -55,3 +55,14 @@ def test_errors_reach_the_caller(legato, speak):
     with pytest.raises(ApiError) as refusal:
         next(connect(legato, "wrong").audio.generate(text=TEXT))
     assert refusal.value.status_code == 401
+
+
+def test_nothing_to_say(speak, wordless, is_brief_silence):
+    with speak.connect(model=STOCK, encoding="linear16", sample_rate="16000") as socket:
+        socket.send_flush()
+        socket.send_text(SpeakV1Text(text=wordless))
+        socket.send_flush()
+        socket.send_close()
+        _, after_no_text, audio, flushed = socket
+    assert (after_no_text.type, audio, flushed.type) == ("Flushed", bytes(3200), "Flushed")
+    assert is_brief_silence(b"".join(speak.audio.generate(text=wordless)))

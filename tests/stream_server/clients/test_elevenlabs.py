@@ -64,6 +64,15 @@ def test_timestamps(legato, client, streamed):
     ]
 
 
+def test_nothing_to_say(client, wordless, is_brief_silence):
+    speech = client.text_to_speech
+    assert is_brief_silence(b"".join(speech.convert(STOCK, text=wordless)))
+    timed = speech.convert_with_timestamps(STOCK, text=wordless)
+    assert is_brief_silence(b64decode(timed.audio_base_64))
+    (line,) = speech.stream_with_timestamps(STOCK, text=wordless, output_format="pcm_16000")
+    assert b64decode(line.audio_base_64) == bytes(3200)
+
+
 def test_the_voice_list(legato, client):
     assert client.voices.get_all().voices[0].voice_id == legato.service.default_voice
 
@@ -74,7 +83,7 @@ def test_an_http_error_has_a_detail(client):
     assert refusal.value.body["detail"]["status"] == "unknown_voice"
 
 
-def test_realtime_over_tls(legato, sounds_like, tmp_path, monkeypatch):
+def test_realtime_over_tls(legato, sounds_like, is_brief_silence, tmp_path, monkeypatch):
     authority, pem = trustme.CA(), tmp_path / "server.pem"
     authority.issue_cert("127.0.0.1").private_key_and_cert_chain_pem.write_to_path(pem)
     authority.cert_pem.write_to_path(tmp_path / "ca.pem")
@@ -83,6 +92,7 @@ def test_realtime_over_tls(legato, sounds_like, tmp_path, monkeypatch):
     with running(legato.service, config) as url:
         realtime = ElevenLabs(base_url=url, api_key=legato.key).text_to_speech.convert_realtime
         mp3 = b"".join(realtime(STOCK, text=iter(TOKENS)))
+        assert is_brief_silence(b"".join(realtime(STOCK, text=iter(["🎉"]))))
         with pytest.raises(ApiError) as refusal:
             list(realtime(STOCK, text=iter(["Hello."]), voice_settings=VoiceSettings(speed=9)))
     sounds_like(mp3, legato.native(TEXT, sample_rate=44100).audio, 44100)

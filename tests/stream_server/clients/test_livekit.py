@@ -59,3 +59,12 @@ async def test_an_error_is_raised_and_not_taken_for_the_end(connect):
         write(stream, TEXT)
         with pytest.raises(APIError, match="ljspeach"):
             await anext(stream)
+
+
+async def test_nothing_to_say_is_no_failure(connect, wordless):
+    async with connect() as tts:
+        async with tts.stream(conn_options=ONCE) as stream:
+            write(stream, wordless)
+            assert_holds([audio.frame async for audio in stream], bytes(4800))
+        async with tts.synthesize(wordless, conn_options=ONCE) as stream:
+            assert_holds([audio.frame async for audio in stream], bytes(4800))

@@ -61,3 +61,9 @@ def test_errors_become_the_sdks_own(client):
     with pytest.raises(openai.AuthenticationError) as refusal:
         client.with_options(api_key="wrong").audio.speech.create(**STOCK)
     assert refusal.value.code == "unauthorized"
+
+
+@pytest.mark.parametrize("name", ["mp3", "opus", "aac", "flac", "wav"])
+def test_nothing_to_say_is_a_valid_file(client, wordless, is_brief_silence, name):
+    speech = client.audio.speech.create(**{**STOCK, "input": wordless}, response_format=name)
+    assert is_brief_silence(speech.read())

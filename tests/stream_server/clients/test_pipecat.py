@@ -134,3 +134,15 @@ async def test_a_mistyped_voice_is_reported(legato):
     async with running(cartesia(legato, voice="ljspeach")) as agent:
         await agent.reply(TEXT)
         assert "ljspeach" in (await agent.until(ErrorFrame))[-1].error
+
+
+@pytest.mark.parametrize("service", [cartesia, elevenlabs, deepgram])
+async def test_turns_with_nothing_to_say_end_and_the_next_is_spoken(legato, service):
+    """Pipecat gives a service up for good after three turns with no audio."""
+    async with running(service(legato)) as agent:
+        for text in ("🎉", "---", "👍 👍"):
+            await agent.reply(text)
+            assert audio_of(await agent.until(TTSStoppedFrame)) == bytes(4800)
+        await agent.reply(SENTENCES[1])
+        frames = await agent.until(TTSStoppedFrame)
+    assert audio_of(frames) == legato.native(SENTENCES[1], sample_rate=RATE).audio

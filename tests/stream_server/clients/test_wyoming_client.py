@@ -59,3 +59,9 @@ async def test_streaming_as_home_assistant_does(legato, client):
     *chunks, stop, _ = await read_until(client, "synthesize-stopped")
     assert stop.type == "audio-stop"
     assert audio_of(start, chunks) == legato.native(TEXT).audio
+
+
+async def test_nothing_to_say(client, wordless):
+    await client.write_event(Synthesize(wordless).event())
+    start, *chunks, _ = await read_until(client, "audio-stop")
+    assert audio_of(start, chunks) == bytes(4410)

@@ -62,9 +62,10 @@ def test_the_body_is_the_native_audio(http, server, route):
     assert response.content == speak(server.url, TEXT, seed=1).audio
 
 
-def test_text_with_nothing_to_say_gives_an_empty_body(http, server, route):
+def test_text_with_nothing_to_say_gives_brief_silence(http, server, route):
     response = http.request(**route.request(server.url, " \ud800 "))
-    assert (response.status_code, response.content) == (200, b"")
+    assert (response.status_code, response.content) == (200, bytes(len(response.content)))
+    assert response.content
 
 
 @pytest.mark.parametrize(
