@@ -1,5 +1,7 @@
 """Reads a recording of a voice, in whatever format it came, and judges whether it is usable."""
 
+import contextlib
+import ctypes
 import io
 import itertools
 import time
@@ -7,6 +9,7 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 import av
+import av.logging
 import numpy as np
 import soxr
 from av.container import InputContainer
@@ -35,12 +38,19 @@ _SANDBOX = {
     "protocol_whitelist": "none",
     # Probing would otherwise decode cover art and video, at any size that they claim.
     "codec_whitelist": _DECODERS.replace(" ", ","),
+    "max_streams": "16",  # each may have tables as large as it claims
 }
 # Before 19, PyAV must be told to open a file whose tags are not UTF-8. Since then it always does.
 _ANY_TAGS: dict[str, Any] = (
     {"metadata_errors": "ignore"} if int(av.__version__.split(".")[0]) < 19 else {}
 )
 _FORMATS = "wav, flac, mp3, m4a, ogg or webm"
+
+# FFmpeg allocates what a header claims before reading it, so a few damaged bytes cost gigabytes.
+# Its cap is for the whole process and PyAV does not bind it. Windows hides the symbol.
+_LARGEST_ALLOCATION = 32 << 20
+with contextlib.suppress(AttributeError):
+    ctypes.CDLL(av.logging.__file__).av_max_alloc(ctypes.c_size_t(_LARGEST_ALLOCATION))
 
 
 def read_clip(data: bytes, sample_rate: int) -> Samples:

@@ -1,12 +1,13 @@
-import contextlib
 import io
 import random
 import socket
 
 import av
+import fuzz_clips
 import numpy as np
 import pytest
 import soundfile
+from fuzzing import modestly
 from recordings import PITCH, hum, saved, wav
 
 from legato.codecs.audio import clips
@@ -143,17 +144,19 @@ def test_what_is_not_audio_is_refused(data):
         read_clip(data, RATE)
 
 
-@pytest.mark.parametrize(("container", "codec"), KINDS)
-def test_a_damaged_file_is_read_or_refused_and_nothing_else(container, codec):
-    whole, chance = saved(hum(1.2, 8_000), 8_000, container, codec), random.Random(0)
-    for _ in range(25):
-        data = bytearray(whole[: chance.choice([len(whole), chance.randrange(1, len(whole))])])
-        for _ in range(4):
-            data[chance.randrange(min(len(data), chance.choice([64, 1 << 20])))] = chance.randrange(
-                256
-            )
-        with contextlib.suppress(BadInputError):
-            assert np.abs(read_clip(bytes(data), RATE)).max() <= 1
+def test_a_damaged_file_is_read_or_refused_and_nothing_else(tmp_path):
+    assert all(len(read_clip(data, RATE)) > RATE for data in fuzz_clips.valid_clips())
+    outcomes = {fuzz_clips.attempt(random.Random(seed), tmp_path) for seed in range(300)}
+    assert outcomes == {"read", "refused"}
+
+
+def test_a_tag_that_claims_a_gigabyte_is_not_given_one():
+    tags = (
+        b"LIST" + (2**30 + 12).to_bytes(4, "little") + b"INFOISFT" + (2**30).to_bytes(4, "little")
+    )
+    data = wav(hum())
+    with modestly(), pytest.raises(BadInputError, match="not audio"):
+        read_clip(data[:36] + tags + data[36:], RATE)
 
 
 def test_a_clip_cannot_name_another_file(tmp_path, monkeypatch):
