@@ -8,6 +8,7 @@ from torch import Tensor
 
 from ...errors import GenerationError
 from ..base import Generation
+from .ending import Ending
 from .layout import Prefill
 from .rows import Ints, Rules, Sign
 from .silence import SilenceLimit
@@ -25,18 +26,19 @@ class HiggsGeneration(Generation):
         max_frames: int,
         settings: tuple[float, float, float],
         key: int,
+        ending: Ending,
         silence: SilenceLimit,
         release: Callable[["HiggsGeneration"], None],
     ) -> None:
         super().__init__()
         self.prefill, self.settings, self.key = prefill, settings, key
         self._rules, self._max_frames = rules, max_frames
-        self._silence, self._release = silence, release
+        self._ending, self._silence, self._release = ending, silence, release
         self._rows = np.empty((max_frames + rules.codebooks - 1, rules.codebooks), np.int64)
         self._received = 0  # rows
         self._handed = 0  # frames
         self._block_end = rules.codebooks
-        self._ends_in_time = False
+        self._ending_row = len(self._rows)  # the row in which the model began to end the audio
         self.is_reference = False
 
         # The batcher's bookkeeping.
@@ -52,7 +54,12 @@ class HiggsGeneration(Generation):
     @property
     def codes(self) -> Ints:
         """Every frame so far."""
-        return self._rules.undelay(self._rows[: self._received])
+        return self._frames_from(0)
+
+    @property
+    def capped(self) -> bool:
+        """The model has not ended the audio. Unlike ``truncated``, no decode can change this."""
+        return self._ending_row > self._max_frames
 
     @property
     def recent(self) -> Ints:
@@ -73,36 +80,48 @@ class HiggsGeneration(Generation):
             self.error = GenerationError("the model's output is not a number; try --dtype float32")
             self.close()
             return
-        if sign & Sign.OPENS_ENDING and self._received <= self._max_frames:
-            self._ends_in_time = True
+        if sign & Sign.OPENS_ENDING:
+            self._ending_row = min(self._ending_row, self._received)
         if not sign & Sign.NO_FRAME:
             self._rows[self._received] = row
             self._received += 1
         if sign & Sign.LAST or self._received >= self.limit:
             self._hand_over()
-            self.truncated |= not self._ends_in_time
+            if len(codes := self.codes):
+                self.frames.append(torch.from_numpy(self._ending.settle(len(codes), codes[-1:])))
+            self.truncated |= self.capped
             self.finished = True
             self.close()
         elif self._received >= self._block_end:
             self._hand_over()
 
     def _hand_over(self) -> None:
-        frames = self._rules.undelay(self._rows[self._handed : self._received])
+        frames = self._frames_from(self._handed)
         if len(frames):
             self.frames.append(torch.from_numpy(frames))
-        self._handed += len(frames)
+        self._handed = max(self._received - self._rules.codebooks + 1, 0)
         self._block_end = self._received + min(self._handed // _FRAMES_BEFORE_BLOCK, _LONGEST_BLOCK)
 
+    def _frames_from(self, first: int) -> Ints:
+        """Leaves out frames that the ending has cut into, which would be a burst of noise."""
+        rules = self._rules
+        frames = rules.undelay(self._rows[first : self._received])
+        if self._ending_row < self._received:
+            last_rows = np.arange(len(frames)) + (first + rules.codebooks - 1)
+            frames = frames[(last_rows < self._ending_row) | (frames < rules.begin).all(1)]
+        return rules.playable(frames)
+
     def shape(self, samples: Tensor, *, last: bool) -> Tensor:
-        audio = samples.numpy()
+        decoded = samples.numpy()
+        audio = self._ending.shape(decoded)
         kept = self._silence.allow(audio)
         if kept == len(audio):
-            return samples
+            return samples if audio is decoded else torch.from_numpy(audio)
         self.truncated = True
         # Later segments are prompted with a reference's codes, which timing must not change.
         if not self.is_reference:
             self.limit = min(self.limit, self.drawn + 1)
-        return samples[:kept]
+        return torch.from_numpy(audio[:kept])
 
     def close(self) -> None:
         self.limit = 0

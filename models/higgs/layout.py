@@ -19,13 +19,13 @@ class Prefill(NamedTuple):
 class Layout(ABC):
     """One version's prompt layout. Text reaches it as the ids of a ``Prompt``."""
 
-    # The tokens that come before a segment's own when there is no reference.
-    voiceless: Ints
+    # The tokens that come first.
+    opening: Ints
 
     @abstractmethod
-    def voice(self, transcript: Sequence[int], codes: Ints) -> Ints:
-        """The tokens that come before a segment's own when there is one."""
+    def reference(self, transcript: Sequence[int], codes: Ints) -> Ints:
+        """The tokens that show the model a voice."""
 
     @abstractmethod
     def segment(self, text: Sequence[int]) -> Ints:
-        """The tokens from there to the first row that is drawn."""
+        """The tokens that come last, before the first row that is drawn."""

@@ -6,33 +6,21 @@ from dataclasses import dataclass
 from typing import Any
 
 import torch
-import torch.nn.functional as F
-from torch import Tensor
 
 from ...codecs.higgs.codec import HiggsCodec
 from ...codecs.higgs.config import CodecConfig
-from ...codecs.higgs.encoder import HiggsEncoder
 from ...codecs.weights import Weights
 from ...errors import ModelError
-from ..base import Cloner, Model, Progress
+from ..base import Model, Progress
 from ..description import Description, Reference, Voice
 from .batcher import Batcher
+from .cloner import HiggsCloner
 from .generation import HiggsGeneration
 from .layout import Layout
 from .narrator import HiggsNarrator, Stage
 from .prompter import HiggsOptions, HiggsPrompter, Prompt
 from .rows import Rules
 from .runner import Network, Runner
-
-
-class HiggsCloner(Cloner):
-    def __init__(self, weights: Weights, config: CodecConfig, device: torch.device) -> None:
-        self._encoder = HiggsEncoder(weights, config, device)
-        self.sample_rate = config.sample_rate
-        self.recipe = f"higgs-{self._encoder.fingerprint}"
-
-    def encode(self, samples: Tensor, transcript: str | None) -> Tensor:
-        return self._encoder.encode(F.pad(samples, (0, max(self.sample_rate - len(samples), 0))))
 
 
 @dataclass(frozen=True, slots=True)
@@ -90,7 +78,8 @@ class HiggsModel(Model[HiggsOptions, HiggsGeneration]):
             recipe=audio.cloner.recipe if audio.cloner else None,
             tags=text.tags,
         )
-        self._stage = Stage(layout, rules, audio.codec.sample_rate)
+        silence = audio.cloner.silence() if audio.cloner else self.decoder.blank(0)
+        self._stage = Stage(layout, rules, audio.codec, silence)
         self.runner = Runner(network, rules)
         self.batcher = Batcher(self.runner)
 
@@ -104,7 +93,7 @@ class HiggsModel(Model[HiggsOptions, HiggsGeneration]):
     def warm_up(self) -> None:
         self.runner.warm_up()
         narrator = self.open(self.description.voices[0], HiggsOptions.model_validate({}), 0)
-        generation = narrator.begin(Prompt(text=(), transcript=(), max_frames=1))
+        generation = narrator.begin(Prompt(text=(), transcript=(), speaker=None, max_frames=1))
         while not (generation.finished or generation.error):
             self.step([generation])
         if generation.error:

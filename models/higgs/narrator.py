@@ -1,19 +1,21 @@
 """What an utterance carries between segments: its voice and its noise."""
 
 from collections import OrderedDict
-from collections.abc import Hashable, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
+from ...codecs.higgs.codec import HiggsCodec
 from ...errors import TooLargeError
 from ..base import Narrator
 from ..description import Reference
 from ..transformer.pages import PAGE
 from ..transformer.stack import MAX_POSITIONS
 from .batcher import Batcher
+from .ending import Ending
 from .generation import HiggsGeneration
 from .layout import Layout, Prefill
-from .prompter import LONGEST_SEGMENT, HiggsOptions, Prompt
+from .prompter import HiggsOptions, Prompt
 from .rows import Ints, Rules
 from .silence import SilenceLimit
 
@@ -23,15 +25,17 @@ _KEPT_CLONES = 64  # a ten-second voice takes about 20 KB
 class Stage:
     """What all the narrators of one model share."""
 
-    def __init__(self, layout: Layout, rules: Rules, sample_rate: int) -> None:
-        self.layout, self.rules, self.sample_rate = layout, rules, sample_rate
+    def __init__(self, layout: Layout, rules: Rules, codec: HiggsCodec, silence: Ints) -> None:
+        self.layout, self.rules, self.silence = layout, rules, silence
+        self.sample_rate, self.decoder = codec.sample_rate, codec.decoder
         self._clones: OrderedDict[str, Ints] = OrderedDict()
 
     def clone(self, reference: Reference, transcript: Sequence[int]) -> Ints:
         """A cloned voice's tokens, which are laid out once for all who speak in it."""
         tokens = self._clones.pop(reference.key, None)
         if tokens is None:
-            tokens = self.layout.voice(transcript, reference.codes)
+            shown = self.layout.reference(transcript, reference.codes)
+            tokens = np.concatenate([self.layout.opening, shown])
         self._clones[reference.key] = tokens
         if len(self._clones) > _KEPT_CLONES:
             self._clones.popitem(last=False)
@@ -39,7 +43,10 @@ class Stage:
 
 
 class HiggsNarrator(Narrator[Prompt]):
-    """Unprompted, the model picks a new voice every time. So the first segment prompts the rest."""
+    """Unprompted, the model picks a new voice every time.
+
+    So with no clone, each speaker's first whole segment is a reference for all that follow.
+    """
 
     def __init__(
         self,
@@ -53,50 +60,57 @@ class HiggsNarrator(Narrator[Prompt]):
         classes = stage.rules.classes
         self._settings = options.temperature, min(options.top_k or classes, classes), options.top_p
         self._random = np.random.default_rng(seed)
-        self._own_key = object()
-        self._own_voice: Ints | None = None
-        self._first: tuple[Prompt, HiggsGeneration] | None = None
+        self._context = min(MAX_POSITIONS, batcher.pages.capacity * PAGE)
+        self._own_key, self._own_voice = object(), stage.layout.opening
+        self._speakers: set[int | None] = set()  # those in ``_own_voice``
+        self._candidate: tuple[Prompt, HiggsGeneration] | None = None
 
     def begin(self, prompt: Prompt) -> HiggsGeneration:
-        stage = self._stage
-        key, voice = self._voice(prompt)
-        tokens = np.concatenate([voice, stage.layout.segment(prompt.text)])
+        stage, prefill = self._stage, self._prefill(prompt)
         generation = HiggsGeneration(
-            Prefill(tokens, key, len(voice) if key else 0),
+            prefill,
             stage.rules,
-            min(prompt.max_frames, self._room_after(len(tokens))),
+            min(prompt.max_frames, self._room_after(len(prefill.tokens))),
             self._settings,
             int(self._random.integers(2**31 - MAX_POSITIONS)),
+            Ending(stage.sample_rate, stage.decoder.hop, stage.decoder.reach.before),
             SilenceLimit(stage.sample_rate),
             self._batcher.release,
         )
-        if key is None:
-            self._first, generation.is_reference = (prompt, generation), True
+        if not (self._clone or prompt.speaker is None or prompt.speaker in self._speakers):
+            self._candidate, generation.is_reference = (prompt, generation), True
         return generation
 
     def close(self) -> None:
         self._batcher.pages.forget(self._own_key)
 
-    def _voice(self, prompt: Prompt) -> tuple[Hashable, Ints]:
-        """The tokens that come before the segment's own, and their name in the cache."""
-        layout = self._stage.layout
+    def _prefill(self, prompt: Prompt) -> Prefill:
+        if self._candidate:
+            self._adopt(*self._candidate)
+            self._candidate = None
+        key, voice = self._own_key, self._own_voice
         if self._clone:
-            return self._clone.key, self._stage.clone(self._clone, prompt.transcript)
-        if self._first:
-            (first, generation), self._first = self._first, None
-            if generation.finished and 0 < len(codes := generation.codes) <= LONGEST_SEGMENT:
-                self._own_voice = layout.voice(first.text, codes)
-        if self._own_voice is None:
-            return None, layout.voiceless
-        return self._own_key, self._own_voice
+            key, voice = self._clone.key, self._stage.clone(self._clone, prompt.transcript)
+        tokens = np.concatenate([voice, self._stage.layout.segment(prompt.text)])
+        return Prefill(tokens, key, len(voice) if self._clone or self._speakers else 0)
+
+    def _adopt(self, prompt: Prompt, generation: HiggsGeneration) -> None:
+        """A segment that was cut short would teach the model to break off, or to babble on."""
+        if not generation.finished or generation.capped or not len(codes := generation.codes):
+            return
+        stage = self._stage
+        shown = stage.layout.reference(prompt.text, np.concatenate([codes, stage.silence]))
+        if len(self._own_voice) + len(shown) <= self._context // 2:
+            self._own_voice = np.concatenate([self._own_voice, shown])
+            self._speakers.add(prompt.speaker)
+            self._batcher.pages.forget(self._own_key)
 
     def _room_after(self, tokens: int) -> int:
         """The frames that still fit in the context."""
-        context = min(MAX_POSITIONS, self._batcher.pages.capacity * PAGE)
-        room = context - tokens - self._stage.rules.codebooks
+        room = self._context - tokens - self._stage.rules.codebooks
         if room < 1:
             raise TooLargeError(
-                f"the voice and the text take {tokens} of the model's {context} "
+                f"the voice and the text take {tokens} of the model's {self._context} "
                 "positions; use a shorter clip, transcript or sentence"
             )
         return room

@@ -1,5 +1,6 @@
 """The text side that Higgs v3 and v2 share."""
 
+import re
 from abc import abstractmethod
 from dataclasses import dataclass
 from functools import cached_property
@@ -8,7 +9,7 @@ from pydantic import Field
 
 from ..description import ModelOptions, Prompter, Reference, Voice
 
-LONGEST_SEGMENT = 2041  # frames in the 2,048 rows that the published servers allow
+_LONGEST_SEGMENT = 2041  # frames in the 2,048 rows that the published servers allow
 
 # The default cap is three seconds and then about twice an ordinary pace. Bytes even out scripts:
 # a Chinese character has three, and takes about three times as long as a letter.
@@ -28,30 +29,35 @@ class Prompt:
 
     text: tuple[int, ...]
     transcript: tuple[int, ...]  # of the cloned voice, if there is one
+    # Whose voice it shows, or ``None`` if it is only sounds.
+    speaker: int | None
     max_frames: int
 
 
 class HiggsPrompter(Prompter[Prompt]):
+    """The model sees one segment at a time, so a version repeats the tags that are in force."""
+
     def __init__(self, voice: Voice | Reference, options: HiggsOptions) -> None:
         self._voice, self._options = voice, options
 
-    def prompt(self, spoken: str) -> Prompt | None:
-        if not any(map(str.isalnum, spoken)):
-            return None
-        length = len(spoken.encode(errors="ignore")) / min(self._options.speed, 1)
-        by_length = min(_SPARE_FRAMES + int(_FRAMES_A_BYTE * length), LONGEST_SEGMENT)
-        text = tuple(self._encode(self._tagged(spoken)))
-        return Prompt(text, self._transcript, self._options.max_frames or by_length)
+    def _prompt(self, text: str, speaker: int | None) -> Prompt:
+        length = len(text.encode(errors="ignore")) / min(self._options.speed, 1)
+        by_length = min(_SPARE_FRAMES + int(_FRAMES_A_BYTE * length), _LONGEST_SEGMENT)
+        max_frames = self._options.max_frames or by_length
+        return Prompt(tuple(self._encode(text)), self._transcript, speaker, max_frames)
 
     @cached_property
     def _transcript(self) -> tuple[int, ...]:
         voice = self._voice
         return tuple(self._encode(voice.transcript or "")) if isinstance(voice, Reference) else ()
 
-    def _tagged(self, spoken: str) -> str:
-        """The segment with the tags that it does not spell out itself."""
-        return spoken
-
     @abstractmethod
     def _encode(self, text: str) -> list[int]:
         """The ids of a segment or a transcript."""
+
+
+def split_at_first_word(text: str, tags: re.Pattern[str]) -> tuple[str, str]:
+    """The tags and marks that open a segment, and the rest, which is empty if it has no words."""
+    lead = re.match(rf"(?:{tags.pattern}|[\W_])*", text)
+    assert lead
+    return lead[0], text[lead.end() :]

@@ -49,10 +49,10 @@ class Rules(ABC):
         return rows
 
     def undelay(self, rows: Ints) -> Ints:
-        """The frames that ``rows`` complete, as the codec takes them."""
+        """A view of the frames that ``rows`` complete. They may hold markers."""
         (down, across), books = rows.strides, self.codebooks
         shape = max(len(rows) - books + 1, 0), books
-        return self._playable(np.ndarray(shape, np.int64, rows, strides=(down, down + across)))
+        return np.ndarray(shape, np.int64, rows, strides=(down, down + across))
 
     def audio_tokens(self, rows: Ints) -> Ints:
         """A token is one embedding id a codebook, to be summed. Audio's ids come first."""
@@ -82,8 +82,8 @@ class Rules(ABC):
         return draw(logits, settings, keys)
 
     @abstractmethod
-    def _playable(self, frames: Ints) -> Ints:
-        """Replace whatever is no code."""
+    def playable(self, frames: Ints) -> Ints:
+        """A copy for the codec, with a code in place of each marker."""
 
     @abstractmethod
     def _read_endings(self, recent: Ints, numbers: Ints) -> Ints:

@@ -63,7 +63,7 @@ class Config(StackConfig):
 class V2Rules(Rules):
     """Any codebook starts the ending. Each later row closes one more, until all are closed."""
 
-    def _playable(self, frames: Ints) -> Ints:
+    def playable(self, frames: Ints) -> Ints:
         return np.minimum(frames, self.begin - 1)
 
     def _read_endings(self, recent: Ints, numbers: Ints) -> Ints:
@@ -93,20 +93,20 @@ class V2Layout(Layout):
 
         self._rules, over = rules, token("eot_id")
         system = [*header("system"), *message_body(tokenizer, _INSTRUCTION), over]
-        self.voiceless = rules.text_tokens([token("begin_of_text"), *system])
+        self.opening = rules.text_tokens([token("begin_of_text"), *system])
         self._ask = header("user")
         answer = [*header("assistant"), *message_body(tokenizer, ""), token("audio_out_bos")]
         self._answer = [over, *answer]
         self._answered = rules.text_tokens([token("audio_eos"), over])
-        self._opening, self._closing = (
+        self._begin, self._end = (
             np.full((1, rules.codebooks), code) for code in (rules.begin, rules.end)
         )
-        self._first_row = rules.audio_tokens(self._opening)
+        self._first_row = rules.audio_tokens(self._begin)
 
-    def voice(self, transcript: Sequence[int], codes: Ints) -> Ints:
-        rules, frames = self._rules, np.concatenate([self._opening, codes, self._closing])
+    def reference(self, transcript: Sequence[int], codes: Ints) -> Ints:
+        rules, frames = self._rules, np.concatenate([self._begin, codes, self._end])
         rows = rules.audio_tokens(rules.delay(frames))
-        return np.concatenate([self.voiceless, self._question(transcript), rows, self._answered])
+        return np.concatenate([self._question(transcript), rows, self._answered])
 
     def segment(self, text: Sequence[int]) -> Ints:
         return np.concatenate([self._question(text), self._first_row])

@@ -6,13 +6,24 @@ from pydantic import Field, field_validator
 
 from ..description import Reference, Voice
 from ..transformer.tokenizer import TextTokenizer
-from .prompter import HiggsOptions, HiggsPrompter
+from .prompter import HiggsOptions, HiggsPrompter, Prompt, split_at_first_word
 
 _SOUNDS = {
-    "[laugh]": "<SE>[Laughter]</SE>",
-    **{f"[{x.lower()}]": f"<SE>[{x}]</SE>" for x in ("Music", "Applause", "Cheering", "Cough")},
+    "laugh": "Laughter",
+    "music": "Music",
+    "applause": "Applause",
+    "cheering": "Cheering",
+    "cough": "Cough",
 }
-TAGS = re.compile("|".join([*map(re.escape, _SOUNDS), r"\[SPEAKER\d+\]"]))
+_SPANS = {"humming": "Humming", "music": "Music", "sing": "Singing"}
+_AS_LEARNED = {
+    **{f"[{name}]": f"<SE>[{sound}]</SE>" for name, sound in _SOUNDS.items()},
+    **{f"[{name} start]": f"<SE_s>[{sound}]</SE_s>" for name, sound in _SPANS.items()},
+    **{f"[{name} end]": f"<SE_e>[{sound}]</SE_e>" for name, sound in _SPANS.items()},
+}
+_SPAN = "|".join(_SPANS)
+TAGS = re.compile(rf"\[(?:{'|'.join(_SOUNDS)}|SPEAKER\d+|(?:{_SPAN})\s(?:start|end))\]")
+_LASTING = re.compile(rf"\[(?:SPEAKER(\d+)|({_SPAN})\s(start|end))\]\s*")
 
 
 class V2Options(HiggsOptions):
@@ -34,11 +45,35 @@ class V2Prompter(HiggsPrompter):
     ) -> None:
         super().__init__(voice, options)
         self._tokenizer = tokenizer
+        self._speaker: int | None = None
+        self._spans: list[str] = []  # those that are open
+
+    def prompt(self, spoken: str) -> Prompt | None:
+        """Each segment names its speaker, and opens and closes every span that it lies in."""
+        lead, words = split_at_first_word(spoken, TAGS)
+        self._follow(lead)
+        lead = _LASTING.sub("", lead)
+        if not (words or TAGS.search(lead)):
+            return None
+        speaker = self._speaker
+        opening = [] if speaker is None else [f"[SPEAKER{speaker}]"]
+        opening += (f"[{span} start]" for span in self._spans)
+        self._follow(words)
+        closing = (f"[{span} end]" for span in reversed(self._spans))
+        text = " ".join([*opening, lead + words, *closing])
+        return self._prompt(text, (speaker or 0) if words else None)
+
+    def _follow(self, text: str) -> None:
+        for speaker, span, edge in _LASTING.findall(text):
+            self._spans = [other for other in self._spans if other != span]
+            if edge == "start":
+                self._spans.append(span)
+            elif speaker:
+                self._speaker = int(speaker)
 
     def _encode(self, text: str) -> list[int]:
-        return message_body(
-            self._tokenizer, TAGS.sub(lambda tag: _SOUNDS.get(tag[0], tag[0]), text)
-        )
+        learned = TAGS.sub(lambda tag: _AS_LEARNED.get(tag[0], tag[0]), text)
+        return message_body(self._tokenizer, learned)
 
 
 def message_body(tokenizer: TextTokenizer, text: str) -> list[int]:

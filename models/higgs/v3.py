@@ -54,7 +54,7 @@ class Config(BaseModel):
 class V3Rules(Rules):
     """Codebook 0 ends the audio, and the rows go on until the others have caught up."""
 
-    def _playable(self, frames: Ints) -> Ints:
+    def playable(self, frames: Ints) -> Ints:
         return np.where(frames < self.begin, frames, 0)
 
     def _read_endings(self, recent: Ints, numbers: Ints) -> Ints:
@@ -69,13 +69,13 @@ class V3Layout(Layout):
         self._rules = rules
         names = "tts", "ref_text", "ref_audio", "text", "audio"
         self._ids = {name: tokenizer.token(f"<|{name}|>") for name in names}
-        self.voiceless = rules.text_tokens([self._ids["tts"]])
+        self.opening = rules.text_tokens([self._ids["tts"]])
 
-    def voice(self, transcript: Sequence[int], codes: Ints) -> Ints:
+    def reference(self, transcript: Sequence[int], codes: Ints) -> Ints:
         rules, ids = self._rules, self._ids
         said = [ids["ref_text"], *transcript] if transcript else []
-        opening = rules.text_tokens([ids["tts"], *said, ids["ref_audio"]])
-        return np.concatenate([opening, rules.audio_tokens(rules.delay(codes))])
+        text = rules.text_tokens([*said, ids["ref_audio"]])
+        return np.concatenate([text, rules.audio_tokens(rules.delay(codes))])
 
     def segment(self, text: Sequence[int]) -> Ints:
         return self._rules.text_tokens([self._ids["text"], *text, self._ids["audio"]])

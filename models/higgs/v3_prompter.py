@@ -1,13 +1,29 @@
 """The text side of Higgs Audio v3, whose tags are single tokens."""
 
 import re
+from collections import deque
 
 from ...errors import BadOptionError
 from ..description import Reference, Voice
 from ..transformer.tokenizer import TextTokenizer
-from .prompter import HiggsOptions, HiggsPrompter
+from .prompter import HiggsOptions, HiggsPrompter, Prompt, split_at_first_word
 
 _CONTROL_TAG = re.compile(r"<\|(?:emotion|style|sfx|prosody|env):\w+\|>")
+# A tag that lasts until another of its category. The others, sounds and pauses, act once.
+_LASTING = re.compile(r"<\|(emotion|style|env|prosody:(?:speed|pitch|expressive))")
+# The model makes a sound by reading it written out after the tag.
+_WRITTEN = {
+    "<|sfx:burping|>": "Burp",
+    "<|sfx:cough|>": "Ahem",
+    "<|sfx:crying|>": "Sob",
+    "<|sfx:humming|>": "Hmm",
+    "<|sfx:laughter|>": "Haha",
+    "<|sfx:screaming|>": "Aaah",
+    "<|sfx:sigh|>": "Uh",
+    "<|sfx:sneeze|>": "Achoo",
+    "<|sfx:sniff|>": "Sff",
+}
+_MOST_WAITING = 4
 
 
 class V3Vocabulary:
@@ -31,17 +47,36 @@ class V3Prompter(HiggsPrompter):
         self, vocabulary: V3Vocabulary, voice: Voice | Reference, options: HiggsOptions
     ) -> None:
         super().__init__(voice, options)
-        self._vocabulary, self._speed = vocabulary, _speed_tag(options.speed)
-        if self._speed and self._speed not in vocabulary.tag_ids:
-            raise BadOptionError(
-                "speed", f"this checkpoint has no {self._speed} tag; leave it at 1"
-            )
+        speed = _speed_tag(options.speed)
+        if speed and speed not in vocabulary.tag_ids:
+            raise BadOptionError("speed", f"this checkpoint has no {speed} tag; leave it at 1")
+        self._vocabulary = vocabulary
+        self._in_force = _by_category([speed])
+        self._waiting: deque[str] = deque(maxlen=_MOST_WAITING)  # pauses with no words yet
 
-    def _tagged(self, spoken: str) -> str:
-        return self._speed + spoken
+    def prompt(self, spoken: str) -> Prompt | None:
+        tags = self._vocabulary.tags
+        lead, words = split_at_first_word(spoken, tags)
+        leading = tags.findall(lead)
+        replaced = _by_category(leading)
+        carried = [tag for category, tag in self._in_force.items() if category not in replaced]
+        self._in_force |= _by_category(tags.findall(spoken))
+        if not words:
+            if _WRITTEN.keys().isdisjoint(leading):
+                self._waiting += (tag for tag in leading if not _LASTING.match(tag))
+                return None
+            spoken = tags.sub(lambda tag: tag[0] + _WRITTEN.get(tag[0], ""), spoken)
+        text = "".join([*carried, *self._waiting, spoken])
+        self._waiting.clear()
+        return self._prompt(text, speaker=0 if words else None)
 
     def _encode(self, text: str) -> list[int]:
         return self._vocabulary.encode(text)
+
+
+def _by_category(tags: list[str]) -> dict[str, str]:
+    """The last lasting tag of each category."""
+    return {lasting[1]: tag for tag in tags if (lasting := _LASTING.match(tag))}
 
 
 def _speed_tag(speed: float) -> str:

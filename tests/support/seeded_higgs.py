@@ -9,6 +9,7 @@ from seeded_tokenizer import write_tokenizer
 from tokenizers import Tokenizer
 
 CODEBOOKS, CLASSES, BEGIN, END = 8, 1026, 1024, 1025
+LOOK_AHEAD = 10  # frames that the codec reads past a sample
 TEXT_EMBEDDING = "tied.embedding.text_embedding.weight"
 AUDIO_EMBEDDING = "tied.embedding.modality_embeddings.0.embedding.weight"
 
@@ -33,6 +34,7 @@ FULL_V3 = {
 V3_TOKENS = [
     *("tts", "audio", "audio_end", "text", "ref_audio", "ref_text", "emotion:awe", "sfx:sigh"),
     *(f"prosody:speed_{speed}" for speed in ("very_slow", "slow", "fast", "very_fast")),
+    *("emotion:fear", "style:whispering", "prosody:pitch_low", "prosody:pause"),
 ]
 V2_TOKENS = [
     *("begin_of_text", "start_header_id", "end_header_id", "eot_id"),
@@ -87,6 +89,20 @@ def write_v2(folder, sizes=SMALL, *, ending=0.0, device="cpu", dtype=torch.float
     model.save_pretrained(folder, max_shard_size="2MB")
     write_codec(seeded_codec(), folder / "audio_tokenizer")
     return model
+
+
+def heard(frames):
+    """A segment's frames, less the repeats of the last that only the decoder gets."""
+    assert frames[-LOOK_AHEAD:] == [frames[-LOOK_AHEAD - 1]] * LOOK_AHEAD
+    return frames[:-LOOK_AHEAD]
+
+
+def one_shot(codec, frames):
+    """Decode as if the last frame went on for ever, and fade the last 50 ms."""
+    samples = codec.decode(torch.tensor(frames + frames[-1:] * 32).T)[: 960 * len(frames)].numpy()
+    ramp = (torch.arange(1200).flip(0) / 1200).numpy()[-len(samples) :]
+    samples[-1200:] *= ramp
+    return samples
 
 
 def _seeded(shapes, device, dtype):

@@ -8,6 +8,7 @@ from stepping import begin, finish, frames_of
 from legato.errors import GenerationError
 from legato.models.higgs import batcher
 from legato.models.higgs.batcher import Batcher
+from legato.models.higgs.generation import HiggsGeneration
 from legato.models.transformer.pages import Pages
 
 
@@ -161,7 +162,8 @@ def test_a_voice_is_run_once_for_all_its_requests(model, clone, passes):
     assert lengths == [lengths[0], lengths[0] - 128, lengths[0]]
 
 
-def test_an_utterance_reuses_its_own_voice_and_frees_it_at_the_end(model, passes):
+def test_an_utterance_reuses_its_own_voice_and_frees_it_at_the_end(model, passes, monkeypatch):
+    monkeypatch.setattr(HiggsGeneration, "capped", False)  # this model never ends a segment
     voice, options = model.description.voices[0], model.description.options(max_frames=10)
     narrator, prompter = model.open(voice, options, 0), model.description.prompter(voice, options)
     lengths = []

@@ -28,7 +28,7 @@ def test_padded_and_fused_passes_give_the_plain_codes(load, endless_folder, monk
     if DEVICE == "cpu":
         for module in (attention, runner, sampler, stack):
             monkeypatch.setattr(module, "has_triton", lambda device: True)
-        monkeypatch.setattr(graphs, "_Capturer", lambda device: lambda work: work() or work)
+        monkeypatch.setattr(graphs, "Capturer", lambda device: lambda work: work() or work)
         monkeypatch.setattr(runner, "_SIZES", (3, 5))
         monkeypatch.setattr(
             runner,

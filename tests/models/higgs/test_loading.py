@@ -4,6 +4,7 @@ import shutil
 import pytest
 import torch
 from safetensors.torch import load_file, save_file
+from seeded_higgs import heard
 from stepping import begin, finish
 
 from legato.errors import ModelError
@@ -24,7 +25,7 @@ def tensors(endless_folder):
 
 
 def speak(model):
-    return finish(model, begin(model, "Hello.", max_frames=3))
+    return heard(finish(model, begin(model, "Hello.", max_frames=3)))
 
 
 def test_shards_and_unused_tensors_change_nothing(load, endless, folder, tensors):
@@ -70,7 +71,3 @@ def test_bfloat16_weights_run_in_either_precision(folder, tensors, dtype):
     model = load_model(str(folder), Placement(torch.device("cpu"), dtype))
     assert model.runner.network.head.dtype == (dtype or torch.float32)
     assert len(speak(model)) == 3
-
-
-def test_a_short_clip_is_padded_to_a_second(endless):
-    assert endless.cloner.encode(torch.linspace(-0.1, 0.1, 5000), None).shape == (25, 8)

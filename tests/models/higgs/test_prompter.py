@@ -4,6 +4,10 @@ import sys
 
 import pytest
 from seeded_higgs import write_v2
+from tokenizers import Tokenizer
+
+from legato.session.text.reading import Reader
+from legato.session.text.segmenter import Segmenter
 
 FRONT_END = """
 import pickle, sys
@@ -19,9 +23,14 @@ def v3(endless):
 
 
 @pytest.fixture(scope="module")
-def v2(load, tmp_path_factory):
+def v2_folder(tmp_path_factory):
     write_v2(folder := tmp_path_factory.mktemp("v2"))
-    return load(folder).description
+    return folder
+
+
+@pytest.fixture(scope="module")
+def v2(load, v2_folder):
+    return load(v2_folder).description
 
 
 @pytest.fixture(params=["v3", "v2"])
@@ -39,3 +48,70 @@ def test_another_process_makes_the_same_prompt_without_torch(description, clone)
 @pytest.mark.parametrize("text", ["", " ", "...", "—", "🙂"])
 def test_a_segment_with_no_words_has_no_prompt(description, text):
     assert description.prompter(description.voices[0], description.options()).prompt(text) is None
+
+
+def prompted(description, folder, *flushes, **options):
+    """What the model reads in each segment, once the text has been cut and cleaned up."""
+    segmenter, reader = Segmenter(tags=description.tags), Reader(tags=description.tags)
+    prompter = description.prompter(description.voices[0], description.options(**options))
+    segments = [segment for text in flushes for segment in segmenter.push(text) + segmenter.flush()]
+    prompts = [prompter.prompt(reader.read(segment.text).spoken) for segment in segments]
+    decode = Tokenizer.from_file(str(folder / "tokenizer.json")).decode
+    return [decode(list(p.text), skip_special_tokens=False).strip() for p in prompts if p]
+
+
+AWE, FEAR, WHISPER = "<|emotion:awe|>", "<|emotion:fear|>", "<|style:whispering|>"
+LOW, SLOW, FAST = (f"<|prosody:{name}|>" for name in ("pitch_low", "speed_slow", "speed_fast"))
+SIGH, PAUSE = "<|sfx:sigh|>", "<|prosody:pause|>"
+
+
+@pytest.mark.parametrize(
+    ("flushes", "expected"),
+    [
+        ([f"{AWE}{LOW}{SLOW}Look. Up."], [f"{AWE}{LOW}{SLOW}Look.", f"{AWE}{LOW}{SLOW}Up."]),
+        (
+            [f"{AWE}{WHISPER}Look. {FEAR}Run. Now."],
+            [f"{AWE}{WHISPER}Look.", f"{WHISPER}{FEAR}Run.", f"{FEAR}{WHISPER}Now."],
+        ),
+        ([f"{AWE}Look. Oh {FEAR}no. Run."], [f"{AWE}Look.", f"{AWE}Oh {FEAR}no.", f"{FEAR}Run."]),
+        ([f"{SIGH}Uh, well {PAUSE}fine. Go."], [f"{SIGH}Uh, well {PAUSE}fine.", "Go."]),
+        ([f"Done. {AWE}"], ["Done."]),
+        ([f"Done. {PAUSE}"], ["Done."]),
+        ([f"Wait. {AWE}{PAUSE}", "Look. Up."], ["Wait.", f"{AWE}{PAUSE}Look.", f"{AWE}Up."]),
+        ([f"{AWE}Done. {SIGH}"], [f"{AWE}Done.", f"{AWE}{SIGH}Uh"]),
+        ([PAUSE] * 50 + ["Go."], [f"{PAUSE * 4}Go."]),
+    ],
+)
+def test_v3_tags_last_by_category_and_none_is_left_without_words(
+    v3, endless_folder, flushes, expected
+):
+    assert prompted(v3, endless_folder, *flushes) == expected
+
+
+def test_a_typed_speed_replaces_the_option(v3, endless_folder):
+    expected = [f"{SLOW}One.", f"{FAST}Two.", f"{FAST}Three."]
+    assert prompted(v3, endless_folder, f"One. {FAST}Two. Three.", speed=0.9) == expected
+
+
+MUSIC = "<SE_s>[Music]</SE_s> {} <SE_e>[Music]</SE_e>".format
+LAUGH = "<SE>[Laughter]</SE>"
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        (
+            "[SPEAKER0] Hi. All well?\n[SPEAKER1]\nYes. Thanks. [SPEAKER0]",
+            ["[SPEAKER0] Hi.", "[SPEAKER0] All well?", "[SPEAKER1] Yes.", "[SPEAKER1] Thanks."],
+        ),
+        ("[music start] One. Two. [music end] Three.", [MUSIC("One."), MUSIC("Two."), "Three."]),
+        ("[music start] One. [music end]", [MUSIC("One.")]),
+        (
+            "So [music start] one. Two [music end] three.",
+            [f"So {MUSIC('one.')}", f"{MUSIC('Two')} three."],
+        ),
+        ("[laugh] Good. Yes. [laugh]", [f"{LAUGH} Good.", "Yes.", LAUGH]),
+    ],
+)
+def test_v2_speakers_and_spans_reach_every_segment_in_them(v2, v2_folder, text, expected):
+    assert prompted(v2, v2_folder, text) == expected

@@ -2,6 +2,7 @@ import numpy as np
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
+from seeded_higgs import heard
 from stepping import begin, finish
 
 from legato.models.higgs.silence import SilenceLimit
@@ -26,5 +27,5 @@ def test_a_silent_segment_stops_generating_and_says_so(endless, clone):
     samples = torch.zeros(5 * 24_000)
     samples[0] = 0.5
     assert len(generation.shape(samples, last=False)) == 1 + 4 * 24_000
-    assert len(finish(endless, generation)) == 4
+    assert len(heard(finish(endless, generation))) == 4
     assert generation.truncated

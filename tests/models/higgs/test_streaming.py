@@ -4,7 +4,7 @@ import threading
 
 import numpy as np
 import pytest
-import torch
+from seeded_higgs import heard, one_shot
 from serving import running
 from stepping import finish, narrate
 
@@ -32,12 +32,12 @@ def test_audio_leaves_during_generation_and_equals_the_one_shot_decode(
     served, endless, endless_folder, monkeypatch, decoder
 ):
     model, url = served
-    heard, step, waited = threading.Event(), model.step, []
+    has_audio, step, waited = threading.Event(), model.step, []
 
     def held_step(generations, most):
         """Generation cannot pass row 30 until the client has audio."""
         if generations[0].drawn == 30:
-            waited.append(heard.wait(60))
+            waited.append(has_audio.wait(60))
         return step(generations, most)
 
     monkeypatch.setattr(model, "step", held_step)
@@ -48,13 +48,13 @@ def test_audio_leaves_during_generation_and_equals_the_one_shot_decode(
         for event in client.speak(iter([f"{SENTENCES[0]} ", SENTENCES[1]])):
             if isinstance(event, Audio):
                 chunks.append(event.data)
-                heard.set()
+                has_audio.set()
 
     assert waited and all(waited)
     assert event.truncated
     codec = HiggsCodec.from_pretrained(endless_folder)
     say = narrate(endless, seed=7, max_frames=40)
-    clips = [codec.decode(torch.tensor(finish(endless, say(s))).T) for s in SENTENCES]
+    clips = [one_shot(codec, heard(finish(endless, say(text)))) for text in SENTENCES]
     tolerance = 0 if codec.decoder.backend.exact else 1e-5
     streamed = np.frombuffer(b"".join(chunks), np.float32)
-    np.testing.assert_allclose(streamed, torch.cat(clips).clamp(-1, 1), rtol=0, atol=tolerance)
+    np.testing.assert_allclose(streamed, np.concatenate(clips).clip(-1, 1), rtol=0, atol=tolerance)

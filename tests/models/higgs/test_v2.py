@@ -1,8 +1,8 @@
 import pytest
 import torch
 from pydantic import ValidationError
-from seeded_higgs import BEGIN, END, write_v2
-from stepping import begin, finish, frames_of
+from seeded_higgs import BEGIN, END, heard, write_v2
+from stepping import begin, finish, frames_of, narrate
 from tokenizers import Tokenizer
 from transformers import HiggsAudioV2Processor
 
@@ -48,7 +48,10 @@ def generate(checkpoint, text, clone=None):
     out = reference.generate(ids, **inputs, do_sample=False, max_new_tokens=150)[0]
     assert (out[-1] == END).all(), "choose a text that this checkpoint ends"
     start = (out == BEGIN).all(1).nonzero()[-1]
-    return processor.revert_delay_pattern(out[start + 1 : -1]).clip(0, BEGIN - 1).tolist()
+    rows = out[start + 1 : -1]
+    frames, ending = processor.revert_delay_pattern(rows), (rows == END).any(1).nonzero()[0]
+    cut_into = (frames >= BEGIN).any(1) & (torch.arange(len(frames)) + 7 >= ending)
+    return frames[~cut_into].clip(0, BEGIN - 1).tolist()
 
 
 @pytest.mark.parametrize("pipelined", [False, True])
@@ -63,13 +66,26 @@ def test_greedy_codes_equal_transformers_in_one_batch(
         model.step(generations)
     finish(model, *generations)
     for generation, request in zip(generations, requests, strict=True):
-        assert frames_of(generation) == generate(checkpoint, *request)
+        assert heard(frames_of(generation)) == generate(checkpoint, *request)
         assert len(generation.frames) > 3 and not generation.truncated
 
 
-def test_sound_tags_are_written_as_the_model_learned_them(model):
-    short, long = (begin(model, text).prefill.tokens for text in ("[laugh]", "<SE>[Laughter]</SE>"))
-    assert short.tolist() == long.tolist()
+def test_each_speaker_is_shown_by_their_first_segment(model):
+    say, voices = narrate(model, temperature=0, max_frames=300), []
+    for text in ("[SPEAKER0] Hello there.", "More.", "[SPEAKER1] Good morning.", "[SPEAKER0] Hi."):
+        generation = say(text)
+        finish(model, generation)
+        assert not generation.truncated, "choose a text that this checkpoint ends"
+        prefill = generation.prefill
+        voices.append((prefill.shared, prefill.tokens[:, 0].tolist(), generation.codes[:, 0]))
+
+    def shown(voice):
+        shared, tokens, _ = voice
+        return [token for token in tokens[:shared] if token < BEGIN]
+
+    silence = model.cloner.silence()[:, 0].tolist()
+    first, second = ([*voices[n][2], *silence] for n in (0, 2))
+    assert [shown(voice) for voice in voices] == [[], first, first, first + second]
 
 
 def test_a_code_that_repeats_is_drawn_again_unless_greedy():

@@ -1,10 +1,12 @@
 from dataclasses import replace
 
 import pytest
-from seeded_higgs import BEGIN, END, V3Reference, write_v3
+from seeded_higgs import BEGIN, END, V3Reference, heard, write_v3
 from stepping import begin, finish, frames_of, narrate
 
 from legato.errors import TooLargeError
+from legato.models.higgs import narrator
+from legato.models.higgs.v3 import V3Layout
 
 
 @pytest.fixture(scope="module")
@@ -36,12 +38,17 @@ def greedy(reference, *prompt):
             left = 6
         rows.append(row)
     frames = [[rows[f + c][c] for c in range(8)] for f in range(len(rows) - 7)]
+    frames[-7:] = [frame for frame in frames[-7:] if max(frame) < BEGIN]
     return [[code if code < BEGIN else 0 for code in frame] for frame in frames]
 
 
 def delayed(frames):
     columns = [[BEGIN] * c + [frame[c] for frame in frames] + [END] * (7 - c) for c in range(8)]
     return list(zip(*columns, strict=True))
+
+
+def speak(model, generation):
+    return heard(finish(model, generation))
 
 
 def spell(model, text, **options):
@@ -56,7 +63,7 @@ def test_greedy_codes_equal_qwen3_through_the_ending(
 ):
     monkeypatch.setattr(model.batcher, "pipelined", pipelined)
     generation = begin(model, text, temperature=0, max_frames=200)
-    assert finish(model, generation) == greedy(reference, f"<|tts|><|text|>{text}<|audio|>")
+    assert speak(model, generation) == greedy(reference, f"<|tts|><|text|>{text}<|audio|>")
     assert not generation.truncated
 
 
@@ -69,30 +76,43 @@ def test_cloned_codes_equal_qwen3_with_and_without_the_cached_prefix(
     rows = delayed(clone.codes.tolist())
     expected = greedy(reference, f"{opening}<|ref_audio|>", rows, "<|text|>Hi.<|audio|>")
     for _ in range(2):
-        assert finish(model, begin(model, "Hi.", voice, temperature=0, max_frames=200)) == expected
+        assert speak(model, begin(model, "Hi.", voice, temperature=0, max_frames=200)) == expected
 
 
 def test_the_first_segment_prompts_all_later_ones(model, reference):
     say = narrate(model, temperature=0, max_frames=200)
-    first = finish(model, say("Hello there."))
+    first = speak(model, say("Hello there.")) + model.cloner.silence().tolist()
     voice = "<|tts|><|ref_text|>Hello there.<|ref_audio|>", delayed(first)
     for text in ("Two.", "Three."):
         expected = greedy(reference, *voice, f"<|text|>{text}<|audio|>")
-        assert finish(model, say(text)) == expected
+        assert speak(model, say(text)) == expected
+
+
+def test_neither_a_truncated_segment_nor_a_sound_becomes_the_voice(model, endless):
+    say = narrate(endless, max_frames=20)
+    finish(endless, say("Hello there."))
+    assert say("Two.").prefill.tokens.tolist() == begin(endless, "Two.").prefill.tokens.tolist()
+
+    say, shared = narrate(model, temperature=0, max_frames=200), []
+    for text in ("<|sfx:sigh|>", "Hello there.", "Two."):
+        finish(model, generation := say(text))
+        assert not generation.truncated
+        shared.append(generation.prefill.shared > 0)
+    assert shared == [False, False, True]
 
 
 def test_a_cap_truncates_only_what_would_have_gone_on(model):
-    whole = finish(model, begin(model, "Hello there.", temperature=0, max_frames=200))
+    whole = speak(model, begin(model, "Hi.", temperature=0, max_frames=200))
     for cap in (1, len(whole) - 1, len(whole), len(whole) + 1):
-        generation = begin(model, "Hello there.", temperature=0, max_frames=cap)
-        assert finish(model, generation) == whole[:cap]
+        generation = begin(model, "Hi.", temperature=0, max_frames=cap)
+        assert speak(model, generation) == whole[:cap]
         assert generation.truncated == (cap < len(whole))
 
 
 def test_a_model_that_never_stops_is_capped_by_the_length_of_the_text(endless):
     short, long = begin(endless, "Hi."), begin(endless, "Hello to you.")
     finish(endless, short, long)
-    assert (len(frames_of(short)), len(frames_of(long))) == (75 + 4 * 3, 75 + 4 * 13)
+    assert (len(short.codes), len(long.codes)) == (75 + 4 * 3, 75 + 4 * 13)
     assert short.truncated and long.truncated
 
 
@@ -107,9 +127,9 @@ def test_the_first_frame_takes_eight_passes(endless):
 def test_later_frames_come_in_blocks_that_are_small_beside_what_came_before(endless):
     generation = begin(endless, "Hello.", max_frames=250)
     finish(endless, generation)
-    sizes = [len(block) for block in generation.frames]
+    sizes = [len(block) for block in generation.frames[:-1]]
     assert all(size <= max(1, sum(sizes[:n]) / 16) for n, size in enumerate(sizes))
-    assert len(sizes) < 80 and frames_of(generation) == generation.codes.tolist()
+    assert len(sizes) < 80 and heard(frames_of(generation)) == generation.codes.tolist()
 
 
 def test_structural_tokens_in_the_text_or_transcript_stay_text(model, clone):
@@ -125,6 +145,15 @@ def test_structural_tokens_in_the_text_or_transcript_stay_text(model, clone):
 )
 def test_speed_becomes_a_tag(model, speed, tag):
     assert spell(model, "Hi.", speed=speed) == spell(model, f"<|prosody:speed_{tag}|>Hi.")
+
+
+def test_a_clone_is_laid_out_once_and_only_recent_ones_are_kept(model, clone, monkeypatch):
+    monkeypatch.setattr(narrator, "_KEPT_CLONES", 2)
+    laid_out, lay_out = [], V3Layout.reference
+    monkeypatch.setattr(V3Layout, "reference", lambda *args: laid_out.append(key) or lay_out(*args))
+    for key in "abacab":
+        begin(model, "Hi.", replace(clone, key=key))
+    assert "".join(laid_out) == "abcb"
 
 
 def test_a_prompt_that_cannot_fit_is_refused(model, clone):
