@@ -119,12 +119,11 @@ def processor():
 
 def piper_tts(model, threads):
     """The peer: piper-tts with the same voice file, on that many threads."""
-    # This comes first, since it turns ONNX Runtime's telemetry off.
-    from legato.models.piper.files import locate
-
-    # isort: split
+    os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # read on import
     import onnxruntime
     from piper import PiperVoice
+
+    from legato.models.piper.files import locate
 
     voice, options = PiperVoice.load(locate(model)), onnxruntime.SessionOptions()
     options.intra_op_num_threads = threads

@@ -1,5 +1,6 @@
 """The stochastic duration predictor: a normalising flow, run backwards from noise."""
 
+from collections.abc import Generator
 from dataclasses import replace
 
 import numpy as np
@@ -24,13 +25,17 @@ class DurationPredictor:
         self._flows = [_Stack(flow, layers) for flow in vits.duration_flows]
         self._shift, self._scale = vits.duration_shift, vits.duration_scale
 
-    def __call__(self, hidden: Floats, noise: Floats, speaker: int) -> Floats:
-        """Map hidden states and noise [2, phonemes] to each phoneme's length in frames."""
+    def __call__(self, hidden: Floats, noise: Floats, speaker: int) -> Generator[int, None, Floats]:
+        """Map hidden states and noise [2, phonemes] to each phoneme's length in frames.
+
+        It pauses after each flow, and yields how many ids went through.
+        """
         context = self._context(hidden, np.tile(self._speaker_biases[speaker], (len(hidden), 1)))
         moved, fixed = noise
         for flow in self._flows:
             knots = flow(fixed[:, None].copy(), context)
             fixed, moved = _invert_spline(moved, knots, self._width**-0.5), fixed
+            yield len(hidden)
         frames: Floats = np.exp((fixed - self._shift) * self._scale)
         return frames
 

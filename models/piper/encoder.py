@@ -1,6 +1,6 @@
 """The text encoder: phoneme ids to hidden states and each phoneme's latent distribution."""
 
-from collections.abc import Sequence
+from collections.abc import Generator, Sequence
 
 import torch
 
@@ -15,11 +15,15 @@ class TextEncoder:
         self._layers = [_Layer(layer, layers) for layer in vits.encoder]
         self._prior = layers.conv(vits.prior)
 
-    def __call__(self, ids: Sequence[int]) -> tuple[Floats, Floats, Floats]:
-        """Hidden states, means and log standard deviations, each [phonemes, channels]."""
+    def __call__(self, ids: Sequence[int]) -> Generator[int, None, tuple[Floats, Floats, Floats]]:
+        """Return hidden states, means and log standard deviations, each [phonemes, channels].
+
+        It pauses after each layer, and yields how many ids went through.
+        """
         x = self._embedding[list(ids)]
         for layer in self._layers:
             x = layer(x)
+            yield len(x)
         prior = self._prior(x)
         width = prior.shape[1] // 2
         return x, prior[:, :width], prior[:, width:]

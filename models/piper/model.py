@@ -1,21 +1,22 @@
-"""Piper as a model family: one step turns a whole segment into latent frames."""
+"""Piper as a model family: a few short steps turn a whole segment into latent frames."""
 
-from collections.abc import Sequence
+from collections.abc import Generator, Sequence
 from functools import partial
 from pathlib import Path
 
 import numpy as np
 import torch
-from piper.config import PiperConfig
+from pydantic import ValidationError
 from torch import Tensor
 
 from ...codecs.decoder import Decoder
 from ...codecs.device import choose_sentence_layers
 from ...codecs.sentence import Floats
 from ...codecs.weights import read_json
-from ...errors import ModelError
+from ...errors import GenerationError, ModelError
 from ..base import Generation, Model, Narrator, Placement, Progress
 from ..description import Description, Reference, Voice
+from .config import VoiceConfig
 from .durations import DurationPredictor
 from .encoder import TextEncoder
 from .files import config_path
@@ -26,69 +27,116 @@ from .stack import describe
 
 # Seconds between sentences.
 PAUSE = 0.15
+# A step's work, in ids taken through one layer. An ordinary clause takes one step.
+_STEP_WORK = 1500
+# Latents are drawn this many frames at a time, and so many frames make one unit of work.
+_DRAW_FRAMES, _FRAMES_PER_WORK = 2048, 4
 # The longest that one phoneme is held, about three seconds. Strong noise can ask for hours.
 _MOST_FRAMES = 256
-# Digits, because espeak-ng reads them in every language.
+# Digits, because they belong to no one script.
 _CALIBRATION_TEXT = "1, 2, 3, 4, 5. 689, 1745."
+# With fewer, the voice has not read the digits, and its silence says nothing of its level.
+_CALIBRATION_SOUNDS = 15
 _CALIBRATION_PEAK = 0.5
 _MOST_GAIN = 4.0
 _NORMAL_QUANTILES = torch.special.ndtri((torch.arange(1 << 16) + 0.5) / (1 << 16)).numpy()
 
 
 class PiperGeneration(Generation):
-    def __init__(self, prompt: Prompt, narrator: "PiperNarrator", seed: Sequence[int]) -> None:
+    def __init__(self, prompt: Prompt, narrator: "PiperNarrator") -> None:
         super().__init__()
-        self.prompt = prompt
-        self.narrator = narrator
-        self.seed = seed
+        self._gain = narrator.model.gain
+        self._work = self._generate(prompt, narrator)
+
+    def advance(self) -> None:
+        """Go on until one more stage like the last would overfill the step."""
+        spent = 0
+        for work in self._work:
+            spent += work
+            if spent + work > _STEP_WORK:
+                return
 
     def shape(self, samples: Tensor, *, last: bool) -> Tensor:
-        return torch.from_numpy(samples.numpy() * self.narrator.model.gain)
+        return torch.from_numpy(samples.numpy() * self._gain)
+
+    def close(self) -> None:
+        self._work.close()
+
+    def _generate(self, prompt: Prompt, narrator: "PiperNarrator") -> Generator[int, None, None]:
+        """Yields each stage's work. All noise is drawn here, so chunking cannot change it."""
+        model, random = narrator.model, np.random.default_rng((prompt.number, narrator.seed))
+        priors = []
+        # Word times are due with the first frames, so every duration comes before any latent.
+        for ids in prompt.parts:
+            hidden, mean, log_deviation = yield from model.encode(ids)
+            noise = _normal(random, 2, len(ids)) * np.float32(narrator.noise_w)
+            lengths = yield from model.predict_durations(hidden, noise, narrator.speaker)
+            frames = np.ceil(lengths * narrator.length_scale).clip(1, _MOST_FRAMES).astype(np.int64)
+            priors.append((mean, np.exp(log_deviation) * narrator.noise_scale, frames))
+        edges = [0, *np.concatenate([frames for *_, frames in priors]).cumsum().tolist()]
+        if prompt.words is not None:
+            self.word_frames = [(edges[a], edges[b]) for a, b in prompt.words]
+        left = edges[-1]
+        for mean, deviation, frames in priors:
+            phoneme_of_frame = np.arange(len(frames)).repeat(frames)
+            for start in range(0, len(phoneme_of_frame), _DRAW_FRAMES):
+                phonemes = phoneme_of_frame[start : start + _DRAW_FRAMES]
+                latents = _normal(random, len(phonemes), mean.shape[1])
+                latents *= deviation[phonemes]
+                latents += mean[phonemes]
+                self.frames.append(torch.from_numpy(latents))
+                left -= len(latents)
+                self.finished = not left
+                yield len(latents) // _FRAMES_PER_WORK
 
 
 class PiperNarrator(Narrator[Prompt]):
-    def __init__(self, model: "PiperModel", row: int, options: PiperOptions, seed: int) -> None:
+    def __init__(self, model: "PiperModel", speaker: int, options: PiperOptions, seed: int) -> None:
         config = model.config
         self.model = model
-        self.row = row
+        self.speaker = speaker
+        self.seed = seed
         self.length_scale = config.length_scale / options.speed
         self.noise_scale = (
             config.noise_scale if options.noise_scale is None else options.noise_scale
         )
-        self.noise_w = config.noise_w_scale if options.noise_w is None else options.noise_w
-        self._seed = seed
+        self.noise_w = config.noise_w if options.noise_w is None else options.noise_w
 
     def begin(self, prompt: Prompt) -> PiperGeneration:
-        return PiperGeneration(prompt, self, (prompt.number, self._seed))
+        return PiperGeneration(prompt, self)
 
 
 class PiperModel(Model[PiperOptions, PiperGeneration]):
     def __init__(self, path: Path, placement: Placement) -> None:
-        published = read_json(config_path(path))
-        try:
-            self.config = PiperConfig.from_dict(published)
-        except (LookupError, TypeError, ValueError, AttributeError) as error:
-            raise ModelError(f"{config_path(path)} is not a Piper config ({error!r})") from error
+        self.config = _read_config(config_path(path))
         vits = read_vits(path)
-        if max(map(max, self.config.phoneme_id_map.values())) >= len(vits.embedding):
+        if any(
+            n >= len(vits.embedding) for ids in self.config.phoneme_id_map.values() for n in ids
+        ):
             raise ModelError(f"{config_path(path)} belongs to another voice: it has more phonemes")
-        language = published.get("language", {}).get("code") or self.config.espeak_voice
         # The text side is a few milliseconds of small layers, so it stays on the CPU.
         layers = choose_sentence_layers()
-        self._encode = TextEncoder(vits, layers)
-        self._predict_durations = DurationPredictor(vits, layers)
+        self.encode = TextEncoder(vits, layers)
+        self.predict_durations = DurationPredictor(vits, layers)
         self.decoder = Decoder(describe(vits), device=placement.device)
         self.description = Description(
             name=path.stem,
             sample_rate=self.config.sample_rate,
             hop=self.decoder.hop,
-            voices=self._list_voices(path.stem, vits.speakers, language.replace("_", "-")),
+            voices=self._list_voices(path.stem, vits.speakers),
             options=PiperOptions,
             prompter=partial(PiperPrompter, self.config),
             pause=PAUSE,
         )
+        prompter = self.description.prompter(self.description.voices[0], PiperOptions())
+        try:
+            phrase = prompter.prompt(_CALIBRATION_TEXT)
+        except GenerationError as error:
+            raise ModelError(f"{path.stem} cannot be used, since {error}") from error
+        self.gain = 1.0
         # Speakers differ in level, and only a gain of one is sure not to clip any of them.
-        self.gain = self._calibrate_gain() if vits.speakers == 1 else 1.0
+        if vits.speakers == 1 and phrase and self._count_sounds(phrase) >= _CALIBRATION_SOUNDS:
+            self.gain = self._calibrate_gain(phrase)
 
     def open(self, voice: Voice | Reference, options: PiperOptions, seed: int) -> PiperNarrator:
         assert isinstance(voice, Voice)
@@ -96,30 +144,13 @@ class PiperModel(Model[PiperOptions, PiperGeneration]):
 
     def step(self, generations: Sequence[PiperGeneration], most: int | None = None) -> Progress:
         # One sentence fills every core, so a batch would only delay the most urgent one.
-        generation, durations = generations[0], [np.zeros(1, np.int64)]
-        random = np.random.default_rng(generation.seed)
-        parts = [self._latents(ids, generation.narrator, random) for ids in generation.prompt.parts]
-        if generation.prompt.words is not None:
-            edges = np.concatenate(durations + [frames for _, frames in parts]).cumsum().tolist()
-            generation.word_frames = [(edges[a], edges[b]) for a, b in generation.prompt.words]
-        generation.frames += [torch.from_numpy(latents) for latents, _ in parts]
-        generation.finished = True
-        return Progress([generation], sum(len(latents) for latents, _ in parts), full=True)
+        generation = generations[0]
+        waiting = len(generation.frames)
+        generation.advance()
+        return Progress([generation], sum(map(len, generation.frames[waiting:])), full=True)
 
-    def _latents(
-        self, ids: Sequence[int], narrator: PiperNarrator, random: np.random.Generator
-    ) -> tuple[Floats, np.ndarray[tuple[int, ...], np.dtype[np.int64]]]:
-        """All noise is drawn here, so how the frames are chunked later cannot change it."""
-        hidden, mean, log_deviation = self._encode(ids)
-        noise = _normal(random, 2, len(ids)) * np.float32(narrator.noise_w)
-        lengths = self._predict_durations(hidden, noise, narrator.row) * narrator.length_scale
-        frames = np.ceil(lengths).clip(1, _MOST_FRAMES).astype(np.int64)
-        latents = _normal(random, int(frames.sum()), mean.shape[1])
-        latents *= (np.exp(log_deviation) * narrator.noise_scale).repeat(frames, axis=0)
-        latents += mean.repeat(frames, axis=0)
-        return latents, frames
-
-    def _list_voices(self, model: str, speakers: int, language: str) -> list[Voice]:
+    def _list_voices(self, model: str, speakers: int) -> list[Voice]:
+        language = self.config.language
         default = Voice(model, model, language, self.config.default_speaker_id)
         if speakers == 1:
             return [default]
@@ -127,16 +158,27 @@ class PiperModel(Model[PiperOptions, PiperGeneration]):
         ids = [f"{model}:{names.get(row, row)}" for row in range(speakers)]
         return [default, *(Voice(name, name, language, row) for row, name in enumerate(ids))]
 
-    def _calibrate_gain(self) -> float:
+    def _count_sounds(self, prompt: Prompt) -> int:
+        sounds = {n for p, ids in self.config.phoneme_id_map.items() if p.isalpha() for n in ids}
+        return sum(n in sounds for part in prompt.parts for n in part)
+
+    def _calibrate_gain(self, phrase: Prompt) -> float:
         """piper-tts scales each sentence to full peak, which cannot stream: fix one gain."""
-        voice, quiet = self.description.voices[0], PiperOptions(noise_scale=0, noise_w=0)
-        prompt = self.description.prompter(voice, quiet).prompt(_CALIBRATION_TEXT)
-        if prompt is None:
-            return 1.0
-        generation = self.open(voice, quiet, seed=0).begin(prompt)
-        self.step([generation])
-        peak = float(np.abs(self.decoder.decode(generation.frames[0]).numpy()).max())
+        quiet = PiperOptions(noise_scale=0, noise_w=0)
+        generation = self.open(self.description.voices[0], quiet, seed=0).begin(phrase)
+        while not generation.finished:
+            generation.advance()
+        peak = float(np.abs(self.decoder.decode(torch.cat(generation.frames)).numpy()).max())
         return round(max(_CALIBRATION_PEAK / max(peak, _CALIBRATION_PEAK / _MOST_GAIN), 1.0), 1)
+
+
+def _read_config(path: Path) -> VoiceConfig:
+    try:
+        return VoiceConfig.model_validate(read_json(path))
+    except ValidationError as error:
+        first = error.errors()[0]
+        field = ".".join(map(str, first["loc"]))
+        raise ModelError(f"{path} is not a Piper config ({field}: {first['msg']})") from error
 
 
 def _normal(random: np.random.Generator, rows: int, columns: int) -> Floats:

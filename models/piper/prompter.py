@@ -1,20 +1,18 @@
-"""Text to phoneme ids, by piper-tts's own front end, and which ids each word became."""
+"""Piper's text side: a segment's phoneme ids, and which of them each word became."""
 
+import re
 from dataclasses import dataclass
 from itertools import accumulate
-from typing import Any, cast
 
-from piper import PiperVoice
-from piper.config import PhonemeType, PiperConfig
-
-from ...errors import GenerationError
 from ..description import ModelOptions, Prompter, Reference, Voice
+from ..phonemizer.client import transcribe
 from .alignment import align
+from .config import END, PAD, START, VoiceConfig
+from .letters import letters, spell_numbers
 from .respelling import respell
 
 # Attention is quadratic, so a sentence that normalisation has blown up is encoded in parts.
 _MOST_PHONEMES = 500
-_WORD_END = ";"
 
 
 @dataclass(frozen=True, slots=True)
@@ -26,54 +24,66 @@ class Prompt:
 
 class PiperPrompter(Prompter[Prompt]):
     def __init__(
-        self, config: PiperConfig, voice: Voice | Reference, options: ModelOptions
+        self, config: VoiceConfig, voice: Voice | Reference, options: ModelOptions
     ) -> None:
+        self._config = config
         self._normalize = options.normalize
         self._segments = 0
-        # Phonemising needs no ONNX session. piper-tts holds a lock around espeak-ng.
-        self._voice = PiperVoice(session=cast(Any, None), config=config)
-        self._ids = config.phoneme_id_map
-        self._has_words = config.phoneme_type in (PhonemeType.ESPEAK, PhonemeType.TEXT)
 
     def prompt(self, spoken: str) -> Prompt | None:
         self._segments += 1
-        words = spoken.replace("\0", "\N{ZERO WIDTH JOINER}").split()
-        if self._normalize and self._voice.config.phoneme_type == PhonemeType.ESPEAK:
-            words = respell(words, self._voice.config.espeak_voice)
-        phonemes = [p for p in self._phonemes(" ".join(words)) if p in self._ids]
+        ids = self._config.phoneme_id_map
+        heard, alone = self._transcribe(spoken.split())
+        phonemes = [p for p in self._as_trained(heard) if p in ids]
         if not phonemes:
             return None
-        pieces = _split(phonemes)
-        parts = tuple(tuple(self._voice.phonemes_to_ids(piece)) for piece in pieces)
-        if not self._has_words:
-            return Prompt(self._segments, parts, None)
-        # A part is a start mark, its phonemes and an end mark, with padding after all but the last.
-        pad, starts, stops, offset = len(self._ids["_"]), [], [], 0
-        for piece, part in zip(pieces, parts, strict=True):
-            lengths = (len(self._ids[phoneme]) + pad for phoneme in piece)
-            edges = list(accumulate(lengths, initial=offset + len(self._ids["^"]) + pad))
+        parts: list[tuple[int, ...]] = []
+        # Where each phoneme's ids start and stop in the joined parts.
+        starts: list[int] = []
+        stops: list[int] = []
+        offset = 0
+        for piece in _split(phonemes):
+            padded = [ids[p] + ids[PAD] * self._is_padded(p) for p in (START, *piece)]
+            edges = [offset + edge for edge in accumulate(map(len, padded))]
             starts += edges[:-1]
             stops += edges[1:]
-            offset += len(part)
+            parts.append((*(n for group in padded for n in group), *ids[END]))
+            offset += len(parts[-1])
+        if alone is None:
+            return Prompt(self._segments, tuple(parts), None)
         starts.append(stops[-1])
-        spans = align(phonemes, self._each_alone(words))
-        in_ids = tuple((starts[a], stops[b - 1] if b > a else starts[a]) for a, b in spans)
-        return Prompt(self._segments, parts, in_ids)
+        spans = align(phonemes, alone)
+        words = tuple((starts[a], stops[b - 1] if b > a else starts[a]) for a, b in spans)
+        return Prompt(self._segments, tuple(parts), words)
 
-    def _phonemes(self, text: str) -> list[str]:
-        try:
-            sentences = self._voice.phonemize(text)
-        except ImportError as error:
-            raise GenerationError(
-                f"this voice's phonemiser needs the package {error.name}: install it"
-            ) from error
-        return [p for sentence in sentences if sentence for p in (" ", *sentence)][1:]
+    def _transcribe(self, words: list[str]) -> tuple[list[str], list[str] | None]:
+        """The phonemes, and those of each word alone if the phonemiser keeps words apart."""
+        config = self._config
+        kind, voice = config.phoneme_type, config.espeak_voice
+        if kind == "espeak":
+            words = respell(words, voice) if self._normalize else words
+            engine = "arabic" if voice == "ar" else "espeak"
+            return transcribe(engine, voice, words, each_alone=True)
+        if self._normalize and kind in ("text", "hebrew"):
+            words = [spell_numbers(word, config.language) for word in words]
+        if kind == "text":
+            ids = config.phoneme_id_map
+            alone = ["".join(filter(ids.__contains__, letters(word, ids))) for word in words]
+            return list(" ".join(filter(None, alone))), alone
+        return transcribe(kind, voice, words, each_alone=False).phonemes, None
 
-    def _each_alone(self, words: list[str]) -> list[str]:
-        """Each word's phonemes out of context. One call with a clause a word usually gives all."""
-        bare = [word.strip(" .,;:!?\"'()…") for word in words]
-        joined = "".join(self._phonemes(f"{_WORD_END} ".join(bare))).split(_WORD_END)
-        return joined if len(joined) == len(words) else ["".join(self._phonemes(w)) for w in bare]
+    def _as_trained(self, phonemes: list[str]) -> list[str]:
+        config = self._config
+        if config.phoneme_map:
+            phonemes = [new for old in phonemes for new in config.phoneme_map.get(old, (old,))]
+        if config.vowel_clusters and config.phoneme_type == "espeak":
+            clusters = sorted(map("".join, config.vowel_clusters), key=len, reverse=True)
+            return re.findall("|".join([*map(re.escape, clusters), "."]), "".join(phonemes))
+        return phonemes
+
+    def _is_padded(self, phoneme: str) -> bool:
+        """Pinyin voices have padding only after a syllable's tone or a pause."""
+        return self._config.phoneme_type != "pinyin" or not (phoneme.isalpha() or phoneme == START)
 
 
 def _split(phonemes: list[str]) -> list[list[str]]:

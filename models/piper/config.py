@@ -1,0 +1,44 @@
+"""A voice's ``.onnx.json``. piper-tts's own reader would import ONNX Runtime."""
+
+from typing import Annotated, Literal
+
+from pydantic import AliasPath, BaseModel, BeforeValidator, ConfigDict, Field, field_validator
+
+PhonemeType = Literal["espeak", "text", "pinyin", "hebrew", "japanese", "thai"]
+PAD, START, END = "_", "^", "$"
+
+
+def _plain(phoneme_type: object) -> str:
+    """Some published voices have the name of a Python enum's member."""
+    return str(phoneme_type).removeprefix("PhonemeType.").lower()
+
+
+class VoiceConfig(BaseModel):
+    model_config = ConfigDict(frozen=True)
+
+    sample_rate: int = Field(validation_alias=AliasPath("audio", "sample_rate"), gt=0)
+    espeak_voice: str = Field(validation_alias=AliasPath("espeak", "voice"))
+    locale: str | None = Field(None, validation_alias=AliasPath("language", "code"))
+    length_scale: float = Field(1.0, validation_alias=AliasPath("inference", "length_scale"))
+    noise_scale: float = Field(0.667, validation_alias=AliasPath("inference", "noise_scale"))
+    noise_w: float = Field(0.8, validation_alias=AliasPath("inference", "noise_w"))
+    phoneme_type: Annotated[PhonemeType, BeforeValidator(_plain)] = "espeak"
+    phoneme_id_map: dict[str, tuple[int, ...]]
+    # Phonemes that were replaced by others when the voice was trained.
+    phoneme_map: dict[str, tuple[str, ...]] | None = None
+    # Runs of phonemes that have one id.
+    vowel_clusters: list[tuple[str, ...]] | None = None
+    speaker_id_map: dict[str, int] = {}
+    default_speaker_id: int = 0
+
+    @field_validator("phoneme_id_map")
+    @classmethod
+    def _has_marks(cls, ids: dict[str, tuple[int, ...]]) -> dict[str, tuple[int, ...]]:
+        if not all(ids.get(mark) for mark in (PAD, START, END)):
+            raise ValueError(f"it needs ids for {PAD}, {START} and {END}")
+        return ids
+
+    @property
+    def language(self) -> str:
+        """Such as "en-US"."""
+        return (self.locale or self.espeak_voice).replace("_", "-")
