@@ -18,8 +18,10 @@ _NARROWEST_WRAP = 20
 _JOINERS = ("/", "&", "+")
 # "A" and "I" are capitals in mid-sentence too.
 _SURE_OPENERS = lexicon.OPENERS - {"A", "I"}
+_AFTER_NAME = ("inc", "ltd", "corp", "jr")
 
 _STOPS = regex.compile(r"[\p{Sentence_Terminal}…]*")
+_SPACED_DOTS = regex.compile(r"[. ]*")
 _CLOSERS = regex.compile(r"""(?:["'“”‘’«»›*_~`\p{Pe}]|\[\^?\d{1,3}\])*""")
 _WIDE_CLOSERS = regex.compile(r"""["”’»*_\p{Pe}]*""")
 _OPEN_CITATION = regex.compile(r"\[\^?\d{0,3}\Z")
@@ -29,8 +31,12 @@ _NEXT_WORD = regex.compile(r"""[\s"'“‘«(\[*_¿¡]*(\p{L}*)""")
 _LEAD_IN = regex.compile(r"""[\s"'“‘«(\[*_¿¡]*""")
 _INDENT = regex.compile(r"[ \t]*")
 _INITIALS = regex.compile(r"(?:\p{L}{1,2}\.)+\p{L}|[\p{Lu}\p{Ll}]")
+_NAME = regex.compile(r"\p{Lu}\w*|\d+(?:st|nd|rd|th)|&")
 _ADDRESS = regex.compile(r"://|www\.|@|\w\.\w+/")
 _HALF_ADDRESS = regex.compile(r"(?:://|\bwww\.?|\w@)[\w-]*\Z")
+_REST_OF_NAME = regex.compile(r"[A-Za-z\d.+&_-]*")
+_HALF_DAY = regex.compile(r"^[\d.]*\d(?=(?i:[ap]\.m)\Z|[AP]\Z)")
+_ITEM_NUMBER = regex.compile(r"(?:^|:\s)[\s*_]*+(\d{1,2})[.)]\s")
 _LIST_NUMBER = regex.compile(r"(?:^|:\s)[\s#>*_]*(?:\d{1,2}(?:\.\d{1,2})*|[a-z])\Z")
 _TIME_ALONE = regex.compile(r"\s*(?:At|By|Around|After|Before)\s[\d:]+\s?\S+")
 _WHOLE_LINE = regex.compile(r"\s*(?:#{1,6}\s|\||```|~~~|[-=*_]{3,}\s*$|\*\*[^*]+\*\*\s*$)")
@@ -88,6 +94,10 @@ class Window:
 
 def judge_stop(window: Window, index: int) -> tuple[int, bool]:
     """Where the stops at ``index`` and their closing quotes end, and whether a sentence does."""
+    if window.text[index - 1 : index + 1] == " .":
+        dots = window.run(_SPACED_DOTS, index)[0].rstrip()
+        if " " in dots:  # an ellipsis, as typesetters space it
+            return index + len(dots), not _next_char(window, index + len(dots)).islower()
     stops = window.run(_STOPS, index)
     if stops[0][-1] not in ".!?…":
         end = window.run(_WIDE_CLOSERS, stops.end()).end()
@@ -100,11 +110,22 @@ def judge_stop(window: Window, index: int) -> tuple[int, bool]:
         return end, False
     if not following and _HALF_ADDRESS.search(window.before(_TOKEN_BEFORE, index)):
         return end, False
-    if stops[0] == ".":
-        return end, _dot_ends(window, index, end)
-    if stops[0][-1] in ".…" or end > stops.end():  # 'Well... maybe' and '"Stop!" he said' go on
-        return end, not _next_char(window, end).islower()
-    return end, True
+    trails_off = stops[0].endswith(("..", "…")) or end > stops.end()
+    if trails_off and _next_char(window, end).islower():  # 'Well... maybe', '"Stop!" he said'
+        return end, False
+    return end, stops[0] != "." or _dot_ends(window, index, end)
+
+
+def judge_number(window: Window, index: int) -> tuple[int, bool]:
+    """Whether the number at ``index`` opens the next item of a list that runs on in one line."""
+    number = window.starts(_NUMBERED, index)
+    item = number and _ITEM_NUMBER.search(window.text, 0, index)
+    if number and item and int(number[0][:-2]) == int(item[1]) + 1:
+        previous = window.before(_TOKEN_BEFORE, index - 1).lower()
+        counts = previous in lexicon.CONNECTIVES or previous in lexicon.LABELS  # "Turn it to 2."
+        if not counts and _next_char(window, number.end()).isalpha():
+            return index, True
+    return index + 1, False
 
 
 def judge_line_break(window: Window, index: int) -> tuple[int, bool]:
@@ -153,6 +174,8 @@ def _starts_unspaced(window: Window, index: int, end: int) -> bool:
         complete = token.rpartition(".")[2] in lexicon.DOMAINS and following.isupper()
         return complete and window.run(_NEXT_WORD, end)[1] in lexicon.OPENERS
     dotted = window.text[index:end] == "."
+    if dotted and following.isalnum() and _continues_name(window, end):
+        return False
     if following.isdigit():
         name = token.rpartition(".")[2]
         return not dotted or (len(name) > 2 and name.isalpha() and name[1:].islower())
@@ -164,18 +187,30 @@ def _starts_unspaced(window: Window, index: int, end: int) -> bool:
         return False
     if not dotted or not following.isupper():
         return True
-    if _INITIALS.fullmatch(window.before(_WORD_BEFORE, index)) or token == "Ph":
+    if _INITIALS.fullmatch(_word_before(window, index)) or token == "Ph":
         return window.run(_NEXT_WORD, end)[1] in _SURE_OPENERS
-    word = window.run(_NEXT_WORD, end)
-    if word[1] in lexicon.OPENERS:
-        return True
-    suffix = word[1].lower() in lexicon.DOMAINS or word[1].lower() in lexicon.EXTENSIONS
-    return not suffix and window.char(word.end()) not in ("@", "(", "_")
+    return True
+
+
+def _continues_name(window: Window, end: int) -> bool:
+    """Whether what follows a dot is more of an email address, or of a site's or a file's name."""
+    rest = window.run(_REST_OF_NAME, end)
+    last = rest[0].rstrip(".").rpartition(".")[2]
+    known = last.lower() in lexicon.DOMAINS or last.lower() in lexicon.EXTENSIONS
+    coded = "_" in rest[0] or window.char(rest.end()) in ("@", "(")
+    return coded or (known and last not in lexicon.OPENERS)
+
+
+def _word_before(window: Window, index: int) -> str:
+    """Less the hour, in "4p.m"."""
+    return _HALF_DAY.sub("", window.before(_WORD_BEFORE, index).lstrip(".'’"))
 
 
 def _dot_ends(window: Window, index: int, end: int) -> bool:
-    written = window.before(_WORD_BEFORE, index).lstrip(".'’")
+    written = _word_before(window, index)
     word = written.lower()
+    earlier = window.text[: index - len(written)].rsplit(maxsplit=2)
+    previous = "".join(earlier[-1:])
     if word in lexicon.LEADING or word in lexicon.FOREIGN_LEADING.get(window.language, ()):
         return False
     if (len(word) == 1 or word[-1:].isdigit()) and _LIST_NUMBER.search(window.text, 0, index):
@@ -186,7 +221,9 @@ def _dot_ends(window: Window, index: int, end: int) -> bool:
     if word in ("ave", "blvd", "rd") and window.run(_NEXT_WORD, end)[1] in ("NW", "NE", "SW", "SE"):
         return False
     if word in lexicon.BEFORE_NAME or (capital and word in lexicon.BEFORE_NAME_IF_CAPITAL):
-        return _opener_follows(window, end, or_nothing=word in ("inc", "ltd", "corp", "jr"))
+        # After a name it is no title, but the street or firm that a sentence may well end in.
+        named = len(earlier) > 1 and bool(_NAME.fullmatch(previous))
+        return _opener_follows(window, end, or_nothing=named or word in _AFTER_NAME)
     if written == "max" and _next_char(window, end).isdigit():
         return False
     if word in ("a.m", "p.m"):
@@ -196,7 +233,6 @@ def _dot_ends(window: Window, index: int, end: int) -> bool:
         return _capital_follows(window, end) and following not in lexicon.AFTER_TIME
     if word in lexicon.TRAILING or (capital and word in lexicon.TRAILING_IF_CAPITAL):
         return _capital_follows(window, end)
-    previous = "".join(window.text[: index - len(written)].split()[-1:])
     if word == "in" and previous[-1:].isdigit():
         return _capital_follows(window, end)
     return not _INITIALS.fullmatch(written) or _initial_ends(window, end, written, previous)
@@ -209,7 +245,8 @@ def _initial_ends(window: Window, end: int, written: str, previous: str) -> bool
     label = previous.lower() in lexicon.LABELS or previous.isdigit() or previous[-1:] in _JOINERS
     if pronoun or letter or label:
         return _capital_follows(window, end)
-    return _opener_follows(window, end, or_nothing=len(written) > 1)
+    in_name = not previous.islower() or previous == "by"
+    return _opener_follows(window, end, or_nothing=len(written) > 1 or not in_name)
 
 
 def _is_ordinal(window: Window, end: int) -> bool:

@@ -24,7 +24,7 @@ TRAILING = words(
     "etc a.m p.m approx appt dept est al ave blvd rd ln hwy apt ste no nos vol vols fig figs eq ch "
     "pp ed eds esp incl excl misc ext tel ref ca jan feb apr jun jul aug sep sept oct nov dec tue "
     "tues thu thur thurs fri lb lbs oz ft yd sq pt qt gal tsp tbsp hr hrs min mins sec secs yr yrs "
-    "avg govt assn univ"
+    "avg govt assn univ rs exp acct qty mo wk pkwy"
 )
 TRAILING_IF_CAPITAL = words("mar mon wed sat sun art")
 
@@ -63,7 +63,7 @@ OPENERS = words(
 LABELS = words(
     "plan option vitamin type grade class group gate section appendix exhibit figure table part "
     "point row side size team terminal building block answer letter model series war "
-    "act scene chapter volume book phase stage level"
+    "act scene chapter volume book phase stage level step number press choose"
 )
 
 # Capitalised words that go on from a time of day.
@@ -88,15 +88,30 @@ CONNECTIVES = words(
     "my your his her our their if when because"
 )
 
+# Numbers in square brackets after these are meant, where after other words they cite a source.
+POINTERS = (
+    CONNECTIVES
+    | LABELS
+    | words(
+        "be list array vector range interval set index indices value values shape returns return "
+        "gives get prints becomes equals like select enter pick item input output"
+    )
+)
+
 # Common English words that no other widely written language shares, and the reverse.
 ENGLISH = words(
-    "the and you your that this with for are were have has had it it's its they their there "
-    "what which when where who how would could should from not but been she his our about than "
-    "then these those please thanks thank hello yes only costs is of at i'm i'll don't can't"
+    "the and you your that this with for are were have had it it's its they their there "
+    "what which when where who how would could should from but been she his our about than "
+    "then those please thanks thank hello yes only costs is of at i'm i'll don't can't"
 )
 NOT_ENGLISH = words(
     "der die das und ist nicht ein eine ich sie mit für auf kostet le la les des et est une je "
     "vous pas pour dans el los las es una que por para con del y il di che è non per sono um uma "
     "não em het een van niet ik zijn de en och är att og er det på ikke jeg jest nie się na ve bir "
-    "bu yang dan ini itu"
+    "bu yang dan ini itu "
+    "hallo guten danke bitte ja nein wir du ihr ihre dein deine sind haben habe hast gibt wie wo "
+    "im zum zur vom von bis um den dem oder noch nur sehr uhr heute morgen minuten tage zimmer "
+    "hola buenos buenas gracias tu su sus mi al unos tengo tienes tiene hay cuesta hoy horas "
+    "minutos bonjour merci oui nous sont avec ce au aux heures ciao grazie ho gli della alle "
+    "obrigado obrigada tem custa"
 )

@@ -6,8 +6,8 @@ import unicodedata
 
 import regex
 
-from .lexicon import OPENERS
-from .slots import Match, Rule, Rules
+from .lexicon import OPENERS, POINTERS
+from .slots import Match, Rule, Rules, apart, word_before
 
 _BLOCKS = "br|p|div|li|ul|ol|tr|table|h[1-6]|hr|blockquote|pre|section|article|dd|dt|title"
 _INLINE = (
@@ -20,8 +20,14 @@ _ATTRIBUTE = r"""\s+[\w:-]+=(?:"[^"<>]*"|'[^'<>]*'|[^\s"'<>]+)"""
 # Only known names, closing tags and tags with attributes: "<your name>" and "a<b" are prose.
 HTML_TAG = (
     rf"(?i)<(?:(?:{_BLOCKS}|{_INLINE})\s*/?|/[a-z][\w:-]*\s*|[a-z][\w:-]*(?:{_ATTRIBUTE})+"
-    r"(?:\s+[a-z]+)*\s*/?|!--[^<>]*--|!doctype[^<>]*)>"
+    r"(?:\s+[a-z]+)*\s*/?|!--[^<>]*--|!doctype[^<>]*|\?xml[^<>]*\?)>"
 )
+# Its group is said a character at a time.
+SPELLED = (
+    r"""(?i)<(?:spell|say-as\s[^<>]{0,40}?\b(?:characters|digits|spell-out)\b[^<>]{0,40})>"""
+    r"([^<>]{0,120})</(?:spell|say-as)>"
+)
+SOURCE_MARK = r"【[\d:]{1,12}†[^【】]{0,80}】"
 BLOCK_TAG = re.compile(rf"(?i)</?(?:{_BLOCKS})\b[^<>]*>")
 
 _LATEX = {"times": "×", "cdot": "×", "div": "÷", "pm": "±", "leq": "≤", "geq": "≥", "neq": "≠"}
@@ -32,16 +38,22 @@ _INVISIBLE = regex.compile(r"(?V1)[[\p{Cc}\p{Cf}\p{Cs}\p{Co}\ufffc-\uffff]--[\s\
 _STRAY_JOINER = regex.compile(r"(?<![\p{Arabic}\u0900-\u0dff])[\u200c\u200d]+")
 _EMOJI = regex.compile(
     r"[[\p{Extended_Pictographic}\p{Emoji_Modifier}\p{Regional_Indicator}\p{So}]"
-    r"--[°℃℉№\u3200-\u33ff]]+",
+    r"--[°℃℉№©⌘⌥⇧♯♭★\u3200-\u33ff]]+",
     regex.V1,
 )
 _EMOJI_AS_STOP = regex.compile(
     rf"(?<=\w\w)(\t?{_EMOJI.pattern})(?=\t(?:{'|'.join(sorted(OPENERS))})\b)", regex.V1
 )
+# After a number, a star is a rating. Elsewhere it is an emoji like any other.
+_LONE_STARS = re.compile(r"(?<!\d)(?<!\d\t)★")
 _SELECTORS = regex.compile(r"[\p{Variation_Selector}\u20e3]")
 _STYLED = re.compile(
-    "[\u3380-\u33df\ufb00-\ufb06\uff10-\uff19\uff21-\uff3a\uff41-\uff5a\U0001d400-\U0001d7ff]+"
+    "[\u2460-\u2473\u3380-\u33df\ufb00-\ufb06\uff10-\uff19\uff21-\uff3a\uff41-\uff5a\U0001d400-\U0001d7ff]+"
 )
+
+
+# Signs that have a plainer twin, which is the one that rules look for.
+_TWINS = str.maketrans("‐‑‒∼∕➕➖➗✖➡➔⟶⇒⭐", "--–~/+−÷×→→→→★")
 
 
 def visible(text: str) -> str:
@@ -72,23 +84,36 @@ def _entity(match: Match) -> str:
     return re.sub(r"\s", " ", visible(html.unescape(match[0])))
 
 
+def _citation(match: Match) -> str | None:
+    word = word_before(match).lower()
+    return None if word in POINTERS or word[-1:] in "=:" else ""
+
+
+def _heart(match: Match) -> str | None:
+    word = word_before(match).lower()
+    return None if word in POINTERS or len(word) == 1 else ""
+
+
 def _table_row(match: Match) -> str:
     cells = re.sub(r"^\s*\||\|\s*$", lambda edge: edge[0].replace("|", ""), match[0])
     return re.sub(r"(\s*)\|", r",\1", cells)
 
 
+_CITED = r"(?:\[[1-9]\d{0,2}(?:(?:,\t?|[-–])[1-9]\d?){0,5}\])++"
 strip_structure = Rules(
-    r"[<&\[\]|#>`~*+=_•◦▪‣\\$]|(?m:^\s*(?:-|\w+\)))",
+    r"[<&\[\]|#>`~*+=_•◦▪‣\\$【]|(?m:^\s*(?:-|\w+\)))|citeturn",
+    Rule(rf"{SOURCE_MARK}|(?:file)?cite(?:turn\d+[a-z]+\d+)+|\[(?:cite:[\d,\s]+|doc\d+)\]", ""),
     Rules(
         "<",
         Rule(r"(?is)<(script|style)\b[^<>]*>[^<]*</\1>", " "),
-        Rule(r"<spell>([^<>]*)</spell>", lambda match: re.sub(r"(?<=\w)(?=\w)", " ", match[1])),
         Rule(HTML_TAG, _tag),
         Rule(r"<\|[\w:-]+\|>", " "),  # another model's control tag
         Rule(r"<((?:https?://|[\w.+-]+@)[^\s<>]+)>", r"\1"),
+        Rule(r"<([^\W\d][^<>]{0,60})(?<![\s=-])>(?![\w=])", lambda match: apart(match, match[1])),
     ),
     Rule(r"(?m)^\t?(?:```+|~~~+)[\w+#-]*$", ""),
     Rule(r"(?m)^[-=*_|:+\t]{3,}$", ""),
+    Rule(r"(?m)^(\t?#{1,6}\t.*\t)#+$|\t#{2,6}$", r"\1"),
     Rule(r"(?m)^(?:\t?>(?!=|\t?\d))*\t?(?:#{1,6}\t|[-*+]\t(?:\[[\txX]\]\t)?|[•◦▪‣])?", ""),
     Rule(r"(?m)^(\t?\d{1,3})\)(?=\t)", r"\1."),
     Rule(r"(?m)^(\t?[A-Za-z])\)(?=\t)", lambda match: f"{match[1].upper()}:"),
@@ -96,8 +121,8 @@ strip_structure = Rules(
     Rules(
         r"\]",
         Rule(r"(?m)^\[[^\[\]]+\]:\thttps?://.*", ""),
-        Rule(r"\[\^\w+\]:?|(?<=[.,!?])(?:\[\d{1,3}\])+", ""),
-        Rule(r"(?:(?<=\t)|(?<=[^\W\d]{4}))(?:\[[1-9]\d?\])+(?=[.,;:!?]|\t[a-z]{2}|\Z)", ""),
+        Rule(rf"\[\^\w+\]:?|(?<=[.,!?]){_CITED}", ""),
+        Rule(rf"(?:(?<=\t)|(?<=[^\W\d]{{4}})){_CITED}(?=[.,;:!?]|\t[a-z]{{2}}|\s*\Z)", _citation),
         Rule(r"""\]\((?:[^()\s]|\([^()\s]*\))*(?:\s"[^"]*")?(?:\)|\Z)""", "]"),
         Rule(r"!\[", "["),
     ),
@@ -118,32 +143,36 @@ strip_structure = Rules(
 
 def _strip_pictures(text: str) -> str:
     text = _STYLED.sub(lambda match: unicodedata.normalize("NFKC", match[0]), text)
-    text = _EMOJI_AS_STOP.sub(r".\1", _SELECTORS.sub("", text))
+    text = _SELECTORS.sub("", text).translate(_TWINS)
+    text = _EMOJI_AS_STOP.sub(r".\1", _LONE_STARS.sub("🌟", text))
     return _EMOJI.sub(" ", text)
 
 
+# Stars that are no emphasis, and are left for the language to read: products and telephone keys.
+_MEANT_STAR = (
+    r"(?<=\d)\*\*(?=\d)|(?<=\b[a-z])\*(?=[a-z]\b)|(?<=[\d)])\*(?=[\d(])"
+    r"|(?<=\t)\*(?=[\t.,;?!#])|(?<=\w\t)\*\Z|(?<=[`'\"‘“(])\*(?=[`'\"’”)])"
+    r"|(?<![\w*])\*(?=\d(?![^*]{0,80}[^\s*]\*))"
+)
 strip_decoration = Rules(
-    r"[^\w\s.,'\"!?-]|[_\x80-\U0010ffff]",
+    r"[^\w\s.,'\"!?-]|[_\x80-\U0010ffff]|\.\t\.",
     Rules(r"[^\x00-\x7f]", _strip_pictures),
-    # A star between operands is a product, and is left for the language to read.
-    Rule(
-        r"(?P<product>(?<=\d)\*\*(?=\d)|(?<=\b[a-z])\*(?=[a-z]\b)"
-        r"|(?<=[\d)])\*(?=[\d(])|(?<=[\w)]\t)\*(?=\t[\w($-]))|\*+|`+|~~",
-        lambda match: match["product"] or "",
-    ),
-    Rule(r"(?<![^\W_])_+|_+(?![^\W_])", ""),
+    Rule(rf"({_MEANT_STAR})|\*+|`+|~~", r"\1"),
+    Rule(r"(?<![^\W_])_+|_++(?![^\W_])", ""),
     Rule(r"(?<=\w)\[(?=\w)|(?<=\w)\]\[?(?=\w)", " "),
     Rule(r"[\[\]]", ""),
-    Rule(r"(?<!\S)(?:[:;]-?[()DP]|<3)(?=[.!]?(?!\S))(?!\t\d)", ""),
+    Rule(r"\.(?:\t\.){2,}", "..."),
+    Rule(r"(?<!\S)[:;]-?[()DP](?=[.!]?(?!\S))(?!\t\d)", ""),
+    Rule(r"(?m)(?<!\S)<3(?=!*\t?$)", _heart),
 )
 
-# The last step: signs that no rule read, and punctuation that lost its word.
+# The last step: layout that no rule read, and punctuation that lost its word. Any other sign is
+# left to the model.
 tidy = Rules(
     r"[^\w\s.,'!?-]|_|\s[.,!?]|[.,!?]{2}|^\s*[.,]",
-    # Signs between numbers are left for other languages' phonemisers.
-    Rule(r"(\d\s?[*<>^]\s?(?=\d))|[*_|\\{}<>^~#]+", lambda match: match[1] or " "),
+    Rule(r"[_\\{}]+|([*|<>^~#])\1{2,}", " "),
     Rule(r"\(\s*\)", ""),
-    Rule(r"(?<=\S)(\s+)([.,!?;:]+)(?!\S)", r"\2\1"),
-    Rule(r"^(\s*)[.,;:]+(?!\S)|,+(?=\s*\Z)(?<=,,)", r"\1"),
+    Rule(r"(?<=\S)(\s++)([.,!?;:]++)(?!\S)", r"\2\1"),
+    Rule(r"^(\s*+)[.,;:]++(?!\S)|(?<!,),{2,}+(?=\s*\Z)", r"\1"),
     Rule(r"([,;:!?]),+|([!?])\2+|(\.\.\.)\.+", r"\1\2\3"),
 )

@@ -6,17 +6,17 @@ from typing import NamedTuple
 
 import regex
 
-from . import lexicon, markup
+from . import markup
+from .asides import Aside
 from .boundaries import LINE_BREAKS
-from .english.rules import english_rules
+from .languages import is_english, rules_for
 from .pronunciations import Pronunciations
-from .slots import DIVIDER, hold, refit, restore
+from .slots import DIVIDER, Rule, apart, hold, refit, restore
 
 _SPACE = re.compile(r"(\s+)")
 _LINE_BREAK = re.compile(f"[{LINE_BREAKS}]")
 _SAYABLE = regex.compile(r"[\p{L}\p{N}]")
-_LETTERS = re.compile(r"[^\W\d_]+(?:'[a-z]+)?")
-_OTHER_SCRIPT = regex.compile(r"(?V1)[\p{L}--[\p{Latin}µμπΩ]]")
+_LEAD_IN = regex.compile(r"(?r)((?:\p{L}{1,20}\t){0,7}\p{L}{1,20}:)\s*")
 _OPEN_LINK = re.compile(r"\]\([^\s)]*\Z")
 _LINK_REST = re.compile(r"[^\s)]*(\)?)")
 
@@ -42,7 +42,7 @@ class Reader:
 
     Without ``normalize`` only control characters are removed and ``pronunciations`` applied. What
     ``tags`` matches passes through untouched. With no ``language``, the English rules apply while
-    the text is plainly English.
+    the text is plainly English. All state is immutable, so a shallow copy is independent.
     """
 
     def __init__(
@@ -53,16 +53,19 @@ class Reader:
         pronunciations: Pronunciations | None = None,
         tags: re.Pattern[str] | None = None,
     ) -> None:
-        self._language = lexicon.primary_language(language)
-        self._english = self._language == "en"
-        self._read_english = english_rules(language)
+        self._guesses = not language
+        self._rules = rules_for(language)
         self._normalize = normalize
         self._pronunciations = pronunciations
         self._tags = tags
         self._in_link = False
+        self._aside = Aside()
+        self._lead_in = ""  # such as "Your code is:", which tells how to read the next segment
 
     def read(self, text: str) -> Reading:
         """Read the next segment."""
+        if self._normalize:
+            text, self._aside = self._aside.skip(text)
         parts = _SPACE.split(text)
         written = parts[::2]
         parts[::2] = map(markup.visible, written)
@@ -86,15 +89,25 @@ class Reader:
         if self._tags:
             text = self._tags.sub(lambda tag: hold(tag[0], held), text)
         if self._normalize:
-            text = markup.strip_structure(self._skip_link_rest(text))
+            if self._guesses and (english := is_english(text)) is not None:
+                self._rules = rules_for("en" if english else None)
+            spell = Rule(markup.SPELLED, lambda match: self._spell(match, held))
+            text = markup.strip_structure(spell(self._skip_link_rest(text)))
         if self._pronunciations:
             text = _pronounce(text, self._pronunciations, held)
         if self._normalize:
-            text = markup.strip_decoration(text)
-            if self._is_english(text):
-                text = self._read_english(text)
-            text = markup.tidy(text)
+            text = markup.tidy(self._spell_out(markup.strip_decoration(text)))
         return restore(text, held)
+
+    def _spell(self, match: re.Match[str], held: dict[str, str]) -> str:
+        said = self._rules.spell(restore(match[1], held))
+        return apart(match, hold(said, held))
+
+    def _spell_out(self, text: str) -> str:
+        lead_in, ending = self._lead_in, _LEAD_IN.match(text)
+        self._lead_in = f"{ending[1]}\t" if ending else ""
+        said = self._rules.read(lead_in + text)
+        return DIVIDER.split(said, lead_in.count("\t"))[-1] if lead_in else said
 
     def _skip_link_rest(self, text: str) -> str:
         """Drop the rest of a link's address that was too long for the segment before."""
@@ -104,17 +117,6 @@ class Reader:
                 return text
         self._in_link = bool(_OPEN_LINK.search(text))
         return text
-
-    def _is_english(self, text: str) -> bool:
-        """A segment that gives no sign either way is taken to be like the one before."""
-        if self._language is None:
-            found = set(_LETTERS.findall(text.lower()))
-            ours, theirs = len(found & lexicon.ENGLISH), len(found & lexicon.NOT_ENGLISH)
-            if not text.isascii() and _OTHER_SCRIPT.search(text):
-                self._english = False
-            elif ours or theirs:
-                self._english = ours > theirs
-        return self._english
 
 
 def _divider(gap: str) -> str:

@@ -5,9 +5,10 @@ from dataclasses import dataclass
 
 import regex
 
-from .boundaries import LINE_BREAKS, Undecided, Window, judge_line_break, judge_stop
+from .asides import OPENER, Aside
+from .boundaries import LINE_BREAKS, Undecided, Window, judge_line_break, judge_number, judge_stop
 from .lexicon import primary_language
-from .markup import BLOCK_TAG, HTML_TAG
+from .markup import BLOCK_TAG, HTML_TAG, SOURCE_MARK, SPELLED
 
 # How far past the longest segment a verdict may look. It bounds the work done for each character.
 _LOOK_AHEAD = 64
@@ -15,18 +16,26 @@ _LOOK_AHEAD = 64
 _LINE_MEMORY = 40
 
 _CLAUSE_MARKS = ",;:—，、；：،؛"
-_MARK = regex.compile(rf"[\p{{Sentence_Terminal}}…{LINE_BREAKS}{_CLAUSE_MARKS}\[<`]")
+_MARK = regex.compile(rf"[\p{{Sentence_Terminal}}…{LINE_BREAKS}{_CLAUSE_MARKS}\[<`【]|(?<= )\d")
 _CONTENT = regex.compile(r"[\p{L}\p{N}]")
-_HTML = regex.compile(HTML_TAG)
+_ASIDE = regex.compile(OPENER)
+_CLOSING_TAG = regex.compile(r"</[\w:-]{1,40}>")
 _LINK_TARGET = regex.compile(r"\((?:[^()\n]|\([^()\n]*\))*\)")
 _BRACKETS = regex.compile(r"\[[^\[\]]{0,120}\]")
-_CODE = regex.compile(r"`[^`\n]{1,80}`")
+# What may open at each mark, in the order tried.
+_SPANS = {
+    "<": (regex.compile(SPELLED), regex.compile(HTML_TAG)),
+    "[": (_BRACKETS,),
+    "`": (regex.compile(r"`[^`\n]{1,80}`"),),
+    "【": (regex.compile(SOURCE_MARK),),
+}
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _LAST_LINE = regex.compile(rf"(?r)[^{LINE_BREAKS}]*")
 # Where an overlong segment may end, best first. A number stays with the word after it.
 _CLAUSE_END = regex.compile(r"(?r)(?<=\D[,;:]\s|\s[-–]\s|[—，、；：،؛])")
 _WORD_ENDS = (regex.compile(r"(?r)(?<=[^\d\s]\s+)"), regex.compile(r"(?r)(?<=\s)"))
 _ENDED = regex.compile(rf"(?r)[\p{{Sentence_Terminal}}…{LINE_BREAKS}][^\p{{L}}\p{{N}},]*")
+_ENDS_IN_EMOJI = regex.compile(r"(?r)\w\W{0,4}\p{Emoji_Presentation}\W{0,8}(?<![,:;])")
 _GRAPHEME = regex.compile(r"\X")
 # A dot that may be a decimal point, unless the number is whole already: $18.40, 9:30, 555-0142.
 _OPEN_NUMBER = regex.compile(r"(?r)\d\.(?<!(?:\p{Sc}[\d,]+\.\d\d|:\d\d|-\d{4}|\s(?:19|20)\d\d)\.)")
@@ -65,10 +74,11 @@ class Segmenter:
         self._max_chars = max_chars
         self._limit = min(first_max_chars, max_chars)
         # Recompiled because only `regex` can tell that a match is still possible.
-        self._tags = regex.compile(tags.pattern, tags.flags & ~re.ASCII) if tags else None
+        self._tags = (regex.compile(tags.pattern, tags.flags & ~re.ASCII),) if tags else ()
         self._text = ""
         self._half_pair = ""
         self._line = ""
+        self._aside = Aside()
         self._begin_segment()
 
     @property
@@ -96,6 +106,9 @@ class Segmenter:
         if self._in_span:
             return []
         segments = self._cut(paused=True)
+        if _ENDS_IN_EMOJI.match(self._text):
+            segments.append(self._release(SegmentText(self._text, ends_sentence=True)))
+            self._text = ""
         self._begin_segment()  # what was judged on the strength of the pause is judged again
         return segments
 
@@ -133,7 +146,8 @@ class Segmenter:
             start += len(segment.text)
 
     def _release(self, segment: SegmentText) -> SegmentText:
-        if _CONTENT.search(segment.text, self._lead_in):
+        said, self._aside = self._aside.skip(segment.text)
+        if _CONTENT.search(said, self._lead_in):
             self._eager, self._limit = False, self._max_chars
         last_line = _LAST_LINE.match(self._line + segment.text)
         assert last_line
@@ -142,10 +156,11 @@ class Segmenter:
         return segment
 
     def _next_segment(self, window: Window) -> SegmentText | None:
-        text = window.text
+        text, has_words, checked = window.text, False, 0
         while mark := _MARK.search(text, self._scanned, self._limit):
             index = self._scanned = mark.start()
-            has_words = bool(_CONTENT.search(text, self._lead_in, index))
+            has_words = has_words or bool(_CONTENT.search(text, max(self._lead_in, checked), index))
+            checked = index
             end, cuts = self._judge(window, index, has_words)
             if cuts and end <= self._limit:
                 if end < self._limit and mark[0] not in LINE_BREAKS + "<":
@@ -160,7 +175,13 @@ class Segmenter:
     def _judge(self, window: Window, index: int, has_words: bool) -> tuple[int, bool]:
         """Where the mark at ``index`` ends, and whether the segment ends with it."""
         mark = window.text[index]
-        if mark in "[<`":
+        if self._aside.closer and mark in _SPANS:
+            return self._judge_in_aside(window, index)
+        if mark == "<" and (opener := self._span(window, index, (_ASIDE,))):
+            # An aside has segments of its own, so what comes before it is spoken at once.
+            self._spans.append(range(index + 1, opener.end()))
+            return index if has_words else opener.end(), True
+        if mark in _SPANS:
             end = self._span_end(window, index)
             self._spans.append(range(index + 1, end))
             if mark == "<" and not has_words:
@@ -170,20 +191,32 @@ class Segmenter:
             return index + 1, False
         if mark in LINE_BREAKS:
             return judge_line_break(window, index)
+        if mark.isdecimal():
+            return judge_number(window, index)
         if mark in _CLAUSE_MARKS:
             return index + 1, self._eager and _ends_clause(window, index)
         return judge_stop(window, index)
 
+    def _judge_in_aside(self, window: Window, index: int) -> tuple[int, bool]:
+        """Only its closer counts: a bracket left open there must not hold up the reply."""
+        tag = self._span(window, index, (_CLOSING_TAG,))
+        if tag and tag[0].lower() == self._aside.closer.lower():
+            return tag.end(), True
+        return index + 1, False
+
     def _span_end(self, window: Window, index: int) -> int:
-        self._in_span = True  # stays set if the span turns out to be unfinished
-        span = window.starts(self._tags, index) if self._tags else None
-        if not span:
-            pattern = {"<": _HTML, "[": _BRACKETS, "`": _CODE}[window.text[index]]
-            span = window.starts(pattern, index)
-            if span and pattern is _BRACKETS:
-                span = window.starts(_LINK_TARGET, span.end()) or span
-        self._in_span = False
+        span = self._span(window, index, (*self._tags, *_SPANS[window.text[index]]))
+        if span and span.re is _BRACKETS:
+            span = self._span(window, span.end(), (_LINK_TARGET,)) or span
         return max(span.end() if span else 0, index + 1)
+
+    def _span(
+        self, window: Window, index: int, patterns: tuple[regex.Pattern[str], ...]
+    ) -> regex.Match[str] | None:
+        self._in_span = True  # stays set if the span turns out to be unfinished
+        span = next(filter(None, (window.starts(pattern, index) for pattern in patterns)), None)
+        self._in_span = False
+        return span
 
     def _forced_end(self, text: str) -> int:
         """The best place to end a segment that has reached its limit."""

@@ -16,8 +16,9 @@ Say: TypeAlias = Callable[[Match], str | None]
 DIVIDER = re.compile(r"[\t\n]")
 # Text that no rule may touch is swapped for one of these private-use characters meanwhile.
 STAND_INS = "\U000f0000-\U0010ffff"
+DASH = r"(?P<before>\s?)[-–—](?P<after>\s?)"
 _NOTHING_MORE = re.compile(rf"[^\w,;:?!{STAND_INS}]*\Z")
-_CONTEXT = 48
+_CONTEXT = 64
 
 
 class Rule:
@@ -78,9 +79,19 @@ def apart(match: Match, said: str) -> str:
     return " " * before.isalnum() + said + " " * after.isalnum()
 
 
+def between(match: Match, said: str) -> str:
+    """``said`` in place of a sign, within the groups "before" and "after": its gaps, if any."""
+    return f"{match['before'] or ' '}{said}{match['after'] or ' '}"
+
+
 def preceded(match: Match, pattern: re.Pattern[str]) -> bool:
     """Whether ``pattern``, which ends in ``\\Z``, matches just before the match."""
     return bool(pattern.search(match.string, max(match.start() - _CONTEXT, 0), match.start()))
+
+
+def word_before(match: Match) -> str:
+    """The last word before the match, with any punctuation."""
+    return "".join(match.string[max(match.start() - _CONTEXT, 0) : match.start()].split()[-1:])
 
 
 def followed(match: Match, pattern: re.Pattern[str]) -> bool:

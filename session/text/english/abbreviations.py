@@ -3,7 +3,7 @@
 import re
 
 from ..lexicon import OPENERS
-from ..slots import Match, Rule, Rules, followed, full_stop, preceded
+from ..slots import Match, Rule, Rules, followed, full_stop, preceded, word_before
 
 
 def _table(listing: str) -> dict[str, str]:
@@ -14,7 +14,8 @@ def _table(listing: str) -> dict[str, str]:
 _ALWAYS = _table(
     "Mr=Mister, Mrs=Missus, Ms=Miz, Jr=Junior, Sr=Senior, vs=versus, Vs=versus, etc=et cetera, "
     "approx=approximately, Approx=approximately, Blvd=Boulevard, Ltd=Limited, Inc=Incorporated, "
-    "dept=department, Dept=Department, govt=government, Hwy=Highway, e.g=for example, "
+    "dept=department, Dept=Department, govt=government, Hwy=Highway, hwy=highway, "
+    "blvd=boulevard, Pkwy=Parkway, e.g=for example, "
     "E.g=For example, i.e=that is, I.e=That is, a.k.a=also known as, Ph.D=PhD, w/o=without, "
     "b/c=because, y/o=years old, "
     "N/A=not applicable, n/a=not applicable"
@@ -22,8 +23,7 @@ _ALWAYS = _table(
 _DOTTED = _table(
     "Corp=Corporation, Co=Company, Bros=Brothers, Univ=University, appt=appointment, "
     "avg=average, misc=miscellaneous, incl=including, excl=excluding, esp=especially, cf=compare, "
-    "viz=namely, Tel=telephone, tel=telephone, Jan=January, Feb=February, Aug=August, "
-    "Sept=September, Oct=October, Nov=November, Dec=December"
+    "viz=namely, Tel=telephone, tel=telephone"
 )
 _TITLES = _table(
     "Dr=Doctor, St=Saint, Prof=Professor, Mt=Mount, Ft=Fort, Capt=Captain, Lt=Lieutenant, "
@@ -31,23 +31,27 @@ _TITLES = _table(
     "Adm=Admiral, Rev=Reverend, Fr=Father, Hon=Honorable, Sen=Senator, Rep=Representative, "
     "Gov=Governor, Pres=President, Supt=Superintendent"
 )
-_STREETS = _table("St=Street, Dr=Drive, Ave=Avenue, Rd=Road, Ln=Lane, Ct=Court, Sq=Square")
+_STREETS = _table(
+    "St=Street, Dr=Drive, Ave=Avenue, Rd=Road, Ln=Lane, Ct=Court, Sq=Square, Pl=Place, "
+    "Cir=Circle, Ter=Terrace, st=street, ave=avenue, rd=road"
+)
+STREET = "|".join(sorted({*_STREETS.values(), "Boulevard", "Highway", "Parkway", "Way"}))
 _BEFORE_NUMBER = _table(
     "no=number, nos=numbers, vol=volume, fig=figure, figs=figures, eq=equation, ch=chapter, "
     "p=page, pp=pages, sec=section, art=article, apt=apartment, ste=suite, ext=extension, "
     "ref=reference, est=established, ca=circa, c=circa, v=version, ver=version, "
     "max=maximum, min=minimum"
 )
-_DAYS = _table(
-    "Mon=Monday, Tue=Tuesday, Tues=Tuesday, Wed=Wednesday, Thu=Thursday, Thur=Thursday, "
-    "Thurs=Thursday, Fri=Friday, Sat=Saturday, Sun=Sunday"
+_COMPASS = _table(
+    "N=North, S=South, E=East, W=West, NW=Northwest, NE=Northeast, SW=Southwest, SE=Southeast"
 )
-_QUADRANTS = _table("NW=Northwest, NE=Northeast, SW=Southwest, SE=Southeast")
-_DAY = "|".join(_DAYS)
 _GLUED = re.compile(r"\w")
 _NAME = re.compile(r"\s?[A-Z]")
 _STREET_NAME = re.compile(r"(?:\b[A-Z][a-z]+|\d(?:st|nd|rd|th))\s\Z")
-_HOUSE = re.compile(r"(?:\d[A-Z]?(?:\s[A-Z][a-z]*\.?){1,3}|\d(?:st|nd|rd|th)|\b(?:Main|Wall))\s\Z")
+_HOUSE = re.compile(
+    r"(?:(?:\d[A-Z]?|North|South|East|West)(?:\s[A-Z][a-z]*\.?){1,3}|\d(?:st|nd|rd|th)|\bMain|\bWall)"
+    r"\s\Z"
+)
 _QUADRANT = re.compile(r"\s[NS][EW]\b")
 _QUANTITY = re.compile(r"\d\s\Z")
 
@@ -73,7 +77,7 @@ def _title_or_street(match: Match) -> str | None:
     if short in _STREETS and followed(match, _QUADRANT):
         return _said(match, _STREETS[short])
     if short in _STREETS and preceded(match, _STREET_NAME):
-        opener = "".join(match.string[: match.start()].split()[-1:]) in OPENERS
+        opener = word_before(match) in OPENERS
         if short not in _TITLES or preceded(match, _HOUSE) or not (named or opener):
             return _said(match, _STREETS[short])
     sure = match[0].endswith(".") or short in ("Dr", "St", "Prof", "Mt", "Sgt", "Capt", "Lt")
@@ -97,19 +101,18 @@ def _initials(match: Match) -> str:
 
 
 read_abbreviations = Rules(
-    rf"\.\s*\S|/|\b(?:{_any_of(_ALWAYS | _TITLES | _STREETS | _DAYS)})\b",
+    rf"\.\s*\S|/|\b(?:{_any_of(_ALWAYS | _TITLES | _STREETS)}|{STREET}|Apt|Ste)\b",
     _expand(_ALWAYS, r"(?!['’])\.?"),
     _expand(_DOTTED, r"\.(?=\s[a-z]|[,;)])"),
-    Rule(rf"\b({_any_of(_TITLES | _STREETS)})\b(?!['’])\.?", _title_or_street),
     Rule(
-        r"\b((?:Street|Avenue|Road|Drive|Boulevard)\s)([NS][EW])\b",
-        lambda match: match[1] + _QUADRANTS[match[2]],
+        rf"(?<![\w.'’&-])([NS][EW]?|[EW])\.?"
+        rf"(?=(?:\s(?:[A-Z][a-z]+|\d+(?:st|nd|rd|th))){{1,3}}\s(?:{STREET}|{_any_of(_STREETS)})\b)",
+        lambda match: _COMPASS[match[1]],
     ),
+    Rule(rf"\b({_any_of(_TITLES | _STREETS)})\b(?!['’])\.?", _title_or_street),
+    Rule(rf"\b((?:{STREET})\s)([NS][EW]?|[EW])\b(?!['’]|\.\w)", lambda m: m[1] + _COMPASS[m[2]]),
+    Rule(r"\b(Apt|Ste)(?=\s#?\d)", lambda match: _BEFORE_NUMBER[match[1].lower()]),
     Rule(rf"(?i)(?<![\w.'’])({_any_of(_BEFORE_NUMBER)})\.(\s?)(?=#?\d)", _before_number),
-    Rule(rf"\b({_DAY})\.?\s?[-–]\s?({_DAY})\b", lambda m: f"{_DAYS[m[1]]} to {_DAYS[m[2]]}"),
-    _expand(
-        _DAYS, r"\.?(?=,?\s(?:\d|(?:Jan|Feb|Mar|Apr|May|Ju[nl]|Aug|Sep|Oct|Nov|Dec)\w*\.?\s\d))"
-    ),
     Rule(r"(?<=[a-z]\s)v\.(?=\s[A-Z])", "versus"),
     Rule(r"\bw/(?=\s)", "with"),
     Rule(r"\bet(\s)al\.", lambda match: f"et{match[1]}al{full_stop(match)}"),

@@ -2,12 +2,11 @@
 
 import re
 
-from ..lexicon import DOMAINS, EXTENSIONS
+from ..lexicon import DOMAINS, EXTENSIONS, OPENERS
 from ..slots import STAND_INS, Match, Rule, Rules
 from .numbers import digits, number
+from .symbols import SPELLING
 
-_SIGNS = {".": "dot", "/": "slash", "@": "at", "-": "dash", "_": "underscore", "+": "plus"}
-_SIGNS |= {":": "colon", "\\": "backslash", "~": "tilde"}
 # Two-letter domains that are also words, as in a sentence glued on with no space: "done.it works".
 _WORDS = ("it", "in", "me", "us")
 _ENDINGS = "|".join(sorted((DOMAINS | EXTENSIONS).difference(_WORDS)))
@@ -24,7 +23,7 @@ def _part(match: Match) -> str:
         return "W W W"
     if part.isalpha() or re.match(f"[{STAND_INS}]", part):
         return part.upper() if part in _SPELLED else part
-    return f" {_SIGNS.get(part, '')} "
+    return f" {SPELLING.get(part, '')} "
 
 
 def _address(match: Match) -> str:
@@ -33,10 +32,18 @@ def _address(match: Match) -> str:
     return re.sub(r"\d+|[^\W\d_]+|.", _part, address).strip()
 
 
+def _dot(match: Match) -> str | None:
+    """In os.path, but not where a sentence lacks its space and its capital."""
+    return None if match[1].title() in OPENERS or match[1] in _WORDS else " dot "
+
+
 read_addresses = Rules(
     r"\S[.@][^\s.]|[:/]/|[\s~.]/\w|^/|:\\|\s\.[A-Za-z]",
     Rule(rf"(?i)\b(?:(?:https?|ftp|wss?|file)://|www\.){_TAIL}", _address),
-    Rule(rf"(?<![\w.+-])(?:mailto:)?[\w.+{STAND_INS}-]++@{_LABEL}(?:\.{_LABEL})+", _address),
+    Rule(
+        rf"(?<![\w.+&%-])(?:mailto:)?[\w.+&%{STAND_INS}-]++@{_LABEL}(?:\.{_LABEL})+(?:/{_TAIL})?",
+        _address,
+    ),
     Rule(
         rf"(?<![\w./~-])(?:~|\.\.?)?/[A-Za-z.][\w.-]*(?:/[\w.-]*\w)*/?(?<!\.)|\b[A-Z]:\\{_TAIL}",
         _address,
@@ -47,4 +54,5 @@ read_addresses = Rules(
         _address,
     ),
     Rule(rf"(?<!\S)\.(?:{_ENDINGS}|NET)\b", _address),
+    Rule(r"(?<=[a-z]{2})\.(?=([a-z]{2,}+))", _dot),
 )

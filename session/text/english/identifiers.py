@@ -2,25 +2,47 @@
 
 import re
 
-from ..slots import Match, Rule, Rules, preceded
-from .numbers import digits, number
+from ..slots import Match, Rule, Rules, followed, preceded
+from .measures import COUNTED, PLURAL_NOUN
+from .numbers import digits, number, year
 
-_CALL = re.compile(r"(?i)\b(?:call|dial|phone|tel|fax|text|ring|number|mobile)\b\D{0,16}\Z")
-_CODE = (
-    r"(?i:\b(?:code|pin|otp|passcode|zip|postcode|id|extension|(?:card|account|number)\s(?:that\s)?ends\s(?:in|with)|"
-    r"ending(?:\s(?:in|with))?|(?:account|order|card|phone|tracking|confirmation|reference|ticket|serial|booking)"
-    r"(?:\snumber|(?=\s#)))(?:\sis|:)?\s#?)"
+_CALL = re.compile(
+    r"(?i)\b(?:call|dial|phone|tel|telephone|fax|text|ring|number|mobile|reach)\b\D{0,24}\Z"
 )
+_NUMBERED = (
+    "account|order|card|phone|tracking|confirmation|reference|ticket|serial|booking|reservation"
+    "|invoice|case|claim|policy|member|membership|customer|routing|license|passport|transaction"
+)
+_CODE = (
+    r"(?:code|pin|otp|passcode|password|zip|postcode|id|extension|digits|last\sfour|cv[cv]"
+    rf"|reference|combination|(?:{_NUMBERED}|pin|id|your|our|my)\s(?:number|no\.))s?"
+)
+# What shows a number to be a code: the name of one as the subject, or right before it.
+_CODE_BEFORE = re.compile(
+    rf"(?i)\b(?:{_CODE}(?:(?:\s(?:for|of|on|to|that|you|we|I)(?:\s[\w']+){{1,5}})?"
+    r"(?:\s(?:is|are|was|were|will\sbe|reads)(?:\snow|\sstill)?:?|:))?"
+    rf"|(?:{_NUMBERED}|number)\s(?:that\s|which\s)?ends\s(?:in|with)|ending(?:\sin|\swith)?"
+    r")\s[\"“'‘]?\Z"
+)
+_CODE_AFTER = re.compile(rf"(?i)\s(?:is|as)\s(?:your|the)\s(?:[\w-]+\s){{0,4}}{_CODE}\b")
+# These are enough only for a number that is too long for a year.
+_LONG_CODE_BEFORE = re.compile(rf"(?i)\b(?:{_NUMBERED}|enter|type|text|dial|box)(?:\sis|:)?\s\Z")
 _STATES = (
     "AL|AK|AZ|AR|CA|CO|CT|DC|DE|FL|GA|HI|IA|ID|IL|IN|KS|KY|LA|MA|MD|ME|MI|MN|MO|MS|MT|NC|ND|NE|NH|"
-    "NJ|NM|NV|NY|OH|OK|OR|PA|RI|SC|SD|TN|TX|UT|VA|VT|WA|WI|WV|WY"
+    "NJ|NM|NV|NY|OH|OK|OR|PA|RI|SC|SD|TN|TX|UT|VA|VT|WA|WI|WV|WY|"
+    "Alabama|Alaska|Arizona|Arkansas|California|Carolina|Colorado|Connecticut|Dakota|Delaware|"
+    "Florida|Georgia|Hampshire|Hawaii|Idaho|Illinois|Indiana|Iowa|Island|Jersey|Kansas|Kentucky|"
+    "Louisiana|Maine|Maryland|Massachusetts|Mexico|Michigan|Minnesota|Mississippi|Missouri|Montana|"
+    "Nebraska|Nevada|Ohio|Oklahoma|Oregon|Pennsylvania|Tennessee|Texas|Utah|Vermont|Virginia|"
+    "Washington|Wisconsin|Wyoming|York"
 )
+_STATE = re.compile(rf"\b(?:{_STATES}),?\s\Z")
 
 
 def _groups(written: str) -> str:
     """Digit by digit, with a pause between groups."""
     said = ""
-    for gap, group in re.findall(r"(\D*)(\d+)", written):
+    for gap, group in re.findall(r"(\D*+)(\d+)", written):
         if said:
             said += "," + next((char for char in gap if char.isspace()), " ")
         said += "eight hundred" if group == "800" else digits(group)
@@ -32,9 +54,39 @@ def _phone(match: Match) -> str | None:
 
 
 def _local_phone(match: Match) -> str | None:
-    """555-0142 is a phone number and 500-1000 a range."""
-    is_range = match[1].endswith("0") and match[2].endswith("0") and match[2][0] != "0"
-    return None if is_range and not preceded(match, _CALL) else _groups(match[0])
+    """555-0142 is a phone number, 500-1000 a range and 120 1500 two numbers."""
+    first, gap, last = match.groups()
+    likely = gap == "-" and not (first.endswith("0") and last.endswith("0"))
+    if last.startswith("0") or ((likely or preceded(match, _CALL)) and not _counts(match)):
+        return _groups(match[0])
+    return None
+
+
+def _counts(match: Match) -> bool:
+    """A round number counts any plural. After another, as in "4821 expires", it may be a verb."""
+    return followed(match, COUNTED) or (match[0].endswith("00") and followed(match, PLURAL_NOUN))
+
+
+def _code(match: Match) -> str | None:
+    length = sum(map(str.isdecimal, match[0]))
+    named = length > 2 and (preceded(match, _CODE_BEFORE) or followed(match, _CODE_AFTER))
+    long = length > 4 and preceded(match, _LONG_CODE_BEFORE)
+    postal = length in (5, 9) and preceded(match, _STATE)
+    return _groups(match[0]) if (named or long or postal) and not _counts(match) else None
+
+
+def _serial(match: Match) -> str | None:
+    """ORD-48213 and AB-12-C3. In COVID-19 and CRJ-900 the number is said as one."""
+    if not re.search(r"\d{4}|\d[-/]|[-/].*[-/]\d", match[0]):
+        return None
+    said = re.sub(r"\d+", lambda run: f"-{_in_serial(run[0])}-", match[0].replace("/", " slash "))
+    return re.sub(r"-*( )-*|(-)-+", r"\1\2", said).strip("-")
+
+
+def _in_serial(run: str) -> str:
+    if re.fullmatch(r"(?:19|20)\d\d", run):
+        return year(int(run))
+    return number(run) if len(run) < 3 else digits(run)
 
 
 def _dotted(match: Match) -> str:
@@ -44,28 +96,39 @@ def _dotted(match: Match) -> str:
     return "version " * bool(match["v"]) + " point ".join(map(number, parts))
 
 
-_START, _END = r"(?<![\w.,$£€+-])", r"(?!\w|[-.,]\d)"
+_START, _END = r"(?<![\w.,$£€+-])", r"(?![\w%]|[-–.,:/]\d)"
+_GAP = r"[\s.–-]"
 read_identifiers = Rules(
-    r"\d{3}|\d\.\d+\.\d|[vV]\d|ersion\s\d|\+\d",
+    r"\d{3}|\d[-–\s]\d|\+\d|[A-Z]-\d",
     Rule(
-        rf"{_START}\+\d{{1,15}}(?:[\s.-]?\(\d{{1,4}}\)\d{{0,4}}|[\s.-]\d{{1,10}}){{0,6}}{_END}",
+        rf"(\d{{3}}{_GAP}\d{{4}},?)(\s?)(?i:x|ext\.?|extension)(\s?)(\d{{1,6}})\b",
+        lambda match: f"{match[1]}{match[2] or ' '}extension{match[3] or ' '}{digits(match[4])}",
+    ),
+    Rule(
+        rf"{_START}\+\d{{1,15}}(?:{_GAP}?\(\d{{1,4}}\)\d{{0,4}}|{_GAP}\d{{1,10}}){{0,6}}{_END}",
         _phone,
     ),
-    Rule(rf"{_START}(?:1[\s.-])?(?:\(\d{{3}}\)\s?|\d{{3}}[.-])\d{{3}}[\s.-]\d{{4}}{_END}", _phone),
-    Rule(rf"{_START}\d{{3}}\s\d{{3}}\s\d{{4}}{_END}", _phone),
-    Rule(rf"{_START}(?<!\d\s)(?<!:)\(?0\d{{1,4}}\)?(?:[\s-]\d{{2,8}}){{1,4}}{_END}", _phone),
-    Rule(rf"{_START}\d{{4}}(?:\s\d{{4}}){{3}}{_END}", _phone),
-    Rule(rf"{_START}\d+(?:-\d+){{2,7}}{_END}", _phone),
-    Rule(rf"{_START}(\d{{3}})-(\d{{4}}){_END}", _local_phone),
-    Rule(r"\b1-800(?=-[A-Z])", "one eight hundred"),
     Rule(
-        rf"({_CODE}|\b(?:{_STATES})\s(?=\d{{5}}\b))(\d{{3,}}(?:-\d+)?){_END}(?!\s(?:lines|years))",
-        lambda match: match[1].rstrip("#") + _groups(match[2]),
+        rf"{_START}(?:1{_GAP})?(?:\(\d{{3}}\){_GAP}?|\d{{3}}{_GAP})\d{{3}}{_GAP}\d{{4}}{_END}",
+        _phone,
     ),
+    Rule(rf"{_START}(?<!\d\s)(?<!:)\(?0\d{{1,4}}\)?(?:[\s–-]\d{{2,8}}){{1,4}}{_END}", _phone),
+    Rule(rf"{_START}\d{{4}}(?:\s\d{{4}}){{3}}{_END}", _phone),
+    Rule(rf"{_START}\d++(?:[-–]\d++){{2,7}}{_END}", _phone),
+    Rule(rf"{_START}(\d{{3}})([\s–-])(\d{{4}}){_END}", _local_phone),
+    Rule(r"\b1-8([0-8])\1(?=-[A-Z])", lambda match: _groups(match[0]).replace(",", "")),
+    Rule(rf"{_START}(?<!\d\s)\d++(?:[ \t–-]\d++){{0,7}}{_END}", _code),
     Rule(
         rf"(?i)\b((?:call|dial|calling|called)\s)(911|999|112|988|[2-8]11){_END}",
         lambda match: match[1] + digits(match[2]),
     ),
+    Rule(
+        r"(?<![\w/-])[A-Z]{1,8}\d{0,8}-\d[A-Za-z\d]*+(?:[-/][A-Za-z\d]++){0,6}(?![.,:]\d)", _serial
+    ),
+)
+
+read_versions = Rules(
+    r"\d\.\d|[vV]\d",
     Rule(r"(?<=ersion\s)[vV](?=\d)", ""),
     Rule(r"(?<![\w.])(?P<v>v|V(?=\d+\.\d))(?P<parts>\d+(?:\.\d+){0,5})(?!\w)", _dotted),
     Rule(r"(?<![\d.])(?P<v>)(?P<parts>\d+(?:\.\d+){2,7})", _dotted),

@@ -2,7 +2,7 @@
 
 import re
 
-from ..slots import Match, Rule, Rules, followed, full_stop, preceded
+from ..slots import Match, Rule, Rules, followed, full_stop, preceded, word_before
 from .money import ARTICLE, NOUN
 from .numbers import NUMBER, number
 
@@ -12,7 +12,7 @@ km: kilometer; m: meter; cm: centimeter; mm: millimeter; µm μm: micrometer; nm
 mi: mile; yd yds: yard; ft: foot|feet; in: inch|inches; ha: hectare; px: pixel;
 kg Kg KG kgs: kilogram; g: gram; mg: milligram; µg μg mcg: microgram; lb lbs: pound; oz: ounce;
 l L: liter; ml mL: milliliter; cl: centiliter; dl dL: deciliter; gal: gallon; qt: quart;
-tsp: teaspoon; tbsp Tbsp: tablespoon; mol: mole; mmol: millimole;
+tsp: teaspoon; tbsp Tbsp: tablespoon; cc: cubic centimeter; mol: mole; mmol: millimole;
 ns: nanosecond; µs μs: microsecond; ms: millisecond; s sec secs: second; min mins: minute;
 h hr hrs: hour; wk wks: week; mo mos: month; yr yrs: year;
 mph MPH: mile~ per hour; kph kmh: kilometer~ per hour; mpg: mile~ per gallon; kn kts: knot;
@@ -27,7 +27,8 @@ V: volt; mV: millivolt; kV: kilovolt; mA: milliamp; Ω: ohm; kΩ: kilohm; Nm: ne
 kJ: kilojoule; cal: calorie; kcal: kilocalorie; dB: decibel; ppm: part~ per million;
 Pa: pascal; hPa: hectopascal; kPa: kilopascal; MPa: megapascal; atm: atmosphere;
 psi: pound~ per square inch; mmHg: millimeter~ of mercury; pts: point;
-° º: degree; °C ºC ℃: degree~ Celsius; °F ºF ℉: degree~ Fahrenheit; °K: kelvin|kelvin;
+GBps: gigabyte~ per second; MBps: megabyte~ per second;
+°: degree; °C °c ℃: degree~ Celsius; °F °f ℉: degree~ Fahrenheit; °K: kelvin|kelvin;
 °N: degree~ north; °S: degree~ south; °E: degree~ east; °W: degree~ west;
 %: percent|percent; ‰: per mille|per mille
 """
@@ -43,14 +44,28 @@ _UNITS = {
     for symbols, name in (entry.split(": ") for entry in _TABLE.strip().split(";"))
     for symbol in symbols.split()
 }
+# People are careless of case. A symbol may change its own, unless it would become a word or name.
+for _symbol, _names in list(_UNITS.items()):
+    if len(_symbol) > 1 and _symbol not in ("Pa", "mA", "MP"):
+        _UNITS.setdefault(_symbol.lower(), _names)
+    if re.fullmatch("(?i)[^aeiouµμ]{3,}|km|ml|kw|lb|oz|hz|mah", _symbol):
+        _UNITS.setdefault(_symbol.upper(), _names)
+        _UNITS.setdefault(_symbol.capitalize(), _names)
+_UNITS["KWh"] = _UNITS["kWh"]
 # Written out, a unit needs reading only after a fraction: "1/2 cup" is half a cup.
 _NOUNS = "cup|teaspoon|tablespoon|pound|ounce|inch|mile|hour|gallon|acre|pint"
-_UNIT = "(?:" + "|".join(sorted(_UNITS, key=len, reverse=True)) + ")"
+UNIT = "(?:" + "|".join(sorted(_UNITS, key=len, reverse=True)) + ")"
 _PREFIXES = {"sq": "square ", "cu": "cubic ", "fl": "fluid "}
 _POWERS = {"²": "square ", "³": "cubic ", "2": "square ", "3": "cubic "}
 _SCALES = {"k": "thousand", "K": "thousand", "M": "million", "B": "billion", "bn": "billion"}
-_PERIODS = "second|minute|hour|day|night|week|month|year|person|user|seat|unit|share|gallon|mile"
+_PERIODS = "second|minute|hour|day|night|week|month|year|person|user|seat|unit|share|gallon|mile|d"
 PLURAL_NOUN = re.compile(r"\+?\s(?:people|(?!(?:is|was|has|as)\b)[a-z]+s)\b")
+# What shows the number before it to be a quantity.
+COUNTED = re.compile(
+    rf"\s?(?!in\b|[A-Z]\b){UNIT}(?![\w'’])|\s(?:people|men|women|children|feet|times|years|days|hours"
+    r"|minutes|seconds|miles|dollars|euros|pounds|words|pages|lines|points|steps|calories|users"
+    r"|items|units|characters)\b"
+)
 _DIMENSION = re.compile(r"\s(?:long|wide|tall|high|deep|thick|x|by)\b|\.\s[a-z]")
 _ROAD = re.compile(r"\.?\s(?:\d+(?:st|nd|rd|th)|[A-Z]\w+\s(?:St|Ave|Rd|Street|Avenue|Road))\b")
 
@@ -71,6 +86,13 @@ def _measure(match: Match) -> str | None:
     return f"{said}{gap or ' '}{name}{full_stop(match)}"
 
 
+def _unit(match: Match) -> str:
+    """One that has no figure before it."""
+    one, many = _UNITS[match["unit"]]
+    name = one if word_before(match) in ("per", "a", "each") else many
+    return _PREFIXES.get(match["prefix"], "") + _POWERS.get(match["power"], "") + name
+
+
 def _part_of(part: str, gap: str, unit: str) -> str:
     part, gap = part.replace("/", "⁄"), gap.strip("-") or " "
     article = "an" if re.match("[aeio]|hour", unit) else "a"
@@ -78,7 +100,7 @@ def _part_of(part: str, gap: str, unit: str) -> str:
 
 
 def _per(match: Match) -> str:
-    one, _ = _UNITS.get(match["unit"], (match["unit"], ""))
+    one, _ = _UNITS.get(match["unit"], ("day" if match["unit"] == "d" else match["unit"], ""))
     if match["power"] and one == "second":
         return " per second squared"
     return f" per {_POWERS.get(match['power'], '')}{one}"
@@ -120,9 +142,11 @@ def _duration(match: Match) -> str:
     return f"{first}{match[2] or ' '}{int(match[3])}{second}"
 
 
+_SYMBOL = rf"(?:(?P<prefix>sq|cu|fl)\.?\s?)?(?P<unit>{UNIT})(?P<power>[²³]|(?<=m)[23])?"
 _ALONE = r"(?<![^\W\d])"
 read_measures = Rules(
     r"\d[\s-]?[^\d\s.,]",
+    Rule(r"(?<=\d)(\s?)[º˚]", r"\1°"),
     Rule(r"(?<=\d)\s?°\s([CFNSEW])\b", r"°\1"),
     Rule(r"(?<=\d\d)/(?=\d{2,3}\s?mmHg)", " over "),
     Rule(r"(?<=°)(\d\d?)['′](?:(\d\d?(?:\.\d+)?)[\"″])?", _arc),
@@ -135,22 +159,29 @@ read_measures = Rules(
     ),
     Rule(r"(?<=\d)(h|hr|m|min)(\s?)(\d\d?)(m|s)\b", _duration),
     Rule(
-        rf"{_ALONE}(?P<amount>(?P<whole>(?<!\d)\d{{1,3}}\s)?(?P<part>(?<![\d/])\d[/⁄]\d\d?)|{NUMBER})"
-        rf"(?P<gap>[\s-]?)(?:(?P<prefix>sq|cu|fl)\.?\s?)?(?P<unit>{_UNIT})"
-        r"(?P<power>[²³]|(?<=m)[23])?(?:(?<=[%°])|(?![\w'’&]|\.\w))(?:(?<=[a-z])\.(?=\s[a-z\d(]|,))?",
+        rf"{_ALONE}(?P<amount>(?P<whole>(?<!\d)\d{{1,3}}[\s-])?(?P<part>(?<![\d/])\d[/⁄]\d\d?)|{NUMBER})"
+        rf"(?P<gap>[\s-]?){_SYMBOL}"
+        r"(?:(?<=[%°])|(?![\w'’&]|\.\w))(?:(?<=[a-z])\.(?=\s[a-z\d(]|,))?",
         _measure,
+    ),
+)
+read_units = Rules(
+    r"illion|thousand|hundred|dozen|per|[²³]",
+    Rule(
+        r"(?:(?<=illion\s)|(?<=thousand\s)|(?<=hundred\s)|(?<=dozen\s)|(?<=\bper\s)"
+        rf"|(?<![\w/])(?<!\d\s)(?=(?:[kcm]?m|ft|mi)[²³]))(?!in\b|[A-Z]\b|[%°]){_SYMBOL}(?![\w'’&-])",
+        _unit,
     ),
 )
 # Runs once amounts are words, so it goes by what follows the slash.
 read_rates = Rules(
-    "/|per",
+    "/",
     Rule(r"\bkm/h\b", "kilometers per hour"),
     Rule(
         # Rates may chain, as in mg/kg/day, but a path that merely holds a unit is left alone.
         r"(?:(?<=[a-z]{3})|(?<=[a-z]{3}/\w)|(?<=[a-z]{3}/\w[\w²]))"
-        rf"/(?P<unit>{_PERIODS}|{_UNIT})(?P<power>[²³]|(?<=[ms])[23])?"
-        rf"(?=(?:/(?:{_PERIODS}|{_UNIT}))?(?![\w/-]|\.\w))",
+        rf"/(?P<unit>{_PERIODS}|{UNIT})(?P<power>[²³]|(?<=[ms])[23])?"
+        rf"(?=(?:/(?:{_PERIODS}|{UNIT}))?(?![\w/-]|\.\w))",
         _per,
     ),
-    Rule(r"(?<=\bper\s)(?:kg|km|lb|oz|ml|hr|min|sec|kWh|GB)\b", lambda match: _UNITS[match[0]][0]),
 )

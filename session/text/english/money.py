@@ -3,7 +3,7 @@
 import re
 from typing import NamedTuple
 
-from ..slots import Match, Rule, Rules, apart, followed, preceded
+from ..slots import DASH, Match, Rule, Rules, apart, between, followed, preceded
 from .numbers import NUMBER, cardinal, number
 
 
@@ -32,7 +32,7 @@ _BY_SIGNS = {
     "€ EUR": Currency("euro", "euros", "cent", "cents"),
     "¥ ￥ JPY": Currency("yen", "yen"),
     "CN¥ CNY RMB": Currency("yuan", "yuan"),
-    "₹ INR Rs Rs.": Currency("rupee", "rupees", "paisa", "paise"),
+    "₹ INR Rs Rs. rs.": Currency("rupee", "rupees", "paisa", "paise"),
     "₩ KRW": Currency("won", "won"),
     "₽ RUB": Currency("ruble", "rubles", "kopek", "kopeks"),
     "R$ BRL": Currency("real", "reais", "centavo", "centavos"),
@@ -114,7 +114,7 @@ def _range(match: Match) -> str:
     low = match[0][: match.start("dash") - match.start()]
     if match["scale"] or not re.search(r"[.,]\d\d\Z", match["amount"]):
         low = number(_amount(match)) + _scale(match["scale"])
-    return f"{low}{match['before'] or ' '}to{match['after'] or ' '}{match['sign']}"
+    return low + between(match, "to") + match["sign"]
 
 
 _START = r"(?:(?<![A-Za-z])|(?![A-Za-z]))"
@@ -123,7 +123,7 @@ read_money = Rules(
     Rule(rf"({SIGN})[-−](?=\d)(?<![A-Za-z]-)", r"minus \1"),
     Rule(
         rf"{_START}(?P<sign>{SIGN}){_AMOUNT}"
-        r"(?P<dash>(?P<before>\s?)[-–—](?P<after>\s?))(?P=sign)?(?=\d)(?![\d.]+%)",
+        rf"(?P<dash>{DASH})(?P=sign)?(?=\d)(?![\d.]+%)",
         _range,
     ),
     Rule(

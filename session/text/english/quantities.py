@@ -3,9 +3,10 @@
 import re
 import unicodedata
 
-from ..slots import Match, Rule, Rules, apart, followed, preceded
-from .dates import MONTH
-from .measures import PLURAL_NOUN
+from ..slots import Match, Rule, Rules, apart, between, followed, preceded
+from .abbreviations import STREET
+from .calendar import MONTH
+from .measures import COUNTED, PLURAL_NOUN, UNIT
 from .money import SIGN
 from .numbers import NUMBER, cardinal, digits, fraction, number, ordinal, pair, plural, year
 
@@ -17,13 +18,14 @@ _YEAR_CUE = re.compile(
     rf"(?:(?i:\b(?:in|since|until|by|year|circa|AD|the|before|after|between|during))|{MONTH}(?:\s[a-z-]+)?,?)\s\Z"
 )
 _COUNT_CUE = re.compile(r"(?i)\b(?:plus|minus|times|equals|divided by|total|than|exactly)\s\Z")
-_COUNTED = re.compile(
-    r"\s(?:people|men|women|children|feet|plus|minus|divided|equals|times|years|days|hours|miles"
-    r"|dollars|euros|pounds|words|pages|points|steps|calories|users|items)\b"
-)
-_SECONDS = re.compile(r"[0-5]\d\b")
+_OPERATOR = re.compile(r"\s(?:plus|minus|divided|equals)\b")
+_SECONDS = re.compile(r"[0-5]\d(?!\d)")
+_PROPER_FRACTION = re.compile(r"(?:1[/⁄][2-8]|[23][/⁄][3-8]|[57][/⁄]8|\d\d?[/⁄](?:16|32))(?!\d)")
+_MORE_OF_A_SERIAL = re.compile(rf"\d++-(?!{UNIT}\b)[A-Za-z]{{1,2}}\b")
 _ERA = re.compile(r"\s(?:BCE?|AD|CE)\b")
-_STREET = re.compile(r"(?:\s[A-Z]\w*\.?){1,3}\s(?:Street|Avenue|Road|Drive|Boulevard|Lane)\b")
+_STREET = re.compile(
+    rf"(?:\s(?:[A-Z]\w*\.?|\d+[a-z]{{2}}|[a-z-]+(?:st|nd|rd|th))){{1,3}}\s(?:{STREET})\b"
+)
 _LABEL = re.compile(
     r"(?i)\b(?:room|flight(?:\s[A-Z]{2}|\snumber)?|suite|apartment|route|highway|error|gate|port"
     r"|Boeing|[RG]TX)\s\Z"
@@ -41,10 +43,13 @@ def _range(match: Match) -> str | None:
         return f"{low} "
     if match["dash"] == "—" and (match["before"] or len(low) != len(high)):
         return None
-    if len(low) == 4 and low.isdigit() and len(high) in (2, 4) and 1000 < int(low) < 2100:
-        low = year(int(low))
-    link = "and" if preceded(match, _BETWEEN) else "to"
-    return f"{low}{match['before'] or ' '}{link}{match['after'] or ' '}"
+    mixed = match[0] == f"{low}-" and low.isdigit() and followed(match, _PROPER_FRACTION)  # 1-1/2
+    if mixed or followed(match, _MORE_OF_A_SERIAL):
+        return None
+    if len(low) == 4 and low.isdecimal():
+        years = len(high) in (2, 4) and not COUNTED.match(match.string, match.end("high"))
+        low = year(int(low)) if years and 1000 < int(low) < 2100 else number(low)
+    return low + between(match, "and" if preceded(match, _BETWEEN) else "to")
 
 
 def _mixed(match: Match) -> str | None:
@@ -81,7 +86,7 @@ def _is_year(match: Match) -> bool:
     value = int(match[0])
     if preceded(match, _YEAR_CUE) or followed(match, _ERA):
         return value < 2200
-    if followed(match, _COUNTED) or preceded(match, _COUNT_CUE):
+    if followed(match, COUNTED) or followed(match, _OPERATOR) or preceded(match, _COUNT_CUE):
         return False
     # "1250 soldiers" is a count, but "2023 models" is a year.
     return 1900 < value < 2050 or (1100 <= value < 2100 and not followed(match, PLURAL_NOUN))
@@ -121,7 +126,7 @@ read_signs = Rules(
 read_ranges = Rules(
     "[-–—]",
     Rule(
-        r"(?<![\w.,/-])(?P<low>\d[\d.,/⁄]*+(?:%|°[CF]?|st|nd|rd|th|[a-zK]{1,2})?)"
+        rf"(?<![\w.,/-])(?P<low>\d[\d.,/⁄]*+(?:{UNIT}|st|nd|rd|th|[kKMBxp])?)"
         r"(?P<before>\s?)(?P<dash>[-–—])(?P<after>\s?)(?=(?P<high>\d++)(?!-\d))",
         _range,
     ),
@@ -131,6 +136,7 @@ read_quantities = Rules(
     r"\d",
     Rule(r"(?<![\w.,/])(\d{1,3})([\s-])(\d\d?)[/⁄](\d\d?)(?![\w/])", _mixed),
     Rule(rf"(?<![\w/])({NUMBER})([/⁄])({NUMBER})((?:th|rd)s?)?(?![\w/])", _slashed),
+    Rule(r"(?<=\d)/(?=\w)(?![A-Za-z]{2})|(?<=[A-Za-z])/(?=\d)", " slash "),
     Rule(r"(?<=\d):(?=\d)", lambda match: " " if followed(match, _SECONDS) else " to "),
     Rule(
         r"(?<![\d.])(\d{1,3}(?:,\d{3}){1,3}|\d{1,12})(?:st|nd|rd|th|ST|ND|RD|TH)(s?)\b",

@@ -1,47 +1,48 @@
 """The English rules, in order: the more particular a pattern, the sooner it claims its text."""
 
-from collections.abc import Callable
-
 from ..slots import Rules
 from .abbreviations import read_abbreviations
 from .addresses import read_addresses
-from .dates import date_rules, read_times
-from .identifiers import read_identifiers
-from .measures import read_measures, read_rates
+from .calendar import read_months, read_weekdays
+from .dates import date_rules
+from .identifiers import read_identifiers, read_versions
+from .measures import read_measures, read_rates, read_units
 from .money import read_money
 from .quantities import join_thousands, read_quantities, read_ranges, read_signs, unpack_fractions
 from .roman import read_roman_numerals
-from .symbols import read_operators, read_symbols
+from .symbols import keypad_rules, read_operators, read_symbols
+from .times import read_times
 
 
-def _rules(*, day_first: bool) -> Rules:
+def _rules(*, american: bool) -> Rules:
     return Rules(
         r"\S",
         read_addresses,
+        read_weekdays,
+        read_months,
         read_abbreviations,
         read_roman_numerals,
         unpack_fractions,
-        Rules(r"\d", date_rules(day_first=day_first), read_times),
+        date_rules(day_first=not american),
+        read_times,
+        keypad_rules("pound" if american else "hash"),
+        read_identifiers,
         read_operators,
         Rules(
             r"\d",
             join_thousands,
             read_signs,
             read_money,
-            read_identifiers,
+            read_versions,
             read_ranges,
             read_measures,
-            read_quantities,
         ),
+        read_units,
+        read_quantities,
         read_rates,
         read_symbols,
     )
 
 
-_MONTH_FIRST, _DAY_FIRST = _rules(day_first=False), _rules(day_first=True)
-
-
-def english_rules(language: str | None) -> Callable[[str], str]:
-    """The rules for a voice. 03/04/2031 is in March for "en" and "en-US", elsewhere in April."""
-    region = (language or "")[3:5].upper()
-    return _MONTH_FIRST if region in ("", "US") else _DAY_FIRST
+# In America 03/04/2031 is in March and # is the pound key.
+AMERICAN, INTERNATIONAL = _rules(american=True), _rules(american=False)

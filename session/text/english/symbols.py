@@ -3,7 +3,8 @@
 import re
 import unicodedata
 
-from ..slots import Match, Rule, Rules, followed, preceded
+from ..slots import Match, Rule, Rules, apart, between, followed, preceded, word_before
+from .numbers import cardinal, digits
 
 _NAMES = {
     "&": "and",
@@ -38,12 +39,37 @@ _NAMES = {
     "§§": "sections",
     "¶": "paragraph",
     "№": "number",
+    "<": "less than",
+    ">": "greater than",
+    "~": "tilde",
+    "^": "caret",
+    "*": "star",
+    "★": "stars",
+    "$": "dollar",
+    "€": "euro",
+    "£": "pound",
+    "©": "copyright",
+    "♯": "sharp",
+    "♭": "flat",
+    "⌘": "command",
+    "⌥": "option",
+    "⇧": "shift",
+}
+# What each character is called when a word is spelled.
+SPELLING = {
+    **{sign: name for sign, name in _NAMES.items() if len(sign) == 1},
+    **{str(digit): cardinal(digit) for digit in range(10)},
+    **{".": "dot", "/": "slash", "-": "dash", "_": "underscore", ":": "colon", "#": "hash"},
+    **{"\\": "backslash", "!": "exclamation mark", "?": "question mark", "'": "apostrophe"},
 }
 _NAMED = "|".join(map(re.escape, sorted(_NAMES, key=len, reverse=True)))
 _SUPERSCRIPTS = "⁰¹²³⁴⁵⁶⁷⁸⁹"
 # An operand is a number, a bracket or a lone letter, as in "x" and "2x".
 _LEFT = r"(?:(?<=[\d)%²³])|(?<=[\W\d][A-Za-z])(?<!['’].)|(?<=^[A-Za-z]))"
 _RIGHT = r"(?=[$£€(√π-]?\.?\d|\(|[A-Za-z]\b(?!['’]))"
+_KEYPAD = re.compile(r"(?i)\b(?:press|dial|hit|tap|enter|key|type|keypad)(?:e?s|ed|ing)?\b[^.]*\Z")
+_SERVICE = re.compile(r"\*[\d*#]*\d#?|\d+#")
+_KEY = re.compile(r"\s(?:key|button|sign|symbol)\b")
 _CLOSING = re.compile(r"[.,;:!?)\"”](?!\w)")
 _RESULT = re.compile(
     r"(?:[\d\s.()+*/^×÷-]|\b[a-z]\b|(?<=\d)[a-z]\b){1,32}(?:=|\bequals\b|\bis\s\d)"
@@ -55,15 +81,11 @@ def _in_equation(match: Match) -> bool:
     return followed(match, _RESULT) or preceded(match, _QUESTION)
 
 
-def _between(match: Match, said: str) -> str:
-    return f"{match['before'] or ' '}{said}{match['after'] or ' '}"
-
-
 def _operator(sign: str, said: str, only_in_equations: bool = False) -> Rule:
     def say(match: Match) -> str | None:
         if only_in_equations and not _in_equation(match):
             return None
-        return _between(match, said)
+        return between(match, said)
 
     return Rule(rf"{_LEFT}(?P<before>\s?)(?:{sign})(?P<after>\s?){_RIGHT}", say)
 
@@ -73,8 +95,14 @@ def _power(match: Match) -> str:
     return {"2": " squared", "3": " cubed"}.get(exponent, f" to the power of {exponent}")
 
 
+def _superscript(written: str) -> str:
+    return {"²": "squared", "³": "cubed"}.get(written) or digits(
+        unicodedata.normalize("NFKC", written)
+    )
+
+
 def _cross(match: Match) -> str:
-    return _between(match, "times" if _in_equation(match) else "by")
+    return between(match, "times" if _in_equation(match) else "by")
 
 
 def _multiple(match: Match) -> str | None:
@@ -86,10 +114,35 @@ def _colour(match: Match) -> str:
 
 
 def _named(match: Match) -> str:
-    if match[0] in ("->", "=>", "→") and not match.string[: match.start()].strip():
+    if match[0] in ("->", "=>", "→") and not word_before(match):
         return ""  # a bullet
     closed = followed(match, _CLOSING)
     return f" {_NAMES[match[0]]}{'' if closed else ' '}"
+
+
+def keypad_rules(hash_name: str) -> Rules:
+    """The keys of a telephone, as in *67, 1234# and "press #", then all else that # may mean."""
+
+    def keys(match: Match) -> str | None:
+        product = match[0][0].isdigit() and match[0][-1].isdigit()
+        pressed = preceded(match, _KEYPAD) or followed(match, _KEY)
+        if product or not (pressed or _SERVICE.fullmatch(match[0])):
+            return None
+        names = {"*": "star", "#": hash_name}
+        return " ".join(names.get(key) or digits(key) for key in match[0])
+
+    return Rules(
+        "[*#]",
+        Rule(r"(?<=\b[A-G])#(?!\w)", " sharp"),
+        Rule(r"(?<!\w)#(?=[A-Fa-f]*\d)([\dA-Fa-f]{6})\b(?<!\d{6})", _colour),
+        Rule(r"(?<![\w#*])#(?=\d++(?![#*])|[A-Z]+-?\d)", "number "),
+        Rule(r"(?<![\w*#.,$])(?=\d*+[*#])[\d*#]++(?!\w|[.,]\d|\sof\b)", keys),
+        Rule(
+            r"(?<=\w\s)#(?=\s\d|:|\sis\b)|#(?=\sof\b)|(?<=\w)#(?=\d)", lambda m: apart(m, "number")
+        ),
+        Rule(r"(?<![\w#])#(?=[A-Za-z]{2})", "hashtag "),
+        Rule(r"#+", lambda match: apart(match, "hash")),
+    )
 
 
 # These need the digits on either side, so they come before numbers are spelled out.
@@ -111,26 +164,29 @@ read_operators = Rules(
     _operator(r"(?<=\d\s)/|(?<=\d)/(?=\d+\s?=)", "divided by"),
     Rule(r"(?<=\d)(?<!\b0)(?P<before>\s?)(?:x|×(?=\d))(?P<after>\s?)(?=\d)", _cross),
     Rule(r"(\d\s?(?:[cm]?m|in|ft)\s)[x×](?=\s\d)", r"\1by"),
-    Rule(r"(?<![-=<>])<(?=\s?[$£€]?\d)", " less than "),
+    Rule(r"(?<=\w\s)\*(?=\s\w)", "times"),
+    Rule(r"(?:(?<=\bI\s)|(?<=\b[Ww]e\s))<3\b", "love"),
     Rule(r"(?<![-=<>])>(?=\s?[$£€]?\d)", " more than "),
-    Rule(r"(?<=\d)~(?=\d)", " to "),
+    Rule(r"(?<=\d)(?P<before>\s?)~(?P<after>(?P=before))(?=\d)", lambda m: between(m, "to")),
     Rule(r"\b([Aa]bout|[Aa]round|[Rr]oughly|[Aa]pproximately)(\s)~(?=\s?[$£€]?\d)", r"\1\2"),
-    Rule(r"~(?=\s?[$£€]?\d)", "about "),
-    Rule(r"(?<=\b[A-G])#(?!\w)", " sharp"),
-    Rule(r"(?<!\w)#(?=[A-Fa-f]*\d)([\dA-Fa-f]{6})\b(?<!\d{6})", _colour),
-    Rule(r"(?<!\w)#(?=\d+\b|\sof\b)", "number "),
-    Rule(r"(?<![\w#])#(?=[A-Za-z]{2})", "hashtag "),
+    Rule(r"~(?=\s?[-$£€]?\.?\d)|(?<!\S)~(?=[a-z])", lambda match: apart(match, "about") + " "),
+    Rule(r"(?<=[a-z!])~+(?![\w/])", ""),  # a flourish
 )
 
 read_symbols = Rules(
     r"[^\w\s.,'\"!?;:()-]|[π¹²³⁰-⁹]|[A-D]-|\(s\)",
-    Rule(f"[{_SUPERSCRIPTS}]+", ""),  # footnote marks
-    Rule(r"={4,}|\+{3,}", " "),
-    Rule(r"&&", "&"),
+    Rule(rf"(?<=[^\W\d]{{4}})[{_SUPERSCRIPTS}]+|(?<=[.,;:])[{_SUPERSCRIPTS}]+", ""),  # footnotes
+    Rule(f"[{_SUPERSCRIPTS}]+", lambda match: apart(match, _superscript(match[0]))),
+    Rule(r"={4,}|[+<>~^]{3,}", " "),  # a rule across the page
+    Rule(r"([^\w\s.,!?-]|π)\1{3,}|(&)&", r"\1\2"),
+    Rule(r"(?<!-)-{2,}>", "->"),
+    Rule(r"(?<=\S)(\s?)\|(?!\|)", r",\1 "),
+    Rule(r"\|\|", " or "),
     Rule(r"\b([A-Z])([A-Z])&(?=[A-Z]\b)", r"\1-\2 and "),  # AT&T is not "at and T"
     Rule(r"(?<![\w-])([A-D])-(?=[.,;!?)]|\s(?:in|on|for|average)\b|\Z)", r"\1 minus"),
     Rule(r"(?<=\w)(\s)[>›»](?=\s[A-Z])", r",\1"),  # a path through menus
     Rule(_NAMED, _named),
-    Rule(r"(?<=\w)/(?=\w)|(?<=\s)/(?=\s)", " "),
+    Rule(r"(?<=\w)/(?=\w)", " "),
+    Rule(r"(?<!\S)/(?!\S)", "slash"),
     Rule(r"(?<=\w)\(s\)", "s"),
 )

@@ -46,8 +46,8 @@ def test_html_tags_are_no_part_of_a_word():
     assert reading.words == (("Hello", 0, 1), ("BC12", 1, 5), ("you!", 5, 6))
 
 
-def test_other_languages_keep_their_numbers():
-    assert spoken("**Es** kostet 18,40 € und 2 < 5.", "de") == "Es kostet 18,40 € und 2 < 5."
+def test_a_language_without_rules_keeps_its_numbers_and_signs():
+    assert spoken("**Het** kost ~18,40 € en 2 < 5 > 3.", "nl") == "Het kost ~18,40 € en 2 < 5 > 3."
 
 
 @pytest.mark.parametrize(

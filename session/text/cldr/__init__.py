@@ -1,0 +1,1 @@
+"""Languages other than English, read from Unicode CLDR data."""

@@ -1,0 +1,132 @@
+"""The little that CLDR does not say about a language. An entry here adds the language."""
+
+from dataclasses import dataclass, field
+
+SIGNS = ("+", "−", "×", "÷", "=", "<", ">", "~", "&", "±", "@")
+
+
+@dataclass(frozen=True, slots=True)
+class Grammar:
+    """Fields given as raw strings are patterns. A form is the end of a CLDR rule set's name."""
+
+    signs: str  # the names of SIGNS, in order
+    points: tuple[str, str]  # the decimal comma, and the point of regions that write one
+    to: str  # in a range
+    noun: str  # a word that a number before it may be counting
+    cents: str  # "18,40 €"
+    hour: str  # "14:00"
+    minutes: str  # "14:30"
+    clock_word: str  # the written mark of a time
+    feminine: str  # nouns, in lower case
+    scales: str  # the nouns for a million and more
+    hundredths: dict[str, str] = field(default_factory=dict)  # by currency, if they must be named
+    of: str = ""  # between those and a unit
+    elided_of: str = ""  # the same before a vowel
+    year_form: str = "numbering"
+    first_day: str = "numbering"  # the form of a month's first day
+    hour_form: str = "cardinal-feminine"
+    paired_decimals: bool = True  # 3,14 ends in "fourteen"
+    head: int = 0  # which word of a currency's name is the noun
+    ordinal_marks: dict[str, str] = field(default_factory=dict)  # the form after each mark
+    ordinal_leads: dict[str, str] = field(default_factory=dict)  # of "3.", by the words before
+
+
+GRAMMARS = {
+    "de": Grammar(
+        signs="plus,minus,mal,geteilt durch,gleich,kleiner als,größer als,etwa,und,plus minus,at",
+        points=("Komma", "Komma"),
+        paired_decimals=False,
+        to="bis",
+        noun=r"[A-ZÄÖÜ]\w+",
+        cents="{whole} {cents}",
+        hour="{hour} Uhr",
+        minutes="{hour} Uhr {minute}",
+        clock_word=r"Uhr",
+        feminine=r".*(?:[^g]e|ung|heit|keit|schaft|ion|tät|zahl|zeit|nacht|person|mail|tür|frage)",
+        scales=r"Million(?:en)?|Milliarden?|Billion(?:en)?",
+        hour_form="cardinal-masculine",
+        year_form="numbering-year",
+        head=-1,
+        ordinal_leads={
+            r"(?:in|an|auf|bei|mit|nach|seit|von|vor|zu|aus|ab)\sder|[aiv]o?m|zu[mr]|beim|de[mns]"
+            r"|ab|bis|seit|(?:[msd]ein|ihr|unser)e[mnrs]": "ordinal-n",
+            r"der|die|das|ins|jede[rs]?|(?:[msd]?ein|ihr|unser)e": "ordinal",
+        },
+    ),
+    "es": Grammar(
+        signs="más,menos,por,entre,igual a,menor que,mayor que,aproximadamente,y,más menos,arroba",
+        points=("coma", "punto"),
+        to="a",
+        noun=r"(?!(?:para|por|con|del|más|menos|entre|igual|menor|mayor|que|hasta|son|las?|los)\b)"
+        r"[^\W\d]{3,}",
+        cents="{whole} con {cents}",
+        hour="{hour}",
+        minutes="{hour} y {minute}",
+        clock_word=r"h(?:oras|rs)?",
+        feminine=r"(?!(?:día|mapa|idioma|problema|sistema|programa|tema|planeta)s?\Z)"
+        r".*(?:as?|[cs]ión|[cs]iones|dad(?:es)?)|vez|veces|(?:noche|clase|calle|parte|llave)s?"
+        r"|mujer(?:es)?",
+        scales=r"millón|millones|billón|billones",
+        of="de ",
+        ordinal_marks={
+            r"\.?º|[rdtmvn]o\b": "ordinal-masculine",
+            r"\.?ª|[rdtmvn]a\b": "ordinal-feminine",
+            r"\.?(?:er\b|ᵉʳ)": "ordinal-masculine-adjective",
+        },
+    ),
+    "fr": Grammar(
+        signs="plus,moins,fois,divisé par,égale,inférieur à,supérieur à,environ,et,plus ou moins,"
+        "arobase",
+        points=("virgule", "virgule"),
+        to="à",
+        noun=r"[^\W\d]{3,}",
+        cents="{whole} {cents}",
+        hour="{hour} {hours}",
+        minutes="{hour} {hours} {minute}",
+        clock_word=r"h(?:eures?)?",
+        feminine=r"(?:heure|minute|.*seconde|semaine|année|personne|page|nuit|place|chambre|livre"
+        r"|roupie|tonne|.*calorie|.*[ts]ion|.*ette|.*[ae]nce|.*ure|.*té|pièce|étoile|fois)s?",
+        scales=r"millions?|milliards?",
+        of="de ",
+        elided_of="d'",
+        first_day="ordinal-masculine",
+        ordinal_marks={
+            r"(?:er|e|ème|eme|ᵉʳ|ᵉ)\b": "ordinal-masculine",
+            r"(?:re|ère|ere|ʳᵉ)\b": "ordinal-feminine",
+        },
+    ),
+    "it": Grammar(
+        signs="più,meno,per,diviso,uguale a,minore di,maggiore di,circa,e,più o meno,chiocciola",
+        points=("virgola", "virgola"),
+        to="a",
+        noun=r"(?!(?:per|più|meno|diviso|uguale|minore|maggiore|con|che|(?:de|a|da|ne|su)l\w*)\b)"
+        r"[^\W\d]{3,}",
+        cents="{whole} e {cents}",
+        hour="{hour}",
+        minutes="{hour} e {minute}",
+        clock_word=r"h",
+        feminine=r"(?!(?:problema|sistema|programma|tema|chilowattora)\Z).*(?:a|ione|tà)|notte",
+        scales=r"milion[ei]|miliard[oi]",
+        of="di ",
+        first_day="ordinal-masculine",
+        ordinal_marks={r"º|°(?=\s[^\W\d]{3})": "ordinal-masculine", r"ª": "ordinal-feminine"},
+    ),
+    "pt": Grammar(
+        signs="mais,menos,vezes,dividido por,igual a,menor que,maior que,cerca de,e,mais ou menos,"
+        "arroba",
+        points=("vírgula", "vírgula"),
+        to="a",
+        noun=r"(?!(?:para|pel[ao]s?|das?|nas?|vezes\s\d|era|está|fica|agora)\b)[^\W\d]{3,}",
+        cents="{whole} e {cents}",
+        hour="{hour} {hours}",
+        minutes="{hour} {hours} e {minute}",
+        clock_word=r"h(?:oras?)?",
+        feminine=r"(?!(?:dia|mapa|idioma|problema|sistema|tema|planeta|.*grama)s?\Z)"
+        r".*(?:as?|ção|ções|dades?|agem|agens)|vez(?:es)?|(?:noite|parte|chave)s?|mulher(?:es)?",
+        scales=r"[mb]ilh(?:ão|ões)",
+        hundredths={"BRL": "centavo", "USD": "centavo", "EUR": "cêntimo"},
+        of="de ",
+        first_day="ordinal-masculine",
+        ordinal_marks={r"\.?º": "ordinal-masculine", r"\.?ª": "ordinal-feminine"},
+    ),
+}

@@ -1,0 +1,108 @@
+"""A locale's words for numbers, units, currencies and months, from Babel and unicode-rbnf."""
+
+import re
+from decimal import Decimal
+from functools import lru_cache
+
+from babel import Locale, localedata
+from babel.numbers import get_currency_name, get_decimal_symbol, get_territory_currencies
+from babel.units import format_unit
+from unicode_rbnf import RbnfEngine
+
+from .grammars import Grammar
+
+# Past the billions a number is easier to follow digit by digit.
+_MOST_DIGITS = 12
+# International symbols. Each locale adds its own, such as the French "Go".
+_UNITS = {
+    "length": "kilometer=km meter=m centimeter=cm millimeter=mm",
+    "area": "square-kilometer=km² square-meter=m² square-centimeter=cm² hectare=ha",
+    "volume": "cubic-meter=m³ liter=l liter=L centiliter=cl milliliter=ml milliliter=mL",
+    "mass": "kilogram=kg gram=g milligram=mg",
+    "duration": "hour=h minute=min second=s millisecond=ms",
+    "speed": "kilometer-per-hour=km/h meter-per-second=m/s mile-per-hour=mph",
+    "temperature": "celsius=°C celsius=ºC fahrenheit=°F",
+    "angle": "degree=°",
+    "concentr": "percent=% permille=‰",
+    "digital": "kilobyte=kB kilobyte=KB megabyte=MB gigabyte=GB terabyte=TB",
+    "frequency": "hertz=Hz kilohertz=kHz megahertz=MHz gigahertz=GHz",
+    "power": "watt=W kilowatt=kW megawatt=MW",
+    "energy": "kilowatt-hour=kWh kilocalorie=kcal",
+    "electric": "volt=V",
+}
+_CURRENCY_SIGNS = {"€": "EUR", "$": "USD", "£": "GBP", "¥": "JPY", "₹": "INR", "R$": "BRL"}
+_CURRENCY_CODES = "EUR USD GBP CHF JPY CNY INR BRL MXN ARS COP CLP CAD AUD"
+_WRITTEN_WITH_DOLLAR = ("MXN", "ARS", "COP", "CLP", "UYU", "DOP", "CUP", "CAD")
+
+
+class Words:
+    """Takes about 20 ms of CPU time to load."""
+
+    def __init__(self, language: str, region: str, grammar: Grammar) -> None:
+        regional = f"{language}_{region}"
+        self._locale = Locale.parse(
+            regional if region and localedata.exists(regional) else language
+        )
+        spelled = regional if regional in RbnfEngine.get_supported_languages() else language
+        self._engine = RbnfEngine.for_language(spelled)
+        self._grammar = grammar
+        self._feminine = re.compile(grammar.feminine)
+        self.spell = lru_cache(maxsize=1024)(self._spell)
+        self.decimal_mark = get_decimal_symbol(self._locale)
+        self.months = dict(self._locale.months["format"]["wide"])
+        self.date_pattern = self._locale.date_formats["long"].pattern
+        self.units = self._units()
+        self.currencies = self._currencies(region)
+
+    def _spell(self, value: int, form: str = "numbering") -> str:
+        return self._engine.format_number(value, ruleset_names=[f"spellout-{form}"]).text
+
+    def digits(self, written: str) -> str:
+        """Each digit by its name. Other characters are skipped."""
+        return " ".join(self.spell(int(char)) for char in written if char.isdecimal())
+
+    def number(self, whole: str, decimals: str = "", noun: str = "") -> str:
+        """A number, agreeing with the noun that it counts."""
+        if len(whole) > _MOST_DIGITS or (len(whole) > 1 and whole.startswith("0")):
+            said = self.digits(whole)
+        elif noun and not decimals:
+            feminine = self._feminine.fullmatch(noun.split()[0].lower())
+            said = self.spell(int(whole), "cardinal-feminine" if feminine else "cardinal-masculine")
+        else:
+            said = self.spell(int(whole))
+        if not decimals:
+            return said
+        as_number = self._grammar.paired_decimals and len(decimals) == 2 and decimals[0] != "0"
+        rest = self.spell(int(decimals)) if as_number else self.digits(decimals)
+        return f"{said} {self._grammar.points[self.decimal_mark == '.']} {rest}"
+
+    def is_singular(self, whole: str, decimals: str) -> bool:
+        """French says "1,5 mètre", and the others a plural."""
+        amount = Decimal(f"{whole[-_MOST_DIGITS:]}.{decimals[:3]}")
+        return len(whole) == 1 and self._locale.plural_form(amount) == "one"
+
+    def _units(self) -> dict[str, tuple[str, str]]:
+        """The singular and plural for each symbol."""
+        units = {}
+        for kind, listing in _UNITS.items():
+            for name, symbol in (entry.split("=") for entry in listing.split()):
+                unit = f"{kind}-{name}"
+                one, many = (format_unit(n, unit, "long", locale=self._locale) for n in (1, 2))
+                units[symbol] = " ".join(one.split()[1:]), " ".join(many.split()[1:])
+                if kind in ("digital", "duration"):
+                    short = format_unit(2, unit, "short", locale=self._locale).lstrip("2").strip()
+                    units.setdefault(short, units[symbol])
+        return units
+
+    def _currencies(self, region: str) -> dict[str, tuple[str, str, str]]:
+        """The singular, plural and code for each sign. A sign is said without its country."""
+        own = [code for code in get_territory_currencies(region) if code in _WRITTEN_WITH_DOLLAR]
+        codes = {code: code for code in _CURRENCY_CODES.split()} | {"US$": "USD"}
+        signs = _CURRENCY_SIGNS | ({"$": own[0]} if own else {})
+        currencies = {}
+        for written, code in (codes | signs).items():
+            one, many = (get_currency_name(code, n, self._locale) for n in (1, 2))
+            if written in signs:
+                one, many = (re.split(r"[\s-]", name)[self._grammar.head] for name in (one, many))
+            currencies[written] = one, many, code
+        return currencies
