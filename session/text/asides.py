@@ -1,15 +1,21 @@
 """Blocks that a language model writes for itself or its tools, such as ``<think>…</think>``."""
 
-import re
 from dataclasses import dataclass
+
+import regex
+
+from .lexicon import CONNECTIVES
 
 _NAMES = (
     "think|thinking|thoughts?|reasoning|reflection|scratchpad|tool[_-]?calls?|tool_code|tool_use"
     "|tool_(?:response|result|output)s?|function|function_(?:calls?|results?|response)"
+    "|tool|invoke|inner_monologue"
 )
-# A tag in backticks is being talked about, and opens nothing.
-OPENER = rf"(?i)(?<!`)<((?:\w{{1,16}}:)?(?:{_NAMES}))(?:[\s=][^<>]{{0,120}}(?<!/))?>"
-_OPENER = re.compile(OPENER)
+# A tag in backticks, or in mid-sentence as in "the <think> tag", is being talked about.
+_MENTION = rf"(?:`|\b(?:{'|'.join(sorted(CONNECTIVES))}) ['\"“]?)"
+OPENER = regex.compile(
+    rf"(?i)<(?<!{_MENTION}<)((?:\w{{1,16}}:)?(?:{_NAMES}))(?:[\s=][^<>]{{0,120}}(?<!/))?>"
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -21,14 +27,15 @@ class Aside:
 
     def skip(self, text: str) -> tuple[str, "Aside"]:
         """The next part of the text with a space for each block, and where that leaves it."""
-        text, awaited, kept, start = self.tail + text, self.closer, [], 0
+        text, awaited, start = self.tail + text, self.closer, 0
+        kept: list[str] = []
         while True:
             if awaited:
-                end = re.compile(awaited, re.IGNORECASE).search(text, start)
+                end = regex.search(regex.escape(awaited), text, regex.IGNORECASE, start)
                 if not end:
                     return " ".join(kept), Aside(awaited, text[start:][1 - len(awaited) :])
                 start = end.end()
-            opener = _OPENER.search(text, start)
+            opener = OPENER.search(text, start)
             kept.append(text[start : opener.start() if opener else None])
             if not opener:
                 return " ".join(kept), Aside()

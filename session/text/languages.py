@@ -38,7 +38,7 @@ def rules_for(language: str | None) -> LanguageRules:
     """The rules for a tag such as "en-GB" or "pt_BR"."""
     primary = lexicon.primary_language(language)
     subtags = re.split("[-_]", (language or "").upper())[1:]
-    region = next((tag for tag in subtags if len(tag) == 2 or tag == "419"), "")
+    region = next((tag for tag in subtags if re.fullmatch("[A-Z]{2}|419", tag)), "")
     if primary == "en":
         return LanguageRules(AMERICAN if region in ("", "US") else INTERNATIONAL, SPELLING)
     return _from_cldr(primary, region) if primary in GRAMMARS else _LEFT_TO_THE_MODEL

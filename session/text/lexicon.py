@@ -7,8 +7,9 @@ def words(listing: str) -> frozenset[str]:
 
 
 def primary_language(language: str | None) -> str | None:
-    """``"en"`` for ``"en-US"`` or ``"en_GB"``."""
-    return language.replace("_", "-").partition("-")[0].lower() if language else None
+    """``"en"`` for ``"en-US"`` or ``"en_GB"``, and None for a tag that names no one language."""
+    primary = (language or "").replace("_", "-").partition("-")[0].lower()
+    return None if primary in ("", "auto", "mul", "und") else primary
 
 
 # Abbreviations are lower case and lack their last dot. These never end a sentence.
@@ -94,7 +95,8 @@ POINTERS = (
     | LABELS
     | words(
         "be list array vector range interval set index indices value values shape returns return "
-        "gives get prints becomes equals like select enter pick item input output"
+        "gives get prints becomes equals like select enter pick item input output "
+        "numbers digits integers elements lists arrays sequence pair point coordinates sort sum"
     )
 )
 

@@ -53,7 +53,7 @@ _STYLED = re.compile(
 
 
 # Signs that have a plainer twin, which is the one that rules look for.
-_TWINS = str.maketrans("‐‑‒∼∕➕➖➗✖➡➔⟶⇒⭐", "--–~/+−÷×→→→→★")
+_TWINS = str.maketrans("‐‑‒∼∕➕➖➗✖➡➔⟶⇒↔⬆⬇⭐", "--–~/+−÷×→→→→→↑↓★")
 
 
 def visible(text: str) -> str:
@@ -86,7 +86,9 @@ def _entity(match: Match) -> str:
 
 def _citation(match: Match) -> str | None:
     word = word_before(match).lower()
-    return None if word in POINTERS or word[-1:] in "=:" else ""
+    lists = [list(map(int, re.findall(r"\d+", cited))) for cited in match[0].split("]")]
+    ascending = all(numbers == sorted(set(numbers)) for numbers in lists)
+    return "" if ascending and word not in POINTERS and word[-1:] not in "=:" else None
 
 
 def _heart(match: Match) -> str | None:
@@ -99,16 +101,19 @@ def _table_row(match: Match) -> str:
     return re.sub(r"(\s*)\|", r",\1", cells)
 
 
-_CITED = r"(?:\[[1-9]\d{0,2}(?:(?:,\t?|[-–])[1-9]\d?){0,5}\])++"
+_CITED = r"(?:\[[1-9]\d{0,2}(?:(?:[,;]\t?|[-–])[1-9]\d?){0,5}\])++"
 strip_structure = Rules(
     r"[<&\[\]|#>`~*+=_•◦▪‣\\$【]|(?m:^\s*(?:-|\w+\)))|citeturn",
     Rule(rf"{SOURCE_MARK}|(?:file)?cite(?:turn\d+[a-z]+\d+)+|\[(?:cite:[\d,\s]+|doc\d+)\]", ""),
+    Rule(r"(?<=[a-z.])【\d{1,3}】", ""),
     Rules(
         "<",
         Rule(r"(?is)<(script|style)\b[^<>]*>[^<]*</\1>", " "),
         Rule(HTML_TAG, _tag),
-        Rule(r"<\|[\w:-]+\|>", " "),  # another model's control tag
+        Rule(r"<\|/?[\w:-]+\|>", " "),  # another model's control tag
         Rule(r"<((?:https?://|[\w.+-]+@)[^\s<>]+)>", r"\1"),
+        # A wrapper of the reply, where "<your name>" or "List<int>" is a part of it.
+        Rule(r"(?m)(?<!\w)<[a-z_]{3,24}>(?=\w)|^\t?<(?:(?:final_)?answer|response|reply)>", " "),
         Rule(r"<([^\W\d][^<>]{0,60})(?<![\s=-])>(?![\w=])", lambda match: apart(match, match[1])),
     ),
     Rule(r"(?m)^\t?(?:```+|~~~+)[\w+#-]*$", ""),
@@ -148,11 +153,11 @@ def _strip_pictures(text: str) -> str:
     return _EMOJI.sub(" ", text)
 
 
-# Stars that are no emphasis, and are left for the language to read: products and telephone keys.
+# Stars that are no emphasis, and are left for the language to read: products, keys and masks.
 _MEANT_STAR = (
     r"(?<=\d)\*\*(?=\d)|(?<=\b[a-z])\*(?=[a-z]\b)|(?<=[\d)])\*(?=[\d(])"
     r"|(?<=\t)\*(?=[\t.,;?!#])|(?<=\w\t)\*\Z|(?<=[`'\"‘“(])\*(?=[`'\"’”)])"
-    r"|(?<![\w*])\*(?=\d(?![^*]{0,80}[^\s*]\*))"
+    r"|(?<![\w*])\*(?=\d(?![^*]{0,80}[^\s*]\*))|(?<![\w*])(?:\*{4,12}[\t-]?){1,3}(?=\d{4}\b(?!\*))"
 )
 strip_decoration = Rules(
     r"[^\w\s.,'\"!?-]|[_\x80-\U0010ffff]|\.\t\.",

@@ -10,6 +10,7 @@ from . import markup
 from .asides import Aside
 from .boundaries import LINE_BREAKS
 from .languages import is_english, rules_for
+from .lexicon import primary_language
 from .pronunciations import Pronunciations
 from .slots import DIVIDER, Rule, apart, hold, refit, restore
 
@@ -53,7 +54,7 @@ class Reader:
         pronunciations: Pronunciations | None = None,
         tags: re.Pattern[str] | None = None,
     ) -> None:
-        self._guesses = not language
+        self._guesses = not primary_language(language)
         self._rules = rules_for(language)
         self._normalize = normalize
         self._pronunciations = pronunciations
@@ -105,7 +106,8 @@ class Reader:
 
     def _spell_out(self, text: str) -> str:
         lead_in, ending = self._lead_in, _LEAD_IN.match(text)
-        self._lead_in = f"{ending[1]}\t" if ending else ""
+        if text.strip():
+            self._lead_in = f"{ending[1]}\t" if ending else ""
         said = self._rules.read(lead_in + text)
         return DIVIDER.split(said, lead_in.count("\t"))[-1] if lead_in else said
 

@@ -18,7 +18,6 @@ _LINE_MEMORY = 40
 _CLAUSE_MARKS = ",;:—，、；：،؛"
 _MARK = regex.compile(rf"[\p{{Sentence_Terminal}}…{LINE_BREAKS}{_CLAUSE_MARKS}\[<`【]|(?<= )\d")
 _CONTENT = regex.compile(r"[\p{L}\p{N}]")
-_ASIDE = regex.compile(OPENER)
 _CLOSING_TAG = regex.compile(r"</[\w:-]{1,40}>")
 _LINK_TARGET = regex.compile(r"\((?:[^()\n]|\([^()\n]*\))*\)")
 _BRACKETS = regex.compile(r"\[[^\[\]]{0,120}\]")
@@ -177,7 +176,7 @@ class Segmenter:
         mark = window.text[index]
         if self._aside.closer and mark in _SPANS:
             return self._judge_in_aside(window, index)
-        if mark == "<" and (opener := self._span(window, index, (_ASIDE,))):
+        if mark == "<" and (opener := self._span(window, index, (OPENER,))):
             # An aside has segments of its own, so what comes before it is spoken at once.
             self._spans.append(range(index + 1, opener.end()))
             return index if has_words else opener.end(), True

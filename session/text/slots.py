@@ -99,6 +99,12 @@ def followed(match: Match, pattern: re.Pattern[str]) -> bool:
     return bool(pattern.match(match.string, match.end()))
 
 
+def near(match: Match, pattern: re.Pattern[str]) -> bool:
+    """Whether ``pattern`` occurs a few words before or after the match."""
+    start, end = max(match.start() - _CONTEXT, 0), match.end() + _CONTEXT
+    return bool(pattern.search(match.string, start, end))
+
+
 def full_stop(match: Match) -> str:
     """The dot that closed an abbreviation, if it closes the segment too."""
     return "." if match[0].endswith(".") and followed(match, _NOTHING_MORE) else ""

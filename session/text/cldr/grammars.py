@@ -10,18 +10,21 @@ class Grammar:
     """Fields given as raw strings are patterns. A form is the end of a CLDR rule set's name."""
 
     signs: str  # the names of SIGNS, in order
+    bounds: tuple[str, str]  # "<" and ">" with nothing on their left
     points: tuple[str, str]  # the decimal comma, and the point of regions that write one
     to: str  # in a range
     noun: str  # a word that a number before it may be counting
     cents: str  # "18,40 €"
+    hundredths: dict[str, str]  # singular and plural, by currency
     hour: str  # "14:00"
     minutes: str  # "14:30"
     clock_word: str  # the written mark of a time
     feminine: str  # nouns, in lower case
     scales: str  # the nouns for a million and more
-    hundredths: dict[str, str] = field(default_factory=dict)  # by currency, if they must be named
     of: str = ""  # between those and a unit
     elided_of: str = ""  # the same before a vowel
+    clock_lead: str = "(?!)"  # words after which "9.30" is a time
+    dative_lead: str = "(?!)"  # words after which "1" is declined
     year_form: str = "numbering"
     first_day: str = "numbering"  # the form of a month's first day
     hour_form: str = "cardinal-feminine"
@@ -34,17 +37,20 @@ class Grammar:
 GRAMMARS = {
     "de": Grammar(
         signs="plus,minus,mal,geteilt durch,gleich,kleiner als,größer als,etwa,und,plus minus,at",
+        bounds=("weniger als", "mehr als"),
         points=("Komma", "Komma"),
         paired_decimals=False,
         to="bis",
         noun=r"[A-ZÄÖÜ]\w+",
         cents="{whole} {cents}",
+        hundredths={"EUR": "Cent Cent", "USD": "Cent Cent", "CHF": "Rappen Rappen"},
         hour="{hour} Uhr",
         minutes="{hour} Uhr {minute}",
         clock_word=r"Uhr",
         feminine=r".*(?:[^g]e|ung|heit|keit|schaft|ion|tät|zahl|zeit|nacht|person|mail|tür|frage)",
         scales=r"Million(?:en)?|Milliarden?|Billion(?:en)?",
         hour_form="cardinal-masculine",
+        dative_lead=r"in|mit|nach|seit|vo[nr]|zu|bei|aus|ab",
         year_form="numbering-year",
         head=-1,
         ordinal_leads={
@@ -55,17 +61,20 @@ GRAMMARS = {
     ),
     "es": Grammar(
         signs="más,menos,por,entre,igual a,menor que,mayor que,aproximadamente,y,más menos,arroba",
+        bounds=("menos de", "más de"),
         points=("coma", "punto"),
         to="a",
         noun=r"(?!(?:para|por|con|del|más|menos|entre|igual|menor|mayor|que|hasta|son|las?|los)\b)"
         r"[^\W\d]{3,}",
         cents="{whole} con {cents}",
+        hundredths={"EUR": "céntimo céntimos"}
+        | dict.fromkeys(("USD", "MXN", "ARS", "COP"), "centavo centavos"),
         hour="{hour}",
         minutes="{hour} y {minute}",
         clock_word=r"h(?:oras|rs)?",
         feminine=r"(?!(?:día|mapa|idioma|problema|sistema|programa|tema|planeta)s?\Z)"
         r".*(?:as?|[cs]ión|[cs]iones|dad(?:es)?)|vez|veces|(?:noche|clase|calle|parte|llave)s?"
-        r"|mujer(?:es)?",
+        r"|mujer(?:es)?|(?:mano|foto|moto|tarde)s?|imagen|imágenes",
         scales=r"millón|millones|billón|billones",
         of="de ",
         ordinal_marks={
@@ -77,15 +86,19 @@ GRAMMARS = {
     "fr": Grammar(
         signs="plus,moins,fois,divisé par,égale,inférieur à,supérieur à,environ,et,plus ou moins,"
         "arobase",
+        bounds=("moins de", "plus de"),
         points=("virgule", "virgule"),
         to="à",
         noun=r"[^\W\d]{3,}",
         cents="{whole} {cents}",
+        hundredths=dict.fromkeys(("EUR", "CHF"), "centime centimes")
+        | dict.fromkeys(("USD", "CAD"), "cent cents"),
         hour="{hour} {hours}",
         minutes="{hour} {hours} {minute}",
         clock_word=r"h(?:eures?)?",
         feminine=r"(?:heure|minute|.*seconde|semaine|année|personne|page|nuit|place|chambre|livre"
-        r"|roupie|tonne|.*calorie|.*[ts]ion|.*ette|.*[ae]nce|.*ure|.*té|pièce|étoile|fois)s?",
+        r"|roupie|tonne|.*calorie|.*[ts]ion|.*ette|.*[ae]nce|.*ure|.*ité|pièce|étoile|fois"
+        r"|.*aison|.*ée(?<!musée)(?<!lycée)|.*[ie]lle|.*nde(?<!monde)|table|carte|tasse|boîte)s?",
         scales=r"millions?|milliards?",
         of="de ",
         elided_of="d'",
@@ -97,14 +110,17 @@ GRAMMARS = {
     ),
     "it": Grammar(
         signs="più,meno,per,diviso,uguale a,minore di,maggiore di,circa,e,più o meno,chiocciola",
+        bounds=("meno di", "più di"),
         points=("virgola", "virgola"),
         to="a",
         noun=r"(?!(?:per|più|meno|diviso|uguale|minore|maggiore|con|che|(?:de|a|da|ne|su)l\w*)\b)"
         r"[^\W\d]{3,}",
         cents="{whole} e {cents}",
+        hundredths=dict.fromkeys(("EUR", "USD", "CHF"), "centesimo centesimi"),
         hour="{hour}",
         minutes="{hour} e {minute}",
         clock_word=r"h",
+        clock_lead=r"d?alle|ore|sono\sle",
         feminine=r"(?!(?:problema|sistema|programma|tema|chilowattora)\Z).*(?:a|ione|tà)|notte",
         scales=r"milion[ei]|miliard[oi]",
         of="di ",
@@ -114,17 +130,18 @@ GRAMMARS = {
     "pt": Grammar(
         signs="mais,menos,vezes,dividido por,igual a,menor que,maior que,cerca de,e,mais ou menos,"
         "arroba",
+        bounds=("menos de", "mais de"),
         points=("vírgula", "vírgula"),
         to="a",
         noun=r"(?!(?:para|pel[ao]s?|das?|nas?|vezes\s\d|era|está|fica|agora)\b)[^\W\d]{3,}",
-        cents="{whole} e {cents}",
+        cents="{whole} e {named}",
+        hundredths={"EUR": "cêntimo cêntimos"} | dict.fromkeys(("BRL", "USD"), "centavo centavos"),
         hour="{hour} {hours}",
         minutes="{hour} {hours} e {minute}",
         clock_word=r"h(?:oras?)?",
         feminine=r"(?!(?:dia|mapa|idioma|problema|sistema|tema|planeta|.*grama)s?\Z)"
         r".*(?:as?|ção|ções|dades?|agem|agens)|vez(?:es)?|(?:noite|parte|chave)s?|mulher(?:es)?",
         scales=r"[mb]ilh(?:ão|ões)",
-        hundredths={"BRL": "centavo", "USD": "centavo", "EUR": "cêntimo"},
         of="de ",
         first_day="ordinal-masculine",
         ordinal_marks={r"\.?º": "ordinal-masculine", r"\.?ª": "ordinal-feminine"},

@@ -3,9 +3,15 @@
 import re
 from decimal import Decimal
 from functools import lru_cache
+from typing import Literal
 
 from babel import Locale, localedata
-from babel.numbers import get_currency_name, get_decimal_symbol, get_territory_currencies
+from babel.numbers import (
+    format_compact_decimal,
+    get_currency_name,
+    get_decimal_symbol,
+    get_territory_currencies,
+)
 from babel.units import format_unit
 from unicode_rbnf import RbnfEngine
 
@@ -36,7 +42,7 @@ _WRITTEN_WITH_DOLLAR = ("MXN", "ARS", "COP", "CLP", "UYU", "DOP", "CUP", "CAD")
 
 
 class Words:
-    """Takes about 20 ms of CPU time to load."""
+    """The words of one locale. A region that CLDR does not know is ignored."""
 
     def __init__(self, language: str, region: str, grammar: Grammar) -> None:
         regional = f"{language}_{region}"
@@ -51,6 +57,7 @@ class Words:
         self.decimal_mark = get_decimal_symbol(self._locale)
         self.months = dict(self._locale.months["format"]["wide"])
         self.date_pattern = self._locale.date_formats["long"].pattern
+        self.thousand, self.scales = self._scales()
         self.units = self._units()
         self.currencies = self._currencies(region)
 
@@ -61,13 +68,14 @@ class Words:
         """Each digit by its name. Other characters are skipped."""
         return " ".join(self.spell(int(char)) for char in written if char.isdecimal())
 
-    def number(self, whole: str, decimals: str = "", noun: str = "") -> str:
+    def number(self, whole: str, decimals: str = "", noun: str = "", dative: bool = False) -> str:
         """A number, agreeing with the noun that it counts."""
         if len(whole) > _MOST_DIGITS or (len(whole) > 1 and whole.startswith("0")):
             said = self.digits(whole)
         elif noun and not decimals:
             feminine = self._feminine.fullmatch(noun.split()[0].lower())
-            said = self.spell(int(whole), "cardinal-feminine" if feminine else "cardinal-masculine")
+            forms = ("m", "r") if dative and whole == "1" else ("masculine", "feminine")
+            said = self.spell(int(whole), f"cardinal-{forms[bool(feminine)]}")
         else:
             said = self.spell(int(whole))
         if not decimals:
@@ -80,6 +88,19 @@ class Words:
         """French says "1,5 mètre", and the others a plural."""
         amount = Decimal(f"{whole[-_MOST_DIGITS:]}.{decimals[:3]}")
         return len(whole) == 1 and self._locale.plural_form(amount) == "one"
+
+    def _scales(self) -> tuple[str, dict[str, tuple[str, str]]]:
+        """The word for thousands, and the singular and plural for short forms such as "Mio."."""
+
+        def name(value: int, length: Literal["short", "long"]) -> str:
+            written = format_compact_decimal(value, format_type=length, locale=self._locale)
+            return " ".join(written.split()[1:])
+
+        scales = {"M": (name(10**6, "long"), name(2 * 10**6, "long"))}
+        for value in (10**6, 10**9):
+            if len(short := name(2 * value, "short").rstrip(".")) > 1 and " " not in short:
+                scales[short] = name(value, "long"), name(2 * value, "long")
+        return name(2000, "long"), scales
 
     def _units(self) -> dict[str, tuple[str, str]]:
         """The singular and plural for each symbol."""
@@ -105,4 +126,6 @@ class Words:
             if written in signs:
                 one, many = (re.split(r"[\s-]", name)[self._grammar.head] for name in (one, many))
             currencies[written] = one, many, code
+            if written in ("€", "$", "R$"):  # "18,40 Euro"
+                currencies |= dict.fromkeys((one.lower(), many.lower(), many), (one, many, code))
         return currencies

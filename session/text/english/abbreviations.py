@@ -101,7 +101,7 @@ def _initials(match: Match) -> str:
 
 
 read_abbreviations = Rules(
-    rf"\.\s*\S|/|\b(?:{_any_of(_ALWAYS | _TITLES | _STREETS)}|{STREET}|Apt|Ste)\b",
+    rf"\.\s*\S|/|\d\s[NSEW]\b|\b(?:{_any_of(_ALWAYS | _TITLES | _STREETS)}|{STREET}|Apt|Ste)\b",
     _expand(_ALWAYS, r"(?!['’])\.?"),
     _expand(_DOTTED, r"\.(?=\s[a-z]|[,;)])"),
     Rule(
@@ -111,6 +111,7 @@ read_abbreviations = Rules(
     ),
     Rule(rf"\b({_any_of(_TITLES | _STREETS)})\b(?!['’])\.?", _title_or_street),
     Rule(rf"\b((?:{STREET})\s)([NS][EW]?|[EW])\b(?!['’]|\.\w)", lambda m: m[1] + _COMPASS[m[2]]),
+    Rule(r"\b((?:I|US)-\d{1,3}\s)([NSEW])\b(?!['’]|\.\w)", lambda m: m[1] + _COMPASS[m[2]]),
     Rule(r"\b(Apt|Ste)(?=\s#?\d)", lambda match: _BEFORE_NUMBER[match[1].lower()]),
     Rule(rf"(?i)(?<![\w.'’])({_any_of(_BEFORE_NUMBER)})\.(\s?)(?=#?\d)", _before_number),
     Rule(r"(?<=[a-z]\s)v\.(?=\s[A-Z])", "versus"),

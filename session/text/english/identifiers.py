@@ -2,7 +2,7 @@
 
 import re
 
-from ..slots import Match, Rule, Rules, followed, preceded
+from ..slots import Match, Rule, Rules, followed, near, preceded
 from .measures import COUNTED, PLURAL_NOUN
 from .numbers import digits, number, year
 
@@ -25,8 +25,13 @@ _CODE_BEFORE = re.compile(
     r")\s[\"“'‘]?\Z"
 )
 _CODE_AFTER = re.compile(rf"(?i)\s(?:is|as)\s(?:your|the)\s(?:[\w-]+\s){{0,4}}{_CODE}\b")
-# These are enough only for a number that is too long for a year.
-_LONG_CODE_BEFORE = re.compile(rf"(?i)\b(?:{_NUMBERED}|enter|type|text|dial|box)(?:\sis|:)?\s\Z")
+_KEYED = re.compile(r"(?i)\b(?:enter|type|dial|(?:key|punch|type)\sin):?\s[\"“'‘]?\Z")
+# These are enough only for a number that is too long for a year: the first right before it, and
+# the second anywhere near it.
+_LONG_CODE_BEFORE = re.compile(rf"(?i)\b(?:{_NUMBERED}|box)(?:\sis|:)?\s\Z")
+_TOPIC = re.compile(
+    r"(?i)\b(?:(?:pass|post|zip)?code|pin|otp|password|zip|verif\w+|(?:sign|log)[\s-]?in|text)\b"
+)
 _STATES = (
     "AL|AK|AZ|AR|CA|CO|CT|DC|DE|FL|GA|HI|IA|ID|IL|IN|KS|KY|LA|MA|MD|ME|MI|MN|MO|MS|MT|NC|ND|NE|NH|"
     "NJ|NM|NV|NY|OH|OK|OR|PA|RI|SC|SD|TN|TX|UT|VA|VT|WA|WI|WV|WY|"
@@ -56,6 +61,8 @@ def _phone(match: Match) -> str | None:
 def _local_phone(match: Match) -> str | None:
     """555-0142 is a phone number, 500-1000 a range and 120 1500 two numbers."""
     first, gap, last = match.groups()
+    if gap == "." and not preceded(match, _CALL):
+        return None
     likely = gap == "-" and not (first.endswith("0") and last.endswith("0"))
     if last.startswith("0") or ((likely or preceded(match, _CALL)) and not _counts(match)):
         return _groups(match[0])
@@ -70,7 +77,9 @@ def _counts(match: Match) -> bool:
 def _code(match: Match) -> str | None:
     length = sum(map(str.isdecimal, match[0]))
     named = length > 2 and (preceded(match, _CODE_BEFORE) or followed(match, _CODE_AFTER))
-    long = length > 4 and preceded(match, _LONG_CODE_BEFORE)
+    named |= length > 3 and preceded(match, _KEYED)
+    topical = match[0].isdecimal() and near(match, _TOPIC) and not followed(match, PLURAL_NOUN)
+    long = length > 4 and (topical or preceded(match, _LONG_CODE_BEFORE))
     postal = length in (5, 9) and preceded(match, _STATE)
     return _groups(match[0]) if (named or long or postal) and not _counts(match) else None
 
@@ -97,11 +106,12 @@ def _dotted(match: Match) -> str:
 
 
 _START, _END = r"(?<![\w.,$£€+-])", r"(?![\w%]|[-–.,:/]\d)"
-_GAP = r"[\s.–-]"
+_GAP = r"[\s.–—-]"
+_WIDE_GAP = rf"(?:\s[–-]\s|/|{_GAP})"
 read_identifiers = Rules(
     r"\d{3}|\d[-–\s]\d|\+\d|[A-Z]-\d",
     Rule(
-        rf"(\d{{3}}{_GAP}\d{{4}},?)(\s?)(?i:x|ext\.?|extension)(\s?)(\d{{1,6}})\b",
+        rf"(\d{{3}}{_GAP}\d{{4}},?)(\s?)(?i:x|extn?\.?|extension)(\s?)(\d{{1,6}})\b",
         lambda match: f"{match[1]}{match[2] or ' '}extension{match[3] or ' '}{digits(match[4])}",
     ),
     Rule(
@@ -109,13 +119,14 @@ read_identifiers = Rules(
         _phone,
     ),
     Rule(
-        rf"{_START}(?:1{_GAP})?(?:\(\d{{3}}\){_GAP}?|\d{{3}}{_GAP})\d{{3}}{_GAP}\d{{4}}{_END}",
+        rf"{_START}(?:1{_GAP})?(?:\(\d{{3}}\){_GAP}?|\d{{3}}{_WIDE_GAP})"
+        rf"\d{{3}}(?!/){_WIDE_GAP}\d{{4}}{_END}",
         _phone,
     ),
     Rule(rf"{_START}(?<!\d\s)(?<!:)\(?0\d{{1,4}}\)?(?:[\s–-]\d{{2,8}}){{1,4}}{_END}", _phone),
     Rule(rf"{_START}\d{{4}}(?:\s\d{{4}}){{3}}{_END}", _phone),
     Rule(rf"{_START}\d++(?:[-–]\d++){{2,7}}{_END}", _phone),
-    Rule(rf"{_START}(\d{{3}})([\s–-])(\d{{4}}){_END}", _local_phone),
+    Rule(rf"{_START}(\d{{3}})({_GAP})(\d{{4}}){_END}", _local_phone),
     Rule(r"\b1-8([0-8])\1(?=-[A-Z])", lambda match: _groups(match[0]).replace(",", "")),
     Rule(rf"{_START}(?<!\d\s)\d++(?:[ \t–-]\d++){{0,7}}{_END}", _code),
     Rule(
@@ -125,6 +136,11 @@ read_identifiers = Rules(
     Rule(
         r"(?<![\w/-])[A-Z]{1,8}\d{0,8}-\d[A-Za-z\d]*+(?:[-/][A-Za-z\d]++){0,6}(?![.,:]\d)", _serial
     ),
+)
+
+read_masks = Rule(
+    r"(?<![\w*•])(?:[*•xX]{2,12}+[\s-]?){1,3}(\d{4})\b",
+    lambda match: "ending in " * (not preceded(match, _CODE_BEFORE)) + digits(match[1]),
 )
 
 read_versions = Rules(

@@ -112,8 +112,12 @@ def _height(match: Match) -> str:
     return f"{number(match[1])} {feet}{match[2] or ' '}{number(match[3])} {inches}"
 
 
+def _closes_quote(match: Match) -> bool:
+    return match[0].endswith('"') and match.string.count('"', 0, match.start()) % 2 == 1
+
+
 def _inches(match: Match) -> str | None:
-    if match[2] == '"' and match.string.count('"', 0, match.start()) % 2:
+    if _closes_quote(match):
         return None
     describes = followed(match, NOUN) and not followed(match, _DIMENSION)
     if match[2] == '"' and not (followed(match, _DIMENSION) or preceded(match, ARTICLE)):
@@ -121,11 +125,15 @@ def _inches(match: Match) -> str | None:
     return f"{number(match[1])} {'inch' if describes or match[1] == '1' else 'inches'}"
 
 
+def _after_fraction(match: Match) -> str | None:
+    return None if _closes_quote(match) else " inch"
+
+
 def _scaled(match: Match) -> str | None:
     """50k and 3.5M are counts, but a 4K screen, a 401k and seat 7B are not."""
     amount, letter = match[1], match[2]
     sure = letter in ("k", "bn") or "." in amount or followed(match, PLURAL_NOUN)
-    sure |= letter == "M" and not followed(match, NOUN)
+    sure |= followed(match, COUNTED) or (letter == "M" and not followed(match, NOUN))
     if not sure or match[0] in ("4K", "8K", "4k") or amount == "401":
         return None
     return f"{number(amount)} {_SCALES[letter]}"
@@ -151,6 +159,7 @@ read_measures = Rules(
     Rule(r"(?<=\d\d)/(?=\d{2,3}\s?mmHg)", " over "),
     Rule(r"(?<=°)(\d\d?)['′](?:(\d\d?(?:\.\d+)?)[\"″])?", _arc),
     Rule(r"(?<![\w.'])(\d)['′’](\s?)(\d\d?(?:\.\d)?)(?:[\"″”]|''|\b)", _height),
+    Rule(r"(?<=\d[/⁄]\d)[\"″](?=\s[a-z])", _after_fraction),
     Rule(rf"{_ALONE}({NUMBER})([\"″])", _inches),
     Rule(rf"{_ALONE}({NUMBER})(k|K|M|B|bn)\b", _scaled),
     Rule(

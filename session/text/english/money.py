@@ -43,6 +43,9 @@ _BY_SIGNS = {
     "DKK": Currency("Danish krone", "Danish kroner"),
     "PLN zł": Currency("zloty", "zlotys"),
     "ZAR": Currency("rand", "rand", "cent", "cents"),
+    "MYR": Currency("ringgit", "ringgit"),
+    "Rp IDR": Currency("rupiah", "rupiah"),
+    "Ksh KSh KES": Currency("shilling", "shillings"),
     "AED": Currency("dirham", "dirhams"),
     "₺": Currency("lira", "lira"),
     "₪ ILS": Currency("shekel", "shekels"),
@@ -128,7 +131,7 @@ read_money = Rules(
     ),
     Rule(
         rf"{_START}(?P<sign>{SIGN})\s?{_AMOUNT}"
-        r"(?:\s(?P<code>USD|CAD|AUD|NZD|HKD|SGD|MXN|EUR|GBP)\b|\s(?:dollars?|euros?|pounds?)\b)?",
+        r"(?:\s(?P<code>USD|CAD|AUD|NZD|HKD|SGD|MXN|EUR|GBP)\b|\s(?:dollars?|euros?|pounds?)\b|/-)?",
         _money,
     ),
     Rule(rf"{_AMOUNT}\s?(?P<sign>{SIGN})(?<!\.)(?!\w)", _money),

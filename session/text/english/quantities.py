@@ -135,7 +135,7 @@ read_ranges = Rules(
 read_quantities = Rules(
     r"\d",
     Rule(r"(?<![\w.,/])(\d{1,3})([\s-])(\d\d?)[/⁄](\d\d?)(?![\w/])", _mixed),
-    Rule(rf"(?<![\w/])({NUMBER})([/⁄])({NUMBER})((?:th|rd)s?)?(?![\w/])", _slashed),
+    Rule(rf"(?<![\w/])({NUMBER})([/⁄])({NUMBER})((?i:th|rd)s?)?(?![\w/])", _slashed),
     Rule(r"(?<=\d)/(?=\w)(?![A-Za-z]{2})|(?<=[A-Za-z])/(?=\d)", " slash "),
     Rule(r"(?<=\d):(?=\d)", lambda match: " " if followed(match, _SECONDS) else " to "),
     Rule(

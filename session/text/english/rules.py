@@ -5,7 +5,7 @@ from .abbreviations import read_abbreviations
 from .addresses import read_addresses
 from .calendar import read_months, read_weekdays
 from .dates import date_rules
-from .identifiers import read_identifiers, read_versions
+from .identifiers import read_identifiers, read_masks, read_versions
 from .measures import read_measures, read_rates, read_units
 from .money import read_money
 from .quantities import join_thousands, read_quantities, read_ranges, read_signs, unpack_fractions
@@ -25,6 +25,7 @@ def _rules(*, american: bool) -> Rules:
         unpack_fractions,
         date_rules(day_first=not american),
         read_times,
+        read_masks,
         keypad_rules("pound" if american else "hash"),
         read_identifiers,
         read_operators,

@@ -13,10 +13,10 @@ _NAMES = {
     "===": "equals",
     "!=": "is not equal to",
     "≠": "is not equal to",
-    "<=": "is less than or equal to",
-    "≤": "is less than or equal to",
-    ">=": "is greater than or equal to",
-    "≥": "is greater than or equal to",
+    "<=": "less than or equal to",
+    "≤": "less than or equal to",
+    ">=": "greater than or equal to",
+    "≥": "greater than or equal to",
     "≈": "approximately",
     "+/-": "plus or minus",
     "±": "plus or minus",
@@ -30,6 +30,8 @@ _NAMES = {
     "->": "to",
     "=>": "to",
     "→": "to",
+    "↑": "up",
+    "↓": "down",
     "@": "at",
     "%": "percent",
     "°": "degrees",
@@ -147,7 +149,7 @@ def keypad_rules(hash_name: str) -> Rules:
 
 # These need the digits on either side, so they come before numbers are spelled out.
 read_operators = Rules(
-    r"[-*^<>/#~·×⁰-₉¹²³]|\d\s?[xe]",
+    r"[-*^<>≤≥/#~·×⁰-₉¹²³]|\d\s?[xe]",
     Rule(r"(?<=\d)x(?=\s(?:[a-z]{2}|a\b)|[.,!]|\Z)", _multiple),
     Rule(r"(?<![\w.])(\d+(?:\.\d+)?)e\+?(-?\d{1,3})\b", r"\1 times 10^\2"),
     Rule(
@@ -158,6 +160,8 @@ read_operators = Rules(
     Rule("[₀-₉]+", lambda match: unicodedata.normalize("NFKC", match[0])),
     _operator(r"\^", "to the power of"),
     _operator(r"[*·]", "times"),
+    _operator("<=|≤", "is less than or equal to"),
+    _operator(">=|≥", "is greater than or equal to"),
     _operator("<", "is less than"),
     _operator(">", "is greater than"),
     _operator(r"(?<=\s)-(?=\s)|(?<=\d)-(?=\d+\s?[=?])", "minus", only_in_equations=True),

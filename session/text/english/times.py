@@ -8,8 +8,9 @@ from .numbers import cardinal, digits, pair
 _MERIDIEM = r"(?:(?P<gap>\s?)(?P<half>[AaPp])(?:\.\s?[Mm]\b\.?|[Mm]\b))"
 _SECONDS = r"(?::(?P<second>[0-5]\d)(?:\.(?P<part>\d+))?)?"
 _CLOCK = r"\d\d?(?::\d\d|\s?[AaPp]\.?[Mm]\b\.?)"
-_ZONE = r"(?i:UTC|[ECMP][SD]?T|GMT|[BIJ]ST|[CEW]ES?T|AE[SD]T|AK[SD]T|HST|SGT)\b"
+_ZONE = r"(?i:UTC|GMT|[ECMP][SD]?T|[BHIJK]ST|[CEW]ES?T|(?:A[CEKW]|NZ)[SD]T|HKT|SGT|MSK)\b"
 _CLOCK_CUE = re.compile(r"(?i)(?:\b(?:at|by|until|from|to|since|before|after)|\d{4},?)\s\Z")
+_AT = re.compile(r"\b[Aa]t\s\Z")
 _ZONED = re.compile(rf"\s{_ZONE}")
 
 
@@ -40,6 +41,13 @@ def _time(match: Match) -> str | None:
     return said
 
 
+def _military(match: Match) -> str | None:
+    if not (match[1].startswith("0") or preceded(match, _AT)):
+        return None
+    minutes = pair(match[2]) if int(match[2]) else "hundred"
+    return f"{pair(match[1])} {minutes}{match[3] or ' '}hours"
+
+
 def _range(match: Match) -> str:
     return match[1] + between(match, "to")
 
@@ -50,13 +58,15 @@ def _offset(match: Match) -> str:
 
 
 read_times = Rules(
-    r"\d:\d|\d\s?[AaPp]\.?\s?[Mm]|UTC|GMT",
+    r"\d:\d|\d\s?[AaPp]\.?\s?[Mm]|UTC|GMT|\d{4}\s?h",
+    Rule(r"(?<![\w.,])([01]\d|2[0-3])([0-5]\d)(\s?)h(?:ou)?rs\b", _military),
     Rule(r"(:\d\d(?:\.\d+)?)Z\b", r"\1 UTC"),
     Rule(r"(?:(?<=UTC)|(?<=GMT))([-+−])(\d\d?)(?::?([0-5]\d))?(?!\d)", _offset),
     Rule(
         rf"(:\d\d|\d\s?(?i:[ap]\.?m\.?))(?:(\s)((?i:[ecmp]\.[sd]\.t))\b|(\s?)({_ZONE}))",
         lambda m: m[1] + (m[2] or m[4] or " ") + (m[3] or m[5]).replace(".", "").upper(),
     ),
+    Rule(rf"({_CLOCK})(\s?)~(?=\2{_CLOCK})", r"\1\2-"),
     Rule(rf"(?<!\d)({_CLOCK}(?:\s?[AaPp]\.?[Mm]\.?)?){DASH}(?=\d)", _range),
     Rule(rf"(?<![\w.-])(\d\d?){DASH}(?={_CLOCK})", _range),
     Rule(
