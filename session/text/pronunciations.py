@@ -1,6 +1,5 @@
 """A user's own list of how things are said."""
 
-import json
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Self
@@ -8,16 +7,14 @@ from typing import Self
 import regex
 
 from ...errors import BadInputError
-from .files import read_text_file
 from .markup import visible
+from .pronunciation_file import read_pronunciations
 
 # A word, or any other single character. Scripts without spaces match character by character.
 _TOKEN = regex.compile(
     r"(?V1)(?:[[\p{L}\p{M}\p{N}]--[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}]]"
     r"|(?<=\d)[.,](?=\d)|(?<=n)['’](?=t\b))+|\S"
 )
-# A spaced sign is looked for first, so that "E=mc2 = ..." works.
-_ENTRY = regex.compile(r"(?|(.+?)(?:\s+=>?\s+|\t+)(.*)|([^=]+)=(.*))")
 
 
 class Pronunciations:
@@ -44,17 +41,7 @@ class Pronunciations:
 
     @classmethod
     def from_file(cls, path: str | Path) -> Self:
-        """Read a JSON object, or lines of ``written = spoken`` with ``#`` comments."""
-        text = read_text_file(path)
-        if Path(path).suffix.lower() != ".json" and not text.lstrip().startswith("{"):
-            return cls(dict(_entries(text, path)))
-        try:
-            mapping = json.loads(text)
-        except json.JSONDecodeError as error:
-            raise BadInputError(f"{path} is not valid JSON: {error}") from None
-        if not isinstance(mapping, dict):
-            raise BadInputError(f'{path} must hold one JSON object, as in {{"SQL": "sequel"}}')
-        return cls(mapping)
+        return cls(read_pronunciations(path))
 
     def find(self, text: str) -> Iterator[tuple[int, int, str]]:
         """The start, end and pronunciation of each entry in ``text``, from left to right."""
@@ -75,16 +62,3 @@ class Pronunciations:
 
 def _plain(text: str) -> str:
     return " ".join(text.replace("’", "'").split())
-
-
-def _entries(text: str, path: str | Path) -> Iterator[tuple[str, str]]:
-    for number, line in enumerate(text.split("\n"), start=1):
-        entry = line.strip()
-        if not entry or entry == "#" or entry.startswith("# "):
-            continue
-        if parts := _ENTRY.fullmatch(entry):
-            yield parts[1], parts[2]
-        elif not entry.startswith("#"):
-            raise BadInputError(
-                f'{path}, line {number}: expected "written = spoken", got {entry!r}'
-            )

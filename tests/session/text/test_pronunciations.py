@@ -2,6 +2,7 @@ import pytest
 from texts import spoken
 
 from legato.errors import BadInputError
+from legato.session.text.pronunciation_file import read_pronunciations
 from legato.session.text.pronunciations import Pronunciations
 from legato.session.text.reading import Reader, SourceWord
 
@@ -61,6 +62,72 @@ def test_entries_apply_with_normalize_off_and_keep_word_positions():
 def test_files(tmp_path, content, encoding):
     (path := tmp_path / "list").write_bytes(content.encode(encoding))
     assert spoken("Zoë E=mc2", pronunciations=Pronunciations.from_file(path)) == "zo ee energy"
+
+
+def read(tmp_path, content):
+    (path := tmp_path / "list").write_text(content, "utf-8")
+    return read_pronunciations(path)
+
+
+@pytest.mark.parametrize("note", ["", " # as in a = b", "\t#note", "  // note"])
+@pytest.mark.parametrize("marker", ["", "- ", "* ", "1. ", "12)\t", "•\t"])
+def test_a_line_is_read_as_meant(tmp_path, marker, note):
+    for sign in ["=", " = ", "=>", " => ", " =", "= ", " := ", "\t", "\t\t", "\t=\t", " \t "]:
+        for side in ["{}", '"{}"', "'{}'", "“{}”", "`{}`", "**{}**"]:
+            line = marker + side.format("SQL") + sign + side.format("see quel") + note
+            assert read(tmp_path, line) == {"SQL": "see quel"}, line
+
+
+@pytest.mark.parametrize(
+    ("content", "entries"),
+    [
+        ("C# = C sharp # a language", {"C#": "C sharp"}),
+        ("Apt #5 = flat five", {"Apt #5": "flat five"}),
+        ("#1 = number one\n# = hash", {"#1": "number one", "#": "hash"}),
+        ("- = dash\n*\tstar\n>= = at least", {"-": "dash", "*": "star", ">=": "at least"}),
+        ("'em = them\n5\" = five inches", {"'em": "them", '5"': "five inches"}),
+        ('"1. FC" = "a = b # c",', {"1. FC": "a = b # c"}),
+        ('um =\ner = ""', {"um": "", "er": ""}),
+        ("Word\tPronunciation\nSQL\tsequel\t\t", {"SQL": "sequel"}),
+    ],
+)
+def test_signs_can_be_part_of_an_entry(tmp_path, content, entries):
+    assert read(tmp_path, content) == entries
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "SQL\tsequel\tnoun",
+        "SQL = sequel\tnoun",
+        "SQL = sequel = noun",
+        "SQL = sequel | noun",
+        '"SQL" = "sequel" "noun"',
+        "SQL = sequel; nginx = engine X",
+        '"SQL = sequel"',
+        '"SQL = sequel',
+        "SQL = # to do",
+        "SQL == sequel",
+        "SQL: sequel",
+        "= sequel",
+        "- SQL",
+    ],
+)
+def test_a_line_that_is_not_understood_is_named(tmp_path, line):
+    with pytest.raises(BadInputError, match="list, line 3: expected"):
+        read(tmp_path, f"a = b\n\n{line}\n")
+
+
+def test_a_file_of_comments_alone_gives_a_warning(tmp_path, caplog):
+    assert read(tmp_path, "#\n#note\n## a = b\n# ==== Names ====\n// a = b") == {}
+    assert "list has no pronunciations" in caplog.text
+
+
+@pytest.mark.parametrize("content", ["a = b\na = b\na = c", '{"a": "b", "a": "c"}'])
+def test_an_entry_that_is_overridden_is_named(tmp_path, caplog, content):
+    assert read(tmp_path, content) == {"a": "c"}
+    (warning,) = caplog.messages
+    assert warning.endswith("'a' is listed again, so 'b' is unused")
 
 
 @pytest.mark.parametrize(
