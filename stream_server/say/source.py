@@ -11,6 +11,8 @@ from ...errors import BadInputError
 from ...session.text.files import TextDecoder, read_text_file
 from ..threads import on_daemon_thread
 
+# The first read settles a pipe's encoding, so it takes all that is waiting.
+_READ_BYTES = 1 << 20
 _BLOCK = 4096
 # A block ends at a space where it can, so that a wait for the next never splits "3.14".
 _BLOCKS = re.compile(rf".{{1,{_BLOCK}}}(?:\s|\Z)|.{{{_BLOCK}}}", re.DOTALL)
@@ -37,24 +39,24 @@ class Source:
         return cls(read_text_file(path), str(path))
 
     async def __aiter__(self) -> AsyncIterator[str]:
-        async for block in self._blocks():
-            self._ahead += len(block)
-            yield block
-            while self._ahead > _AHEAD_CHARS:
-                self._advanced.clear()
-                await self._advanced.wait()
+        async for text in self._texts():
+            for block in _BLOCKS.findall(text):
+                self._ahead += len(block)
+                yield block
+                while self._ahead > _AHEAD_CHARS:
+                    self._advanced.clear()
+                    await self._advanced.wait()
 
     def advance(self, characters: int) -> None:
         """Note that this much more of the text has been reached."""
         self._ahead -= characters
         self._advanced.set()
 
-    async def _blocks(self) -> AsyncIterator[str]:
+    async def _texts(self) -> AsyncIterator[str]:
         if isinstance(self._content, str):
-            for block in _BLOCKS.finditer(self._content):
-                yield block[0]
+            yield self._content
             return
-        decoder, read = TextDecoder(self.name), partial(self._content.read, _BLOCK)
+        decoder, read = TextDecoder(self.name), partial(self._content.read, _READ_BYTES)
         while data := await on_daemon_thread(read):
             yield decoder.decode(data)
         yield decoder.decode(b"", final=True)
