@@ -22,7 +22,7 @@ log = logging.getLogger(__name__)
 
 def choose_device(name: str = "auto") -> torch.device:
     if name == "auto":
-        return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+        name = "cuda" if torch.cuda.is_available() else "cpu"
     try:
         device = torch.device(name)
         count = torch.get_device_module(device).device_count()
@@ -30,7 +30,21 @@ def choose_device(name: str = "auto") -> torch.device:
         raise BadOptionError("device", f'{name!r} is unknown: use "cpu" or "cuda"') from None
     if (device.index or 0) >= count:
         raise BadOptionError("device", f'torch finds no {name!r} on this machine: use "cpu"')
+    if device.type == "cuda":
+        _try_gpu(device)
     return device
+
+
+def _try_gpu(device: torch.device) -> None:
+    """Torch also lists a card that is full, or older than any that its build has kernels for."""
+    try:
+        torch.ones(1, device=device).item()
+    except RuntimeError as error:
+        cause = str(error).partition("\n")[0]
+        fix = "stop what else uses it" if ran_out(error) else "install a torch built for this card"
+        raise BadOptionError(
+            "device", f'torch cannot run on {device} ({cause:.200}): {fix}, or use "cpu"'
+        ) from None
 
 
 def set_threads(threads: int | None = None) -> int:

@@ -18,7 +18,7 @@ from seeded_higgs import write_v2, write_v3
 from legato.codecs import device
 from legato.codecs.memory import GIB
 from legato.codecs.weights import Weights
-from legato.errors import ModelError
+from legato.errors import BadOptionError, ModelError
 from legato.models.base import Placement
 from legato.models.piper.files import locate
 from legato.models.registry import load_model
@@ -114,6 +114,21 @@ def test_every_gpu_gets_16_bits(card, capability, safe):
     assert choose_dtype(allow_float16(GPU)) == safe
     assert choose_dtype(allow_float16(Placement(GPU.device, torch.float32))) == torch.float32
     assert choose_dtype(allow_float16(CPU)) == torch.float32
+
+
+@pytest.mark.parametrize(
+    ("cause", "fix"),
+    [("no kernel image is available", "install a torch built"), ("out of memory", "stop what")],
+)
+def test_a_gpu_that_torch_cannot_run_on_is_one_line(monkeypatch, cause, fix):
+    def fail(*_, **__):
+        raise RuntimeError(f"CUDA error: {cause}\nFor debugging consider passing")
+
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: 1)
+    monkeypatch.setattr(torch, "ones", fail)
+    with pytest.raises(BadOptionError, match=rf'\(CUDA error: {cause}\): {fix}.*"cpu"$'):
+        device.choose_device()
 
 
 def no_compiler(_):
