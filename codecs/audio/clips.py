@@ -23,6 +23,8 @@ _DECODE_SECONDS = 20.0
 _MIN_RATE, _MAX_RATE, _MAX_CHANNELS = 4_000, 192_000, 8
 # A recording that was stopped abruptly ends in a broken packet.
 _BROKEN_PACKETS = 2
+# A damaged header can make each sample a packet. Opus, with the shortest real ones, has 400.
+_PACKETS_PER_SECOND = 1_000
 # Sound is a quarter of a second over -70 dBFS. Speech that peaks at -50 dBFS has that.
 _WINDOW_SECONDS, _SOUND_WINDOWS, _SOUND_RMS = 0.025, 10, 10 ** (-70 / 20)
 
@@ -74,12 +76,13 @@ def _frames(file: InputContainer) -> Iterator[av.AudioFrame]:
     stream = _audio_track(file)
     deadline = time.monotonic() + _DECODE_SECONDS
     seconds, broken = 0.0, 0
-    for packet in file.demux(stream):
+    for count, packet in enumerate(file.demux(stream)):
         try:
             frames = stream.decode(packet)
         except av.InvalidDataError:
             frames, broken = [], broken + 1
-        if broken > _BROKEN_PACKETS or time.monotonic() > deadline:
+        splintered = count > _PACKETS_PER_SECOND * (seconds + 1)
+        if broken > _BROKEN_PACKETS or splintered or time.monotonic() > deadline:
             raise BadInputError(f"the clip is damaged; export it again as {_FORMATS}")
         for frame in frames:
             _check_layout(frame.sample_rate, frame.layout.nb_channels)

@@ -18,7 +18,7 @@ from typing import Any
 import numpy as np
 import safetensors.numpy
 from numpy.typing import NDArray
-from pydantic import BaseModel, ConfigDict, PositiveInt, ValidationError
+from pydantic import BaseModel, ConfigDict, Field
 from safetensors import SafetensorError, safe_open
 
 from ...codecs.audio.pcm import Samples
@@ -39,9 +39,9 @@ class About(BaseModel):
 
     name: str
     transcript: str | None
-    sample_rate: PositiveInt
-    seconds: float
-    rms: float
+    sample_rate: int = Field(ge=8_000, le=192_000)
+    seconds: float = Field(gt=0, le=3_600)
+    rms: float = Field(ge=0, le=1)
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -69,7 +69,9 @@ def read(path: Path) -> VoiceFile:
             raise _damaged()
         audio = tensors.pop("audio")
         codes = {name.removeprefix(_CODES): codes for name, codes in tensors.items()}
-        return VoiceFile(About.model_validate_json(metadata["voice"]), audio, codes)
+        voice = VoiceFile(About.model_validate_json(metadata["voice"]), audio, codes)
+        _check_tensors(voice)
+        return voice
 
 
 def write(path: Path, voice: VoiceFile) -> None:
@@ -108,7 +110,8 @@ def _opened(path: Path) -> Iterator[Any]:
         with safe_open(path, "numpy") as file:  # type: ignore[no-untyped-call, unused-ignore]
             _check_version(file.metadata() or {})
             yield file
-    except (SafetensorError, ValidationError, KeyError, TypeError) as error:
+    # pydantic raises a ValueError, and numpy any of the last three for a type or shape it lacks.
+    except (SafetensorError, KeyError, TypeError, ValueError, AttributeError) as error:
         raise _damaged() from error
     except OSError as error:
         raise UnreadableVoiceError(
@@ -124,6 +127,16 @@ def _check_version(metadata: Mapping[str, str]) -> None:
             f"it has format version {metadata['version']!r:.20} and this release reads "
             f"version {_VERSION}; upgrade Legato"
         )
+
+
+def _check_tensors(voice: VoiceFile) -> None:
+    """A checksum does not show that whatever wrote the file kept to the format."""
+    samples = max(round(voice.description.seconds * voice.description.sample_rate), 1)
+    if voice.audio.dtype != np.float32 or voice.audio.shape != (samples,):
+        raise _damaged()
+    for codes in voice.codes.values():
+        if codes.dtype != np.int32 or codes.ndim != 2 or not codes.size:
+            raise _damaged()
 
 
 def _damaged() -> UnreadableVoiceError:

@@ -1,4 +1,5 @@
 import os
+import random
 import shutil
 import subprocess
 import sys
@@ -6,6 +7,7 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import fuzz_voices
 import numpy as np
 import pytest
 import safetensors.numpy
@@ -244,6 +246,11 @@ def test_a_flipped_bit_never_reaches_a_model(store):
     path.write_bytes(path.read_bytes()[:-1] + b"\x40")
     with pytest.raises(UnknownVoiceError, match="damaged"):
         store.prepare("ada", LevelCloner())
+
+
+def test_a_damaged_file_is_read_or_refused_and_nothing_else(tmp_path):
+    outcomes = {fuzz_voices.attempt(random.Random(seed), tmp_path) for seed in range(400)}
+    assert outcomes == {"read", "refused"}
 
 
 def test_a_full_disk_leaves_nothing_behind_and_old_voices_usable(store, monkeypatch):

@@ -7,6 +7,7 @@ import collections
 import contextlib
 import faulthandler
 import importlib
+import logging
 import random
 import re
 import shutil
@@ -65,6 +66,7 @@ def main(reader, seconds="600", first="0"):
     folder, outcomes = Path(tempfile.mkdtemp()), collections.Counter()
     print(f"After a crash or a hang, its seed is in {folder}/seed", flush=True)
     faulthandler.enable()
+    logging.disable(logging.WARNING)
     started, seed = time.process_time(), int(first)
     with contextlib.suppress(KeyboardInterrupt):
         while time.process_time() - started < float(seconds):

@@ -22,11 +22,11 @@ def wav(samples, rate=24_000, subtype="PCM_16"):
     return file.getvalue()
 
 
-def saved(samples, rate, container, codec, channels=1, bit_rate=0, **options):
+def saved(samples, rate, container, codec, channels=1, bit_rate=0, codec_options=None, **options):
     """The samples, on every channel, in a file as FFmpeg writes it."""
     file, layout = io.BytesIO(), {1: "mono", 2: "stereo"}[channels]
     with av.open(file, "w", container, container_options=options) as output:
-        stream = output.add_stream(codec, rate, layout=layout)
+        stream = output.add_stream(codec, rate, codec_options, layout=layout)
         stream.bit_rate = bit_rate
         frame = av.AudioFrame.from_ndarray(np.tile(samples, (channels, 1)), "fltp", layout)
         frame.sample_rate, frame.pts = rate, 0

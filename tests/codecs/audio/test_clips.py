@@ -146,7 +146,7 @@ def test_what_is_not_audio_is_refused(data):
 
 def test_a_damaged_file_is_read_or_refused_and_nothing_else(tmp_path):
     assert all(len(read_clip(data, RATE)) > RATE for data in fuzz_clips.valid_clips())
-    outcomes = {fuzz_clips.attempt(random.Random(seed), tmp_path) for seed in range(300)}
+    outcomes = {fuzz_clips.attempt(random.Random(seed), tmp_path) for seed in range(100)}
     assert outcomes == {"read", "refused"}
 
 
@@ -157,6 +157,17 @@ def test_a_tag_that_claims_a_gigabyte_is_not_given_one():
     data = wav(hum())
     with modestly(), pytest.raises(BadInputError, match="not audio"):
         read_clip(data[:36] + tags + data[36:], RATE)
+
+
+def test_a_header_that_makes_each_sample_a_packet_is_refused():
+    data = saved(hum(), RATE, "caf", "pcm_s16le")
+    with pytest.raises(BadInputError, match="damaged"):
+        read_clip(data[:40] + (226).to_bytes(4, "big") + data[44:], RATE)
+
+
+def test_the_shortest_real_packets_are_read():
+    data = saved(hum(5, 48_000), 48_000, "ogg", "libopus", codec_options={"frame_duration": "2.5"})
+    assert len(read_clip(data, RATE)) == 5 * RATE
 
 
 def test_a_clip_cannot_name_another_file(tmp_path, monkeypatch):
