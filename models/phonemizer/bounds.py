@@ -34,6 +34,8 @@ _TOKEN = regex.compile(
 )
 # espeak-ng starts a new word at these.
 _WORD_SEAM = regex.compile(r".(?=\p{Lu})|\p{Latin}(?=\P{Latin})|\P{Latin}(?=\p{Latin})")
+# Short words and pauses, in which no character has a size above ``_WORD + 1``.
+_PLAIN = regex.compile(r"(?:[A-Za-z'?]{,40}+(?:[ ,;:!.]++|\Z))*+")
 _CLAUSE_END = regex.compile(r"(?r)[,;:!?] |[，。；？！]")
 _WORD_END = regex.compile(r"(?r) ")
 
@@ -54,6 +56,10 @@ def pieces(text: str) -> Iterator[str]:
 
 def _reach(text: str, start: int) -> int:
     """The end of the longest piece that fits."""
+    # Measuring each token would be a fiftieth of the time to first audio.
+    is_short = (len(text) - start) * (_WORD + 1) <= _MOST_SIZE
+    if is_short and text.count(".", start) <= _MOST_STOPS and _PLAIN.fullmatch(text, start):
+        return len(text)
     size = stops = 0
     for token in _TOKEN.finditer(text, start):
         kind, found = token.lastgroup, token[0]

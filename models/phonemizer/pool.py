@@ -12,12 +12,16 @@ import time
 from contextlib import suppress
 from typing import Any, NamedTuple
 
+import psutil
+
 from ...errors import GenerationError
 
 log = logging.getLogger(__name__)
 
-# How often a worker's keeper looks for its death or its deadline.
+# How often a worker's keeper looks at it.
 _WATCH_SECONDS = 0.25
+# piper-tts leaks every clause that it reads, so a worker is retired at this many times its size.
+_MOST_GROWTH = 3
 # Unlike ``multiprocessing``, this never runs the parent's main module again.
 _PROGRAM = (
     "import sys; _, engine, parent, deadline, *sys.path = sys.argv; "
@@ -43,10 +47,11 @@ class _Worker:
         )
         self._due_at = math.inf
         self._overdue = False
+        self.retired = False
 
     @property
     def usable(self) -> bool:
-        return not self._overdue and self.process.poll() is None
+        return not (self._overdue or self.retired) and self.process.poll() is None
 
     def ask(self, request: object | None, seconds: int) -> Any:
         """Send a request, if any, and wait for an answer. If none comes, end the process."""
@@ -79,10 +84,18 @@ class _Worker:
 
     def watch(self) -> None:
         """Return once the process has ended, and end it if an answer is overdue."""
+        most = _MOST_GROWTH * self._memory()
         while self.process.poll() is None:
             time.sleep(_WATCH_SECONDS)
             if time.monotonic() > self._due_at:
                 self._expire()
+            self.retired |= self._memory() > most
+
+    def _memory(self) -> int:
+        try:
+            return psutil.Process(self.process.pid).memory_info().rss
+        except psutil.Error:
+            return 0
 
     def _expire(self) -> None:
         self._overdue = True
@@ -160,7 +173,7 @@ class Pool:
     def _drop(self, worker: _Worker) -> None:
         worker.stop()
         self._workers.discard(worker)
-        if not self._closed:
+        if not (self._closed or worker.retired):
             log.warning("a phonemiser process has ended with status %d", worker.process.wait())
         self._keep_a_spare()
 

@@ -11,6 +11,7 @@ import psutil
 import pytest
 
 from legato.errors import GenerationError
+from legato.models.phonemizer import pool as pools
 from legato.models.phonemizer.pool import Limits, Pool
 
 pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals")
@@ -29,16 +30,16 @@ sys.stdin.read()
 @pytest.fixture
 def start():
     """Gives a pool that has answered once, and the process that will answer next."""
-    pools, others = [], set(psutil.Process().children())
+    started, others = [], set(psutil.Process().children())
 
     def start(answer_seconds=60):
-        pools.append(pool := Pool("espeak", Limits(2, answer_seconds, start_seconds=60)))
+        started.append(pool := Pool("espeak", Limits(2, answer_seconds, start_seconds=60)))
         assert pool.ask(HELLO) == ANSWER
         workers = set(psutil.Process().children()) - others
         return pool, min(workers, key=psutil.Process.create_time)
 
     yield start
-    for pool in pools:
+    for pool in started:
         pool.close()
 
 
@@ -98,6 +99,14 @@ def test_a_refused_request_leaves_a_light_worker_at_work(start):
     assert not has_ended(worker)
     # NumPy alone would take it past this.
     assert worker.memory_info().rss < 32 << 20
+
+
+def test_a_worker_that_has_grown_is_replaced_and_fails_nobody(start, monkeypatch, caplog):
+    monkeypatch.setattr(pools, "_MOST_GROWTH", 0.5)
+    pool, worker = start()
+    wait_until(lambda: pool.ask(HELLO) == ANSWER and not worker.is_running())
+    assert pool.ask(HELLO) == ANSWER
+    assert not caplog.records
 
 
 def test_a_worker_that_cannot_start_says_why():
