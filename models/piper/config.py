@@ -1,8 +1,17 @@
 """A voice's ``.onnx.json``. piper-tts's own reader would import ONNX Runtime."""
 
-from typing import Annotated, Literal
+from string import digits
+from typing import Annotated, Any, Literal
 
-from pydantic import AliasPath, BaseModel, BeforeValidator, ConfigDict, Field, field_validator
+from pydantic import (
+    AliasPath,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    field_validator,
+    model_validator,
+)
 
 PhonemeType = Literal["espeak", "text", "pinyin", "hebrew", "japanese", "thai"]
 PAD, START, END = "_", "^", "$"
@@ -25,11 +34,17 @@ class VoiceConfig(BaseModel):
     phoneme_type: Annotated[PhonemeType, BeforeValidator(_plain)] = "espeak"
     phoneme_id_map: dict[str, tuple[int, ...]]
     # Phonemes that were replaced by others when the voice was trained.
-    phoneme_map: dict[str, tuple[str, ...]] | None = None
+    phoneme_map: dict[str, tuple[str, ...]] = {}
     # Runs of phonemes that have one id.
-    vowel_clusters: list[tuple[str, ...]] | None = None
+    vowel_clusters: list[tuple[str, ...]] = []
     speaker_id_map: dict[str, int] = {}
     default_speaker_id: int = 0
+
+    @model_validator(mode="before")
+    @classmethod
+    def _without_blanks(cls, published: dict[str, Any]) -> dict[str, Any]:
+        """Exporters write an unused field as null, as [] or as {}."""
+        return {name: value for name, value in published.items() if value}
 
     @field_validator("phoneme_id_map")
     @classmethod
@@ -37,6 +52,12 @@ class VoiceConfig(BaseModel):
         if not all(ids.get(mark) for mark in (PAD, START, END)):
             raise ValueError(f"it needs ids for {PAD}, {START} and {END}")
         return ids
+
+    @property
+    def reads_digits(self) -> bool:
+        if self.phoneme_type == "text":
+            return all(digit in self.phoneme_id_map for digit in digits)
+        return self.phoneme_type != "hebrew"
 
     @property
     def language(self) -> str:

@@ -1,11 +1,14 @@
 """Piper as a model family: a few short steps turn a whole segment into latent frames."""
 
+from collections import deque
 from collections.abc import Generator, Sequence
 from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from pydantic import ValidationError
 from torch import Tensor
 
@@ -42,6 +45,14 @@ _MOST_GAIN = 4.0
 _NORMAL_QUANTILES = torch.special.ndtri((torch.arange(1 << 16) + 0.5) / (1 << 16)).numpy()
 
 
+class _Prior(NamedTuple):
+    """For each id, what its latents are drawn from, and how many it has."""
+
+    mean: Floats
+    deviation: Floats
+    frames: NDArray[np.int64]
+
+
 class PiperGeneration(Generation):
     def __init__(self, prompt: Prompt, narrator: "PiperNarrator") -> None:
         super().__init__()
@@ -64,29 +75,25 @@ class PiperGeneration(Generation):
 
     def _generate(self, prompt: Prompt, narrator: "PiperNarrator") -> Generator[int, None, None]:
         """Yields each stage's work. All noise is drawn here, so chunking cannot change it."""
-        model, random = narrator.model, np.random.default_rng((prompt.number, narrator.seed))
-        priors = []
-        # Word times are due with the first frames, so every duration comes before any latent.
-        for ids in prompt.parts:
-            hidden, mean, log_deviation = yield from model.encode(ids)
-            noise = _normal(random, 2, len(ids)) * np.float32(narrator.noise_w)
-            lengths = yield from model.predict_durations(hidden, noise, narrator.speaker)
-            frames = np.ceil(lengths * narrator.length_scale).clip(1, _MOST_FRAMES).astype(np.int64)
-            priors.append((mean, np.exp(log_deviation) * narrator.noise_scale, frames))
-        edges = [0, *np.concatenate([frames for *_, frames in priors]).cumsum().tolist()]
+        random = np.random.default_rng((prompt.number, narrator.seed))
+        priors: deque[_Prior] = deque()
         if prompt.words is not None:
+            # Word times are due with the first frames, so every duration comes before any latent.
+            for ids in prompt.parts:
+                priors.append((yield from narrator.prior(ids, random)))
+            edges = [0, *np.concatenate([prior.frames for prior in priors]).cumsum().tolist()]
             self.word_frames = [(edges[a], edges[b]) for a, b in prompt.words]
-        left = edges[-1]
-        for mean, deviation, frames in priors:
-            phoneme_of_frame = np.arange(len(frames)).repeat(frames)
-            for start in range(0, len(phoneme_of_frame), _DRAW_FRAMES):
-                phonemes = phoneme_of_frame[start : start + _DRAW_FRAMES]
-                latents = _normal(random, len(phonemes), mean.shape[1])
-                latents *= deviation[phonemes]
-                latents += mean[phonemes]
+        for number, ids in enumerate(prompt.parts, start=1):
+            prior = priors.popleft() if priors else (yield from narrator.prior(ids, random))
+            # The phoneme that each frame to come belongs to.
+            left = np.arange(len(ids)).repeat(prior.frames)
+            while len(left):
+                phonemes, left = left[:_DRAW_FRAMES], left[_DRAW_FRAMES:]
+                latents = _normal(random, len(phonemes), prior.mean.shape[1])
+                latents *= prior.deviation[phonemes]
+                latents += prior.mean[phonemes]
                 self.frames.append(torch.from_numpy(latents))
-                left -= len(latents)
-                self.finished = not left
+                self.finished = number == len(prompt.parts) and not len(left)
                 yield len(latents) // _FRAMES_PER_WORK
 
 
@@ -94,21 +101,35 @@ class PiperNarrator(Narrator[Prompt]):
     def __init__(self, model: "PiperModel", speaker: int, options: PiperOptions, seed: int) -> None:
         config = model.config
         self.model = model
-        self.speaker = speaker
         self.seed = seed
-        self.length_scale = config.length_scale / options.speed
-        self.noise_scale = (
+        self._speaker = speaker
+        self._length_scale = config.length_scale / options.speed
+        self._noise_scale = (
             config.noise_scale if options.noise_scale is None else options.noise_scale
         )
-        self.noise_w = config.noise_w if options.noise_w is None else options.noise_w
+        self._noise_w = config.noise_w if options.noise_w is None else options.noise_w
 
     def begin(self, prompt: Prompt) -> PiperGeneration:
         return PiperGeneration(prompt, self)
+
+    def prior(
+        self, ids: Sequence[int], random: np.random.Generator
+    ) -> Generator[int, None, _Prior]:
+        hidden, mean, log_deviation = yield from self.model.encode(ids)
+        noise = _normal(random, 2, len(ids)) * np.float32(self._noise_w)
+        lengths = yield from self.model.predict_durations(hidden, noise, self._speaker)
+        frames = np.ceil(lengths * self._length_scale).clip(1, _MOST_FRAMES).astype(np.int64)
+        return _Prior(mean, np.exp(log_deviation) * np.float32(self._noise_scale), frames)
 
 
 class PiperModel(Model[PiperOptions, PiperGeneration]):
     def __init__(self, path: Path, placement: Placement) -> None:
         self.config = _read_config(config_path(path))
+        prompter = PiperPrompter(self.config, Voice(path.stem, path.stem), PiperOptions())
+        try:
+            phrase = prompter.prompt(_CALIBRATION_TEXT)
+        except GenerationError as error:
+            raise ModelError(f"{path.stem} cannot be used, since {error}") from error
         vits = read_vits(path)
         if any(
             n >= len(vits.embedding) for ids in self.config.phoneme_id_map.values() for n in ids
@@ -128,11 +149,6 @@ class PiperModel(Model[PiperOptions, PiperGeneration]):
             prompter=partial(PiperPrompter, self.config),
             pause=PAUSE,
         )
-        prompter = self.description.prompter(self.description.voices[0], PiperOptions())
-        try:
-            phrase = prompter.prompt(_CALIBRATION_TEXT)
-        except GenerationError as error:
-            raise ModelError(f"{path.stem} cannot be used, since {error}") from error
         self.gain = 1.0
         # Speakers differ in level, and only a gain of one is sure not to clip any of them.
         if vits.speakers == 1 and phrase and self._count_sounds(phrase) >= _CALIBRATION_SOUNDS:

@@ -13,6 +13,8 @@ from .respelling import respell
 
 # Attention is quadratic, so a sentence that normalisation has blown up is encoded in parts.
 _MOST_PHONEMES = 500
+# Word times hold back the first audio until every part is encoded, so past this there are none.
+_MOST_TIMED_PARTS = 4
 
 
 @dataclass(frozen=True, slots=True)
@@ -49,7 +51,7 @@ class PiperPrompter(Prompter[Prompt]):
             stops += edges[1:]
             parts.append((*(n for group in padded for n in group), *ids[END]))
             offset += len(parts[-1])
-        if alone is None:
+        if alone is None or len(parts) > _MOST_TIMED_PARTS:
             return Prompt(self._segments, tuple(parts), None)
         starts.append(stops[-1])
         spans = align(phonemes, alone)
@@ -64,10 +66,10 @@ class PiperPrompter(Prompter[Prompt]):
             words = respell(words, voice) if self._normalize else words
             engine = "arabic" if voice == "ar" else "espeak"
             return transcribe(engine, voice, words, each_alone=True)
-        if self._normalize and kind in ("text", "hebrew"):
+        ids = config.phoneme_id_map
+        if self._normalize and not config.reads_digits:
             words = [spell_numbers(word, config.language) for word in words]
         if kind == "text":
-            ids = config.phoneme_id_map
             alone = ["".join(filter(ids.__contains__, letters(word, ids))) for word in words]
             return list(" ".join(filter(None, alone))), alone
         return transcribe(kind, voice, words, each_alone=False).phonemes, None

@@ -89,7 +89,7 @@ def check(voice, text, normalize):
     segments = [*segmenter.push(text), *segmenter.flush()]
     # The text also goes whole and unread, so that the phonemiser relies on nothing before it.
     for spoken in [*(reader.read(segment.text).spoken for segment in segments), text]:
-        if found := prompt(voice_config, spoken, normalize):
+        if (found := prompt(voice_config, spoken, normalize)) and found.words is not None:
             edges = [0, *itertools.chain(*found.words), sum(map(len, found.parts))]
             assert len(found.words) == len(spoken.split()), "a word has no span"
             assert edges == sorted(edges), "the spans are out of order"
