@@ -1,15 +1,15 @@
 """English readings against the test data of NVIDIA's NeMo-text-processing.
 
-python benchmarks/text_nemo.py CHECKOUT/tests/nemo_text_processing/en/data_text_normalization
+python benchmarks/text_nemo.py CHECKOUT [--held-out]
 
 Prints each line whose reading differs from NeMo's, to be judged: many differences are two right
-ways to say one thing. A third of the lines is held out, and shown only with --held-out.
+ways to say one thing. The rules are tuned on its normalisation data. Its data for the inverse task,
+turned round, is held out: tune nothing on it.
 """
 
 import argparse
 import re
 import time
-import zlib
 from collections import defaultdict
 from pathlib import Path
 
@@ -17,15 +17,18 @@ from legato.session.text.reading import Reader
 from legato.session.text.segmenter import Segmenter
 
 
-def load(folder):
-    """Each written form with its readings: "written~read", or "~written" and a reading a line."""
+def load(checkout, *, inverse):
+    """Each written form with its readings: a pair a line, or "~written" and a reading a line."""
+    task = "inverse_text_normalization" if inverse else "text_normalization"
+    folder = checkout / "tests/nemo_text_processing/en" / f"data_{task}"
     cases = defaultdict(list)
     for path in sorted(folder.glob("test_cases_*.txt")):
         for line in filter(str.strip, path.read_text(encoding="utf-8").splitlines()):
             if line.startswith("~"):
                 written = line[1:]
             elif "~" in line:
-                written, _, reading = line.rpartition("~")
+                pair = line.rsplit("~", 1)
+                written, reading = reversed(pair) if inverse else pair
                 cases[written].append(reading)
             else:
                 cases[written].append(line)
@@ -46,16 +49,16 @@ def letters(text):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("folder", type=Path)
+    parser.add_argument("checkout", type=Path)
     parser.add_argument("--held-out", action="store_true")
     arguments = parser.parse_args()
-    cases = {
-        written: readings
-        for written, readings in load(arguments.folder).items()
-        if (zlib.crc32(written.encode()) % 3 == 0) == arguments.held_out
-    }
+    cases = load(arguments.checkout, inverse=False)
+    if arguments.held_out:
+        # Lines with no digit mostly show what the inverse task leaves alone.
+        others = load(arguments.checkout, inverse=True)
+        cases = {w: others[w] for w in others if w not in cases and re.search(r"\d", w)}
     if not cases:
-        parser.error(f"{arguments.folder} holds no test_cases_*.txt")
+        parser.error(f"{arguments.checkout} is no checkout of NeMo-text-processing")
     start = time.process_time()
     said = {written: speak(written) for written in cases}
     seconds = time.process_time() - start

@@ -123,7 +123,8 @@ def judge_number(window: Window, index: int) -> tuple[int, bool]:
     if number and item and int(number[0][:-2]) == int(item[1]) + 1:
         previous = window.before(_TOKEN_BEFORE, index - 1).lower()
         counts = previous in lexicon.CONNECTIVES or previous in lexicon.LABELS  # "Turn it to 2."
-        if not counts and _next_char(window, number.end()).isalpha():
+        last = window.text.endswith((", and ", ", or "), 0, index)
+        if (last or not counts) and _next_char(window, number.end()).isalpha():
             return index, True
     return index + 1, False
 
@@ -232,7 +233,8 @@ def _dot_ends(window: Window, index: int, end: int) -> bool:
             return False
         return _capital_follows(window, end) and following not in lexicon.AFTER_TIME
     if word in lexicon.TRAILING or (capital and word in lexicon.TRAILING_IF_CAPITAL):
-        return _capital_follows(window, end)
+        ranged = window.char(end) == " " and window.char(end + 1) in ("-", "–")  # "Nov. - Feb."
+        return not ranged and _capital_follows(window, end)
     if word == "in" and previous[-1:].isdigit():
         return _capital_follows(window, end)
     return not _INITIALS.fullmatch(written) or _initial_ends(window, end, written, previous)

@@ -17,10 +17,11 @@ _INLINE = (
     "phoneme|lang|spell|emotion|speed|volume"
 )
 _ATTRIBUTE = r"""\s+[\w:-]+=(?:"[^"<>]*"|'[^'<>]*'|[^\s"'<>]+)"""
-# Only known names, closing tags and tags with attributes: "<your name>" and "a<b" are prose.
+# Only known names, tags that close and tags with values: "<your name>" and "a<b" are prose.
 HTML_TAG = (
     rf"(?i)<(?:(?:{_BLOCKS}|{_INLINE})\s*/?|/[a-z][\w:-]*\s*|[a-z][\w:-]*(?:{_ATTRIBUTE})+"
-    r"(?:\s+[a-z]+)*\s*/?|!--[^<>]*--|!doctype[^<>]*|\?xml[^<>]*\?)>"
+    r"(?:\s+[a-z]+)*\s*/?|[a-z][\w:-]+(?:\s?/|=[^\s<>]+)"
+    r"|!--[^<>]*--|!doctype[^<>]*|\?xml[^<>]*\?)>"
 )
 # Its group is said a character at a time.
 SPELLED = (
@@ -162,10 +163,10 @@ _MEANT_STAR = (
 strip_decoration = Rules(
     r"[^\w\s.,'\"!?-]|[_\x80-\U0010ffff]|\.\t\.",
     Rules(r"[^\x00-\x7f]", _strip_pictures),
-    Rule(rf"({_MEANT_STAR})|\*+|`+|~~", r"\1"),
+    Rule(rf"(?=[*`~])(?:({_MEANT_STAR})|\*+|`+|~~)", r"\1"),
     Rule(r"(?<![^\W_])_+|_++(?![^\W_])", ""),
     Rule(r"(?<=\w)\[(?=\w)|(?<=\w)\]\[?(?=\w)", " "),
-    Rule(r"[\[\]]", ""),
+    Rule(r"[\[\]]+", ""),
     Rule(r"\.(?:\t\.){2,}", "..."),
     Rule(r"(?<!\S)[:;]-?[()DP](?=[.!]?(?!\S))(?!\t\d)", ""),
     Rule(r"(?m)(?<!\S)<3(?=!*\t?$)", _heart),

@@ -6,7 +6,7 @@ so at the end the n-th slot holds what is said for the n-th input word.
 """
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from typing import TypeAlias
 
 Match: TypeAlias = re.Match[str]
@@ -32,7 +32,9 @@ class Rule:
         return self._pattern.sub(self._replace, text)
 
     def _replace(self, match: Match) -> str:
-        said = match.expand(self._say) if isinstance(self._say, str) else self._say(match)
+        if isinstance(self._say, str):  # expanding is slow, and most templates name no group
+            return refit(match.expand(self._say) if "\\" in self._say else self._say, match[0])
+        said = self._say(match)
         return match[0] if said is None else refit(said, match[0])
 
 
@@ -48,6 +50,13 @@ class Rules:
             for rule in self._rules:
                 text = rule(text)
         return text
+
+
+def any_of(options: Collection[str]) -> str:
+    """A pattern for the longest of ``options``. It turns most places down by their first letter."""
+    initials = re.escape("".join(sorted({option[0] for option in options})))
+    longest_first = sorted(options, key=len, reverse=True)
+    return f"(?:(?=[{initials}])(?:{'|'.join(map(re.escape, longest_first))}))"
 
 
 def refit(said: str, written: str) -> str:

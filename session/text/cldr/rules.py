@@ -1,10 +1,10 @@
 """One set of rules for every language with a grammar. What they cannot read stays as written."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from functools import partial
 
-from ..slots import DASH, Match, Rule, Rules, apart, between, followed, full_stop, preceded
+from ..slots import DASH, Match, Rule, Rules, any_of, apart, between, followed, full_stop, preceded
 from .grammars import GRAMMARS, SIGNS
 from .words import Words
 
@@ -26,10 +26,6 @@ _CODE = re.compile(
 _VOWEL = re.compile("[aeiouéè]")
 
 
-def _any_of(options: Iterable[str]) -> str:
-    return "|".join(map(re.escape, sorted(options, key=len, reverse=True)))
-
-
 def _after(lead: str) -> re.Pattern[str]:
     return re.compile(rf"(?i)\b(?:{lead})\s\Z")
 
@@ -48,10 +44,10 @@ class CldrRules:
         self._noun = re.compile(rf"\s({grammar.noun})\b")
         self.spelling = self._signs | {str(digit): words.spell(digit) for digit in range(10)}
 
-        sign, unit = _any_of(words.currencies), _any_of(words.units)
+        sign, unit = any_of(words.currencies), any_of(words.units)
         scales = f"{grammar.scales}|{words.thousand}"
         # A lone "M" is millions only of money.
-        short = rf"(?!M\b(?!\s?(?:{sign})))(?P<short>{_any_of(words.scales)})\b(?:\.(?=\s\S))?"
+        short = rf"(?!M\b(?!\s?(?:{sign})))(?P<short>{any_of(words.scales)})\b(?:\.(?=\s\S))?"
         amount = rf"{_AMOUNT}(?:\s(?P<scale>{scales})\b)?"
         day, month, year = r"(?P<day>\d\d?)", r"(?P<month>\d\d?)", r"(?P<year>[12]\d{3})"
         clock = rf"(?:\s?(?:{grammar.clock_word})\b)"

@@ -3,7 +3,7 @@
 import re
 
 from ..lexicon import OPENERS
-from ..slots import Match, Rule, Rules, followed, full_stop, preceded, word_before
+from ..slots import Match, Rule, Rules, any_of, followed, full_stop, preceded, word_before
 
 
 def _table(listing: str) -> dict[str, str]:
@@ -15,7 +15,7 @@ _ALWAYS = _table(
     "Mr=Mister, Mrs=Missus, Ms=Miz, Jr=Junior, Sr=Senior, vs=versus, Vs=versus, etc=et cetera, "
     "approx=approximately, Approx=approximately, Blvd=Boulevard, Ltd=Limited, Inc=Incorporated, "
     "dept=department, Dept=Department, govt=government, Hwy=Highway, hwy=highway, "
-    "blvd=boulevard, Pkwy=Parkway, e.g=for example, "
+    "blvd=boulevard, Pkwy=Parkway, Expy=Expressway, Fwy=Freeway, Tpke=Turnpike, e.g=for example, "
     "E.g=For example, i.e=that is, I.e=That is, a.k.a=also known as, Ph.D=PhD, w/o=without, "
     "b/c=because, y/o=years old, "
     "N/A=not applicable, n/a=not applicable"
@@ -33,12 +33,12 @@ _TITLES = _table(
 )
 _STREETS = _table(
     "St=Street, Dr=Drive, Ave=Avenue, Rd=Road, Ln=Lane, Ct=Court, Sq=Square, Pl=Place, "
-    "Cir=Circle, Ter=Terrace, st=street, ave=avenue, rd=road"
+    "Cir=Circle, Ter=Terrace, Cres=Crescent, Trl=Trail, Plz=Plaza, st=street, ave=avenue, rd=road"
 )
-STREET = "|".join(sorted({*_STREETS.values(), "Boulevard", "Highway", "Parkway", "Way"}))
+STREET = "|".join(sorted({*_STREETS.values(), "Boulevard", "Turnpike", "[A-Z][a-z]+way", "Way"}))
 _BEFORE_NUMBER = _table(
     "no=number, nos=numbers, vol=volume, fig=figure, figs=figures, eq=equation, ch=chapter, "
-    "p=page, pp=pages, sec=section, art=article, apt=apartment, ste=suite, ext=extension, "
+    "p=page, pp=pages, sec=section, art=article, apt=apartment, ste=suite, rm=room, ext=extension, "
     "ref=reference, est=established, ca=circa, c=circa, v=version, ver=version, "
     "max=maximum, min=minimum"
 )
@@ -56,13 +56,9 @@ _QUADRANT = re.compile(r"\s[NS][EW]\b")
 _QUANTITY = re.compile(r"\d\s\Z")
 
 
-def _any_of(table: dict[str, str]) -> str:
-    return "|".join(map(re.escape, sorted(table, key=len, reverse=True)))
-
-
 def _expand(table: dict[str, str], ending: str) -> Rule:
     return Rule(
-        rf"(?<![\w.'’/])(?<!slash )({_any_of(table)})\b{ending}",
+        rf"(?<![\w.'’/])(?<!slash )({any_of(table)})\b{ending}",
         lambda match: _said(match, table[match[1]]),
     )
 
@@ -101,19 +97,19 @@ def _initials(match: Match) -> str:
 
 
 read_abbreviations = Rules(
-    rf"\.\s*\S|/|\d\s[NSEW]\b|\b(?:{_any_of(_ALWAYS | _TITLES | _STREETS)}|{STREET}|Apt|Ste)\b",
+    rf"\.\s*\S|/|\d\s[NSEW]\b|\b(?:{any_of(_ALWAYS | _TITLES | _STREETS)}|{STREET}|Apt|Ste|Rm)\b",
     _expand(_ALWAYS, r"(?!['’])\.?"),
     _expand(_DOTTED, r"\.(?=\s[a-z]|[,;)])"),
     Rule(
         rf"(?<![\w.'’&-])([NS][EW]?|[EW])\.?"
-        rf"(?=(?:\s(?:[A-Z][a-z]+|\d+(?:st|nd|rd|th))){{1,3}}\s(?:{STREET}|{_any_of(_STREETS)})\b)",
+        rf"(?=(?:\s(?:[A-Z][a-z]+|\d+(?:st|nd|rd|th))){{1,3}}\s(?:{STREET}|{any_of(_STREETS)})\b)",
         lambda match: _COMPASS[match[1]],
     ),
-    Rule(rf"\b({_any_of(_TITLES | _STREETS)})\b(?!['’])\.?", _title_or_street),
+    Rule(rf"\b({any_of(_TITLES | _STREETS)})\b(?!['’])\.?", _title_or_street),
     Rule(rf"\b((?:{STREET})\s)([NS][EW]?|[EW])\b(?!['’]|\.\w)", lambda m: m[1] + _COMPASS[m[2]]),
     Rule(r"\b((?:I|US)-\d{1,3}\s)([NSEW])\b(?!['’]|\.\w)", lambda m: m[1] + _COMPASS[m[2]]),
-    Rule(r"\b(Apt|Ste)(?=\s#?\d)", lambda match: _BEFORE_NUMBER[match[1].lower()]),
-    Rule(rf"(?i)(?<![\w.'’])({_any_of(_BEFORE_NUMBER)})\.(\s?)(?=#?\d)", _before_number),
+    Rule(r"\b(Apt|Ste|Rm)(?=\s#?\d)", lambda match: _BEFORE_NUMBER[match[1].lower()]),
+    Rule(rf"(?i)(?<![\w.'’])({any_of(_BEFORE_NUMBER)})\.(\s?)(?=#?\d)", _before_number),
     Rule(r"(?<=[a-z]\s)v\.(?=\s[A-Z])", "versus"),
     Rule(r"\bw/(?=\s)", "with"),
     Rule(r"\bet(\s)al\.", lambda match: f"et{match[1]}al{full_stop(match)}"),

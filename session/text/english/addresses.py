@@ -21,9 +21,9 @@ def _part(match: Match) -> str:
         return f" {number(part) if len(part) < 3 else digits(part)} "
     if part.lower() == "www":
         return "W W W"
-    if part.isalpha() or re.match(f"[{STAND_INS}]", part):
-        return part.upper() if part in _SPELLED else part
-    return f" {SPELLING.get(part, '')} "
+    if part in SPELLING:
+        return f" {SPELLING[part]} "
+    return part.upper() if part in _SPELLED else part
 
 
 def _address(match: Match) -> str:
@@ -45,7 +45,9 @@ read_addresses = Rules(
         _address,
     ),
     Rule(
-        rf"(?<![\w./~-])(?:~|\.\.?)?/[A-Za-z.][\w.-]*(?:/[\w.-]*\w)*/?(?<!\.)|\b[A-Z]:\\{_TAIL}",
+        # "$5 /month" is a rate.
+        rf"(?<![\w./~-])(?!(?<=\d\s)/\w++(?!/))(?:~|\.\.?)?/[A-Za-z.][\w.-]*(?:/[\w.-]*\w)*/?(?<!\.)"
+        rf"|\b[A-Z]:\\{_TAIL}",
         _address,
     ),
     Rule(

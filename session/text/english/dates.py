@@ -12,7 +12,8 @@ _TH = r"(?i:st|nd|rd|th)"
 _DAY_END = rf"{_TH}?(?![\w%°]|[:.,/]\d)"
 _YEAR = r"(?P<year>19\d\d|20(?!00)\d\d)"
 _THE = re.compile(r"\b[Tt]he\s\Z")
-_DATE_CUE = re.compile(r"(?i)\b(?:on|due|until|till|since|dated|[a-z]{3,6}day,?)\s\Z")
+_DATE_CUE = re.compile(r"(?i)\b(?:on|due|until|till|since|dated|[a-z]{3,6}day,?)\s\(?\Z")
+_THEN_TIME = re.compile(r"\)?,?\sat\s(?:noon|\d\d?(?::\d\d|\s?[AaPp]\.?[Mm]))")
 _EXPIRY = re.compile(r"(?i)\b(?:exp\.?|expir\w+(?:\sdate)?|valid\sthr\w+)(?:\sis|:)?\s\Z")
 _COUNTED = re.compile(r"\s(?:of|times|people|cups?|miles?|inch|inches|hours?|days?|years?)\b")
 _THEN_YEAR = re.compile(r",?\s\d{4}\b")
@@ -61,7 +62,8 @@ def _numeric_date(match: Match, *, day_first: bool) -> str | None:
 def _short_date(match: Match, *, day_first: bool) -> str | None:
     if preceded(match, _EXPIRY) and len(match["second"]) == 2:  # a day, or on a card a year
         return f"{pair(match['first'])} {pair(match['second'])}"
-    if not preceded(match, _DATE_CUE) or followed(match, _COUNTED) or match[0] in ("24/7", "9/11"):
+    cued = preceded(match, _DATE_CUE) or followed(match, _THEN_TIME)
+    if not cued or followed(match, _COUNTED) or match[0] in ("24/7", "9/11"):
         return None
     return _numeric_date(match, day_first=day_first)
 

@@ -14,18 +14,20 @@ _NUMBERED = (
     "|invoice|case|claim|policy|member|membership|customer|routing|license|passport|transaction"
 )
 _CODE = (
-    r"(?:code|pin|otp|passcode|password|zip|postcode|id|extension|digits|last\sfour|cv[cv]"
+    r"(?:code|pin|otp|passcode|password|zip|postcode|id|extension|digits|last\s(?:four|4)|cv[cv]"
     rf"|reference|combination|(?:{_NUMBERED}|pin|id|your|our|my)\s(?:number|no\.))s?"
 )
+_IS = r"(?:is|are|was|were|will\sbe|has\sbeen|reads)"
 # What shows a number to be a code: the name of one as the subject, or right before it.
 _CODE_BEFORE = re.compile(
     rf"(?i)\b(?:{_CODE}(?:(?:\s(?:for|of|on|to|that|you|we|I)(?:\s[\w']+){{1,5}})?"
-    r"(?:\s(?:is|are|was|were|will\sbe|reads)(?:\snow|\sstill)?:?|:))?"
+    rf"(?:\s{_IS}(?:\snow|\sstill|\s(?:(?:re)?set|changed|updated)\sto)?:?|[:,]|['’]s))?"
     rf"|(?:{_NUMBERED}|number)\s(?:that\s|which\s)?ends\s(?:in|with)|ending(?:\sin|\swith)?"
-    r")\s[\"“'‘]?\Z"
+    r")\s{1,2}[\"“'‘]?\Z"
 )
 _CODE_AFTER = re.compile(rf"(?i)\s(?:is|as)\s(?:your|the)\s(?:[\w-]+\s){{0,4}}{_CODE}\b")
 _KEYED = re.compile(r"(?i)\b(?:enter|type|dial|(?:key|punch|type)\sin):?\s[\"“'‘]?\Z")
+_ENDS_IN = re.compile(r"\bends\s(?:in|with)\s\Z")
 # These are enough only for a number that is too long for a year: the first right before it, and
 # the second anywhere near it.
 _LONG_CODE_BEFORE = re.compile(rf"(?i)\b(?:{_NUMBERED}|box)(?:\sis|:)?\s\Z")
@@ -74,14 +76,26 @@ def _counts(match: Match) -> bool:
     return followed(match, COUNTED) or (match[0].endswith("00") and followed(match, PLURAL_NOUN))
 
 
+def _is_topical(match: Match) -> bool:
+    return match[0].isdecimal() and near(match, _TOPIC) and not followed(match, PLURAL_NOUN)
+
+
 def _code(match: Match) -> str | None:
     length = sum(map(str.isdecimal, match[0]))
-    named = length > 2 and (preceded(match, _CODE_BEFORE) or followed(match, _CODE_AFTER))
+    if length < 3:
+        return None
+    named = preceded(match, _CODE_BEFORE) or followed(match, _CODE_AFTER)
     named |= length > 3 and preceded(match, _KEYED)
-    topical = match[0].isdecimal() and near(match, _TOPIC) and not followed(match, PLURAL_NOUN)
-    long = length > 4 and (topical or preceded(match, _LONG_CODE_BEFORE))
+    named |= length == 4 and preceded(match, _ENDS_IN) and not match[0].startswith(("19", "20"))
+    long = length > 4 and (_is_topical(match) or preceded(match, _LONG_CODE_BEFORE))
     postal = length in (5, 9) and preceded(match, _STATE)
     return _groups(match[0]) if (named or long or postal) and not _counts(match) else None
+
+
+def _lettered_code(match: Match) -> str | None:
+    if not (preceded(match, _CODE_BEFORE) or followed(match, _CODE_AFTER)):
+        return None
+    return re.sub(r"\d+", lambda run: f"-{digits(run[0])}-", match[0]).strip("-")
 
 
 def _serial(match: Match) -> str | None:
@@ -129,6 +143,9 @@ read_identifiers = Rules(
     Rule(rf"{_START}(\d{{3}})({_GAP})(\d{{4}}){_END}", _local_phone),
     Rule(r"\b1-8([0-8])\1(?=-[A-Z])", lambda match: _groups(match[0]).replace(",", "")),
     Rule(rf"{_START}(?<!\d\s)\d++(?:[ \t–-]\d++){{0,7}}{_END}", _code),
+    Rule(
+        r"(?<![\w-])(?=\d*+[A-Za-z])(?=[A-Za-z\d]*\d{3})[A-Za-z\d]{5,24}(?![\w-])", _lettered_code
+    ),
     Rule(
         rf"(?i)\b((?:call|dial|calling|called)\s)(911|999|112|988|[2-8]11){_END}",
         lambda match: match[1] + digits(match[2]),

@@ -2,7 +2,7 @@
 
 import re
 
-from ..slots import Match, Rule, Rules, followed, full_stop, preceded, word_before
+from ..slots import Match, Rule, Rules, any_of, followed, full_stop, preceded, word_before
 from .money import ARTICLE, NOUN
 from .numbers import NUMBER, number
 
@@ -54,10 +54,11 @@ for _symbol, _names in list(_UNITS.items()):
 _UNITS["KWh"] = _UNITS["kWh"]
 # Written out, a unit needs reading only after a fraction: "1/2 cup" is half a cup.
 _NOUNS = "cup|teaspoon|tablespoon|pound|ounce|inch|mile|hour|gallon|acre|pint"
-UNIT = "(?:" + "|".join(sorted(_UNITS, key=len, reverse=True)) + ")"
+UNIT = any_of(_UNITS)
 _PREFIXES = {"sq": "square ", "cu": "cubic ", "fl": "fluid "}
 _POWERS = {"²": "square ", "³": "cubic ", "2": "square ", "3": "cubic "}
-_SCALES = {"k": "thousand", "K": "thousand", "M": "million", "B": "billion", "bn": "billion"}
+_SCALES = {"k": "thousand", "K": "thousand", "M": "million", "B": "billion"}
+_SCALES |= {"mn": "million", "mil": "million", "bn": "billion"}
 _PERIODS = "second|minute|hour|day|night|week|month|year|person|user|seat|unit|share|gallon|mile|d"
 PLURAL_NOUN = re.compile(r"\+?\s(?:people|(?!(?:is|was|has|as)\b)[a-z]+s)\b")
 # What shows the number before it to be a quantity.
@@ -131,8 +132,8 @@ def _after_fraction(match: Match) -> str | None:
 
 def _scaled(match: Match) -> str | None:
     """50k and 3.5M are counts, but a 4K screen, a 401k and seat 7B are not."""
-    amount, letter = match[1], match[2]
-    sure = letter in ("k", "bn") or "." in amount or followed(match, PLURAL_NOUN)
+    amount, letter = match[1], match[2].strip()
+    sure = letter.islower() or "." in amount or followed(match, PLURAL_NOUN)
     sure |= followed(match, COUNTED) or (letter == "M" and not followed(match, NOUN))
     if not sure or match[0] in ("4K", "8K", "4k") or amount == "401":
         return None
@@ -161,7 +162,7 @@ read_measures = Rules(
     Rule(r"(?<![\w.'])(\d)['′’](\s?)(\d\d?(?:\.\d)?)(?:[\"″”]|''|\b)", _height),
     Rule(r"(?<=\d[/⁄]\d)[\"″](?=\s[a-z])", _after_fraction),
     Rule(rf"{_ALONE}({NUMBER})([\"″])", _inches),
-    Rule(rf"{_ALONE}({NUMBER})(k|K|M|B|bn)\b", _scaled),
+    Rule(rf"{_ALONE}({NUMBER})(k|K|M|B|\s?bn|\s?mn|\s?mil(?=\s{UNIT}\b))\b", _scaled),
     Rule(
         rf"(?<![\w/])(?<!\d[\s-])(?<!\ba\s)(\d[/⁄]\d\d?)(\s)({_NOUNS})\b",
         lambda match: _part_of(match[1], match[2], match[3]),
@@ -188,7 +189,7 @@ read_rates = Rules(
     Rule(r"\bkm/h\b", "kilometers per hour"),
     Rule(
         # Rates may chain, as in mg/kg/day, but a path that merely holds a unit is left alone.
-        r"(?:(?<=[a-z]{3})|(?<=[a-z]{3}/\w)|(?<=[a-z]{3}/\w[\w²]))"
+        r"(?:(?<=[a-z]{3})|(?<=[a-z]{3}\s)|(?<=[a-z]{3}/\w)|(?<=[a-z]{3}/\w[\w²]))"
         rf"/(?P<unit>{_PERIODS}|{UNIT})(?P<power>[²³]|(?<=[ms])[23])?"
         rf"(?=(?:/(?:{_PERIODS}|{UNIT}))?(?![\w/-]|\.\w))",
         _per,

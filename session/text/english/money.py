@@ -3,7 +3,7 @@
 import re
 from typing import NamedTuple
 
-from ..slots import DASH, Match, Rule, Rules, apart, between, followed, preceded
+from ..slots import DASH, Match, Rule, Rules, any_of, apart, between, followed, preceded
 from .numbers import NUMBER, cardinal, number
 
 
@@ -56,7 +56,7 @@ _BY_SIGNS = {
     "₿ BTC": Currency("bitcoin", "bitcoin"),
     "¢": Currency("cent", "cents"),
 }
-_CURRENCIES = {sign: money for signs, money in _BY_SIGNS.items() for sign in signs.split()}
+CURRENCIES = {sign: money for signs, money in _BY_SIGNS.items() for sign in signs.split()}
 _SCALES = {
     "k": "thousand",
     "m": "million",
@@ -69,8 +69,11 @@ _SCALES = {
     "tn": "trillion",
 }
 
-SIGN = "(?:" + "|".join(map(re.escape, sorted(_CURRENCIES, key=len, reverse=True))) + ")"
-_SCALE = r"(?i:\s?(?:thousand|[mb]illion|trillion|lakh|crore|[bmt]n|mil|m)\b|(?:mm|[kbt])\b)"
+SIGN = any_of(CURRENCIES)
+_SCALE = (
+    r"(?i:\s?(?:thousand|[mb]illion|trillion|lakh|crore|[bmt]n|mil|[kmb](?![-/.]\w))\b"
+    r"|(?:mm|[kmbt])\b)"
+)
 _CONTINENTAL = r"(?<![\d.,])\d{1,3}(?:(?:\.\d{3}){0,4},\d\d|(?:\.\d{3}){2,4})(?![.,]?\d)"
 _AMOUNT = rf"(?P<amount>{_CONTINENTAL}|{NUMBER})(?P<scale>{_SCALE})?"
 # "a $5 bill" is a five dollar bill, but "a $5 or $10 bill" and "a $5." are left plural.
@@ -94,7 +97,7 @@ def _scale(written: str | None) -> str:
 
 def _money(match: Match) -> str:
     code = match.groupdict().get("code")
-    currency = _CURRENCIES[code or match["sign"]]
+    currency = CURRENCIES[code or match["sign"]]
     amount = _amount(match)
     whole, _, decimals = amount.partition(".")
     describes = preceded(match, ARTICLE) and followed(match, NOUN)

@@ -84,9 +84,11 @@ def _in_pairs(written: str) -> str:
 
 def _is_year(match: Match) -> bool:
     value = int(match[0])
+    if followed(match, _OPERATOR) or preceded(match, _COUNT_CUE):
+        return False
     if preceded(match, _YEAR_CUE) or followed(match, _ERA):
         return value < 2200
-    if followed(match, COUNTED) or followed(match, _OPERATOR) or preceded(match, _COUNT_CUE):
+    if followed(match, COUNTED):
         return False
     # "1250 soldiers" is a count, but "2023 models" is a year.
     return 1900 < value < 2050 or (1100 <= value < 2100 and not followed(match, PLURAL_NOUN))
@@ -120,7 +122,7 @@ join_thousands = Rule(
 
 read_signs = Rules(
     r"[-−–]",
-    Rule(rf"(?<![^\s(=,:/~≈<>\"“])[-−–](?={SIGN}?\.?\d)(?<!\d\s[-–])", "minus "),
+    Rule(rf"(?<![^\s(=,:;?!/~≈<>\"“])[-−–](?={SIGN}?\.?\d)(?<!\d\s[-–])", "minus "),
 )
 
 read_ranges = Rules(
@@ -139,7 +141,7 @@ read_quantities = Rules(
     Rule(r"(?<=\d)/(?=\w)(?![A-Za-z]{2})|(?<=[A-Za-z])/(?=\d)", " slash "),
     Rule(r"(?<=\d):(?=\d)", lambda match: " " if followed(match, _SECONDS) else " to "),
     Rule(
-        r"(?<![\d.])(\d{1,3}(?:,\d{3}){1,3}|\d{1,12})(?:st|nd|rd|th|ST|ND|RD|TH)(s?)\b",
+        r"(?<![\d.])(?!00)(\d{1,3}(?:,\d{3}){1,3}|\d{1,12})(?:st|nd|rd|th|ST|ND|RD|TH)(s?)\b",
         lambda match: apart(match, ordinal(int(match[1].replace(",", ""))) + match[2]),
     ),
     Rule(r"(?<![\w.,])(\d{1,3})['’]s\b", lambda match: plural(cardinal(int(match[1])))),

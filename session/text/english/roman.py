@@ -23,7 +23,9 @@ _GIVEN_NAME = re.compile(
 )
 _WORLD = re.compile(r"(?i)\bworld\s\Z")
 # The pronoun is never followed by these.
-_NO_VERB = re.compile(r"\W*\Z|[.:;)]|['’]s|\s(?:of|and|or|is|in|to|has|through|trials?|[A-Z]\w+)\b")
+_NO_VERB = re.compile(
+    r"\W*\Z|[.:;)—]|--|['’]s|\s(?:of|and|or|is|in|to|has|through|trials?|[A-Z]\w+)\b"
+)
 _ACRONYMS = words("IV VI XI XX XXX XL LI LV LX")
 
 

@@ -3,7 +3,8 @@
 import re
 import unicodedata
 
-from ..slots import Match, Rule, Rules, apart, between, followed, preceded, word_before
+from ..slots import Match, Rule, Rules, any_of, apart, between, followed, preceded, word_before
+from .money import CURRENCIES
 from .numbers import cardinal, digits
 
 _NAMES = {
@@ -47,9 +48,7 @@ _NAMES = {
     "^": "caret",
     "*": "star",
     "★": "stars",
-    "$": "dollar",
-    "€": "euro",
-    "£": "pound",
+    **{sign: currency.one for sign, currency in CURRENCIES.items() if len(sign) == 1},
     "©": "copyright",
     "♯": "sharp",
     "♭": "flat",
@@ -64,7 +63,6 @@ SPELLING = {
     **{".": "dot", "/": "slash", "-": "dash", "_": "underscore", ":": "colon", "#": "hash"},
     **{"\\": "backslash", "!": "exclamation mark", "?": "question mark", "'": "apostrophe"},
 }
-_NAMED = "|".join(map(re.escape, sorted(_NAMES, key=len, reverse=True)))
 _SUPERSCRIPTS = "⁰¹²³⁴⁵⁶⁷⁸⁹"
 # An operand is a number, a bracket or a lone letter, as in "x" and "2x".
 _LEFT = r"(?:(?<=[\d)%²³])|(?<=[\W\d][A-Za-z])(?<!['’].)|(?<=^[A-Za-z]))"
@@ -164,7 +162,7 @@ read_operators = Rules(
     _operator(">=|≥", "is greater than or equal to"),
     _operator("<", "is less than"),
     _operator(">", "is greater than"),
-    _operator(r"(?<=\s)-(?=\s)|(?<=\d)-(?=\d+\s?[=?])", "minus", only_in_equations=True),
+    _operator(r"(?<=\s)-(?=\s)|(?<=\d)-(?=\s?\d+\s?[=?])", "minus", only_in_equations=True),
     _operator(r"(?<=\d\s)/|(?<=\d)/(?=\d+\s?=)", "divided by"),
     Rule(r"(?<=\d)(?<!\b0)(?P<before>\s?)(?:x|×(?=\d))(?P<after>\s?)(?=\d)", _cross),
     Rule(r"(\d\s?(?:[cm]?m|in|ft)\s)[x×](?=\s\d)", r"\1by"),
@@ -189,7 +187,7 @@ read_symbols = Rules(
     Rule(r"\b([A-Z])([A-Z])&(?=[A-Z]\b)", r"\1-\2 and "),  # AT&T is not "at and T"
     Rule(r"(?<![\w-])([A-D])-(?=[.,;!?)]|\s(?:in|on|for|average)\b|\Z)", r"\1 minus"),
     Rule(r"(?<=\w)(\s)[>›»](?=\s[A-Z])", r",\1"),  # a path through menus
-    Rule(_NAMED, _named),
+    Rule(any_of(_NAMES), _named),
     Rule(r"(?<=\w)/(?=\w)", " "),
     Rule(r"(?<!\S)/(?!\S)", "slash"),
     Rule(r"(?<=\w)\(s\)", "s"),

@@ -58,8 +58,9 @@ def _offset(match: Match) -> str:
 
 
 read_times = Rules(
-    r"\d:\d|\d\s?[AaPp]\.?\s?[Mm]|UTC|GMT|\d{4}\s?h",
+    r"\d:\d|\d\s?[AaPp]\.?\s?[Mm]|UTC|GMT|\d{4}\s?h|\d[ap]\s?[-–]",
     Rule(r"(?<![\w.,])([01]\d|2[0-3])([0-5]\d)(\s?)h(?:ou)?rs\b", _military),
+    Rule(r"\b(\d\d?(?::\d\d)?[ap])(\s?[-–]\s?\d\d?(?::\d\d)?[ap])\b", r"\1m\2m"),
     Rule(r"(:\d\d(?:\.\d+)?)Z\b", r"\1 UTC"),
     Rule(r"(?:(?<=UTC)|(?<=GMT))([-+−])(\d\d?)(?::?([0-5]\d))?(?!\d)", _offset),
     Rule(

@@ -50,6 +50,10 @@ def test_a_number_too_long_for_int_is_read_digit_by_digit(form):
     assert Reader(language="en").read(form.format("7" * 4400)).spoken.count("seven") == 4400
 
 
+def test_a_label_tells_how_to_read_the_next_line():
+    assert spoken("Your code:\n\n4821") == "Your code: four eight two one"
+
+
 def test_the_manual_tells_the_truth():
     manual = (Path(__file__).parents[3] / "docs" / "text.md").read_text(encoding="utf-8")
     rows = re.findall(r"(?m)^\|[^|`\n]*\| `([^`\n]+)` \| ([^|\n]+) \|$", manual)

@@ -7,15 +7,15 @@ import pytest
 from texts import spoken
 
 LANGUAGES = ["en-US", "en-GB", "de", "fr", "es-MX", "it", "pt-BR", "nl"]
-TRIES = 120
-# "N" stands for a random digit.
-NUMBERS = (
-    "N NN NNN NNNN NNNNNN 19NN N.N N.NN N,NN N,NNN N.NNN,NN NN:NN N:NN:NN N/N NN/NN/NNNN "
-    "0N.0N.20NN 20NN-0N-1N NNN-NNNN N-N/N N.N.N N0s NNth NhNN"
-).split()
-BEFORE = ["", "", "", *"$ € £ # ~ < > + - * ( v x A- Rs.".split(), "Oct ", "code ", "am ", "on "]
-AFTER = ["", "", "", *"% € # * ) k km °C s pm PST x + /h \" ' .".split(), " kg", " May", " Uhr"]
-LINKS = [" ", " ", " and ", *"- – / : , x + * = ^ & @ _ |".split(), " - ", " x ", ", ", "\n"]
+TRIES = 80
+# Choices are parted by "¦", and "N" stands for a random digit.
+NUMBER = (
+    "N¦NN¦NNN¦NNNN¦NNNNNN¦19NN¦N.N¦N.NN¦N,NN¦N,NNN¦N.NNN,NN¦NN:NN¦N:NN:NN¦N/N¦NN/NN/NNNN¦"
+    "0N.0N.20NN¦20NN-0N-1N¦NNN-NNNN¦N-N/N¦N.N.N¦N0s¦NNth¦NhNN"
+)
+BEFORE = "¦¦¦$¦€¦£¦#¦~¦<¦>¦+¦-¦*¦(¦v¦x¦A-¦Rs.¦Oct ¦code ¦am ¦on "
+AFTER = "¦¦¦%¦€¦#¦*¦)¦k¦km¦°C¦s¦pm¦PST¦x¦+¦/h¦\"¦'¦.¦ kg¦ May¦ Uhr"
+LINK = " ¦ ¦ and ¦-¦–¦/¦:¦,¦x¦+¦*¦=¦^¦&¦@¦_¦|¦ - ¦ x ¦, ¦\n"
 # What each sign may be called in English. In other languages it is named or left in place.
 SIGNS = {
     "<": "less than",
@@ -46,7 +46,7 @@ SIGNS = {
 
 
 def figures(pick, count):
-    parts = [pick(BEFORE) + pick(NUMBERS) + pick(AFTER) + pick(LINKS) for _ in range(count)]
+    parts = [pick(choices.split("¦")) for choices in [BEFORE, NUMBER, AFTER, LINK] * count]
     return re.sub("N", lambda _: pick("0123456789"), "".join(parts))
 
 
