@@ -121,6 +121,7 @@ strip_structure = Rules(
     Rule(r"(?m)^[-=*_|:+\t]{3,}$", ""),
     Rule(r"(?m)^(\t?#{1,6}\t.*\t)#+$|\t#{2,6}$", r"\1"),
     Rule(r"(?m)^(?:\t?>(?!=|\t?\d))*\t?(?:#{1,6}\t|[-*+]\t(?:\[[\txX]\]\t)?|[•◦▪‣])?", ""),
+    Rule(r"(?m)^\t?\$(?=\t[a-z.])(?!\t(?:and|or|is|sign)\b)", ""),  # a shell's prompt
     Rule(r"(?m)^(\t?\d{1,3})\)(?=\t)", r"\1."),
     Rule(r"(?m)^(\t?[A-Za-z])\)(?=\t)", lambda match: f"{match[1].upper()}:"),
     Rule(r"(?m)^\t?\|.*|^.*\|\t?$", _table_row),

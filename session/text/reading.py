@@ -18,7 +18,7 @@ _SPACE = re.compile(r"(\s+)")
 _LINE_BREAK = re.compile(f"[{LINE_BREAKS}]")
 _SAYABLE = regex.compile(r"[\p{L}\p{N}]")
 _LEAD_IN = regex.compile(r"(?r)((?:\p{L}{1,20}\t){0,7}\p{L}{1,20}:)\s*")
-_OPEN_LINK = re.compile(r"\]\([^\s)]*\Z")
+_OPEN_LINK = regex.compile(r"(?r)\]\([^\s)]*")
 _LINK_REST = re.compile(r"[^\s)]*(\)?)")
 
 
@@ -117,7 +117,7 @@ class Reader:
             text = text[rest.end() :]
             if not text and not rest[1]:
                 return text
-        self._in_link = bool(_OPEN_LINK.search(text))
+        self._in_link = bool(_OPEN_LINK.match(text))
         return text
 
 

@@ -165,5 +165,5 @@ read_versions = Rules(
     Rule(r"(?<=ersion\s)[vV](?=\d)", ""),
     Rule(r"(?<![\w.])(?P<v>v|V(?=\d+\.\d))(?P<parts>\d+(?:\.\d+){0,5})(?!\w)", _dotted),
     Rule(r"(?<![\d.])(?P<v>)(?P<parts>\d+(?:\.\d+){2,7})", _dotted),
-    Rule(r"(?:(?<=ersion\s)|(?<=Python\s))(?P<v>)(?P<parts>\d+\.\d+)", _dotted),
+    Rule(r"(?:(?<=ersion\s)|(?<=Python\s))(?P<v>)(?P<parts>\d+\.\d++)(?![-–]\d)", _dotted),
 )

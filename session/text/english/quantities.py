@@ -138,7 +138,7 @@ read_quantities = Rules(
     r"\d",
     Rule(r"(?<![\w.,/])(\d{1,3})([\s-])(\d\d?)[/⁄](\d\d?)(?![\w/])", _mixed),
     Rule(rf"(?<![\w/])({NUMBER})([/⁄])({NUMBER})((?i:th|rd)s?)?(?![\w/])", _slashed),
-    Rule(r"(?<=\d)/(?=\w)(?![A-Za-z]{2})|(?<=[A-Za-z])/(?=\d)", " slash "),
+    Rule(r"(?<=\d)/(?=\w)(?![A-Za-z]{2})|(?<=[A-Za-z])(?<![A-Z]{3})/(?=\d)", " slash "),
     Rule(r"(?<=\d):(?=\d)", lambda match: " " if followed(match, _SECONDS) else " to "),
     Rule(
         r"(?<![\d.])(?!00)(\d{1,3}(?:,\d{3}){1,3}|\d{1,12})(?:st|nd|rd|th|ST|ND|RD|TH)(s?)\b",
