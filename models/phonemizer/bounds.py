@@ -4,6 +4,7 @@ espeak-ng writes past the end of some buffers, and silently drops what does not 
 
 - a run of letters and stops, such as "a.b.c", is gathered in 80 bytes, with no check;
 - the phonemes of a word's prefixes, and of its suffixes, pile up in 200 bytes, with no check;
+- the name of an unknown character has 80 bytes, with no check, and Braille's lists each dot;
 - a word holds 160 bytes of text and 200 of phonemes;
 - a clause holds 800 bytes, 300 words and 1,000 phonemes.
 """
@@ -21,8 +22,8 @@ _LONGEST = {"word": 48, "digits": 20, "symbols": 12}
 _MOST_SIZE = 700
 _WORD, _DIGIT, _SYMBOL = 2, 8, 16
 
-# Some of these open a command, which would change how later callers' text is read.
-_CONTROLS = regex.compile(r"[\p{Cc}\p{Cs}]")
+# Eight-dot Braille, and controls: some open a command, which would change later callers' speech.
+_UNSAFE = regex.compile(r"[\u2840-\u28ff\p{Cc}\p{Cs}]")
 # Whatever espeak-ng may keep inside a word: apostrophes and their look-alikes, and what it skips.
 _IN_WORD = r"[\p{L}\p{M}\p{Cf}'´‘’′?·՛-՟]"
 _TOKEN = regex.compile(
@@ -42,7 +43,7 @@ _WORD_END = regex.compile(r"(?r) ")
 
 def pieces(text: str) -> Iterator[str]:
     """What to give espeak-ng, one call each."""
-    text, start = _CONTROLS.sub(" ", text), 0
+    text, start = _UNSAFE.sub(" ", text), 0
     while start < len(text):
         stop = _reach(text, start)
         # A cut at the end of a clause is not heard.

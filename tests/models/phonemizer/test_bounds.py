@@ -62,6 +62,10 @@ def test_no_text_changes_how_the_next_is_read(text):
     assert phonemes("en-us", "Good day, 21 times.") == before
 
 
+def test_a_character_whose_name_overruns_its_buffer_is_skipped():
+    assert phonemes("fi", "yksi ⣿ kaksi") == phonemes("fi", "yksi kaksi")
+
+
 @given(st.lists(st.tuples(st.text("aé7.,' √好한", min_size=1, max_size=3), st.integers(1, 200))))
 def test_pieces_are_the_whole_text(patterns):
     text = "".join(pattern * times for pattern, times in patterns[:3])
