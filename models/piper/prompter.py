@@ -66,11 +66,10 @@ class PiperPrompter(Prompter[Prompt]):
             words = respell(words, voice) if self._normalize else words
             engine = "arabic" if voice == "ar" else "espeak"
             return transcribe(engine, voice, words, each_alone=True)
-        ids = config.phoneme_id_map
         if self._normalize and not config.reads_digits:
-            words = [spell_numbers(word, config.language) for word in words]
+            words = spell_numbers(words, config.language)
         if kind == "text":
-            alone = ["".join(filter(ids.__contains__, letters(word, ids))) for word in words]
+            alone = [letters(word, config.phoneme_id_map) for word in words]
             return list(" ".join(filter(None, alone))), alone
         return transcribe(kind, voice, words, each_alone=False).phonemes, None
 

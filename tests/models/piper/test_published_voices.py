@@ -13,6 +13,7 @@ from text_fuzz import config, prompt
 from legato.errors import ModelError
 from legato.models.base import Placement
 from legato.models.piper.files import config_path, locate
+from legato.models.piper.letters import spell_numbers
 from legato.models.registry import DEFAULT_MODEL, load_model
 
 UKRAINIAN = "_^$ !',-.:;?абвгґдеєжзиіїйклмнопрстуфхцчшщьюя\u0301\u0306\u0308—"
@@ -92,10 +93,19 @@ def test_a_phoneme_that_training_replaced_is_replaced():
         ("Київ, ЇЖАК і Йосип.", "київ, їжак і йосип."),
         ("М’яч коштує 25!", "м'яч коштує двадцять п'ять!"),
         ("Це 3,05", "це три кома нуль п'ять"),
+        ("Це 2 000, ^а_не$ 7 77", "це дві тисячі, ане сім сімдесят сім"),
     ],
 )
 def test_a_letter_voice_keeps_capitals_and_digits(text, read):
     assert letters_read(text)[0] == read
+
+
+@pytest.mark.parametrize("language", ["uk", "he", "zu"])
+def test_no_digit_is_left_unspelled(language):
+    words = ["0", "3,05", "1", "000", "७७", "9" * 12, "9" * 13, "1,000,000"]
+    spelled = spell_numbers(words, language)
+    assert len(spelled) == len(words)
+    assert not any(map(str.isdigit, "".join(spelled)))
 
 
 def test_a_spelled_number_is_one_word_in_time():
