@@ -56,3 +56,16 @@ def whisper():
     from listener import Whisper
 
     return Whisper()
+
+
+@pytest.fixture
+def whisper_in_process(monkeypatch):
+    """The product's Whisper, small and without the seconds that its process takes to start."""
+    from listener import MODEL
+    from seeded_codec import import_torchaudio
+
+    from legato.models.whisper import transcribe, worker
+
+    import_torchaudio()
+    monkeypatch.setenv(transcribe.VARIABLE, MODEL)
+    monkeypatch.setattr(transcribe, "_run_worker", worker.words_in)

@@ -18,7 +18,10 @@ _BLOCKS_A_SECOND = 50
 
 
 class HiggsCloner(Cloner):
-    def __init__(self, weights: Weights, config: CodecConfig, device: torch.device) -> None:
+    def __init__(
+        self, weights: Weights, config: CodecConfig, device: torch.device, needs_transcript: bool
+    ) -> None:
+        self.needs_transcript = needs_transcript
         self._encoder = HiggsEncoder(weights, config, device)
         self._silent_frames = round(_SILENCE_SECONDS * config.sample_rate / config.hop)
         self.sample_rate = config.sample_rate

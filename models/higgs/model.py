@@ -32,7 +32,13 @@ class Audio:
 
     @classmethod
     def load(
-        cls, weights: Weights, config: CodecConfig, rules: Rules, device: torch.device
+        cls,
+        weights: Weights,
+        config: CodecConfig,
+        rules: Rules,
+        device: torch.device,
+        *,
+        needs_transcript: bool = False,
     ) -> "Audio":
         if (config.codebooks, config.codebook_size) != (rules.codebooks, rules.begin):
             raise ModelError(
@@ -42,7 +48,7 @@ class Audio:
         # A codec with no encoder at all can speak, though not clone. Part of one is an error.
         parts = "fc.weight", "acoustic_encoder.conv1.weight", "encoder_semantic.conv.weight"
         encodes = any(name in weights for name in parts)
-        cloner = HiggsCloner(weights, config, device) if encodes else None
+        cloner = HiggsCloner(weights, config, device, needs_transcript) if encodes else None
         return cls(HiggsCodec(weights, config, device), cloner)
 
 
@@ -76,6 +82,7 @@ class HiggsModel(Model[HiggsOptions, HiggsGeneration]):
             options=text.options,
             prompter=text.prompter,
             recipe=audio.cloner.recipe if audio.cloner else None,
+            needs_transcript=bool(audio.cloner and audio.cloner.needs_transcript),
             tags=text.tags,
         )
         silence = audio.cloner.silence() if audio.cloner else self.decoder.blank(0)

@@ -125,7 +125,7 @@ def load(folder: Path, name: str, placement: Placement) -> HiggsModel:
     text = TextSide(V2Options, partial(V2Prompter, tokenizer), TAGS)
     codec = open_codec(folder if (folder / SUBFOLDER).is_dir() else DEFAULT_REPOSITORY)
     check_room(name, placement, config.shapes(head), codec[0], config)
-    audio = Audio.load(*codec, rules, placement.device)
+    audio = Audio.load(*codec, rules, placement.device, needs_transcript=True)
     text_stack = config.layout.load(weights, placement)
     network = Network(
         [text_stack, config.layout.load_branch(weights, placement, text_stack, "audio_")],

@@ -10,24 +10,17 @@ _FULL_SCALE = 32768
 # Times are in milliseconds.
 _HOP = 10
 _PAUSE, _LEAD, _TAIL = 200, 100, 200
-_LONG, _CUT_AFTER, _CUT_BEFORE = 20_000, 3_000, 15_000
-_BREATH, _BREATH_RMS = 100, 10 ** (-40 / 20)
 
 _Pcm = NDArray[np.int16]
 
 
-def prepare_clip(samples: Samples, sample_rate: int, *, may_cut: bool) -> Samples:
-    """Raise the level and shorten silences. ``may_cut`` is for clips that have no transcript."""
+def prepare_clip(samples: Samples, sample_rate: int) -> Samples:
+    """Raise the level and shorten silences."""
     rms = float(np.sqrt(np.mean(np.square(samples))))
     if 0 < rms < CLIP_RMS:
         samples = samples * CLIP_RMS / rms
     pcm = np.clip(samples * _FULL_SCALE, -_FULL_SCALE, _FULL_SCALE - 1).astype(np.int16)
     clip = _by_millisecond(pcm, sample_rate // 1000)
-    if may_cut and len(clip) > _LONG:
-        stops = [stop for _, stop in _silences(clip, _BREATH, _BREATH_RMS)]
-        clip = clip[
-            : max((s for s in stops if _CUT_AFTER <= s <= _CUT_BEFORE), default=_CUT_BEFORE)
-        ]
     keep = np.ones(len(clip), bool)
     for start, stop in _silences(clip, _PAUSE, SILENCE_RMS):
         keep[start + _PAUSE if start else 0 : stop - _PAUSE if stop < len(clip) else stop] = False

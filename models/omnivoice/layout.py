@@ -44,7 +44,7 @@ class Layout:
         }
 
     def tokens(self, text: str, transcript: str | None, options: OmniVoiceOptions) -> list[int]:
-        """``transcript`` is ``None`` with no reference, and empty if its words are unknown."""
+        """``transcript`` is ``None`` with no reference."""
         instruct = word_traits(parse_traits(options.instruct or ""), text)
         return [
             *([] if transcript is None else [self._denoise]),

@@ -30,6 +30,8 @@ _UNHEARD_KEPT = 256  # of about 8 kB each
 
 
 class OmniVoiceCloner(Cloner):
+    needs_transcript = True
+
     def __init__(self, encoder: HiggsEncoder, codec: CodecConfig) -> None:
         self._encoder = encoder
         self._hop = codec.hop
@@ -37,7 +39,7 @@ class OmniVoiceCloner(Cloner):
         self.recipe = f"omnivoice-1-{encoder.fingerprint}"
 
     def encode(self, samples: Tensor, transcript: str | None) -> Tensor:
-        clip = prepare_clip(samples.numpy(), self.sample_rate, may_cut=not transcript)
+        clip = prepare_clip(samples.numpy(), self.sample_rate)
         return self._encoder.encode(torch.from_numpy(clip[: len(clip) // self._hop * self._hop]))
 
 
@@ -53,6 +55,7 @@ class OmniVoiceModel(Model[OmniVoiceOptions, OmniVoiceGeneration]):
             options=OmniVoiceOptions,
             prompter=partial(OmniVoicePrompter, layout),
             recipe=cloner.recipe,
+            needs_transcript=cloner.needs_transcript,
             tags=TAGS,
             pause=0.1,
             # About 6 s: a step still costs little more than reading the weights, and the segment

@@ -39,6 +39,7 @@ class Comparison:
 class Report:
     model: str
     voice: str
+    language: str | None
     backend: str
     format: AudioFormat
     audio: bytes  # as a client would receive it
@@ -59,6 +60,7 @@ async def check(service: Service, text: str, options: Mapping[str, object]) -> R
     return Report(
         model=settings.model.description.name,
         voice=settings.voice,
+        language=settings.language,
         backend=f"{decoder.backend.name} on {decoder.device}",
         format=settings.format,
         audio=b"".join(event.data for event in events if isinstance(event, Audio)),

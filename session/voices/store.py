@@ -9,7 +9,7 @@ import functools
 import logging
 import os
 import threading
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -26,6 +26,7 @@ from ...errors import BadOptionError, LegatoError, UnknownVoiceError
 from ...models.description import Reference
 from . import file, names
 from .file import About, UnreadableVoiceError, VoiceFile
+from .transcriber import Transcriber
 
 if TYPE_CHECKING:  # Listing and deleting do not wait for torch to load.
     from ...models.base import Cloner
@@ -75,6 +76,7 @@ class VoiceStore:
         self._found_lock = threading.Lock()
         # One clip at a time: encoding takes much memory, and the cores that streams need.
         self._encoding = threading.Lock()
+        self._transcriber = Transcriber()
 
     def find(self, voice: str) -> StoredVoice | None:
         """Look a voice up by id or name. Raises if its file is there but cannot be used."""
@@ -93,7 +95,7 @@ class VoiceStore:
         clip: bytes,
         transcript: str | None = None,
         *,
-        cloners: Iterable["Cloner"] = (),
+        cloners: Sequence["Cloner"] = (),
         reserved: Iterable[str] = (),
     ) -> StoredVoice:
         """Keep a recording, encoded for ``cloners``. ``reserved`` are the built-in voices' ids."""
@@ -113,14 +115,11 @@ class VoiceStore:
             seconds=len(audio) / _SAMPLE_RATE,
             rms=float(np.sqrt(np.mean(np.square(audio)))),
         )
-        voice = VoiceFile(description, audio, {})
-        with self._encoding:
-            for cloner in cloners:
-                voice = _with_codes(voice, cloner)
+        voice = self._encode_new(VoiceFile(description, audio, {}), cloners)
         with self._changing():
             _check_free(path)
             file.write(path, voice)
-        return _stored(path, description)
+        return _stored(path, voice.description)
 
     def delete(self, voice: str) -> None:
         """Remove a voice, readable or not. Streams that are using it play on."""
@@ -151,11 +150,13 @@ class VoiceStore:
         use = _Use(cloner.recipe, cloner.needs_transcript)
         if (found := self._recall(voice, use)) and found.reference:
             return found.reference
+        path, stamp, stored = self._read(voice)
+        # Whisper is slow, and voices that need only codes do not wait for it.
+        prepared = self._transcriber.complete(stored) if cloner.needs_transcript else stored
         with self._encoding:
             if (found := self._recall(voice, use)) and found.reference:
                 return found.reference  # made while this thread waited
-            path, stamp, stored = self._read(voice)
-            prepared = _with_codes(stored, cloner)
+            prepared = _with_codes(prepared, cloner)
             if prepared is not stored:
                 stamp = self._replace(path, stamp, prepared)
             reference = self._remember(path, stamp, prepared, use)
@@ -182,6 +183,21 @@ class VoiceStore:
         raise UnknownVoiceError(
             f"there is no {voice!r:.80}; GET /v1/voices or `legato voices list` gives the ids"
         )
+
+    def _encode_new(self, voice: VoiceFile, cloners: Sequence["Cloner"]) -> VoiceFile:
+        """Raises for want of a transcript only if no model could speak the voice."""
+        if any(cloner.needs_transcript for cloner in cloners):
+            try:
+                voice = self._transcriber.complete(voice)
+            except BadOptionError as error:
+                cloners = [cloner for cloner in cloners if not cloner.needs_transcript]
+                if not cloners:
+                    raise
+                log.warning("only some of the loaded models can speak a new voice: %s", error)
+        with self._encoding:
+            for cloner in cloners:
+                voice = _with_codes(voice, cloner)
+        return voice
 
     def _read(self, voice: str) -> tuple[Path, _Stamp, VoiceFile]:
         path, stamp = self._existing(voice)

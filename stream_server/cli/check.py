@@ -27,12 +27,14 @@ _TEXT = "This sample was decoded in small pieces, while it was being made. Liste
 )
 @click.option("--text", default=_TEXT, show_default=False, help="What to say.")
 @flag("--voice", help="A voice of the model, or a cloned one.")
+@click.option("--no-words", is_flag=True, help="Do not have Whisper check the words.")
 @option_flag
 @model_flags
-def command(output: Path, text: str, voice: str | None, **flags: Any) -> None:
-    """Confirm that a model's streamed audio equals its one-shot decode.
+def command(output: Path, text: str, voice: str | None, no_words: bool, **flags: Any) -> None:
+    """Confirm that a model's streamed audio equals its one-shot decode, and says the text.
 
-    Exits with status 1 if either streaming decoder differs.
+    Exits with status 1 if either streaming decoder differs, or if Whisper hears the wrong words.
+    The words are checked only with the whisper extra.
     """
     if len(flags["models"]) > 1:
         raise click.UsageError("Check one --model at a time.")
@@ -40,21 +42,34 @@ def command(output: Path, text: str, voice: str | None, **flags: Any) -> None:
         raise click.UsageError(f"There is no folder {output.parent} for --output.")
     from ...session.diagnostics.check import check
     from ...session.service import Service
+    from .check_words import Verdict, judge_words
 
     options = {"voice": voice, "seed": 0, **flags["options"]}
     with closing(Service.load(from_flags(ServiceConfig, flags))) as service:
         report = asyncio.run(check(service, text, options))
-    output.write_bytes(wav_header(report.format, len(report.audio)) + report.audio)
+    wav = wav_header(report.format, len(report.audio)) + report.audio
+    output.write_bytes(wav)
     seconds = len(report.audio) / report.format.sample_bytes / report.format.sample_rate
     click.echo(f"model   {report.model}, voice {report.voice}, {report.backend}")
     for comparison in report.comparisons:
         click.echo(f"{comparison.kind:7} {_verdict(comparison)}")
     click.echo(f"sample  {output}, {seconds:.1f} s")
+    words = (
+        Verdict("not checked: --no-words")
+        if no_words
+        else judge_words(wav, text, report.language, english_text=text == _TEXT)
+    )
+    click.echo(f"words   {words.line}")
     if report.truncated:
         click.echo("Warning: the model did not stop by itself and was cut off.", err=True)
     if not all(comparison.passed for comparison in report.comparisons):
         raise click.ClickException(
             "streamed audio differs from the one-shot decode; please report this with the above"
+        )
+    if words.wrong:
+        raise click.ClickException(
+            f"{output} does not say the text; listen to it, and check the weights and --dtype. "
+            "If it does, Whisper misheard: pass --no-words"
         )
 
 

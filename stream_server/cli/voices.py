@@ -36,7 +36,9 @@ def command() -> None:
 @command.command()
 @click.argument("clip", type=EXISTING_FILE)
 @click.option("--name", help="What to call the voice. Without it, the file's name.")
-@click.option("--transcript", help="The words spoken in the clip. They make a closer likeness.")
+@click.option(
+    "--transcript", help="The words spoken in the clip. OmniVoice and Higgs v2 need them."
+)
 @click.option("--transcript-file", type=EXISTING_FILE, help="A text file with those words.")
 @click.option("--model", metavar="M", help="Encode for this model now, not on first use.")
 @_place

@@ -45,6 +45,10 @@ def test_another_process_makes_the_same_prompt_without_torch(description, clone)
     assert pickle.loads(reply) == (prompt, False)
 
 
+def test_only_v2_needs_a_clip_s_words(v2, v3):
+    assert (v2.needs_transcript, v3.needs_transcript) == (True, False)
+
+
 @pytest.mark.parametrize("text", ["", " ", "...", "—", "🙂"])
 def test_a_segment_with_no_words_has_no_prompt(description, text):
     assert description.prompter(description.voices[0], description.options()).prompt(text) is None

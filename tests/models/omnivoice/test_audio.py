@@ -24,14 +24,12 @@ def shaped(model, audio, sizes=(), rms=None):
     return np.concatenate(out), out
 
 
-def package_clip(audio, *, may_cut):
-    from omnivoice.utils.audio import remove_silence, trim_long_audio
+def package_clip(audio):
+    from omnivoice.utils.audio import remove_silence
 
     rms = float(np.sqrt(np.mean(audio**2)))
     audio = (audio * 0.1 / rms if 0 < rms < 0.1 else audio)[None]
-    return remove_silence(trim_long_audio(audio, RATE) if may_cut else audio, RATE, 200, 100, 200)[
-        0
-    ]
+    return remove_silence(audio, RATE, 200, 100, 200)[0]
 
 
 @pytest.mark.usefixtures("package")
@@ -39,18 +37,8 @@ def package_clip(audio, *, may_cut):
 @given(stretches=STRETCHES)
 def test_clips_are_prepared_as_the_package_does(bursts, stretches):
     audio = bursts(*stretches[:3], (0.4, 0.2), *stretches[3:])
-    expected = package_clip(audio, may_cut=False)
-    np.testing.assert_array_equal(prepare_clip(audio, RATE, may_cut=False), expected)
-
-
-@pytest.mark.usefixtures("package")
-@pytest.mark.parametrize("stretches", [[(3.9, 0.2), (0.3, 0)] * 5, [(21, 0.2)]])
-def test_a_long_clip_is_cut_only_if_it_has_no_transcript(bursts, stretches):
-    audio = bursts(*stretches)
-    for may_cut in (True, False):
-        clip = prepare_clip(audio, RATE, may_cut=may_cut)
-        np.testing.assert_array_equal(clip, package_clip(audio, may_cut=may_cut))
-        assert (len(clip) <= 15 * RATE) == may_cut
+    expected = package_clip(audio)
+    np.testing.assert_array_equal(prepare_clip(audio, RATE), expected)
 
 
 @pytest.mark.parametrize("rms", [0.02, 0.3])

@@ -12,6 +12,7 @@ import numpy as np
 import pytest
 import soundfile
 import torch
+from recordings import wav
 from safetensors.torch import load_file, save_file
 from seeded_omnivoice import omnivoice_config, package_codes, package_opening
 from serving import running
@@ -21,6 +22,7 @@ from legato.errors import BadOptionError, ModelError
 from legato.models.base import Placement
 from legato.models.omnivoice.network import NetworkConfig
 from legato.models.registry import load_model
+from legato.models.whisper import transcribe as whisper
 from legato.session.config import ServiceConfig
 from legato.session.diagnostics.check import check
 from legato.session.service import Service
@@ -88,6 +90,21 @@ async def test_an_uploaded_voice_is_encoded_once_and_cloned(
         audio = await hear(url, text, voice="mine")
         assert_sounds_like(audio, package, codes, gain=theirs.ref_rms / 0.1)
     assert len(encodes) == 1
+
+
+async def test_a_clip_with_no_transcript_is_never_cloned_without_one(url, bursts, monkeypatch):
+    async def add(name):
+        async with httpx.AsyncClient() as http:
+            files = {"file": wav(bursts((1.5, 0.05)))}
+            return await http.post(f"{url}/v1/voices", data={"name": name}, files=files)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(whisper, "installed", lambda: False)
+        refusal = await add("wordless")
+    assert refusal.status_code == 400 and "legato[whisper]" in refusal.json()["message"]
+    monkeypatch.setattr(whisper, "transcribe", lambda *_: "The rain stays.")
+    assert (await add("wordless")).status_code == 201
+    assert len(await hear(url, "Hello.", voice="wordless"))
 
 
 async def test_a_bad_trait_is_refused_by_name(url):

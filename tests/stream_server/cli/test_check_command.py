@@ -1,3 +1,4 @@
+import sys
 import wave
 
 import numpy as np
@@ -12,7 +13,9 @@ from tone import ToneModel
 from legato.codecs import device
 from legato.codecs.decoder import Stream
 from legato.models import registry
+from legato.models.whisper import transcribe as whisper
 from legato.stream_server.cli import main
+from legato.stream_server.cli.check_words import judge_words
 
 
 @pytest.fixture
@@ -26,7 +29,7 @@ def check(model, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     threads = ["--threads", str(torch.get_num_threads())]
     return lambda *flags: CliRunner().invoke(
-        main, ["check", *threads, *flags], catch_exceptions=False
+        main, ["check", "--no-words", *threads, *flags], catch_exceptions=False
     )
 
 
@@ -106,19 +109,63 @@ def test_each_cloning_family_passes_in_a_voice_that_was_added_without_it(
     write(tmp_path / "model")
     for command in [
         "voices add ada.wav --transcript Hello",
-        f"check --model model --voice ada --text there --option {option}",
+        f"check --model model --voice ada --text there --no-words --option {option}",
     ]:
         result = CliRunner().invoke(main, command, catch_exceptions=False)
         assert result.exit_code == 0, result.output
     assert result.stdout.count(" ok: ") == 2
 
 
+@pytest.mark.usefixtures("whisper_in_process")
 def test_a_real_voice_passes_without_the_compiled_kernel(tmp_path, monkeypatch):
     monkeypatch.setattr(device, "has_cpu_kernel", lambda: False)
     threads, sample = torch.get_num_threads(), str(tmp_path / "sample.wav")
     try:
-        result = CliRunner().invoke(main, ["check", "--threads=2", "--option=seed=1", "-o", sample])
+        result = CliRunner().invoke(main, ["check", "--threads=1", "--option=seed=1", "-o", sample])
     finally:
         torch.set_num_threads(threads)
     assert result.exit_code == 0, result.output
     assert "torch on cpu" in result.stdout
+    assert "words   ok" in result.stdout
+
+
+@pytest.mark.usefixtures("whisper_in_process")
+def test_the_noise_of_seeded_weights_fails(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    write_v3(tmp_path, ending=0)
+    command = f"check --model . --threads {torch.get_num_threads()} --option max_frames=20"
+    result = CliRunner().invoke(main, command, catch_exceptions=False)
+    assert result.exit_code == 1
+    assert result.stdout.count(" ok: ") == 2 and "words   WRONG" in result.stdout
+    assert "does not say the text" in result.stderr
+
+
+@pytest.mark.parametrize(
+    ("text", "language", "heard", "verdict"),
+    [
+        ("That is $42, Dr. Lee.", "en-US", "that is forty-two dollars doctor Li", "ok"),
+        ("<|emotion:awe|>[laugh] Look up.", None, "Look up!", "ok"),
+        ("這是一個測試。", "zh", "这是一个测试", "ok"),
+        ("The rain stays on the plain.", "en", "The rain", "WRONG"),
+        ("The rain stays on the plain.", "en", "Thank you for watching.", "WRONG"),
+        ("The rain stays on the plain.", "en", "", "WRONG"),
+        ("Bore da.", "cy-GB", "", "not checked"),
+    ],
+)
+def test_words_are_judged_by_their_sound(monkeypatch, text, language, heard, verdict):
+    monkeypatch.setattr(whisper, "transcribe", lambda *_: heard)
+    judged = judge_words(wav(hum()), text, language, english_text=False)
+    assert (judged.line.partition(":")[0], judged.wrong) == (verdict, verdict == "WRONG")
+
+
+def test_words_that_cannot_be_judged_say_why(monkeypatch):
+    def reason(language):
+        verdict = judge_words(wav(hum()), "Hello.", language, english_text=True)
+        assert not verdict.wrong
+        return verdict.line
+
+    assert "--text in the voice's language" in reason("de-DE")
+    monkeypatch.setenv(whisper.VARIABLE, "nowhere")
+    assert "nowhere is neither a folder" in reason("en")
+    monkeypatch.setitem(sys.modules, "transformers", None)
+    assert "legato[whisper]" in reason("en")

@@ -1,0 +1,1 @@
+"""Speech to text, for clips with no transcript and for `legato check`. An optional extra."""
