@@ -1,12 +1,16 @@
 """Every error that Legato reports. A message names the cause and the fix."""
 
-from typing import ClassVar
+from typing import Any, ClassVar
 
 
 class LegatoError(Exception):
     """The root of the tree. ``code`` is the stable name that clients see."""
 
     code: ClassVar[str] = "internal"
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Pickle the finished message, since subclasses are built from other arguments."""
+        return type(self).__new__, (type(self), *self.args), vars(self)
 
 
 class BadInputError(LegatoError, ValueError):

@@ -3,12 +3,13 @@
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, ClassVar, Protocol
+from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
 from torch import Tensor
 
+from .decoder import Pending
 from .geometry import Geometry, Rows
 from .program import Program, Value
 
@@ -28,15 +29,6 @@ class Read:
 
     def frame_range(self, start: int, stop: int) -> NDArray[Any]:
         return self.frames[start - self.offset : stop - self.offset]
-
-
-class Pending(Protocol):
-    """A batch of reads that may still be running."""
-
-    def done(self) -> bool: ...
-
-    def result(self) -> list[Tensor]:
-        """Wait, then give each read's float32 samples on the CPU."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,213 +1,100 @@
-"""Streaming decoders whose output is the one-shot decode.
+"""What the engine asks of a decoder: frames in, and the samples of a one-shot decode out.
 
-``window`` keeps only frames, and recomputes the context of each read, trimmed at every layer.
-``ring`` keeps each layer's recent output in a ring buffer, and computes nothing twice.
+Frames are time-major. Samples are float32 on the CPU.
 """
 
-import threading
+from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from typing import Any, Literal, TypeAlias, get_args
+from typing import Generic, Protocol, TypeVar
 
-import numpy as np
 import torch
-from numpy.typing import NDArray
 from torch import Tensor
 
-from ..errors import BadInputError, BadOptionError
-from .backend import Pending, Read
-from .device import choose_backend
-from .geometry import OPEN_ENDED, Geometry
-from .layers import Layer
-from .program import Program
-
-DecoderKind: TypeAlias = Literal["window", "ring"]
-
-HISTORY_FRAMES = 32
-# A pass is as long as keeps its widest layer near this size, which bounds memory and latency.
-_PASS_BYTES = 4 << 20
-_MOST_PASS_FRAMES = 256
+from .kinds import DecoderKind
 
 
-class Decoder:
-    """A stack's weights, ready on a device and shared by any number of streams and threads.
+class Pending(Protocol):
+    """A batch of reads that may still be running."""
 
-    Frames are time-major: float ``[frames, channels]``, or integer ``[frames, codebooks]`` if the
-    stack begins with a lookup. Samples are float32 on the CPU.
-    """
+    def done(self) -> bool: ...
 
-    def __init__(
-        self,
-        stack: Sequence[Layer],
-        *,
-        device: torch.device | str = "cpu",
-        fused: bool = True,
-        pass_frames: int | None = None,
-    ) -> None:
-        self._program = program = Program(stack)
-        geometry = Geometry(program)
-        widest = max(4 * rate * program.channels(node) for node, rate in enumerate(program.rates))
-        pass_frames = pass_frames or min(max(_PASS_BYTES // widest, 1), _MOST_PASS_FRAMES)
-        self.device = torch.device(device)
-        self.hop = program.hop
-        self.reach = geometry.reach
-        self.history = max(HISTORY_FRAMES, -(-self.reach.after // self.hop))
-        self.flops_per_frame = program.flops_per_frame
-        self.max_read = pass_frames * self.hop
-        self.backend = choose_backend(program, geometry, pass_frames, self.device, fused=fused)
-        self._lock = threading.Lock()
-
-    def stream(self, kind: DecoderKind = "window", *, speaker: int = 0) -> "Stream":
-        if kind not in get_args(DecoderKind):
-            raise BadOptionError("decoder", f'must be "window" or "ring", not {kind!r}')
-        if not 0 <= speaker < self._program.speakers:
-            raise BadOptionError("speaker", f"must be from 0 to {self._program.speakers - 1}")
-        return Stream(self, speaker, self.backend.new_ring() if kind == "ring" else None)
-
-    def decode(self, frames: Tensor, *, speaker: int = 0) -> Tensor:
-        """Decode a whole clip, in memory that does not grow with its length."""
-        stream = self.stream("ring", speaker=speaker)
-        stream.feed(frames)
-        return stream.finish()
-
-    def submit(self, reads: Sequence[tuple["Stream", int]]) -> Pending:
-        """Start decoding the next samples of several streams as one batch.
-
-        If this raises, no stream has moved on.
-        """
-        planned = [stream.next_read(samples) for stream, samples in reads]
-        try:
-            with self._lock:
-                pending = self.backend.run(planned)
-        except BaseException:
-            for stream, _ in reads:
-                stream.drop_ring()
-            raise
-        for stream, samples in reads:
-            stream.advance(samples)
-        return pending
-
-    def warm_up(self) -> None:
-        """Prepare the back end and touch all of its scratch memory."""
-        with self._lock:
-            self.backend.warm_up()
-        stream = self.stream()
-        frames = self.history + 2 * (self.max_read + self.reach.before) // self.hop
-        stream.feed(torch.from_numpy(self.blank(frames)))
-        stream.finish()
-
-    def blank(self, frames: int) -> NDArray[Any]:
-        """That many frames of zeros, in the form that streams hold."""
-        if self._program.lookup:
-            return np.zeros((frames, len(self._program.lookup.tables)), np.int64)
-        return np.zeros((frames, self._program.input_width), np.float32)
-
-    def checked(self, frames: Tensor) -> NDArray[Any]:
-        """The frames in the form that streams hold, or an error that says what is wrong."""
-        lookup = self._program.lookup
-        width = len(lookup.tables) if lookup else self._program.input_width
-        if frames.ndim != 2 or frames.shape[1] != width:
-            raise BadInputError(f"frames must be [frames, {width}], not {list(frames.shape)}")
-        if lookup is None:
-            return frames.detach().to("cpu", torch.float32).numpy()
-        if frames.is_floating_point() or frames.is_complex():
-            raise BadInputError(f"codes must be integers, not {frames.dtype}")
-        codes = frames.to("cpu", torch.int64).numpy()
-        entries = lookup.tables.shape[1]
-        # Seen as unsigned, a negative code is a huge one.
-        outside = codes.view(np.uint64) >= entries
-        if outside.any():
-            frame, codebook = np.argwhere(outside)[0]
-            raise BadInputError(
-                f"code {codes[frame, codebook]} in codebook {codebook} is out of range: "
-                f"codes must be from 0 to {entries - 1}"
-            )
-        return codes
+    def result(self) -> list[Tensor]:
+        """Wait, then give each read's samples."""
 
 
-class Stream:
-    """One clip being decoded. It holds its unread frames and a short history of read ones."""
-
-    def __init__(self, decoder: Decoder, speaker: int, ring: Tensor | None) -> None:
-        self._decoder = decoder
-        self._speaker = speaker
-        self._ring = ring
-        self._frames = decoder.blank(0)
-        self._offset = 0
-        self._position = 0
-        self._ended = False
-        self._abandoned = bytearray(1)
+class Stream(ABC):
+    """One segment being decoded."""
 
     @property
-    def held_frames(self) -> int:
-        return len(self._frames)
-
-    @property
+    @abstractmethod
     def ready(self) -> int:
         """How many unread samples no later frame can change."""
-        known = (self._offset + len(self._frames)) * self._decoder.hop
-        final = known if self._ended else known - self._decoder.reach.before
-        return max(final - self._position, 0)
 
-    @property
-    def drained(self) -> bool:
-        return self._ended and not self.ready
-
+    @abstractmethod
     def feed(self, frames: Tensor) -> None:
         """Add frames without decoding anything."""
-        if self._ended:
-            raise BadInputError("this stream has finished: open a new one for more frames")
-        self._frames = np.concatenate([self._frames, self._decoder.checked(frames)])
 
+    @abstractmethod
     def end(self) -> None:
         """No more frames will come, so all samples are final."""
-        self._ended = True
 
+    @abstractmethod
     def abandon(self) -> None:
         """Let a read in progress stop early; from here on samples may be zeros. Any thread may."""
-        self._abandoned[0] = 1
+
+    @abstractmethod
+    def drain(self) -> Tensor:
+        """Read all that is ready."""
 
     def push(self, frames: Tensor) -> Tensor:
         """Add frames and return the samples that are now final, which may be none."""
         self.feed(frames)
-        return self._drain()
+        return self.drain()
 
     def finish(self) -> Tensor:
         """End the stream and return the rest of its samples."""
         self.end()
-        return self._drain()
+        return self.drain()
 
-    def next_read(self, samples: int) -> Read:
-        if not 0 < samples <= min(self.ready, self._decoder.max_read):
-            raise ValueError(
-                f"cannot read {samples} samples in one pass when {self.ready} are ready"
-            )
-        length = self._offset + len(self._frames) if self._ended else OPEN_ENDED
-        first, stop = self._position, self._position + samples
-        return Read(
-            first,
-            stop,
-            self._frames,
-            self._offset,
-            length,
-            self._speaker,
-            self._ring,
-            self._abandoned,
-        )
 
-    def advance(self, samples: int) -> None:
-        self._position += samples
-        keep_from = max(self._position // self._decoder.hop - self._decoder.history, 0)
-        self._frames = self._frames[keep_from - self._offset :]
-        self._offset = keep_from
+StreamT = TypeVar("StreamT", bound=Stream)
 
-    def drop_ring(self) -> None:
-        """Go on as a window, with the same samples: a failed read may have half-written a ring."""
-        self._ring = None
 
-    def _drain(self) -> Tensor:
-        # Filled through numpy, since a torch copy would wake a second pool of threads.
-        samples = np.empty(self.ready, np.float32)
-        for first in range(0, len(samples), self._decoder.max_read):
-            piece = samples[first : first + self._decoder.max_read]
-            piece[:] = self._decoder.submit([(self, len(piece))]).result()[0].numpy()
-        return torch.from_numpy(samples)
+class Decoder(ABC, Generic[StreamT]):
+    """Weights that are ready on a device, and shared by any number of streams and threads."""
+
+    device: torch.device
+    # Samples in a frame, and the most that one read may ask for.
+    hop: int
+    max_read: int
+    # What does the arithmetic, and whether any chunking gives it identical bits.
+    kernel: str
+    exact: bool
+
+    @abstractmethod
+    def stream(self, kind: DecoderKind = "window", *, speaker: int = 0) -> StreamT: ...
+
+    @abstractmethod
+    def final(self, frames: int) -> int:
+        """The samples that so many frames settle, if more may follow.
+
+        It is 0 for a decoder that needs a whole segment.
+        """
+
+    @abstractmethod
+    def submit(self, reads: Sequence[tuple[StreamT, int]]) -> Pending:
+        """Start a short pass towards so many samples of each stream, as one batch.
+
+        A read may give fewer, or none if its pass only prepared for them. If this raises, no
+        stream has moved on.
+        """
+
+    def decode(self, frames: Tensor, *, speaker: int = 0) -> Tensor:
+        """Decode a whole clip."""
+        stream = self.stream("ring", speaker=speaker)
+        stream.feed(frames)
+        return stream.finish()
+
+    @abstractmethod
+    def warm_up(self) -> None:
+        """Compile and allocate whatever the first read would otherwise wait for."""

@@ -7,7 +7,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from .backend import Backend, Finished, Pending, Read
+from .backend import Backend, Finished, Read
+from .decoder import Pending
 from .geometry import Geometry
 from .layers import Activation, LeakyRelu, Snake, Tanh
 from .program import INPUT, Op, Program, Value, View

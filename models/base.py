@@ -10,7 +10,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar, Generic, NamedTuple, TypeVar
 
+import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 
 from ..codecs.decoder import Decoder
@@ -35,6 +37,10 @@ class Cloner(ABC):
     @abstractmethod
     def encode(self, samples: Tensor, transcript: str | None) -> Tensor:
         """Map mono float32 samples to int64 [frames, codebooks]. Any thread may call this."""
+
+    def codes(self, samples: NDArray[np.float32], transcript: str | None) -> NDArray[np.int64]:
+        """``encode``, for a caller that has no tensors."""
+        return self.encode(torch.tensor(samples), transcript).cpu().numpy()
 
 
 class Generation:
@@ -93,7 +99,7 @@ class Model(ABC, Generic[OptionsT, GenerationT]):
     """A loaded model."""
 
     description: Description
-    decoder: Decoder
+    decoder: Decoder[Any]
     cloner: Cloner | None = None
     # A step gives each of its generations one frame, so it must be quicker than a frame is played.
     by_frame: ClassVar[bool] = False

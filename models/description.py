@@ -81,13 +81,3 @@ class Description:
     # The longest segment, and the longest first segment, in characters.
     segment_chars: int = 300
     first_segment_chars: int = 300
-
-
-class Verbatim(Prompter[str]):
-    """Leaves the text to a family's narrator."""
-
-    def __init__(self, voice: Voice | Reference, options: ModelOptions) -> None:
-        pass
-
-    def prompt(self, spoken: str) -> str:
-        return spoken

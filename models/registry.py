@@ -3,9 +3,9 @@
 import importlib
 from typing import Any
 
+from ..codecs.checkpoints import checkpoint_name, fetch_checkpoint, fetch_folder, read_json
 from ..codecs.higgs.codec import SUBFOLDER
 from ..codecs.memory import fitting
-from ..codecs.weights import checkpoint_name, fetch_checkpoint, fetch_folder, read_json
 from ..errors import ModelError
 from .base import Model, Placement
 from .piper import files as piper_files

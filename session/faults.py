@@ -3,22 +3,31 @@
 import logging
 import traceback
 
-import torch
-
 from ..errors import GenerationError, LegatoError
+from .messages import Fault
 
 log = logging.getLogger(__name__)
 
 
-def report(error: BaseException, stage: str) -> LegatoError:
-    """Log a fault and word it for its caller. Its message may quote text, so the log omits it."""
+def fault_of(error: BaseException, stage: str) -> Fault:
+    """Word an error for its caller. Its message may quote text, so the trace omits it."""
     kind = type(error).__name__
-    where = "".join(traceback.format_tb(error.__traceback__))
-    log.error("%s failed with %s\n%s", stage, kind, where.rstrip())
+    where = "".join(traceback.format_tb(error.__traceback__)).rstrip()
+    trace = f"{stage} failed with {kind}\n{where}"
     # The frames may hold the very tensors that filled the device.
     traceback.clear_frames(error.__traceback__)
     if isinstance(error, LegatoError):
-        return error
-    if isinstance(error, torch.OutOfMemoryError | MemoryError):
-        return GenerationError(f"{stage} ran out of memory; try again, or serve fewer streams")
-    return GenerationError(f"{stage} failed ({kind}: {error!s:.200}); try again or change the text")
+        return Fault(error, trace)
+    # torch's is known by its name, since front ends use this too.
+    if isinstance(error, MemoryError) or kind == "OutOfMemoryError":
+        problem = "ran out of memory; try again, or serve fewer streams"
+    else:
+        problem = f"failed ({kind}: {error!s:.200}); try again or change the text"
+    return Fault(GenerationError(f"{stage} {problem}"), trace)
+
+
+def report(fault: Fault) -> LegatoError:
+    """Log a fault, and return what its caller is told."""
+    if fault.trace:
+        log.error("%s", fault.trace)
+    return fault.error

@@ -8,7 +8,8 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from ..backend import Backend, Finished, Pending, Read
+from ..backend import Backend, Finished, Read
+from ..decoder import Pending
 from ..geometry import Geometry, Ints
 from ..program import INPUT, Program
 from ..sentence import Floats

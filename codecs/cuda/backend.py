@@ -13,7 +13,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from ..backend import Backend, Pending, Read
+from ..backend import Backend, Read
+from ..decoder import Pending
 from ..geometry import Geometry, Ints, Rows
 from ..program import INPUT, Op, Program
 from . import triton_conv as kernels

@@ -6,9 +6,11 @@ import torch
 from torch import Tensor
 
 from ...errors import BadInputError
-from ..decoder import Decoder, DecoderKind, Stream
+from ..checkpoints import fetch_checkpoint
+from ..convolutional import ConvDecoder, ConvStream
 from ..device import choose_device
-from ..weights import Weights, fetch_checkpoint
+from ..kinds import DecoderKind
+from ..weights import Weights
 from .config import CodecConfig
 from .stack import decoder_shapes, describe
 
@@ -40,7 +42,7 @@ class HiggsCodec:
         self.config = config
         self.sample_rate = config.sample_rate
         stack = describe(weights.load(decoder_shapes(config)), config)
-        self.decoder = Decoder(stack, device=device)
+        self.decoder = ConvDecoder(stack, device=device)
 
     @classmethod
     def from_pretrained(
@@ -59,7 +61,7 @@ class HiggsCodec:
 class HiggsStream:
     """Joined, the results of every ``push`` and of ``finish`` are the one-shot decode."""
 
-    def __init__(self, stream: Stream, codebooks: int) -> None:
+    def __init__(self, stream: ConvStream, codebooks: int) -> None:
         self._stream = stream
         self._codebooks = codebooks
 

@@ -7,7 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from ...errors import ModelError
-from ..weights import Weights, read_json
+from ..checkpoints import read_json
+from ..weights import Weights
 
 
 @dataclass(frozen=True)

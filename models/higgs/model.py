@@ -85,7 +85,7 @@ class HiggsModel(Model[HiggsOptions, HiggsGeneration]):
             needs_transcript=bool(audio.cloner and audio.cloner.needs_transcript),
             tags=text.tags,
         )
-        silence = audio.cloner.silence() if audio.cloner else self.decoder.blank(0)
+        silence = audio.cloner.silence() if audio.cloner else audio.codec.decoder.blank(0)
         self._stage = Stage(layout, rules, audio.codec, silence)
         self.runner = Runner(network, rules)
         self.batcher = Batcher(self.runner)

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import huggingface_hub
 
-from ...codecs.weights import downloading
+from ...codecs.checkpoints import downloading
 from ...errors import ModelError
 
 REPOSITORY = "rhasspy/piper-voices"

@@ -12,10 +12,10 @@ from numpy.typing import NDArray
 from pydantic import ValidationError
 from torch import Tensor
 
-from ...codecs.decoder import Decoder
+from ...codecs.checkpoints import read_json
+from ...codecs.convolutional import ConvDecoder
 from ...codecs.device import choose_sentence_layers
 from ...codecs.sentence import Floats
-from ...codecs.weights import read_json
 from ...errors import GenerationError, ModelError
 from ..base import Generation, Model, Narrator, Placement, Progress
 from ..description import Description, Reference, Voice
@@ -139,7 +139,7 @@ class PiperModel(Model[PiperOptions, PiperGeneration]):
         layers = choose_sentence_layers()
         self.encode = TextEncoder(vits, layers)
         self.predict_durations = DurationPredictor(vits, layers)
-        self.decoder = Decoder(describe(vits), device=placement.device)
+        self.decoder = ConvDecoder(describe(vits), device=placement.device)
         self.description = Description(
             name=path.stem,
             sample_rate=self.config.sample_rate,

@@ -10,8 +10,9 @@ import torch
 from pydantic import BaseModel, ValidationError
 from torch import Tensor
 
+from ...codecs.checkpoints import read_json
 from ...codecs.memory import GIB, require_memory
-from ...codecs.weights import Shapes, Weights, read_json
+from ...codecs.weights import Shapes, Weights
 from ...errors import ModelError
 from ..base import Placement
 from .config import StackConfig

@@ -11,6 +11,7 @@ import sys
 import soxr
 
 from ...codecs.audio.pcm import Samples
+from ...codecs.checkpoints import fetch_folder
 from ...errors import ModelError
 
 # A wrong word in a stored transcript harms every later utterance, so clips get the model that
@@ -32,8 +33,6 @@ def installed() -> bool:
 
 def transcribe(samples: Samples, sample_rate: int, model: str, language: str | None = None) -> str:
     """The words in mono audio, if any. The variable, if it is set, overrides ``model``."""
-    from ...codecs.weights import fetch_folder  # loads torch
-
     model = os.environ.get(VARIABLE) or model
     audio = soxr.resample(samples, sample_rate, SAMPLE_RATE)
     try:

@@ -3,16 +3,16 @@
 import itertools
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import get_args
+from typing import Any, get_args
 
 import torch
 from torch import Tensor
 
 from ...codecs.audio.formats import AudioFormat
-from ...codecs.decoder import Decoder, DecoderKind
+from ...codecs.decoder import Decoder, Stream
+from ...codecs.kinds import DecoderKind
 from ...errors import BadInputError, GenerationError
 from ..events import Audio, Done
-from ..part import Recording
 from ..service import Service
 
 # What a back end whose sums are not in a fixed order may differ by, as a share of the peak.
@@ -50,38 +50,42 @@ class Report:
 async def check(service: Service, text: str, options: Mapping[str, object]) -> Report:
     """Speak ``text`` as a server would, then decode its frames in every way."""
     settings = await service.resolve(options)
-    with service.open(settings, record=True) as utterance:
+    with await service.open(settings, record=True) as utterance:
         utterance.push(text)
         utterance.end()
         events = [event async for event in utterance]
     if not utterance.recorded:
         raise BadInputError("the model spoke nothing; give a text with words in it")
-    decoder = settings.model.decoder
+    decoder = service.engine.models[service.models.index(settings.model)].decoder
+    segments = [torch.from_numpy(frames) for frames in utterance.recorded]
     return Report(
-        model=settings.model.description.name,
+        model=settings.model.name,
         voice=settings.voice,
         language=settings.language,
-        backend=f"{decoder.backend.name} on {decoder.device}",
+        backend=f"{decoder.kernel} on {decoder.device}",
         format=settings.format,
         audio=b"".join(event.data for event in events if isinstance(event, Audio)),
         truncated=any(isinstance(event, Done) and event.truncated for event in events),
-        comparisons=compare(decoder, utterance.recorded),
+        comparisons=compare(decoder, segments, settings.speaker),
     )
 
 
-def compare(decoder: Decoder, segments: Sequence[Recording]) -> list[Comparison]:
-    whole = torch.cat([decoder.decode(part.frames, speaker=part.speaker) for part in segments])
+def compare(decoder: Decoder[Any], segments: Sequence[Tensor], speaker: int) -> list[Comparison]:
+    whole = torch.cat([decoder.decode(frames, speaker=speaker) for frames in segments])
     peak = float(whole.abs().max())
     # Silence equals silence however it is cut, which would show nothing.
     if not 0 < peak < torch.inf:
         raise GenerationError(
             "the one-shot decode is silent or not finite; check the weights and --dtype"
         )
-    allowed = 0.0 if decoder.backend.exact else ROUNDING
+    allowed = 0.0 if decoder.exact else ROUNDING
     comparisons = []
     for kind in get_args(DecoderKind):
         chunks = [
-            chunk for part in segments for chunk in _stream(decoder, kind, part) if len(chunk)
+            chunk
+            for frames in segments
+            for chunk in _stream(decoder.stream(kind, speaker=speaker), frames)
+            if len(chunk)
         ]
         streamed = torch.cat([whole[:0], *chunks])
         error = float((streamed - whole).abs().max()) if len(streamed) == len(whole) else torch.inf
@@ -89,8 +93,7 @@ def compare(decoder: Decoder, segments: Sequence[Recording]) -> list[Comparison]
     return comparisons
 
 
-def _stream(decoder: Decoder, kind: DecoderKind, segment: Recording) -> Iterator[Tensor]:
-    stream, rest = decoder.stream(kind, speaker=segment.speaker), segment.frames
+def _stream(stream: Stream, rest: Tensor) -> Iterator[Tensor]:
     sizes = itertools.cycle(_CHUNK_FRAMES)
     while len(rest):
         size = next(sizes)

@@ -98,7 +98,13 @@ class VoiceStore:
         cloners: Sequence["Cloner"] = (),
         reserved: Iterable[str] = (),
     ) -> StoredVoice:
-        """Keep a recording, encoded for ``cloners``. ``reserved`` are the built-in voices' ids."""
+        """``record`` and ``keep`` in one."""
+        return self.keep(self.record(name, clip, transcript, reserved), cloners)
+
+    def record(
+        self, name: str, clip: bytes, transcript: str | None, reserved: Iterable[str]
+    ) -> VoiceFile:
+        """Check a new voice and read its clip. ``reserved`` are the built-in voices' ids."""
         from ...codecs.audio.clips import read_clip  # loads FFmpeg
 
         name, transcript = names.clean_name(name), names.clean_transcript(transcript)
@@ -107,7 +113,8 @@ class VoiceStore:
         if path.stem in map(names.voice_id, reserved):
             raise BadOptionError("name", f"{name!r} is a built-in voice; choose another name")
         _check_free(path)
-        audio = read_clip(clip, _SAMPLE_RATE)
+        with self._encoding:
+            audio = read_clip(clip, _SAMPLE_RATE)
         description = About(
             name=name,
             transcript=transcript,
@@ -115,7 +122,13 @@ class VoiceStore:
             seconds=len(audio) / _SAMPLE_RATE,
             rms=float(np.sqrt(np.mean(np.square(audio)))),
         )
-        voice = self._encode_new(VoiceFile(description, audio, {}), cloners)
+        return VoiceFile(description, audio, {})
+
+    def keep(self, recorded: VoiceFile, cloners: Sequence["Cloner"]) -> StoredVoice:
+        """Store a new voice, encoded for ``cloners``."""
+        path = self._path(recorded.description.name)
+        assert path is not None
+        voice = self._encode_new(recorded, cloners)
         with self._changing():
             _check_free(path)
             file.write(path, voice)
@@ -291,14 +304,12 @@ def _reference(voice: VoiceFile, use: _Use) -> Reference | None:
 
 
 def _with_codes(voice: VoiceFile, cloner: "Cloner") -> VoiceFile:
-    import torch
-
     if cloner.recipe in voice.codes:
         return voice
     about, audio = voice.description, voice.audio
     if about.sample_rate != cloner.sample_rate:
         audio = soxr.resample(audio, about.sample_rate, cloner.sample_rate)
-    codes = cloner.encode(torch.tensor(audio), about.transcript).cpu().numpy()
+    codes = cloner.codes(audio, about.transcript)
     return replace(
         voice, codes={**voice.codes, cloner.recipe: np.ascontiguousarray(codes, np.int32)}
     )

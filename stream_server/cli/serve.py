@@ -8,9 +8,8 @@ from typing import Any
 import click
 
 from ...session.config import ServiceConfig
-from ..host.listener import check_certificate, open_listener
+from ..host.listener import Sockets, check_certificate, open_listener
 from ..host.logs import LogFormat, configure_logs
-from ..host.process import tune_process
 from .options import EXISTING_FILE, flag, from_flags, model_flags
 from .server_flags import PORT, server_config, server_flags
 
@@ -26,7 +25,14 @@ from .server_flags import PORT, server_config, server_flags
 )
 @flag("--tls-cert", type=EXISTING_FILE, help="Serve https and wss with this PEM certificate.")
 @flag("--tls-key", type=EXISTING_FILE, help="Its private key, unless the same file holds it.")
-def command(log_format: LogFormat, log_level: str, **flags: Any) -> None:
+@flag(
+    "--workers",
+    type=click.IntRange(0, 64),
+    metavar="N",
+    help="Front-end processes, which hold the sockets and read the text. 0 keeps all in one "
+    "process. Without it, chosen by the device and the cores.",
+)
+def command(log_format: LogFormat, log_level: str, workers: int | None, **flags: Any) -> None:
     """Run the speech server and its demo page."""
     config = server_config(flags)
     if config.wyoming_port == config.port != 0:
@@ -45,12 +51,11 @@ def command(log_format: LogFormat, log_level: str, **flags: Any) -> None:
             wyoming = stack.enter_context(open_listener(config, config.wyoming_port))
 
         from ...session.service import Service
-        from ..host.server import Server
+        from ..host.supervisor import serve
 
         service = stack.enter_context(closing(Service.load(from_flags(ServiceConfig, flags))))
-        server = Server(service, config, listener, wyoming, on_ready=announce)
-        tune_process()
-        server.run()
+        sockets = Sockets(listener, wyoming)
+        serve(service, config, sockets, (log_format, log_level), workers, on_ready=announce)
 
 
 def announce(url: str) -> None:

@@ -13,6 +13,7 @@ from ...session.config import ServiceConfig
 from ..config import ServerConfig
 from ..host.logs import LogFormat, configure_logs
 from ..host.process import tune_process
+from ..tally import Tally
 from .runtime import ClusterError, keep_replica_on_loopback
 from .sizing import Scaling, Sizing
 
@@ -58,7 +59,7 @@ class Replica:
     def __serve_build_asgi_app__(self) -> ASGIApp:
         from ..host.app import create_app
 
-        app = create_app(self._service, self._config)
+        app = create_app(self._service, self._config, Tally())
         app.state.metrics.labels["replica"] = serve.get_replica_context().replica_id.unique_id
         app.add_middleware(_QuietHangUps)
         tune_process()

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from functools import cached_property
 
 from ...errors import BadMessageError, LegatoError, TooLargeError
-from ...session.catalog import VoiceInfo
 from ...session.events import Audio, Done, Event
+from ...session.frontend.catalog import VoiceInfo
 from .base import Close, Command, End, Frame, Messages, Reply, Request, Say, SocketDialect, Turn
 from .wire import Fields, explain, optional, read_object, required, write
 

@@ -11,7 +11,7 @@ import anyio.lowlevel
 from anyio.abc import TaskGroup
 
 from ...errors import LegatoError, TooLargeError
-from ...session.service import Service
+from ...session.frontend.front_end import FrontEnd
 from ..config import Limits
 from ..dialects.base import (
     Cancel,
@@ -51,11 +51,11 @@ class Transport(Protocol):
 
 
 async def converse(
-    transport: Transport, dialect: SocketDialect, service: Service, limits: Limits
+    transport: Transport, dialect: SocketDialect, front_end: FrontEnd, limits: Limits
 ) -> None:
     """Serve a connection until either side ends it. No speech outlives this call."""
     async with anyio.create_task_group() as tasks:
-        _Connection(transport, dialect, service, limits, tasks).start()
+        _Connection(transport, dialect, front_end, limits, tasks).start()
 
 
 class _Connection:
@@ -63,17 +63,17 @@ class _Connection:
         self,
         transport: Transport,
         dialect: SocketDialect,
-        service: Service,
+        front_end: FrontEnd,
         limits: Limits,
         tasks: TaskGroup,
     ) -> None:
         self._transport = transport
         self._dialect = dialect
-        self._service = service
+        self._front_end = front_end
         self._limits = limits
         self._tasks = tasks
         self._outbox = Outbox()
-        self._turns = Turns(service, dialect, self._outbox, tasks, limits.contexts)
+        self._turns = Turns(front_end, dialect, self._outbox, tasks, limits.contexts)
         self._last_received = time.monotonic()
         self._finishing = False
 
@@ -128,7 +128,7 @@ class _Connection:
     async def _greet(self) -> None:
         try:
             if (request := self._dialect.request()) is not None:
-                settings = await resolve(self._service, request)
+                settings = await resolve(self._front_end, request)
                 self._outbox.put(self._dialect.greet(settings.voice, settings.format))
         except LegatoError as error:
             self._abort(error)

@@ -5,8 +5,8 @@ from starlette.types import Receive, Scope, Send
 
 from ...errors import LegatoError
 from ...session.events import Audio, Done
-from ...session.service import Service
-from ...session.utterance import Utterance
+from ...session.frontend.front_end import FrontEnd
+from ...session.frontend.utterance import Utterance
 from ..dialects.base import Call, Close, IdleError, Messages
 from .speaking import pieces, resolve
 
@@ -21,18 +21,18 @@ class SpeechResponse:
     failure that plain audio can give.
     """
 
-    def __init__(self, call: Call, service: Service, idle_seconds: float) -> None:
+    def __init__(self, call: Call, front_end: FrontEnd, idle_seconds: float) -> None:
         self._call = call
-        self._service = service
+        self._front_end = front_end
         self._idle_seconds = idle_seconds
         self._started = False
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         turn = self._call.turn
-        settings = await resolve(self._service, turn.request)
+        settings = await resolve(self._front_end, turn.request)
         turn.format, turn.has_text = settings.format, bool(self._call.text)
         failure = None
-        with self._service.open(settings) as utterance:
+        with await self._front_end.open(settings) as utterance:
             utterance.push(self._call.text)
             utterance.end()
             async with anyio.create_task_group() as tasks:

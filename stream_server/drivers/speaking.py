@@ -1,24 +1,24 @@
-"""The steps that every driver takes between a dialect and the service."""
+"""The steps that every driver takes between a dialect and the front end."""
 
 from collections.abc import Iterator
 
 from ...codecs.audio import pcm
 from ...errors import UnknownVoiceError
 from ...session.events import Audio, Done, Event
-from ...session.service import Service
-from ...session.settings import Settings
+from ...session.frontend.front_end import FrontEnd
+from ...session.frontend.settings import Settings
 from ..dialects.base import Request, Turn
 
 
-async def resolve(service: Service, request: Request) -> Settings:
+async def resolve(front_end: FrontEnd, request: Request) -> Settings:
     """Check a request. A vendor's voice that this server lacks means the default voice."""
     try:
-        return await service.resolve(request.options, request.container, request.bit_rate)
+        return await front_end.resolve(request.options, request.container, request.bit_rate)
     except UnknownVoiceError:
         if not request.stock_voice:
             raise
     options = {name: value for name, value in request.options.items() if name != "voice"}
-    return await service.resolve(options, request.container, request.bit_rate)
+    return await front_end.resolve(options, request.container, request.bit_rate)
 
 
 def pieces(turn: Turn, event: Event, limit: int) -> Iterator[Event]:

@@ -11,8 +11,8 @@ from anyio.abc import TaskGroup
 
 from ...errors import GenerationError, LegatoError, TooLargeError
 from ...session.events import Flushed
-from ...session.service import Service
-from ...session.utterance import Utterance
+from ...session.frontend.front_end import FrontEnd
+from ...session.frontend.utterance import Utterance
 from ..dialects.base import End, Flush, IdleError, Say, SocketDialect, Turn
 from .outbox import Outbox
 from .speaking import pieces, resolve
@@ -59,19 +59,20 @@ class Turns:
 
     def __init__(
         self,
-        service: Service,
+        front_end: FrontEnd,
         dialect: SocketDialect,
         outbox: Outbox,
         tasks: TaskGroup,
         max_contexts: int,
     ) -> None:
-        self._service = service
+        self._front_end = front_end
         self._dialect = dialect
         self._outbox = outbox
         self._tasks = tasks
         self._max_contexts = max_contexts
         self._contexts: dict[str | None, dict[Turn, _TurnState]] = {}
         self._queued_chars = 0
+        self._has_spoken = False
         self._none_left: anyio.Event | None = None
 
     @property
@@ -232,11 +233,15 @@ class Turns:
     async def _speak(self, state: _TurnState) -> None:
         # A cancel can land between a wake-up and this task's next step, hence each `turn.over`.
         turn = state.turn
-        settings = await resolve(self._service, turn.request)
+        settings = await resolve(self._front_end, turn.request)
         if turn.over:
             return
         turn.format = settings.format
-        state.utterance = self._service.open(settings)
+        state.utterance = await self._front_end.open(settings, under_way=self._has_spoken)
+        self._has_spoken = True
+        if turn.over:
+            state.utterance.cancel()
+            return
         for item in self._dequeue(state):
             try:
                 self._pass_on(state, item)

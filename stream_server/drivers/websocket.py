@@ -16,7 +16,7 @@ async def serve_websocket(socket: WebSocket, dialect: SocketDialect) -> None:
     except _GONE:
         return
     state = socket.app.state
-    await converse(_Transport(socket), dialect, state.service, state.config.limits)
+    await converse(_Transport(socket), dialect, state.front_end, state.config.limits)
 
 
 class _Transport:

@@ -9,10 +9,11 @@ import anyio.to_thread
 from anyio.abc import SocketListener, SocketStream
 
 from ...errors import OverloadedError
-from ...session.service import Service
+from ...session.frontend.front_end import FrontEnd
 from ..config import ServerConfig
 from ..dialects.base import Close, Frame
 from ..dialects.wyoming import Wyoming
+from ..tally import Tally
 from .connection import PeerGoneError, converse
 
 log = logging.getLogger(__name__)
@@ -23,25 +24,23 @@ _LINGER_SECONDS = 1.0
 _RETRY_SECONDS = 1.0
 
 
-async def serve_wyoming(service: Service, config: ServerConfig, sock: socket.socket) -> None:
+async def serve_wyoming(
+    front_end: FrontEnd, config: ServerConfig, tally: Tally, sock: socket.socket
+) -> None:
     """Listen on a bound socket until cancelled."""
     limits = config.limits
-    connections = 0
 
     async def serve(stream: SocketStream) -> None:
-        nonlocal connections
-        connections += 1
         transport = _Transport(stream, min(_READ_BYTES, limits.message_bytes))
         try:
-            if connections > limits.connections:
-                await _turn_away(transport, limits.connections)
-            else:
-                voices = await anyio.to_thread.run_sync(service.voices)
-                await converse(transport, Wyoming(voices, limits.message_bytes), service, limits)
+            with tally.connection("wyoming", limits):
+                voices = await anyio.to_thread.run_sync(front_end.voices)
+                await converse(transport, Wyoming(voices, limits.message_bytes), front_end, limits)
+        except OverloadedError as error:
+            await _turn_away(transport, error)
         except Exception:
             log.exception("a Wyoming connection failed")
         finally:
-            connections -= 1
             await transport.hang_up()
 
     sock.listen()
@@ -57,8 +56,7 @@ async def serve_wyoming(service: Service, config: ServerConfig, sock: socket.soc
                 await anyio.sleep(_RETRY_SECONDS)
 
 
-async def _turn_away(transport: "_Transport", limit: int) -> None:
-    error = OverloadedError(f"the server is at its limit of {limit} connections; try again shortly")
+async def _turn_away(transport: "_Transport", error: OverloadedError) -> None:
     with suppress(PeerGoneError):
         for message in Wyoming([], 0).error(error):
             await (

@@ -9,20 +9,20 @@ from starlette.routing import BaseRoute, WebSocketRoute
 from starlette.types import Receive, Scope, Send
 
 from ...errors import BadMessageError
-from ...session.service import Service
+from ...session.frontend.front_end import FrontEnd
 from ..config import ServerConfig
 from ..failures import BadMethodError, NotFoundError
 from ..route_rules import find_route
 from ..routes import operations, page, speech, voices
+from ..tally import Tally
 from .guard import Guard
 from .logs import RequestLog
 from .metrics import Metrics
 
 
-def create_app(service: Service, config: ServerConfig = ServerConfig()) -> Starlette:  # noqa: B008
-    """Serve a running service. The caller still owns it, and closes it."""
+def create_app(front_end: FrontEnd, config: ServerConfig, tally: Tally) -> Starlette:
+    """The caller still owns the front end, and closes it."""
     routes: list[BaseRoute] = [*operations.ROUTES, *speech.ROUTES, *voices.ROUTES, *page.ROUTES]
-    metrics = Metrics(service)
     app = Starlette(
         routes=routes,
         middleware=[
@@ -35,14 +35,15 @@ def create_app(service: Service, config: ServerConfig = ServerConfig()) -> Starl
                 allow_headers=["*"],
                 expose_headers=["*"],
             ),
-            Middleware(Guard, routes, config, metrics),
+            Middleware(Guard, routes, config, tally),
         ],
         exception_handlers={405: _bad_method},
     )
     app.router.default = _not_found
-    app.state.service = service
+    app.state.front_end = front_end
     app.state.config = config
-    app.state.metrics = metrics
+    app.state.tally = tally
+    app.state.metrics = Metrics(front_end, tally)
     return app
 
 

@@ -2,8 +2,8 @@
 
 import json
 import logging
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Sequence
+from contextlib import suppress
 
 import anyio
 from starlette.requests import ClientDisconnect, HTTPConnection
@@ -11,12 +11,12 @@ from starlette.routing import BaseRoute
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from starlette.websockets import WebSocket, WebSocketDisconnect
 
-from ...errors import BadMessageError, LegatoError, OverloadedError, TooLargeError
+from ...errors import BadMessageError, LegatoError, TooLargeError
 from ..config import Limits, ServerConfig
 from ..failures import close_code_of, error_response
 from ..route_rules import RouteRules, find_route, rules_of
+from ..tally import Tally
 from .access import check_access
-from .metrics import Metrics
 
 log = logging.getLogger(__name__)
 
@@ -25,14 +25,12 @@ class Guard:
     """ASGI middleware. It also answers any error that a route raises before it has replied."""
 
     def __init__(
-        self, app: ASGIApp, routes: Sequence[BaseRoute], config: ServerConfig, metrics: Metrics
+        self, app: ASGIApp, routes: Sequence[BaseRoute], config: ServerConfig, tally: Tally
     ) -> None:
         self._app = app
         self._routes = routes
         self._config = config
-        self._metrics = metrics
-        self._connections = 0
-        metrics.connections.set_function(lambda: self._connections)
+        self._tally = tally
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] == "lifespan":
@@ -52,7 +50,7 @@ class Guard:
             pass
         except Exception as fault:
             code = fault.code if isinstance(fault, LegatoError) else LegatoError.code
-            self._metrics.errors.labels(code).inc()
+            self._tally.add(f"error {code}")
             scope["state"]["error"] = code
             if replied:
                 raise  # The server aborts the connection, the only signal that is left.
@@ -67,22 +65,8 @@ class Guard:
         if rules.vital:
             await self._app(scope, receive, send)
         else:
-            with self._slot():
+            with self._tally.connection("connections", self._config.limits):
                 await self._app(scope, receive, send)
-
-    @contextmanager
-    def _slot(self) -> Iterator[None]:
-        limit = self._config.limits.connections
-        if self._connections >= limit:
-            raise OverloadedError(
-                f"the server is at its limit of {limit} connections; "
-                "try again shortly, or raise --max-connections"
-            )
-        self._connections += 1
-        try:
-            yield
-        finally:
-            self._connections -= 1
 
 
 class _Body:

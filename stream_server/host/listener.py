@@ -1,12 +1,17 @@
 """The listening socket. The connections that it accepts inherit its options."""
 
+import logging
 import socket
 import ssl
 import sys
 from asyncio import WriteTransport
+from typing import NamedTuple
 
 from ...errors import LegatoError
 from ..config import ServerConfig
+from .access import is_loopback
+
+log = logging.getLogger(__name__)
 
 # Left to itself the kernel takes megabytes, minutes of speech, for a client that reads nothing,
 # and a cancel queues behind them. This much still carries 48 kHz floats over a 200 ms round trip.
@@ -15,6 +20,24 @@ _SEND_BUFFER_BYTES = 64 * 1024
 
 class ListenError(LegatoError):
     """The address or the certificate cannot be used."""
+
+
+class Sockets(NamedTuple):
+    """What a server takes callers on. All of its front ends share them."""
+
+    http: socket.socket
+    wyoming: socket.socket | None = None
+
+    def listen(self, config: ServerConfig) -> str:
+        """Start to let callers connect, and return the server's URL."""
+        _listen(self.http)
+        if self.wyoming:
+            _listen(self.wyoming)
+            port = self.wyoming.getsockname()[1]
+            log.warning("Wyoming is on port %d; it has no key and no TLS", port)
+        if config.api_key is None and not is_loopback(config.host):
+            log.warning("anyone who can reach this machine may use the server; see --api-key")
+        return url_of(config.host, self.http.getsockname()[1], tls=config.tls_cert is not None)
 
 
 def bind(host: str, port: int) -> socket.socket:
@@ -36,7 +59,7 @@ def bind(host: str, port: int) -> socket.socket:
     return sock
 
 
-def listen(sock: socket.socket) -> None:
+def _listen(sock: socket.socket) -> None:
     try:
         sock.listen()
     except OSError as error:  # Another server that had bound the port was ready first.

@@ -1,77 +1,84 @@
-"""Prometheus metrics. Each app has a registry of its own."""
+"""Prometheus metrics. Whichever front end is asked answers for the whole server."""
 
 from collections.abc import Iterator
 
-from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
-from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
+from prometheus_client import ProcessCollector
+from prometheus_client.core import (
+    CounterMetricFamily,
+    GaugeMetricFamily,
+    HistogramMetricFamily,
+    Metric,
+)
 from prometheus_client.registry import Collector
+from prometheus_client.utils import floatToGoString
 
-from ...session.service import Service
+from ...session.frontend.front_end import FrontEnd
+from ...session.frontend.stats import EDGES, STAGES
+from ..tally import Tally
 
-_SECONDS = (0.005, 0.01, 0.02, 0.035, 0.05, 0.075, 0.1, 0.15, 0.25, 0.5, 1, 2.5, 5, 10, 30)
-_OUTCOMES = {
-    "opened": "Utterances admitted.",
-    "completed": "Utterances spoken to their end.",
-    "refused": "Utterances refused because the server was full or draining.",
-    "cancelled": "Utterances ended by a cancel or a disconnect.",
-    "failed": "Utterances ended by a fault.",
-    "truncated": "Utterances in which a frame cap ended a segment.",
+_BOUNDS = [*map(floatToGoString, EDGES), "+Inf"]
+_COUNTS = {
+    "streams_opened": "Utterances admitted.",
+    "streams_completed": "Utterances spoken to their end.",
+    "streams_refused": "Utterances refused because the server was full or draining.",
+    "streams_cancelled": "Utterances ended by a cancel or a disconnect.",
+    "streams_failed": "Utterances ended by a fault.",
+    "streams_truncated": "Utterances in which a frame cap ended a segment.",
+    "underruns": "Chunks too late for a listener with no buffer.",
+    "audio_seconds": "Audio made.",
 }
 
 
 class Metrics(Collector):
     """Everything that ``/metrics`` shows."""
 
-    def __init__(self, service: Service) -> None:
+    def __init__(self, front_end: FrontEnd, tally: Tally) -> None:
         # Added to every sample, to tell apart replicas that share an address.
         self.labels: dict[str, str] = {}
-        self._service = service
-        self._registry = registry = CollectorRegistry()
-        ProcessCollector(registry=registry)
-        self.connections = Gauge(
-            "legato_connections", "Open websockets and running requests.", registry=registry
-        )
-        self.errors = Counter(
-            "legato_request_errors",
-            "Requests and handshakes that ended in an error, by its code.",
-            ["code"],
-            registry=registry,
-        )
-        self._first_audio = Histogram(
-            "legato_first_audio_seconds",
-            "From an utterance's text to its first audio.",
-            buckets=_SECONDS,
-            registry=registry,
-        )
-        self._stages = Histogram(
-            "legato_stage_seconds",
-            "An utterance's time in each stage.",
-            ["stage"],
-            buckets=_SECONDS,
-            registry=registry,
-        )
-        service.stats.observers.append(self._observe)
+        self._front_end = front_end
+        self._tally = tally
+        self._process = ProcessCollector(pid=lambda: str(tally.engine_pid), registry=None)
 
     def collect(self) -> Iterator[Metric]:
-        for family in (*self._of_service(), *self._registry.collect()):
+        for family in (*self._of_speech(), *self._of_requests(), *self._process.collect()):
             family.samples = [s._replace(labels=s.labels | self.labels) for s in family.samples]
             yield family
 
-    def _of_service(self) -> Iterator[Metric]:
-        service, stats = self._service, self._service.stats
-        yield GaugeMetricFamily("legato_streams_active", "Open utterances.", service.active)
+    def _of_speech(self) -> Iterator[Metric]:
+        stats, utilization = self._front_end.stats, self._front_end.utilization
+        yield GaugeMetricFamily("legato_streams_active", "Open utterances.", stats.total("active"))
         yield GaugeMetricFamily(
-            "legato_utilization", "Measured load; 1 is all that is admitted.", service.utilization
+            "legato_utilization", "Measured load; 1 is all that is admitted.", utilization
         )
-        for outcome, meaning in _OUTCOMES.items():
-            yield CounterMetricFamily(f"legato_streams_{outcome}", meaning, getattr(stats, outcome))
-        yield CounterMetricFamily(
-            "legato_underruns", "Chunks too late for a listener with no buffer.", stats.underruns
-        )
-        yield CounterMetricFamily("legato_audio_seconds", "Audio made.", stats.audio_seconds)
+        for name, meaning in _COUNTS.items():
+            count = stats.total(name.removeprefix("streams_"))
+            yield CounterMetricFamily(f"legato_{name}", meaning, count)
 
-    def _observe(self, stage: str, seconds: float) -> None:
-        if stage == "first_audio":
-            self._first_audio.observe(seconds)
-        else:
-            self._stages.labels(stage).observe(seconds)
+        first_audio = HistogramMetricFamily(
+            "legato_first_audio_seconds", "From an utterance's text to its first audio."
+        )
+        stages = HistogramMetricFamily(
+            "legato_stage_seconds", "An utterance's time in each stage.", labels=["stage"]
+        )
+        self._fill(first_audio, "first_audio", [])
+        for stage in STAGES:
+            self._fill(stages, stage, [stage])
+        yield from (first_audio, stages)
+
+    def _fill(self, family: HistogramMetricFamily, name: str, labels: list[str]) -> None:
+        counts, seconds = self._front_end.stats.histogram(name)
+        family.add_metric(labels, list(zip(_BOUNDS, counts, strict=True)), seconds)
+
+    def _of_requests(self) -> Iterator[Metric]:
+        connections = self._tally.total("connections")
+        yield GaugeMetricFamily(
+            "legato_connections", "Open websockets and running requests.", connections
+        )
+        errors = CounterMetricFamily(
+            "legato_request_errors",
+            "Requests and handshakes that ended in an error, by its code.",
+            labels=["code"],
+        )
+        for code, count in self._tally.counts("error ").items():
+            errors.add_metric([code], count)
+        yield errors

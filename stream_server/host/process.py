@@ -7,6 +7,8 @@ from contextlib import suppress
 # The engine thread and the event loop share the GIL. At the default of 5 ms, each handover
 # between them could cost that long, and a first chunk needs several.
 _SWITCH_SECONDS = 0.0005
+# Python's 700 would have a server with many streams collect hundreds of times a second.
+_YOUNG_OBJECTS = 10_000
 
 
 def tune_process() -> None:
@@ -15,6 +17,7 @@ def tune_process() -> None:
     # A full collection would otherwise walk all of torch's objects while every stream waits.
     gc.collect()
     gc.freeze()
+    gc.set_threshold(_YOUNG_OBJECTS)
     if sys.platform != "win32":
         import resource
 

@@ -12,14 +12,15 @@ from types import FrameType
 import anyio
 import anyio.to_thread
 import uvicorn
+from starlette.types import ASGIApp
 from uvicorn.protocols.http.h11_impl import H11Protocol
 
-from ...session.service import Service
+from ...session.frontend.front_end import FrontEnd
 from ..config import ServerConfig
 from ..drivers.wyoming import serve_wyoming
-from .access import is_loopback
+from ..tally import Tally
 from .app import create_app
-from .listener import has_undelivered, listen, url_of
+from .listener import Sockets, has_undelivered
 
 log = logging.getLogger(__name__)
 
@@ -32,42 +33,33 @@ _CLOSE_SECONDS = 2
 
 
 class Server(uvicorn.Server):
-    """Serves on sockets that are already bound, and calls ``on_ready`` with its URL."""
+    """Serves on sockets that are listening. It ends after a drain, or when the engine has."""
 
     def __init__(
         self,
-        service: Service,
+        front_end: FrontEnd,
         config: ServerConfig,
-        listener: socket.socket,
-        wyoming: socket.socket | None,
-        on_ready: Callable[[str], None],
+        tally: Tally,
+        sockets: Sockets,
+        on_ready: Callable[[], None],
     ) -> None:
-        super().__init__(_uvicorn_config(service, config))
-        self._service = service
+        super().__init__(_uvicorn_config(create_app(front_end, config, tally), config))
+        self._front_end = front_end
         self._config = config
-        self._listener = listener
-        self._wyoming = wyoming
+        self._tally = tally
+        self._sockets = sockets
         self._on_ready = on_ready
         self._deadline: float | None = None
 
     async def startup(self, sockets: list[socket.socket] | None = None) -> None:
-        listen(self._listener)
-        if self._wyoming is not None:
-            listen(self._wyoming)
-            port = self._wyoming.getsockname()[1]
-            log.warning("Wyoming is on port %d; it has no key and no TLS", port)
-        if self._config.api_key is None and not is_loopback(self._config.host):
-            log.warning("anyone who can reach this machine may use the server; see --api-key")
-        await super().startup([self._listener])
+        await super().startup([self._sockets.http])
 
     async def main_loop(self) -> None:
-        config = self._config
         async with anyio.create_task_group() as tasks:
-            if self._wyoming is not None:
-                tasks.start_soon(serve_wyoming, self._service, config, self._wyoming)
+            if wyoming := self._sockets.wyoming:
+                tasks.start_soon(serve_wyoming, self._front_end, self._config, self._tally, wyoming)
             tasks.start_soon(self._exit_after_drain)
-            port = self._listener.getsockname()[1]
-            self._on_ready(url_of(config.host, port, tls=config.tls_cert is not None))
+            self._on_ready()
             await super().main_loop()
             tasks.cancel_scope.cancel()
 
@@ -78,21 +70,27 @@ class Server(uvicorn.Server):
 
     async def _exit_after_drain(self) -> None:
         # Polled, since a signal handler may have interrupted the loop or the holder of a lock.
-        while self._deadline is None:  # noqa: ASYNC110
+        while self._deadline is None and not self._front_end.closed:  # noqa: ASYNC110
             await anyio.sleep(_POLL_SECONDS)
-        self._service.stop_admitting()
-        log.info("draining", extra={"fields": {"streams": self._service.active}})
-        while self._is_speaking() and time.monotonic() < self._deadline:  # noqa: ASYNC110
+        self._front_end.stop_admitting()
+        log.info("draining", extra={"fields": {"streams": self._front_end.active}})
+        while self._is_speaking() and self._may_go_on():  # noqa: ASYNC110
             await anyio.sleep(_POLL_SECONDS)
-        log.info("stopping", extra={"fields": {"streams_cut": self._service.active}})
+        log.info("stopping", extra={"fields": {"streams_cut": self._front_end.active}})
         # This fails what is still open, so each caller is told in its dialect before the close.
-        await anyio.to_thread.run_sync(self._service.close)
+        await anyio.to_thread.run_sync(self._front_end.close)
+        with anyio.move_on_after(_CLOSE_SECONDS / 2):
+            while self._front_end.active:  # noqa: ASYNC110
+                await anyio.sleep(_POLL_SECONDS)
         await anyio.sleep(_POLL_SECONDS)
         self.should_exit = True
 
+    def _may_go_on(self) -> bool:
+        return time.monotonic() < (self._deadline or 0) and not self._front_end.closed
+
     def _is_speaking(self) -> bool:
         transports = (connection.transport for connection in self.server_state.connections)
-        return self._service.active > 0 or any(map(has_undelivered, transports))
+        return self._front_end.active > 0 or any(map(has_undelivered, transports))
 
 
 class _Http(H11Protocol):
@@ -119,9 +117,9 @@ def _without_tickets(_: uvicorn.Config, usual: Callable[[], ssl.SSLContext]) -> 
     return context
 
 
-def _uvicorn_config(service: Service, config: ServerConfig) -> uvicorn.Config:
+def _uvicorn_config(app: ASGIApp, config: ServerConfig) -> uvicorn.Config:
     return uvicorn.Config(
-        create_app(service, config),
+        app,
         http=_Http,
         ws="websockets-sansio",
         # Above the limit, so that a dialect can refuse a large message in its own words.

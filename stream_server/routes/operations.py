@@ -9,7 +9,7 @@ from ..route_rules import RouteRules
 
 
 async def health(request: Request) -> Response:
-    if request.app.state.service.healthy:
+    if request.app.state.front_end.healthy:
         return JSONResponse({"status": "ok"})
     return JSONResponse({"status": "unavailable"}, 503)
 

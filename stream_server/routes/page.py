@@ -1,9 +1,7 @@
 """The demo page: its files, and the route behind "Hear the difference"."""
 
-import asyncio
 import hashlib
 import io
-import threading
 from base64 import b64encode
 from importlib.resources import files
 from pathlib import PurePath
@@ -12,18 +10,20 @@ import numpy as np
 import soundfile
 from anyio import to_thread
 from numpy.typing import NDArray
-from starlette.requests import ClientDisconnect, Request
+from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
 from starlette.routing import BaseRoute, Route
 
 from ...codecs.audio import pcm
 from ...errors import OverloadedError
 from ...session.diagnostics.compare import USUAL_CONTEXT_FRAMES, Decodes, decode_both_ways
-from ...session.service import Service
-from ...session.settings import Settings
+from ...session.frontend.front_end import FrontEnd
+from ...session.frontend.settings import Settings
 from ..dialects.wire import optional, read_object, required
 from ..failures import NotFoundError
 from ..route_rules import RouteRules
+from ..tally import Tally
+from .waiting import while_connected
 
 # Stated here because `mimetypes` reads the system's table, where ".js" may be plain text.
 _MEDIA_TYPES = {
@@ -50,8 +50,6 @@ _FILES = {
 _OPTIONS: dict[str, type] = {"voice": str, "decoder": str, "seed": int}
 _COLUMNS = 1200
 _PLAYBACK_PEAK = 0.8
-# The extra decodes are outside the engine's schedule, so only one request may be making them.
-_comparing = threading.Lock()
 
 
 async def static(request: Request) -> Response:
@@ -65,7 +63,7 @@ async def static(request: Request) -> Response:
 
 
 async def compare(request: Request) -> Response:
-    service: Service = request.app.state.service
+    front_end: FrontEnd = request.app.state.front_end
     fields = read_object(await request.body())
     text = required(fields, "text", str)
     options: dict[str, object] = {
@@ -73,32 +71,23 @@ async def compare(request: Request) -> Response:
         for name, kind in _OPTIONS.items()
         if (value := optional(fields, name, kind)) is not None
     }
-    settings = await service.resolve(options)
-    work = asyncio.create_task(_compare_alone(service, settings, text))
-    # With the body read, the next thing to come from the client is that it has left.
-    left = asyncio.ensure_future(request.receive())
-    try:
-        await asyncio.wait([work, left], return_when=asyncio.FIRST_COMPLETED)
-        if not work.done():
-            raise ClientDisconnect
-        return work.result()
-    finally:
-        work.cancel()
-        left.cancel()
+    settings = await front_end.resolve(options)
+    tally = request.app.state.tally
+    return await while_connected(request, _compare_alone(front_end, tally, settings, text))
 
 
-async def _compare_alone(service: Service, settings: Settings, text: str) -> Response:
-    if not _comparing.acquire(blocking=False):
-        raise OverloadedError("another comparison is running; try again in a moment")
-    try:
-        decodes = await decode_both_ways(service, settings, text)
-    finally:
-        _comparing.release()
+async def _compare_alone(
+    front_end: FrontEnd, tally: Tally, settings: Settings, text: str
+) -> Response:
+    # The extra decodes are outside the engine's schedule, so only one request may be making them.
+    busy = OverloadedError("another comparison is running; try again in a moment")
+    with tally.holding("comparisons", 1, busy):
+        decodes = await decode_both_ways(front_end, settings, text)
     return await to_thread.run_sync(_render, decodes, settings)
 
 
 def _render(decodes: Decodes, settings: Settings) -> Response:
-    rate = settings.model.description.sample_rate
+    rate = settings.model.sample_rate
     peak = float(np.abs(decodes.whole).max())
 
     def describe(samples: pcm.Samples) -> dict[str, object]:
@@ -115,7 +104,7 @@ def _render(decodes: Decodes, settings: Settings) -> Response:
     return JSONResponse(
         {
             "seconds": len(decodes.whole) / rate,
-            "context": USUAL_CONTEXT_FRAMES * settings.model.decoder.hop / rate,
+            "context": USUAL_CONTEXT_FRAMES * settings.model.hop / rate,
             "joins": [join / rate for join in decodes.joins],
             "usual": describe(decodes.usual),
             "exact": describe(decodes.exact),

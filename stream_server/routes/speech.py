@@ -30,7 +30,7 @@ def _post(path: str, rules: RouteRules, parse: Callable[[Fields, Query], Call]) 
     async def endpoint(request: Request) -> ASGIApp:
         call = parse(read_object(await request.body()), _parameters(request))
         state = request.app.state
-        return SpeechResponse(call, state.service, state.config.limits.idle_seconds)
+        return SpeechResponse(call, state.front_end, state.config.limits.idle_seconds)
 
     return rules.on(Route(path, endpoint, methods=["POST"]))
 

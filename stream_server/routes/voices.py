@@ -1,91 +1,59 @@
 """Lists voices, and adds and deletes cloned ones."""
 
-import functools
-from collections.abc import Iterator
-from contextlib import contextmanager
-
-import anyio
 from anyio import to_thread
 from python_multipart.exceptions import FormParserError
 from starlette.datastructures import FormData, UploadFile
 from starlette.exceptions import HTTPException
-from starlette.requests import ClientDisconnect, Request
+from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
 from starlette.routing import BaseRoute, Route
 
 from ...errors import BadInputError, BadMessageError, BadOptionError, OverloadedError
-from ...session.service import Service
+from ...session.frontend.front_end import FrontEnd
+from ...session.messages import AddVoice
 from ...session.text.files import TextDecoder
 from ...session.voices.store import StoredVoice
 from ..route_rules import RouteRules
+from .waiting import while_connected
 
 MAX_UPLOADS = 8
 _TEXT_BYTES = 1 << 16
 _FORM = "send multipart/form-data with a file `clip`, a `name` and, if known, a `transcript`"
 
 
-class _Uploads:
-    """Bounds the uploads being received, and gives them one turn at a time on the cores."""
-
-    def __init__(self) -> None:
-        self._open = 0
-        self.turn = anyio.Lock()
-
-    @classmethod
-    def of(cls, request: Request) -> "_Uploads":
-        state = request.app.state
-        if not hasattr(state, "uploads"):
-            state.uploads = cls()
-        uploads: _Uploads = state.uploads
-        return uploads
-
-    @contextmanager
-    def slot(self) -> Iterator[None]:
-        if self._open >= MAX_UPLOADS:
-            raise OverloadedError(f"{MAX_UPLOADS} clips are being added; try again shortly", 5)
-        self._open += 1
-        try:
-            yield
-        finally:
-            self._open -= 1
-
-
 async def list_voices(request: Request) -> Response:
-    return await to_thread.run_sync(_listing, request.app.state.service)
+    return await to_thread.run_sync(_listing, request.app.state.front_end)
 
 
 async def add_voice(request: Request) -> Response:
-    service: Service = request.app.state.service
-    if not service.can_clone:
+    front_end: FrontEnd = request.app.state.front_end
+    if not front_end.can_clone:
         raise BadInputError(
             "no loaded model can clone voices; serve a Higgs or OmniVoice --model for that"
         )
-    uploads = _Uploads.of(request)
-    with uploads.slot():
+    busy = OverloadedError(f"{MAX_UPLOADS} clips are being added; try again shortly", 5)
+    with request.app.state.tally.holding("uploads", MAX_UPLOADS, busy):
         form = await _read_form(request)
         try:
             name, transcript = await _text(form, "name"), await _text(form, "transcript")
-            add = functools.partial(_add, service, name, _clip(form), transcript)
-            async with uploads.turn:
-                if await request.is_disconnected():
-                    raise ClientDisconnect
-                voice = await to_thread.run_sync(add)
+            clip = await _clip(form).read()
         finally:
             await form.close()
+        voice = await while_connected(request, _add(front_end, name, clip, transcript))
     body = {"voice_id": voice.id, "name": voice.name, "category": "cloned"}
     return JSONResponse({**body, "seconds": round(voice.seconds, 2)}, 201)
 
 
 async def delete_voice(request: Request) -> Response:
-    service: Service = request.app.state.service
+    front_end: FrontEnd = request.app.state.front_end
     voice: str = request.path_params["voice"]
-    if voice in _built_in(service):
+    if voice in _built_in(front_end):
         raise BadOptionError("voice", f"{voice!r} is built in; only cloned voices can be deleted")
-    await to_thread.run_sync(service.store.delete, voice)
+    await to_thread.run_sync(front_end.store.delete, voice)
     return Response(status_code=204)
 
 
-def _listing(service: Service) -> Response:
+def _listing(front_end: FrontEnd) -> Response:
     voices = [
         {
             "voice_id": voice.id,
@@ -95,22 +63,23 @@ def _listing(service: Service) -> Response:
             "model": voice.model,
             "sample_rate": voice.sample_rate,
         }
-        for voice in service.voices()
+        for voice in front_end.voices()
     ]
     return JSONResponse(
-        {"voices": voices, "default": service.default_voice, "can_clone": service.can_clone}
+        {"voices": voices, "default": front_end.default_voice, "can_clone": front_end.can_clone}
     )
 
 
-def _add(service: Service, name: str, clip: UploadFile, transcript: str) -> StoredVoice:
-    cloners = [model.cloner for model in service.models if model.cloner]
-    return service.store.add(
-        name, clip.file.read(), transcript, cloners=cloners, reserved=_built_in(service)
-    )
+async def _add(front_end: FrontEnd, name: str, clip: bytes, transcript: str) -> StoredVoice:
+    """The clip is read here, so that a file that crashes FFmpeg cannot take the engine along."""
+    record, reserved = front_end.store.record, _built_in(front_end)
+    recorded = await to_thread.run_sync(record, name, clip, transcript, reserved)
+    voice: StoredVoice = await front_end.ask(AddVoice(recorded))
+    return voice
 
 
-def _built_in(service: Service) -> list[str]:
-    return [voice.id for model in service.models for voice in model.description.voices]
+def _built_in(front_end: FrontEnd) -> list[str]:
+    return [voice.id for model in front_end.models for voice in model.voices]
 
 
 async def _read_form(request: Request) -> FormData:

@@ -10,7 +10,7 @@ from ..client import Client
 from ..client.remote import Option
 
 if TYPE_CHECKING:
-    from ...session.service import Service
+    from ...session.frontend.front_end import FrontEnd
 
 _FLOATS = {"encoding": "pcm_f32le"}
 
@@ -32,10 +32,10 @@ async def remote_speech(
 
 @asynccontextmanager
 async def local_speech(
-    service: "Service", options: Mapping[str, Option], text: AsyncIterable[str]
+    front_end: "FrontEnd", options: Mapping[str, Option], text: AsyncIterable[str]
 ) -> AsyncIterator[Speech]:
-    settings = await service.resolve({**options, **_FLOATS})
-    with service.open(settings) as utterance:
+    settings = await front_end.resolve({**options, **_FLOATS})
+    with await front_end.open(settings) as utterance:
 
         async def feed() -> None:
             try:

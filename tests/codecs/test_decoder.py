@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 from stacks import STACKS, Seeded, random_frames, reference
 
 from legato.codecs import layers
+from legato.codecs.convolutional import ConvDecoder
 from legato.codecs.cpu import _kernel
-from legato.codecs.decoder import Decoder
 from legato.errors import BadInputError, BadOptionError
 
 every_stack = pytest.mark.parametrize("name", STACKS)
@@ -26,7 +26,7 @@ def stack(name):
 
 @functools.cache
 def decoder(name, **options):
-    return Decoder(stack(name), **options)
+    return ConvDecoder(stack(name), **options)
 
 
 def one_shot(name, frames):
@@ -125,7 +125,7 @@ def test_threads_can_share_decoders():
 @pytest.mark.parametrize("isa", [name for name, _ in _kernel.instruction_sets()])
 def test_every_instruction_set_is_right_and_streams_exactly(name, isa, monkeypatch):
     monkeypatch.setenv("LEGATO_CPU_ISA", isa)
-    chosen, frames = Decoder(stack(name)), random_frames(stack(name), 25)
+    chosen, frames = ConvDecoder(stack(name)), random_frames(stack(name), 25)
     assert chosen.backend.isa.name == isa
     assert error(chosen.decode(frames), reference(stack(name), frames)) < 1e-5
     assert torch.equal(streamed(chosen.stream(), frames, 3), chosen.decode(frames))
@@ -151,7 +151,7 @@ def test_a_layer_of_any_shape_is_right_and_streams_exactly(
     ]
     frames = random_frames(description, sum(sizes) + 8)
     with mock.patch.dict("os.environ", LEGATO_CPU_ISA=isa):
-        chosen = Decoder(description)
+        chosen = ConvDecoder(description)
     whole = chosen.decode(frames)
     assert error(whole, reference(description, frames)) < 1e-5
     assert torch.equal(streamed(chosen.stream("window"), frames, [*sizes, 8]), whole)
@@ -187,7 +187,7 @@ def test_a_window_holds_32_read_frames_and_the_unread_ones():
 
 
 def test_a_ring_computes_no_row_twice(monkeypatch):
-    higgs, computed = Decoder(stack("higgs")), []
+    higgs, computed = ConvDecoder(stack("higgs")), []
     plan = higgs.backend.plan
     monkeypatch.setattr(higgs.backend, "plan", lambda r: computed.append(plan(r)) or computed[-1])
     streamed(higgs.stream("ring"), random_frames(stack("higgs"), 40), 4)
@@ -223,7 +223,7 @@ def test_a_stack_that_cannot_be_fused_is_refused():
         ([make.conv(2, 2, 3), layers.Residual([make.conv(2, 1, 3)])], "match in shape"),
     ]:
         with pytest.raises(ValueError, match=problem):
-            Decoder(description)
+            ConvDecoder(description)
 
 
 def test_an_abandoned_stream_hears_nothing_of_another():
@@ -236,7 +236,7 @@ def test_an_abandoned_stream_hears_nothing_of_another():
 
 @pytest.mark.parametrize("fused", [True, False])
 def test_a_batch_that_fails_halfway_can_be_read_again(fused, monkeypatch):
-    shared, frames = Decoder(stack("higgs"), fused=fused), random_frames(stack("higgs"), 30)
+    shared, frames = ConvDecoder(stack("higgs"), fused=fused), random_frames(stack("higgs"), 30)
     streams = [shared.stream("ring") for _ in range(2)]
     heads = [stream.push(frames[:15]) for stream in streams]
     for stream in streams:

@@ -9,7 +9,7 @@ from triton_interpreter import DEVICE
 pytest.importorskip("triton")
 
 from legato.codecs import device, layers
-from legato.codecs.decoder import Decoder
+from legato.codecs.convolutional import ConvDecoder
 
 
 def small_codec():
@@ -38,7 +38,7 @@ def test_a_ragged_batch_gives_the_bits_of_one_pass(name, monkeypatch):
     monkeypatch.setattr(device, "has_cpu_kernel", lambda: False)
     monkeypatch.setattr(device, "has_triton", lambda _: True)
     stack = CASES[name]()
-    decoder = Decoder(stack, device=DEVICE, pass_frames=64)
+    decoder = ConvDecoder(stack, device=DEVICE, pass_frames=64)
     assert decoder.backend.name == "fused Triton kernel"
     clips = [random_frames(stack, count, seed=count) for count in (29, 1, 17)]
     speakers = [2, 0, 1] if name == "wavenet" else [0, 0, 0]

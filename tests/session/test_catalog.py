@@ -33,7 +33,7 @@ async def test_defaults_are_the_first_models_and_the_servers(service):
 async def test_options_may_be_strings(service):
     given = {"voice": "mimic-2", "sample_rate": "8000", "level": "0.25", "idle_ms": "50"}
     settings = await service.resolve(given)
-    assert (settings.model.description.name, settings.language) == ("mimic", "en-GB")
+    assert (settings.model.name, settings.language) == ("mimic", "en-GB")
     assert (settings.format.sample_rate, settings.options.level) == (8000, 0.25)
     assert settings.idle_seconds == 0.05
 
@@ -72,10 +72,8 @@ async def test_a_cloned_voice_is_spoken_by_the_first_model_that_clones_or_the_on
     cloned = [voice for voice in service.voices() if voice.category == "cloned"]
     assert [(voice.id, voice.model) for voice in cloned] == [("my-voice", "mimic")]
     settings = await service.resolve({"voice": "My Voice"})
-    assert (settings.voice, settings.model.description.name) == ("my-voice", "mimic")
-    assert (
-        await service.resolve({"voice": "my-voice", "model": "other"})
-    ).model.description.name == "other"
+    assert (settings.voice, settings.model.name) == ("my-voice", "mimic")
+    assert (await service.resolve({"voice": "my-voice", "model": "other"})).model.name == "other"
     with pytest.raises(UnknownVoiceError):
         await service.resolve({"voice": "my-voice", "model": "plain"})
     own = audio_of(await speak(service, "Hello.", voice="mimic", seed=1))

@@ -8,6 +8,7 @@ from tone import ToneModel, tone_service
 
 from legato.errors import GenerationError, ModelError, OverloadedError
 from legato.session.events import Audio, Done, Segment
+from legato.session.scheduling.batched import BatchedPolicy
 
 pytestmark = pytest.mark.anyio
 
@@ -22,7 +23,7 @@ def service():
 
 async def together(service, texts, **options):
     """Hold the engine until all have sent their text, so that they share its batches."""
-    model = service.models[0]
+    model = service.engine.models[0]
     model.running.clear()
     callers = asyncio.gather(*(speak(service, t, **options) for t in texts), return_exceptions=True)
     await eventually(lambda: service.active == len(texts))
@@ -40,15 +41,15 @@ async def test_a_fault_in_a_batch_ends_one_stream(service, word, cause):
     assert isinstance(failure, GenerationError)
     assert cause in str(failure)
     assert audio_of(before) == audio_of(after) == expected
-    assert (service.healthy, service.active, service.stats.failed) == (True, 0, 1)
-    model = service.models[0]
+    assert (service.healthy, service.active, service.stats.total("failed")) == (True, 0, 1)
+    model = service.engine.models[0]
     await eventually(lambda: not model.open_generations and not model.open_narrators)
 
 
 async def test_the_sentences_before_a_fault_are_spoken_in_full(service):
     expected = audio_of(await speak(service, TEXT, seed=1))
     events = []
-    with service.open(await service.resolve({"seed": 1})) as utterance:
+    with await service.open(await service.resolve({"seed": 1})) as utterance:
         utterance.push(f"{TEXT} Now explode. Never said.")
         utterance.end()
         with pytest.raises(GenerationError):
@@ -61,7 +62,7 @@ async def test_the_sentences_before_a_fault_are_spoken_in_full(service):
 @pytest.mark.parametrize("decoder", ["window", "ring"])
 async def test_a_batch_too_large_to_decode_is_decoded_one_by_one(service, monkeypatch, decoder):
     expected = audio_of(await speak(service, TEXT, seed=1))
-    model = service.models[0]
+    model = service.engine.models[0]
     run, refused = model.decoder.backend.run, []
 
     def run_out_of_memory(reads):
@@ -72,14 +73,14 @@ async def test_a_batch_too_large_to_decode_is_decoded_one_by_one(service, monkey
         return pending
 
     monkeypatch.setattr(model.decoder.backend, "run", run_out_of_memory)
-    service._costs[model].overlaps = True
+    service.engine.policy = BatchedPolicy(service.engine.policy.costs)
     heard = await together(service, [TEXT] * 4, seed=1, decoder=decoder)
     assert refused
     assert [audio_of(events) for events in heard] == [expected] * 4
 
 
 async def test_frames_that_the_decoder_refuses_end_their_stream(service, monkeypatch):
-    model = service.models[0]
+    model = service.engine.models[0]
     step = model.step
 
     def spoil(generations, most):
@@ -105,24 +106,24 @@ async def test_the_log_names_a_fault_without_its_message(service, caplog):
 
 async def test_a_dead_engine_fails_every_stream_and_the_health_check(service):
     settings = await service.resolve({})
-    with service.open(settings) as silent:
+    with await service.open(settings) as silent:
         with pytest.raises(GenerationError, match="restart"):
             await speak(service, "This is fatal.")
         with pytest.raises(GenerationError, match="restart"):
             await anext(silent)
     assert not service.healthy
     with pytest.raises(OverloadedError, match="restart"):
-        service.open(settings)
+        await service.open(settings)
 
 
 async def test_closing_the_service_fails_what_is_open(service):
-    with service.open(await service.resolve({})) as utterance:
+    with await service.open(await service.resolve({})) as utterance:
         utterance.push("On forever. And on")
         await read_until(utterance, Audio)
         service.close()
         with pytest.raises(GenerationError, match="shut down"):
             await read_until(utterance, Done)
-    assert not service.models[0].open_generations
+    assert not service.engine.models[0].open_generations
 
 
 def test_a_model_that_cannot_speak_is_refused_at_start_up(monkeypatch):

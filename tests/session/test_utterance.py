@@ -13,9 +13,12 @@ from listening import audio_of, eventually, only, read_until, speak
 from tone import HOP, SAMPLE_RATE, ToneModel, tone_service
 
 from legato.errors import BadMessageError, TooLargeError
-from legato.session.channel import MAX_TEXT, MAX_UNREAD, Mark
 from legato.session.events import Audio, Done, Flushed, Segment, Words
-from legato.session.job import Job
+from legato.session.frontend.unspoken import MAX_TEXT
+from legato.session.frontend.utterance import _LOOK_AHEAD
+from legato.session.scheduling.batched import BatchedPolicy
+from legato.session.scheduling.serial import SerialPolicy
+from legato.session.scheduling.tunables import CREDIT
 
 pytestmark = pytest.mark.anyio
 
@@ -35,17 +38,31 @@ def trickle():
         yield service
 
 
+def tracks(service):
+    return [track for peer in list(service.engine._peers) for track in list(peer.tracks.values())]
+
+
+def stalled(service):
+    """Whether the one open stream has had all that its reader's credit and look-ahead allow."""
+    if not tracks(service):
+        return False
+    (track, *_), (utterance,) = tracks(service), service._shared.utterances.values()
+    ended = sum(bool(decoded.ending) for decoded in utterance._decoded)
+    return ended == _LOOK_AHEAD or (track.credit <= 0 and not track.wants_step)
+
+
 def floats(events):
     return np.frombuffer(audio_of(events), np.float32)
 
 
 async def test_the_stream_is_the_one_shot_decode_of_each_segment_with_pauses_between(service):
     settings = await service.resolve({"encoding": "pcm_f32le"})
-    with service.open(settings, record=True) as utterance:
+    with await service.open(settings, record=True) as utterance:
         utterance.push(TEXT)
         utterance.end()
         events = [event async for event in utterance]
-    first, second, third = (settings.model.decoder.decode(r.frames) for r in utterance.recorded)
+    decode = service.engine.models[0].decoder.decode
+    first, second, third = (decode(torch.from_numpy(frames)) for frames in utterance.recorded)
     pause = torch.zeros(SAMPLE_RATE // 10)
     assert np.array_equal(floats(events), torch.cat([first, pause, second, pause, third]))
     assert events[-1].samples == len(floats(events))
@@ -61,11 +78,11 @@ async def test_bytes_do_not_depend_on_how_they_are_made(service, trickle, decode
     assert audio_of(await speak(trickle, *TEXT, idle_ms=60_000, **options)) == expected
 
 
-@pytest.mark.parametrize("overlaps", [False, True])
-async def test_bytes_do_not_depend_on_who_else_is_served(service, overlaps):
+@pytest.mark.parametrize("policy", [SerialPolicy, BatchedPolicy])
+async def test_bytes_do_not_depend_on_who_else_is_served(service, policy):
     alone = [audio_of(await speak(service, TEXT[n:], seed=n)) for n in range(12)]
     with tone_service(ToneModel(frames_per_step=5), max_streams=64) as crowded:
-        crowded._costs[crowded.models[0]].overlaps = overlaps
+        crowded.engine.policy = policy(crowded.engine.policy.costs)
         heard = await asyncio.gather(*(speak(crowded, TEXT[n:], seed=n) for n in range(12)))
     assert [audio_of(events) for events in heard] == alone
 
@@ -146,7 +163,7 @@ async def test_done_times_every_stage(service):
 
 
 async def test_flush_gets_all_earlier_audio_out_of_the_resampler(service):
-    with service.open(await service.resolve({"sample_rate": 8000})) as utterance:
+    with await service.open(await service.resolve({"sample_rate": 8000})) as utterance:
         utterance.push("no stop")
         utterance.flush()
         utterance.flush()
@@ -158,7 +175,7 @@ async def test_flush_gets_all_earlier_audio_out_of_the_resampler(service):
 
 
 async def test_times_count_the_silence_that_a_flush_adds_to_compressed_audio(service):
-    with service.open(await service.resolve({"sample_rate": 44_100}, "mp3")) as utterance:
+    with await service.open(await service.resolve({"sample_rate": 44_100}, "mp3")) as utterance:
         utterance.push("One.")
         utterance.flush()
         sent = sum(audio.samples for audio in only(Audio, await read_until(utterance, Flushed)))
@@ -169,37 +186,26 @@ async def test_times_count_the_silence_that_a_flush_adds_to_compressed_audio(ser
     assert segment.start == pytest.approx(sent / 44_100 + 0.1, abs=1e-4)
 
 
-async def test_flushed_keeps_its_place_when_the_reader_makes_room_mid_turn(service, monkeypatch):
-    describe = Job._describe
-
-    def read_meanwhile(job, now):
-        if job.channel.full and len(job._parts) == 1 and job._queue[0] is Mark.FLUSH:
-            while job.channel.full:
-                events.append(job.channel.get()[0])
-            service._engine.notify(job)
-        describe(job, now)
-
-    events = []
-    monkeypatch.setattr(Job, "_describe", read_meanwhile)
-    with service.open(await service.resolve({"chunk_frames": 4096})) as utterance:
-        utterance.push("letters " * 15)
+async def test_flushed_keeps_its_place_behind_more_audio_than_the_credit(service):
+    with await service.open(await service.resolve({"chunk_frames": 4096})) as utterance:
+        utterance.push("letters " * 25)
         utterance.flush()
         utterance.push("Next.")
         utterance.end()
-        await eventually(lambda: events and not utterance._job.channel.full)
-        events += await read_until(utterance, Done)
+        await eventually(lambda: stalled(service))
+        events = await read_until(utterance, Done)
     kinds = [type(event) for event in events if not isinstance(event, Audio | Words)]
     assert kinds == [Segment, Flushed, Segment, Done]
 
 
 async def test_a_finished_sentence_is_spoken_when_no_more_text_comes(service):
-    with service.open(await service.resolve({"idle_ms": 20})) as utterance:
+    with await service.open(await service.resolve({"idle_ms": 20})) as utterance:
         utterance.push("That is all.")
         assert (await read_until(utterance, Segment))[-1].text == "That is all."
 
 
 async def test_a_shorter_wait_than_the_idle_time_cuts_nothing(service):
-    with service.open(await service.resolve({"idle_ms": 60_000})) as utterance:
+    with await service.open(await service.resolve({"idle_ms": 60_000})) as utterance:
         utterance.push("It is 3.")
         await eventually(lambda: utterance.room == MAX_TEXT)
         await speak(service, "Time passes.")
@@ -224,9 +230,9 @@ async def test_a_pronunciation_list_overrides_the_reading(tmp_path):
 
 
 async def test_cancel_stops_the_work_and_leaves_the_next_utterance_alone(trickle):
-    model = trickle.models[0]
+    model = trickle.engine.models[0]
     expected = audio_of(await speak(trickle, TEXT, seed=1))
-    utterance = trickle.open(await trickle.resolve({}))
+    utterance = await trickle.open(await trickle.resolve({}))
     utterance.push("On and on forever. And more. ")
     await read_until(utterance, Audio)
     utterance.cancel()
@@ -239,7 +245,7 @@ async def test_cancel_stops_the_work_and_leaves_the_next_utterance_alone(trickle
 
 
 async def test_cancel_interrupts_a_read_in_progress(service, monkeypatch):
-    backend = service.models[0].decoder.backend
+    backend = service.engine.models[0].decoder.backend
     run, reads, cancelled = backend.run, [], threading.Event()
 
     def slow_run(batch):
@@ -248,7 +254,7 @@ async def test_cancel_interrupts_a_read_in_progress(service, monkeypatch):
         return run(batch)
 
     monkeypatch.setattr(backend, "run", slow_run)
-    with service.open(await service.resolve({})) as utterance:
+    with await service.open(await service.resolve({})) as utterance:
         utterance.push(TEXT)
         await eventually(lambda: reads)
         assert not reads[0].abandoned[0]
@@ -257,7 +263,7 @@ async def test_cancel_interrupts_a_read_in_progress(service, monkeypatch):
 
 
 async def test_cancel_wakes_a_waiting_reader_and_a_timed_out_read_loses_nothing(service):
-    with service.open(await service.resolve({})) as utterance:
+    with await service.open(await service.resolve({})) as utterance:
         with pytest.raises(TimeoutError):
             await asyncio.wait_for(anext(utterance), 0.01)
         utterance.flush()
@@ -269,16 +275,13 @@ async def test_cancel_wakes_a_waiting_reader_and_a_timed_out_read_loses_nothing(
 
 @pytest.mark.parametrize("text", ["On and on forever. ", "One more sentence. " * 5000])
 async def test_a_stalled_reader_holds_a_bounded_buffer_and_no_compute(trickle, text):
-    model = trickle.models[0]
-    before = trickle.stats.audio_seconds
-    with trickle.open(await trickle.resolve({"idle_ms": 0})) as utterance:
+    model = trickle.engine.models[0]
+    with await trickle.open(await trickle.resolve({"idle_ms": 0})) as utterance:
         utterance.push(text)
-        await eventually(lambda: utterance._job.stalled_at and not utterance._job.wants_step)
-        longest_chunk = model.decoder.max_read / SAMPLE_RATE
-        assert (
-            trickle.stats.audio_seconds - before
-            < MAX_UNREAD + longest_chunk + model.description.pause
-        )
+        await read_until(utterance, Audio)
+        await eventually(lambda: stalled(trickle))
+        unread = sum(len(decoded.samples) for decoded in utterance._decoded)
+        assert unread < CREDIT * SAMPLE_RATE + model.decoder.max_read
         steps = model.steps
         await speak(trickle, "Hi.")
         assert model.steps == steps + 4  # the ten frames of "Hi."
@@ -288,7 +291,7 @@ async def test_a_stalled_reader_holds_a_bounded_buffer_and_no_compute(trickle, t
 
 
 async def test_text_past_the_limit_is_refused_and_the_utterance_goes_on(service):
-    with service.open(await service.resolve({})) as utterance:
+    with await service.open(await service.resolve({})) as utterance:
         with pytest.raises(TooLargeError, match="200,000"):
             utterance.push("x" * (MAX_TEXT + 1))
         utterance.push("Still here.")
@@ -301,11 +304,12 @@ async def test_text_past_the_limit_is_refused_and_the_utterance_goes_on(service)
 async def test_a_finished_utterance_is_freed_without_the_garbage_collector(service):
     gc.disable()
     try:
-        with service.open(await service.resolve({})) as utterance:
+        with await service.open(await service.resolve({})) as utterance:
             utterance.push(TEXT)
             await read_until(utterance, Audio)
-        job = weakref.ref(utterance._job)
-        del utterance
-        await eventually(lambda: job() is None)
+            (track,) = tracks(service)
+            held = [weakref.ref(utterance), weakref.ref(track)]
+        del utterance, track
+        await eventually(lambda: not any(each() for each in held))
     finally:
         gc.enable()

@@ -15,6 +15,7 @@ from websockets.exceptions import InvalidStatus
 
 from legato.stream_server.config import ServerConfig
 from legato.stream_server.host.app import create_app
+from legato.stream_server.tally import Tally
 
 KEY = "open sesame"
 BEARER = {"authorization": f"Bearer {KEY}"}
@@ -49,7 +50,7 @@ def http():
 def doors(service):
     """Every method and path that the app has."""
     found = []
-    for route in create_app(service).routes:
+    for route in create_app(service, ServerConfig(), Tally()).routes:
         path = re.sub(r"\{.*?\}", "tone", route.path)
         if isinstance(route, WebSocketRoute):
             found.append(("WEBSOCKET", path))
@@ -137,7 +138,7 @@ def test_unknown_paths_say_so_only_to_holders_of_the_key(http, locked):
 
 @pytest.mark.parametrize("origin", [STRANGER, "null", "http://127.0.0.1:1", f"{FRIEND}.other.test"])
 def test_other_pages_start_nothing(http, unlocked, service, origin):
-    before = service.stats.opened
+    before = service.stats.total("opened")
     # A plain-text post needs no preflight, so CORS alone would let it through.
     response = http.post(
         f"{unlocked}/v1/audio/speech",
@@ -148,7 +149,7 @@ def test_other_pages_start_nothing(http, unlocked, service, origin):
     assert "--allow-origin" in response.text
     assert "access-control-allow-origin" not in response.headers
     assert knock(http, unlocked, "WEBSOCKET", "/v1/stream", {"origin": origin}) == 403
-    assert service.stats.opened == before
+    assert service.stats.total("opened") == before
 
 
 def test_the_servers_own_page_and_allowed_pages_are_served(unlocked):

@@ -45,7 +45,7 @@ def url(service):
 @pytest.fixture(scope="module")
 async def expected(service):
     """What the service itself says for TEXT."""
-    with service.open(await service.resolve({"seed": 1})) as utterance:
+    with await service.open(await service.resolve({"seed": 1})) as utterance:
         utterance.push(TEXT)
         utterance.end()
         return b"".join([event.data async for event in utterance if isinstance(event, Audio)])
@@ -108,7 +108,7 @@ async def test_flush_speaks_an_unfinished_sentence(url):
 
 
 async def test_a_text_longer_than_the_servers_buffer_is_fed_as_it_is_spoken(url, monkeypatch):
-    monkeypatch.setattr("legato.session.channel.MAX_TEXT", 40_000)
+    monkeypatch.setattr("legato.session.frontend.unspoken.MAX_TEXT", 40_000)
     text = ("a" + " " * 2000 + ". ") * 40
     async with Client(url, sample_rate=8000) as client:
         assert "".join([e.text async for e in client.speak(text) if isinstance(e, Segment)]) == text

@@ -39,7 +39,7 @@ def test_metrics_count_what_happened():
         "legato_streams_failed_total": 1,
         "legato_streams_refused_total": 1,
         "legato_streams_cancelled_total": 1,
-        "legato_underruns_total": service.stats.underruns,
+        "legato_underruns_total": service.stats.total("underruns"),
         "legato_first_audio_seconds_count": 2,
         "legato_request_errors_total:not_found": 1,
     }

@@ -91,7 +91,7 @@ def test_a_refused_comparison_leaves_room_for_the_next(http, body, status, words
 
 
 def test_a_comparison_takes_a_streams_place_until_its_caller_leaves(http, service):
-    model, body = service.models[0], json.dumps({"text": "Hello there."})
+    model, body = service.engine.models[0], json.dumps({"text": "Hello there."})
     model.running.clear()
     try:
         with socket.create_connection((http.base_url.host, http.base_url.port)) as caller:

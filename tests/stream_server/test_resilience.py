@@ -86,9 +86,9 @@ def reset(sock):
 
 
 def wait_for_a_stall(service, before):
-    wait_for(lambda: service.stats.audio_seconds > before)
+    wait_for(lambda: service.stats.total("audio_seconds") > before)
     made = None
-    while made != (made := service.stats.audio_seconds):
+    while made != (made := service.stats.total("audio_seconds")):
         time.sleep(0.2)
 
 
@@ -98,18 +98,18 @@ callers = pytest.mark.parametrize("caller", [websocket_caller, http_caller])
 @callers
 def test_a_stalled_reader_holds_a_few_seconds_and_others_go_on(url, service, caller):
     alone = audio_of(url, "Someone else.")
-    before = service.stats.audio_seconds
+    before = service.stats.total("audio_seconds")
     with caller(url, LONG_TEXT):
         wait_for_a_stall(service, before)
         assert audio_of(url, "Someone else.") == alone
         assert service.active == 1
-        assert service.stats.audio_seconds - before < 30
+        assert service.stats.total("audio_seconds") - before < 30
 
 
 def test_a_slow_reader_loses_nothing(url, service):
     text = LONG_TEXT[:2000]
     whole = audio_of(url, text)
-    before = service.stats.audio_seconds
+    before = service.stats.total("audio_seconds")
     with open_socket(url, "/v1/stream?seed=1", sock=narrow_socket(url), max_queue=1) as slow:
         say(slow, text)
         wait_for_a_stall(service, before)
@@ -120,11 +120,11 @@ def test_a_slow_reader_loses_nothing(url, service):
 @callers
 def test_vanishing_while_the_model_works(url, service, model, caller):
     model.running.clear()
-    steps, cancelled = model.steps, service.stats.cancelled
+    steps, cancelled = model.steps, service.stats.total("cancelled")
     with caller(url, LONG_TEXT):
         wait_for(lambda: model.steps > steps)
         assert httpx.get(f"{url}/health").status_code == 200
-    wait_for(lambda: service.stats.cancelled == cancelled + 1)
+    wait_for(lambda: service.stats.total("cancelled") == cancelled + 1)
     model.running.set()
     wait_for(lambda: not model.open_generations)
     assert model.steps == steps + 1
@@ -186,12 +186,12 @@ def test_a_fault_after_audio_aborts_the_body(url):
 
 def test_a_generator_that_never_ends_waits_for_its_reader_and_yields_to_cancel(url, service, model):
     alone = audio_of(url, "Then this.")
-    before, steps = service.stats.audio_seconds, model.steps
+    before, steps = service.stats.total("audio_seconds"), model.steps
     with open_socket(url, "/v1/stream?seed=1", sock=narrow_socket(url), max_queue=1) as websocket:
         say(websocket, "Hum forever.")
         wait_for_a_stall(service, before)
         assert audio_of(url, "Then this.") == alone
-        assert service.stats.audio_seconds - before < 30
+        assert service.stats.total("audio_seconds") - before < 30
         assert model.steps - steps < 100  # of half a second each
 
         websocket.send(type="cancel")
@@ -211,12 +211,13 @@ def test_a_full_server_refuses_with_a_hint(url, service, model):
         assert int(response.headers["retry-after"]) >= 1
 
 
-def test_a_dead_engine_fails_health():
+def test_a_dead_engine_fails_health_and_ends_the_server():
     with tone_service() as service, running(service) as url, open_socket(url) as websocket:
         assert httpx.get(f"{url}/health").status_code == 200
         say(websocket, "Fatal.")
         assert next_error(websocket)["code"] == "generation_failed"
-        wait_for(lambda: httpx.get(f"{url}/health").status_code == 503)
+        assert not service.healthy
+        assert websocket.until_closed()[1] == 1012
 
 
 def test_a_caller_that_answers_no_pings_is_kept(service, monkeypatch):
@@ -239,7 +240,7 @@ def test_an_idle_socket_is_closed_with_the_reason(service):
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux times out unread data")
 @callers
 def test_a_reader_stalled_past_the_idle_limit_is_dropped(service, caller):
-    cancelled = service.stats.cancelled
+    cancelled = service.stats.total("cancelled")
     config = ServerConfig(limits=Limits(idle_seconds=0.5))
     with running(service, config) as url, caller(url, LONG_TEXT):
-        wait_for(lambda: service.stats.cancelled > cancelled)
+        wait_for(lambda: service.stats.total("cancelled") > cancelled)

@@ -7,7 +7,7 @@ from legato.session.events import Audio
 
 async def speak(service, *fragments, **options):
     """Every event of one utterance."""
-    with service.open(await service.resolve(options)) as utterance:
+    with await service.open(await service.resolve(options)) as utterance:
         for fragment in fragments:
             utterance.push(fragment)
         utterance.end()

@@ -13,7 +13,6 @@ the seed and the voice. Some words misbehave on purpose, for the stream that say
 | ``fatal`` | The step raises what no stream can survive, and the engine dies |
 """
 
-import re
 import threading
 import time
 import zlib
@@ -21,12 +20,12 @@ from contextlib import closing, contextmanager
 
 import numpy as np
 import torch
-from pydantic import Field
+from tone_text import ToneOptions, TonePrompter
 
-from legato.codecs.decoder import Decoder
+from legato.codecs.convolutional import ConvDecoder
 from legato.codecs.layers import Conv, Upsample
 from legato.models.base import Cloner, Generation, Model, Narrator, Progress
-from legato.models.description import Description, ModelOptions, Reference, Verbatim, Voice
+from legato.models.description import Description, Reference, Voice
 from legato.session.config import ServiceConfig
 from legato.session.service import Service
 
@@ -41,11 +40,7 @@ def tone_decoder():
     smooth = torch.eye(len(PITCHES))[:, :, None] * torch.tensor([1, 2, 3, 2, 1]) / 9
     seconds = torch.arange(HOP) / SAMPLE_RATE
     waves = torch.sin(2 * torch.pi * torch.tensor(PITCHES)[:, None, None] * seconds)
-    return Decoder([Conv(smooth), Upsample(waves, None, stride=HOP, padding=0)])
-
-
-class ToneOptions(ModelOptions):
-    level: float = Field(0.5, gt=0, le=4)
+    return ConvDecoder([Conv(smooth), Upsample(waves, None, stride=HOP, padding=0)])
 
 
 class ToneCloner(Cloner):
@@ -84,10 +79,7 @@ class ToneNarrator(Narrator):
         self.options = options
         self.random = np.random.default_rng(seed)
 
-    def begin(self, spoken):
-        words = [re.sub(r"\W", "", word).lower() for word in spoken.split()]
-        if "unreadable" in words:
-            raise RuntimeError("the front end cannot read this")
+    def begin(self, words):
         rate = FRAMES_PER_LETTER / self.options.speed
         stops = np.cumsum([max(round(len(word) * rate), 1) for word in words]).tolist()
         spans = list(zip([0, *stops], stops, strict=False))
@@ -127,7 +119,7 @@ class ToneModel(Model):
             hop=HOP,
             voices=[Voice(name, name.title(), "en-US"), Voice(f"{name}-2", "Second", "en-GB")],
             options=ToneOptions,
-            prompter=Verbatim,
+            prompter=TonePrompter,
             recipe=ToneCloner.recipe if clones else None,
             pause=pause,
         )

@@ -1,10 +1,10 @@
 """The real command line as a script, with the tone model in place of a download."""
 
-from tone import ToneModel
+if __name__ == "__main__":  # A worker imports this file too, and must stay free of torch.
+    from tone import ToneModel
 
-from legato.session.service import Service
-from legato.stream_server.cli import main
+    from legato.session.service import Service
+    from legato.stream_server.cli import main
 
-if __name__ == "__main__":
-    Service.load = lambda config: Service([ToneModel()], config)
+    Service.load = lambda config: Service([ToneModel(clones=True)], config)
     main()

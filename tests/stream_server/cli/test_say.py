@@ -21,7 +21,7 @@ from processes import LEGATO, environment
 from serving import running
 from tone import SAMPLE_RATE, ToneModel, tone_service
 
-from legato.session import channel
+from legato.session.frontend import unspoken
 from legato.session.service import Service
 from legato.stream_server.cli import main
 from legato.stream_server.say import source
@@ -71,7 +71,7 @@ def test_files_are_read_as_people_save_them(say, url, tmp_path, encoding):
 def test_a_book_is_longer_than_the_text_buffer(say, url, tmp_path, monkeypatch):
     book = "It is 3.14 now. Dr. Who paid.\n\n" * 60 + " " * 7000 + "The end."
     whole = audio_of(url, book, "/v1/stream?seed=1&speed=4")
-    monkeypatch.setattr(channel, "MAX_TEXT", 6000)
+    monkeypatch.setattr(unspoken, "MAX_TEXT", 6000)
     monkeypatch.setattr(source, "_AHEAD_CHARS", 1500)
     (tmp_path / "book.txt").write_text(book)
     assert say("-f", "book.txt", "-o", "out.wav", "--seed", "1", "--speed", "4").exit_code == 0

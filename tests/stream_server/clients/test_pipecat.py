@@ -117,13 +117,13 @@ async def test_an_interruption_stops_the_server_and_the_next_turn_is_clean(
     stats = legato.service.stats
     expected = legato.native(SENTENCES[1], sample_rate=RATE).audio
     async with running(service(legato)) as agent:
-        cancelled = stats.cancelled
+        cancelled = stats.total("cancelled")
         await agent.reply(f"{'and so it goes on, ' * 12}without end. " * 20, complete=complete)
         await agent.until(TTSAudioRawFrame)
         await agent.worker.queue_frame(InterruptionFrame())
         await agent.until(InterruptionFrame)
         await anyio.to_thread.run_sync(wait_for, lambda: not legato.service.active)
-        assert stats.cancelled == cancelled + 1
+        assert stats.total("cancelled") == cancelled + 1
 
         await agent.reply(SENTENCES[1])
         frames = await agent.until(TTSStoppedFrame)

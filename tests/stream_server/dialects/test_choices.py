@@ -6,7 +6,7 @@ import pytest
 from tone import ToneModel, tone_service
 
 from legato.errors import UnknownVoiceError
-from legato.session.catalog import VoiceInfo
+from legato.session.frontend.catalog import VoiceInfo
 from legato.stream_server.dialects import cartesia, deepgram, openai
 from legato.stream_server.dialects.base import Request, Turn
 from legato.stream_server.dialects.contexts import Contexts

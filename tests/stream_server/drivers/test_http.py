@@ -9,7 +9,7 @@ import httpx
 import pytest
 from peers import speak, wait_for
 
-from legato.session.channel import MAX_TEXT
+from legato.session.frontend.unspoken import MAX_TEXT
 
 TEXT = "Hello there. It costs $18.40 today."
 

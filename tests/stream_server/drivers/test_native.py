@@ -7,7 +7,7 @@ from contextlib import contextmanager
 import pytest
 from peers import FLUSH, Speech, hear, peer, say, speak, wait_for
 
-from legato.session.channel import MAX_TEXT
+from legato.session.frontend.unspoken import MAX_TEXT
 from legato.stream_server.drivers.turns import MAX_TURNS
 
 TEXT = "Hello there. It costs $18.40 today."
@@ -23,7 +23,7 @@ def connected(url, **options):
 def wait_until_stalled(server):
     """Return once the socket's buffers are full and the engine has stopped working for it."""
     seen = -1
-    while seen != (seen := server.service.stats.audio_seconds):
+    while seen != (seen := server.service.stats.total("audio_seconds")):
         time.sleep(0.2)
 
 
@@ -160,9 +160,9 @@ def test_a_disconnect_stops_the_work(server):
         say(native, "forever")
         say(native, "forever")
         native.until_type("segment")
-        opened = server.service.stats.opened
+        opened = server.service.stats.total("opened")
     wait_for(lambda: not server.service.active and not server.model.open_generations)
-    assert server.service.stats.opened == opened
+    assert server.service.stats.total("opened") == opened
 
 
 BAD_MESSAGES = {

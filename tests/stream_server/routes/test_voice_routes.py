@@ -1,4 +1,3 @@
-import os
 import socket
 import subprocess
 import sys
@@ -147,7 +146,7 @@ def test_a_server_that_cannot_clone_says_so(tmp_path):
 
 
 def test_slow_uploads_are_bounded_and_hold_up_nobody(http, server, monkeypatch):
-    cloner, go_on = server[1].models[0].cloner, threading.Event()
+    cloner, go_on = server[1].engine.models[0].cloner, threading.Event()
     upload(http, "old")
     encode = cloner.encode
     monkeypatch.setattr(cloner, "encode", lambda *clip: go_on.wait(60) and encode(*clip))
@@ -202,7 +201,7 @@ def test_kill_9_during_an_upload_leaves_old_voices_whole_and_no_half_voice(http,
     with (
         subprocess.Popen(
             [sys.executable, "-c", DOOMED_SERVER, folder],
-            env={**os.environ, "PYTHONPATH": str(Path(tone.__file__).parent)},
+            cwd=Path(tone.__file__).parent,
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             text=True,

@@ -2,15 +2,14 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
-from ..codecs.audio.formats import AudioFormat, Encoding
-from ..codecs.decoder import DecoderKind
-from ..errors import BadOptionError
-from ..models.base import Model
-from ..models.description import ModelOptions, Reference, Voice
+from ...codecs.audio.formats import AudioFormat, Encoding
+from ...codecs.kinds import DecoderKind
+from ...errors import BadOptionError
+from ...models.description import Description, ModelOptions, Reference, Voice
 
 
 class SessionOptions(BaseModel):
@@ -34,7 +33,7 @@ class Settings:
 
     voice: str
     format: AudioFormat
-    model: Model[Any, Any]
+    model: Description
     source: Voice | Reference
     options: ModelOptions
     language: str | None
@@ -53,16 +52,14 @@ def session_options(given: Mapping[str, object]) -> SessionOptions:
     return _validate(SessionOptions, given)
 
 
-def model_options(model: Model[Any, Any], given: Mapping[str, object]) -> ModelOptions:
+def model_options(model: Description, given: Mapping[str, object]) -> ModelOptions:
     """Check what ``session_options`` leaves."""
-    own: type[ModelOptions] = model.description.options
+    own: type[ModelOptions] = model.options
     rest = {name: value for name, value in given.items() if name not in SessionOptions.model_fields}
     for name in rest:
         if name not in own.model_fields:
             known = ", ".join(sorted([*SessionOptions.model_fields, *own.model_fields]))
-            raise BadOptionError(
-                name[:64], f"{model.description.name} has no such option; it takes {known}"
-            )
+            raise BadOptionError(name[:64], f"{model.name} has no such option; it takes {known}")
     return _validate(own, rest)
 
 

@@ -1,19 +1,20 @@
 """The voices on offer, and the settings that a caller's options stand for."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, Literal
 
 from anyio import to_thread
 
-from ..codecs.audio.formats import AudioFormat, Container
-from ..codecs.decoder import DecoderKind
-from ..errors import BadOptionError, UnknownVoiceError
-from ..models.base import Cloner, Model
-from ..models.description import Reference, Voice
+from ...codecs.audio.formats import AudioFormat, Container
+from ...codecs.kinds import DecoderKind
+from ...errors import BadOptionError, UnknownVoiceError
+from ...models.description import Description, Reference, Voice
+from ..messages import Errand, PrepareVoice
+from ..voices.names import voice_id
+from ..voices.store import VoiceStore
 from .settings import SessionOptions, Settings, model_options, session_options
-from .voices.names import voice_id
-from .voices.store import VoiceStore
 
 _VOICES_NAMED = 8
 
@@ -32,38 +33,27 @@ class Catalog:
     """Where two models have a voice of one id, it means the first's unless ``model`` is given."""
 
     def __init__(
-        self, models: Sequence[Model[Any, Any]], store: VoiceStore, decoder: DecoderKind
+        self,
+        models: Sequence[Description],
+        store: VoiceStore,
+        decoder: DecoderKind,
+        ask: Callable[[Errand], Awaitable[Any]],
     ) -> None:
         self._models = models
         self._store = store
         self._decoder = decoder
-        self._premade = {
-            model: {voice.id: voice for voice in model.description.voices} for model in models
-        }
+        self._ask = ask
+        self._premade = {model: {voice.id: voice for voice in model.voices} for model in models}
 
     def voices(self) -> list[VoiceInfo]:
         found: dict[str, VoiceInfo] = {}
         for model in self._models:
-            for v in model.description.voices:
-                info = VoiceInfo(
-                    v.id,
-                    v.name,
-                    "premade",
-                    v.language,
-                    model.description.name,
-                    model.description.sample_rate,
-                )
+            for v in model.voices:
+                info = VoiceInfo(v.id, v.name, "premade", v.language, model.name, model.sample_rate)
                 found.setdefault(v.id, info)
-        if cloning := next((model for model in self._models if model.cloner), None):
+        if cloning := next((model for model in self._models if model.recipe), None):
             for c in self._store.list():
-                info = VoiceInfo(
-                    c.id,
-                    c.name,
-                    "cloned",
-                    None,
-                    cloning.description.name,
-                    cloning.description.sample_rate,
-                )
+                info = VoiceInfo(c.id, c.name, "cloned", None, cloning.name, cloning.sample_rate)
                 found.setdefault(c.id, info)
         return list(found.values())
 
@@ -73,7 +63,7 @@ class Catalog:
         common = session_options(given)
         model, voice, source = await self._find(common)
         options = model_options(model, given)
-        rate = model.description.sample_rate if common.sample_rate is None else common.sample_rate
+        rate = model.sample_rate if common.sample_rate is None else common.sample_rate
         own_language = source.language if isinstance(source, Voice) else None
         return Settings(
             voice=voice,
@@ -88,30 +78,32 @@ class Catalog:
             idle_seconds=common.idle_ms / 1000,
         )
 
-    async def _find(self, common: SessionOptions) -> tuple[Model[Any, Any], str, Voice | Reference]:
-        models = [model for model in self._models if common.model in (None, model.description.name)]
+    async def _find(self, common: SessionOptions) -> tuple[Description, str, Voice | Reference]:
+        models = [model for model in self._models if common.model in (None, model.name)]
         if not models:
-            loaded = ", ".join(model.description.name for model in self._models)
+            loaded = ", ".join(model.name for model in self._models)
             raise BadOptionError("model", f"{common.model!r:.80} is not loaded; use {loaded}")
-        voice = common.voice or models[0].description.voices[0].id
+        voice = common.voice or models[0].voices[0].id
         for model in models:
             if premade := self._premade[model].get(voice):
                 return model, voice, premade
         for model in models:
-            if model.cloner and (reference := await self._clone(voice, model.cloner)):
+            if reference := await self._clone(voice, model):
                 return model, voice_id(voice) or voice, reference
         ids = [known for model in models for known in self._premade[model]]
         some = ", ".join(ids[:_VOICES_NAMED]) + (", ..." if len(ids) > _VOICES_NAMED else "")
         raise UnknownVoiceError(f"there is no {voice!r:.80}; GET /v1/voices lists them: {some}")
 
-    async def _clone(self, voice: str, cloner: Cloner) -> Reference | None:
-        store, needs_transcript = self._store, cloner.needs_transcript
-
-        def load() -> Reference | None:
-            if not store.find(voice):
-                return None
-            stored = store.reference(voice, cloner.recipe, needs_transcript=needs_transcript)
-            return stored or store.prepare(voice, cloner)
-
-        cached = store.cached_reference(voice, cloner.recipe, needs_transcript=needs_transcript)
-        return cached or await to_thread.run_sync(load)
+    async def _clone(self, voice: str, model: Description) -> Reference | None:
+        store, recipe, needs_transcript = self._store, model.recipe, model.needs_transcript
+        if recipe is None:
+            return None
+        if cached := store.cached_reference(voice, recipe, needs_transcript=needs_transcript):
+            return cached
+        if not await to_thread.run_sync(store.find, voice):
+            return None
+        read = partial(store.reference, voice, recipe, needs_transcript=needs_transcript)
+        if stored := await to_thread.run_sync(read):
+            return stored
+        prepared: Reference = await self._ask(PrepareVoice(voice, self._models.index(model)))
+        return prepared

@@ -4,12 +4,13 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from ..codecs.audio.pcm import Samples
-from ..codecs.audio.writer import AudioWriter, Chunk
-from .events import Audio, Event, Flushed, Segment, Word, Words
+from ...codecs.audio.pcm import Samples
+from ...codecs.audio.writer import AudioWriter, Chunk
+from ..events import Audio, Event, Flushed, Segment, Word, Words
+from ..messages import Decoded
+from ..text.reading import Reading
+from .script import Cue
 from .settings import Settings
-from .text.reading import Reading
-from .text.segmenter import SegmentText
 
 
 class Playout:
@@ -18,10 +19,10 @@ class Playout:
     def __init__(self, settings: Settings, emit: Callable[[Event], None]) -> None:
         model = settings.model
         self._emit = emit
-        self._writer = AudioWriter(model.description.sample_rate, settings.format)
-        self._rate = model.description.sample_rate
-        self._hop = model.decoder.hop
-        self._pause = round(model.description.pause * model.description.sample_rate)
+        self._writer = AudioWriter(model.sample_rate, settings.format)
+        self._rate = model.sample_rate
+        self._hop = model.hop
+        self._pause = round(model.pause * model.sample_rate)
         self._chunk = (settings.chunk_frames or 0) * self._hop
         self._held: list[Samples] = []
         self._held_samples = 0
@@ -30,38 +31,21 @@ class Playout:
         self._announced = False
         self.samples = 0
 
-    @property
-    def missing(self) -> int:
-        """Samples that would complete the next chunk, or 0 if the client has not fixed its size."""
-        return self._chunk - self._held_samples
+    def write(self, cue: Cue, decoded: Decoded) -> None:
+        """Take the next samples of a segment."""
+        if len(decoded.samples):
+            if not self._announced:
+                self._begin_segment(cue, decoded.word_frames)
+            self._add(decoded.samples)
+        if decoded.ending:
+            self.end_segment(cue)
 
-    def write(
-        self,
-        piece: SegmentText,
-        reading: Reading,
-        word_frames: Sequence[tuple[int, int]] | None,
-        samples: Samples,
-    ) -> None:
-        """Take the next samples of a piece."""
-        if not len(samples):
-            return
+    def end_segment(self, cue: Cue) -> None:
         if not self._announced:
-            # Put off until now, so that no pause is left hanging after the last audio.
-            if self._owes_pause:
-                self._owes_pause = False
-                self._add(np.zeros(self._pause, np.float32))
-                self._release()
-            self._announce(piece, reading)
-            if word_frames and (words := self._words(reading, word_frames)):
-                self._emit(Words(words))
-        self._add(samples)
-
-    def end_piece(self, piece: SegmentText, reading: Reading) -> None:
-        if not self._announced:
-            self._announce(piece, reading)
+            self._announce(cue)
         self._release()
         self._announced = False
-        self._owes_pause |= piece.ends_sentence and self._position > 0
+        self._owes_pause |= cue.segment.ends_sentence and self._position > 0
 
     def flush(self) -> None:
         self._send(self._writer.flush())
@@ -73,9 +57,19 @@ class Playout:
     def finish(self) -> None:
         self._send(self._writer.finish())
 
-    def _announce(self, piece: SegmentText, reading: Reading) -> None:
+    def _begin_segment(self, cue: Cue, word_frames: Sequence[tuple[int, int]] | None) -> None:
+        # Put off until now, so that no pause is left hanging after the last audio.
+        if self._owes_pause:
+            self._owes_pause = False
+            self._add(np.zeros(self._pause, np.float32))
+            self._release()
+        self._announce(cue)
+        if word_frames and (words := self._words(cue.reading, word_frames)):
+            self._emit(Words(words))
+
+    def _announce(self, cue: Cue) -> None:
         self._announced = True
-        self._emit(Segment(piece.text, reading.spoken, self._position / self._rate))
+        self._emit(Segment(cue.segment.text, cue.reading.spoken, self._position / self._rate))
 
     def _words(self, reading: Reading, frames: Sequence[tuple[int, int]]) -> tuple[Word, ...]:
         def seconds(frame: int) -> float:
@@ -89,7 +83,7 @@ class Playout:
 
     def _add(self, samples: Samples) -> None:
         self._position += len(samples)
-        while self._chunk and len(samples) >= (missing := self.missing):
+        while self._chunk and len(samples) >= (missing := self._chunk - self._held_samples):
             self._held.append(samples[:missing])
             self._release()
             samples = samples[missing:]

@@ -1,0 +1,188 @@
+"""The two ways to stream a stack of convolutions, each giving the one-shot decode.
+
+``window`` keeps only frames, and recomputes the context of each read, trimmed at every layer.
+``ring`` keeps each layer's recent output in a ring buffer, and computes nothing twice.
+"""
+
+import threading
+from collections.abc import Sequence
+from typing import Any, get_args
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from ..errors import BadInputError, BadOptionError
+from .backend import Read
+from .decoder import Decoder, Pending, Stream
+from .device import choose_backend
+from .geometry import OPEN_ENDED, Geometry
+from .kinds import DecoderKind
+from .layers import Layer
+from .program import Program
+
+HISTORY_FRAMES = 32
+# A pass is as long as keeps its widest layer near this size, which bounds memory and latency.
+_PASS_BYTES = 4 << 20
+_MOST_PASS_FRAMES = 256
+
+
+class ConvDecoder(Decoder["ConvStream"]):
+    """Frames are float ``[frames, channels]``, or integer ``[frames, codebooks]`` for a lookup."""
+
+    def __init__(
+        self,
+        stack: Sequence[Layer],
+        *,
+        device: torch.device | str = "cpu",
+        fused: bool = True,
+        pass_frames: int | None = None,
+    ) -> None:
+        self._program = program = Program(stack)
+        geometry = Geometry(program)
+        widest = max(4 * rate * program.channels(node) for node, rate in enumerate(program.rates))
+        pass_frames = pass_frames or min(max(_PASS_BYTES // widest, 1), _MOST_PASS_FRAMES)
+        self.device = torch.device(device)
+        self.hop = program.hop
+        self.reach = geometry.reach
+        self.history = max(HISTORY_FRAMES, -(-self.reach.after // self.hop))
+        self.flops_per_frame = program.flops_per_frame
+        self.max_read = pass_frames * self.hop
+        self.backend = choose_backend(program, geometry, pass_frames, self.device, fused=fused)
+        self.kernel, self.exact = self.backend.name, self.backend.exact
+        self._lock = threading.Lock()
+
+    def stream(self, kind: DecoderKind = "window", *, speaker: int = 0) -> "ConvStream":
+        if kind not in get_args(DecoderKind):
+            raise BadOptionError("decoder", f'must be "window" or "ring", not {kind!r}')
+        if not 0 <= speaker < self._program.speakers:
+            raise BadOptionError("speaker", f"must be from 0 to {self._program.speakers - 1}")
+        return ConvStream(self, speaker, self.backend.new_ring() if kind == "ring" else None)
+
+    def final(self, frames: int) -> int:
+        return max(frames * self.hop - self.reach.before, 0)
+
+    def submit(self, reads: Sequence[tuple["ConvStream", int]]) -> Pending:
+        planned = [stream.next_read(samples) for stream, samples in reads]
+        try:
+            with self._lock:
+                pending = self.backend.run(planned)
+        except BaseException:
+            for stream, _ in reads:
+                stream.drop_ring()
+            raise
+        for stream, samples in reads:
+            stream.advance(samples)
+        return pending
+
+    def warm_up(self) -> None:
+        with self._lock:
+            self.backend.warm_up()
+        stream = self.stream()
+        frames = self.history + 2 * (self.max_read + self.reach.before) // self.hop
+        stream.feed(torch.from_numpy(self.blank(frames)))
+        stream.finish()
+
+    def blank(self, frames: int) -> NDArray[Any]:
+        """That many frames of zeros, in the form that streams hold."""
+        if self._program.lookup:
+            return np.zeros((frames, len(self._program.lookup.tables)), np.int64)
+        return np.zeros((frames, self._program.input_width), np.float32)
+
+    def checked(self, frames: Tensor) -> NDArray[Any]:
+        """The frames in the form that streams hold, or an error that says what is wrong."""
+        lookup = self._program.lookup
+        width = len(lookup.tables) if lookup else self._program.input_width
+        if frames.ndim != 2 or frames.shape[1] != width:
+            raise BadInputError(f"frames must be [frames, {width}], not {list(frames.shape)}")
+        if lookup is None:
+            return frames.detach().to("cpu", torch.float32).numpy()
+        if frames.is_floating_point() or frames.is_complex():
+            raise BadInputError(f"codes must be integers, not {frames.dtype}")
+        codes = frames.to("cpu", torch.int64).numpy()
+        entries = lookup.tables.shape[1]
+        # Seen as unsigned, a negative code is a huge one.
+        outside = codes.view(np.uint64) >= entries
+        if outside.any():
+            frame, codebook = np.argwhere(outside)[0]
+            raise BadInputError(
+                f"code {codes[frame, codebook]} in codebook {codebook} is out of range: "
+                f"codes must be from 0 to {entries - 1}"
+            )
+        return codes
+
+
+class ConvStream(Stream):
+    """One clip being decoded. It holds its unread frames and a short history of read ones."""
+
+    def __init__(self, decoder: ConvDecoder, speaker: int, ring: Tensor | None) -> None:
+        self._decoder = decoder
+        self._speaker = speaker
+        self._ring = ring
+        self._frames = decoder.blank(0)
+        self._offset = 0
+        self._position = 0
+        self._ended = False
+        self._abandoned = bytearray(1)
+
+    @property
+    def held_frames(self) -> int:
+        return len(self._frames)
+
+    @property
+    def ready(self) -> int:
+        known = self._offset + len(self._frames)
+        final = known * self._decoder.hop if self._ended else self._decoder.final(known)
+        return max(final - self._position, 0)
+
+    @property
+    def drained(self) -> bool:
+        return self._ended and not self.ready
+
+    def feed(self, frames: Tensor) -> None:
+        if self._ended:
+            raise BadInputError("this stream has finished: open a new one for more frames")
+        self._frames = np.concatenate([self._frames, self._decoder.checked(frames)])
+
+    def end(self) -> None:
+        self._ended = True
+
+    def abandon(self) -> None:
+        self._abandoned[0] = 1
+
+    def next_read(self, samples: int) -> Read:
+        if not 0 < samples <= min(self.ready, self._decoder.max_read):
+            raise ValueError(
+                f"cannot read {samples} samples in one pass when {self.ready} are ready"
+            )
+        length = self._offset + len(self._frames) if self._ended else OPEN_ENDED
+        first, stop = self._position, self._position + samples
+        return Read(
+            first,
+            stop,
+            self._frames,
+            self._offset,
+            length,
+            self._speaker,
+            self._ring,
+            self._abandoned,
+        )
+
+    def advance(self, samples: int) -> None:
+        self._position += samples
+        keep_from = max(self._position // self._decoder.hop - self._decoder.history, 0)
+        self._frames = self._frames[keep_from - self._offset :]
+        self._offset = keep_from
+
+    def drop_ring(self) -> None:
+        """Go on as a window, with the same samples: a failed read may have half-written a ring."""
+        self._ring = None
+
+    def drain(self) -> Tensor:
+        # Filled through numpy, since a torch copy would wake a second pool of threads.
+        samples = np.empty(self.ready, np.float32)
+        for first in range(0, len(samples), self._decoder.max_read):
+            piece = samples[first : first + self._decoder.max_read]
+            piece[:] = self._decoder.submit([(self, len(piece))]).result()[0].numpy()
+        return torch.from_numpy(samples)

@@ -1,0 +1,1 @@
+"""The half that owns the device: prompts in, samples out. It sees no text and no format."""

@@ -1,0 +1,206 @@
+"""The thread that owns the device and steps every stream."""
+
+import math
+import threading
+import time
+from collections.abc import Callable, Sequence
+from concurrent.futures import Future
+from dataclasses import dataclass, field
+from functools import partial
+from queue import SimpleQueue
+from typing import Any
+
+import torch
+
+from ...codecs.memory import fitting
+from ...models.base import Model
+from ..faults import fault_of, report
+from ..link import Link, Receiver
+from ..messages import Close, Credit, Hangup, Message, Open, Rooms, Speak
+from ..scheduling.batched import BatchedPolicy
+from ..scheduling.costs import Costs
+from ..scheduling.policy import Policy
+from ..scheduling.serial import SerialPolicy
+from .round import Round
+from .track import Track
+
+# A busy engine tells the front ends of its room this often.
+_PUBLISH_SECONDS = 0.05
+
+
+@dataclass(slots=True, eq=False)
+class _Peer:
+    """One front end."""
+
+    link: Link
+    tracks: dict[int, Track] = field(default_factory=dict)
+    unsent: list[Message] = field(default_factory=list)
+
+
+def choose_policy(models: Sequence[Model[Any, Any]]) -> Policy:
+    """One that has measured nothing yet. The models are all on one device."""
+    costs = []
+    for model in models:
+        decoder, rate = model.decoder, model.description.sample_rate
+        costs.append(Costs(decoder.max_read / rate, decoder.hop / rate if model.by_frame else None))
+    return (BatchedPolicy if models[0].decoder.device.type == "cuda" else SerialPolicy)(costs)
+
+
+class Engine:
+    """A round is: read the messages, plan, run, send. With nothing to do, the thread sleeps.
+
+    Making one blocks until the models are warm.
+    """
+
+    def __init__(self, models: Sequence[Model[Any, Any]]) -> None:
+        self.policy = choose_policy(models)
+        self.models = models
+        # All that other threads want done. Nothing else here is theirs to change.
+        self._inbox: SimpleQueue[Callable[[], None]] = SimpleQueue()
+        self._peers: set[_Peer] = set()
+        self._changed: dict[Track, None] = {}
+        # Only these are looked at in a round, so a stream that waits for its client costs nothing.
+        self._runnable: dict[Track, None] = {}
+        self._published, self._published_at = self._rooms(), -math.inf
+        self._stopping = False
+        warm: Future[None] = Future()
+        self._thread = threading.Thread(target=self._main, args=(warm,), name="engine", daemon=True)
+        self._thread.start()
+        warm.result()
+
+    @property
+    def alive(self) -> bool:
+        return self._thread.is_alive()
+
+    def connect(self, link: Link) -> Receiver:
+        """Serve a front end. Return what takes its messages."""
+        peer = _Peer(link)
+        link.send([self._published])  # at once, so that it admits nobody blindly
+        self._inbox.put(partial(self._greet, peer))
+        return partial(self._receive, peer)
+
+    def forget_costs(self) -> None:
+        self._inbox.put(lambda: setattr(self, "policy", choose_policy(self.models)))
+
+    def close(self) -> None:
+        """Hang up on every front end and end the thread, once its round is over."""
+        self._inbox.put(lambda: setattr(self, "_stopping", True))
+        self._thread.join()
+
+    def _receive(self, peer: _Peer, messages: Sequence[Message]) -> None:
+        for message in messages:
+            if isinstance(message, Close) and (track := peer.tracks.get(message.utterance)):
+                track.interrupt()
+        self._inbox.put(partial(self._obey, peer, messages, time.monotonic()))
+
+    def _main(self, warm: Future[None]) -> None:
+        torch.set_grad_enabled(False)
+        try:
+            for model in self.models:
+                with fitting(model.description.name, model.decoder.device):
+                    model.decoder.warm_up()
+                    model.warm_up()
+        except BaseException as error:
+            warm.set_exception(error)
+            return
+        warm.set_result(None)
+        try:
+            self._serve()
+        except BaseException as error:
+            report(fault_of(error, "the engine"))
+        for peer in list(self._peers):
+            peer.link.send([*peer.unsent, Hangup(planned=self._stopping)])
+            self._drop(peer)
+
+    def _serve(self) -> None:
+        busy = False
+        while not self._stopping:
+            if not busy:
+                self._inbox.get()()
+            began = time.monotonic()
+            for _ in range(self._inbox.qsize()):
+                self._inbox.get()()
+            self._refresh()
+            busy = self._run_round(began)
+            if not busy or began > self._published_at + _PUBLISH_SECONDS:
+                self._publish()
+            self._flush()
+
+    def _run_round(self, began: float) -> bool:
+        """Return whether there was anything to do."""
+        plan = self.policy.plan(self._runnable, time.monotonic())
+        if not (plan.reads or plan.steps):
+            return False
+        work = Round(self.models, self._flush)
+        self.policy.learn(plan, work.run(plan, began), time.monotonic())
+        self._changed = dict.fromkeys(work.changed)
+        if plan.rest:
+            time.sleep(plan.rest)
+        return True
+
+    def _greet(self, peer: _Peer) -> None:
+        self._peers.add(peer)
+        peer.unsent.append(self._published)
+
+    def _obey(self, peer: _Peer, messages: Sequence[Message], sent_at: float) -> None:
+        tracks = peer.tracks
+        for message in messages if peer in self._peers else ():
+            match message:
+                case Open(utterance, model):
+                    tracks[utterance] = Track(message, self.models[model], peer.unsent.append)
+                case Speak(utterance):
+                    tracks[utterance].add(message, sent_at)
+                    self._changed[tracks[utterance]] = None
+                case Credit(utterance, samples):
+                    tracks[utterance].credit += samples
+                    self._changed[tracks[utterance]] = None
+                case Close(utterance):
+                    self._retire(tracks.pop(utterance))
+                case Hangup():
+                    self._drop(peer)
+                    return
+
+    def _refresh(self) -> None:
+        now = time.monotonic()
+        changed, self._changed = self._changed, {}
+        for track in changed:
+            try:
+                if not track.over:
+                    track.refresh(now)
+            except Exception as error:
+                track.fail(error)
+            if track.over:
+                self._retire(track)
+            elif track.ready or track.wants_step:
+                self._runnable[track] = None
+            else:
+                self._runnable.pop(track, None)
+
+    def _retire(self, track: Track) -> None:
+        track.over = True
+        self._runnable.pop(track, None)
+        try:
+            track.close()
+        except Exception as error:
+            report(fault_of(error, "freeing a stream"))
+
+    def _drop(self, peer: _Peer) -> None:
+        self._peers.discard(peer)
+        while peer.tracks:
+            self._retire(peer.tracks.popitem()[1])
+
+    def _rooms(self) -> Rooms:
+        return Rooms(tuple(map(self.policy.room, range(len(self.models)))))
+
+    def _publish(self) -> None:
+        self._published_at = time.monotonic()
+        if (rooms := self._rooms()) != self._published:
+            self._published = rooms
+            for peer in self._peers:
+                peer.unsent.append(rooms)
+
+    def _flush(self) -> None:
+        for peer in self._peers:
+            if peer.unsent:
+                peer.link.send(peer.unsent.copy())
+                peer.unsent.clear()

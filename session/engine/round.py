@@ -1,0 +1,163 @@
+"""Carries out one plan on the device, keeping each fault to the stream that caused it."""
+
+import time
+from collections.abc import Callable, Sequence
+from typing import Any, TypeAlias
+
+import torch
+
+from ...models.base import Generation, Model, Progress
+from ..faults import fault_of, report
+from ..scheduling.policy import Outcome, Plan
+from .track import Track
+
+# After this long, no more segments are begun: those that have been are stepped first.
+_BEGIN_TIME = 0.002
+_NO_PROGRESS = Progress((), 0, full=False)
+
+_Reads: TypeAlias = Sequence[tuple[Track, float]]
+
+
+class Round:
+    """``flush`` sends what the tracks have said so far."""
+
+    def __init__(self, models: Sequence[Model[Any, Any]], flush: Callable[[], None]) -> None:
+        self._models = models
+        self._flush = flush
+        self._reading = 0.0
+        # The tracks whose lanes are now out of date.
+        self.changed: list[Track] = []
+
+    def run(self, plan: Plan[Track], began: float) -> Outcome:
+        self.changed += [track for track, _ in plan.reads]
+        finish_reads = self._start_reads(self._fed(plan.reads))
+        if plan.hurry:
+            finish_reads()
+        self._begin(plan.steps)
+        started = time.monotonic()
+        ran, audio, full = self._step(plan.steps, plan.most)
+        stepping = time.monotonic() - started
+        if not plan.hurry:
+            finish_reads()
+        self._collect(plan.steps, stepping)
+        # A read that was cut short is no guide to the next.
+        reading = self._reading if any(not track.over for track, _ in plan.reads) else 0.0
+        return Outcome(time.monotonic() - began, reading, ran, audio, full)
+
+    def _fed(self, reads: _Reads) -> _Reads:
+        """Give each stream its frames, and leave out those whose frames the decoder refuses."""
+        for track, _ in reads:
+            try:
+                track.decoding.feed()
+            except Exception as error:
+                track.fail(error)
+        return [read for read in reads if not read[0].over]
+
+    def _start_reads(self, reads: _Reads) -> Callable[[], None]:
+        """Submit one batch. The function returned waits for it and delivers it."""
+        if not reads:
+            return lambda: None
+        started = time.monotonic()
+        model = self._models[reads[0][0].model]
+        batch = [(t.decoding.stream, max(round(seconds * t.rate), 1)) for t, seconds in reads]
+        before = [stream.ready for stream, _ in batch]
+
+        def recover(error: Exception) -> None:
+            _check_device(model)
+            for read, (stream, _), ready in zip(reads, batch, before, strict=True):
+                # A stream that has moved on has lost those samples, and must not go on without.
+                if len(reads) > 1 and stream.ready == ready:
+                    self._start_reads([read])()
+                else:
+                    read[0].fail(error)
+
+        try:
+            pending = model.decoder.submit(batch)
+        except Exception as error:
+            recover(error)
+            return lambda: None
+        submitting = time.monotonic() - started
+
+        def finish() -> None:
+            resumed = time.monotonic()
+            try:
+                results = pending.result()
+            except Exception as error:
+                recover(error)
+            else:
+                self._deliver(reads, results, submitting + time.monotonic() - resumed)
+
+        return finish
+
+    def _deliver(self, reads: _Reads, results: Sequence[torch.Tensor], spent: float) -> None:
+        self._reading += spent
+        now = time.monotonic()
+        for (track, _), samples in zip(reads, results, strict=True):
+            if not track.over:
+                track.decoding.decode_time += spent
+                try:
+                    track.deliver(samples, now)
+                except Exception as error:
+                    track.fail(error)
+        self._flush()
+
+    def _begin(self, tracks: Sequence[Track]) -> None:
+        started = now = time.monotonic()
+        for track in tracks:
+            if track.generating is None and not track.over:
+                try:
+                    track.begin(now)
+                except Exception as error:
+                    track.fail_in_order(error)
+                self.changed.append(track)
+                if (now := time.monotonic()) - started > _BEGIN_TIME:
+                    return
+
+    def _step(self, tracks: Sequence[Track], most: int | None) -> tuple[set[Track], float, bool]:
+        """Return who ran, the seconds of audio that they gained, and whether the step was full."""
+        owners = {
+            segment.generation: track
+            for track in tracks
+            if (segment := track.generating) and not (track.over or segment.generation.finished)
+        }
+        if not owners:
+            return set(), 0.0, False
+        model = self._models[tracks[0].model]
+        ran, frames, full = _step_apart_on_failure(model, list(owners), most)
+        return {owners[each] for each in ran}, frames * model.decoder.hop / tracks[0].rate, full
+
+    def _collect(self, tracks: Sequence[Track], spent: float) -> None:
+        for track in tracks:
+            if segment := track.generating:
+                segment.generate_time += spent
+                generation = segment.generation
+                # In a crowd, few have anything new.
+                if generation.frames or generation.finished or generation.error:
+                    self.changed.append(track)
+                    try:
+                        track.collect()
+                    except Exception as error:
+                        track.fail_in_order(error)
+
+
+def _step_apart_on_failure(
+    model: Model[Any, Any], generations: Sequence[Generation], most: int | None
+) -> Progress:
+    try:
+        return model.step(generations, most)
+    except Exception as error:
+        _check_device(model)
+        if len(generations) == 1:
+            generations[0].error = error
+            return _NO_PROGRESS
+        report(fault_of(error, "a batch"))
+    for generation in generations:
+        if not generation.finished and not generation.error:
+            _step_apart_on_failure(model, [generation], None)
+    return _NO_PROGRESS
+
+
+def _check_device(model: Model[Any, Any]) -> None:
+    """Raise if the device is lost for good, as after an illegal access: that ends the engine."""
+    if model.decoder.device.type == "cuda":
+        torch.cuda.synchronize(model.decoder.device)

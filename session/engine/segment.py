@@ -1,0 +1,73 @@
+"""One segment on its way from a prompt to samples."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from ...codecs.decoder import Decoder, Stream
+from ...models.base import Generation
+from ..messages import Ending
+
+
+@dataclass(slots=True, eq=False)
+class OpenSegment:
+    """Each has a decoder stream of its own, since a segment is a true start and a true end.
+
+    Frames are only counted as they come. They reach the stream when it is read, because on an
+    accelerator hundreds of generations give a frame each step and few are read.
+    """
+
+    generation: Generation
+    decoder: Decoder[Any]
+    stream: Stream
+    # The silence before it, until its first samples have gone.
+    pause: float
+    # The frames so far, if they are wanted back.
+    kept: list[Tensor] | None
+    queue_time: float
+    generate_time: float = 0.0
+    decode_time: float = 0.0
+    generated: bool = False
+    decoded: int = 0
+    heard: bool = False
+    _frames: int = 0
+    _unfed: list[Tensor] = field(default_factory=list)
+
+    @property
+    def ready(self) -> int:
+        """Samples that are final and not yet decoded."""
+        decoder, frames = self.decoder, self._frames
+        return (frames * decoder.hop if self.generated else decoder.final(frames)) - self.decoded
+
+    @property
+    def drained(self) -> bool:
+        return self.generated and not self.ready
+
+    def collect(self) -> None:
+        """Take over the generation's new frames."""
+        generation = self.generation
+        for frames in generation.frames:
+            self._frames += frames.shape[0]
+        self._unfed += generation.frames
+        generation.frames.clear()
+        if generation.finished:
+            self.generated = True
+            generation.close()
+
+    def feed(self) -> None:
+        """Bring the stream up to date, for a read."""
+        if self._unfed:
+            frames = torch.cat(self._unfed) if len(self._unfed) > 1 else self._unfed[0]
+            self._unfed.clear()
+            self.stream.feed(frames)
+            if self.kept is not None:
+                self.kept.append(frames)
+        if self.generated:
+            self.stream.end()
+
+    def ending(self) -> Ending:
+        frames = torch.cat(self.kept).numpy() if self.kept else None
+        times = self.queue_time, self.generate_time, self.decode_time
+        return Ending(self.generation.truncated, *times, frames)

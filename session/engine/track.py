@@ -1,0 +1,154 @@
+"""One utterance as the engine sees it."""
+
+import secrets
+from collections import deque
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from ...models.base import Model, Narrator
+from ...models.description import Voice
+from ..faults import fault_of
+from ..messages import Decoded, Failed, Fault, Message, Open, Speak
+from ..scheduling.lane import Lane
+from ..scheduling.tunables import BEGIN_WITHIN, CREDIT, PAUSE_AT
+from .segment import OpenSegment
+
+# The one that is being heard, and the next.
+_MOST_OPEN_SEGMENTS = 2
+
+
+class Track(Lane):
+    """Keeps an utterance's segments in order, and its lane true to them."""
+
+    def __init__(
+        self, opening: Open, model: Model[Any, Any], send: Callable[[Message], None]
+    ) -> None:
+        super().__init__(opening.model, opening.chunk)
+        self.rate = model.description.sample_rate
+        self.credit = round(CREDIT * self.rate)
+        # The segment whose generation is unfinished.
+        self.generating: OpenSegment | None = None
+        self.over = False
+        self._opening = opening
+        self._model = model
+        self._send = send
+        self._narrator: Narrator[Any] | None = None
+        self._waiting: deque[tuple[Speak, float]] = deque()
+        self._segments: deque[OpenSegment] = deque()
+        # Reported once the segments before the one at fault have been spoken.
+        self._fault: Fault | None = None
+        self._active = False
+
+    @property
+    def decoding(self) -> OpenSegment:
+        return self._segments[0]
+
+    def add(self, speak: Speak, now: float) -> None:
+        if not self._fault and not self.over:
+            self._waiting.append((speak, now))
+
+    def interrupt(self) -> None:
+        """Cut short a read whose reader has gone. Any thread may."""
+        self.over = True
+        with suppress(IndexError):
+            self.decoding.stream.abandon()
+
+    def refresh(self, now: float) -> None:
+        """Do the bookkeeping that needs no device, and bring the lane up to date."""
+        segments, generating = self._segments, self.generating
+        while segments and segments[0].drained:
+            self.deliver(torch.empty(0), now)
+        if self._fault and not segments:
+            self._end_with(self._fault)
+        ready = segments[0].ready / self.rate if segments else 0.0
+        self.undecoded = ready + (segments[1].ready / self.rate if len(segments) > 1 else 0.0)
+        self.ready = ready if self.credit > 0 else 0.0
+        self.begun = generating is not None
+        if self.begun:
+            self.wants_step = self.undecoded < PAUSE_AT
+        else:
+            has_room = len(segments) < _MOST_OPEN_SEGMENTS and self.undecoded < BEGIN_WITHIN
+            self.wants_step = has_room and bool(self._waiting)
+        self.growing = self.wants_step and self.begun and generating is segments[0]
+        was_active, self._active = self._active, bool(segments or self._waiting) and self.credit > 0
+        if self._active and not was_active:
+            self.resume(now)
+
+    def begin(self, now: float) -> None:
+        """Start generating the next segment."""
+        speak, since = self._waiting.popleft()
+        opening, decoder = self._opening, self._model.decoder
+        voice, options = opening.voice, opening.options
+        if self._narrator is None:
+            seed = secrets.randbits(63) if options.seed is None else options.seed
+            self._narrator = self._model.open(voice, options, seed)
+        speaker = voice.speaker if isinstance(voice, Voice) else 0
+        stream = decoder.stream(opening.decoder, speaker=speaker)
+        generation = self._narrator.begin(speak.prompt)
+        kept: list[Tensor] | None = [] if opening.record else None
+        self.generating = OpenSegment(generation, decoder, stream, speak.pause, kept, now - since)
+        self._segments.append(self.generating)
+
+    def collect(self) -> None:
+        """Take what a step has made."""
+        segment = self.generating
+        assert segment is not None
+        if segment.generation.error:
+            raise segment.generation.error
+        segment.collect()
+        if segment.generated:
+            self.generating = None
+
+    def deliver(self, decoded: Tensor, now: float) -> None:
+        """Send on what was read from ``decoding``."""
+        segment = self.decoding
+        segment.decoded += decoded.shape[0]
+        last = segment.drained
+        samples = segment.generation.shape(decoded, last=last).numpy()
+        word_frames = None if segment.heard else segment.generation.word_frames
+        if count := len(samples):
+            self.play(segment.pause + count / self.rate, now)
+            self.credit -= count
+            segment.pause, segment.heard = 0.0, True
+        elif not self.playing:
+            self.dry_at = now  # Or a stream of silence would be the longest waiting for ever.
+        if last:
+            self._segments.popleft()
+        if count or last:
+            late, ending = self.late and count > 0, segment.ending() if last else None
+            self._send(Decoded(self._opening.utterance, samples, word_frames, late, ending))
+
+    def fail_in_order(self, error: Exception) -> None:
+        """Give up generating. The segments before the one at fault are still spoken."""
+        self._fault = fault_of(error, "generation")
+        self._waiting.clear()
+        if segment := self.generating:
+            self.generating = None
+            self._segments.pop()
+            with suppress(Exception):  # the first fault is the one to report
+                segment.generation.close()
+
+    def fail(self, error: Exception) -> None:
+        self._end_with(fault_of(error, "decoding"))
+
+    def close(self) -> None:
+        """Free what the model and the decoder hold."""
+        segment, self.generating = self.generating, None
+        narrator, self._narrator = self._narrator, None
+        self._segments.clear()
+        self._waiting.clear()
+        try:
+            if segment:
+                segment.generation.close()
+        finally:
+            if narrator:
+                narrator.close()
+
+    def _end_with(self, fault: Fault) -> None:
+        if not self.over:
+            self.over = True
+            self._send(Failed(self._opening.utterance, fault))

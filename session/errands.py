@@ -1,0 +1,72 @@
+"""Runs the work that needs the weights but is no speech, beside the engine and off its thread."""
+
+import threading
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, get_args
+
+from ..errors import BadInputError
+from ..models.base import Model
+from .diagnostics.decodes import decode_three_ways
+from .faults import fault_of
+from .link import Link
+from .messages import (
+    AddVoice,
+    Answer,
+    Ask,
+    DecodeThreeWays,
+    Errand,
+    Fault,
+    Hangup,
+    Message,
+    PrepareVoice,
+    Withdraw,
+)
+from .voices.store import VoiceStore
+
+
+class Errands:
+    """Each kind has one thread, so none takes many cores and none waits for another kind."""
+
+    def __init__(self, models: Sequence[Model[Any, Any]], store: VoiceStore) -> None:
+        self._models = models
+        self._store = store
+        self._threads = {kind: ThreadPoolExecutor(1, "errand") for kind in get_args(Errand)}
+        self._withdrawn: dict[tuple[Link, int], threading.Event] = {}
+
+    def receive(self, link: Link, messages: Sequence[Message]) -> None:
+        """Take the messages about errands, and leave the rest."""
+        for message in messages:
+            match message:
+                case Ask(number, errand):
+                    self._withdrawn[link, number] = threading.Event()
+                    self._threads[type(errand)].submit(self._answer, link, message)
+                case Withdraw(number) if withdrawn := self._withdrawn.get((link, number)):
+                    withdrawn.set()
+                case Hangup():
+                    for (asker, _), withdrawn in list(self._withdrawn.items()):
+                        if asker is link:
+                            withdrawn.set()
+
+    def _answer(self, link: Link, ask: Ask) -> None:
+        withdrawn = self._withdrawn[link, ask.number]
+        try:
+            outcome = None if withdrawn.is_set() else self._run(ask.errand, withdrawn)
+        except BadInputError as error:
+            outcome = Fault(error)  # The caller's own mistake is nothing for the log.
+        except Exception as error:
+            outcome = fault_of(error, "the work on this request")
+        del self._withdrawn[link, ask.number]
+        link.send([Answer(ask.number, outcome)])
+
+    def _run(self, errand: Errand, withdrawn: threading.Event) -> object:
+        models = self._models
+        match errand:
+            case AddVoice(recorded):
+                return self._store.keep(recorded, [m.cloner for m in models if m.cloner])
+            case PrepareVoice(voice, model):
+                cloner = models[model].cloner
+                assert cloner is not None
+                return self._store.prepare(voice, cloner)
+            case DecodeThreeWays(model):
+                return decode_three_ways(models[model], errand, withdrawn)

@@ -1,0 +1,1 @@
+"""The half that faces callers: text in, encoded audio out. It imports no torch."""

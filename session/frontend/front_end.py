@@ -1,0 +1,223 @@
+"""The one door to speech: every route, dialect and command goes through a ``FrontEnd``."""
+
+import asyncio
+import itertools
+import time
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from concurrent.futures import Future, InvalidStateError, ThreadPoolExecutor
+from contextlib import suppress
+from typing import Any
+
+from ...codecs.audio.formats import Container
+from ...codecs.audio.writer import preload_compressors
+from ...errors import GenerationError, OverloadedError
+from ...models.description import Description
+from ..config import ServiceConfig
+from ..faults import report
+from ..link import Link
+from ..messages import (
+    Answer,
+    Ask,
+    Decoded,
+    Errand,
+    Failed,
+    Fault,
+    Hangup,
+    Message,
+    Open,
+    Rooms,
+    Withdraw,
+)
+from ..text.pronunciations import Pronunciations
+from ..voices.store import VoiceStore
+from .admission import Admission
+from .catalog import Catalog, VoiceInfo
+from .settings import Settings
+from .stats import Stats
+from .utterance import Shared, Utterance
+
+_TEXT_THREADS, _AUDIO_THREADS = 4, 2
+_SHUT_DOWN = "the server has shut down; try again when it is back"
+_ENGINE_LOST = "the engine has stopped; try again once the server has restarted"
+
+_Delivery = tuple[Utterance, Decoded | Fault]
+
+
+class FrontEnd:
+    """Speaks through the engine at the other end of ``link``. Any event loop may use it."""
+
+    def __init__(
+        self,
+        models: Sequence[Description],
+        config: ServiceConfig,
+        link: Link,
+        pronunciations: Pronunciations | None = None,
+        stats: Stats | None = None,
+    ) -> None:
+        self.models = tuple(models)
+        self.store = VoiceStore(config.voices_dir)
+        self.stats = stats or Stats(len(models))
+        self.pronunciations = pronunciations
+        # The engine went away by itself.
+        self.engine_lost = False
+        self._catalog = Catalog(self.models, self.store, config.decoder, self.ask)
+        self._admission = Admission(self.stats, len(models), config.max_streams)
+        self._shared = Shared(
+            link,
+            self._admission,
+            self.stats,
+            pronunciations,
+            ThreadPoolExecutor(_TEXT_THREADS, "text"),
+            ThreadPoolExecutor(_AUDIO_THREADS, "audio"),
+            utterances={},
+        )
+        self._numbers = itertools.count()
+        self._asked: dict[int, Future[Any]] = {}
+        self._end: str | None = None
+        preload_compressors()
+        link.listen(self._receive)
+
+    @property
+    def default_voice(self) -> str:
+        return self.models[0].voices[0].id
+
+    @property
+    def can_clone(self) -> bool:
+        return any(model.recipe for model in self.models)
+
+    @property
+    def healthy(self) -> bool:
+        """Whether callers should be sent here."""
+        return not self._admission.closed
+
+    @property
+    def closed(self) -> bool:
+        """Whether the link has ended, from either side."""
+        return self._end is not None
+
+    @property
+    def active(self) -> int:
+        """The open utterances of this front end."""
+        return len(self._admission)
+
+    @property
+    def utilization(self) -> float:
+        return self._admission.utilization
+
+    def voices(self) -> list[VoiceInfo]:
+        """List the voices. This reads the voice folder if a model clones."""
+        return self._catalog.voices()
+
+    async def resolve(
+        self,
+        options: Mapping[str, object],
+        container: Container = "raw",
+        bit_rate: int | None = None,
+    ) -> Settings:
+        """Check options, given as strings or as values, and find their voice."""
+        return await self._catalog.resolve(options, container, bit_rate)
+
+    async def open(
+        self, settings: Settings, *, under_way: bool = False, record: bool = False
+    ) -> Utterance:
+        """Start an utterance, after a brief wait if the server is full, or refuse it.
+
+        ``under_way`` says that it goes on with a conversation, which puts it before new ones.
+        """
+        model = settings.model
+        opening = Open(
+            next(self._numbers),
+            self.models.index(model),
+            settings.source,
+            settings.options,
+            settings.decoder,
+            (settings.chunk_frames or 0) * model.hop / model.sample_rate,
+            record,
+        )
+        utterance = Utterance(opening, settings, self._shared)
+        asked_at = time.monotonic()
+        try:
+            await self._admission.admit(utterance, under_way=under_way)
+        except OverloadedError:
+            self.stats.add("refused")
+            raise
+        self.stats.add("opened")
+        utterance.account.waited = time.monotonic() - asked_at
+        self._shared.utterances[opening.utterance] = utterance
+        if self._end:  # since it was admitted, on another thread
+            utterance.receive(Fault(GenerationError(self._end)))
+        return utterance
+
+    async def ask(self, errand: Errand) -> Any:
+        """Have an errand run where the weights are. A cancel withdraws it."""
+        number = next(self._numbers)
+        answer = self._asked[number] = Future()
+        try:
+            if self._end:
+                raise GenerationError(self._end)
+            self._shared.link.send([Ask(number, errand)])
+            outcome = await asyncio.wrap_future(answer)
+        except asyncio.CancelledError:
+            self._shared.link.send([Withdraw(number)])
+            raise
+        finally:
+            del self._asked[number]
+        if isinstance(outcome, Fault):
+            raise report(outcome)
+        return outcome
+
+    def stop_admitting(self) -> None:
+        """Refuse new utterances and let the open ones finish."""
+        closed = self._admission.closed
+        self._admission.closed = closed or "the server is shutting down; retry, or use another"
+
+    def close(self) -> None:
+        """Fail the open utterances and hang up on the engine."""
+        if not self._end:
+            self._fail_all(_SHUT_DOWN)
+            self._shared.link.send([Hangup(planned=True)])
+
+    def _receive(self, messages: Sequence[Message]) -> None:
+        deliveries: list[_Delivery] = []
+        for message in messages:
+            match message:
+                case Decoded(number) | Failed(number):
+                    if utterance := self._shared.utterances.get(number):
+                        news = message.fault if isinstance(message, Failed) else message
+                        deliveries.append((utterance, news))
+                case Rooms(rooms):
+                    self._admission.rooms = rooms
+                case Answer(number, outcome):
+                    self._answer(number, outcome)
+        _deliver(deliveries)
+        if isinstance(hangup := messages[-1], Hangup) and not self._end:
+            self.engine_lost = not hangup.planned
+            self._fail_all(_SHUT_DOWN if hangup.planned else _ENGINE_LOST)
+
+    def _answer(self, number: int, outcome: object) -> None:
+        if answer := self._asked.get(number):
+            with suppress(InvalidStateError):  # It has just been cancelled.
+                answer.set_result(outcome)
+
+    def _fail_all(self, reason: str) -> None:
+        self._end = self._admission.closed = reason
+        utterances = list(self._shared.utterances.values())
+        _deliver([(utterance, Fault(GenerationError(reason))) for utterance in utterances])
+        for number in list(self._asked):
+            self._answer(number, Fault(GenerationError(reason)))
+
+
+def _deliver(deliveries: Sequence[_Delivery]) -> None:
+    """Wake each event loop once, however many of its utterances have news."""
+    by_loop: dict[asyncio.AbstractEventLoop, list[_Delivery]] = defaultdict(list)
+    for delivery in deliveries:
+        by_loop[delivery[0].loop].append(delivery)
+    for loop, own in by_loop.items():
+        with suppress(RuntimeError):  # A closed loop has no readers left.
+            loop.call_soon_threadsafe(_hand_over, own)
+
+
+def _hand_over(deliveries: Sequence[_Delivery]) -> None:
+    for utterance, news in deliveries:
+        utterance.receive(news)

@@ -1,0 +1,65 @@
+"""Speaks through the whole path before the first caller does, and so measures the machine."""
+
+import asyncio
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+
+import anyio
+
+from ...errors import LegatoError, ModelError
+from ..events import Audio
+from .front_end import FrontEnd
+from .script import Script
+from .settings import Settings
+from .unspoken import Mark
+
+_TEXT = (
+    "Good morning, your 2 tickets cost $18.40 and the train leaves at 9:30 from the old station."
+)
+# A stream is dropped after this much audio.
+_AUDIO = 4.0
+# A slow machine is heard for no longer than this from its first audio, alone and in a crowd.
+_PATIENCE, _CROWD_PATIENCE = 1.0, 3.0
+
+
+def rehearse(front_end: FrontEnd, streams: int) -> None:
+    """Have each model speak to so many listeners at once."""
+    # A thread of its own, since the caller's may be running an event loop.
+    with ThreadPoolExecutor(1) as pool:
+        for model in front_end.models:
+            try:
+                pool.submit(asyncio.run, _hear(front_end, model.name, streams)).result()
+            except LegatoError as error:
+                raise ModelError(f"{model.name} loaded but cannot speak: {error}") from error
+
+
+async def rehearse_text(front_end: FrontEnd) -> None:
+    """Warm the text side alone, for a front end whose engine is already serving."""
+    for model in front_end.models:
+        script = Script(await front_end.resolve({"model": model.name}), None)
+        script.cut(_TEXT, Mark.END)
+        script.next_cue()
+
+
+async def _hear(front_end: FrontEnd, model: str, streams: int) -> None:
+    settings = await front_end.resolve({"model": model, "seed": 0})
+    patience = _PATIENCE if streams == 1 else _CROWD_PATIENCE
+    with anyio.CancelScope() as scope:
+
+        def heard() -> None:
+            scope.deadline = min(scope.deadline, anyio.current_time() + patience)
+
+        await asyncio.gather(*(_listen(front_end, settings, heard) for _ in range(streams)))
+
+
+async def _listen(front_end: FrontEnd, settings: Settings, heard: Callable[[], None]) -> None:
+    samples = 0
+    with await front_end.open(settings) as utterance:
+        utterance.push(_TEXT)
+        utterance.end()
+        async for event in utterance:
+            if isinstance(event, Audio):
+                heard()
+                samples += event.samples
+                if samples >= _AUDIO * settings.format.sample_rate:
+                    return

@@ -1,0 +1,255 @@
+"""One utterance as its caller sees it."""
+
+import asyncio
+import time
+from collections import deque
+from collections.abc import Callable
+from concurrent.futures import Executor
+from functools import partial
+from typing import Any, NamedTuple, Self
+
+from numpy.typing import NDArray
+
+from ...errors import BadMessageError
+from ..events import Audio, Event
+from ..faults import fault_of, report
+from ..link import Link
+from ..messages import Close, Credit, Decoded, Fault, Open, Speak
+from ..scheduling.tunables import ABANDONED, CREDIT
+from ..text.pronunciations import Pronunciations
+from .account import Account
+from .admission import Admission
+from .feeder import Feeder
+from .playout import Playout
+from .script import Cue, Script
+from .settings import Settings
+from .stats import Stats
+from .unspoken import MAX_TEXT, Mark
+
+# Segments and marks that may be prepared ahead of the reader.
+_LOOK_AHEAD = 4
+
+
+class Shared(NamedTuple):
+    """What all of a front end's utterances use."""
+
+    link: Link
+    admission: Admission
+    stats: Stats
+    pronunciations: Pronunciations | None
+    # Apart, so that audio never waits behind a slow phonemiser.
+    text_threads: Executor
+    audio_threads: Executor
+    # Those that are open, by number.
+    utterances: dict[int, "Utterance"]
+
+
+class Utterance:
+    """Push text in and iterate over events. No method blocks, and there is one reader.
+
+    It belongs to the event loop that opened it. Read to the end or cancel, as leaving a ``with``
+    block does: until then it counts as open.
+    """
+
+    def __init__(self, opening: Open, settings: Settings, shared: Shared) -> None:
+        self.model = opening.model
+        self.loop = asyncio.get_running_loop()
+        # The frames of each segment spoken so far, if it was opened with ``record``.
+        self.recorded: list[NDArray[Any]] = []
+        self._opening = opening
+        self._settings = settings
+        self._shared = shared
+        self._has_track = self._ended = self._closed = False
+
+        # Text becomes cues. Each waits here, in order, for its samples.
+        self._feeder = Feeder(Script(settings, shared.pronunciations), shared.text_threads)
+        self._feeding: asyncio.Task[None] | None = None
+        self._cues: deque[Cue | Mark | Fault] = deque()
+        self._may_feed = asyncio.Event()
+
+        # Samples become events, only as fast as those are read.
+        self._decoded: deque[Decoded | Fault] = deque()
+        self._events: deque[Event] = deque()
+        self._playout = Playout(settings, self._events.append)
+        self._playing_out: asyncio.Future[None] | None = None
+        self._may_read = asyncio.Event()
+        self.account = Account(shared.stats, settings.format.sample_rate)
+        self._unreturned = 0
+        self._heard = self._finished = False
+        self._dry_at = self._active_at = time.monotonic()
+
+    @property
+    def room(self) -> int:
+        """How many characters ``push`` would take now."""
+        return MAX_TEXT - self._feeder.unspoken.chars
+
+    @property
+    def is_starting(self) -> bool:
+        """Whether it has text to speak and has had no audio yet."""
+        return not self._heard and self._is_owed_audio
+
+    def is_listening(self, now: float) -> bool:
+        """Whether anybody could be hearing this, or waiting to."""
+        return self._is_owed_audio or now < max(self._dry_at, self._active_at + ABANDONED)
+
+    def push(self, text: str) -> None:
+        """Add any fragment of text. Past ``room`` it is dropped with an error; the rest goes on."""
+        if text:
+            self._add(text)
+
+    def flush(self) -> None:
+        """Speak what is buffered. ``Flushed`` follows its audio."""
+        self._add(Mark.FLUSH)
+
+    def end(self) -> None:
+        """Say that the text is complete. ``Done`` follows its audio."""
+        if not self._ended:
+            self._add(Mark.END)
+            self._ended = True
+
+    def cancel(self) -> None:
+        """Stop the work and drop every unread event."""
+        self._close("cancelled")
+
+    def receive(self, message: Decoded | Fault) -> None:
+        """Take what the engine has sent."""
+        if self._closed:
+            return
+        if isinstance(message, Decoded) and (count := len(message.samples)):
+            rate = self._settings.model.sample_rate
+            self._dry_at = max(self._dry_at, time.monotonic()) + count / rate
+            if not self._heard:
+                self._heard = True
+                self._shared.admission.started(self)
+        self._decoded.append(message)
+        self._may_read.set()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.cancel()
+
+    def __aiter__(self) -> Self:
+        return self
+
+    async def __anext__(self) -> Event:
+        try:
+            event = await self._next_event()
+        except Exception as error:
+            event = fault_of(error, "encoding")
+        if event is None:
+            raise StopAsyncIteration
+        if isinstance(event, Fault):
+            self._close("failed")
+            raise report(event)
+        self._active_at = time.monotonic()
+        if isinstance(event, Audio):
+            self.account.note_audio(event, self._feeder.unspoken.first_text_at)
+        return event
+
+    @property
+    def _is_owed_audio(self) -> bool:
+        return not (self._decoded or self._events) and (bool(self._cues) or self._feeder.has_work)
+
+    def _add(self, item: str | Mark) -> None:
+        if self._closed:
+            return
+        if self._ended:
+            raise BadMessageError("this utterance has ended; start another for more text")
+        self._feeder.add(item)
+        self._active_at = time.monotonic()
+        self._feeding = self._feeding or self.loop.create_task(self._feed())
+
+    async def _feed(self) -> None:
+        pause = 0.0
+        cue: Cue | Mark | Fault | None = None
+        while cue is not Mark.END and not isinstance(cue, Fault):
+            # Until the first audio, work on later segments would only delay it.
+            while len(self._cues) >= (_LOOK_AHEAD if self._heard else 1):
+                self._may_feed.clear()
+                await self._may_feed.wait()
+            try:
+                cue = await self._feeder.next()
+            except Exception as error:
+                cue = fault_of(error, "reading the text")
+            if isinstance(cue, Cue) and cue.prompt is not None:
+                self._speak(Speak(self._opening.utterance, cue.prompt, pause))
+                pause = self._settings.model.pause * cue.segment.ends_sentence
+            self._cues.append(cue)
+            self._may_read.set()
+
+    def _speak(self, speak: Speak) -> None:
+        self._shared.link.send([speak] if self._has_track else [self._opening, speak])
+        self._has_track = True
+
+    async def _next_event(self) -> Event | Fault | None:
+        while not self._closed:
+            if self._playing_out:
+                await asyncio.shield(self._playing_out)  # A read that times out loses nothing.
+                self._playing_out = None
+            elif self._events:
+                return self._events.popleft()
+            elif self._finished:
+                self._close("completed")
+                return self.account.done(self._playout.samples, self._feeder.seconds)
+            elif isinstance(work := self._next_work(), Fault):
+                return work
+            elif work:
+                self._play_out(work)
+            else:
+                self._may_read.clear()
+                await self._may_read.wait()
+        return None
+
+    def _next_work(self) -> Callable[[], None] | Fault | None:
+        """What the playout can do next, if anything."""
+        cue = self._cues[0] if self._cues else None
+        if cue is None or (isinstance(cue, Cue) and cue.prompt is not None):
+            if not self._decoded:
+                return None
+            if isinstance(decoded := self._decoded.popleft(), Fault):
+                return decoded
+            assert cue is not None
+            self._settle(decoded)
+            return partial(self._playout.write, cue, decoded)
+        self._cues.popleft()
+        self._may_feed.set()
+        if isinstance(cue, Mark):
+            self._finished = cue is Mark.END
+            return self._playout.finish if self._finished else self._playout.flush
+        return partial(self._playout.end_segment, cue) if isinstance(cue, Cue) else cue
+
+    def _settle(self, decoded: Decoded) -> None:
+        self.account.note_decoded(decoded)
+        self._may_feed.set()
+        if decoded.ending:
+            self._cues.popleft()
+            if decoded.ending.frames is not None:
+                self.recorded.append(decoded.ending.frames)
+        # Returned in lumps, which spares the engine most of the messages.
+        self._unreturned += len(decoded.samples)
+        if self._unreturned >= CREDIT / 4 * self._settings.model.sample_rate:
+            self._shared.link.send([Credit(decoded.utterance, self._unreturned)])
+            self._unreturned = 0
+
+    def _play_out(self, work: Callable[[], None]) -> None:
+        # Plain samples in the engine's own chunks take microseconds, less than a hop to a thread.
+        if self._settings.format.compressed or self._settings.chunk_frames:
+            self._playing_out = self.loop.run_in_executor(self._shared.audio_threads, work)
+        else:
+            work()
+
+    def _close(self, outcome: str) -> None:
+        if self._closed:
+            return
+        self._closed = True
+        if self._feeding:
+            self._feeding.cancel()
+            self._feeding = None  # It refers back to this, which would wait for the collector.
+        del self._shared.utterances[self._opening.utterance]
+        if self._has_track:
+            self._shared.link.send([Close(self._opening.utterance)])
+        self._shared.admission.release(self)
+        self._shared.stats.add(outcome)
+        self._may_read.set()

@@ -1,0 +1,164 @@
+"""All that a front end and the engine say to each other.
+
+A front end numbers its utterances and its errands. A model is named by its place in the list of
+loaded models.
+"""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
+
+from numpy.typing import NDArray
+
+from ..codecs.kinds import DecoderKind
+from ..errors import LegatoError
+from ..models.description import ModelOptions, Reference, Voice
+
+if TYPE_CHECKING:
+    from .voices.file import VoiceFile
+
+# From a front end.
+
+
+class Open(NamedTuple):
+    """Comes with an utterance's first ``Speak``, so one with nothing to say costs nothing."""
+
+    utterance: int
+    model: int
+    voice: Voice | Reference
+    options: ModelOptions
+    decoder: DecoderKind
+    # Seconds that the front end gathers before it sends any, if the caller has fixed that.
+    chunk: float
+    # Whether each segment's frames are wanted too.
+    record: bool
+
+
+class Speak(NamedTuple):
+    """The next segment, as the model's prompter made it."""
+
+    utterance: int
+    prompt: Any
+    # Seconds of silence that the front end will put before it.
+    pause: float
+
+
+class Credit(NamedTuple):
+    """So many more samples may be sent. The engine decodes nothing for a stream with none."""
+
+    utterance: int
+    samples: int
+
+
+class Close(NamedTuple):
+    """The utterance is over or cancelled: free all that it holds."""
+
+    utterance: int
+
+
+class AddVoice(NamedTuple):
+    """Encode a recording for every model that clones, and store it. Gives a ``StoredVoice``."""
+
+    recorded: "VoiceFile"
+
+
+class PrepareVoice(NamedTuple):
+    """Make what a stored voice lacks for a model. Gives a ``Reference``."""
+
+    voice: str
+    model: int
+
+
+class DecodeThreeWays(NamedTuple):
+    """Decode segments' frames for the page's comparison. Gives ``Decodes``."""
+
+    model: int
+    speaker: int
+    decoder: DecoderKind
+    segments: Sequence[NDArray[Any]]
+
+
+# Work that needs the weights, but is done beside the engine and outside its rounds.
+Errand: TypeAlias = AddVoice | PrepareVoice | DecodeThreeWays
+
+
+class Ask(NamedTuple):
+    number: int
+    errand: Errand
+
+
+class Withdraw(NamedTuple):
+    """Nobody waits for that errand any more."""
+
+    number: int
+
+
+# From the engine.
+
+
+class Ending(NamedTuple):
+    """How a segment went. Times are in seconds, and a batch counts in full for all in it."""
+
+    truncated: bool
+    queue: float
+    generate: float
+    decode: float
+    frames: NDArray[Any] | None
+
+
+class Decoded(NamedTuple):
+    """The next float32 samples of an utterance's earliest unfinished segment."""
+
+    utterance: int
+    samples: NDArray[Any]
+    # With a segment's first samples, from a model that knows them: each spoken word's frames.
+    word_frames: Sequence[tuple[int, int]] | None
+    # A listener with no buffer had run dry.
+    late: bool
+    ending: Ending | None
+
+
+class Fault(NamedTuple):
+    """What a caller is told, and what the log is told, which quotes no text."""
+
+    error: LegatoError
+    trace: str | None = None
+
+
+class Failed(NamedTuple):
+    """Nothing more will come for this utterance."""
+
+    utterance: int
+    fault: Fault
+
+
+class Room(NamedTuple):
+    """What one model can carry. Front ends admit by it, and ask the engine nothing."""
+
+    # The part of the engine that one listener needs.
+    share: float
+    # How many utterances, over all front ends, may be waiting for their first audio.
+    starts: float
+
+
+class Rooms(NamedTuple):
+    by_model: tuple[Room, ...]
+
+
+class Answer(NamedTuple):
+    number: int
+    outcome: Any | Fault
+
+
+# From either.
+
+
+class Hangup(NamedTuple):
+    """The last message. A link makes one up if the other process has died."""
+
+    # It is a shutdown, not a fault.
+    planned: bool = False
+
+
+Message: TypeAlias = (
+    Open | Speak | Credit | Close | Ask | Withdraw | Decoded | Failed | Rooms | Answer | Hangup
+)

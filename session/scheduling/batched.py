@@ -1,0 +1,146 @@
+"""The policy for an accelerator: each round is one step for many, and one batch of reads beside it.
+
+Everyone in a step waits for all of it, so what has to be held is its size.
+"""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+
+from ..messages import Room
+from .costs import Costs, Ratio
+from .policy import LaneT, Outcome, Plan, Policy
+from .tunables import (
+    CROWD_TIME,
+    CUSHION,
+    DANGER,
+    EARLY_SHARE,
+    NARROWEST,
+    PATIENCE,
+    READ_TIME,
+    REHEARSED,
+    SHORTEST_CHUNK,
+)
+
+
+@dataclass(slots=True)
+class _Crowd:
+    """One model's rounds, taken to last a lone stream's time and so much more for each stream."""
+
+    frame: float | None
+    lone: Ratio = field(default_factory=Ratio)
+    each: Ratio = field(default_factory=Ratio)
+    audio_each: Ratio = field(default_factory=Ratio)
+    # The places in the latest step that listeners had a claim on.
+    taken: int = 0
+    # The model has kept a newcomer out of its steps for too long, as when its cache is full.
+    backlog: bool = False
+
+    @property
+    def width(self) -> int:
+        """The streams that a step should hold."""
+        if self.each.value <= 0:
+            return REHEARSED
+        # Frames must come well ahead of the listener, however little time a slow card has left.
+        spare = min(CROWD_TIME, (self.frame - self.lone.value) / 2) if self.frame else CROWD_TIME
+        return max(round(spare / self.each.value), NARROWEST)
+
+
+class BatchedPolicy(Policy):
+    rehearsed_streams = REHEARSED
+
+    def __init__(self, costs: Sequence[Costs]) -> None:
+        super().__init__(costs)
+        self._crowds = [_Crowd(each.frame) for each in costs]
+
+    def plan(self, lanes: Iterable[LaneT], now: float) -> Plan[LaneT]:
+        lanes = list(lanes)
+        for crowd in self._crowds:
+            crowd.taken = 0
+            crowd.backlog &= bool(lanes)
+        plan = self._plan_step([lane for lane in lanes if lane.wants_step], now)
+        self._add_reads(plan, [lane for lane in lanes if lane.ready], now)
+        return plan
+
+    def _plan_step(self, lanes: list[LaneT], now: float) -> Plan[LaneT]:
+        """Listeners in danger, then newcomers, then listeners by need, then early segments."""
+        if not lanes:
+            return Plan()
+        danger, comfort = now + DANGER, now + CUSHION
+        lanes.sort(key=lambda lane: (lane.dry_at + lane.undecoded) if lane.playing else danger)
+        model = lanes[0].model
+        crowd = self._crowds[model]
+        urgent, newcomers, owed, early = [], [], [], []
+        for lane in lanes:
+            if lane.model != model:
+                continue
+            if not lane.playing:
+                newcomers.append(lane)
+            elif (dry_at := lane.dry_at + lane.undecoded) < danger:
+                urgent.append(lane)
+            # A segment that is begun holds a place in the cache until it has finished.
+            elif dry_at < comfort or (lane.begun and crowd.frame):
+                owed.append(lane)
+            else:
+                early.append(lane)
+        newcomers.sort(key=lambda lane: lane.dry_at)
+        crowd.taken = len(urgent) + len(owed)
+        if not crowd.frame:
+            # Such a model fills a pass of its own size, and needs many before any audio comes.
+            return Plan(steps=urgent + owed + newcomers + early)
+        steps, width = urgent + newcomers + owed, crowd.width
+        steps += early[: max(round(EARLY_SHARE * width) - len(steps), 0)]
+        return Plan(steps=steps, most=max(width, len(urgent)))
+
+    def _add_reads(self, plan: Plan[LaneT], lanes: list[LaneT], now: float) -> None:
+        """Every read that presses, and then others while there is time."""
+        step = self.costs[plan.steps[0].model].step if plan.steps else 0.0
+        at, first = now + 3 * step, max(SHORTEST_CHUNK, 4 * step)
+        longest = [costs.full_chunk for costs in self.costs]
+        due = [lane for lane in lanes if lane.is_due(at, first, longest[lane.model])]
+        if not due:
+            return
+        due.sort(key=lambda lane: lane.dry_at)
+        model = due[0].model
+        costs, crowd = self.costs[model], self._crowds[model]
+        # Waiting for reads leaves the device short of work, which a crowd cannot afford.
+        plan.hurry = due[0].dry_at < now + 1.5 * step and (
+            not crowd.frame or len(plan.steps) < EARLY_SHARE * crowd.width
+        )
+        time = 0.0 if plan.hurry else READ_TIME
+        if time and crowd.frame and step:
+            # A new listener has one frame in hand, so reads do little more than keep pace.
+            time = READ_TIME / 4 + costs.read_time(crowd.frame * len(plan.steps))
+        horizon, reads = costs.horizon(now), []
+        for lane in due:
+            if lane.model == model and (time > 0 or lane.dry_at < horizon):
+                chunk = costs.chunk_for(lane, now, step)
+                time -= costs.read_time(chunk)
+                reads.append((lane, chunk))
+        plan.reads = reads
+
+    def learn(self, plan: Plan[LaneT], outcome: Outcome, now: float) -> None:
+        super().learn(plan, outcome, now)
+        if not (ran := len(outcome.ran)):
+            return
+        crowd, seconds = self._crowds[plan.steps[0].model], outcome.seconds
+        crowd.backlog = outcome.full and any(
+            not lane.playing and now - lane.dry_at > PATIENCE and lane not in outcome.ran
+            for lane in plan.steps
+        )
+        if len(plan.steps) == 1:
+            crowd.lone.add(seconds, 1, seconds)
+        # A small batch takes nearly as long as a large one, so it says nothing of a crowd.
+        elif outcome.full or ran >= int(EARLY_SHARE * crowd.width):
+            crowd.each.add(max(seconds - crowd.lone.value, 0.0), ran, seconds)
+            crowd.audio_each.add(outcome.audio, ran, seconds)
+
+    def room(self, model: int) -> Room:
+        crowd = self._crowds[model]
+        width, audio = crowd.width, crowd.audio_each.value
+        full_round = crowd.lone.value + width * crowd.each.value
+        if crowd.frame and full_round > crowd.frame:
+            share = crowd.lone.value / crowd.frame  # The card is too slow for any crowd.
+        else:
+            share = full_round / (width * audio) if audio else 0.0
+        # Filling every free place at once would send newcomers through in waves that grow.
+        return Room(share, starts=0 if crowd.backlog else (width - crowd.taken) / 2)

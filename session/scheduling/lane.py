@@ -1,0 +1,62 @@
+"""One stream as a policy sees it. Every quantity is in seconds."""
+
+import math
+from dataclasses import dataclass
+
+from .tunables import MARGIN, SMALL_CHUNK
+
+
+@dataclass(slots=True, eq=False)
+class Lane:
+    """A listener, and what could be done for them."""
+
+    model: int
+    # What the caller gets at a time, if they have fixed it. Less than that is not heard yet.
+    chunk: float = 0.0
+    # Audio that a read could give now, and whether waiting would bring more.
+    ready: float = 0.0
+    growing: bool = False
+    # Whether a generator step is wanted, and whether its segment has been begun.
+    wants_step: bool = False
+    begun: bool = False
+    # Audio that is generated but not decoded.
+    undecoded: float = 0.0
+    # When the listener runs out of audio; for one who has none, since when they have waited.
+    dry_at: float = -math.inf
+    playing: bool = False
+    late: bool = False
+
+    def resume(self, now: float) -> None:
+        """There is work again after a wait for text or for the reader, which was no underrun."""
+        if self.dry_at < now + MARGIN:
+            self.playing = self.late = False
+            self.dry_at = max(self.dry_at, now)
+
+    def play(self, seconds: float, now: float) -> None:
+        """Hand the listener a chunk."""
+        self.late = self.playing and now > self.dry_at
+        self.dry_at = max(self.dry_at, now) + seconds
+        self.playing = True
+
+    def rank(self, horizon: float, ahead: float = 0.0) -> tuple[float, float]:
+        """The order of work that is needed ``ahead`` after the listener's audio runs out.
+
+        Someone who hears silence already has no deadline to miss. Ranking them at ``horizon`` keeps
+        a burst of newcomers, or one hopeless stream, from opening gaps in the others.
+        """
+        deadline = self.dry_at + ahead
+        if deadline > horizon or self.late or not self.playing:
+            deadline = max(deadline - self.chunk, horizon)
+        return deadline, self.dry_at
+
+    def is_due(self, at: float, first: float, longest: float) -> bool:
+        """Whether to read now, if the chance after this one brings audio ``at`` that time.
+
+        Frames that come one by one gather until they would double what the listener has in hand.
+        """
+        if not self.ready or not self.growing:
+            return bool(self.ready)
+        slack = self.dry_at - self.chunk - at
+        # Single frames for all who are behind would keep them behind, so theirs gather too.
+        enough = max(slack, min(at - self.dry_at, SMALL_CHUNK)) if self.playing else first
+        return self.ready >= min(enough, longest)

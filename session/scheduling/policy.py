@@ -1,0 +1,69 @@
+"""What the engine asks of a policy. Every quantity is in seconds."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass
+from typing import ClassVar, Generic, NamedTuple, TypeVar
+
+from ..messages import Room
+from .costs import Costs
+from .lane import Lane
+from .tunables import READ_OVERHEAD
+
+LaneT = TypeVar("LaneT", bound=Lane)
+
+
+@dataclass(slots=True)
+class Plan(Generic[LaneT]):
+    """One round: a batch of reads with their lengths, and a generator step, most urgent first.
+
+    The reads are all of one model, and so are the steps.
+    """
+
+    reads: Sequence[tuple[LaneT, float]] = ()
+    steps: Sequence[LaneT] = ()
+    # The reads must reach their listeners before the step starts.
+    hurry: bool = False
+    # How many of ``steps`` the step may serve.
+    most: int | None = None
+    # How long to leave the cores alone afterwards.
+    rest: float = 0.0
+
+
+class Outcome(NamedTuple):
+    """How a round went."""
+
+    # All of it, from planning to delivery, and the part spent on the reads.
+    seconds: float
+    reading: float
+    # Those whom the step advanced. A model may skip some, so this is no prefix of the plan.
+    ran: Collection[Lane]
+    # The audio that it generated.
+    audio: float
+    # It could have held no more.
+    full: bool
+
+
+class Policy(ABC):
+    """Plans each round, and learns from it how much room each model has."""
+
+    # So many streams at once show what the device can carry.
+    rehearsed_streams: ClassVar[int]
+
+    def __init__(self, costs: Sequence[Costs]) -> None:
+        self.costs = costs
+
+    @abstractmethod
+    def plan(self, lanes: Iterable[LaneT], now: float) -> Plan[LaneT]:
+        """Choose the next round's work. An empty plan means that nothing can be done."""
+
+    @abstractmethod
+    def room(self, model: int) -> Room: ...
+
+    def learn(self, plan: Plan[LaneT], outcome: Outcome, now: float) -> None:
+        if outcome.reading:
+            audio = sum(seconds + READ_OVERHEAD for _, seconds in plan.reads)
+            self.costs[plan.reads[0][0].model].decode.add(outcome.reading, audio, outcome.reading)
+        if outcome.ran:
+            costs = self.costs[plan.steps[0].model]
+            costs.step = max(outcome.seconds, 0.8 * costs.step)

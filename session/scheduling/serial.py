@@ -1,0 +1,51 @@
+"""The policy for a CPU: one piece of work a round, on all cores, earliest deadline first."""
+
+import math
+from collections.abc import Iterable, Sequence
+from operator import itemgetter
+
+from ..messages import Room
+from .costs import Costs, Ratio
+from .policy import LaneT, Outcome, Plan, Policy
+from .tunables import SHORTEST_CHUNK
+
+# The next round takes every core, so a first chunk is given this long to get out before it.
+_SEND_TIME = 0.001
+
+
+class SerialPolicy(Policy):
+    rehearsed_streams = 1
+
+    def __init__(self, costs: Sequence[Costs]) -> None:
+        super().__init__(costs)
+        # For each second of audio, the time of all but its reads.
+        self._other = [Ratio() for _ in costs]
+
+    def plan(self, lanes: Iterable[LaneT], now: float) -> Plan[LaneT]:
+        reads, steps = [], []
+        for lane in lanes:
+            costs = self.costs[lane.model]
+            horizon = costs.horizon(now)
+            if lane.is_due(horizon, SHORTEST_CHUNK, costs.longest_read):
+                reads.append((lane.rank(horizon), lane))
+            if lane.wants_step:
+                steps.append((lane.rank(horizon, lane.undecoded), lane))
+        steps.sort(key=itemgetter(0))
+        if reads:
+            rank, lane = min(reads, key=itemgetter(0))
+            if not steps or rank <= steps[0][0]:
+                chunk = self.costs[lane.model].chunk_for(lane, now)
+                return Plan([(lane, chunk)], rest=0.0 if lane.playing else _SEND_TIME)
+        # A model that batches takes along whom it can.
+        return Plan(steps=[lane for _, lane in steps if lane.model == steps[0][1].model])
+
+    def learn(self, plan: Plan[LaneT], outcome: Outcome, now: float) -> None:
+        super().learn(plan, outcome, now)
+        lane = plan.steps[0] if plan.steps else plan.reads[0][0]
+        other = outcome.seconds - outcome.reading
+        self._other[lane.model].add(other, outcome.audio, other)
+
+    def room(self, model: int) -> Room:
+        costs = self.costs[model]
+        decoding = costs.read_time(costs.full_chunk) / costs.full_chunk
+        return Room(self._other[model].value + decoding, starts=math.inf)

@@ -1,0 +1,48 @@
+"""Every number that decides who is served and who is refused. Times are in seconds."""
+
+# Chunks.
+
+# The first, if that much is ready. It never waits for more than SHORTEST_CHUNK on an idle engine.
+FIRST_CHUNK = 0.08
+SHORTEST_CHUNK = 0.04
+# Hurrying in smaller ones than this would waste the very time that is short.
+SMALL_CHUNK = 0.3
+# Besides its own audio, a read costs about as much as this much more: context, and the call.
+READ_OVERHEAD = 0.15
+# Reads that can wait get this much of a round, so it is how long a newcomer waits for them.
+READ_TIME = 0.02
+# A listener with less audio in hand than this, and time for two steps, is about to hear a gap.
+MARGIN = 0.1
+
+# Steps on an accelerator.
+
+# A listener with less than CUSHION generated is owed a place in each step, which nobody new is
+# admitted to. With less than DANGER, they come even before newcomers who have been admitted.
+CUSHION, DANGER = 3.0, 1.0
+# What a crowd may add to the time that a lone stream's round takes.
+CROWD_TIME = 0.015
+# Work that nobody needs yet fills a step only to this part of its width, so that starts are quick.
+EARLY_SHARE = 1 / 3
+# The least width of a step, and the crowd that measures a device at start-up.
+NARROWEST, REHEARSED = 32, 256
+
+# Looking ahead.
+
+# Audio that may lie unread in a front end.
+CREDIT = 4.0
+# No segment is begun with so much undecoded, and one under way pauses at the second figure.
+# An ordinary segment is finished by then: a paused one would keep its place in the model's cache.
+BEGIN_WITHIN, PAUSE_AT = 8.0, 30.0
+
+# Admission.
+
+# Listeners may claim this part of the engine. The rest is for starts and for estimates that err.
+LOAD_LIMIT = 0.8
+# A conversation under way may go this far past the limits that a new one meets.
+UNDER_WAY_ALLOWANCE = 1.1
+# How long an utterance waits for room, and how many of either kind may wait in one front end.
+PATIENCE, MOST_WAITING = 0.4, 256
+# A client that has sent and read nothing for this long, and has no audio left, is not listening.
+ABANDONED = 2.0
+# Costs are averaged over so much of the engine's work, so an idle server keeps what it learned.
+MEMORY = 3.0

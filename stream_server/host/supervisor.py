@@ -1,0 +1,159 @@
+"""Runs a loaded service until it is told to stop, with its front ends here or in workers."""
+
+import logging
+import multiprocessing
+import signal
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+from multiprocessing.connection import Connection, wait
+from multiprocessing.process import BaseProcess
+from typing import Any
+
+from ...codecs.device import usable_cores
+from ...errors import LegatoError
+from ...session.frontend.stats import Stats
+from ...session.link import PipeLink
+from ...session.service import Service
+from ..config import ServerConfig
+from ..tally import Tally
+from .listener import Sockets
+from .logs import LogFormat
+from .process import tune_process
+from .server import Server
+from .worker import Kit, work
+
+log = logging.getLogger(__name__)
+
+# A fork would copy the engine's memory and its locks, and CUDA does not survive one.
+_SPAWN = multiprocessing.get_context("spawn")
+_POLL_SECONDS = 0.05
+# What workers get, once their streams have been cut, to tell their callers and go.
+_EXIT_SECONDS = 5.0
+
+
+def serve(
+    service: Service,
+    config: ServerConfig,
+    sockets: Sockets,
+    logs: tuple[LogFormat, str],
+    workers: int | None,
+    on_ready: Callable[[str], None],
+) -> None:
+    """Call ``on_ready`` with the URL once callers are served. Raise if the engine dies."""
+    if workers is None:
+        workers = default_workers(service.engine.models[0].decoder.device.type, usable_cores())
+    url = sockets.listen(config)
+    tune_process()
+    if workers:
+        shared = Stats(len(service.models), workers), Tally(workers)
+        kit = Kit(
+            service.models, service.config, service.pronunciations, config, logs, sockets, *shared
+        )
+        _Supervisor(service, kit, workers).run(lambda: on_ready(url))
+    else:
+        Server(service, config, Tally(), sockets, lambda: on_ready(url)).run()
+    if service.engine_lost:
+        raise LegatoError("the engine has stopped, for the cause logged above; start it again")
+
+
+def default_workers(device: str, cores: int) -> int:
+    """A GPU's engine needs one core to itself. A CPU's needs them all, and feeds fewer sockets."""
+    return min(max(cores // 2, 1) if device == "cuda" else cores // 16, 8)
+
+
+@dataclass(slots=True)
+class _Worker:
+    process: BaseProcess
+    # It sends here once, when it is serving.
+    report: "Connection[Any, Any] | None"
+
+
+class _Supervisor:
+    """Keeps each row of the ledgers staffed with a worker."""
+
+    def __init__(self, service: Service, kit: Kit, count: int) -> None:
+        self._service = service
+        self._kit = kit
+        self._count = count
+        self._workers: dict[int, _Worker] = {}
+        self._signals = 0
+
+    def run(self, on_ready: Callable[[], None]) -> None:
+        for number in (signal.SIGINT, signal.SIGTERM):
+            signal.signal(number, self._count_signal)
+        try:
+            self._start_all()
+            if self._may_go_on():
+                on_ready()
+            while self._may_go_on():
+                for row in self._watch():
+                    self._replace(row)
+            self._drain()
+        finally:
+            self._stop()
+
+    def _count_signal(self, *_: object) -> None:
+        self._signals += 1
+
+    def _may_go_on(self) -> bool:
+        return not (self._signals or self._service.closed)
+
+    def _start_all(self) -> None:
+        for row in range(self._count):
+            self._start(row)
+        while any(worker.report for worker in self._workers.values()) and self._may_go_on():
+            if self._watch() and self._may_go_on():
+                raise LegatoError("a worker did not start; see the log above, or use --workers 0")
+
+    def _start(self, row: int) -> None:
+        (near, far), (report, ready) = _SPAWN.Pipe(), _SPAWN.Pipe(duplex=False)
+        # Each end must be held by one process alone, so that its death closes the pipe.
+        with far, ready:
+            process = _SPAWN.Process(target=work, args=(self._kit, row, far, ready))
+            process.start()
+        self._workers[row] = _Worker(process, report)
+        self._service.attach(PipeLink(near))
+
+    def _watch(self) -> list[int]:
+        """Wait a moment, note who has become ready, and return the rows of the dead."""
+        workers = self._workers.values()
+        wait([worker.report or worker.process.sentinel for worker in workers], _POLL_SECONDS)
+        for worker in workers:
+            if worker.report and worker.report.poll():
+                with suppress(EOFError):
+                    worker.report.recv()
+                    worker.report.close()
+                    worker.report = None
+        return [row for row, worker in self._workers.items() if not worker.process.is_alive()]
+
+    def _replace(self, row: int) -> None:
+        dead = self._workers[row]
+        self._kit.stats.vacate(row)
+        self._kit.tally.vacate(row)
+        if dead.report:
+            time.sleep(1)  # One that cannot start must not take a core by trying.
+        if self._may_go_on():
+            fields = {"pid": dead.process.pid, "exit_code": dead.process.exitcode}
+            log.error("a worker has died, and is being replaced", extra={"fields": fields})
+            self._start(row)
+
+    def _drain(self) -> None:
+        """The workers keep the grace period themselves. A second signal ends it."""
+        for worker in self._workers.values() if self._signals else ():
+            worker.process.terminate()
+        deadline = time.monotonic() + self._kit.server.grace_seconds + _EXIT_SECONDS
+        while self._workers and self._signals == 1 and not self._service.closed:
+            for row in self._watch():
+                del self._workers[row]
+            if time.monotonic() > deadline:
+                return
+
+    def _stop(self) -> None:
+        self._service.close()
+        deadline = time.monotonic() + _EXIT_SECONDS
+        for worker in self._workers.values():
+            worker.process.join(max(deadline - time.monotonic(), 0))
+            worker.process.kill()
+            worker.process.join()

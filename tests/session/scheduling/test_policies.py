@@ -1,0 +1,214 @@
+"""Both policies, run against simulated devices."""
+
+from dataclasses import replace
+
+import pytest
+from simulation import LONGEST_READ, Device, gaps, simulate
+
+from legato.session.scheduling import tunables
+from legato.session.scheduling.batched import BatchedPolicy
+from legato.session.scheduling.costs import Costs, Ratio
+from legato.session.scheduling.lane import Lane
+from legato.session.scheduling.policy import Outcome
+from legato.session.scheduling.serial import SerialPolicy
+
+BOTH = pytest.mark.parametrize("kind", [SerialPolicy, BatchedPolicy])
+
+SENTENCES_ON_A_CPU = Device(decode=0.02, step=0.025)
+SLOW_CPU = Device(decode=0.15, step=0.05)
+FRAMES_ON_A_GPU = Device(2e-4, 0.004, 2e-5, batch=768, wait=17, gives=0.04)
+CANVASES_ON_A_GPU = Device(2e-4, 0.003, 1e-3, batch=12, wait=31)
+
+# It can feed some 200 listeners.
+SMALL_GPU = replace(FRAMES_ON_A_GPU, decode=5e-4, step_each=1.1e-4)
+
+
+@BOTH
+def test_nothing_to_do_is_an_empty_plan(kind):
+    plan = kind([Costs(LONGEST_READ)]).plan([Lane(0)], 0.0)
+    assert not plan.reads and not plan.steps
+
+
+def test_a_lone_caller_starts_small_and_reaches_full_chunks_at_once():
+    (caller,), took = simulate(SENTENCES_ON_A_CPU, [0.0], [7.0] * 4)
+    assert caller.chunks[0] == tunables.FIRST_CHUNK
+    assert caller.chunks[2] == pytest.approx(SENTENCES_ON_A_CPU.policy().costs[0].full_chunk)
+    assert not caller.gaps
+    assert took < 1.35 * (28 * SENTENCES_ON_A_CPU.decode + 4 * SENTENCES_ON_A_CPU.step)
+
+
+def test_a_slow_machine_sends_a_first_chunk_that_lasts_until_the_second():
+    (caller,), _ = simulate(SLOW_CPU, [0.0], [7.0] * 2)
+    assert caller.chunks[0] > tunables.FIRST_CHUNK
+    assert not caller.gaps
+
+
+def test_newcomers_do_not_wait_for_audio_that_nobody_needs_yet():
+    (alone,), _ = simulate(SENTENCES_ON_A_CPU, [0.0], [6.0])
+    callers, _ = simulate(SENTENCES_ON_A_CPU, [0.3 * n for n in range(24)], [6.0] * 4)
+    longest_turn = max(tunables.READ_TIME, SENTENCES_ON_A_CPU.step)
+    assert max(caller.first_audio for caller in callers) <= alone.first_audio + longest_turn + 1e-6
+    assert not gaps(callers)
+
+
+def test_a_burst_starts_in_order_and_opens_no_gap_in_those_who_have_started():
+    callers, _ = simulate(SENTENCES_ON_A_CPU, [1e-6 * n for n in range(24)], [6.0] * 3)
+    starts = [caller.first_audio for caller in callers]
+    assert starts == sorted(starts)
+    assert not gaps(callers)
+
+
+@pytest.mark.parametrize("apart", [1e-6, 0.03])
+def test_a_server_nearly_at_its_capacity_stays_gapless(apart):
+    costs = SENTENCES_ON_A_CPU.policy().costs[0]
+    share = costs.read_time(costs.full_chunk) / costs.full_chunk + SENTENCES_ON_A_CPU.step / 5
+    arrivals = [apart * n for n in range(int(0.95 / share))]
+    callers, _ = simulate(SENTENCES_ON_A_CPU, arrivals, [6.0, 6.0, 4.0, 5.0, 4.0])
+    assert not gaps(callers)
+
+
+def test_a_stream_that_cannot_keep_up_does_not_take_the_others_with_it():
+    policy = SENTENCES_ON_A_CPU.policy()
+    behind = Lane(0, ready=1.0, playing=True, late=True, dry_at=-5.0)
+    in_time = Lane(0, ready=1.0, playing=True, dry_at=0.05)
+    assert [lane for lane, _ in policy.plan([behind, in_time], 0.0).reads] == [in_time]
+
+
+def test_frames_are_sent_as_soon_as_there_is_a_first_chunk_and_then_gather():
+    (caller,), _ = simulate(FRAMES_ON_A_GPU, [0.0], [10.0])
+    assert caller.chunks[0] == pytest.approx(0.04)
+    assert caller.first_audio < 18.5 * FRAMES_ON_A_GPU.step
+    assert len(caller.chunks) < 16
+    assert not caller.gaps
+
+
+def test_hundreds_of_frame_by_frame_streams_share_an_accelerator():
+    callers, _ = simulate(FRAMES_ON_A_GPU, [n / 64 for n in range(300)], [6.0])
+    assert max(caller.first_audio for caller in callers) < 0.2
+    assert not gaps(callers)
+
+
+def test_a_burst_on_an_accelerator_with_slow_reads_is_gapless_and_soon_over():
+    slow_reads = replace(FRAMES_ON_A_GPU, decode=2e-3)
+    callers, took = simulate(slow_reads, [n / 500 for n in range(150)], [6.0])
+    assert not gaps(callers)
+    assert took < 6.0
+
+
+def test_an_accelerator_that_a_pause_has_put_behind_catches_up():
+    slow_reads = replace(FRAMES_ON_A_GPU, decode=2e-3)
+    callers, took = simulate(slow_reads, [n / 500 for n in range(150)], [6.0], freezes_at=0.6)
+    # Beyond the pause itself, a listener runs dry at most once, for less than a buffer hides.
+    assert max(len(caller.gaps) for caller in callers) in (1, 2)
+    assert all(gap < 0.15 for caller in callers for gap in caller.gaps[1:])
+    assert took < 6.0
+
+
+def test_a_listener_who_is_behind_is_not_read_frame_by_frame():
+    policy = FRAMES_ON_A_GPU.policy()
+    lane = Lane(0, ready=0.04, growing=True, playing=True, late=True, dry_at=-0.5)
+    assert not policy.plan([lane], 0.0).reads
+    lane.ready = tunables.SMALL_CHUNK
+    assert policy.plan([lane], 0.0).reads == [(lane, tunables.SMALL_CHUNK)]
+
+
+@pytest.mark.parametrize("segments", [[10.0], [3.0, 4.0, 3.0]])
+def test_an_accelerator_offered_three_times_its_capacity_refuses_and_stays_gapless(segments):
+    arrivals = [n / 60 for n in range(900)]
+    callers, took = simulate(SMALL_GPU, arrivals, segments, refuses=True)
+    assert len(callers) < len(arrivals) / 2
+    assert not gaps(callers)
+    assert max(caller.first_audio for caller in callers) < 2.0
+    assert 10 * len(callers) / took > 170
+
+
+def test_callers_admitted_past_an_accelerators_capacity_start_late_and_hear_no_gap():
+    callers, _ = simulate(SMALL_GPU, [n / 1000 for n in range(450)], [10.0])
+    assert max(caller.first_audio for caller in callers) > 5
+    assert not gaps(callers)
+
+
+def test_a_crowd_of_canvases_past_capacity_opens_no_gap_in_those_who_have_started():
+    callers, _ = simulate(CANVASES_ON_A_GPU, [n / 100 for n in range(250)], [1.5, 4.0, 4.0])
+    assert not gaps(callers)
+
+
+def test_a_segment_that_needs_many_steps_is_begun_in_time_under_load():
+    callers, _ = simulate(CANVASES_ON_A_GPU, [n / 8 for n in range(40)], [1.5, 4.0, 4.0])
+    assert not gaps(callers)
+
+
+@BOTH
+def test_a_step_holds_one_models_segments_most_urgent_first(kind):
+    lanes = [
+        Lane(model, wants_step=True, playing=True, dry_at=dry_at)
+        for model, dry_at in [(0, 5.0), (1, 3.0), (0, 1.0)]
+    ]
+    policy = kind([Costs(LONGEST_READ), Costs(LONGEST_READ)])
+    assert policy.plan(lanes, 0.0).steps == [lanes[2], lanes[0]]
+
+
+def test_waiting_for_text_is_no_underrun():
+    lane = Lane(0)
+    lane.play(1.0, now=0.0)
+    assert not lane.late
+    lane.play(1.0, now=1.5)
+    assert lane.late
+    lane.resume(now=9.0)
+    lane.play(1.0, now=9.5)
+    assert not lane.late
+
+
+@pytest.mark.parametrize("in_need", [0, 100, 300])
+def test_a_shared_step_holds_listeners_in_danger_then_newcomers_then_the_rest(in_need):
+    policy = SMALL_GPU.policy()
+    width = 2 * policy.room(0).starts
+    needy, ahead = (
+        [Lane(0, wants_step=True, begun=True, playing=True, dry_at=slack) for _ in range(count)]
+        for slack, count in [(tunables.DANGER - 0.1, in_need), (tunables.DANGER + 0.1, 20)]
+    )
+    newcomer = Lane(0, wants_step=True, dry_at=0.0)
+    plan = policy.plan([*ahead, newcomer, *needy], 0.0)
+    assert plan.steps == [*needy, newcomer, *ahead]
+    assert plan.most == max(in_need, width)
+    assert policy.room(0).starts == (width - in_need - len(ahead)) / 2
+
+
+@pytest.mark.parametrize(("skipped", "closes"), [(0, True), (1, False)])
+def test_a_wait_is_judged_by_who_ran_and_not_by_their_place_in_the_plan(skipped, closes):
+    policy = FRAMES_ON_A_GPU.policy()
+    lanes = [Lane(0, wants_step=True, dry_at=since) for since in (0.0, 4.9, 4.95)]
+    plan = policy.plan(lanes, 5.0)
+    ran = set(lanes) - {plan.steps[skipped]}
+    policy.learn(plan, Outcome(0.004, 0.0, ran, 0.08, full=True), 5.0)
+    assert (policy.room(0).starts == 0) == closes
+
+
+@pytest.mark.parametrize("each", [1e-4, 3e-4])
+def test_a_step_grows_until_the_crowd_adds_its_allowance(each):
+    policy = replace(FRAMES_ON_A_GPU, decode=1e-6, step_each=each).policy()
+    assert 2 * policy.room(0).starts * each == pytest.approx(tunables.CROWD_TIME, rel=0.05)
+
+
+def test_small_batches_do_not_make_the_device_look_full():
+    policy = SMALL_GPU.policy()
+    before = policy.room(0)
+    simulate(SMALL_GPU, [n / 2 for n in range(40)], [10.0], policy=policy)
+    assert policy.room(0) == pytest.approx(before, rel=0.02)
+
+
+def test_a_device_that_slows_down_is_believed_within_seconds_and_so_is_its_recovery():
+    policy = SMALL_GPU.policy()
+    usual = policy.room(0).share
+    slowed = replace(SMALL_GPU, decode=4 * SMALL_GPU.decode, step_each=4 * SMALL_GPU.step_each)
+    simulate(slowed, [0.0] * 100, [6.0], policy=policy)
+    assert policy.room(0).share == pytest.approx(4 * usual, rel=0.15)
+    simulate(SMALL_GPU, [n / 60 for n in range(900)], [10.0], policy=policy, refuses=True)
+    assert policy.room(0).share == pytest.approx(usual, rel=0.15)
+
+
+def test_a_ratio_follows_a_machine_that_slows_down():
+    ratio = Ratio()
+    for work in [0.01] * 1000 + [0.04] * 500:
+        ratio.add(work, 1.0, work)
+    assert ratio.value == pytest.approx(0.04, rel=0.01)

@@ -1,0 +1,22 @@
+"""The tone model's text side, which a worker loads without torch."""
+
+import re
+
+from pydantic import Field
+
+from legato.models.description import ModelOptions, Prompter
+
+
+class ToneOptions(ModelOptions):
+    level: float = Field(0.5, gt=0, le=4)
+
+
+class TonePrompter(Prompter):
+    def __init__(self, voice, options):
+        pass
+
+    def prompt(self, spoken):
+        words = [re.sub(r"\W", "", word).lower() for word in spoken.split()]
+        if "unreadable" in words:
+            raise RuntimeError("the front end cannot read this")
+        return words
