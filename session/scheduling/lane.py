@@ -25,6 +25,8 @@ class Lane:
     dry_at: float = -math.inf
     playing: bool = False
     late: bool = False
+    # The time of its steps since the last that gave audio.
+    invested: float = 0.0
 
     def resume(self, now: float) -> None:
         """There is work again after a wait for text or for the reader, which was no underrun."""
@@ -43,11 +45,12 @@ class Lane:
 
         Someone who hears silence already has no deadline to miss. Ranking them at ``horizon`` keeps
         a burst of newcomers, or one hopeless stream, from opening gaps in the others.
+        Among those, the longest wait goes first, and steps that gave nothing count against it.
         """
         deadline = self.dry_at + ahead
         if deadline > horizon or self.late or not self.playing:
             deadline = max(deadline - self.chunk, horizon)
-        return deadline, self.dry_at
+        return deadline, self.dry_at + 2 * self.invested
 
     def is_due(self, at: float, first: float, longest: float) -> bool:
         """Whether to read now, if the chance after this one brings audio ``at`` that time.

@@ -43,6 +43,12 @@ class SerialPolicy(Policy):
         super().learn(plan, outcome, now)
         lane = plan.steps[0] if plan.steps else plan.reads[0][0]
         other = outcome.seconds - outcome.reading
+        if plan.steps:
+            lane.invested += other
+            lane.late |= lane.playing and lane.dry_at + lane.undecoded < now
+            if not outcome.audio:
+                return  # Or one dear opening would make the engine look full.
+            other, lane.invested = lane.invested, 0.0
         self._other[lane.model].add(other, outcome.audio, other)
 
     def room(self, model: int) -> Room:

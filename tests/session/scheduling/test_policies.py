@@ -212,3 +212,14 @@ def test_a_ratio_follows_a_machine_that_slows_down():
     for work in [0.01] * 1000 + [0.04] * 500:
         ratio.add(work, 1.0, work)
     assert ratio.value == pytest.approx(0.04, rel=0.01)
+
+
+@pytest.mark.parametrize("playing", [False, True])
+def test_a_long_opening_gives_way_to_newcomers_and_does_not_close_the_door(playing):
+    policy = SENTENCES_ON_A_CPU.policy()
+    dear, room = Lane(0, wants_step=True, playing=playing, dry_at=0.0), policy.room(0)
+    for now in (0.03, 0.06, 0.09):
+        policy.learn(policy.plan([dear], now - 0.03), Outcome(0.03, 0.0, {dear}, 0.0, True), now)
+    newcomer = Lane(0, wants_step=True, dry_at=0.09)
+    assert policy.plan([dear, newcomer], 0.09).steps[0] is newcomer
+    assert policy.room(0) == room
