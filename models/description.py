@@ -11,7 +11,10 @@ from typing import Any, Generic, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, field_validator
+
+_LANGUAGE_TAG = re.compile(r"[a-z]{2,3}(?:[-_][a-z0-9]{1,8})*", re.ASCII | re.IGNORECASE)
+_NO_LANGUAGE = ("", "auto", "none", "und", "mul")
 
 
 @dataclass(frozen=True, slots=True)
@@ -43,6 +46,21 @@ class ModelOptions(BaseModel):
     seed: int | None = Field(default=None, ge=0, lt=2**63)
     # Off, text is neither reworded by the session nor respelled by the model.
     normalize: bool = True
+    # Of the text. With none, it is the voice's own, or else it is guessed.
+    language: str | None = Field(default=None, max_length=64)
+
+    @field_validator("language")
+    @classmethod
+    def _checked_language(cls, language: str | None) -> str | None:
+        given = (language or "").strip()
+        return None if given.lower() in _NO_LANGUAGE else cls.known_language(given)
+
+    @classmethod
+    def known_language(cls, given: str) -> str | None:
+        """The family's own spelling of a language. It raises ``ValueError`` if it has none."""
+        if not _LANGUAGE_TAG.fullmatch(given):
+            raise ValueError("must be a BCP 47 tag, such as de or pt-BR")
+        return given.replace("_", "-")
 
 
 PromptT_co = TypeVar("PromptT_co", covariant=True)

@@ -12,6 +12,7 @@ Samples: TypeAlias = NDArray[np.float32]
 
 _WAV_TAGS = {"pcm_s16le": 1, "pcm_f32le": 3, "alaw": 6, "mulaw": 7}
 _UNKNOWN_SIZE = 0xFFFF_FFFF  # readers take this to mean "until the stream ends"
+_KNEE = 0.7  # about 3 dB below full scale
 
 
 def limit(samples: Samples) -> Samples:
@@ -19,6 +20,24 @@ def limit(samples: Samples) -> Samples:
     limited: Samples = samples.clip(-1.0, 1.0)
     limited[np.isnan(limited)] = 0.0
     return limited
+
+
+def amplify(samples: Samples, volume: float) -> Samples:
+    """Scale by ``volume``, bending what would pass the knee so that full scale stays full scale.
+
+    Each sample depends on itself alone, so chunking cannot change it and nothing is held back.
+    """
+    if volume == 1:
+        return samples
+    scaled: Samples = limit(samples) * np.float32(volume)
+    if volume < 1:
+        return scaled
+    # The curve leaves the knee at the same slope, and straightens as the volume nears 1.
+    bend = np.float32(1 / (1 - _KNEE) - 1 / (volume - _KNEE))
+    size = np.abs(scaled)
+    over = np.maximum(size - np.float32(_KNEE), 0)
+    bent: Samples = np.copysign(size - over + over / (1 + bend * over), scaled)
+    return bent
 
 
 def brief_silence(format: AudioFormat) -> Samples:  # noqa: A002

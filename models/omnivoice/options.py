@@ -10,16 +10,14 @@ from .languages import language_id
 class OmniVoiceOptions(ModelOptions):
     """The defaults are those of the model's authors."""
 
-    language: str | None = Field(None, max_length=64)
     instruct: str | None = Field(None, max_length=256)
     steps: int = Field(32, ge=1, le=256)
     guidance: float = Field(2.0, ge=0.0, le=20.0)
     position_temperature: float = Field(5.0, ge=0.0, le=100.0)
 
-    @field_validator("language")
     @classmethod
-    def _known_language(cls, language: str | None) -> str | None:
-        return language_id(language or "")
+    def known_language(cls, given: str) -> str | None:
+        return language_id(given)
 
     @field_validator("instruct")
     @classmethod

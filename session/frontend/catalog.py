@@ -12,6 +12,8 @@ from ...codecs.kinds import DecoderKind
 from ...errors import BadOptionError, UnknownVoiceError
 from ...models.description import Description, Reference, Voice
 from ..messages import Errand, PrepareVoice
+from ..text.lexicon import primary_language
+from ..voices.languages import closest, narrowed
 from ..voices.names import voice_id
 from ..voices.store import VoiceStore
 from .settings import SessionOptions, Settings, model_options, session_options
@@ -65,17 +67,19 @@ class Catalog:
         options = model_options(model, given)
         rate = model.sample_rate if common.sample_rate is None else common.sample_rate
         own_language = source.language if isinstance(source, Voice) else None
+        asked = options.language and narrowed(options.language, common.language, own_language)
         return Settings(
             voice=voice,
             format=AudioFormat(rate, common.encoding, container, bit_rate),
             model=model,
             source=source,
             options=options,
-            language=getattr(options, "language", None) or own_language,
+            language=asked or own_language,
             decoder=common.decoder or self._decoder,
             chunk_frames=common.chunk_frames,
             eager=common.eager,
             idle_seconds=common.idle_ms / 1000,
+            volume=common.volume,
         )
 
     async def _find(self, common: SessionOptions) -> tuple[Description, str, Voice | Reference]:
@@ -83,7 +87,7 @@ class Catalog:
         if not models:
             loaded = ", ".join(model.name for model in self._models)
             raise BadOptionError("model", f"{common.model!r:.80} is not loaded; use {loaded}")
-        voice = common.voice or models[0].voices[0].id
+        voice = common.voice or _default_voice(models, common.language).id
         for model in models:
             if premade := self._premade[model].get(voice):
                 return model, voice, premade
@@ -107,3 +111,12 @@ class Catalog:
             return stored
         prepared: Reference = await self._ask(PrepareVoice(voice, self._models.index(model)))
         return prepared
+
+
+def _default_voice(models: Sequence[Description], language: str | None) -> Voice:
+    """A first voice that speaks every language keeps its place."""
+    first = models[0].voices[0]
+    if not language or not primary_language(language) or first.language is None:
+        return first
+    every = (voice for model in models for voice in model.voices)
+    return closest(every, language) or first

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from ...codecs.audio.pcm import Samples
+from ...codecs.audio.pcm import Samples, amplify
 from ...codecs.audio.writer import AudioWriter, Chunk
 from ..events import Audio, Event, Flushed, Segment, Word, Words
 from ..messages import Decoded
@@ -22,7 +22,8 @@ class Playout:
         self._writer = AudioWriter(model.sample_rate, settings.format)
         self._rate = model.sample_rate
         self._hop = model.hop
-        self._pause = round(model.pause * model.sample_rate)
+        self._pause = round(settings.pause * model.sample_rate)
+        self._volume = settings.volume
         self._chunk = (settings.chunk_frames or 0) * self._hop
         self._held: list[Samples] = []
         self._held_samples = 0
@@ -36,7 +37,7 @@ class Playout:
         if len(decoded.samples):
             if not self._announced:
                 self._begin_segment(cue, decoded.word_frames)
-            self._add(decoded.samples)
+            self._add(amplify(decoded.samples, self._volume))
         if decoded.ending:
             self.end_segment(cue)
 

@@ -21,6 +21,9 @@ class SessionOptions(BaseModel):
     model: str | None = Field(None, max_length=1024)
     sample_rate: int | None = None
     encoding: Encoding = "pcm_s16le"
+    volume: float = Field(1.0, ge=0, le=4)
+    # The model's options check it. Here it chooses the voice, if none is named.
+    language: str | None = Field(None, max_length=64)
     decoder: DecoderKind | None = None
     chunk_frames: int | None = Field(None, ge=1, le=4096)
     eager: bool = False
@@ -41,6 +44,12 @@ class Settings:
     chunk_frames: int | None = None
     eager: bool = False
     idle_seconds: float = 0.3
+    volume: float = 1.0
+
+    @property
+    def pause(self) -> float:
+        """Seconds between sentences, which keep pace with the speech."""
+        return self.model.pause / self.options.speed
 
     @property
     def speaker(self) -> int:
@@ -53,14 +62,14 @@ def session_options(given: Mapping[str, object]) -> SessionOptions:
 
 
 def model_options(model: Description, given: Mapping[str, object]) -> ModelOptions:
-    """Check what ``session_options`` leaves."""
+    """Check the model's own options, and that no option is unknown."""
     own: type[ModelOptions] = model.options
-    rest = {name: value for name, value in given.items() if name not in SessionOptions.model_fields}
-    for name in rest:
-        if name not in own.model_fields:
-            known = ", ".join(sorted([*SessionOptions.model_fields, *own.model_fields]))
+    names = {*SessionOptions.model_fields, *own.model_fields}
+    for name in given:
+        if name not in names:
+            known = ", ".join(sorted(names))
             raise BadOptionError(name[:64], f"{model.name} has no such option; it takes {known}")
-    return _validate(own, rest)
+    return _validate(own, {name: v for name, v in given.items() if name in own.model_fields})
 
 
 _OptionsT = TypeVar("_OptionsT", bound=BaseModel)

@@ -175,7 +175,7 @@ class Utterance:
                 cue = fault_of(error, "reading the text")
             if isinstance(cue, Cue) and cue.prompt is not None:
                 self._speak(Speak(self._opening.utterance, cue.prompt, pause))
-                pause = self._settings.model.pause * cue.segment.ends_sentence
+                pause = self._settings.pause * cue.segment.ends_sentence
             self._cues.append(cue)
             self._may_read.set()
 

@@ -44,6 +44,8 @@ async def test_options_may_be_strings(service):
         ("sample_rate", ["0", "7999", "48001", "16000.5", "fast", ""]),
         ("encoding", ["mp3"]),
         ("speed", ["nan", "inf", "0", "-1", "1e9"]),
+        ("volume", ["nan", "-1", "4.1", "loud"]),
+        ("language", ["German", "d", "de--AT", "x" * 5000, 7, "\ud83d"]),
         ("seed", ["-1", "1.5", str(2**63), "9" * 5000]),
         ("decoder", ["both"]),
         ("chunk_frames", ["0", "4097"]),
@@ -78,3 +80,31 @@ async def test_a_cloned_voice_is_spoken_by_the_first_model_that_clones_or_the_on
         await service.resolve({"voice": "my-voice", "model": "plain"})
     own = audio_of(await speak(service, "Hello.", voice="mimic", seed=1))
     assert audio_of(await speak(service, "Hello.", voice="my-voice", seed=1)) != own
+
+
+@pytest.mark.parametrize(
+    ("given", "voice", "language"),
+    [
+        ({"voice": "plain-2", "language": "en"}, "plain-2", "en-GB"),
+        ({"voice": "plain-2", "language": "auto"}, "plain-2", "en-GB"),
+        ({"voice": "plain-2", "language": "en_US"}, "plain-2", "en-US"),
+        ({"voice": "plain-2", "language": "de"}, "plain-2", "de"),
+        ({"voice": "my-voice", "language": "pt-BR"}, "my-voice", "pt-BR"),
+        ({"voice": "my-voice", "language": ""}, "my-voice", None),
+        ({"language": "en-gb"}, "plain-2", "en-gb"),
+        ({"language": "fi"}, "plain", "fi"),
+    ],
+)
+async def test_language_is_the_texts_and_chooses_an_unnamed_voice(service, given, voice, language):
+    settings = await service.resolve(given)
+    assert (settings.voice, settings.language) == (voice, language)
+
+
+async def test_volume_scales_the_audio(service):
+    async def heard(**options):
+        events = await speak(service, "One. Two.", seed=1, encoding="pcm_f32le", **options)
+        return np.frombuffer(audio_of(events), "<f4")
+
+    plain = await heard()
+    assert plain.any()
+    assert np.array_equal(await heard(volume="0.5", chunk_frames=3), plain / 2)

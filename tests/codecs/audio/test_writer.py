@@ -223,3 +223,17 @@ def test_raw_audio_may_be_empty():
 def test_a_bad_format_names_its_option(option, arguments):
     with pytest.raises(BadOptionError, match=f"^{option}: "):
         AudioFormat(*arguments)
+
+
+@pytest.mark.parametrize("volume", [0, 0.3, 1, 1.01, 2, 4])
+def test_volume_is_a_plain_factor_until_it_bends_smoothly_into_full_scale(volume):
+    ramp = np.linspace(-1, 1, 2001, dtype=np.float32)
+    loud = pcm.amplify(ramp, volume)
+    plain = (np.abs(ramp * volume) <= 0.7) | (volume <= 1)
+    assert np.array_equal(loud[plain], ramp[plain] * np.float32(volume))
+    assert np.abs(loud).max() == pytest.approx(min(volume, 1))
+    slope = np.diff(loud) * 1000
+    assert slope.min() > 0 or not volume  # No two samples are flattened into one.
+    assert np.abs(np.diff(slope)).max() < 0.1
+    pieces = [pcm.amplify(piece, volume) for piece in np.array_split(ramp, 290)]
+    assert np.concatenate(pieces).tobytes() == loud.tobytes()
