@@ -7,7 +7,7 @@ CORES, GPUS = {"CPU": 16.0}, {"CPU": 16.0, "GPU": 2.0}
 
 
 @pytest.mark.parametrize(
-    ("resources", "scaling", "device", "threads", "plan"),
+    ("resources", "scaling", "device", "threads", "sizing"),
     [
         (CORES, Scaling(), "auto", None, Sizing(threads=4, gpus=0, max_replicas=4)),
         (CORES, Scaling(), "auto", 2, Sizing(threads=2, gpus=0, max_replicas=8)),
