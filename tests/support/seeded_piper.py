@@ -2,10 +2,14 @@
 
 import json
 import warnings
+from unittest import mock
 
 import torch
 from piper.phoneme_ids import DEFAULT_PHONEME_ID_MAP
-from piper.train.vits.models import SynthesizerTrn
+
+# The training code decorates a function with torch.jit.script, which torch 2.16 lacks.
+with mock.patch("torch.jit.script", lambda function: function, create=True):
+    from piper.train.vits.models import SynthesizerTrn
 
 # The two vocoders that Piper's quality tiers use.
 LOW = ("2", (3, 5, 7), ((1, 2), (2, 6), (3, 12)), (8, 8, 4), 32, (16, 16, 8))
