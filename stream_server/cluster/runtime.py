@@ -19,7 +19,7 @@ class ClusterError(LegatoError):
 def ray_runtime(address: str | None) -> Iterator[Mapping[str, float]]:
     """Yield the cluster's resources. Enter this before anything imports Ray."""
     if importlib.util.find_spec("ray") is None:
-        raise ClusterError("Ray is not installed; run: pip install 'ray[serve]>=2.61'")
+        raise ClusterError("Ray is not installed; run: pip install 'ray[serve]==2.61.*'")
     os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
     # Ray would fold together log lines that differ only in their numbers.
     os.environ["RAY_DEDUP_LOGS"] = "0"
