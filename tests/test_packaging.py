@@ -9,6 +9,8 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).parents[1]
+# Optimising the kernel takes most of an install's time, and only the last -O flag counts.
+UNOPTIMISED_CC = """sh -c 'cc "$@" -O0' cc"""
 PROBE = """
 import sys
 from importlib.resources import files
@@ -43,8 +45,8 @@ def sdist(tmp_path_factory):
 def test_an_install_works_outside_the_checkout(sdist, tmp_path, has_compiler):
     site = tmp_path / "site"
     flags = ["--no-index", "--no-deps", "--no-build-isolation", "--no-cache-dir", "--target", site]
-    compiler = {} if has_compiler else {"CC": str(tmp_path / "no-such-compiler")}
-    python("-m", "pip", "install", *flags, sdist, cwd=tmp_path, **compiler)
+    compiler = UNOPTIMISED_CC if has_compiler else str(tmp_path / "no-such-compiler")
+    python("-m", "pip", "install", *flags, sdist, cwd=tmp_path, CC=compiler)
     # Without site processing, so that the checkout's editable install cannot fill any gap.
     path = os.pathsep.join([str(site), *(p for p in sys.path if p.endswith("site-packages"))])
     assert python("-S", "-c", PROBE, site, cwd=tmp_path, PYTHONPATH=path) == f"{has_compiler}\n"
