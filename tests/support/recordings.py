@@ -34,6 +34,23 @@ def saved(samples, rate, container, codec, channels=1, bit_rate=0, codec_options
     return file.getvalue()
 
 
+def decode(file, rate):
+    resampler = av.AudioResampler("flt", "mono", rate)
+    with av.open(io.BytesIO(file)) as container:
+        frames = [f for frame in container.decode(audio=0) for f in resampler.resample(frame)]
+    return np.concatenate([frame.to_ndarray()[0] for frame in frames])
+
+
+def assert_sounds_like(file, pcm, rate):
+    """FFmpeg decodes the file to the given 16-bit audio, allowing for a codec's delay."""
+    heard = decode(file, rate)
+    expected = np.frombuffer(pcm, "<i2") / 32768
+    assert -0.005 * rate < len(heard) - len(expected) < 0.2 * rate
+    size = 2 * len(heard)
+    overlap = np.fft.irfft(np.fft.rfft(heard, size) * np.fft.rfft(expected, size).conj())
+    assert overlap.max() / np.linalg.norm(heard) / np.linalg.norm(expected) > 0.9
+
+
 class LevelCloner(Cloner):
     """Its codes are each frame's peak level, in thousandths."""
 

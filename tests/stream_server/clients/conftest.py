@@ -1,13 +1,12 @@
 """The vendors' own clients, unmodified, against a real server with the real default voice."""
 
-import io
 import socket
 from types import SimpleNamespace
 
-import av
 import numpy as np
 import pytest
 from peers import speak, wait_for
+from recordings import assert_sounds_like, decode
 from serving import running
 
 from legato.stream_server.config import ServerConfig
@@ -73,13 +72,6 @@ def _loopback_only(monkeypatch):
     assert blocked == []
 
 
-def decode(file, rate):
-    resampler = av.AudioResampler("flt", "mono", rate)
-    with av.open(io.BytesIO(file)) as container:
-        frames = [f for frame in container.decode(audio=0) for f in resampler.resample(frame)]
-    return np.concatenate([frame.to_ndarray()[0] for frame in frames])
-
-
 @pytest.fixture(params=["🎉", "---"], ids=["emoji", "rule"])
 def wordless(request):
     return request.param
@@ -98,14 +90,4 @@ def is_brief_silence():
 
 @pytest.fixture
 def sounds_like():
-    """Check that FFmpeg decodes a file to the given 16-bit audio, allowing for a codec's delay."""
-
-    def check(file, pcm, rate):
-        heard = decode(file, rate)
-        expected = np.frombuffer(pcm, "<i2") / 32768
-        assert -0.005 * rate < len(heard) - len(expected) < 0.2 * rate
-        size = 2 * len(heard)
-        overlap = np.fft.irfft(np.fft.rfft(heard, size) * np.fft.rfft(expected, size).conj())
-        assert overlap.max() / np.linalg.norm(heard) / np.linalg.norm(expected) > 0.9
-
-    return check
+    return assert_sounds_like

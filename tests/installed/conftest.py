@@ -1,0 +1,74 @@
+"""An installed ``legato`` command, named by $INSTALLED_LEGATO, on a machine that has no models.
+
+These tests know only what a user does: commands, routes and files.
+"""
+
+import contextlib
+import os
+import socket
+import subprocess
+from types import SimpleNamespace
+
+import pytest
+from processes import environment, launched
+from seeded_higgs import write_v2, write_v3
+from seeded_omnivoice import write_omnivoice
+
+
+@pytest.fixture(scope="session")
+def install(tmp_path_factory):
+    command = os.environ.get("INSTALLED_LEGATO")
+    if not command:
+        pytest.skip("set INSTALLED_LEGATO: see docs/development.md")
+    home = tmp_path_factory.mktemp("home")
+    variables = {
+        "PYTHONPATH": "",
+        "HF_HUB_CACHE": str(home / "hub"),
+        "LEGATO_VOICES_DIR": str(home / "voices"),
+        "LEGATO_DEVICE": "cpu",
+    }
+
+    def run(*arguments):
+        done = subprocess.run(
+            [command, *map(str, arguments)],
+            cwd=home,
+            env=environment(**variables),
+            capture_output=True,
+            text=True,
+        )
+        assert done.returncode == 0, done.stdout + done.stderr
+        return done.stdout
+
+    return SimpleNamespace(command=command, home=home, variables=variables, run=run)
+
+
+@pytest.fixture(scope="session")
+def checkpoints(install):
+    """Seeded weights, in folders of the install's home."""
+    writers = {
+        "higgs-v2": write_v2,
+        "higgs-v3": write_v3,
+        "omnivoice": lambda folder: write_omnivoice(folder, ["Hello there."]),
+    }
+    for name, write in writers.items():
+        (install.home / name).mkdir()
+        write(install.home / name)
+    return list(writers)
+
+
+@pytest.fixture(scope="module")
+def server(install, checkpoints):
+    """The default Piper voice, then every other family."""
+    with socket.create_server(("127.0.0.1", 0)) as unused:
+        wyoming_port = unused.getsockname()[1]
+    flags = [f"--model={name}" for name in ("en_US-ljspeech-medium", *checkpoints)]
+    flags.append(f"--wyoming-port={wyoming_port}")
+    with contextlib.ExitStack() as stack:
+        with contextlib.chdir(install.home):
+            running = launched(install.command, "serve", *flags, **install.variables)
+            served = stack.enter_context(running)
+        yield SimpleNamespace(url=served.url, wyoming_port=wyoming_port)
+        served.process.terminate()
+        assert served.process.wait(60) == 0
+        assert "Traceback" not in served.log
+        assert "Warning:" not in served.log
