@@ -26,6 +26,7 @@ _CONTAINERS: Mapping[str, Container] = {
     ".pcm": "raw",
     ".ogg": "opus",
 }
+_OPTIONS = ("voice", "speed", "volume", "language", "seed")
 _SERVER_SIDE = ("models", "device", "dtype", "threads", "voices_dir", "pronunciations")
 
 
@@ -49,6 +50,8 @@ _SERVER_SIDE = ("models", "device", "dtype", "threads", "voices_dir", "pronuncia
 )
 @flag("--voice", help="A voice of the model, or a cloned one.")
 @flag("--speed", type=float, help="From 0.25 to 4.")
+@flag("--volume", type=float, help="A factor from 0 to 4.")
+@flag("--language", metavar="TAG", help="The text's, such as de or pt-BR.")
 @flag("--seed", type=int, help="The same seed, voice and text give the same audio.")
 @option_flag
 @flag("--url", help="Ask this server in place of loading a model.")
@@ -114,7 +117,7 @@ def _options(flags: Mapping[str, Any], *, remote: bool) -> dict[str, Option]:
         typed = context.get_parameter_source(str(param.name)) is ParameterSource.COMMANDLINE
         if remote and typed and param.name in _SERVER_SIDE:
             raise click.UsageError(f"With --url, {param.opts[0]} is the server's to choose.")
-    options = {name: flags[name] for name in ("voice", "speed", "seed") if flags[name] is not None}
+    options = {name: flags[name] for name in _OPTIONS if flags[name] is not None}
     if context.get_parameter_source("decoder") is not ParameterSource.DEFAULT:
         options["decoder"] = flags["decoder"]
     if "encoding" in flags["options"]:

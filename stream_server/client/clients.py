@@ -2,8 +2,10 @@
 
 import asyncio
 import json
-from collections.abc import AsyncIterable, AsyncIterator, Iterable, Iterator, Sequence
+from collections.abc import AsyncIterable, AsyncIterator, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, suppress
+from dataclasses import replace
+from functools import partial
 from typing import Self, TypeAlias
 
 import anyio.from_thread
@@ -19,6 +21,7 @@ from .remote import (
     Option,
     Ready,
     connection_failure,
+    parse_configured,
     parse_event,
     parse_greeting,
 )
@@ -45,6 +48,7 @@ class Client:
         self._options = options
         self._socket: ClientConnection | None = None
         self._utterance: _Utterance | None = None
+        self._configuring: asyncio.Task[None] | None = None
 
     async def __aenter__(self) -> Self:
         try:
@@ -81,8 +85,7 @@ class Client:
 
         An earlier utterance that was not read to its end is cancelled first.
         """
-        while self._utterance is not None and not self._utterance.settled:
-            await self._utterance.cancel()
+        await self._clear()
         self._utterance = utterance = _Utterance(self._connection(), self.ready, text)
         while (event := await utterance.next_event()) is not None:
             yield event
@@ -90,6 +93,16 @@ class Client:
     async def synthesize(self, text: Text) -> bytes:
         """Return a whole utterance's raw audio, in the format that ``ready`` names."""
         return b"".join([e.data async for e in self.speak(text) if isinstance(e, Audio)])
+
+    async def configure(self, **options: Option) -> None:
+        """Change options for the utterances that follow. ``None`` restores a default.
+
+        An utterance that was not read to its end is cancelled first.
+        """
+        await self._clear()
+        self._configuring = asyncio.create_task(self._configure(options))
+        # The answer is read even if the caller gives up, or it would be taken for speech's.
+        await asyncio.shield(self._configuring)
 
     async def flush(self) -> None:
         """Have the text sent so far spoken now, without waiting for its sentence to end."""
@@ -99,6 +112,23 @@ class Client:
         """End the running ``speak`` loop and wait for the server to stop. Any task may call it."""
         if self._utterance is not None:
             await self._utterance.cancel()
+
+    async def _clear(self) -> None:
+        """Return once the server has nothing more to say."""
+        while True:
+            if self._utterance is not None and not self._utterance.settled:
+                await self._utterance.cancel()
+            elif self._configuring is not None and not self._configuring.done():
+                await asyncio.wait([self._configuring])
+            else:
+                return
+
+    async def _configure(self, options: Mapping[str, Option]) -> None:
+        socket, voice = self._connection(), None
+        await _send(socket, **{**options, "type": "configure"})
+        while voice is None:
+            voice = parse_configured(await _receive(socket))
+        self.ready = replace(self.ready, voice=voice)
 
     def _connection(self) -> ClientConnection:
         if self._socket is None:
@@ -170,10 +200,10 @@ class _Utterance:
 
     async def _receive(self) -> Event | None:
         try:
-            message = await self._socket.recv()
-        except ConnectionClosed as error:
+            message = await _receive(self._socket)
+        except ConnectionFailedError:
             self._settle()
-            raise ConnectionFailedError(f"the connection was lost: {error}") from error
+            raise
         if isinstance(message, bytes):
             audio = Audio(message, len(message) // self._ready.sample_width)
             self._samples += audio.samples
@@ -202,7 +232,14 @@ class _Utterance:
         self.stop_sending()
 
 
-async def _send(socket: ClientConnection, **message: str) -> None:
+async def _receive(socket: ClientConnection) -> str | bytes:
+    try:
+        return await socket.recv()
+    except ConnectionClosed as error:
+        raise ConnectionFailedError(f"the connection was lost: {error}") from error
+
+
+async def _send(socket: ClientConnection, /, **message: Option) -> None:
     # The reader reports a lost connection, after whatever the server said before closing.
     with suppress(ConnectionClosed):
         await socket.send(json.dumps(message))
@@ -259,6 +296,11 @@ class BlockingClient:
     def synthesize(self, text: Text) -> bytes:
         """Return a whole utterance's raw audio, in the format that ``ready`` names."""
         return self._loop().call(self._client.synthesize, text)
+
+    def configure(self, **options: Option) -> None:
+        """Change options for the utterances that follow. ``None`` restores a default."""
+        self._loop().call(partial(self._client.configure, **options))
+        self.ready = self._client.ready
 
     def flush(self) -> None:
         """Have the text sent so far spoken now, without waiting for its sentence to end."""

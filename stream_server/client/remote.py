@@ -113,6 +113,16 @@ def parse_greeting(message: str | bytes) -> Ready:
     raise ConnectionFailedError("the server did not answer as Legato does; check the URL")
 
 
+def parse_configured(message: str | bytes) -> str | None:
+    """Read the voice in the answer to ``configure``, or raise. Other messages give ``None``."""
+    match json.loads(message):
+        case {"type": "configured", "voice": str(voice)}:
+            return voice
+        case {"type": "error"} as fields:
+            raise _server_error(fields)
+    return None
+
+
 def parse_event(fields: Mapping[str, Any], seconds: float) -> Segment | Words | Done | None:
     """Read a message that came after ``seconds`` of audio. Unknown kinds give ``None``."""
     match fields["type"]:

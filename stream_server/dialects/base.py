@@ -6,7 +6,7 @@ that client sees it, which writes the utterance's events in the client's own sha
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import ClassVar, TypeAlias
 
@@ -133,11 +133,19 @@ class Reply:
 
 
 @dataclass(frozen=True, slots=True)
+class Propose:
+    """Check a request before the next message is read. ``adopt`` is given a good one's voice."""
+
+    request: Request
+    adopt: Callable[[str], Messages]
+
+
+@dataclass(frozen=True, slots=True)
 class Finish:
     """Close the connection once every turn is over."""
 
 
-Command: TypeAlias = Say | Flush | End | Fail | Cancel | Reply | Finish
+Command: TypeAlias = Say | Flush | End | Fail | Cancel | Reply | Propose | Finish
 
 
 class SocketDialect(ABC):

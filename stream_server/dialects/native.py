@@ -1,9 +1,10 @@
 """Legato's own protocol, on the websocket ``/v1/stream``."""
 
 from collections.abc import Sequence
+from functools import partial
 
 from ...codecs.audio.formats import AudioFormat
-from ...errors import BadMessageError, LegatoError
+from ...errors import BadMessageError, BadOptionError, LegatoError
 from ...session.events import Audio, Done, Event, Segment, Words
 from ..failures import error_body
 from .base import (
@@ -13,13 +14,14 @@ from .base import (
     Flush,
     Frame,
     Messages,
+    Propose,
     Reply,
     Request,
     Say,
     SocketDialect,
     Turn,
 )
-from .wire import Query, explain, read_frame, required, write
+from .wire import Fields, Query, explain, read_frame, required, write
 
 PROTOCOL = 1
 _CREDENTIALS = ("api_key", "access_token")
@@ -29,14 +31,15 @@ class Native(SocketDialect):
     def __init__(self, query: Query) -> None:
         self._request = Request({k: v for k, v in query.items() if k not in _CREDENTIALS})
         self._turn = _Turn(self._request, self)
+        self._announced: Fields = {}  # the format, which lasts as long as the connection
         self.samples = 0  # sent so far for the utterance being spoken
 
     def request(self) -> Request:
         return self._request
 
     def greet(self, voice: str, audio: AudioFormat) -> Messages:
-        ready = {"type": "ready", "protocol": PROTOCOL, "voice": voice}
-        return [write({**ready, "sample_rate": audio.sample_rate, "encoding": audio.encoding})]
+        self._announced = {"sample_rate": audio.sample_rate, "encoding": audio.encoding}
+        return [write({"type": "ready", "protocol": PROTOCOL, "voice": voice, **self._announced})]
 
     def parse(self, frame: Frame) -> Sequence[Command]:
         message = read_frame(frame)
@@ -51,10 +54,26 @@ class Native(SocketDialect):
                 self._next_turn()
                 samples, self.samples = self.samples, 0
                 return [Cancel(), Reply([write({"type": "cancelled", "samples": samples})])]
-        raise BadMessageError('"type" must be "text", "flush", "end" or "cancel"')
+            case "configure":
+                request = self._changed(message)
+                return [Propose(request, partial(self._adopt, request))]
+        raise BadMessageError('"type" must be "text", "flush", "end", "cancel" or "configure"')
 
     def error(self, error: LegatoError) -> Messages:
         return [_error(error, ends_utterance=False)]
+
+    def _changed(self, message: Fields) -> Request:
+        for name, value in self._announced.items():
+            if str(message.get(name, value)) != str(value):
+                raise BadOptionError(name, f"is {value} on this connection; open another")
+        options = {**self._request.options, **message, **self._announced, "type": None}
+        return Request({name: value for name, value in options.items() if value is not None})
+
+    def _adopt(self, request: Request, voice: str) -> Messages:
+        self._request = request
+        if not self._turn.begun:
+            self._turn.request = request
+        return [write({"type": "configured", "voice": voice})]
 
     def _next_turn(self) -> Turn:
         finished, self._turn = self._turn, _Turn(self._request, self)

@@ -21,6 +21,7 @@ from ..dialects.base import (
     Finish,
     Frame,
     IdleError,
+    Propose,
     Reply,
     SocketDialect,
 )
@@ -104,7 +105,7 @@ class _Connection:
             frame = await self._transport.receive()
             self._last_received = time.monotonic()
             if not (self._finishing or self._outbox.closing):
-                self._handle(frame)
+                await self._handle(frame)
             if len(self._outbox) > _UNREAD_REPLIES:
                 await self._outbox.drained()
             if count % _MESSAGES_PER_YIELD == 0:
@@ -138,21 +139,21 @@ class _Connection:
             self._outbox.put(self._dialect.error(error))
         self._outbox.put([Close.because(error)])
 
-    def _handle(self, frame: Frame) -> None:
+    async def _handle(self, frame: Frame) -> None:
         try:
             self._check_size(frame)
             commands = self._dialect.parse(frame)
         except LegatoError as error:
             commands = self._dialect.refuse(frame, error)
         for command in commands:
-            self._obey(command)
+            await self._obey(command)
 
     def _check_size(self, frame: Frame) -> None:
         limit = self._limits.message_bytes
         if len(frame.encode(errors="replace") if isinstance(frame, str) else frame) > limit:
             raise TooLargeError(f"a message may hold {limit} bytes; send the text in pieces")
 
-    def _obey(self, command: Command) -> None:
+    async def _obey(self, command: Command) -> None:
         match command:
             case Reply(messages):
                 self._outbox.put(messages)
@@ -160,11 +161,21 @@ class _Connection:
                 self._turns.cancel(context)
             case Fail(turn, error):
                 self._turns.fail(turn, error)
+            case Propose():
+                await self._consider(command)
             case Finish():
                 self._finishing = True
                 self._tasks.start_soon(self._finish)
             case _:
                 self._turns.feed(command)
+
+    async def _consider(self, proposal: Propose) -> None:
+        try:
+            settings = await resolve(self._front_end, proposal.request)
+        except LegatoError as error:
+            self._outbox.put(self._dialect.error(error))
+        else:
+            self._outbox.put(proposal.adopt(settings.voice))
 
     async def _finish(self) -> None:
         await self._turns.wait_until_over()

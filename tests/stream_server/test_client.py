@@ -4,6 +4,7 @@ import asyncio
 import subprocess
 import sys
 import threading
+from contextlib import closing
 
 import pytest
 import trustme
@@ -12,6 +13,8 @@ from serving import running
 from tone import ToneModel, tone_service
 
 from legato import errors
+from legato.session.config import ServiceConfig
+from legato.session.service import Service
 from legato.stream_server.client import (
     Audio,
     BlockingClient,
@@ -244,3 +247,27 @@ async def test_tls_is_verified_against_the_systems_certificates(service, tmp_pat
         monkeypatch.setenv("SSL_CERT_FILE", str(tmp_path / "authority.pem"))
         async with Client(url) as client:
             assert await client.synthesize("Hi.")
+
+
+async def test_configure_follows_an_unfinished_utterance_a_refusal_or_a_lost_caller(url, expected):
+    async with Client(url, seed=2, speed=2) as client:
+        await first_audio(client.speak("forever"))
+        await client.configure(seed=1, speed=None)
+        with pytest.raises(errors.UnknownVoiceError):
+            await client.configure(voice="nobody", seed=3)
+        given_up = asyncio.create_task(client.configure(speed=99))
+        await asyncio.sleep(0)
+        given_up.cancel()
+        assert await client.synthesize(TEXT) == expected
+
+
+def test_a_voice_of_another_rate_comes_in_the_announced_format(piper_model):
+    name = piper_model.description.name
+    service = Service([ToneModel(), piper_model], ServiceConfig())
+    with closing(service), running(service) as url:
+        with BlockingClient(url, seed=1) as client:
+            client.configure(voice=name)
+            assert client.ready == Ready(name, 24_000, "pcm_s16le")
+            changed = client.synthesize("Hi.")
+        with BlockingClient(url, seed=1, voice=name, sample_rate=24_000) as client:
+            assert client.synthesize("Hi.") == changed

@@ -56,8 +56,9 @@ def frames_of(path):
 
 def test_the_file_holds_what_the_stream_gives(say, url):
     flags = ["--voice", "tone-2", "--speed", "2", "--seed", "7", "--option", "level=0.2"]
+    flags += ["--volume", "0.5", "--language", "de"]
     assert say(TEXT, "-o", "out.wav", *flags).exit_code == 0
-    query = "voice=tone-2&speed=2&seed=7&level=0.2"
+    query = "voice=tone-2&speed=2&seed=7&level=0.2&volume=0.5&language=de"
     assert frames_of("out.wav") == audio_of(url, TEXT, f"/v1/stream?{query}")
 
 

@@ -57,6 +57,7 @@ GOOD = {
     "native": [
         *({"type": "text", "text": text} for text in ("Hi there. ", "explode", "\ud83d")),
         *({"type": kind} for kind in ("flush", "end", "cancel")),
+        {"type": "configure", "voice": "tone-2", "language": "de", "sample_rate": 24000},
     ],
     "cartesia": [
         {**_CARTESIA, "context_id": context, **fields}

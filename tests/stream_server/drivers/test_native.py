@@ -279,3 +279,34 @@ def test_a_peer_that_never_reads_loses_its_place(server, impatient):
         say(native, "forever")
         native.until_type("segment")
         wait_for(lambda: not server.service.active)
+
+
+def test_options_change_for_the_utterances_that_start_later(server):
+    changes = [{"speed": 2, "language": "de"}, {"voice": "tone-2"}, {"speed": None, "volume": 0.5}]
+    with connected(server.url) as native:
+        native.send(type="text", text=TEXT)
+        native.send(type="configure", **changes[0])
+        native.send(type="end")
+        say(native, TEXT)
+        for change in changes[1:]:
+            native.send(type="configure", **change)
+            say(native, TEXT)
+        heard = [hear(native) for _ in range(4)]
+    answers = [answer["voice"] for speech in heard for answer in speech.of("configured")]
+    assert answers == ["tone", "tone-2", "tone-2"]
+    options = {"seed": 1}
+    for speech, change in zip(heard, [{}, *changes], strict=True):
+        options = {name: value for name, value in (options | change).items() if value}
+        assert speech.audio == speak(server.url, TEXT, **options).audio
+    assert "achtzehn" in heard[1].of("segment")[1]["spoken"]
+
+
+def test_a_bad_change_is_named_and_changes_nothing(server):
+    bad = {"voice": "tnoe", "sped": 1, "volume": [], "sample_rate": 8000, "encoding": "mulaw"}
+    with connected(server.url) as native:
+        for name, value in bad.items():
+            native.send(type="configure", speed=2, **{name: value})
+            error = native.receive()
+            assert error["message"].startswith(f"{name}: ") and not error["ends_utterance"]
+        say(native, TEXT)
+        assert hear(native).audio == speak(server.url, TEXT, seed=1).audio
