@@ -13,6 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import BaseModel, ConfigDict, Field, field_validator
 
+MAX_INSTRUCTIONS = 1024
 _LANGUAGE_TAG = re.compile(r"[a-z]{2,3}(?:[-_][a-z0-9]{1,8})*", re.ASCII | re.IGNORECASE)
 _NO_LANGUAGE = ("", "auto", "none", "und", "mul")
 
@@ -48,6 +49,8 @@ class ModelOptions(BaseModel):
     normalize: bool = True
     # Of the text. With none, it is the voice's own, or else it is guessed.
     language: str | None = Field(default=None, max_length=64)
+    # How to speak, in free words. A family follows what it can, and they are never spoken.
+    instructions: str | None = Field(default=None, max_length=MAX_INSTRUCTIONS)
 
     @field_validator("language")
     @classmethod

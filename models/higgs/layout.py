@@ -11,7 +11,7 @@ class Prefill(NamedTuple):
     """All that is fed before a segment's first row is drawn."""
 
     tokens: Ints  # [length, codebooks]
-    # The first ``shared`` tokens depend only on the voice, which ``voice`` names.
+    # The first ``shared`` tokens depend only on the voice and the scene, which ``voice`` names.
     voice: Hashable
     shared: int
 
@@ -19,8 +19,9 @@ class Prefill(NamedTuple):
 class Layout(ABC):
     """One version's prompt layout. Text reaches it as the ids of a ``Prompt``."""
 
-    # The tokens that come first.
-    opening: Ints
+    @abstractmethod
+    def opening(self, system: Sequence[int]) -> Ints:
+        """The tokens that come first."""
 
     @abstractmethod
     def reference(self, transcript: Sequence[int], codes: Ints) -> Ints:

@@ -34,8 +34,7 @@ class Stage:
         """A cloned voice's tokens, which are laid out once for all who speak in it."""
         tokens = self._clones.pop(reference.key, None)
         if tokens is None:
-            shown = self.layout.reference(transcript, reference.codes)
-            tokens = np.concatenate([self.layout.opening, shown])
+            tokens = self.layout.reference(transcript, reference.codes)
         self._clones[reference.key] = tokens
         if len(self._clones) > _KEPT_CLONES:
             self._clones.popitem(last=False)
@@ -61,7 +60,8 @@ class HiggsNarrator(Narrator[Prompt]):
         self._settings = options.temperature, min(options.top_k or classes, classes), options.top_p
         self._random = np.random.default_rng(seed)
         self._context = min(MAX_POSITIONS, batcher.pages.capacity * PAGE)
-        self._own_key, self._own_voice = object(), stage.layout.opening
+        self._own_key = object()
+        self._own_voice: Ints = np.zeros((0, stage.rules.codebooks), np.int64)
         self._speakers: set[int | None] = set()  # those in ``_own_voice``
         self._candidate: tuple[Prompt, HiggsGeneration] | None = None
 
@@ -90,7 +90,9 @@ class HiggsNarrator(Narrator[Prompt]):
             self._candidate = None
         key, voice = self._own_key, self._own_voice
         if self._clone:
-            key, voice = self._clone.key, self._stage.clone(self._clone, prompt.transcript)
+            key = self._clone.key, prompt.system
+            voice = self._stage.clone(self._clone, prompt.transcript)
+        voice = np.concatenate([self._stage.layout.opening(prompt.system), voice])
         tokens = np.concatenate([voice, self._stage.layout.segment(prompt.text)])
         return Prefill(tokens, key, len(voice) if self._clone or self._speakers else 0)
 
@@ -100,7 +102,8 @@ class HiggsNarrator(Narrator[Prompt]):
             return
         stage = self._stage
         shown = stage.layout.reference(prompt.text, np.concatenate([codes, stage.silence]))
-        if len(self._own_voice) + len(shown) <= self._context // 2:
+        opening = stage.layout.opening(prompt.system)
+        if len(opening) + len(self._own_voice) + len(shown) <= self._context // 2:
             self._own_voice = np.concatenate([self._own_voice, shown])
             self._speakers.add(prompt.speaker)
             self._batcher.pages.forget(self._own_key)

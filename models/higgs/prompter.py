@@ -32,6 +32,8 @@ class Prompt:
     # Whose voice it shows, or ``None`` if it is only sounds.
     speaker: int | None
     max_frames: int
+    # What stands in for the usual system message, in a version that has one.
+    system: tuple[int, ...] = ()
 
 
 class HiggsPrompter(Prompter[Prompt]):
@@ -44,7 +46,13 @@ class HiggsPrompter(Prompter[Prompt]):
         length = len(text.encode(errors="ignore")) / min(self._options.speed, 1)
         by_length = min(_SPARE_FRAMES + int(_FRAMES_A_BYTE * length), _LONGEST_SEGMENT)
         max_frames = self._options.max_frames or by_length
-        return Prompt(tuple(self._encode(text)), self._transcript, speaker, max_frames)
+        return Prompt(
+            tuple(self._encode(text)), self._transcript, speaker, max_frames, self._system
+        )
+
+    @cached_property
+    def _system(self) -> tuple[int, ...]:
+        return ()
 
     @cached_property
     def _transcript(self) -> tuple[int, ...]:

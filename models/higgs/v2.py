@@ -22,12 +22,11 @@ from .layout import Layout
 from .model import Audio, HiggsModel, TextSide
 from .rows import Ints, Rules, Sign
 from .runner import Network, embedding_table
-from .v2_prompter import TAGS, V2Options, V2Prompter, message_body
+from .v2_prompter import INSTRUCTION, TAGS, V2Options, V2Prompter, message_body
 
 _TEXT_EMBEDDING = "model.embed_tokens.weight"
 _AUDIO_EMBEDDING = "model.embed_audio_tokens.embed_audio_tokens.weight"
 _HEAD, _OLD_HEAD = "audio_lm_head.weight", "audio_decoder_proj.audio_lm_head.weight"
-_INSTRUCTION = "Generate audio following instruction."
 _REPEAT_ROWS, _REPEATS = 7, 2
 
 
@@ -92,8 +91,8 @@ class V2Layout(Layout):
             return [token("start_header_id"), *tokenizer.encode(role), token("end_header_id")]
 
         self._rules, over = rules, token("eot_id")
-        system = [*header("system"), *message_body(tokenizer, _INSTRUCTION), over]
-        self.opening = rules.text_tokens([token("begin_of_text"), *system])
+        self._first, self._over = [token("begin_of_text"), *header("system")], over
+        self._usual_system = message_body(tokenizer, INSTRUCTION)
         self._ask = header("user")
         answer = [*header("assistant"), *message_body(tokenizer, ""), token("audio_out_bos")]
         self._answer = [over, *answer]
@@ -102,6 +101,9 @@ class V2Layout(Layout):
             np.full((1, rules.codebooks), code) for code in (rules.begin, rules.end)
         )
         self._first_row = rules.audio_tokens(self._begin)
+
+    def opening(self, system: Sequence[int]) -> Ints:
+        return self._rules.text_tokens([*self._first, *(system or self._usual_system), self._over])
 
     def reference(self, transcript: Sequence[int], codes: Ints) -> Ints:
         rules, frames = self._rules, np.concatenate([self._begin, codes, self._end])

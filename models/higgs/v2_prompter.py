@@ -1,6 +1,7 @@
 """The text side of Higgs Audio v2, whose tags are plain text."""
 
 import re
+from functools import cached_property
 
 from pydantic import Field, field_validator
 
@@ -8,6 +9,9 @@ from ..description import Reference, Voice
 from ..transformer.tokenizer import TextTokenizer
 from .prompter import HiggsOptions, HiggsPrompter, Prompt, split_at_first_word
 
+INSTRUCTION = "Generate audio following instruction."
+_SCENE_MARKS = "<|scene_desc_start|>", "<|scene_desc_end|>"
+_SCENE_TOKENS = 256
 _SOUNDS = {
     "laugh": "Laughter",
     "music": "Music",
@@ -62,6 +66,16 @@ class V2Prompter(HiggsPrompter):
         closing = (f"[{span} end]" for span in reversed(self._spans))
         text = " ".join([*opening, lead + words, *closing])
         return self._prompt(text, (speaker or 0) if words else None)
+
+    @cached_property
+    def _system(self) -> tuple[int, ...]:
+        """``instructions`` are the scene: the model's name for how a recording sounds."""
+        tokenizer, scene = self._tokenizer, (self._options.instructions or "").strip()
+        start, end = map(tokenizer.structural.get, _SCENE_MARKS)
+        if not scene or start is None or end is None:
+            return ()
+        described = tokenizer.encode(f"\n{scene}\n")[:_SCENE_TOKENS]
+        return (*message_body(tokenizer, f"{INSTRUCTION}\n\n"), start, *described, end)
 
     def _follow(self, text: str) -> None:
         for speaker, span, edge in _LASTING.findall(text):

@@ -69,7 +69,10 @@ class V3Layout(Layout):
         self._rules = rules
         names = "tts", "ref_text", "ref_audio", "text", "audio"
         self._ids = {name: tokenizer.token(f"<|{name}|>") for name in names}
-        self.opening = rules.text_tokens([self._ids["tts"]])
+        self._opening = rules.text_tokens([self._ids["tts"]])
+
+    def opening(self, system: Sequence[int]) -> Ints:
+        return self._opening
 
     def reference(self, transcript: Sequence[int], codes: Ints) -> Ints:
         rules, ids = self._rules, self._ids

@@ -1,5 +1,6 @@
 """The text side of Higgs Audio v3, whose tags are single tokens."""
 
+import math
 import re
 from collections import deque
 
@@ -7,6 +8,7 @@ from ...errors import BadOptionError
 from ..description import Reference, Voice
 from ..transformer.tokenizer import TextTokenizer
 from .prompter import HiggsOptions, HiggsPrompter, Prompt, split_at_first_word
+from .v3_manner import tags_for
 
 _CONTROL_TAG = re.compile(r"<\|(?:emotion|style|sfx|prosody|env):\w+\|>")
 # A tag that lasts until another of its category. The others, sounds and pauses, act once.
@@ -24,6 +26,14 @@ _WRITTEN = {
     "<|sfx:sniff|>": "Sff",
 }
 _MOST_WAITING = 4
+# About what each does to the pace, by the model's card.
+_SPEED_TAGS = {
+    0.65: "<|prosody:speed_very_slow|>",
+    0.85: "<|prosody:speed_slow|>",
+    1.0: "",
+    1.2: "<|prosody:speed_fast|>",
+    1.4: "<|prosody:speed_very_fast|>",
+}
 
 
 class V3Vocabulary:
@@ -51,7 +61,7 @@ class V3Prompter(HiggsPrompter):
         if speed and speed not in vocabulary.tag_ids:
             raise BadOptionError("speed", f"this checkpoint has no {speed} tag; leave it at 1")
         self._vocabulary = vocabulary
-        self._in_force = _by_category([speed])
+        self._in_force = _by_category([*tags_for(options.instructions, vocabulary.tag_ids), speed])
         self._waiting: deque[str] = deque(maxlen=_MOST_WAITING)  # pauses with no words yet
 
     def prompt(self, spoken: str) -> Prompt | None:
@@ -80,7 +90,4 @@ def _by_category(tags: list[str]) -> dict[str, str]:
 
 
 def _speed_tag(speed: float) -> str:
-    if speed == 1:
-        return ""
-    degree = "" if 0.75 <= speed <= 1.3 else "very_"
-    return f"<|prosody:speed_{degree}{'slow' if speed < 1 else 'fast'}|>"
+    return _SPEED_TAGS[min(_SPEED_TAGS, key=lambda pace: abs(math.log(pace / speed)))]

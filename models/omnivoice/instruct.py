@@ -3,6 +3,8 @@
 import re
 from difflib import get_close_matches
 
+from ..manner import asked_for
+
 HAN = re.compile(r"[\u4e00-\u9fff]")
 
 # Each trait's English and Chinese name, by group.
@@ -33,6 +35,19 @@ _CHINESE = {english: chinese for names in _BILINGUAL.values() for english, chine
 _ENGLISH = {chinese: english for english, chinese in _CHINESE.items()}
 _GROUPS = {trait: group for group, names in _BILINGUAL.items() for trait in names}
 _GROUPS |= dict.fromkeys(_ACCENTS | _DIALECTS, "accent or dialect")
+# The English words for each trait, where there are more than its name. They are model-chosen.
+_WORDS = {
+    "male": "male|man|masculine|boy",
+    "female": "female|woman|feminine|girl|lady",
+    "child": "child(?:like)?|kid",
+    "teenager": "teen(?:age|ager)?",
+    "young adult": "young (?:adult|man|woman|lady)|youthful",
+    "middle-aged": "middle[- ]aged",
+    "elderly": "elderly|old (?:man|woman|lady)",
+    "low pitch": "(?:low|deep)[- ](?:pitch(?:ed)?|voice)",
+    "high pitch": "high[- ](?:pitch(?:ed)?|voice)",
+    "whisper": r"whisper\w*",
+}
 
 
 def parse_traits(instruct: str) -> list[str]:
@@ -48,6 +63,15 @@ def parse_traits(instruct: str) -> list[str]:
             raise ValueError(f"{chosen[group]!r} and {item!r} both set the {group}; keep one")
         chosen[group] = trait
     return list(chosen.values())
+
+
+def traits_asked_for(instructions: str | None, *, cloned: bool) -> str | None:
+    """An ``instruct`` from free words. A cloned voice has settled all but the style."""
+    groups: dict[str, dict[str, str]] = {}
+    for trait, group in _GROUPS.items():
+        if group == "style" or not cloned:
+            groups.setdefault(group, {})[trait] = _WORDS.get(trait, trait)
+    return ", ".join(filter(None, (asked_for(instructions, g) for g in groups.values()))) or None
 
 
 def word_traits(traits: list[str], text: str) -> str:

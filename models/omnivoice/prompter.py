@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from ...errors import TooLargeError
 from ..description import Prompter, Reference, Voice
+from .instruct import traits_asked_for
 from .layout import Layout, with_end_mark
 from .length import DEFAULT_PACE, MAX_FRAMES, PASS_TOKENS, estimate_frames, pace_of
 from .options import OmniVoiceOptions
@@ -44,6 +45,9 @@ class OmniVoicePrompter(Prompter[OmniVoicePrompt]):
 
     def __init__(self, layout: Layout, voice: Voice | Reference, options: OmniVoiceOptions) -> None:
         self._layout = layout
+        if options.instructions and not options.instruct:
+            traits = traits_asked_for(options.instructions, cloned=isinstance(voice, Reference))
+            options = options.model_copy(update={"instruct": traits})
         self._options = options
         self._transcript: str | None = None
         self._reference_frames = 0

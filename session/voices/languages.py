@@ -12,7 +12,7 @@ class _HasLanguage(Protocol):
 
 _VoiceT = TypeVar("_VoiceT", bound=_HasLanguage)
 # Norwegian voices are filed under "no", and their users under its written standards.
-_SAME = {"nb": "no", "nn": "no"}
+_SAME = {"nb": "no", "nn": "no", "iw": "he"}
 
 
 def closest(voices: Iterable[_VoiceT], language: str) -> _VoiceT | None:

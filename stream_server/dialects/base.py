@@ -48,6 +48,8 @@ class Request:
     bit_rate: int | None = None
     # The voice looks like one of the vendor's own, so the default may stand in for it.
     stock_voice: bool = False
+    # The vendor's languages are not the model's, so one that is refused is left out.
+    loose_language: bool = False
 
 
 class Turn:

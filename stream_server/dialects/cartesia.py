@@ -179,8 +179,9 @@ def _request(message: Fields, containers: Mapping[str, Container]) -> Request:
         optional(output, "bit_rate", int) if container == "mp3" else None,
         encoding=encoding,
         sample_rate=output.get("sample_rate"),
-        speed=_speed(message),
+        language=message.get("language"),
         seed=message.get("seed"),
+        **_controls(message),
     )
 
 
@@ -194,8 +195,25 @@ def _buffer_delay(message: Fields) -> float:
     raise BadOptionError("max_buffer_delay_ms", f"must be from 0 to {_MAX_DELAY_MS}")
 
 
-def _speed(message: Fields) -> object:
-    speed = (optional(message, "generation_config", dict) or {}).get("speed")
-    if speed is None:
-        speed = message.get("speed")
-    return _SPEEDS.get(speed, speed) if isinstance(speed, str) else speed
+def _controls(message: Fields) -> Fields:
+    """Speed, volume and emotion, from wherever the client's version of the API puts them."""
+    voice = message.get("voice")
+    old = (
+        dict(optional(voice, "__experimental_controls", dict) or {}) if type(voice) is dict else {}
+    )
+    if isinstance(speed := old.get("speed"), int | float) and -1 <= speed <= 1:
+        old["speed"] = _SPEEDS["fastest"] ** speed
+    places = (
+        old,
+        {"speed": message.get("speed")},
+        optional(message, "generation_config", dict) or {},
+    )
+    given = {name: value for place in places for name, value in place.items() if value is not None}
+    speed, emotion = given.get("speed"), given.get("emotion")
+    if isinstance(emotion, list):
+        emotion = ", ".join(each for each in emotion if isinstance(each, str))
+    return {
+        "speed": _SPEEDS.get(speed, speed) if isinstance(speed, str) else speed,
+        "volume": given.get("volume"),
+        "instructions": None if emotion == "neutral" else emotion,
+    }

@@ -136,6 +136,7 @@ def _request(query: Query, audio: _Format) -> Request:
     bit_rate = query.get("bit_rate")
     if bit_rate is not None and not re.fullmatch(r"[0-9]{1,7}(\.0)?", bit_rate):
         raise BadOptionError("bit_rate", "must be a whole number of bits a second")
+    stock = _STOCK_VOICE.fullmatch(query.get("model", ""))
     return vendor_request(
         query.get("model"),
         _STOCK_VOICE,
@@ -144,5 +145,7 @@ def _request(query: Query, audio: _Format) -> Request:
         encoding=audio.encoding,
         sample_rate=query.get("sample_rate", audio.default_rate),
         speed=query.get("speed"),
+        # Their names end in their language, as aura-2-celeste-es does.
+        language=stock[1][1:] if stock and stock[1] else None,
         seed=query.get("seed"),
     )

@@ -43,6 +43,8 @@ def parse_speech(body: Fields, _: Query) -> Call:
         choice(body, "response_format", _CONTAINERS, "mp3"),
         sample_rate=_SAMPLE_RATE,
         speed=body.get("speed"),
+        instructions=body.get("instructions"),
+        language=body.get("language"),
         seed=body.get("seed"),
     )
     text = required(body, "input", str)

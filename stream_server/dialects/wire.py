@@ -8,6 +8,7 @@ from typing import Any, TypeAlias, TypeVar
 
 from ...codecs.audio.formats import Container
 from ...errors import BadMessageError, BadOptionError, LegatoError, OverloadedError
+from ...models.description import MAX_INSTRUCTIONS
 from .base import Frame, Request
 
 Fields: TypeAlias = Mapping[str, Any]
@@ -80,6 +81,9 @@ def vendor_request(
     stock: re.Pattern[str],
     container: Container = "raw",
     bit_rate: int | None = None,
+    *,
+    language: object = None,
+    instructions: object = None,
     **options: object,
 ) -> Request:
     """Gather the options that a vendor's client gave. ``stock`` matches the vendor's voices."""
@@ -89,7 +93,13 @@ def vendor_request(
     for name, value in given.items():
         if isinstance(value, dict | list | bool):
             raise BadOptionError(name, "must be a number")
-    return Request(given, container, bit_rate, stock_voice=bool(voice and stock.fullmatch(voice)))
+    # Pipecat and LiveKit send "en" when their user has said nothing, whatever the voice speaks.
+    if isinstance(language, str) and language.lower() != "en":
+        given["language"] = language
+    if isinstance(instructions, str):
+        given["instructions"] = instructions[:MAX_INSTRUCTIONS].encode(errors="ignore").decode()
+    is_stock = bool(voice and stock.fullmatch(voice))
+    return Request(given, container, bit_rate, stock_voice=is_stock, loose_language=True)
 
 
 def write(fields: Fields) -> str:

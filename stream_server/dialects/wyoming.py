@@ -6,12 +6,17 @@ from functools import cached_property
 from ...errors import BadMessageError, LegatoError, TooLargeError
 from ...session.events import Audio, Done, Event
 from ...session.frontend.catalog import VoiceInfo
+from ...session.voices.languages import closest
 from .base import Close, Command, End, Frame, Messages, Reply, Request, Say, SocketDialect, Turn
 from .wire import Fields, explain, optional, read_object, required, write
 
 _ATTRIBUTION = {"name": "Legato", "url": ""}
-# Home Assistant offers a voice only under the languages that it lists.
-_ANY_LANGUAGE = ("en", "de", "es", "fr", "it", "ja", "ko", "nl", "pl", "pt", "ru", "sv", "zh")
+# Home Assistant offers a voice only under the languages that it lists. These are its own.
+_ANY_LANGUAGE = """
+en en-GB af ar bg bn bs ca cs cy da de el eo es es-419 et eu fa fi fr fy ga gl gsw he hi hr hu hy id
+is it ja ka ko lb lt lv mk ml nb nl nn pl pt pt-BR ro ru sk sl sr sr-Latn sv ta te th tr uk ur vi zh
+zh-Hans zh-Hant
+"""
 
 
 class EventReader:
@@ -91,20 +96,14 @@ class Wyoming(SocketDialect):
 
     def _request(self, data: Fields) -> Request:
         voice = optional(data, "voice", dict) or {}
-        name = optional(voice, "name", str) or self._voice_for(optional(voice, "language", str))
+        name, language = optional(voice, "name", str), optional(voice, "language", str)
+        if not name and language and (fitting := closest(self._voices, language)):
+            name = fitting.id
         speaker = optional(voice, "speaker", str)
         if name and speaker and any(known.id.startswith(f"{name}:") for known in self._voices):
             name = f"{name}:{speaker}"
-        return Request({"voice": name} if name else {})
-
-    def _voice_for(self, language: str | None) -> str | None:
-        """The first voice of that region, or else of that language."""
-        wanted = (language or "").replace("_", "-").lower().split("-")
-        for depth in (2, 1):
-            for voice in self._voices:
-                if voice.language and voice.language.lower().split("-")[:depth] == wanted[:depth]:
-                    return voice.id
-        return None
+        given = {"voice": name, "language": language}
+        return Request({key: value for key, value in given.items() if value}, loose_language=True)
 
     @cached_property
     def _info(self) -> bytes:
@@ -113,7 +112,7 @@ class Wyoming(SocketDialect):
             {
                 "name": voice.id,
                 "description": voice.name,
-                "languages": [voice.language] if voice.language else _ANY_LANGUAGE,
+                "languages": _spellings(voice.language),
                 **common,
             }
             for voice in self._voices
@@ -141,6 +140,13 @@ class _Turn(Turn):
 
     def fail(self, error: LegatoError) -> Messages:
         return _error(error)
+
+
+def _spellings(language: str | None) -> list[str]:
+    """``tts.speak`` refuses any other, and automations written for Piper have ``en_US``."""
+    if language is None:
+        return _ANY_LANGUAGE.split()
+    return list(dict.fromkeys([language, language.replace("-", "_")]))
 
 
 def _error(error: LegatoError) -> Messages:

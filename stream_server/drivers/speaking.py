@@ -1,9 +1,10 @@
 """The steps that every driver takes between a dialect and the front end."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 from ...codecs.audio import pcm
-from ...errors import UnknownVoiceError
+from ...errors import BadOptionError, UnknownVoiceError
 from ...session.events import Audio, Done, Event
 from ...session.frontend.front_end import FrontEnd
 from ...session.frontend.settings import Settings
@@ -14,11 +15,13 @@ async def resolve(front_end: FrontEnd, request: Request) -> Settings:
     """Check a request. A vendor's voice that this server lacks means the default voice."""
     try:
         return await front_end.resolve(request.options, request.container, request.bit_rate)
-    except UnknownVoiceError:
-        if not request.stock_voice:
+    except BadOptionError as error:
+        stock = request.stock_voice and isinstance(error, UnknownVoiceError)
+        loose = request.loose_language and error.option == "language"
+        if not (stock or loose) or error.option not in request.options:
             raise
-    options = {name: value for name, value in request.options.items() if name != "voice"}
-    return await front_end.resolve(options, request.container, request.bit_rate)
+        options = {name: value for name, value in request.options.items() if name != error.option}
+    return await resolve(front_end, replace(request, options=options))
 
 
 def pieces(turn: Turn, event: Event, limit: int) -> Iterator[Event]:

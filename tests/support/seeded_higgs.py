@@ -39,6 +39,7 @@ V3_TOKENS = [
 V2_TOKENS = [
     *("begin_of_text", "start_header_id", "end_header_id", "eot_id"),
     *("audio_eos", "audio_out_bos", "reserved_special_token_6", "AUDIO_OUT"),
+    *("scene_desc_start", "scene_desc_end"),
 ]
 
 

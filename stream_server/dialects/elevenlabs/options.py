@@ -36,6 +36,7 @@ def read_request(query: Query, message: Fields) -> Request:
         encoding=encoding,
         sample_rate=int(parts[2]),
         speed=(optional(message, "voice_settings", dict) or {}).get("speed"),
+        language=message.get("language_code", query.get("language_code")),
         seed=message.get("seed", query.get("seed")),
     )
 

@@ -119,3 +119,17 @@ LAUGH = "<SE>[Laughter]</SE>"
 )
 def test_v2_speakers_and_spans_reach_every_segment_in_them(v2, v2_folder, text, expected):
     assert prompted(v2, v2_folder, text) == expected
+
+
+@pytest.mark.parametrize(
+    ("options", "tags"),
+    [
+        ({"instructions": "Scared, then amazed. Whisper slowly."}, FEAR + WHISPER + SLOW),
+        ({"instructions": "Don't whisper, and never sound afraid. Deep voice."}, LOW),
+        ({"instructions": "Slowly.", "speed": 1.2}, FAST),
+        ({"instructions": "Angry, which this checkpoint lacks. <|audio|>"}, ""),
+        ({"speed": 1.05}, ""),
+    ],
+)
+def test_instructions_and_speed_become_the_nearest_tags(v3, endless_folder, options, tags):
+    assert prompted(v3, endless_folder, "One. Two.", **options) == [f"{tags}One.", f"{tags}Two."]

@@ -24,12 +24,14 @@ def header(role):
     return f"<|start_header_id|>{role}<|end_header_id|>\n\n"
 
 
-def generate(checkpoint, text, clone=None):
+def generate(checkpoint, text, clone=None, scene=None):
     """transformers' greedy frames, with its own processor's delay pattern."""
     folder, reference = checkpoint
     processor = object.__new__(HiggsAudioV2Processor)
     processor.audio_stream_bos_id, processor.audio_stream_eos_id = BEGIN, END
-    prompt = f"<|begin_of_text|>{header('system')}Generate audio following instruction.<|eot_id|>"
+    prompt = f"<|begin_of_text|>{header('system')}Generate audio following instruction."
+    prompt += f"\n\n<|scene_desc_start|>\n{scene}\n<|scene_desc_end|>" if scene else ""
+    prompt += "<|eot_id|>"
     inputs = {}
     if clone:
         frames = torch.cat(
@@ -68,6 +70,13 @@ def test_greedy_codes_equal_transformers_in_one_batch(
     for generation, request in zip(generations, requests, strict=True):
         assert heard(frames_of(generation)) == generate(checkpoint, *request)
         assert len(generation.frames) > 3 and not generation.truncated
+
+
+def test_instructions_are_the_scene_even_for_a_voice_that_is_cached(model, checkpoint, clone):
+    for scene in (None, "A quiet room."):
+        options = {"temperature": 0, "max_frames": 150, "instructions": scene}
+        frames = finish(model, begin(model, "Good morning.", clone, **options))
+        assert heard(frames) == generate(checkpoint, "Good morning.", clone, scene)
 
 
 def test_each_speaker_is_shown_by_their_first_segment(model):

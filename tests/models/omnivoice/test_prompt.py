@@ -151,3 +151,27 @@ def test_a_bad_option_is_named_with_its_fix(option, value, hint):
 def test_tags_are_sounds_and_phones_only():
     text = "[laughter] [B EY1 S] [AH0] [surprise-oh] [OK] [see below] [1] [A B]"
     assert TAGS.findall(text) == ["[laughter]", "[B EY1 S]", "[AH0]", "[surprise-oh]"]
+
+
+@pytest.mark.parametrize(
+    ("instructions", "traits"),
+    [
+        (
+            "An old woman with a British accent, whispering.",
+            "female, elderly, whisper, british accent",
+        ),
+        ("Very low pitch. Male, not female; as if talking to a child.", "male, very low pitch"),
+        ("Be kind.", None),
+    ],
+)
+def test_instructions_become_traits_unless_traits_are_given(omni, instructions, traits):
+    def tokens(**options):
+        model = omni.description
+        prompt = model.prompter(model.voices[0], OmniVoiceOptions(**options)).prompt("Hi.")
+        return [canvas.tokens.tolist() for canvas in prompt.canvases]
+
+    assert tokens(instructions=instructions) == tokens(instruct=traits)
+    assert tokens(instructions=instructions, instruct="child") == tokens(instruct="child")
+    assert instruct.traits_asked_for(instructions, cloned=True) == (
+        "whisper" if "whisper" in instructions else None
+    )

@@ -82,9 +82,12 @@ def test_bytes(legato, client, sounds_like, output):
 
 
 def test_server_sent_events(legato, client):
-    request = {"transcript": TEXT, "output_format": PHONE, "generation_config": {"speed": 1.2}}
-    replies = list(client.tts.generate_sse(**STOCK, **request, add_timestamps=True))
-    expected = legato.native(TEXT, encoding="mulaw", sample_rate=8000, speed=1.2)
+    controls = {"speed": 1.2, "volume": 1.5, "emotion": "sad"}
+    request = {"transcript": TEXT, "output_format": PHONE, "generation_config": controls}
+    replies = list(client.tts.generate_sse(**STOCK, **request, language="de", add_timestamps=True))
+    phone = {"encoding": "mulaw", "sample_rate": 8000}
+    expected = legato.native(TEXT, **phone, speed=1.2, volume=1.5, language="de")
+    assert "achtzehn" in expected.of("segment")[0]["spoken"]
     assert (audio_of(replies), words_of(replies)) == (expected.audio, expected.words)
 
 

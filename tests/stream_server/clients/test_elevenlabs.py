@@ -97,3 +97,10 @@ def test_realtime_over_tls(legato, sounds_like, is_brief_silence, tmp_path, monk
             list(realtime(STOCK, text=iter(["Hello."]), voice_settings=VoiceSettings(speed=9)))
     sounds_like(mp3, legato.native(TEXT, sample_rate=44100).audio, 44100)
     assert "speed" in str(refusal.value.body)
+
+
+def test_language_code(legato, client):
+    heard = client.text_to_speech.convert(
+        STOCK, text="3", output_format="pcm_22050", language_code="de"
+    )
+    assert b"".join(heard) == legato.native("drei").audio

@@ -68,3 +68,22 @@ async def test_nothing_to_say_is_no_failure(connect, wordless):
             assert_holds([audio.frame async for audio in stream], bytes(4800))
         async with tts.synthesize(wordless, conn_options=ONCE) as stream:
             assert_holds([audio.frame async for audio in stream], bytes(4800))
+
+
+@pytest.mark.parametrize(
+    ("given", "meant"),
+    [
+        ({"speed": 1.2, "volume": 0.5, "emotion": "Sad"}, {"speed": 1.2, "volume": 0.5}),
+        (
+            {"model": "sonic-2-2025-03-07", "api_version": "2024-11-13", "speed": "slow"},
+            {"speed": 0.85},
+        ),
+    ],
+)
+async def test_language_and_controls(legato, connect, given, meant):
+    async with (
+        connect(language="fr", **given) as tts,
+        tts.synthesize("3", conn_options=ONCE) as out,
+    ):
+        frames = [audio.frame async for audio in out]
+    assert_holds(frames, legato.native("trois", sample_rate=24000, **meant).audio)

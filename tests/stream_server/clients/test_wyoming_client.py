@@ -43,7 +43,7 @@ async def test_describe_then_synthesize(legato, client):
     (program,) = Info.from_event(await client.read_event()).tts
     (voice,) = program.voices
     assert program.installed and program.supports_synthesize_streaming
-    assert (voice.installed, voice.languages) == (True, ["en-US"])
+    assert (voice.installed, voice.languages) == (True, ["en-US", "en_US"])
 
     await client.write_event(Synthesize(TEXT, SynthesizeVoice(name=voice.name)).event())
     start, *chunks, _ = await read_until(client, "audio-stop")
