@@ -4,6 +4,7 @@ from collections.abc import Generator
 from dataclasses import replace
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ...codecs.sentence import Floats, SentenceLayers
 from .vits import SeparableStack, Vits
@@ -38,6 +39,17 @@ class DurationPredictor:
             yield len(hidden)
         frames: Floats = np.exp((fixed - self._shift) * self._scale)
         return frames
+
+
+def at_speed(frames: NDArray[np.int64], speed: float) -> NDArray[np.int64]:
+    """Lengths whose sum is that of ``frames`` over ``speed``, to the nearest frame.
+
+    Many ids have one frame and are slurred with none, so the others make up for them.
+    """
+    total = frames.sum() / speed
+    spare = np.maximum(frames / speed - 1, 0)
+    lengths = min(total / len(frames), 1) + spare * max(total - len(frames), 0) / (spare.sum() or 1)
+    return np.asarray(np.diff(np.floor(lengths.cumsum() + 0.5), prepend=0), np.int64)
 
 
 class _Stack:

@@ -16,11 +16,12 @@ from ...codecs.checkpoints import read_json
 from ...codecs.convolutional import ConvDecoder
 from ...codecs.device import choose_sentence_layers
 from ...codecs.sentence import Floats
+from ...codecs.tempo import Hastener
 from ...errors import GenerationError, ModelError
 from ..base import Generation, Model, Narrator, Placement, Progress
 from ..description import Description, Reference, Voice
 from .config import VoiceConfig
-from .durations import DurationPredictor
+from .durations import DurationPredictor, at_speed
 from .encoder import TextEncoder
 from .files import config_path
 from .options import PiperOptions
@@ -36,6 +37,8 @@ _STEP_WORK = 1500
 _DRAW_FRAMES, _FRAMES_PER_WORK = 2048, 4
 # The longest that one phoneme is held, about three seconds. Strong noise can ask for hours.
 _MOST_FRAMES = 256
+# Any faster, and the model slurs. The rest of a speed comes from hastening its samples.
+_MOST_OWN_SPEED = 1.25
 # Digits, because they belong to no one script.
 _CALIBRATION_TEXT = "1, 2, 3, 4, 5. 689, 1745."
 # With fewer, the voice has not read the digits, and its silence says nothing of its level.
@@ -57,6 +60,8 @@ class PiperGeneration(Generation):
     def __init__(self, prompt: Prompt, narrator: "PiperNarrator") -> None:
         super().__init__()
         self._gain = narrator.model.gain
+        rate = narrator.model.config.sample_rate
+        self._hastener = Hastener(narrator.haste, rate) if narrator.haste > 1 else None
         self._work = self._generate(prompt, narrator)
 
     def advance(self) -> None:
@@ -68,7 +73,8 @@ class PiperGeneration(Generation):
                 return
 
     def shape(self, samples: Tensor, *, last: bool) -> Tensor:
-        return torch.from_numpy(samples.numpy() * self._gain)
+        level = samples.numpy() * self._gain
+        return torch.from_numpy(self._hastener.push(level, last=last) if self._hastener else level)
 
     def close(self) -> None:
         self._work.close()
@@ -81,7 +87,8 @@ class PiperGeneration(Generation):
             # Word times are due with the first frames, so every duration comes before any latent.
             for ids in prompt.parts:
                 priors.append((yield from narrator.prior(ids, random)))
-            edges = [0, *np.concatenate([prior.frames for prior in priors]).cumsum().tolist()]
+            ends = np.concatenate([prior.frames for prior in priors]).cumsum() / narrator.haste
+            edges = [0, *ends.astype(np.int64).tolist()]
             self.word_frames = [(edges[a], edges[b]) for a, b in prompt.words]
         for number, ids in enumerate(prompt.parts, start=1):
             prior = priors.popleft() if priors else (yield from narrator.prior(ids, random))
@@ -103,7 +110,9 @@ class PiperNarrator(Narrator[Prompt]):
         self.model = model
         self.seed = seed
         self._speaker = speaker
-        self._length_scale = config.length_scale / options.speed
+        self._length_scale = config.length_scale
+        self._own_speed = min(options.speed, _MOST_OWN_SPEED)
+        self.haste = options.speed / self._own_speed
         self._noise_scale = (
             config.noise_scale if options.noise_scale is None else options.noise_scale
         )
@@ -119,6 +128,8 @@ class PiperNarrator(Narrator[Prompt]):
         noise = _normal(random, 2, len(ids)) * np.float32(self._noise_w)
         lengths = yield from self.model.predict_durations(hidden, noise, self._speaker)
         frames = np.ceil(lengths * self._length_scale).clip(1, _MOST_FRAMES).astype(np.int64)
+        if self._own_speed != 1:
+            frames = np.minimum(at_speed(frames, self._own_speed), _MOST_FRAMES)
         return _Prior(mean, np.exp(log_deviation) * np.float32(self._noise_scale), frames)
 
 

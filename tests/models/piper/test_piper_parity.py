@@ -28,12 +28,12 @@ def generate(model, text, voice=0, seed=0, **options):
     return generation
 
 
-def agreement(model, peer, text=TEXT, voice=0, speed=1.0, **options):
+def agreement(model, peer, text=TEXT, voice=0, **options):
     """Signal to error in decibels, with noise off and after one constant gain."""
     row = model.description.voices[voice].speaker
-    generation = generate(model, text, voice, noise_scale=0, noise_w=0, speed=speed, **options)
+    generation = generate(model, text, voice, noise_scale=0, noise_w=0, **options)
     ours = model.decoder.decode(torch.cat(generation.frames), speaker=row).double().numpy()
-    config = SynthesisConfig(row, peer.config.length_scale / speed, 0, 0)
+    config = SynthesisConfig(row, peer.config.length_scale, 0, 0)
     (theirs,) = [chunk.audio_float_array for chunk in peer.synthesize(text, config)]
     assert ours.shape == theirs.shape
     error = theirs - ours * (ours @ theirs) / (ours @ ours)
@@ -44,7 +44,7 @@ def agreement(model, peer, text=TEXT, voice=0, speed=1.0, **options):
 def test_published_voices_agree(name):
     model, peer = load_model(name, CPU), PiperVoice.load(locate(name))
     assert agreement(model, peer) >= 70
-    assert agreement(model, peer, "Oh!", speed=1.5) >= 70
+    assert agreement(model, peer, "Oh!") >= 70
     loud = generate(model, "Stop right there, you fool! What on earth are you doing?")
     peak = loud.shape(model.decoder.decode(loud.frames[0]), last=True).abs().max()
     assert 0.3 < peak < 1
