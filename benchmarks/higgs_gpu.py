@@ -4,6 +4,7 @@
 
 It needs a CUDA device, transformers, 40 GB of memory and 10 GB of temporary disk. ``--small``
 rehearses it on a CPU. Seeded weights take the published ones' time but do not speak.
+``higgs_callers.py`` measures how many callers it carries.
 """
 
 import argparse
@@ -19,7 +20,6 @@ from pathlib import Path
 
 import torch
 from harness import served
-from load_tools import overload
 from seeded_higgs import CLASSES, CODEBOOKS, FULL_V3, SMALL, V3Reference, write_v3
 from stepping import begin
 
@@ -28,7 +28,7 @@ from legato.models.higgs.v3 import V3Rules
 from legato.models.registry import load_model
 from legato.stream_server.bench.callers import Target
 from legato.stream_server.bench.load import Load, measure
-from legato.stream_server.bench.summary import is_clean, summarize
+from legato.stream_server.bench.summary import summarize
 
 # One token a byte and three structural ones make 200.
 TEXT = (
@@ -39,8 +39,7 @@ TEXT = (
 FRAMES, SECONDS = 250, 10
 ROWS = FRAMES + CODEBOOKS - 1
 CHECKED_ROWS = 12
-CALLERS, TOO_MANY = (256, 384, 512, 640), 768
-FIRST_AUDIO_MS, BUFFER = 300, 0.15
+BURST, BUFFER = 256, 0.15
 
 
 class WatchedRules(V3Rules):
@@ -93,6 +92,8 @@ def check_logits(model, folder, peer, batches):
 
 def time_steps(model, streams):
     generations, times = playing(model, streams), []
+    for generation in generations:
+        generation.lead = SECONDS
     while not generations[0].finished:
         started = time.perf_counter()
         model.step(generations)
@@ -164,29 +165,9 @@ def report(title, run):
     )
 
 
-def holds(url, callers, seconds):
-    """Callers arrive at random, at the rate that keeps ``callers`` of them listening at once."""
-    rate = callers / SECONDS
-    run = request(url, rate=rate, requests=round(rate * seconds), warmup=0)
-    report(f"{callers} callers arriving steadily", run)
-    return is_clean(run, FIRST_AUDIO_MS)
-
-
 def burst(url, callers):
-    """All start in the same instant, and ask again as soon as they have all their audio."""
-    run = request(url, concurrency=callers, requests=2 * callers, warmup=0)
+    run = request(url, concurrency=callers, requests=callers, warmup=0)
     report(f"{callers} callers starting together", run)
-
-
-def largest_count(url, counts, seconds):
-    """Climb until a count fails, then try halfway back."""
-    good = 0
-    for count in counts:
-        if not holds(url, count, seconds):
-            halfway = (good + count) // 2
-            return halfway if holds(url, halfway, seconds) else good
-        good = count
-    return good
 
 
 def main():
@@ -208,14 +189,7 @@ def main():
         one_stream(url, "at first")
         long_request(url, 2 if small else 300 // SECONDS)
         one_stream(url, "afterwards")
-        most = largest_count(url, (10,) if small else CALLERS, 3 if small else 20)
-        print(f"most callers with no underrun and p95 within {FIRST_AUDIO_MS} ms: {most}")
-        burst(url, 2 if small else CALLERS[0])
-        for segments in (3, 1):
-            target, text = Target(url, options={"max_frames": FRAMES}), " ".join([TEXT] * segments)
-            overload(
-                target, [text], 20 if small else TOO_MANY, segments * SECONDS, 3 if small else 25
-            )
+        burst(url, 2 if small else BURST)
     if not small:
         subprocess.run([sys.executable, Path(__file__).with_name("codec_gpu.py")], check=True)
 

@@ -49,6 +49,9 @@ class Generation:
     def __init__(self) -> None:
         # New frames, time-major and on the CPU, that the engine has not collected yet.
         self.frames: list[Tensor] = []
+        # Seconds of audio that its listener has in hand, as the engine last saw. The more there
+        # is, the longer frames may be held back, to be handed over in blocks.
+        self.lead = 0.0
         self.finished = False
         # A frame cap ended the segment, not the model.
         self.truncated = False

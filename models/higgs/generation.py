@@ -13,9 +13,9 @@ from .layout import Prefill
 from .rows import Ints, Rules, Sign
 from .silence import SilenceLimit
 
-# Frames are handed over one by one at first. Later ones go in blocks, which cost the host far
-# less. A block is at most a sixteenth of the frames before it, which the listener has in hand.
-_LONGEST_BLOCK, _FRAMES_BEFORE_BLOCK = 12, 16
+# Frames are handed over in blocks, which cost the host far less than single ones. A block has so
+# many for each second of the listener's lead, and so takes at most a quarter of it.
+_FRAMES_PER_LEAD, _LONGEST_BLOCK = 6, 25
 
 
 class HiggsGeneration(Generation):
@@ -100,7 +100,7 @@ class HiggsGeneration(Generation):
         if len(frames):
             self.frames.append(torch.from_numpy(frames))
         self._handed = max(self._received - self._rules.codebooks + 1, 0)
-        self._block_end = self._received + min(self._handed // _FRAMES_BEFORE_BLOCK, _LONGEST_BLOCK)
+        self._block_end = self._received + min(int(self.lead * _FRAMES_PER_LEAD), _LONGEST_BLOCK)
 
     def _frames_from(self, first: int) -> Ints:
         """Leaves out frames that the ending has cut into, which would be a burst of noise."""

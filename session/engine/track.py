@@ -68,7 +68,8 @@ class Track(Lane):
         self.undecoded = ready + (segments[1].ready / self.rate if len(segments) > 1 else 0.0)
         self.ready = ready if self.credit > 0 else 0.0
         self.begun = generating is not None
-        if self.begun:
+        if generating:
+            generating.generation.lead = self.lasts_until - now if self.playing else 0.0
             self.wants_step = self.undecoded < PAUSE_AT
         else:
             has_room = len(segments) < _MOST_OPEN_SEGMENTS and self.undecoded < BEGIN_WITHIN

@@ -229,7 +229,7 @@ class Utterance:
                 self.recorded.append(decoded.ending.frames)
         # Returned in lumps, which spares the engine most of the messages.
         self._unreturned += len(decoded.samples)
-        if self._unreturned >= CREDIT / 4 * self._settings.model.sample_rate:
+        if self._unreturned >= CREDIT / 2 * self._settings.model.sample_rate:
             self._shared.link.send([Credit(decoded.utterance, self._unreturned)])
             self._unreturned = 0
 

@@ -3,8 +3,10 @@
 Everyone in a step waits for all of it, so what has to be held is its size.
 """
 
+from bisect import bisect_left
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from operator import attrgetter
 
 from ..messages import Room
 from .costs import Costs, Ratio
@@ -20,6 +22,8 @@ from .tunables import (
     REHEARSED,
     SHORTEST_CHUNK,
 )
+
+_LASTS_UNTIL = attrgetter("lasts_until")
 
 
 @dataclass(slots=True)
@@ -66,30 +70,24 @@ class BatchedPolicy(Policy):
         if not lanes:
             return Plan()
         danger, comfort = now + DANGER, now + CUSHION
-        lanes.sort(key=lambda lane: (lane.dry_at + lane.undecoded) if lane.playing else danger)
-        model = lanes[0].model
+        model = min(lanes, key=lambda lane: lane.lasts_until if lane.playing else danger).model
         crowd = self._crowds[model]
-        urgent, newcomers, owed, early = [], [], [], []
-        for lane in lanes:
-            if lane.model != model:
-                continue
-            if not lane.playing:
-                newcomers.append(lane)
-            elif (dry_at := lane.dry_at + lane.undecoded) < danger:
-                urgent.append(lane)
-            # A segment that is begun holds a place in the cache until it has finished.
-            elif dry_at < comfort or (lane.begun and crowd.frame):
-                owed.append(lane)
-            else:
-                early.append(lane)
-        newcomers.sort(key=lambda lane: lane.dry_at)
-        crowd.taken = len(urgent) + len(owed)
+        newcomers = [lane for lane in lanes if not lane.playing and lane.model == model]
+        listeners = [lane for lane in lanes if lane.playing and lane.model == model]
+        newcomers.sort(key=attrgetter("dry_at"))
+        listeners.sort(key=_LASTS_UNTIL)
+        urgent = bisect_left(listeners, danger, key=_LASTS_UNTIL)
         if not crowd.frame:
-            # Such a model fills a pass of its own size, and needs many before any audio comes.
-            return Plan(steps=urgent + owed + newcomers + early)
-        steps, width = urgent + newcomers + owed, crowd.width
-        steps += early[: max(round(EARLY_SHARE * width) - len(steps), 0)]
-        return Plan(steps=steps, most=max(width, len(urgent)))
+            crowd.taken = urgent  # Such a model fills a pass of its own size with what comes first.
+            return Plan(steps=listeners[:urgent] + newcomers + listeners[urgent:])
+        owed = bisect_left(listeners, comfort, key=_LASTS_UNTIL)
+        steps, ahead = listeners[:urgent] + newcomers + listeners[urgent:owed], listeners[owed:]
+        # A segment that is begun holds a place in the cache until it has finished.
+        steps += [lane for lane in ahead if lane.begun]
+        crowd.taken, width = len(steps) - len(newcomers), crowd.width
+        spare = max(round(EARLY_SHARE * width) - len(steps), 0)
+        steps += [lane for lane in ahead if not lane.begun][:spare]
+        return Plan(steps=steps, most=max(width, urgent))
 
     def _add_reads(self, plan: Plan[LaneT], lanes: list[LaneT], now: float) -> None:
         """Every read that presses, and then others while there is time."""
@@ -123,8 +121,9 @@ class BatchedPolicy(Policy):
         if not (ran := len(outcome.ran)):
             return
         crowd, seconds = self._crowds[plan.steps[0].model], outcome.seconds
+        long_ago = now - PATIENCE
         crowd.backlog = outcome.full and any(
-            not lane.playing and now - lane.dry_at > PATIENCE and lane not in outcome.ran
+            lane.dry_at < long_ago and not lane.playing and lane not in outcome.ran
             for lane in plan.steps
         )
         if len(plan.steps) == 1:

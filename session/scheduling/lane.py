@@ -28,6 +28,11 @@ class Lane:
     # The time of its steps since the last that gave audio.
     invested: float = 0.0
 
+    @property
+    def lasts_until(self) -> float:
+        """When the listener would run out if nothing more were generated."""
+        return self.dry_at + self.undecoded
+
     def resume(self, now: float) -> None:
         """There is work again after a wait for text or for the reader, which was no underrun."""
         if self.dry_at < now + MARGIN:

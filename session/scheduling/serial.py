@@ -45,7 +45,7 @@ class SerialPolicy(Policy):
         other = outcome.seconds - outcome.reading
         if plan.steps:
             lane.invested += other
-            lane.late |= lane.playing and lane.dry_at + lane.undecoded < now
+            lane.late |= lane.playing and lane.lasts_until < now
             if not outcome.audio:
                 return  # Or one dear opening would make the engine look full.
             other, lane.invested = lane.invested, 0.0

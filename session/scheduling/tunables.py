@@ -17,8 +17,9 @@ MARGIN = 0.1
 # Steps on an accelerator.
 
 # A listener with less than CUSHION generated is owed a place in each step, which nobody new is
-# admitted to. With less than DANGER, they come even before newcomers who have been admitted.
-CUSHION, DANGER = 3.0, 1.0
+# admitted to. That covers most whole replies, so no work is put off to come back as a wave.
+# With less than DANGER, they come even before newcomers who have been admitted.
+CUSHION, DANGER = 8.0, 2.0
 # What a crowd may add to the time that a lone stream's round takes.
 CROWD_TIME = 0.015
 # Work that nobody needs yet fills a step only to this part of its width, so that starts are quick.

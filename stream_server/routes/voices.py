@@ -104,7 +104,7 @@ async def _text(form: FormData, field: str) -> str:
         return value
     if (value.size or 0) > _TEXT_BYTES:
         raise BadOptionError(field, f"is over {_TEXT_BYTES} bytes; {_FORM}")
-    return TextDecoder(f"the {field}").decode(await value.read(), final=True)
+    return await to_thread.run_sync(TextDecoder(f"the {field}").decode, await value.read(), True)
 
 
 ROUTES: list[BaseRoute] = [

@@ -124,12 +124,14 @@ def test_the_first_frame_takes_eight_passes(endless):
     generation.close()
 
 
-def test_later_frames_come_in_blocks_that_are_small_beside_what_came_before(endless):
-    generation = begin(endless, "Hello.", max_frames=250)
+@pytest.mark.parametrize("lead", [0.5, 60.0])
+def test_frames_come_in_blocks_that_are_small_beside_the_listeners_lead(endless, lead):
+    generation = begin(endless, "Hello.", max_frames=100)
+    generation.lead = lead
     finish(endless, generation)
     sizes = [len(block) for block in generation.frames[:-1]]
-    assert all(size <= max(1, sum(sizes[:n]) / 16) for n, size in enumerate(sizes))
-    assert len(sizes) < 80 and heard(frames_of(generation)) == generation.codes.tolist()
+    assert 0.04 * max(sizes) <= min(lead / 4, 1)
+    assert len(sizes) < 40 and heard(frames_of(generation)) == generation.codes.tolist()
 
 
 def test_structural_tokens_in_the_text_or_transcript_stay_text(model, clone):
