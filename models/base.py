@@ -75,6 +75,10 @@ PromptT_contra = TypeVar("PromptT_contra", contravariant=True)
 class Narrator(ABC, Generic[PromptT_contra]):
     """One utterance's state. It has at most one unfinished generation at a time."""
 
+    # It remembers the voice that it has made, so it is kept when the text changes speed, language
+    # or emotion, which must then reach it through its prompts. Any other is replaced.
+    holds_voice: ClassVar[bool] = False
+
     @abstractmethod
     def begin(self, prompt: PromptT_contra) -> Generation:
         """Start the next segment from what the family's ``Prompter`` made of it. Be quick."""

@@ -7,7 +7,7 @@ import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, Self, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -71,6 +71,20 @@ PromptT_co = TypeVar("PromptT_co", covariant=True)
 
 class Prompter(ABC, Generic[PromptT_co]):
     """One utterance's text side. It is called on worker threads, one call at a time."""
+
+    # The model's own notation for a laugh, if it can.
+    laughter: str | None = None
+
+    def pronounce(self, word: str) -> str | None:
+        """The model's own notation for a word of ``plain_ipa``, if it has one."""
+        return None
+
+    def shows(self, emotion: str) -> bool:
+        """Whether the model has the like of an emotion that is given as ``instructions``."""
+        return False
+
+    def succeed(self, earlier: Self) -> None:
+        """Take over from the prompter of the same voice, when the text has changed an option."""
 
     @abstractmethod
     def prompt(self, spoken: str) -> PromptT_co | None:

@@ -31,6 +31,22 @@ class Words:
 
 
 @dataclass(frozen=True, slots=True)
+class Bookmark:
+    """The time of an SSML ``mark``. It comes no later than the audio after it."""
+
+    name: str
+    time: float
+
+
+@dataclass(frozen=True, slots=True)
+class Ignored:
+    """A control in the text was not honoured. Each kind is told of once in an utterance."""
+
+    control: str
+    reason: str
+
+
+@dataclass(frozen=True, slots=True)
 class Audio:
     """Encoded audio, never empty. Raw encodings hold whole samples."""
 
@@ -52,4 +68,4 @@ class Done:
     timings: Mapping[str, float]  # milliseconds by stage
 
 
-Event: TypeAlias = Segment | Words | Audio | Flushed | Done
+Event: TypeAlias = Segment | Words | Bookmark | Ignored | Audio | Flushed | Done

@@ -33,6 +33,14 @@ class Open(NamedTuple):
     record: bool
 
 
+class Manner(NamedTuple):
+    """Who speaks and how, where the text has changed what ``Open`` gave."""
+
+    model: int
+    voice: Voice | Reference
+    options: ModelOptions
+
+
 class Speak(NamedTuple):
     """The next segment, as the model's prompter made it."""
 
@@ -40,6 +48,8 @@ class Speak(NamedTuple):
     prompt: Any
     # Seconds of silence that the front end will put before it.
     pause: float
+    # Given only where it changes, and it holds from here on.
+    manner: Manner | None = None
 
 
 class Credit(NamedTuple):

@@ -47,6 +47,8 @@ class HiggsNarrator(Narrator[Prompt]):
     So with no clone, each speaker's first whole segment is a reference for all that follow.
     """
 
+    holds_voice = True
+
     def __init__(
         self,
         stage: Stage,

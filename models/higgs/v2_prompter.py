@@ -2,6 +2,7 @@
 
 import re
 from functools import cached_property
+from typing import Self
 
 from pydantic import Field, field_validator
 
@@ -44,6 +45,8 @@ class V2Options(HiggsOptions):
 
 
 class V2Prompter(HiggsPrompter):
+    laughter = "[laugh]"
+
     def __init__(
         self, tokenizer: TextTokenizer, voice: Voice | Reference, options: V2Options
     ) -> None:
@@ -51,6 +54,9 @@ class V2Prompter(HiggsPrompter):
         self._tokenizer = tokenizer
         self._speaker: int | None = None
         self._spans: list[str] = []  # those that are open
+
+    def succeed(self, earlier: Self) -> None:
+        self._speaker, self._spans = earlier._speaker, earlier._spans
 
     def prompt(self, spoken: str) -> Prompt | None:
         """Each segment names its speaker, and opens and closes every span that it lies in."""

@@ -3,6 +3,7 @@
 import math
 import re
 from collections import deque
+from typing import Self
 
 from ...errors import BadOptionError
 from ..description import Reference, Voice
@@ -25,6 +26,7 @@ _WRITTEN = {
     "<|sfx:sneeze|>": "Achoo",
     "<|sfx:sniff|>": "Sff",
 }
+_LAUGHTER = "<|sfx:laughter|>"
 _MOST_WAITING = 4
 # About what each does to the pace, by the model's card.
 _SPEED_TAGS = {
@@ -62,7 +64,19 @@ class V3Prompter(HiggsPrompter):
             raise BadOptionError("speed", f"this checkpoint has no {speed} tag; leave it at 1")
         self._vocabulary = vocabulary
         self._in_force = _by_category([*tags_for(options.instructions, vocabulary.tag_ids), speed])
+        self._of_options = dict(self._in_force)
         self._waiting: deque[str] = deque(maxlen=_MOST_WAITING)  # pauses with no words yet
+        if _LAUGHTER in vocabulary.tag_ids:
+            self.laughter = _LAUGHTER + _WRITTEN[_LAUGHTER]
+
+    def shows(self, emotion: str) -> bool:
+        return bool(tags_for(emotion, self._vocabulary.tag_ids))
+
+    def succeed(self, earlier: Self) -> None:
+        """Tags in the text stay in force, unless the option of their category has changed."""
+        was, now = earlier._of_options, self._of_options
+        kept = {c: tag for c, tag in earlier._in_force.items() if was.get(c) == now.get(c)}
+        self._in_force, self._waiting = now | kept, earlier._waiting
 
     def prompt(self, spoken: str) -> Prompt | None:
         tags = self._vocabulary.tags

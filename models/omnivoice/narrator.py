@@ -20,6 +20,8 @@ from .shaping import Fader, SilenceTrimmer
 class OmniVoiceNarrator(Narrator[OmniVoicePrompt]):
     """Holds the codes of the reference, whose transcript the prompter holds."""
 
+    holds_voice = True
+
     def __init__(
         self,
         network: Network,

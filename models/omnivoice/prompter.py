@@ -3,14 +3,16 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ...errors import TooLargeError
 from ..description import Prompter, Reference, Voice
+from ..phonetics import to_arpabet
 from .instruct import traits_asked_for
-from .layout import Layout, with_end_mark
+from .layout import TAGS, Layout, with_end_mark
 from .length import DEFAULT_PACE, MAX_FRAMES, PASS_TOKENS, estimate_frames, pace_of
 from .options import OmniVoiceOptions
 from .unheard import unheard_sentence
@@ -43,6 +45,8 @@ class OmniVoicePrompt:
 class OmniVoicePrompter(Prompter[OmniVoicePrompt]):
     """With no clone, the first canvas is the reference for all the rest."""
 
+    laughter = "[laughter]"
+
     def __init__(self, layout: Layout, voice: Voice | Reference, options: OmniVoiceOptions) -> None:
         self._layout = layout
         if options.instructions and not options.instruct:
@@ -58,6 +62,13 @@ class OmniVoicePrompter(Prompter[OmniVoicePrompt]):
             self._transcript = with_end_mark(voice.transcript or "")
             self._reference_frames = len(voice.codes)
             self._pace = pace_of(self._transcript, self._reference_frames)
+
+    def pronounce(self, word: str) -> str | None:
+        tag = f"[{to_arpabet(word)}]"
+        return tag if TAGS.fullmatch(tag) else None
+
+    def succeed(self, earlier: Self) -> None:
+        self._transcript, self._reference_frames = earlier._transcript, earlier._reference_frames
 
     def prompt(self, spoken: str) -> OmniVoicePrompt:
         return OmniVoicePrompt(tuple(self._canvases(spoken)))

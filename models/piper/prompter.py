@@ -3,9 +3,11 @@
 import re
 from dataclasses import dataclass
 from itertools import accumulate
+from typing import Self
 
 from ..description import ModelOptions, Prompter, Reference, Voice
 from ..phonemizer.client import transcribe
+from ..phonetics import starts_with_vowel
 from .alignment import align
 from .config import END, PAD, START, VoiceConfig
 from .letters import letters, spell_numbers
@@ -15,6 +17,9 @@ from .respelling import respell
 _MOST_PHONEMES = 500
 # Word times hold back the first audio until every part is encoded, so past this there are none.
 _MOST_TIMED_PARTS = 4
+_PRONOUNCED = re.compile(r"⟦([^⟦⟧]+)⟧(['’]s\b)?")
+# espeak-ng's English has no such letters.
+_AS_ENGLISH = str.maketrans({"r": "ɹ", "ɝ": "ɜː", "ɫ": "l"})
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,6 +36,16 @@ class PiperPrompter(Prompter[Prompt]):
         self._config = config
         self._normalize = options.normalize
         self._segments = 0
+
+    def pronounce(self, word: str) -> str | None:
+        config = self._config
+        if config.espeak_voice.startswith("en"):
+            word = word.translate(_AS_ENGLISH)
+        known = all(p in config.phoneme_id_map for p in self._as_trained(list(word)))
+        return f"⟦{word}⟧" if config.phoneme_type == "espeak" and known else None
+
+    def succeed(self, earlier: Self) -> None:
+        self._segments = earlier._segments
 
     def prompt(self, spoken: str) -> Prompt | None:
         self._segments += 1
@@ -63,9 +78,17 @@ class PiperPrompter(Prompter[Prompt]):
         config = self._config
         kind, voice = config.phoneme_type, config.espeak_voice
         if kind == "espeak":
+            given = {n: ipa for n, word in enumerate(words) if (ipa := _PRONOUNCED.search(word))}
+            words = [_PRONOUNCED.sub(_understudy, word) for word in words] if given else words
             words = respell(words, voice) if self._normalize else words
             engine = "arabic" if voice == "ar" else "espeak"
-            return transcribe(engine, voice, words, each_alone=True)
+            heard, alone = transcribe(engine, voice, words, each_alone=True)
+            if given:
+                spans = align(heard, alone)
+                for n, ipa in reversed(given.items()):
+                    alone[n] = ipa[1] + _possessive(ipa[1]) * bool(ipa[2])
+                    heard[slice(*spans[n])] = alone[n]
+            return heard, alone
         if self._normalize and not config.reads_digits:
             words = spell_numbers(words, config.language)
         if kind == "text":
@@ -85,6 +108,15 @@ class PiperPrompter(Prompter[Prompt]):
     def _is_padded(self, phoneme: str) -> bool:
         """Pinyin voices have padding only after a syllable's tone or a pause."""
         return self._config.phoneme_type != "pinyin" or not (phoneme.isalpha() or phoneme == START)
+
+
+def _understudy(pronounced: re.Match[str]) -> str:
+    """A name to read in its place. Cut off from their noun, "the" and "a" would be stressed."""
+    return "Otto" if starts_with_vowel(pronounced[1]) else "Bruno"
+
+
+def _possessive(ipa: str) -> str:
+    return "ɪz" if ipa[-1] in "szʃʒ" else "s" if ipa[-1] in "ptkfθ" else "z"
 
 
 def _split(phonemes: list[str]) -> list[list[str]]:

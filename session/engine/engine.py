@@ -146,8 +146,8 @@ class Engine:
         tracks = peer.tracks
         for message in messages if peer in self._peers else ():
             match message:
-                case Open(utterance, model):
-                    tracks[utterance] = Track(message, self.models[model], peer.unsent.append)
+                case Open(utterance):
+                    tracks[utterance] = Track(message, self.models, peer.unsent.append)
                 case Speak(utterance):
                     tracks[utterance].add(message, sent_at)
                     self._changed[tracks[utterance]] = None

@@ -2,7 +2,7 @@
 
 import secrets
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -10,9 +10,9 @@ import torch
 from torch import Tensor
 
 from ...models.base import Model, Narrator
-from ...models.description import Voice
+from ...models.description import ModelOptions, Voice
 from ..faults import fault_of
-from ..messages import Decoded, Failed, Fault, Message, Open, Speak
+from ..messages import Decoded, Failed, Fault, Manner, Message, Open, Speak
 from ..scheduling.lane import Lane
 from ..scheduling.tunables import BEGIN_WITHIN, CREDIT, PAUSE_AT
 from .segment import OpenSegment
@@ -25,18 +25,21 @@ class Track(Lane):
     """Keeps an utterance's segments in order, and its lane true to them."""
 
     def __init__(
-        self, opening: Open, model: Model[Any, Any], send: Callable[[Message], None]
+        self, opening: Open, models: Sequence[Model[Any, Any]], send: Callable[[Message], None]
     ) -> None:
         super().__init__(opening.model, opening.chunk)
-        self.rate = model.description.sample_rate
+        self.rate = models[self.model].description.sample_rate
         self.credit = round(CREDIT * self.rate)
         # The segment whose generation is unfinished.
         self.generating: OpenSegment | None = None
         self.over = False
         self._opening = opening
-        self._model = model
+        self._models = models
+        self._manner = Manner(opening.model, opening.voice, opening.options)
+        self._seed = secrets.randbits(63) if opening.options.seed is None else opening.options.seed
         self._send = send
-        self._narrator: Narrator[Any] | None = None
+        # One for each voice of each model, with the options that it was opened with.
+        self._narrators: dict[tuple[int, str], tuple[Narrator[Any], ModelOptions]] = {}
         self._waiting: deque[tuple[Speak, float]] = deque()
         self._segments: deque[OpenSegment] = deque()
         # Reported once the segments before the one at fault have been spoken.
@@ -64,6 +67,10 @@ class Track(Lane):
             self.deliver(torch.empty(0), now)
         if self._fault and not segments:
             self._end_with(self._fault)
+        manner = self._waiting[0][0].manner if self._waiting else None
+        # A lane is of one model at a time, so another's segment waits until these are decoded.
+        if manner and not segments:
+            self.model, self.rate = manner.model, self._models[manner.model].description.sample_rate
         ready = segments[0].ready / self.rate if segments else 0.0
         self.undecoded = ready + (segments[1].ready / self.rate if len(segments) > 1 else 0.0)
         self.ready = ready if self.credit > 0 else 0.0
@@ -73,7 +80,8 @@ class Track(Lane):
             self.wants_step = self.undecoded < PAUSE_AT
         else:
             has_room = len(segments) < _MOST_OPEN_SEGMENTS and self.undecoded < BEGIN_WITHIN
-            self.wants_step = has_room and bool(self._waiting)
+            same_model = not manner or manner.model == self.model
+            self.wants_step = has_room and same_model and bool(self._waiting)
         self.growing = self.wants_step and self.begun and generating is segments[0]
         was_active, self._active = self._active, bool(segments or self._waiting) and self.credit > 0
         if self._active and not was_active:
@@ -82,14 +90,15 @@ class Track(Lane):
     def begin(self, now: float) -> None:
         """Start generating the next segment."""
         speak, since = self._waiting.popleft()
-        opening, decoder = self._opening, self._model.decoder
-        voice, options = opening.voice, opening.options
-        if self._narrator is None:
-            seed = secrets.randbits(63) if options.seed is None else options.seed
-            self._narrator = self._model.open(voice, options, seed)
+        self._manner = speak.manner or self._manner
+        opening, voice, decoder = (
+            self._opening,
+            self._manner.voice,
+            self._models[self.model].decoder,
+        )
         speaker = voice.speaker if isinstance(voice, Voice) else 0
         stream = decoder.stream(opening.decoder, speaker=speaker)
-        generation = self._narrator.begin(speak.prompt)
+        generation = self._narrator().begin(speak.prompt)
         kept: list[Tensor] | None = [] if opening.record else None
         self.generating = OpenSegment(generation, decoder, stream, speak.pause, kept, now - since)
         self._segments.append(self.generating)
@@ -139,15 +148,28 @@ class Track(Lane):
     def close(self) -> None:
         """Free what the model and the decoder hold."""
         segment, self.generating = self.generating, None
-        narrator, self._narrator = self._narrator, None
+        narrators, self._narrators = self._narrators, {}
         self._segments.clear()
         self._waiting.clear()
         try:
             if segment:
                 segment.generation.close()
         finally:
-            if narrator:
+            for narrator, _ in narrators.values():
                 narrator.close()
+
+    def _narrator(self) -> Narrator[Any]:
+        model, voice, options = self._manner
+        key = model, voice.id if isinstance(voice, Voice) else voice.key
+        if key in self._narrators:
+            narrator, opened_with = self._narrators[key]
+            if narrator.holds_voice or opened_with == options:
+                return narrator
+            del self._narrators[key]
+            narrator.close()
+        narrator = self._models[model].open(voice, options, self._seed)
+        self._narrators[key] = narrator, options
+        return narrator
 
     def _end_with(self, fault: Fault) -> None:
         if not self.over:

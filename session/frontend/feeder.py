@@ -6,6 +6,7 @@ from concurrent.futures import Executor
 from contextlib import suppress
 
 from .script import Cue, Script
+from .styling import Stylist
 from .unspoken import Mark, Unspoken
 
 # Characters cut at a time, so that one caller's book does not hold up the others.
@@ -16,11 +17,12 @@ _REST = 4
 
 
 class Feeder:
-    def __init__(self, script: Script, threads: Executor) -> None:
+    def __init__(self, script: Script, stylist: Stylist, threads: Executor) -> None:
         self.unspoken = Unspoken()
         # The time that its work has taken.
         self.seconds = 0.0
         self._script = script
+        self._stylist = stylist
         self._threads = threads
         self._arrived = asyncio.Event()
         self._working = False
@@ -42,6 +44,8 @@ class Feeder:
                 return mark
             if not upcoming:
                 await self._wait_for_text()
+            if style := self._script.new_style:
+                self._script.restyle(style, *await self._stylist.settings(style))
             if cue := await self._work(None if upcoming else self.unspoken.take(_SLICE)):
                 return cue
 

@@ -68,6 +68,8 @@ class FrontEnd:
             self._admission,
             self.stats,
             pronunciations,
+            self.models,
+            self.resolve,
             ThreadPoolExecutor(_TEXT_THREADS, "text"),
             ThreadPoolExecutor(_AUDIO_THREADS, "audio"),
             utterances={},

@@ -5,12 +5,15 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from ...codecs.audio.pcm import Samples, amplify
+from ...codecs.audio.resampler import Resampler
 from ...codecs.audio.writer import AudioWriter, Chunk
-from ..events import Audio, Event, Flushed, Segment, Word, Words
+from ..events import Audio, Bookmark, Event, Flushed, Segment, Word, Words
 from ..messages import Decoded
-from ..text.reading import Reading
 from .script import Cue
 from .settings import Settings
+
+# A break is made so many seconds at a time, as it is read.
+_SILENCE_PIECE = 0.5
 
 
 class Playout:
@@ -21,32 +24,50 @@ class Playout:
         self._emit = emit
         self._writer = AudioWriter(model.sample_rate, settings.format)
         self._rate = model.sample_rate
-        self._hop = model.hop
-        self._pause = round(settings.pause * model.sample_rate)
-        self._volume = settings.volume
-        self._chunk = (settings.chunk_frames or 0) * self._hop
+        self._chunk = (settings.chunk_frames or 0) * model.hop
         self._held: list[Samples] = []
         self._held_samples = 0
         self._position = 0
-        self._owes_pause = False
+        self._pause = self._silence = 0
         self._announced = False
+        # Of the segment under way: for a voice of another rate, and marks whose time is its end.
+        self._resampler: Resampler | None = None
+        self._untimed: list[str] = []
         self.samples = 0
+
+    @property
+    def owes_silence(self) -> bool:
+        """Whether ``keep_silent`` must be called before anything else."""
+        return self._silence > 0
 
     def write(self, cue: Cue, decoded: Decoded) -> None:
         """Take the next samples of a segment."""
         if len(decoded.samples):
             if not self._announced:
                 self._begin_segment(cue, decoded.word_frames)
-            self._add(amplify(decoded.samples, self._volume))
+            samples = amplify(decoded.samples, cue.settings.volume)
+            self._add(self._resampler.push(samples) if self._resampler else samples)
         if decoded.ending:
             self.end_segment(cue)
 
     def end_segment(self, cue: Cue) -> None:
         if not self._announced:
             self._announce(cue)
+        if self._resampler:
+            self._add(self._resampler.drain())
         self._release()
-        self._announced = False
-        self._owes_pause |= cue.segment.ends_sentence and self._position > 0
+        for name in self._untimed:
+            self._emit(Bookmark(name, self._position / self._rate))
+        self._announced, self._resampler, self._untimed = False, None, []
+        self._silence = round(cue.silence * self._rate)
+
+    def keep_silent(self) -> None:
+        """Give the next piece of a break."""
+        count = min(self._silence, round(_SILENCE_PIECE * self._rate))
+        self._silence -= count
+        self._add(np.zeros(count, np.float32))
+        if not self._silence:
+            self._release()
 
     def flush(self) -> None:
         self._send(self._writer.flush())
@@ -60,27 +81,41 @@ class Playout:
 
     def _begin_segment(self, cue: Cue, word_frames: Sequence[tuple[int, int]] | None) -> None:
         # Put off until now, so that no pause is left hanging after the last audio.
-        if self._owes_pause:
-            self._owes_pause = False
-            self._add(np.zeros(self._pause, np.float32))
+        if self._position and (pause := max(self._pause, round(cue.pause * self._rate))):
+            self._add(np.zeros(pause, np.float32))
             self._release()
         self._announce(cue)
-        if word_frames and (words := self._words(cue.reading, word_frames)):
-            self._emit(Words(words))
+        self._pause = 0
+        if (rate := cue.settings.model.sample_rate) != self._rate:
+            self._resampler = Resampler(rate, self._rate)
+        self._time(cue, word_frames or ())
 
     def _announce(self, cue: Cue) -> None:
         self._announced = True
-        self._emit(Segment(cue.segment.text, cue.reading.spoken, self._position / self._rate))
+        self._emit(Segment(cue.text, cue.reading.spoken, self._position / self._rate))
+        for ignored in cue.ignored:
+            self._emit(ignored)
+        # These two stand if the segment turns out to have no audio.
+        self._pause = max(self._pause, round(cue.pause * self._rate))
+        self._untimed = [name for name, _ in cue.reading.marks]
 
-    def _words(self, reading: Reading, frames: Sequence[tuple[int, int]]) -> tuple[Word, ...]:
+    def _time(self, cue: Cue, frames: Sequence[tuple[int, int]]) -> None:
+        """Give the times of the words and marks that are known."""
+        model, reading = cue.settings.model, cue.reading
+        hop = model.hop * self._rate / model.sample_rate
+
         def seconds(frame: int) -> float:
-            return (self._position + frame * self._hop) / self._rate
+            return (self._position + frame * hop) / self._rate
 
-        return tuple(
-            Word(word.text, seconds(frames[word.first][0]), seconds(frames[word.stop - 1][1]))
-            for word in reading.words
-            if word.first < word.stop
-        )
+        if frames and reading.words:
+            spans = ((w.text, frames[w.first][0], frames[w.stop - 1][1]) for w in reading.words)
+            self._emit(Words(tuple(Word(text, seconds(a), seconds(b)) for text, a, b in spans)))
+        self._untimed = []
+        for name, word in reading.marks:
+            if word < len(frames) or not word:
+                self._emit(Bookmark(name, seconds(frames[word][0] if frames else 0)))
+            else:
+                self._untimed.append(name)
 
     def _add(self, samples: Samples) -> None:
         self._position += len(samples)

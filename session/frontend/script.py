@@ -2,19 +2,27 @@
 
 import copy
 from collections import deque
-from dataclasses import replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
 import regex
 
 from ...models.description import Prompter
+from ...models.phonetics import plain_ipa
+from ..events import Ignored
+from ..text.controls.inserts import Insert, Place
+from ..text.controls.style import Style
+from ..text.passages import Cutter, Gap, Passage
 from ..text.pronunciations import Pronunciations
 from ..text.reading import Reader, Reading
-from ..text.segmenter import Segmenter, SegmentText
+from ..text.segmenter import Segmenter
 from .settings import Settings
 from .unspoken import Mark
 
+# Seconds that a paragraph adds to a sentence's pause, at the usual speed.
+_PARAGRAPH = 0.4
+# The most that all the breaks between two words may add up to.
+_LONGEST_SILENCE = 10.0
 # A segment may grow so many times its model's limit when it is read out, before it is halved.
 _GROWTH = 2
 _WORD_START = regex.compile(r"(?<=\s)\S")
@@ -24,60 +32,148 @@ _GRAPHEME = regex.compile(r"\X")
 class Cue(NamedTuple):
     """A segment that is ready for the engine. With no prompt, it has nothing to say."""
 
-    segment: SegmentText
+    text: str
     reading: Reading
     prompt: Any | None
+    settings: Settings
+    # Seconds of silence: before it, if there is speech on both sides, and after it in any case.
+    pause: float
+    silence: float
+    ignored: tuple[Ignored, ...]
 
 
 class Script:
     """Making one is cheap. ``cut`` and ``next_cue`` are for a worker thread, one at a time."""
 
     def __init__(self, settings: Settings, pronunciations: Pronunciations | None) -> None:
-        self._settings = settings
+        self._own = self._settings = settings
+        self._style = Style()
         self._pronunciations = pronunciations
-        self.upcoming: deque[SegmentText | Mark] = deque()
+        self.upcoming: deque[Passage | Mark] = deque()
         # After how many seconds with no more text ``cut`` should be called with none, if at all.
         self.patience: float | None = None
+        # For each voice, its latest prompter and the settings of that.
+        self._prompters: dict[tuple[str, str], tuple[Prompter[Any], Settings]] = {}
+        self._untold: list[Ignored] = []
+        self._told: set[str] = set()
+        # Since the last speech. A break takes the place of the pause that the gap would get.
+        self._gap = Gap.NONE
+        self._silence: float | None = None
+        self._has_spoken = False
+
+    @property
+    def new_style(self) -> Style | None:
+        """The style that ``restyle`` must be given the settings for, before the next cue."""
+        head = self.upcoming[0] if self.upcoming else None
+        return head.style if isinstance(head, Passage) and head.style != self._style else None
+
+    def restyle(self, style: Style, settings: Settings, ignored: list[Ignored]) -> None:
+        was, self._style, self._settings = self._settings, style, settings
+        self._untold += ignored
+        if (was.language, was.model) != (settings.language, settings.model):
+            vars(self).pop("_reader", None)
 
     def cut(self, text: str, mark: Mark | None) -> None:
         """Add to ``upcoming``. Neither text nor a mark means that the caller has paused."""
-        segmenter = self._segmenter
+        cutter = self._cutter
         if text:
-            self.upcoming += segmenter.push(text)
+            self.upcoming += cutter.push(text)
         if mark:
-            self.upcoming += [*segmenter.flush(), mark]
+            self.upcoming += [*cutter.flush(last=mark is Mark.END), mark]
         elif not text:
-            self.upcoming += segmenter.idle()
-        waits = text and not mark and segmenter.buffered
-        self.patience = self._settings.idle_seconds * segmenter.patience if waits else None
+            self.upcoming += cutter.idle()
+        patience = cutter.patience if text and not mark else None
+        self.patience = patience and self._own.idle_seconds * patience
 
     def next_cue(self) -> Cue | None:
-        """Take the first of ``upcoming``, if that is a segment."""
-        if not self.upcoming or not isinstance(segment := self.upcoming[0], SegmentText):
+        """Take the first of ``upcoming``, if that is a passage whose settings are known."""
+        passage = self.upcoming[0] if self.upcoming else None
+        if not isinstance(passage, Passage) or self.new_style:
             return None
         self.upcoming.popleft()
+        passage, reading = self._read(passage)
+        prompt = self._prompter().prompt(reading.spoken) if reading.spoken else None
+        self._gap = max(self._gap, passage.gap)
+        pause = 0.0 if prompt is None else self._end_gap()
+        silence = 0.0 if passage.silence is None else self._add_silence(passage.silence)
+        self._untold += (ignored for note in passage.notes for ignored in note.ignored)
+        self._untold += (
+            Ignored("say-as", f"its text could not be read as {kind}") for kind in reading.misfits
+        )
+        return Cue(passage.raw, reading, prompt, self._settings, pause, silence, self._tell())
+
+    def _read(self, passage: Passage) -> tuple[Passage, Reading]:
+        """As much of a passage as the model can take. The rest goes back."""
         while True:
             reader = copy.copy(self._reader)
-            reading = reader.read(segment.text)
+            placed = [(n.at, self._notate(n.meaning)) for n in passage.notes if n.meaning]
+            reading = reader.read(passage.text, placed)
             fits = len(reading.spoken) <= _GROWTH * self._settings.model.segment_chars
-            if fits or not (middle := _middle(segment.text)):
+            if fits or not (middle := _middle(passage.text)):
                 break
-            self.upcoming.appendleft(replace(segment, text=segment.text[middle:]))
-            segment = SegmentText(segment.text[:middle], ends_sentence=False)
+            passage, rest = passage.split(middle)
+            self.upcoming.appendleft(rest)
         self._reader = reader
-        prompt = self._prompter.prompt(reading.spoken) if reading.spoken else None
-        return Cue(segment, reading, prompt)
+        return passage, reading
+
+    def _notate(self, insert: Insert | Place) -> Insert | Place:
+        """Put phonemes and laughter into the model's own notation."""
+        if isinstance(insert, Place) or insert.way not in ("phoneme", "laughter"):
+            return insert
+        prompter = self._prompter()
+        if insert.way == "laughter":
+            words = [prompter.laughter]
+        else:
+            words = [prompter.pronounce(word) for word in plain_ipa(insert.value).split()]
+        if words and all(words):
+            return insert._replace(way="literal", value=" ".join(filter(None, words)))
+        self._untold.append(Ignored(insert.way, f"{self._settings.voice} cannot make that sound"))
+        return insert.plain()
+
+    def _end_gap(self) -> float:
+        """Speech goes on: how long a pause it is owed."""
+        settings, gap = self._settings, self._gap
+        owed = self._has_spoken and self._silence is None and gap is not Gap.NONE
+        self._gap, self._silence, self._has_spoken = Gap.NONE, None, True
+        longer = _PARAGRAPH / settings.options.speed if gap is Gap.PARAGRAPH else 0.0
+        return settings.pause + longer if owed else 0.0
+
+    def _add_silence(self, asked: float) -> float:
+        so_far = self._silence or 0.0
+        self._silence = min(so_far + asked, _LONGEST_SILENCE)
+        if so_far + asked > _LONGEST_SILENCE:
+            self._untold.append(Ignored("break", f"a pause lasts {_LONGEST_SILENCE:g} s at most"))
+        return self._silence - so_far
+
+    def _tell(self) -> tuple[Ignored, ...]:
+        news = {each.control: each for each in self._untold if each.control not in self._told}
+        self._untold.clear()
+        self._told.update(news)
+        return tuple(news.values())
+
+    def _prompter(self) -> Prompter[Any]:
+        settings = self._settings
+        key = settings.model.name, settings.voice
+        earlier = self._prompters.get(key)
+        if earlier and earlier[1] is settings:
+            return earlier[0]
+        prompter = settings.model.prompter(settings.source, settings.options)
+        if earlier:
+            prompter.succeed(earlier[0])
+        self._prompters[key] = prompter, settings
+        return prompter
 
     @cached_property
-    def _segmenter(self) -> Segmenter:
-        settings, model = self._settings, self._settings.model
-        return Segmenter(
+    def _cutter(self) -> Cutter:
+        settings, model = self._own, self._own.model
+        segmenter = Segmenter(
             language=settings.language,
             eager=settings.eager,
             max_chars=model.segment_chars,
             first_max_chars=model.first_segment_chars,
             tags=model.tags,
         )
+        return Cutter(segmenter)
 
     @cached_property
     def _reader(self) -> Reader:
@@ -87,10 +183,6 @@ class Script:
             pronunciations=self._pronunciations,
             tags=self._settings.model.tags,
         )
-
-    @cached_property
-    def _prompter(self) -> Prompter[Any]:
-        return self._settings.model.prompter(self._settings.source, self._settings.options)
 
 
 def _middle(text: str) -> int | None:

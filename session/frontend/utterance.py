@@ -3,7 +3,7 @@
 import asyncio
 import time
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from concurrent.futures import Executor
 from functools import partial
 from typing import Any, NamedTuple, Self
@@ -11,10 +11,11 @@ from typing import Any, NamedTuple, Self
 from numpy.typing import NDArray
 
 from ...errors import BadMessageError
+from ...models.description import Description
 from ..events import Audio, Event
 from ..faults import fault_of, report
 from ..link import Link
-from ..messages import Close, Credit, Decoded, Fault, Open, Speak
+from ..messages import Close, Credit, Decoded, Fault, Manner, Open, Speak
 from ..scheduling.tunables import ABANDONED, CREDIT
 from ..text.pronunciations import Pronunciations
 from .account import Account
@@ -24,6 +25,7 @@ from .playout import Playout
 from .script import Cue, Script
 from .settings import Settings
 from .stats import Stats
+from .styling import Resolve, Stylist
 from .unspoken import MAX_TEXT, Mark
 
 # Segments and marks that may be prepared ahead of the reader.
@@ -37,6 +39,8 @@ class Shared(NamedTuple):
     admission: Admission
     stats: Stats
     pronunciations: Pronunciations | None
+    models: Sequence[Description]
+    resolve: Resolve
     # Apart, so that audio never waits behind a slow phonemiser.
     text_threads: Executor
     audio_threads: Executor
@@ -54,7 +58,7 @@ class Utterance:
     def __init__(self, opening: Open, settings: Settings, shared: Shared) -> None:
         self.model = opening.model
         self.loop = asyncio.get_running_loop()
-        # The frames of each segment spoken so far, if it was opened with ``record``.
+        # The frames of each segment so far in its own voice, if it was opened with ``record``.
         self.recorded: list[NDArray[Any]] = []
         self._opening = opening
         self._settings = settings
@@ -62,10 +66,14 @@ class Utterance:
         self._has_track = self._ended = self._closed = False
 
         # Text becomes cues. Each waits here, in order, for its samples.
-        self._feeder = Feeder(Script(settings, shared.pronunciations), shared.text_threads)
+        script, stylist = Script(settings, shared.pronunciations), Stylist(settings, shared.resolve)
+        self._feeder = Feeder(script, stylist, shared.text_threads)
         self._feeding: asyncio.Task[None] | None = None
         self._cues: deque[Cue | Mark | Fault] = deque()
         self._may_feed = asyncio.Event()
+        # What the engine was last told, and the seconds of breaks that it has not been told of.
+        self._spoken_with = settings
+        self._silence = 0.0
 
         # Samples become events, only as fast as those are read.
         self._decoded: deque[Decoded | Fault] = deque()
@@ -116,8 +124,7 @@ class Utterance:
         if self._closed:
             return
         if isinstance(message, Decoded) and (count := len(message.samples)):
-            rate = self._settings.model.sample_rate
-            self._dry_at = max(self._dry_at, time.monotonic()) + count / rate
+            self._hand_out(count / self._settings.model.sample_rate)
             if not self._heard:
                 self._heard = True
                 self._shared.admission.started(self)
@@ -162,7 +169,6 @@ class Utterance:
         self._feeding = self._feeding or self.loop.create_task(self._feed())
 
     async def _feed(self) -> None:
-        pause = 0.0
         cue: Cue | Mark | Fault | None = None
         while cue is not Mark.END and not isinstance(cue, Fault):
             # Until the first audio, work on later segments would only delay it.
@@ -173,13 +179,27 @@ class Utterance:
                 cue = await self._feeder.next()
             except Exception as error:
                 cue = fault_of(error, "reading the text")
-            if isinstance(cue, Cue) and cue.prompt is not None:
-                self._speak(Speak(self._opening.utterance, cue.prompt, pause))
-                pause = self._settings.pause * cue.segment.ends_sentence
+            if isinstance(cue, Cue):
+                if cue.prompt is not None:
+                    self._speak(cue)
+                if cue.silence:
+                    self._silence += cue.silence
+                    self._hand_out(cue.silence)
             self._cues.append(cue)
             self._may_read.set()
 
-    def _speak(self, speak: Speak) -> None:
+    def _hand_out(self, seconds: float) -> None:
+        self._dry_at = max(self._dry_at, time.monotonic()) + seconds
+
+    def _speak(self, cue: Cue) -> None:
+        settings, manner = cue.settings, None
+        if settings is not self._spoken_with:
+            model = self._shared.models.index(settings.model)
+            self._spoken_with, manner = settings, Manner(model, settings.source, settings.options)
+        # A break is played at once, so some of it may be over by the time the next words come.
+        unplayed = min(self._silence, max(self._dry_at - time.monotonic(), 0.0))
+        self._silence = 0.0
+        speak = Speak(self._opening.utterance, cue.prompt, cue.pause + unplayed, manner)
         self._shared.link.send([speak] if self._has_track else [self._opening, speak])
         self._has_track = True
 
@@ -204,6 +224,8 @@ class Utterance:
 
     def _next_work(self) -> Callable[[], None] | Fault | None:
         """What the playout can do next, if anything."""
+        if self._playout.owes_silence:
+            return self._playout.keep_silent
         cue = self._cues[0] if self._cues else None
         if cue is None or (isinstance(cue, Cue) and cue.prompt is not None):
             if not self._decoded:
@@ -211,7 +233,7 @@ class Utterance:
             if isinstance(decoded := self._decoded.popleft(), Fault):
                 return decoded
             assert cue is not None
-            self._settle(decoded)
+            self._settle(cue, decoded)
             return partial(self._playout.write, cue, decoded)
         self._cues.popleft()
         self._may_feed.set()
@@ -220,12 +242,12 @@ class Utterance:
             return self._playout.finish if self._finished else self._playout.flush
         return partial(self._playout.end_segment, cue) if isinstance(cue, Cue) else cue
 
-    def _settle(self, decoded: Decoded) -> None:
+    def _settle(self, cue: Cue, decoded: Decoded) -> None:
         self.account.note_decoded(decoded)
         self._may_feed.set()
         if decoded.ending:
             self._cues.popleft()
-            if decoded.ending.frames is not None:
+            if decoded.ending.frames is not None and cue.settings.voice == self._settings.voice:
                 self.recorded.append(decoded.ending.frames)
         # Returned in lumps, which spares the engine most of the messages.
         self._unreturned += len(decoded.samples)

@@ -4,11 +4,13 @@ import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import lru_cache
+from typing import NamedTuple
 
 import regex
 
 from . import lexicon
 from .cldr.grammars import GRAMMARS
+from .english import calendar, numbers
 from .english.rules import AMERICAN, INTERNATIONAL
 from .english.symbols import SPELLING
 
@@ -17,12 +19,21 @@ _WORD = re.compile(r"<[^<>]*>|[/@.]\w+|([^\W\d_]+(?:'[a-z]+)?)")
 _OTHER_SCRIPT = regex.compile(r"(?V1)[\p{L}--[\p{Latin}µμπΩ]]|[¿¡]")
 
 
+class Figures(NamedTuple):
+    """For figures whose kind is known. ``date`` writes one out for ``read``."""
+
+    cardinal: Callable[[int], str]
+    ordinal: Callable[[int], str]
+    date: Callable[[str, int, int], str]
+
+
 @dataclass(frozen=True, slots=True)
 class LanguageRules:
     """``read`` puts figures and signs into words. ``spelling`` names single digits and signs."""
 
     read: Callable[[str], str]
     spelling: Mapping[str, str]
+    figures: Figures | None = None
 
     def spell(self, text: str) -> str:
         """``text`` a character at a time, in the same slots."""
@@ -32,6 +43,7 @@ class LanguageRules:
 
 
 _LEFT_TO_THE_MODEL = LanguageRules(str, {})
+_ENGLISH_FIGURES = Figures(numbers.cardinal, numbers.ordinal, calendar.date)
 
 
 def rules_for(language: str | None) -> LanguageRules:
@@ -40,7 +52,8 @@ def rules_for(language: str | None) -> LanguageRules:
     subtags = re.split("[-_]", (language or "").upper())[1:]
     region = next((tag for tag in subtags if re.fullmatch("[A-Z]{2}|419", tag)), "")
     if primary == "en":
-        return LanguageRules(AMERICAN if region in ("", "US") else INTERNATIONAL, SPELLING)
+        read = AMERICAN if region in ("", "US") else INTERNATIONAL
+        return LanguageRules(read, SPELLING, _ENGLISH_FIGURES)
     return _from_cldr(primary, region) if primary in GRAMMARS else _LEFT_TO_THE_MODEL
 
 
@@ -49,7 +62,8 @@ def _from_cldr(language: str, region: str) -> LanguageRules:
     from .cldr.rules import CldrRules  # Babel is loaded only by servers that need it
 
     rules = CldrRules(language, region)
-    return LanguageRules(rules.read, rules.spelling)
+    figures = Figures(rules.cardinal, rules.ordinal, rules.date)
+    return LanguageRules(rules.read, rules.spelling, figures)
 
 
 def is_english(text: str) -> bool | None:

@@ -23,11 +23,6 @@ HTML_TAG = (
     r"(?:\s+[a-z]+)*\s*/?|[a-z][\w:-]+(?:\s?/|=[^\s<>]+)"
     r"|!--[^<>]*--|!doctype[^<>]*|\?xml[^<>]*\?)>"
 )
-# Its group is said a character at a time.
-SPELLED = (
-    r"""(?i)<(?:spell|say-as\s[^<>]{0,40}?\b(?:characters|digits|spell-out)\b[^<>]{0,40})>"""
-    r"([^<>]{0,120})</(?:spell|say-as)>"
-)
 SOURCE_MARK = r"【[\d:]{1,12}†[^【】]{0,80}】"
 BLOCK_TAG = re.compile(rf"(?i)</?(?:{_BLOCKS})\b[^<>]*>")
 

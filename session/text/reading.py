@@ -1,6 +1,8 @@
 """Turns a segment of raw text into the words that a person would say for it."""
 
+import copy
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -9,10 +11,12 @@ import regex
 from . import markup
 from .asides import Aside
 from .boundaries import LINE_BREAKS
+from .controls.inserts import Insert, Place
+from .controls.say_as import say_as
 from .languages import is_english, rules_for
 from .lexicon import primary_language
 from .pronunciations import Pronunciations
-from .slots import DIVIDER, Rule, apart, hold, refit, restore
+from .slots import DIVIDER, hold, refit, restore
 
 _SPACE = re.compile(r"(\s+)")
 _LINE_BREAK = re.compile(f"[{LINE_BREAKS}]")
@@ -20,6 +24,13 @@ _SAYABLE = regex.compile(r"[\p{L}\p{N}]")
 _LEAD_IN = regex.compile(r"(?r)((?:\p{L}{1,20}\t){0,7}\p{L}{1,20}:)\s*")
 _OPEN_LINK = regex.compile(r"(?r)\]\([^\s)]*")
 _LINK_REST = re.compile(r"[^\s)]*(\)?)")
+# Each word of an insert is one of these while the rest is read. ``hold`` uses the plane before.
+_FIRST_INSERT = 0x100000
+_INSERT = re.compile("([\U00100000-\U0010ffff])")
+_CLINGS = regex.compile(r"[\p{L}\p{N}\U00100000-\U0010ffff]")
+
+# Each is at an index of the text, where an insert takes the place of one character.
+Placed = Sequence[tuple[int, Insert | Place]]
 
 
 class SourceWord(NamedTuple):
@@ -36,6 +47,10 @@ class Reading:
 
     spoken: str
     words: tuple[SourceWord, ...]
+    # The name of each mark, and how many spoken words come before it.
+    marks: tuple[tuple[str, int], ...] = ()
+    # The kinds of ``say-as`` that had to be read as plain text.
+    misfits: tuple[str, ...] = ()
 
 
 class Reader:
@@ -63,27 +78,54 @@ class Reader:
         self._aside = Aside()
         self._lead_in = ""  # such as "Your code is:", which tells how to read the next segment
 
-    def read(self, text: str) -> Reading:
+    def read(self, text: str, placed: Placed = ()) -> Reading:
         """Read the next segment."""
+        text, inserts, places = _lay_out(text, placed)
         if self._normalize:
             text, self._aside = self._aside.skip(text)
         parts = _SPACE.split(text)
         written = parts[::2]
-        parts[::2] = map(markup.visible, written)
+        parts[::2] = map(_visible_around_inserts if inserts else markup.visible, written)
         parts[1::2] = ["\t" if gap == " " else _divider(gap) for gap in parts[1::2]]
         said = self._rewrite("".join(parts))
-        if not _SAYABLE.search(said):
-            return Reading("", ())
         if self._normalize and "<" in text:
             written = markup.split_outside_tags(text)
+        misfits: list[str] = []
+        if inserts:
+            shown = [word for insert in inserts for word in insert.written.split()]
+            slots = [slot for insert in inserts for slot in self._say(insert, misfits)]
+            written = [word.translate(dict(enumerate(shown, _FIRST_INSERT))) for word in written]
+            said = _fill(said, slots)
+        if not _SAYABLE.search(said):
+            return Reading("", (), tuple((name, 0) for name, _ in places))
         spoken: list[str] = []
-        words = []
+        words, firsts = [], []
         for word, slot in zip(written, DIVIDER.split(said), strict=True):
-            first = len(spoken)
+            firsts.append(first := len(spoken))
             spoken += slot.split()
             if word and len(spoken) > first:
                 words.append(SourceWord(word, first, len(spoken)))
-        return Reading(" ".join(spoken), tuple(words))
+        marks = tuple((name, firsts[n] if n < len(firsts) else len(spoken)) for name, n in places)
+        return Reading(" ".join(spoken), tuple(words), marks, tuple(misfits))
+
+    def _say(self, insert: Insert, misfits: list[str]) -> list[str]:
+        """What is said for each of its words."""
+        written = "\t".join(insert.written.split())
+        if insert.way == "literal":
+            said: str | None = insert.value
+        elif insert.way == "alias":
+            said = self._read_apart(insert.value)
+        else:
+            said = say_as(insert.way, insert.value, _slotted(written), self._rules)
+        if said is None:
+            misfits.append(insert.way)
+            said = self._read_apart(written)
+        return DIVIDER.split(refit(said, written))
+
+    def _read_apart(self, text: str) -> str:
+        apart = copy.copy(self)
+        apart._lead_in, apart._in_link, apart._guesses = "", False, False
+        return apart._rewrite(_slotted(text))
 
     def _rewrite(self, text: str) -> str:
         held: dict[str, str] = {}
@@ -92,17 +134,12 @@ class Reader:
         if self._normalize:
             if self._guesses and (english := is_english(text)) is not None:
                 self._rules = rules_for("en" if english else None)
-            spell = Rule(markup.SPELLED, lambda match: self._spell(match, held))
-            text = markup.strip_structure(spell(self._skip_link_rest(text)))
+            text = markup.strip_structure(self._skip_link_rest(text))
         if self._pronunciations:
             text = _pronounce(text, self._pronunciations, held)
         if self._normalize:
             text = markup.tidy(self._spell_out(markup.strip_decoration(text)))
         return restore(text, held)
-
-    def _spell(self, match: re.Match[str], held: dict[str, str]) -> str:
-        said = self._rules.spell(restore(match[1], held))
-        return apart(match, hold(said, held))
 
     def _spell_out(self, text: str) -> str:
         lead_in, ending = self._lead_in, _LEAD_IN.match(text)
@@ -119,6 +156,50 @@ class Reader:
                 return text
         self._in_link = bool(_OPEN_LINK.match(text))
         return text
+
+
+def _lay_out(text: str, placed: Placed) -> tuple[str, list[Insert], list[tuple[str, int]]]:
+    """The text with stand-ins for its inserts, those inserts, and the slot after each mark."""
+    if not placed:
+        return text, [], []
+    text = _INSERT.sub("\0", text)
+    laid, done, count = "", 0, _FIRST_INSERT
+    inserts, places = [], []
+    for at, meaning in placed:
+        laid, done = laid + text[done:at], at
+        if isinstance(meaning, Place):
+            laid += " " * (laid[-1:].isalnum() and text[at : at + 1].isalnum())
+            places.append((meaning.name, len(_SPACE.findall(laid + " ")) - _ends_in_gap(laid)))
+        else:
+            first, count = count, count + len(meaning.written.split())
+            laid, done = laid + " ".join(map(chr, range(first, count))), at + 1
+            inserts.append(meaning)
+    return laid + text[done:], inserts, places
+
+
+def _ends_in_gap(text: str) -> bool:
+    return not text[-1:].strip()
+
+
+def _visible_around_inserts(word: str) -> str:
+    parts = _INSERT.split(word)
+    parts[::2] = map(markup.visible, parts[::2])
+    return "".join(parts)
+
+
+def _slotted(text: str) -> str:
+    return "\t".join(map(markup.visible, text.split()))
+
+
+def _fill(said: str, slots: Sequence[str]) -> str:
+    """Put what is said for each stand-in in its place, apart from any word that touches it."""
+
+    def fill(match: re.Match[str]) -> str:
+        before = match.start() and _CLINGS.match(said, match.start() - 1)
+        after = _CLINGS.match(said, match.end())
+        return " " * bool(before) + slots[ord(match[0]) - _FIRST_INSERT] + " " * bool(after)
+
+    return _INSERT.sub(fill, said)
 
 
 def _divider(gap: str) -> str:

@@ -8,7 +8,7 @@ import regex
 from .asides import OPENER, Aside
 from .boundaries import LINE_BREAKS, Undecided, Window, judge_line_break, judge_number, judge_stop
 from .lexicon import primary_language
-from .markup import BLOCK_TAG, HTML_TAG, SOURCE_MARK, SPELLED
+from .markup import BLOCK_TAG, HTML_TAG, SOURCE_MARK
 
 # How far past the longest segment a verdict may look. It bounds the work done for each character.
 _LOOK_AHEAD = 64
@@ -23,12 +23,11 @@ _LINK_TARGET = regex.compile(r"\((?:[^()\n]|\([^()\n]*\))*\)")
 _BRACKETS = regex.compile(r"\[[^\[\]]{0,120}\]")
 # What may open at each mark, in the order tried.
 _SPANS = {
-    "<": (regex.compile(SPELLED), regex.compile(HTML_TAG)),
+    "<": (regex.compile(HTML_TAG),),
     "[": (_BRACKETS,),
     "`": (regex.compile(r"`[^`\n]{1,80}`"),),
     "【": (regex.compile(SOURCE_MARK),),
 }
-_SURROGATE = re.compile("[\ud800-\udfff]")
 _LAST_LINE = regex.compile(rf"(?r)[^{LINE_BREAKS}]*")
 # Where an overlong segment may end, best first. A number stays with the word after it.
 _CLAUSE_END = regex.compile(r"(?r)(?<=\D[,;:]\s|\s[-–]\s|[—，、；：،؛])")
@@ -53,8 +52,7 @@ class Segmenter:
     """One utterance's cutter. The same text gives the same segments however it is fragmented.
 
     With ``eager`` the first segment may end at a clause. ``tags`` matches a model's control tags,
-    which open with ``<`` or ``[`` and are never cut. Halves of a surrogate pair are joined, and a
-    lone half becomes U+FFFD, so every segment can be encoded.
+    which open with ``<`` or ``[`` and are never cut.
     """
 
     def __init__(
@@ -68,14 +66,13 @@ class Segmenter:
     ) -> None:
         if min(max_chars, first_max_chars) < 1:
             raise ValueError("max_chars and first_max_chars must be at least 1")
-        self._language = primary_language(language)
+        self.language = language
         self._eager = eager
         self._max_chars = max_chars
         self._limit = min(first_max_chars, max_chars)
         # Recompiled because only `regex` can tell that a match is still possible.
         self._tags = (regex.compile(tags.pattern, tags.flags & ~re.ASCII),) if tags else ()
         self._text = ""
-        self._half_pair = ""
         self._line = ""
         self._aside = Aside()
         self._begin_segment()
@@ -83,7 +80,17 @@ class Segmenter:
     @property
     def buffered(self) -> int:
         """Characters pushed and not yet given back."""
-        return len(self._text) + len(self._half_pair)
+        return len(self._text)
+
+    @property
+    def is_blank(self) -> bool:
+        """Whether no more than white space is buffered."""
+        return not self._text.strip()
+
+    @property
+    def looks_ended(self) -> bool:
+        """Whether what is buffered would end a sentence if it were flushed."""
+        return bool(_ENDED.match(self._text))
 
     @property
     def patience(self) -> float:
@@ -92,11 +99,6 @@ class Segmenter:
 
     def push(self, fragment: str) -> list[SegmentText]:
         """Add text, and return the segments that it completes."""
-        fragment, self._half_pair = self._half_pair + fragment, ""
-        if _SURROGATE.search(fragment):
-            if "\ud800" <= fragment[-1] <= "\udbff":
-                fragment, self._half_pair = fragment[:-1], fragment[-1]
-            fragment = fragment.encode("utf-16-le", "surrogatepass").decode("utf-16-le", "replace")
         self._text += fragment
         return self._cut(paused=False)
 
@@ -113,11 +115,9 @@ class Segmenter:
 
     def flush(self) -> list[SegmentText]:
         """Release everything. More text may follow."""
-        self._text += "\ufffd" * len(self._half_pair)
-        self._half_pair = ""
         segments = self._cut(paused=True)
         if self._text:
-            segments.append(self._release(SegmentText(self._text, bool(_ENDED.match(self._text)))))
+            segments.append(self._release(SegmentText(self._text, self.looks_ended)))
             self._text = ""
         return segments
 
@@ -129,11 +129,11 @@ class Segmenter:
 
     def _cut(self, *, paused: bool) -> list[SegmentText]:
         segments: list[SegmentText] = []
-        start = 0
+        start, language = 0, primary_language(self.language)
         while True:
             reach = self._limit + _LOOK_AHEAD
             text = self._text[start : start + reach]
-            window = Window(text, paused or len(text) == reach, self._line, self._language)
+            window = Window(text, paused or len(text) == reach, self._line, language)
             try:
                 segment = self._next_segment(window)
             except Undecided:

@@ -6,17 +6,19 @@ async with Client("http://127.0.0.1:8000", speed=1.1) as client:
             play(event.data)
 """
 
-from ...session.events import Audio, Done, Segment, Word, Words
+from ...session.events import Audio, Bookmark, Done, Ignored, Segment, Word, Words
 from .clients import BlockingClient, Client, Event
 from .remote import ConnectionFailedError, Ready
 
 __all__ = [
     "Audio",
     "BlockingClient",
+    "Bookmark",
     "Client",
     "ConnectionFailedError",
     "Done",
     "Event",
+    "Ignored",
     "Ready",
     "Segment",
     "Word",

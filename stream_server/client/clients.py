@@ -13,7 +13,7 @@ from websockets.asyncio.client import ClientConnection, connect
 from websockets.exceptions import ConnectionClosed, WebSocketException
 
 from ...errors import LegatoError
-from ...session.events import Audio, Done, Segment, Words
+from ...session.events import Audio, Bookmark, Done, Ignored, Segment, Words
 from ..threads import on_daemon_thread
 from .remote import (
     Address,
@@ -26,7 +26,7 @@ from .remote import (
     parse_greeting,
 )
 
-Event: TypeAlias = Segment | Words | Audio | Done
+Event: TypeAlias = Segment | Words | Bookmark | Ignored | Audio | Done
 Text: TypeAlias = str | Iterable[str] | AsyncIterable[str]
 
 _MESSAGE_CHARS = 4096

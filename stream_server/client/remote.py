@@ -11,7 +11,7 @@ from websockets.exceptions import InvalidStatus
 
 from ... import errors
 from ...errors import BadInputError, BadOptionError, LegatoError, UnknownVoiceError
-from ...session.events import Done, Segment, Word, Words
+from ...session.events import Bookmark, Done, Ignored, Segment, Word, Words
 
 Option: TypeAlias = str | float | bool | None
 
@@ -123,13 +123,19 @@ def parse_configured(message: str | bytes) -> str | None:
     return None
 
 
-def parse_event(fields: Mapping[str, Any], seconds: float) -> Segment | Words | Done | None:
+def parse_event(
+    fields: Mapping[str, Any], seconds: float
+) -> Segment | Words | Bookmark | Ignored | Done | None:
     """Read a message that came after ``seconds`` of audio. Unknown kinds give ``None``."""
     match fields["type"]:
         case "segment":
             return Segment(fields["text"], fields["spoken"], fields.get("start", seconds))
         case "words":
             return Words(tuple(Word(w["text"], w["start"], w["end"]) for w in fields["words"]))
+        case "mark":
+            return Bookmark(fields["name"], fields["time"])
+        case "warning":
+            return Ignored(fields["control"], fields["message"])
         case "done":
             return Done(
                 fields["samples"], fields.get("truncated", False), fields.get("timings", {})

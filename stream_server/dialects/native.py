@@ -5,7 +5,7 @@ from functools import partial
 
 from ...codecs.audio.formats import AudioFormat
 from ...errors import BadMessageError, BadOptionError, LegatoError
-from ...session.events import Audio, Done, Event, Segment, Words
+from ...session.events import Audio, Bookmark, Done, Event, Ignored, Segment, Words
 from ..failures import error_body
 from .base import (
     Cancel,
@@ -98,6 +98,10 @@ class _Turn(Turn):
             case Words(words):
                 timed = [{"text": w.text, "start": w.start, "end": w.end} for w in words]
                 return [write({"type": "words", "words": timed})]
+            case Bookmark(name, time):
+                return [write({"type": "mark", "name": name, "time": time})]
+            case Ignored(control, reason):
+                return [write({"type": "warning", "control": control, "message": reason})]
             case Done(samples, truncated, timings):
                 self._connection.samples = 0
                 done = {"type": "done", "samples": samples, "truncated": truncated}

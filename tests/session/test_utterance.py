@@ -113,7 +113,7 @@ async def test_segments_give_back_the_input_and_say_when_they_start(service):
         if isinstance(event, Segment):
             assert event.start == samples / SAMPLE_RATE
         samples += event.samples if isinstance(event, Audio) else 0
-    assert samples == (15 + 10 + 35) * HOP
+    assert samples == (15 + 50 + 35) * HOP
 
 
 async def test_word_times_mark_the_inputs_own_words_and_come_before_their_audio(trickle):

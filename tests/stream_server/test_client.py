@@ -18,9 +18,11 @@ from legato.session.service import Service
 from legato.stream_server.client import (
     Audio,
     BlockingClient,
+    Bookmark,
     Client,
     ConnectionFailedError,
     Done,
+    Ignored,
     Ready,
     Segment,
     Words,
@@ -271,3 +273,12 @@ def test_a_voice_of_another_rate_comes_in_the_announced_format(piper_model):
             changed = client.synthesize("Hi.")
         with BlockingClient(url, seed=1, voice=name, sample_rate=24_000) as client:
             assert client.synthesize("Hi.") == changed
+
+
+def test_marks_and_warnings_reach_the_client(url):
+    with BlockingClient(url) as client:
+        events = list(client.speak('One <mark name="here"/>two [laughter]'))
+    assert [event for event in events if isinstance(event, Bookmark | Ignored)] == [
+        Ignored("laughter", "tone cannot make that sound"),
+        Bookmark("here", 0.15),
+    ]

@@ -33,3 +33,14 @@ def test_text_voice_and_seed_alone_decide_the_bytes(piper_url):
         other = callers.submit(hear, piper_url, TEXT, seed=2)
     assert [caller.result() == expected for caller in same] == [True] * 3
     assert other.result() != expected
+
+
+def test_whisper_hears_what_the_markup_asks_for(piper_url, piper_model, whisper):
+    text = (
+        '<speak>The <phoneme alphabet="ipa" ph="ˈɛləfənt">mouse</phoneme> ate a [[bəˈnænə]] in the '
+        '<<ɡ|ˈ|ɑ|ɹ|d|ə|n>>.<break time="300ms"/><prosody rate="slow">Then it went to '
+        '<sub alias="the station">bed</sub></prosody>. [laughter]</speak>'
+    )
+    samples = np.frombuffer(hear(piper_url, text, seed=1), "<f4")
+    said = "The elephant ate a banana in the garden. Then it went to the station."
+    assert whisper.error_rate(samples, piper_model.description.sample_rate, said) <= 0.1

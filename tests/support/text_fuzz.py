@@ -13,12 +13,12 @@ import sys
 
 import psutil
 from piper.phoneme_ids import DEFAULT_PHONEME_ID_MAP
+from texts import passages, read
 
 from legato.models.description import ModelOptions, Voice
 from legato.models.piper.config import VoiceConfig
 from legato.models.piper.prompter import PiperPrompter
 from legato.session.text.reading import Reader
-from legato.session.text.segmenter import Segmenter
 
 # Each espeak-ng voice, with words and affixes of its own.
 VOICES = {
@@ -84,11 +84,10 @@ def make_text(chance, voice):
 def check(voice, text, normalize):
     voice_config = config(voice)
     before = prompt(voice_config, _PROBE)
-    segmenter = Segmenter(language=voice_config.language)
+    segments = passages(text, language=voice_config.language)
     reader = Reader(language=voice_config.language, normalize=normalize)
-    segments = [*segmenter.push(text), *segmenter.flush()]
     # The text also goes whole and unread, so that the phonemiser relies on nothing before it.
-    for spoken in [*(reader.read(segment.text).spoken for segment in segments), text]:
+    for spoken in [*(read(reader, segment).spoken for segment in segments), text]:
         if (found := prompt(voice_config, spoken, normalize)) and found.words is not None:
             edges = [0, *itertools.chain(*found.words), sum(map(len, found.parts))]
             assert len(found.words) == len(spoken.split()), "a word has no span"

@@ -4,6 +4,7 @@ import re
 
 from hypothesis import strategies as st
 
+from legato.session.text.passages import Cutter
 from legato.session.text.reading import Reader
 from legato.session.text.segmenter import Segmenter
 
@@ -40,8 +41,20 @@ def cut(parts, **options):
     return [segment for part in parts for segment in segmenter.push(part)] + segmenter.flush()
 
 
+def passages(parts, **options):
+    """The same for a text that may hold controls."""
+    cutter = Cutter(Segmenter(**{"language": "en-US", **options}))
+    parts = [parts] if isinstance(parts, str) else parts
+    return [passage for part in parts for passage in cutter.push(part)] + cutter.flush(last=True)
+
+
+def read(reader, passage):
+    placed = [(note.at, note.meaning) for note in passage.notes if note.meaning]
+    return reader.read(passage.text, placed)
+
+
 def spoken(text, language="en-US", **options):
     """All that is said for a text."""
     reader = Reader(language=language, **options)
-    segments = cut(text, language=language, tags=options.get("tags"))
-    return " ".join(filter(None, (reader.read(segment.text).spoken for segment in segments)))
+    found = passages(text, language=language, tags=options.get("tags"))
+    return " ".join(filter(None, (read(reader, passage).spoken for passage in found)))

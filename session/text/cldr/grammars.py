@@ -27,6 +27,7 @@ class Grammar:
     dative_lead: str = "(?!)"  # words after which "1" is declined
     year_form: str = "numbering"
     first_day: str = "numbering"  # the form of a month's first day
+    ordinal_form: str = "ordinal-masculine"  # where nothing shows the gender
     hour_form: str = "cardinal-feminine"
     paired_decimals: bool = True  # 3,14 ends in "fourteen"
     head: int = 0  # which word of a currency's name is the noun
@@ -40,6 +41,7 @@ GRAMMARS = {
         bounds=("weniger als", "mehr als"),
         points=("Komma", "Komma"),
         paired_decimals=False,
+        ordinal_form="ordinal",
         to="bis",
         noun=r"[A-ZÄÖÜ]\w+",
         cents="{whole} {cents}",

@@ -23,6 +23,7 @@ _CODE = re.compile(
     r"|n[uú]m[eé]ro\s(?:d[eio]\s|d['’])(?:pedido|commande|ordine|cuenta|compte|cont[ao]|cliente?)"
     r"|\b(?:pin|tan|otp|plz|cep|cap|t[eé]l))\b[^\d,;]{0,32}\Z"
 )
+_DATE_PART = re.compile(r"'([^']*)'|\w+")
 _VOWEL = re.compile("[aeiouéè]")
 
 
@@ -93,6 +94,20 @@ class CldrRules:
             Rule(r"(?<![-+=<>!])[+−×÷=±](?![+=>])", self._sign),
         )
 
+    def cardinal(self, value: int) -> str:
+        return self._words.spell(value)
+
+    def ordinal(self, value: int) -> str:
+        return self._words.spell(value, self._grammar.ordinal_form)
+
+    def date(self, year: str, month: int, day: int) -> str:
+        """CLDR's own long form, such as "d. MMMM y", from its first given part to its last."""
+        fields = {"d": str(day or ""), "MMMM": self._words.months.get(month, ""), "y": year}
+        pattern = self._words.date_pattern
+        given = [part for part in _DATE_PART.finditer(pattern) if fields.get(part[0])]
+        shown = pattern[given[0].start() : given[-1].end()]
+        return _DATE_PART.sub(lambda part: part[1] or fields[part[0]], shown)
+
     def _sign(self, match: Match) -> str:
         said = self._signs[match[0]]
         if match[0] in "<>" and not preceded(match, _OPERAND):
@@ -139,11 +154,7 @@ class CldrRules:
         day, month = int(match["day"]), int(match["month"])
         if not (1 <= day <= 31 and 1 <= month <= 12):
             return None
-        # CLDR's own long form, such as "d. MMMM y", whose figures the later rules read.
-        fields = {"d": str(day), "MMMM": self._words.months[month], "y": match["year"]}
-        return re.sub(
-            r"'([^']*)'|\w+", lambda part: part[1] or fields[part[0]], self._words.date_pattern
-        )
+        return self.date(match["year"], month, day)
 
     def _time(self, match: Match) -> str:
         hour, minute = int(match["hour"]), int(match["minute"])

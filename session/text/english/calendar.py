@@ -3,6 +3,7 @@
 import re
 
 from ..slots import DASH, Match, Rule, Rules, between, followed, full_stop, preceded
+from . import numbers
 
 MONTHS = (
     "January", "February", "March", "April", "May", "June",
@@ -26,6 +27,16 @@ MONTH = rf"(?=[JFMASONDjfmasond])(?i:{_written(MONTHS, _SHORT_MONTH)})"
 def full_name(written: str) -> str:
     """Of a month or a weekday, however it is written."""
     return _BY_PREFIX[written[:3].lower()]
+
+
+def date(year: str, month: int, day: int) -> str:
+    """In words. A part that is empty or 0 is left out."""
+    named = filter(None, [month and MONTHS[month - 1], day and numbers.ordinal(day)])
+    said = " ".join(map(str, named))
+    if not year:
+        return said
+    of_year = numbers.pair(year) if len(year) == 2 else numbers.year(int(year))
+    return f"{said}{',' * bool(day)} {of_year}".lstrip()
 
 
 def _rules(names: tuple[str, ...], short: str, cue: str, beside: str) -> Rules:

@@ -3,9 +3,12 @@ import subprocess
 import sys
 
 import pytest
+from listening import speak
 from seeded_higgs import write_v2
 from tokenizers import Tokenizer
+from tone import tone_service
 
+from legato.models.higgs.narrator import HiggsNarrator
 from legato.session.text.reading import Reader
 from legato.session.text.segmenter import Segmenter
 
@@ -133,3 +136,29 @@ def test_v2_speakers_and_spans_reach_every_segment_in_them(v2, v2_folder, text, 
 )
 def test_instructions_and_speed_become_the_nearest_tags(v3, endless_folder, options, tags):
     assert prompted(v3, endless_folder, "One. Two.", **options) == [f"{tags}One.", f"{tags}Two."]
+
+
+def test_a_change_of_speed_keeps_the_other_tags_in_force(v3):
+    def prompter(**options):
+        return v3.prompter(v3.voices[0], v3.options(**options))
+
+    slow, usual = prompter(speed=0.8), prompter()
+    slow.prompt(f"{AWE}Look.")
+    usual.succeed(slow)
+    assert usual.prompt("Up.") == prompter().prompt(f"{AWE}Up.")
+
+
+@pytest.mark.anyio
+async def test_cartesias_emotion_tag_becomes_the_models_own(endless, monkeypatch):
+    begun, begin = [], HiggsNarrator.begin
+    monkeypatch.setattr(HiggsNarrator, "begin", lambda *both: begun.append(both) or begin(*both))
+    text = '<emotion value="scared"/>Run. <emotion value="neutral"/>Now.'
+    with tone_service(endless) as service:
+        begun.clear()
+        await speak(service, text, max_frames=2)
+    description = endless.description
+    (narrator, first), (same, second) = begun
+    assert same is narrator
+    for said, prompt in ((f"{FEAR}Run.", first), ("Now.", second)):
+        prompter = description.prompter(description.voices[0], description.options())
+        assert prompt.text == prompter.prompt(said).text

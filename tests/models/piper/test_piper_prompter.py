@@ -5,6 +5,8 @@ import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 
+from legato.models.phonetics import plain_ipa
+
 FRONT_END = """
 import pickle, sys
 description = pickle.load(sys.stdin.buffer)
@@ -35,3 +37,12 @@ def test_threads_do_not_mix_their_texts(piper_model):
 
 def test_text_with_no_sound_has_no_prompt(piper_model):
     assert prompt(piper_model, "—") is None
+
+
+def test_given_phonemes_leave_the_words_around_them_as_they_were(piper_model):
+    description = piper_model.description
+    prompter = description.prompter(description.voices[0], description.options())
+    apple, cat = (prompter.pronounce(plain_ipa(ipa)) for ipa in ("/ˈæ.pəl/", "'kæt"))
+    given = prompt(piper_model, f"Give a {cat}'s bowl the {apple}, please.")
+    assert given == prompt(piper_model, "Give a cat's bowl the apple, please.")
+    assert prompter.pronounce("好") is None

@@ -6,9 +6,8 @@ import re
 from pathlib import Path
 
 import pytest
-from texts import cut, fragments
+from texts import cut, fragments, spoken
 
-from legato.session.text.reading import Reader
 from legato.session.text.segmenter import Segmenter
 
 LINES = Path(__file__).with_name("cases.jsonl").read_text(encoding="utf-8").splitlines()
@@ -31,8 +30,7 @@ def test_case_whole_by_character_and_in_fragments(case):
     for seed in range(5):
         assert cut(fragments(text, random.Random(seed))) == segments
 
-    reader = Reader(language="en-US")
-    said = " ".join(reader.read(segment.text).spoken for segment in segments)
+    said = spoken(text)
     if "spoken" in case:
         assert plain(said) in map(plain, case["spoken"])
     assert not set(plain(said).split()) & set(case.get("must_not_say", ()))

@@ -3,7 +3,7 @@ import re
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from texts import TAGS, awkward_text, cut, spoken
+from texts import TAGS, awkward_text, cut, passages, read, spoken
 
 from legato.session.text.pronunciations import Pronunciations
 from legato.session.text.reading import Reader
@@ -39,9 +39,8 @@ def test_an_address_longer_than_a_segment_is_not_spoken():
 
 
 def test_html_tags_are_no_part_of_a_word():
-    reading = Reader(language="en").read(
-        '<speed ratio="1.2" />Hello <spell>BC12</spell> <b>you!</b>'
-    )
+    passage, *_ = passages('<img src="a b" />Hello <spell>BC12</spell> <b>you!</b>')
+    reading = read(Reader(language="en"), passage)
     assert reading.spoken == "Hello B C one two you!"
     assert reading.words == (("Hello", 0, 1), ("BC12", 1, 5), ("you!", 5, 6))
 

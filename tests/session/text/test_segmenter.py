@@ -4,7 +4,7 @@ import textwrap
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from texts import TAGS, awkward_text, cut, fragments
+from texts import TAGS, awkward_text, cut, fragments, passages
 
 from legato.session.text import segmenter as segmenter_module
 from legato.session.text.segmenter import Segmenter, SegmentText
@@ -197,7 +197,7 @@ def test_a_tag_goes_with_the_words_after_it():
 
 
 def test_surrogate_halves_are_joined_and_lone_ones_replaced():
-    assert texts(cut(["Hi \ud83c", "", "\udf89 \udf89a\ud83c", "b\ud83c"])) == [
+    assert texts(passages(["Hi \ud83c", "", "\udf89 \udf89a\ud83c", "b\ud83c"])) == [
         "Hi 🎉 \ufffda\ufffdb\ufffd"
     ]
 

@@ -146,3 +146,38 @@ async def test_turns_with_nothing_to_say_end_and_the_next_is_spoken(legato, serv
         await agent.reply(SENTENCES[1])
         frames = await agent.until(TTSStoppedFrame)
     assert audio_of(frames) == legato.native(SENTENCES[1], sample_rate=RATE).audio
+
+
+@pytest.mark.parametrize("service", [cartesia, elevenlabs, deepgram])
+async def test_a_pronunciation_is_said_as_its_phonemes(legato, service):
+    text = "Take the Metformin, please."
+    marked = 'Take the <phoneme ph="mɛtˈfɔɹmɪn">Metformin</phoneme>, please.'
+    expected = legato.native(marked, sample_rate=RATE)
+    tts = service(legato)
+    if service is elevenlabs:
+        tts._settings.model = "eleven_flash_v2"  # Pipecat marks up for no other
+    tts.add_text_transformer(tts.pronunciation_transform_ipa({"Metformin": "mɛtˈfɔɹmɪn"}))
+    async with running(tts) as agent:
+        await agent.reply(text)
+        frames = await agent.until(TTSStoppedFrame)
+    assert audio_of(frames) == expected.audio != legato.native(text, sample_rate=RATE).audio
+    assert " ".join(word.text for word in of(frames, TTSTextFrame)).split() == text.split()
+
+
+async def test_cartesias_tags_are_obeyed_and_its_words_still_match(legato):
+    tags = CartesiaTTSService
+    text = (
+        f"{tags.EMOTION_TAG('sad')} {tags.SPEED_TAG(1.5)} {tags.VOLUME_TAG(0.5)} It is "
+        f"{tags.SPELL('A1')} {tags.PAUSE_TAG(0.5)} now."
+    )
+    expected = legato.native(
+        '<prosody rate="150%" volume="50%">It is A one<break time="500ms"/>now.', sample_rate=RATE
+    )
+    async with running(cartesia(legato)) as agent:
+        await agent.reply(text)
+        frames = await agent.until(TTSStoppedFrame)
+    assert audio_of(frames) == expected.audio
+    words = of(frames, TTSTextFrame)
+    assert (words[-1].pts - words[0].pts) / 1e9 == pytest.approx(
+        expected.words[-1]["start"] - expected.words[0]["start"], abs=0.002
+    )

@@ -1,0 +1,98 @@
+"""The settings that a style in the text stands for, as far as the models can honour it."""
+
+from collections.abc import Awaitable, Callable, Mapping
+from dataclasses import replace
+from typing import TypeAlias
+
+from ...errors import BadOptionError, LegatoError
+from ...models.description import ModelOptions, Voice
+from ..events import Ignored
+from ..text.controls.style import Style
+from ..voices.languages import closest
+from .settings import Settings
+
+Resolve: TypeAlias = Callable[[Mapping[str, object]], Awaitable[Settings]]
+
+# The engine keeps a narrator for each until the utterance ends.
+_MOST_VOICES = 16
+_SLOWEST, _FASTEST, _LOUDEST = 0.25, 4.0, 4.0
+
+
+class Stylist:
+    """A style is checked as a caller's own options are, and a part that is refused is left out."""
+
+    def __init__(self, own: Settings, resolve: Resolve) -> None:
+        self._own = own
+        self._resolve = resolve
+        self._voices = {own.voice}
+
+    async def settings(self, style: Style) -> tuple[Settings, list[Ignored]]:
+        own = settings = self._own
+        ignored = []
+        steps = (
+            ("voice", style.voice, self._in_voice),
+            ("language", style.language, self._in_language),
+            ("speed", style.speed != 1, self._at_speed),
+            ("emotion", style.emotion, self._with_emotion),
+        )
+        for control, is_asked, step in steps:
+            try:
+                settings = await step(settings, style) if is_asked else settings
+            except LegatoError as error:
+                ignored.append(Ignored(control, str(error).removeprefix(f"{control}: ")))
+        if style.language and not _speaks(settings, style.language):
+            ignored.append(Ignored("language", f"{settings.voice} reads it with its own sounds"))
+        return replace(settings, volume=min(own.volume * style.volume, _LOUDEST)), ignored
+
+    async def _in_voice(self, settings: Settings, style: Style) -> Settings:
+        """Where several models have the voice, it is that of the utterance's own."""
+        try:
+            found = await self._resolve({"voice": style.voice, "model": settings.model.name})
+        except LegatoError:
+            found = await self._resolve({"voice": style.voice})
+        return await self._hand_over(found)
+
+    async def _in_language(self, settings: Settings, style: Style) -> Settings:
+        """A voice that does not speak it gives way to one that does, unless the text named it."""
+        assert style.language
+        if not style.voice and not _speaks(settings, style.language):
+            found = await self._resolve({"language": style.language})
+            if _speaks(found, style.language):
+                settings = await self._hand_over(found)
+        return await self._with(settings, {"language": style.language})
+
+    async def _at_speed(self, settings: Settings, style: Style) -> Settings:
+        speed = min(max(settings.options.speed * style.speed, _SLOWEST), _FASTEST)
+        return await self._with(settings, {"speed": speed})
+
+    async def _with_emotion(self, settings: Settings, style: Style) -> Settings:
+        shows = settings.model.prompter(settings.source, settings.options).shows
+        if style.emotion == "neutral":
+            has_one = shows(settings.options.instructions or "")
+            return await self._with(settings, {"instructions": None}) if has_one else settings
+        if not shows(style.emotion or ""):
+            raise BadOptionError("emotion", f"{settings.voice} cannot sound {style.emotion!r:.40}")
+        return await self._with(settings, {"instructions": style.emotion})
+
+    async def _hand_over(self, other: Settings) -> Settings:
+        """The caller's options in another voice. Those of one family mean nothing to the next."""
+        own = self._own
+        if other.voice not in self._voices and len(self._voices) >= _MOST_VOICES:
+            raise BadOptionError("voice", f"an utterance may have {_MOST_VOICES} voices at most")
+        self._voices.add(other.voice)
+        shared = own.model.options if other.model.options is own.model.options else ModelOptions
+        options = own.options.model_dump(include=set(shared.model_fields), exclude_unset=True)
+        if own.language and not _speaks(other, own.language):
+            options.pop("language", None)
+        return await self._with(other, options)
+
+    async def _with(self, settings: Settings, changes: Mapping[str, object]) -> Settings:
+        who = {"voice": settings.voice, "model": settings.model.name}
+        options = settings.options.model_dump(exclude_unset=True)
+        changed = await self._resolve({**who, **options, **changes})
+        changed.model.prompter(changed.source, changed.options)  # It may refuse them too.
+        return changed
+
+
+def _speaks(settings: Settings, language: str) -> bool:
+    return not isinstance(settings.source, Voice) or bool(closest([settings.source], language))
