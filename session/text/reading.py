@@ -169,16 +169,13 @@ def _lay_out(text: str, placed: Placed) -> tuple[str, list[Insert], list[tuple[s
         laid, done = laid + text[done:at], at
         if isinstance(meaning, Place):
             laid += " " * (laid[-1:].isalnum() and text[at : at + 1].isalnum())
-            places.append((meaning.name, len(_SPACE.findall(laid + " ")) - _ends_in_gap(laid)))
+            *earlier, word = _SPACE.split(laid)[::2]
+            places.append((meaning.name, len(earlier) + bool(_CLINGS.search(word))))
         else:
             first, count = count, count + len(meaning.written.split())
             laid, done = laid + " ".join(map(chr, range(first, count))), at + 1
             inserts.append(meaning)
     return laid + text[done:], inserts, places
-
-
-def _ends_in_gap(text: str) -> bool:
-    return not text[-1:].strip()
 
 
 def _visible_around_inserts(word: str) -> str:

@@ -55,7 +55,7 @@ def test_passages_give_back_the_input_however_it_is_fragmented(text, seed):
         ("en", 'time" format="hms24', "14:05:09", "fourteen oh five and nine seconds"),
         ("en", "telephone", "+1 (20) 555-01", "plus one, two zero, five five five, zero one"),
         ("en", "currency", "$42.01", "forty-two dollars and one cent"),
-        ("en", "currency", "USD42", "forty-two dollars"),
+        ("en", "currency", "USD42", "forty-two US dollars"),
         ("en", "ordinal", "some 3", "some three"),
         ("en", "expletive", "12", "twelve"),
         ("de", "cardinal", "1974", "eintausendneunhundertvierundsiebzig"),
