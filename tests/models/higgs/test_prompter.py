@@ -1,14 +1,16 @@
 import pickle
 import subprocess
 import sys
+from contextlib import closing
 
 import pytest
 from listening import speak
 from seeded_higgs import write_v2
 from tokenizers import Tokenizer
-from tone import tone_service
 
 from legato.models.higgs.narrator import HiggsNarrator
+from legato.session.config import ServiceConfig
+from legato.session.service import Service
 from legato.session.text.reading import Reader
 from legato.session.text.segmenter import Segmenter
 
@@ -153,7 +155,7 @@ async def test_cartesias_emotion_tag_becomes_the_models_own(endless, monkeypatch
     begun, begin = [], HiggsNarrator.begin
     monkeypatch.setattr(HiggsNarrator, "begin", lambda *both: begun.append(both) or begin(*both))
     text = '<emotion value="scared"/>Run. <emotion value="neutral"/>Now.'
-    with tone_service(endless) as service:
+    with closing(Service([endless], ServiceConfig())) as service:
         begun.clear()
         await speak(service, text, max_frames=2)
     description = endless.description

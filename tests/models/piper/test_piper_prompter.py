@@ -42,7 +42,7 @@ def test_text_with_no_sound_has_no_prompt(piper_model):
 def test_given_phonemes_leave_the_words_around_them_as_they_were(piper_model):
     description = piper_model.description
     prompter = description.prompter(description.voices[0], description.options())
-    apple, cat = (prompter.pronounce(plain_ipa(ipa)) for ipa in ("/ˈæ.pəl/", "'kæt"))
-    given = prompt(piper_model, f"Give a {cat}'s bowl the {apple}, please.")
-    assert given == prompt(piper_model, "Give a cat's bowl the apple, please.")
+    egg, kit = (prompter.pronounce(plain_ipa(ipa)) for ipa in ("/ˈɛg/", "'kɪt"))
+    given = prompt(piper_model, f"Give a {kit}'s bowl the {egg}, please.")
+    assert given == prompt(piper_model, "Give a kit's bowl the egg, please.")
     assert prompter.pronounce("好") is None

@@ -148,20 +148,28 @@ async def test_turns_with_nothing_to_say_end_and_the_next_is_spoken(legato, serv
     assert audio_of(frames) == legato.native(SENTENCES[1], sample_rate=RATE).audio
 
 
-@pytest.mark.parametrize("service", [cartesia, elevenlabs, deepgram])
+def elevenlabs_with_ssml(legato):
+    settings = ElevenLabsTTSService.Settings(voice="JBFqnCBsd6RMkjVDRZzb", model="eleven_flash_v2")
+    return ElevenLabsTTSService(
+        url=legato.ws, api_key=legato.key, settings=settings, enable_ssml_parsing=True
+    )
+
+
+@pytest.mark.parametrize("service", [cartesia, elevenlabs_with_ssml, deepgram])
 async def test_a_pronunciation_is_said_as_its_phonemes(legato, service):
     text = "Take the Metformin, please."
     marked = 'Take the <phoneme ph="mɛtˈfɔɹmɪn">Metformin</phoneme>, please.'
     expected = legato.native(marked, sample_rate=RATE)
     tts = service(legato)
-    if service is elevenlabs:
-        tts._settings.model = "eleven_flash_v2"  # Pipecat marks up for no other
     tts.add_text_transformer(tts.pronunciation_transform_ipa({"Metformin": "mɛtˈfɔɹmɪn"}))
     async with running(tts) as agent:
         await agent.reply(text)
         frames = await agent.until(TTSStoppedFrame)
     assert audio_of(frames) == expected.audio != legato.native(text, sample_rate=RATE).audio
-    assert " ".join(word.text for word in of(frames, TTSTextFrame)).split() == text.split()
+    kept = [
+        word.raw_text or word.text for word in of(frames, TTSTextFrame) if word.append_to_context
+    ]
+    assert " ".join(kept).split() == text.split()
 
 
 async def test_cartesias_tags_are_obeyed_and_its_words_still_match(legato):
