@@ -21,7 +21,7 @@ TEXTS = (
     "Boston had already left. The committee postponed its decision until further evidence was "
     "available. Scientists have discovered a new species of frog in the rain forest.",
 )
-SPEEDS = (0.5, 0.8, 1.25, 1.5, 2)
+SPEEDS = (0.5, 0.8, 1, 1.25, 1.5, 2)
 TOLERANCE = 0.05
 
 
