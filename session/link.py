@@ -1,17 +1,21 @@
 """The two ways in which messages travel: within a process, and between two."""
 
+import pickle
+import socket
 import threading
 from abc import ABC, abstractmethod
+from collections import deque
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from multiprocessing.connection import Connection
-from queue import SimpleQueue
 from typing import TypeAlias
 
 from .messages import Hangup, Message
 
 # Called with each batch, on a thread that is not the receiver's own. It must not block.
 Receiver: TypeAlias = Callable[[Sequence[Message]], None]
+
+_BUFFER_BYTES = 1 << 20
+_CUT_OFF = (EOFError, OSError, pickle.UnpicklingError)
 
 
 class Link(ABC):
@@ -48,45 +52,59 @@ class LocalLink(Link):
         self._other._receive(messages)
 
 
-class PipeLink(Link):
-    """Pickles over a pipe that only this server's processes hold, with a thread each way.
+class SocketLink(Link):
+    """Pickles over one of a pair of sockets, which only this server's processes hold.
 
-    All that is waiting goes in one write, so the writes do not grow with the number of streams.
+    The sender writes what the socket will take at once, and a thread writes any rest. Waking a
+    thread for every batch would cost a busy engine a fifth of its time, in waits for the GIL.
     """
 
-    def __init__(self, pipe: "Connection[list[Message], list[Message]]") -> None:
-        self._pipe = pipe
-        self._unsent: SimpleQueue[Sequence[Message] | None] = SimpleQueue()
+    def __init__(self, end: socket.socket) -> None:
+        self._socket = end
+        end.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, _BUFFER_BYTES)
+        self._changed = threading.Condition()
+        self._unsent: deque[memoryview] = deque()
         self._ended = False
 
     def listen(self, receive: Receiver) -> None:
         threading.Thread(target=self._read, args=(receive,), name="link-in", daemon=True).start()
 
     def send(self, messages: Sequence[Message]) -> None:
-        if not self._ended:
-            self._unsent.put(messages)
+        data = memoryview(pickle.dumps(messages, pickle.HIGHEST_PROTOCOL))
+        with self._changed:
+            if self._ended:
+                return
+            if not self._unsent:
+                with suppress(OSError):  # It is full, or broken, which the reader reports.
+                    data = data[self._socket.send(data, socket.MSG_DONTWAIT) :]
+            if data:
+                self._unsent.append(data)
+                self._changed.notify()
 
     def _read(self, receive: Receiver) -> None:
         writer = threading.Thread(target=self._write, name="link-out", daemon=True)
         writer.start()
-        last: list[Message] = [Hangup()]
+        last: Sequence[Message] = [Hangup()]
         try:
-            with suppress(EOFError, OSError):
-                while not isinstance((messages := self._pipe.recv())[-1], Hangup):
+            with self._socket.makefile("rb", _BUFFER_BYTES) as batches, suppress(*_CUT_OFF):
+                while not isinstance((messages := pickle.load(batches))[-1], Hangup):
                     receive(messages)
                 last = messages
         finally:
-            self._ended = True
+            with self._changed:
+                self._ended = True
+                self._changed.notify()
             receive(last)
-            self._unsent.put(None)
-            writer.join()
-            self._pipe.close()
+            with self._socket, suppress(OSError):
+                self._socket.shutdown(socket.SHUT_RDWR)  # frees a writer that is stuck
+                writer.join()
 
     def _write(self) -> None:
-        with suppress(OSError):  # The reader finds the pipe broken too, and reports it.
+        with suppress(OSError):
             while True:
-                batches = [self._unsent.get()]
-                batches += [self._unsent.get() for _ in range(self._unsent.qsize())]
-                if None in batches:
-                    return
-                self._pipe.send([message for batch in batches for message in batch or ()])
+                with self._changed:
+                    self._changed.wait_for(lambda: self._unsent or self._ended)
+                    if self._ended:
+                        return
+                self._socket.sendall(self._unsent[0])
+                self._unsent.popleft()

@@ -121,8 +121,9 @@ class Engine:
             for _ in range(self._inbox.qsize()):
                 self._inbox.get()()
             self._refresh()
-            busy = self._run_round(began)
-            if not busy or began > self._published_at + _PUBLISH_SECONDS:
+            if began > self._published_at + _PUBLISH_SECONDS:
+                self._publish()  # It leaves with the round's audio.
+            if not (busy := self._run_round(began)):
                 self._publish()
             self._flush()
 

@@ -3,6 +3,8 @@
 Everyone in a step waits for all of it, so what has to be held is its size.
 """
 
+import math
+import sys
 from bisect import bisect_left
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
@@ -16,6 +18,7 @@ from .tunables import (
     CUSHION,
     DANGER,
     EARLY_SHARE,
+    LOAD_LIMIT,
     NARROWEST,
     PATIENCE,
     READ_TIME,
@@ -44,9 +47,23 @@ class _Crowd:
         """The streams that a step should hold."""
         if self.each.value <= 0:
             return REHEARSED
+        if not self.frame or self.lone.value >= self.frame:
+            return max(round(CROWD_TIME / self.each.value), NARROWEST)
         # Frames must come well ahead of the listener, however little time a slow card has left.
-        spare = min(CROWD_TIME, (self.frame - self.lone.value) / 2) if self.frame else CROWD_TIME
-        return max(round(spare / self.each.value), NARROWEST)
+        return math.ceil(min(CROWD_TIME, (self.frame - self.lone.value) / 2) / self.each.value)
+
+    @property
+    def share(self) -> float:
+        """The part of the engine that one listener needs, when steps are full."""
+        if self.frame and self.lone.value >= self.frame:
+            return self.lone.value / self.frame  # A batch cannot help one who falls behind alone.
+        audio = self.audio_each.value
+        return (self.lone.value / self.width + self.each.value) / audio if audio else 0.0
+
+    @property
+    def capacity(self) -> int:
+        """The listeners that steps can keep fed."""
+        return max(int(LOAD_LIMIT / self.share), self.width) if self.share else sys.maxsize
 
 
 class BatchedPolicy(Policy):
@@ -81,6 +98,8 @@ class BatchedPolicy(Policy):
             crowd.taken = urgent  # Such a model fills a pass of its own size with what comes first.
             return Plan(steps=listeners[:urgent] + newcomers + listeners[urgent:])
         owed = bisect_left(listeners, comfort, key=_LASTS_UNTIL)
+        # More may have been admitted than fit. Then the start suffers, and nobody who is playing.
+        newcomers = newcomers[: max(crowd.capacity - owed, 0)]
         steps, ahead = listeners[:urgent] + newcomers + listeners[urgent:owed], listeners[owed:]
         # A segment that is begun holds a place in the cache until it has finished.
         steps += [lane for lane in ahead if lane.begun]
@@ -135,11 +154,5 @@ class BatchedPolicy(Policy):
 
     def room(self, model: int) -> Room:
         crowd = self._crowds[model]
-        width, audio = crowd.width, crowd.audio_each.value
-        full_round = crowd.lone.value + width * crowd.each.value
-        if crowd.frame and full_round > crowd.frame:
-            share = crowd.lone.value / crowd.frame  # The card is too slow for any crowd.
-        else:
-            share = full_round / (width * audio) if audio else 0.0
         # Filling every free place at once would send newcomers through in waves that grow.
-        return Room(share, starts=0 if crowd.backlog else (width - crowd.taken) / 2)
+        return Room(crowd.share, starts=0 if crowd.backlog else (crowd.width - crowd.taken) / 2)

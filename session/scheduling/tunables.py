@@ -24,7 +24,8 @@ CUSHION, DANGER = 8.0, 2.0
 CROWD_TIME = 0.015
 # Work that nobody needs yet fills a step only to this part of its width, so that starts are quick.
 EARLY_SHARE = 1 / 3
-# The least width of a step, and the crowd that measures a device at start-up.
+# The least width of a step that has no frame to keep up with, and the crowd that measures a device
+# at start-up.
 NARROWEST, REHEARSED = 32, 256
 
 # Looking ahead.

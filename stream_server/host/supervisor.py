@@ -3,6 +3,7 @@
 import logging
 import multiprocessing
 import signal
+import socket
 import time
 from collections.abc import Callable
 from contextlib import suppress
@@ -14,7 +15,7 @@ from typing import Any
 from ...codecs.device import usable_cores
 from ...errors import LegatoError
 from ...session.frontend.stats import Stats
-from ...session.link import PipeLink
+from ...session.link import SocketLink
 from ...session.service import Service
 from ..config import ServerConfig
 from ..tally import Tally
@@ -108,13 +109,13 @@ class _Supervisor:
                 raise LegatoError("a worker did not start; see the log above, or use --workers 0")
 
     def _start(self, row: int) -> None:
-        (near, far), (report, ready) = _SPAWN.Pipe(), _SPAWN.Pipe(duplex=False)
-        # Each end must be held by one process alone, so that its death closes the pipe.
+        (near, far), (report, ready) = socket.socketpair(), _SPAWN.Pipe(duplex=False)
+        # Each end must be held by one process alone, so that its death closes it.
         with far, ready:
             process = _SPAWN.Process(target=work, args=(self._kit, row, far, ready))
             process.start()
         self._workers[row] = _Worker(process, report)
-        self._service.attach(PipeLink(near))
+        self._service.attach(SocketLink(near))
 
     def _watch(self) -> list[int]:
         """Wait a moment, note who has become ready, and return the rows of the dead."""

@@ -3,6 +3,7 @@
 import asyncio
 import os
 import signal
+import socket
 from collections.abc import Sequence
 from multiprocessing.connection import Connection
 from types import FrameType
@@ -13,7 +14,7 @@ from ...session.config import ServiceConfig
 from ...session.frontend.front_end import FrontEnd
 from ...session.frontend.rehearsal import rehearse_text
 from ...session.frontend.stats import Stats
-from ...session.link import PipeLink
+from ...session.link import SocketLink
 from ...session.text.pronunciations import Pronunciations
 from ..config import ServerConfig
 from ..tally import Tally
@@ -36,14 +37,14 @@ class Kit(NamedTuple):
     tally: Tally
 
 
-def work(kit: Kit, row: int, engine: "Connection[Any, Any]", ready: "Connection[Any, Any]") -> None:
+def work(kit: Kit, row: int, engine: socket.socket, ready: "Connection[Any, Any]") -> None:
     """Serve until a drain is over or the engine has gone."""
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda *_: os._exit(0))  # It has no callers yet.
     configure_logs(*kit.logs)
     kit.stats.use_row(row)
     kit.tally.use_row(row)
-    front_end = FrontEnd(kit.models, kit.service, PipeLink(engine), kit.pronunciations, kit.stats)
+    front_end = FrontEnd(kit.models, kit.service, SocketLink(engine), kit.pronunciations, kit.stats)
     asyncio.run(rehearse_text(front_end))
     server = _Server(front_end, kit.server, kit.tally, kit.sockets, lambda: ready.send(row))
     tune_process()

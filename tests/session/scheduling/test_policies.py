@@ -159,7 +159,7 @@ def test_waiting_for_text_is_no_underrun():
     assert not lane.late
 
 
-@pytest.mark.parametrize("in_need", [0, 100, 300])
+@pytest.mark.parametrize("in_need", [0, 100])
 def test_a_shared_step_holds_listeners_in_danger_then_newcomers_then_the_rest(in_need):
     policy = SMALL_GPU.policy()
     width = 2 * policy.room(0).starts
@@ -170,7 +170,7 @@ def test_a_shared_step_holds_listeners_in_danger_then_newcomers_then_the_rest(in
     newcomer = Lane(0, wants_step=True, dry_at=0.0)
     plan = policy.plan([*ahead, newcomer, *needy], 0.0)
     assert plan.steps == [*needy, newcomer, *ahead]
-    assert plan.most == max(in_need, width)
+    assert plan.most == width
     assert policy.room(0).starts == (width - in_need - len(ahead)) / 2
 
 
@@ -223,3 +223,16 @@ def test_a_long_opening_gives_way_to_newcomers_and_does_not_close_the_door(playi
     newcomer = Lane(0, wants_step=True, dry_at=0.09)
     assert policy.plan([dear, newcomer], 0.09).steps[0] is newcomer
     assert policy.room(0) == room
+
+
+def test_listeners_in_danger_widen_a_step_and_keep_newcomers_out():
+    needy = [Lane(0, wants_step=True, begun=True, playing=True, dry_at=0.5) for _ in range(300)]
+    plan = SMALL_GPU.policy().plan([Lane(0, wants_step=True, dry_at=0.0), *needy], 0.0)
+    assert (plan.steps, plan.most) == (needy, 300)
+
+
+def test_a_slow_card_still_carries_a_few_listeners_with_no_gap():
+    slow = replace(FRAMES_ON_A_GPU, step=0.025, step_each=6e-4)
+    callers, _ = simulate(slow, [n / 5 for n in range(100)], [6.0], refuses=True)
+    assert 25 < len(callers) < 60
+    assert not gaps(callers)
