@@ -152,7 +152,7 @@ def _duration(match: Match) -> str:
 
 
 _SYMBOL = rf"(?:(?P<prefix>sq|cu|fl)\.?\s?)?(?P<unit>{UNIT})(?P<power>[²³]|(?<=m)[23])?"
-_ALONE = r"(?<![^\W\d])"
+_ALONE = r"(?=[\d.])(?<![^\W\d])"
 read_measures = Rules(
     r"\d[\s-]?[^\d\s.,]",
     Rule(r"(?<=\d)(\s?)[º˚]", r"\1°"),
@@ -176,7 +176,7 @@ read_measures = Rules(
     ),
 )
 read_units = Rules(
-    r"illion|thousand|hundred|dozen|per|[²³]",
+    rf"(?:illion|thousand|hundred|dozen|per)\s(?:sq|cu|fl|{UNIT}(?![A-Za-z]))|[²³]",
     Rule(
         r"(?:(?<=illion\s)|(?<=thousand\s)|(?<=hundred\s)|(?<=dozen\s)|(?<=\bper\s)"
         rf"|(?<![\w/])(?<!\d\s)(?=(?:[kcm]?m|ft|mi)[²³]))(?!in\b|[A-Z]\b|[%°]){_SYMBOL}(?![\w'’&-])",

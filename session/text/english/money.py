@@ -137,5 +137,5 @@ read_money = Rules(
         r"(?:\s(?P<code>USD|CAD|AUD|NZD|HKD|SGD|MXN|EUR|GBP)\b|\s(?:dollars?|euros?|pounds?)\b|/-)?",
         _money,
     ),
-    Rule(rf"{_AMOUNT}\s?(?P<sign>{SIGN})(?<!\.)(?!\w)", _money),
+    Rule(rf"(?=[\d.]){_AMOUNT}\s?(?P<sign>{SIGN})(?<!\.)(?!\w)", _money),
 )

@@ -6,6 +6,7 @@ from unicode_rbnf import RbnfEngine
 
 # 12, 1,250, 1,00,000, 3.14 or .5
 NUMBER = (
+    r"(?=[\d.])"  # turns most places down at once
     r"(?:(?<!\d)(?:[1-9]\d{0,2}(?:,\d{2,3}){0,5},\d{3}(?!\d)|\d++)(?:\.\d++)?|(?<![\w.])\.\d++)"
 )
 # Past the trillions a number is easier to follow digit by digit.

@@ -136,12 +136,15 @@ read_ranges = Rules(
 
 read_quantities = Rules(
     r"\d",
-    Rule(r"(?<![\w.,/])(\d{1,3})([\s-])(\d\d?)[/⁄](\d\d?)(?![\w/])", _mixed),
-    Rule(rf"(?<![\w/])({NUMBER})([/⁄])({NUMBER})((?i:th|rd)s?)?(?![\w/])", _slashed),
-    Rule(r"(?<=\d)/(?=\w)(?![A-Za-z]{2})|(?<=[A-Za-z])(?<![A-Z]{3})/(?=\d)", " slash "),
+    Rules(
+        "[/⁄]",
+        Rule(r"(?<![\w.,/])(\d{1,3})([\s-])(\d\d?)[/⁄](\d\d?)(?![\w/])", _mixed),
+        Rule(rf"(?<![\w/])({NUMBER})([/⁄])({NUMBER})((?i:th|rd)s?)?(?![\w/])", _slashed),
+        Rule(r"(?<=\d)/(?=\w)(?![A-Za-z]{2})|(?<=[A-Za-z])(?<![A-Z]{3})/(?=\d)", " slash "),
+    ),
     Rule(r"(?<=\d):(?=\d)", lambda match: " " if followed(match, _SECONDS) else " to "),
     Rule(
-        r"(?<![\d.])(?!00)(\d{1,3}(?:,\d{3}){1,3}|\d{1,12})(?:st|nd|rd|th|ST|ND|RD|TH)(s?)\b",
+        r"(?=\d)(?<![\d.])(?!00)(\d{1,3}(?:,\d{3}){1,3}|\d{1,12})(?:st|nd|rd|th|ST|ND|RD|TH)(s?)\b",
         lambda match: apart(match, ordinal(int(match[1].replace(",", ""))) + match[2]),
     ),
     Rule(r"(?<![\w.,])(\d{1,3})['’]s\b", lambda match: plural(cardinal(int(match[1])))),

@@ -81,13 +81,13 @@ def _in_equation(match: Match) -> bool:
     return followed(match, _RESULT) or preceded(match, _QUESTION)
 
 
-def _operator(sign: str, said: str, only_in_equations: bool = False) -> Rule:
+def _operator(sign: str, said: str, only_in_equations: bool = False) -> Rules:
     def say(match: Match) -> str | None:
         if only_in_equations and not _in_equation(match):
             return None
         return between(match, said)
 
-    return Rule(rf"{_LEFT}(?P<before>\s?)(?:{sign})(?P<after>\s?){_RIGHT}", say)
+    return Rules(sign, Rule(rf"{_LEFT}(?P<before>\s?)(?:{sign})(?P<after>\s?){_RIGHT}", say))
 
 
 def _power(match: Match) -> str:
@@ -147,10 +147,11 @@ def keypad_rules(hash_name: str) -> Rules:
 
 # These need the digits on either side, so they come before numbers are spelled out.
 read_operators = Rules(
-    r"[-*^<>≤≥/#~·×⁰-₉¹²³]|\d\s?[xe]",
+    r"[*^<>≤≥/#~·×⁰-₉¹²³]|\d\s?[xe]|\s-\s|-\s?\d+\s?[=?]",
     Rule(r"(?<=\d)x(?=\s(?:[a-z]{2}|a\b)|[.,!]|\Z)", _multiple),
     Rule(r"(?<![\w.])(\d+(?:\.\d+)?)e\+?(-?\d{1,3})\b", r"\1 times 10^\2"),
     Rule(
+        rf"(?=[*^⁻{_SUPERSCRIPTS}])"
         rf"(?:(?<=[\d)])|(?<=\b[A-Za-z])(?<!\d\sm)(?<!/[ms])|(?<=\d[a-z])(?<!m)|(?<=\bmc)|(?<=πr))"
         rf"(?:(?:\^|\*\*)-?\d+(?:\.\d+)?|⁻?[{_SUPERSCRIPTS}]+)",
         _power,
