@@ -146,10 +146,13 @@ class Script:
         return self._silence - so_far
 
     def _tell(self) -> tuple[Ignored, ...]:
-        news = {each.control: each for each in self._untold if each.control not in self._told}
+        news = []
+        for each in self._untold:
+            if each.control not in self._told:
+                self._told.add(each.control)
+                news.append(each)
         self._untold.clear()
-        self._told.update(news)
-        return tuple(news.values())
+        return tuple(news)
 
     def _prompter(self) -> Prompter[Any]:
         settings = self._settings

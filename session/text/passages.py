@@ -18,6 +18,8 @@ from .segmenter import Segmenter, SegmentText
 _STAND_IN = "ǂ"
 # Clients wait for their text to come back in segments before they send more.
 _MOST_MARKUP = 8192
+# With no attributes, these ask for nothing.
+_ALSO_HTML = ("mark", "sub", "comment")
 # What goes with the words before a change of style: "<prosody>Really</prosody>?"
 _CLINGING = regex.compile(r"[\s\p{Terminal_Punctuation}…\p{Pe}\p{Pf}]*")
 _HEAD = regex.compile(r"[^\p{L}\p{N}]*")
@@ -150,7 +152,7 @@ class Cutter:
             if name in ("p", "s"):
                 self._cut_after_words()
                 self._gap = max(self._gap, Gap.PARAGRAPH if name == "p" else Gap.SENTENCE)
-        elif control.closes or (name in ("mark", "sub") and not given):  # HTML has those two
+        elif control.closes or (name in _ALSO_HTML and not given):
             self._note(control, None)
         elif name == "mark" and "name" in given:
             self._note(control, Place(given["name"]))

@@ -80,9 +80,9 @@ async def test_the_engine_is_told_of_the_silence_that_is_still_to_be_played(serv
         utterance.push("five")
         utterance.flush()
         await read_until(utterance, Flushed)
-    assert [speak.pause for speak in only(Speak, sent)] == pytest.approx(
-        [0, 0.1, 0.5, 9, 0], abs=0.4
-    )
+    *pauses, during, after = (speak.pause for speak in only(Speak, sent))
+    assert (*pauses, after) == (0, 0.1, 0.5, 0)
+    assert 5 < during <= 9
 
 
 async def test_rate_and_volume_are_factors_of_the_callers_own(service):
@@ -103,8 +103,8 @@ async def test_a_voice_span_is_that_voices_own_audio(service):
 
 
 async def test_a_language_goes_to_a_voice_that_speaks_it_whatever_its_model(service):
-    text = 'Say 3 <lang xml:lang="de">3. Ja</lang> 3 <lang xml:lang="fr">3</lang>'
-    events = await speak(service, text.replace("3. Ja", "3 Ja"))
+    text = 'Say 3 <lang xml:lang="de">3 Ja</lang> 3 <lang xml:lang="fr">3</lang>'
+    events = await speak(service, text)
     assert [s.spoken for s in only(Segment, events)] == ["Say three", "drei Ja", "three", "trois"]
     assert times(events)[2:5] == [("3", 0.4, 0.8), ("Ja", 0.8, 1), ("3", 1, 1.25)]
     assert events[-1].samples == 1.5 * SAMPLE_RATE

@@ -26,7 +26,7 @@ _SURELY_PHONES = re.compile(r"[æðŋθ\u0250-\u02afˈˌː]|^\w(?:\|\w){2,}$")
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _OPENING = re.compile(r"[<\[\\]")
 # A flush may fall within a control. These beginnings are no speech, so they go on waiting.
-_BEGUN = re.compile(r"(?i)<[\w:-]+(?:\s+[\w:-]+\s*=|>)|\[pause:|\\\{")
+_BEGUN = re.compile(r"(?i)</?[\w!-]{2}|<\w\s+[\w:-]+\s*=|<<.*\||\[pause:|\\\{")
 
 
 class Control(NamedTuple):
@@ -68,6 +68,7 @@ _WRITTEN: dict[str, list[_Form]] = {
             _xml,
         ),
         (rf"(?i)</?(?P<name>{_NAMES}){_ATTRIBUTES}/?>", _xml),
+        (r"(?s)<!--.*?-->", lambda match: Control(match[0], "comment", {})),
         (rf"<<({_PHONES}{{1,200}}+)>>", _phonemes),  # Cartesia
     ],
     "[": [

@@ -18,7 +18,7 @@ _CONTROLS = (
     '<prosody rate="50%">¦<lang xml:lang="de">¦</lang>¦<speed ratio="2"/>¦<spell>¦</spell>¦'
     '<sub alias="a b">¦</sub>¦<say-as interpret-as="date" format="dmy">¦</say-as>¦[pause:1s]¦'
     '<say-as interpret-as="time">¦<say-as interpret-as="ordinal">¦<think>¦</think>¦<break¦<<ə|b>>¦'
-    "[[ˈa]]¦[[¦]]¦[laughter]¦\\{¦\U00100000¦ǂ¦ Word¦. ¦12"
+    "<!--¦-->¦[[ˈa]]¦[[¦]]¦[laughter]¦\\{¦\U00100000¦ǂ¦ Word¦. ¦12"
 )
 marked_up = st.lists(st.sampled_from(_CONTROLS.split("¦")) | awkward_text, max_size=12).map("".join)
 
@@ -93,6 +93,7 @@ def test_inserts_and_marks_leave_a_sentence_whole_and_its_words_its_own():
         ('<s><speed ratio="1.5" /></s><volume ratio=".5"/>', Style(speed=1.5, volume=0.5)),
         ('<prosody rate="slow">' * 99 + "</prosody>" * 98, Style(speed=0.75)),
         ('<prosody rate="quick" volume="nan">', Style()),
+        ('<!-- <prosody rate="slow"> -->', Style()),
         ('<think><prosody rate="slow"></think>', Style()),
     ],
 )
