@@ -43,7 +43,7 @@ LOAD_LIMIT = 0.8
 # A conversation under way may go this far past the limits that a new one meets.
 UNDER_WAY_ALLOWANCE = 1.1
 # How long an utterance waits for room, and how many of either kind may wait in one front end.
-PATIENCE, MOST_WAITING = 0.4, 256
+PATIENCE, MOST_WAITING = 0.3, 256
 # A client that has sent and read nothing for this long, and has no audio left, is not listening.
 ABANDONED = 2.0
 # Costs are averaged over so much of the engine's work, so an idle server keeps what it learned.
