@@ -1,5 +1,6 @@
 """FLAC, MP3, Ogg Opus and AAC through FFmpeg, set up to let each frame out as it is made."""
 
+import weakref
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
@@ -70,6 +71,8 @@ class Compressor:
         self._output = av.open(
             self._sink, "w", recipe.muxer, container_options={**_STREAMING, **recipe.muxer_options}
         )
+        # PyAV 14 to 17 write to freed memory when the garbage collector meets an open output.
+        self._close = weakref.finalize(self, self._output.close)
         stream = self._output.add_stream(recipe.codec, self._rate, dict(recipe.codec_options))
         assert isinstance(stream, av.AudioStream)
         encoder = stream.codec_context
@@ -98,7 +101,7 @@ class Compressor:
 
     def finish(self) -> bytes:
         self._mux(None)
-        self._output.close()
+        self._close()
         return self._sink.take()
 
     def _encode(self, samples: Samples) -> None:
