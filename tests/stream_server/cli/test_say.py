@@ -86,7 +86,7 @@ def test_a_book_is_longer_than_the_text_buffer(say, url, tmp_path, monkeypatch):
 def test_the_extension_chooses_the_container(say, url, name, codec):
     assert say(TEXT, "-o", name).exit_code == 0
     with av.open(name) as file:
-        assert file.streams.audio[0].codec.canonical_name == codec
+        assert file.streams.audio[0].codec_context.codec.id == av.Codec(codec).id
         seconds = sum(frame.samples / frame.rate for frame in file.decode(audio=0))
     assert seconds == pytest.approx(len(audio_of(url, TEXT)) / 2 / SAMPLE_RATE, abs=0.15)
 
