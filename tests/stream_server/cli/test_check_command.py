@@ -64,7 +64,7 @@ def test_a_sound_model_passes_and_leaves_a_sample(check):
     ids=["offset", "short", "nan"],
 )
 def test_a_stream_that_differs_fails(check, model, monkeypatch, spoil):
-    monkeypatch.setattr(model.decoder.backend, "exact", False)
+    monkeypatch.setattr(model.decoder, "exact", False)
     spoil_window_streams(model, monkeypatch, spoil)
     result = check()
     assert result.exit_code == 1
@@ -74,7 +74,7 @@ def test_a_stream_that_differs_fails(check, model, monkeypatch, spoil):
 
 @pytest.mark.parametrize(("exact", "status"), [(True, 1), (False, 0)])
 def test_one_bit_is_too_much_only_where_bits_are_promised(check, model, monkeypatch, exact, status):
-    monkeypatch.setattr(model.decoder.backend, "exact", exact)
+    monkeypatch.setattr(model.decoder, "exact", exact)
     spoil_window_streams(model, monkeypatch, lambda x: x.nextafter(x + 1))
     assert check().exit_code == status
 
