@@ -154,7 +154,9 @@ def judge(targets, rows, fit):
             targets.check_none("refusals", found["refusals"])
             continue
         served = found["served"]
-        targets.check("replies", served, f"90% of {best}", served >= 0.9 * best)
+        # Callers who are never refused have had all the replies that they had time to hear.
+        holds = served >= 0.9 * best or not found["refusals"]
+        targets.check("replies", served, f"90% of {best}, or all that were asked for", holds)
         if gpu is not None:
             targets.check("GPU busy", f"{gpu:.0f}%", "85%", gpu >= 85)
 

@@ -23,12 +23,11 @@ from load_tools import (
 
 from legato.codecs.device import usable_cores
 from legato.errors import OverloadedError
+from legato.session.scheduling.tunables import PATIENCE
 from legato.stream_server.bench.trace import Trace
 from legato.stream_server.client import Client
 
 ARRIVAL_SECONDS = 0.3
-# The server may keep an utterance waiting for a place before it refuses it.
-WAIT_SECONDS = 0.5
 
 
 def measure_piper(model, runs):
@@ -103,7 +102,7 @@ def overload(targets, url, callers, times):
     admitted, refusals, health = asyncio.run(offer(url, times * callers, ARRIVAL_SECONDS / times))
     report(targets, admitted, refusals)
     if refusals:
-        slowest, most = max(refusals), WAIT_SECONDS + 0.1
+        slowest, most = max(refusals), PATIENCE + 0.1
         targets.check("slowest refusal", milliseconds(slowest), milliseconds(most), slowest <= most)
     targets.check("slowest /health", milliseconds(max(health)), "200 ms", max(health) <= 0.2)
 

@@ -36,6 +36,7 @@ NEIGHBOURS = {
     '"7" * 300': ("7" * 300, {}),
     '"[" * 190000 + "a"': ("[" * 190_000 + "a", {}),
     "chunk_frames=4096 at speed=0.25": (PARAGRAPH, {"chunk_frames": 4096, "speed": 0.25}),
+    "speed=4": (PARAGRAPH * 4, {"speed": 4}),
 }
 NEIGHBOUR_SECONDS = 4  # after which it hangs up
 REST_SECONDS = 0.05
