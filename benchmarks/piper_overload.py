@@ -1,10 +1,13 @@
 """Whether Piper holds its peak when ten times its capacity keep calling on new connections.
 
-python benchmarks/piper_overload.py
+    python benchmarks/piper_overload.py
+
+The peak and the overload take turns, so that a machine's drift touches them alike.
 """
 
 import asyncio
 from dataclasses import replace
+from statistics import median
 
 from harness import logical_cores
 from load_tools import (
@@ -38,24 +41,28 @@ def audio_with_every_core(found):
 
 def main():
     given, targets = arguments(piper_parser(__doc__)), Targets()
-    ramp, duration = (3, 6) if given.quick else (6, 16)
-    load = Load(ramp=ramp, duration=duration, buffer=BUFFER_SECONDS)
+    load = Load(ramp=3, duration=6 if given.quick else 12, buffer=BUFFER_SECONDS)
     with piper_server(given, "--log-level", "error") as server:
         target = Target(server.url)
         most = capacity(target)
         print(f"Capacity: {most} listeners")
-        table, rows = AudienceTable("Audio s/s with those"), []
+        table = AudienceTable("Audio s/s with those")
         with Audience(1 + 10 * most // CALLERS_A_PROCESS) as audience:
-            # The peak is at capacity or a little past it, where a freed place is soon taken.
-            for times, reconnect in ((1, False), (2, False), (10, True)):
+
+            def offer(times, reconnect):
                 offered = replace(load, concurrency=times * most, reconnect=reconnect)
                 found = summarize(asyncio.run(audience.measure(target, offered)))
-                rows.append(audio_with_every_core(found))
-                table.add(f"{times * most}{'n' * reconnect}", found, round(rows[-1]))
+                audio = f"{audio_with_every_core(found):.1f}"
+                table.add(f"{times * most}{'n' * reconnect}", found, audio)
+                return found
+
+            # The peak is a little past capacity, where a freed place is soon taken.
+            pairs = [(offer(2, False), offer(10, True)) for _ in range(1 if given.quick else 3)]
     print("Ten times capacity, with a new connection for each try")
-    targets.check_none("replies with a gap", found["requests_with_underruns"])
-    targets.check_none("failures", failures(found))
-    share = rows[-1] / max(rows)
+    overloads = [overload for _, overload in pairs]
+    targets.check_none("replies with a gap", sum(o["requests_with_underruns"] for o in overloads))
+    targets.check_none("failures", sum(map(failures, overloads)))
+    share = median(audio_with_every_core(o) / audio_with_every_core(peak) for peak, o in pairs)
     targets.check("audio, of the peak", f"{share:.0%}", "80%", share >= 0.8)
     targets.exit()
 

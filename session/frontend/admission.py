@@ -16,7 +16,7 @@ from ..scheduling.tunables import LOAD_LIMIT, MOST_WAITING, PATIENCE, UNDER_WAY_
 from .stats import Stats
 
 # Room may be made by another process, so the first in line looks for it this often.
-_POLL_SECONDS = 0.005
+_POLL_SECONDS = 0.02
 # Listeners fall idle by the passing of time alone.
 _RECOUNT_SECONDS = 0.1
 

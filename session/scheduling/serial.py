@@ -7,7 +7,7 @@ from operator import itemgetter
 from ..messages import Room
 from .costs import Costs, Ratio
 from .policy import LaneT, Outcome, Plan, Policy
-from .tunables import SHORTEST_CHUNK
+from .tunables import DANGER, DANGER_LIMIT, SHORTEST_CHUNK
 
 # The next round takes every core, so a first chunk is given this long to get out before it.
 _SEND_TIME = 0.001
@@ -20,10 +20,14 @@ class SerialPolicy(Policy):
         super().__init__(costs)
         # For each second of audio, the time of all but its reads.
         self._other = [Ratio() for _ in costs]
+        # The models of the listeners who had little audio in hand at the latest plan.
+        self._in_danger: list[int] = []
 
     def plan(self, lanes: Iterable[LaneT], now: float) -> Plan[LaneT]:
-        reads, steps = [], []
+        reads, steps, self._in_danger = [], [], []
         for lane in lanes:
+            if lane.playing and lane.dry_at < now + DANGER:
+                self._in_danger.append(lane.model)
             costs = self.costs[lane.model]
             horizon = costs.horizon(now)
             if lane.is_due(horizon, SHORTEST_CHUNK, costs.longest_read):
@@ -52,6 +56,11 @@ class SerialPolicy(Policy):
         self._other[lane.model].add(other, outcome.audio, other)
 
     def room(self, model: int) -> Room:
+        # Were every free place filled at once, nobody would ever get ahead: all would live on small
+        # chunks, which cost more, and any slow moment of the machine would be heard.
+        free, share = DANGER_LIMIT - sum(map(self._share, self._in_danger)), self._share(model)
+        return Room(share, starts=free / share if share else math.inf)
+
+    def _share(self, model: int) -> float:
         costs = self.costs[model]
-        decoding = costs.read_time(costs.full_chunk) / costs.full_chunk
-        return Room(self._other[model].value + decoding, starts=math.inf)
+        return self._other[model].value + costs.read_time(costs.full_chunk) / costs.full_chunk

@@ -40,6 +40,8 @@ BEGIN_WITHIN, PAUSE_AT = 8.0, 30.0
 
 # Listeners may claim this part of the engine. The rest is for starts and for estimates that err.
 LOAD_LIMIT = 0.8
+# On a CPU, newcomers and listeners with less than DANGER in hand may claim this part.
+DANGER_LIMIT = 0.6
 # A conversation under way may go this far past the limits that a new one meets.
 UNDER_WAY_ALLOWANCE = 1.1
 # How long an utterance waits for room, and how many of either kind may wait in one front end.

@@ -222,7 +222,7 @@ def test_a_long_opening_gives_way_to_newcomers_and_does_not_close_the_door(playi
         policy.learn(policy.plan([dear], now - 0.03), Outcome(0.03, 0.0, {dear}, 0.0, True), now)
     newcomer = Lane(0, wants_step=True, dry_at=0.09)
     assert policy.plan([dear, newcomer], 0.09).steps[0] is newcomer
-    assert policy.room(0) == room
+    assert policy.room(0).share == room.share
 
 
 def test_listeners_in_danger_widen_a_step_and_keep_newcomers_out():
@@ -236,3 +236,12 @@ def test_a_slow_card_still_carries_a_few_listeners_with_no_gap():
     callers, _ = simulate(slow, [n / 5 for n in range(100)], [6.0], refuses=True)
     assert 25 < len(callers) < 60
     assert not gaps(callers)
+
+
+def test_a_cpu_offered_ten_times_its_capacity_keeps_its_listeners_ahead():
+    arrivals = [n / 10 for n in range(400)]
+    callers, took = simulate(SLOW_CPU, arrivals, [2.0, 4.0], refuses=True)
+    assert not gaps(callers)
+    assert 6 * len(callers) / took > 0.9 / SLOW_CPU.policy().room(0).share
+    chunks = [chunk for caller in callers for chunk in caller.chunks]
+    assert sum(chunks) / len(chunks) > 1.5 * tunables.SMALL_CHUNK
