@@ -3,6 +3,7 @@ import os
 import pytest
 import triton_interpreter  # noqa: F401  (before anything imports Triton)
 from hypothesis import HealthCheck, settings
+from turn_taking import pytest_runtest_protocol  # noqa: F401
 
 os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")

@@ -9,6 +9,8 @@ import pytest
 import soundfile
 from playwright.sync_api import expect
 
+pytestmark = pytest.mark.alone
+
 PROBE = Path(__file__).with_name("probe.js").read_text()
 # The worst case: the chunk that starts the clock is on time and the next is as late as any.
 JITTER = [0, 100, 20, 100, 100, 0, 60]

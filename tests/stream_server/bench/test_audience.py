@@ -21,6 +21,8 @@ from legato.stream_server.bench.summary import summarize
 from legato.stream_server.bench.trace import Trace
 from legato.stream_server.cli import main
 
+pytestmark = pytest.mark.alone
+
 
 @pytest.fixture(scope="module")
 def audience():

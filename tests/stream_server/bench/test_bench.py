@@ -18,6 +18,8 @@ from legato.stream_server.bench.callers import Target
 from legato.stream_server.bench.load import Load, measure
 from legato.stream_server.cli import main
 
+pytestmark = pytest.mark.alone
+
 
 def bench(url, flags, *more):
     return CliRunner().invoke(main, ["bench", url, *flags.split(), *more], catch_exceptions=False)
