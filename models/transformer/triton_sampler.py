@@ -39,7 +39,8 @@ def _draw(
         bits = _mix(_mix(tl.load(keys + row).to(tl.uint32)) ^ _mix(lanes))
         noise = -tl.log(-tl.log(((bits >> 9).to(tl.float32) + 0.5) / 2**23))
         scores = tl.where(kept, scores + noise, -float("inf"))
-    tl.store(out + place, tl.where(failed, _FAILED, tl.argmax(scores, 0)))
+    best = tl.argmax(tl.where(scores == scores, scores, 0.0), 0)  # The interpreter refuses NaNs.
+    tl.store(out + place, tl.where(failed, _FAILED, best))
 
 
 @triton.jit

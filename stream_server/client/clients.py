@@ -100,9 +100,12 @@ class Client:
         An utterance that was not read to its end is cancelled first.
         """
         await self._clear()
-        self._configuring = asyncio.create_task(self._configure(options))
+        self._configuring = answer = asyncio.create_task(self._configure(options))
         # The answer is read even if the caller gives up, or it would be taken for speech's.
-        await asyncio.shield(self._configuring)
+        # A refusal is then nobody's concern, which `shield` would log from Python 3.14 on.
+        answer.add_done_callback(lambda _: answer.cancelled() or answer.exception())
+        await asyncio.wait([answer])
+        answer.result()
 
     async def flush(self) -> None:
         """Have the text sent so far spoken now, without waiting for its sentence to end."""
