@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from pydantic import BaseModel, ConfigDict, Field, field_validator
 
 MAX_INSTRUCTIONS = 1024
+MIN_SPEED, MAX_SPEED = 0.25, 4.0
 _LANGUAGE_TAG = re.compile(r"[a-z]{2,3}(?:[-_][a-z0-9]{1,8})*", re.ASCII | re.IGNORECASE)
 _NO_LANGUAGE = ("", "auto", "none", "und", "mul")
 
@@ -43,7 +44,7 @@ class ModelOptions(BaseModel):
 
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
-    speed: float = Field(default=1.0, ge=0.25, le=4.0)
+    speed: float = Field(default=1.0, ge=MIN_SPEED, le=MAX_SPEED)
     seed: int | None = Field(default=None, ge=0, lt=2**63)
     # Off, text is neither reworded by the session nor respelled by the model.
     normalize: bool = True

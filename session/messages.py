@@ -105,7 +105,7 @@ class Withdraw(NamedTuple):
 # From the engine.
 
 
-class Ending(NamedTuple):
+class SegmentEnd(NamedTuple):
     """How a segment went. Times are in seconds, and a batch counts in full for all in it."""
 
     truncated: bool
@@ -124,7 +124,7 @@ class Decoded(NamedTuple):
     word_frames: Sequence[tuple[int, int]] | None
     # A listener with no buffer had run dry.
     late: bool
-    ending: Ending | None
+    ending: SegmentEnd | None
 
 
 class Fault(NamedTuple):

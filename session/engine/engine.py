@@ -68,10 +68,6 @@ class Engine:
         self._thread.start()
         warm.result()
 
-    @property
-    def alive(self) -> bool:
-        return self._thread.is_alive()
-
     def connect(self, link: Link) -> Receiver:
         """Serve a front end. Return what takes its messages."""
         peer = _Peer(link)

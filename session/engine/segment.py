@@ -8,7 +8,7 @@ from torch import Tensor
 
 from ...codecs.decoder import Decoder, Stream
 from ...models.base import Generation
-from ..messages import Ending
+from ..messages import SegmentEnd
 
 
 @dataclass(slots=True, eq=False)
@@ -67,7 +67,7 @@ class OpenSegment:
         if self.generated:
             self.stream.end()
 
-    def ending(self) -> Ending:
+    def ending(self) -> SegmentEnd:
         frames = torch.cat(self.kept).numpy() if self.kept else None
         times = self.queue_time, self.generate_time, self.decode_time
-        return Ending(self.generation.truncated, *times, frames)
+        return SegmentEnd(self.generation.truncated, *times, frames)

@@ -91,15 +91,11 @@ class Track(Lane):
         """Start generating the next segment."""
         speak, since = self._waiting.popleft()
         self._manner = speak.manner or self._manner
-        opening, voice, decoder = (
-            self._opening,
-            self._manner.voice,
-            self._models[self.model].decoder,
-        )
+        voice, decoder = self._manner.voice, self._models[self.model].decoder
         speaker = voice.speaker if isinstance(voice, Voice) else 0
-        stream = decoder.stream(opening.decoder, speaker=speaker)
+        stream = decoder.stream(self._opening.decoder, speaker=speaker)
         generation = self._narrator().begin(speak.prompt)
-        kept: list[Tensor] | None = [] if opening.record else None
+        kept: list[Tensor] | None = [] if self._opening.record else None
         self.generating = OpenSegment(generation, decoder, stream, speak.pause, kept, now - since)
         self._segments.append(self.generating)
 

@@ -136,7 +136,7 @@ class Admission:
         return self._admitted, self._starting, self._listening[claimant.model]
 
     def _recount(self) -> None:
-        while self._recounting:
+        while True:
             time.sleep(_RECOUNT_SECONDS)
             with self._lock:
                 now = time.monotonic()

@@ -11,6 +11,8 @@ from ...codecs.kinds import DecoderKind
 from ...errors import BadOptionError
 from ...models.description import Description, ModelOptions, Reference, Voice
 
+MAX_VOLUME = 4.0
+
 
 class SessionOptions(BaseModel):
     """The options that do not depend on the model."""
@@ -21,7 +23,7 @@ class SessionOptions(BaseModel):
     model: str | None = Field(None, max_length=1024)
     sample_rate: int | None = None
     encoding: Encoding = "pcm_s16le"
-    volume: float = Field(1.0, ge=0, le=4)
+    volume: float = Field(1.0, ge=0, le=MAX_VOLUME)
     # The model's options check it. Here it chooses the voice, if none is named.
     language: str | None = Field(None, max_length=64)
     decoder: DecoderKind | None = None

@@ -5,17 +5,16 @@ from dataclasses import replace
 from typing import TypeAlias
 
 from ...errors import BadOptionError, LegatoError
-from ...models.description import ModelOptions, Voice
+from ...models.description import MAX_SPEED, MIN_SPEED, ModelOptions, Voice
 from ..events import Ignored
 from ..text.controls.style import Style
 from ..voices.languages import closest
-from .settings import Settings
+from .settings import MAX_VOLUME, Settings
 
 Resolve: TypeAlias = Callable[[Mapping[str, object]], Awaitable[Settings]]
 
 # The engine keeps a narrator for each until the utterance ends.
 _MOST_VOICES = 16
-_SLOWEST, _FASTEST, _LOUDEST = 0.25, 4.0, 4.0
 
 
 class Stylist:
@@ -42,7 +41,7 @@ class Stylist:
                 ignored.append(Ignored(control, str(error).removeprefix(f"{control}: ")))
         if style.language and not _speaks(settings, style.language):
             ignored.append(Ignored("language", f"{settings.voice} reads it with its own sounds"))
-        return replace(settings, volume=min(own.volume * style.volume, _LOUDEST)), ignored
+        return replace(settings, volume=min(own.volume * style.volume, MAX_VOLUME)), ignored
 
     async def _in_voice(self, settings: Settings, style: Style) -> Settings:
         """Where several models have the voice, it is that of the utterance's own."""
@@ -62,7 +61,7 @@ class Stylist:
         return await self._with(settings, {"language": style.language})
 
     async def _at_speed(self, settings: Settings, style: Style) -> Settings:
-        speed = min(max(settings.options.speed * style.speed, _SLOWEST), _FASTEST)
+        speed = min(max(settings.options.speed * style.speed, MIN_SPEED), MAX_SPEED)
         return await self._with(settings, {"speed": speed})
 
     async def _with_emotion(self, settings: Settings, style: Style) -> Settings:
