@@ -1,5 +1,7 @@
 """Every error that Legato reports. A message names the cause and the fix."""
 
+import difflib
+from collections.abc import Iterable
 from typing import Any, ClassVar
 
 
@@ -77,3 +79,19 @@ class GenerationError(LegatoError):
     """Speech failed for one stream. The others go on."""
 
     code = "generation_failed"
+
+
+def did_you_mean(given: str, known: Iterable[str]) -> str:
+    """The names nearest to a mistyped one, in brackets for a message. Empty if none is near."""
+    names = {name.casefold(): name for name in known}
+    typed = given[:80].strip().casefold()
+    likeness = {name: _likeness(typed, name) for name in difflib.get_close_matches(typed, names)}
+    # Part of a name, such as "lessac", is less like the whole than a slip of the finger is.
+    parts = [name for name in names if len(typed) > 2 and typed in name]
+    best = max(likeness.values(), default=0.0)
+    near = parts[:3] or [name for name, like in likeness.items() if like >= best - 0.03]
+    return f" (did you mean {' or '.join(names[name] for name in near)}?)" if near else ""
+
+
+def _likeness(one: str, other: str) -> float:
+    return difflib.SequenceMatcher(None, one, other).ratio()

@@ -2,14 +2,14 @@
 
 import json
 import re
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import huggingface_hub
 
 from ..errors import ModelError
+from .hub import downloading
 
 _HUB_ID = re.compile(r"(?P<repository>\w[\w.-]*/(?P<name>\w[\w.-]*))(@(?P<revision>\w[\w./-]*))?")
 _SINGLE, _INDEX = "model.safetensors", "model.safetensors.index.json"
@@ -40,6 +40,16 @@ def read_json(path: Path) -> dict[str, Any]:
     return content
 
 
+def check_assumed(config: Mapping[str, Any], assumed: Mapping[str, Any], source: str) -> None:
+    """Refuse a config that sets what the code takes for granted to anything else."""
+    for key, value in assumed.items():
+        if config.get(key, value) != value:
+            raise ModelError(
+                f"{source}: the config has {key} = {config[key]!r}, and only {value!r} is "
+                "supported; use the published files"
+            )
+
+
 def fetch_folder(source: str | Path, files: Sequence[str]) -> Path:
     """A local folder as it is, or those of ``files`` that a hub repository has, downloaded once."""
     folder = Path(source).expanduser()
@@ -49,7 +59,7 @@ def fetch_folder(source: str | Path, files: Sequence[str]) -> Path:
         raise ModelError(
             f"{source} is neither a folder nor a hub id such as owner/name or owner/name@revision"
         )
-    with downloading(hub[0]):
+    with downloading(hub[0], hub["repository"]):
         return Path(
             huggingface_hub.snapshot_download(
                 hub["repository"], revision=hub["revision"], allow_patterns=list(files)
@@ -81,16 +91,3 @@ def checkpoint_name(source: str) -> str:
 
 def _hub_id(source: str | Path) -> re.Match[str] | None:
     return _HUB_ID.fullmatch(source) if isinstance(source, str) else None
-
-
-@contextmanager
-def downloading(what: str) -> Iterator[None]:
-    """Report a failed download in one line. The hub client's errors share no base class."""
-    try:
-        yield
-    except Exception as error:
-        cause = " ".join(str(error).split())[:300] or type(error).__name__
-        raise ModelError(
-            f"could not download {what} from the Hugging Face hub: check the name and the "
-            f"network, or give a local path ({cause})"
-        ) from error

@@ -51,13 +51,14 @@ class ConvDecoder(Decoder["ConvStream"]):
         self.max_read = pass_frames * self.hop
         self.backend = choose_backend(program, geometry, pass_frames, self.device, fused=fused)
         self.kernel, self.exact = self.backend.name, self.backend.exact
+        self._speakers = program.speakers
         self._lock = threading.Lock()
 
     def stream(self, kind: DecoderKind = "window", *, speaker: int = 0) -> "ConvStream":
         if kind not in get_args(DecoderKind):
             raise BadOptionError("decoder", f'must be "window" or "ring", not {kind!r}')
-        if not 0 <= speaker < self._program.speakers:
-            raise BadOptionError("speaker", f"must be from 0 to {self._program.speakers - 1}")
+        if not 0 <= speaker < self._speakers:
+            raise BadOptionError("speaker", f"must be from 0 to {self._speakers - 1}")
         return ConvStream(self, speaker, self.backend.new_ring() if kind == "ring" else None)
 
     def final(self, frames: int) -> int:
@@ -100,11 +101,10 @@ class ConvDecoder(Decoder["ConvStream"]):
             return frames.detach().to("cpu", torch.float32).numpy()
         if frames.is_floating_point() or frames.is_complex():
             raise BadInputError(f"codes must be integers, not {frames.dtype}")
-        codes = frames.to("cpu", torch.int64).numpy()
+        codes = frames.numpy(force=True).astype(np.int64, copy=False)
         entries = lookup.tables.shape[1]
         # Seen as unsigned, a negative code is a huge one.
-        outside = codes.view(np.uint64) >= entries
-        if outside.any():
+        if np.count_nonzero(outside := codes.view(np.uint64) >= entries):
             frame, codebook = np.argwhere(outside)[0]
             raise BadInputError(
                 f"code {codes[frame, codebook]} in codebook {codebook} is out of range: "

@@ -30,6 +30,11 @@ class Stream(ABC):
     def ready(self) -> int:
         """How many unread samples no later frame can change."""
 
+    @property
+    def owed(self) -> int:
+        """How many samples' worth of reads will give nothing, since they only prepare the rest."""
+        return 0
+
     @abstractmethod
     def feed(self, frames: Tensor) -> None:
         """Add frames without decoding anything."""
@@ -70,6 +75,8 @@ class Decoder(ABC, Generic[StreamT]):
     # What does the arithmetic, and whether any chunking gives it identical bits.
     kernel: str
     exact: bool
+    # It needs all of a segment, and does all the work before it gives a sample.
+    whole = False
 
     @abstractmethod
     def stream(self, kind: DecoderKind = "window", *, speaker: int = 0) -> StreamT: ...

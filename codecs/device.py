@@ -16,6 +16,10 @@ from .memory import ran_out
 from .plain import PlainBackend
 from .program import Program
 from .sentence import PlainSentenceLayers, SentenceLayers
+from .whole.kernels import Kernels
+from .whole.passes import Network
+from .whole.plain import PlainKernels
+from .whole.runner import Runner, SlicedRunner
 
 log = logging.getLogger(__name__)
 
@@ -98,6 +102,12 @@ def has_triton(device: torch.device) -> bool:
     return device.type == "cuda" and _runs_triton(device.index or 0)
 
 
+def has_fp8(device: torch.device) -> bool:
+    """Whether its tensor cores multiply fp8."""
+    nvidia = device.type == "cuda" and not torch.version.hip
+    return nvidia and torch.cuda.get_device_capability(device) >= (8, 9)
+
+
 @functools.cache
 def _runs_triton(index: int) -> bool:
     if obstacle := _triton_obstacle(torch.device("cuda", index)):
@@ -147,3 +157,23 @@ def choose_sentence_layers() -> SentenceLayers:
 
         return FusedSentenceLayers()
     return PlainSentenceLayers()
+
+
+def choose_whole_kernels(device: torch.device) -> Kernels:
+    if device.type == "cpu" and has_cpu_kernel():
+        from .cpu.whole import CpuKernels
+
+        return CpuKernels()
+    if has_triton(device):
+        from .cuda.whole import CudaKernels
+
+        return CudaKernels(device)
+    return PlainKernels(device)
+
+
+def choose_runner(network: Network, kernels: Kernels) -> Runner:
+    if kernels.batches:
+        from .cuda.whole_runner import BatchRunner
+
+        return BatchRunner(network, kernels)
+    return SlicedRunner(network, kernels)

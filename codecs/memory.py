@@ -27,14 +27,16 @@ def free_memory(device: torch.device) -> int:
     return torch.cuda.mem_get_info(device)[0]
 
 
-def require_memory(name: str, device: torch.device, parts: Mapping[str, int]) -> None:
+def require_memory(
+    name: str, device: torch.device, parts: Mapping[str, int], advice: str = ""
+) -> None:
     """Refuse a model whose ``parts`` a GPU cannot hold. A CPU can swap, so it is left to try."""
     needed = sum(parts.values())
     if device.type == "cuda" and needed > (free := free_memory(device)):
         listed = ", ".join(f"{part} {size / GIB:.1f}" for part, size in parts.items() if size)
         raise ModelError(
             f"{name} needs {needed / GIB:.1f} GiB on {device} ({listed}), which has "
-            f"{free / GIB:.1f} GiB free: {_FIXES}"
+            f"{free / GIB:.1f} GiB free: {_FIXES}{advice and '; '}{advice}"
         )
 
 

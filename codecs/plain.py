@@ -45,8 +45,12 @@ class PlainBackend(Backend):
             low = min(max(first, 0), end)
             high = max(min(end, read.length * self.program.rates[node]), low)
             base = self.first_step(node, origin[node])
-            rows = held[view.value].view(-1, self.program.channels(node))
-            inside = rows[low - base : high - base, view.start : view.start + view.width]
+            rows, channels = held[view.value], self.program.channels(node)
+            inside = rows.view(-1, channels).narrow(0, low - base if high > low else 0, high - low)
+            if view.width < channels:
+                inside = inside.narrow(1, view.start, view.width)
+            if (low, high) == (first, end):
+                return inside
             return F.pad(inside, (0, 0, low - first, end - high))
 
         for node, op in enumerate(self._ops, start=1):
@@ -77,9 +81,9 @@ class PlainBackend(Backend):
         if not capacity:
             return new
         ring = ring[self.ring_offsets[value] :][: capacity * columns].view(capacity, columns)
-        places = torch.arange(origin, start + len(new), device=self._device) % capacity
-        rows = torch.cat([ring[places[: start - origin]], new])
-        ring[places[-capacity:]] = rows[-capacity:]
+        # The ring ends with its newest row.
+        rows = torch.cat([ring[capacity - (start - origin) :], new])
+        ring[max(capacity - len(rows), 0) :] = rows[-capacity:]
         return rows
 
 
@@ -97,10 +101,13 @@ def convolve(op: Op, source: Tensor, addends: Sequence[Tensor], speaker: int = 0
     rows = len(source) - (op.taps - 1) * op.dilation
     if rows < _FEWEST_ROWS:
         source = F.pad(source, (0, 0, 0, _FEWEST_ROWS - rows))
-    y = op.bias[speaker if len(op.bias) > 1 else 0].repeat(max(rows, _FEWEST_ROWS), 1)
-    for tap, weight in enumerate(op.weight):
-        y.addmm_(source[tap * op.dilation :][: len(y)], weight)
-    y = y[:rows]
+    height = max(rows, _FEWEST_ROWS)
+    first, *others = op.weight.unbind()
+    y = torch.addmm(op.bias[speaker if len(op.bias) > 1 else 0], source.narrow(0, 0, height), first)
+    for tap, weight in enumerate(others, start=1):
+        y.addmm_(source.narrow(0, tap * op.dilation, height), weight)
+    if rows < height:
+        y = y[:rows]
     if op.gated:
         y = y[:, : op.columns].tanh() * y[:, op.columns :].sigmoid()
     for addend in addends:

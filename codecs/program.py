@@ -4,6 +4,7 @@ Every op computes ``y = scale * (gate(bias + conv(source)) + addends)`` on time-
 stores ``y``, ``activation(y)`` or both, so an activation runs once a value and not once a tap.
 """
 
+import copy
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
@@ -114,8 +115,7 @@ class Program:
             raise ValueError("a stack must end in one channel of samples")
         self.output = result.value
         self.hop = self.rates[self.output.node]
-        self.last_reader = {view.value: node for node, op in self.nodes() for view in op.inputs}
-        self.last_reader[self.output] = len(self.ops) + 1
+        self.last_reader = self._find_last_readers()
 
     @property
     def speakers(self) -> int:
@@ -124,6 +124,13 @@ class Program:
     @property
     def flops_per_frame(self) -> int:
         return sum(2 * op.weight.numel() * self.rates[op.source.value.node] for op in self.ops)
+
+    def with_ops(self, ops: list[Op]) -> "Program":
+        """The same nodes, from ops that may read other forms of them."""
+        program = copy.copy(self)
+        program.ops = ops
+        program.last_reader = program._find_last_readers()
+        return program
 
     def channels(self, node: int) -> int:
         return self.ops[node - 1].channels if node else self.input_width
@@ -147,6 +154,10 @@ class Program:
                 slots[value] = free.pop()
             free += [slots[value] for value, reader in self.last_reader.items() if reader == node]
         return slots
+
+    def _find_last_readers(self) -> dict[Value, int]:
+        readers = {view.value: node for node, op in self.nodes() for view in op.inputs}
+        return readers | {self.output: len(self.ops) + 1}
 
     def _lower(self, layers: Sequence[Layer], x: View) -> View:
         for layer in layers:

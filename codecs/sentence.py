@@ -69,20 +69,28 @@ class PlainSentenceLayers:
         return run
 
     def attention(self, layer: Attention) -> Function:
-        offsets, width = layer.relative_keys.shape
+        width = layer.relative_keys.shape[1]
 
         def run(x: Floats, add: Floats | None = None, /) -> Floats:
             q, k, v = torch.from_numpy(x).view(len(x), 3, -1, width).permute(1, 2, 0, 3)
-            # For each query, the key at each offset, and whether there is one.
-            near = torch.arange(len(x))[:, None] + torch.arange(offsets) - offsets // 2
-            exists = (near >= 0) & (near < len(x))
-            near = near.clamp(0, len(x) - 1).expand(len(q), -1, -1)
-            scores = (q @ k.mT).scatter_add(2, near, q @ layer.relative_keys.T * exists)
-            weights = scores.softmax(dim=2)
-            y = weights @ v + (weights.gather(2, near) * exists) @ layer.relative_values
-            return _plus(y.transpose(0, 1).flatten(1), add)
+            return _plus(attend_nearby(layer, q, k, v), add)
 
         return run
+
+
+def attend_nearby(
+    layer: Attention, q: Tensor, k: Tensor, v: Tensor, first: int = 0, bias: Tensor | None = None
+) -> Tensor:
+    """Map [heads, steps, width] to [queries, heads * width]. Queries begin at step ``first``."""
+    offsets, steps = len(layer.relative_keys), torch.arange(q.shape[1], device=q.device) + first
+    # For each query, the key at each offset, and whether there is one.
+    near = steps[:, None] + torch.arange(offsets, device=q.device) - offsets // 2
+    exists = (near >= 0) & (near < k.shape[1])
+    near = near.clamp(0, k.shape[1] - 1).expand(len(q), -1, -1)
+    scores = q @ k.mT if bias is None else torch.baddbmm(bias, q, k.mT)
+    weights = scores.scatter_add_(2, near, q @ layer.relative_keys.T * exists).softmax(dim=2)
+    y = weights @ v + (weights.gather(2, near) * exists) @ layer.relative_values
+    return y.transpose(0, 1).flatten(1)
 
 
 def _convolve(layer: Conv, x: Tensor) -> Tensor:

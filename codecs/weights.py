@@ -1,9 +1,12 @@
-"""Reads a checkpoint's tensors, checking every name and shape. No pickles."""
+"""Reads a checkpoint's tensors, checking every name and shape."""
 
+import hashlib
+import itertools
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from functools import partial
 from pathlib import Path
-from typing import Any, Protocol, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import torch
 from safetensors import SafetensorError, safe_open
@@ -15,53 +18,89 @@ from .checkpoints import shards
 Shapes: TypeAlias = Mapping[str, Sequence[int]]
 
 _MOST_LISTED = 12
+_VALUES_HASHED = 1024
+# Torch's two namings of a norm and its direction.
+_WEIGHT_NORMS = (
+    ("weight_g", "weight_v"),
+    ("parametrizations.weight.original0", "parametrizations.weight.original1"),
+)
 
 
-class _File(Protocol):
-    def keys(self) -> list[str]: ...
-    def get_tensor(self, name: str) -> Tensor: ...
-    def get_slice(self, name: str) -> Any: ...
+class Entry(NamedTuple):
+    """A tensor that has not been read, or computed, yet."""
+
+    shape: tuple[int, ...]
+    read: Callable[[], Tensor]
+
+    @classmethod
+    def of(cls, tensor: Tensor) -> "Entry":
+        return cls(tuple(tensor.shape), lambda: tensor)
 
 
 class Weights:
-    """The tensors of a folder of safetensors files, read only when asked for."""
+    """Named tensors, read only when asked for."""
 
-    def __init__(self, files: Mapping[str, _File], source: str, prefix: str = "") -> None:
-        self._files = files
+    def __init__(self, entries: Mapping[str, Entry], source: str, prefix: str = "") -> None:
+        self._entries = entries
         self._prefix = prefix
         self.source = source
 
     @classmethod
     def open(cls, folder: Path) -> "Weights":
-        files: dict[str, _File] = {}
+        """The tensors of a folder of safetensors files."""
+        entries = {}
         for path in shards(folder):
             try:
-                file: _File = safe_open(path, framework="pt")
+                file: Any = safe_open(path, framework="pt")
             except (SafetensorError, OSError) as error:
                 raise ModelError(
                     f"{path} is missing, truncated or damaged ({error}): download it again"
                 ) from error
-            files.update(dict.fromkeys(file.keys(), file))
-        return cls(files, str(folder))
+            for name in file.keys():  # noqa: SIM118
+                shape = tuple(file.get_slice(name).get_shape())
+                entries[name] = Entry(shape, partial(file.get_tensor, name))
+        return cls(entries, str(folder))
 
     def under(self, prefix: str) -> "Weights":
         """The tensors whose names begin with ``prefix``, named without it."""
-        return Weights(self._files, self.source, self._prefix + prefix)
+        return Weights(self._entries, self.source, self._prefix + prefix)
 
     def __contains__(self, name: str) -> bool:
-        return self._prefix + name in self._files
+        return self._prefix + name in self._entries
+
+    def __iter__(self) -> Iterator[str]:
+        return (n.removeprefix(self._prefix) for n in self._entries if n.startswith(self._prefix))
 
     def __getitem__(self, name: str) -> Tensor:
-        """The tensor on the CPU, in the type it was stored in."""
-        return self._file(name).get_tensor(self._prefix + name)
+        """The tensor on the CPU, in the type it was stored in. Do not change it in place."""
+        return self.entry(name).read()
+
+    def entry(self, name: str) -> Entry:
+        if name not in self:
+            raise self._mismatch(f"{self._prefix}{name} is missing")
+        return self._entries[self._prefix + name]
 
     def shape(self, name: str) -> tuple[int, ...]:
-        return tuple(self._file(name).get_slice(self._prefix + name).get_shape())
+        return self.entry(name).shape
 
     def count(self) -> int:
         """The values in all these tensors."""
-        names = (n.removeprefix(self._prefix) for n in self._files if n.startswith(self._prefix))
-        return sum(math.prod(self.shape(name)) for name in names)
+        return sum(math.prod(self.shape(name)) for name in self)
+
+    def depth(self, pattern: str) -> int:
+        """How many numbers from 0 on make ``pattern``, such as ``layers.{}.bias``, a name."""
+        return next(n for n in itertools.count() if pattern.format(n) not in self)
+
+    def folded(self) -> "Weights":
+        """The same with weight norm applied: a norm and a direction become a float32 ``weight``."""
+        entries = {name: self.entry(name) for name in self}
+        for name, (norm, direction) in itertools.product(self, _WEIGHT_NORMS):
+            if name.endswith(norm):
+                stem = name.removesuffix(norm)
+                pair = self.entry(name), self.entry(stem + direction)
+                del entries[name], entries[stem + direction]
+                entries[f"{stem}weight"] = Entry(pair[1].shape, partial(_fold, *pair))
+        return Weights(entries, self.source)
 
     def check(self, expected: Shapes) -> None:
         """Raise one error that lists what is missing or misshapen. Other tensors are ignored."""
@@ -87,10 +126,18 @@ class Weights:
         self.check(expected)
         return {name: self[name].to(device, dtype) for name in expected}
 
-    def _file(self, name: str) -> _File:
-        if name not in self:
-            raise self._mismatch(f"{self._prefix}{name} is missing")
-        return self._files[self._prefix + name]
-
     def _mismatch(self, problems: str) -> ModelError:
         return ModelError(f"{self.source} does not hold the expected model: {problems}")
+
+
+def fingerprint(tensors: Iterable[Tensor]) -> str:
+    """Hashes the start of each tensor: any training changes that, and the rest is large."""
+    starts = torch.cat([tensor.flatten()[:_VALUES_HASHED].float() for tensor in tensors])
+    return hashlib.sha256(starts.cpu().numpy().tobytes()).hexdigest()[:16]
+
+
+def _fold(norm: Entry, direction: Entry) -> Tensor:
+    weight = direction.read().float()
+    across = [axis for axis, size in enumerate(norm.shape) if size == 1]
+    length: Tensor = torch.linalg.vector_norm(weight, dim=across, keepdim=True)
+    return weight * (norm.read().float() / length)

@@ -1,9 +1,10 @@
+import gc
 import os
 
 import pytest
 import triton_interpreter  # noqa: F401  (before anything imports Triton)
 from hypothesis import HealthCheck, settings
-from turn_taking import pytest_runtest_protocol  # noqa: F401
+from turn_taking import pytest_collection_modifyitems, pytest_runtest_protocol  # noqa: F401
 
 os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
@@ -16,6 +17,17 @@ settings.register_profile(
     suppress_health_check=[HealthCheck.too_slow],
 )
 settings.load_profile("seeded")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_collection():
+    """The references and clients are millions of objects, which each full collection would walk."""
+    gc.disable()
+    try:
+        return (yield)
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 @pytest.fixture(scope="session")

@@ -6,7 +6,7 @@ import io
 import itertools
 import time
 from collections.abc import Iterable, Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 import av
 import av.logging
@@ -27,6 +27,8 @@ _BROKEN_PACKETS = 2
 _PACKETS_PER_SECOND = 1_000
 # Sound is a quarter of a second over -70 dBFS. Speech that peaks at -50 dBFS has that.
 _WINDOW_SECONDS, _SOUND_WINDOWS, _SOUND_RMS = 0.025, 10, 10 ** (-70 / 20)
+# A clip is judged at this rate, so that hiss above the band of speech does not count as sound.
+_SPEECH_RATE = 24_000
 
 _DECODERS = (
     "pcm_u8 pcm_s8 pcm_s16le pcm_s16be pcm_s24le pcm_s24be pcm_s32le pcm_s32be pcm_f32le "
@@ -55,20 +57,43 @@ with contextlib.suppress(AttributeError):
     ctypes.CDLL(av.logging.__file__).av_max_alloc(ctypes.c_size_t(_LARGEST_ALLOCATION))
 
 
+class Recording(NamedTuple):
+    """A clip as mono, at the rate and the level that it was recorded at."""
+
+    samples: Samples
+    sample_rate: int
+    rms: float  # in the band of speech
+
+
 def read_clip(data: bytes, sample_rate: int) -> Samples:
-    """Decode a file's bytes to mono at ``sample_rate``, at the level it was recorded at."""
+    """The samples of ``read_recording``, at ``sample_rate``."""
+    recording = read_recording(data)
+    return at_rate(recording.samples, recording.sample_rate, sample_rate)
+
+
+def at_rate(samples: Samples, own_rate: int, rate: int) -> Samples:
+    return samples if own_rate == rate else limit(soxr.resample(samples, own_rate, rate))
+
+
+def read_recording(data: bytes) -> Recording:
+    """Decode a file's bytes. One whose rate changes on the way gets the highest."""
     try:
         file = av.open(io.BytesIO(data), "r", container_options=_SANDBOX, **_ANY_TAGS)
         with file:
             runs = itertools.groupby(_frames(file), _frame_format)
-            parts = [_convert(frames, sample_rate) for _, frames in runs]
+            parts = [(_to_mono(frames), rate) for (_, _, rate), frames in runs]
     except (av.FFmpegError, OSError) as error:
         raise BadInputError(
             f"the clip is not audio that can be read; use a {_FORMATS} file"
         ) from error
-    samples = np.concatenate([np.zeros(0, np.float32), *parts])
-    _check(samples, sample_rate)
-    return samples
+
+    def joined(rate: int) -> Samples:
+        return np.concatenate([np.zeros(0, np.float32), *(at_rate(*part, rate) for part in parts)])
+
+    speech = joined(_SPEECH_RATE)
+    _check(speech, _SPEECH_RATE)
+    highest = max(rate for _, rate in parts)
+    return Recording(joined(highest), highest, float(np.sqrt(np.mean(np.square(speech)))))
 
 
 def _frames(file: InputContainer) -> Iterator[av.AudioFrame]:
@@ -115,7 +140,7 @@ def _frame_format(frame: av.AudioFrame) -> tuple[str, str, int]:
     return frame.format.name, frame.layout.name, frame.sample_rate
 
 
-def _convert(frames: Iterable[av.AudioFrame], sample_rate: int) -> Samples:
+def _to_mono(frames: Iterable[av.AudioFrame]) -> Samples:
     to_float = av.AudioResampler("flt")
     pieces = []
     for frame in frames:
@@ -124,10 +149,7 @@ def _convert(frames: Iterable[av.AudioFrame], sample_rate: int) -> Samples:
     channels = np.concatenate(pieces, axis=1, dtype=np.float32).reshape(
         -1, frame.layout.nb_channels
     )
-    mono = _mix_down(limit(channels))
-    if frame.sample_rate == sample_rate:
-        return mono
-    return limit(soxr.resample(mono, frame.sample_rate, sample_rate))
+    return _mix_down(limit(channels))
 
 
 def _mix_down(channels: Samples) -> Samples:

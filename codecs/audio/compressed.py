@@ -1,8 +1,10 @@
-"""FLAC, MP3, Ogg Opus and AAC through FFmpeg, set up to let each frame out as it is made."""
+"""FLAC, MP3, Ogg Opus, AAC and M4A through FFmpeg. A stream lets each frame out as it is made."""
 
 import weakref
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Self
 
 import av
 import numpy as np
@@ -64,12 +66,17 @@ class _Sink:
 class Compressor:
     """One stream's encoder and muxer."""
 
-    def __init__(self, audio_format: AudioFormat) -> None:
-        self._recipe = recipe = _RECIPES[audio_format.container]
+    def __init__(
+        self, audio_format: AudioFormat, recipe: _Recipe | None = None, file: Path | None = None
+    ) -> None:
+        self._recipe = recipe = recipe or _RECIPES[audio_format.container]
         self._rate = audio_format.sample_rate
         self._sink = _Sink()
         self._output = av.open(
-            self._sink, "w", recipe.muxer, container_options={**_STREAMING, **recipe.muxer_options}
+            f"file:{file}" if file else self._sink,
+            "w",
+            recipe.muxer,
+            container_options={**_STREAMING, **recipe.muxer_options},
         )
         # PyAV 14 to 17 write to freed memory when the garbage collector meets an open output.
         self._close = weakref.finalize(self, self._output.close)
@@ -84,6 +91,17 @@ class Compressor:
         self._frame_size: int = encoder.frame_size
         self._taken = 0  # samples given to the encoder
         self._muxed = 0  # of which the sink has received
+
+    @classmethod
+    def m4a(cls, sample_rate: int, file: Path | None) -> Self:
+        """AAC in MP4, whose index of the audio goes before it.
+
+        That takes a ``file``, which FFmpeg writes by itself. With none, it gives fragments.
+        """
+        fragments = {"movflags": "+delay_moov+default_base_moof", "frag_duration": "500000"}
+        layout = {"movflags": "+faststart"} if file else fragments
+        recipe = replace(_RECIPES["aac"], muxer="ipod", muxer_options=layout)
+        return cls(AudioFormat(sample_rate, container="aac"), recipe, file)
 
     def write(self, samples: Samples) -> bytes:
         self._encode(samples)

@@ -1,5 +1,6 @@
 """Uncompressed samples: linear PCM, G.711 and the WAV header."""
 
+import io
 import struct
 from typing import TypeAlias
 
@@ -11,6 +12,7 @@ from .formats import AudioFormat, Encoding
 Samples: TypeAlias = NDArray[np.float32]
 
 _WAV_TAGS = {"pcm_s16le": 1, "pcm_f32le": 3, "alaw": 6, "mulaw": 7}
+_G711_SUBTYPES = {"mulaw": "ULAW", "alaw": "ALAW"}
 _UNKNOWN_SIZE = 0xFFFF_FFFF  # readers take this to mean "until the stream ends"
 _KNEE = 0.7  # about 3 dB below full scale
 
@@ -58,6 +60,20 @@ def encode(samples: Samples, encoding: Encoding) -> bytes:
     if encoding == "pcm_s16le":
         return linear.tobytes()
     return bytes(_G711_TABLES[encoding][linear.view("<u2")])
+
+
+def decode(data: bytes, encoding: Encoding) -> Samples:
+    """Samples that ``encode`` turns back into ``data``."""
+    if encoding == "pcm_f32le":
+        return np.frombuffer(data, "<f4").astype(np.float32)
+    if encoding == "pcm_s16le":
+        linear = np.frombuffer(data, "<i2")
+    else:
+        import soundfile
+
+        layout = {"format": "RAW", "subtype": _G711_SUBTYPES[encoding], "channels": 1}
+        linear, _ = soundfile.read(io.BytesIO(data), dtype="int16", samplerate=8000, **layout)
+    return linear.astype(np.float32) / np.float32(32767)
 
 
 def wav_header(format: AudioFormat, data_bytes: int | None = None) -> bytes:  # noqa: A002

@@ -1,6 +1,7 @@
 """Runs a program on the fused kernel: one table of jobs, and one call, for a whole pass."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,8 @@ from torch import Tensor
 from ..backend import Backend, Finished, Read
 from ..decoder import Pending
 from ..geometry import Geometry, Ints
-from ..program import INPUT, Program
+from ..layers import LeakyRelu
+from ..program import INPUT, MAX_ADDENDS, Program, Value
 from ..sentence import Floats
 from . import _kernel
 from .packing import floats, pack
@@ -23,6 +25,7 @@ class CpuBackend(Backend):
     exact = True
 
     def __init__(self, program: Program, geometry: Geometry, pass_frames: int) -> None:
+        program, restores = _store_once(program)
         super().__init__(program, geometry)
         self.isa = choose_isa()
         self._arena = Arena()
@@ -31,6 +34,7 @@ class CpuBackend(Backend):
         self._jobs = np.concatenate([job for job, _ in packed])
         self._biases = self._jobs["bias"].copy()
         self._bias_strides = np.array([stride for _, stride in packed])
+        self._jobs["restores"] = restores
         self._jobs["capacity"] = geometry.ring_rows[1:]
 
         scratch = self._allocate_scratch(pass_frames)
@@ -92,3 +96,24 @@ class CpuBackend(Backend):
         x[:] = 0
         for table, codes in zip(self._tables, frames.T, strict=True):
             x += table[codes]
+
+
+def _store_once(program: Program) -> tuple[Program, NDArray[np.float64]]:
+    """Let addends read a value after its leaky ReLU, which the kernel undoes with these factors.
+
+    A residual layer then reads one array and writes one, in place of two and two.
+    """
+    slopes = {
+        Value(node): op.activation.slope
+        for node, op in program.nodes()
+        if isinstance(op.activation, LeakyRelu) and 0 < op.activation.slope < 1
+    }
+    ops, restores = [], np.zeros((len(program.ops), MAX_ADDENDS))
+    for op, factors in zip(program.ops, restores, strict=True):
+        addends = list(op.addends)
+        for n, view in enumerate(addends):
+            if view.value in slopes:
+                addends[n] = view._replace(value=view.value._replace(activated=True))
+                factors[n] = 1 / slopes[view.value]
+        ops.append(replace(op, addends=addends))
+    return program.with_ops(ops), restores

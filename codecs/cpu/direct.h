@@ -11,60 +11,64 @@
 #define PIN(value) __asm__("" : "+r"(value))
 
 INLINE void multiply_fixed(const int rows, const int vectors, const Conv *job, int64_t row,
-                           const float *weights, const float *bias, Sums out) {
+                           const float *weights, const float *bias, Fetch *fetch, Sums out) {
     Sums sums;
-    UNROLLED for (int r = 0; r < rows; r++)
-        for (int v = 0; v < vectors; v++) sums[r][v] = load(bias + v * LANES);
+    EACH_SUM sums[r][v] = load(bias + v * LANES);
     for (int64_t tap = 0; tap < job->taps; tap++) {
         const int64_t step = row + job->first_tap + tap * job->dilation;
-        const float *end = weights + job->depth * PANEL;
+        int64_t channel = 0, pace;
         if (step >= 0 && step + rows <= job->source.length) {
             /* Evenly spaced rows need one pointer for every three: p, p + s and p + 2 s. */
             int64_t spacing = sizeof(float) * job->source.stride;
             const char *triples[TILE_ROWS / 3];
             for (int n = 0; 3 * n < rows; n++)
                 triples[n] = (const char *)step_at(job, step) + 3 * n * spacing;
-            for (; weights < end; weights += PANEL) {
+            channel = job->depth / TURN * TURN;
+            uintptr_t ahead = claim_fetch(fetch, job->depth / TURN, &pace);
+            for (const float *end = weights + channel * PANEL; weights < end;) {
                 PIN(spacing);
-                ACCUMULATE(*(const float *)(triples[r / 3] + r % 3 * spacing));
+                ahead = fetch_turn(ahead, pace);
+                UNROLLED for (int lane = 0; lane < TURN; lane++)
+                    ACCUMULATE(((const float *)(triples[r / 3] + r % 3 * spacing))[lane],
+                               r % 3 == 0);
                 for (int n = 0; 3 * n < rows; n++) {
-                    triples[n] += sizeof(float);
+                    triples[n] += TURN * sizeof(float);
                     PIN(triples[n]);
                 }
             }
-        } else {
-            const float *steps[TILE_ROWS];
-            for (int r = 0; r < rows; r++) steps[r] = step_at(job, step + r);
-            for (int64_t channel = 0; weights < end; channel++, weights += PANEL)
-                ACCUMULATE(steps[r][channel]);
         }
+        if (channel == job->depth) continue;
+        const float *steps[TILE_ROWS];
+        for (int r = 0; r < rows; r++) steps[r] = step_at(job, step + r);
+        for (; channel < job->depth; channel++) ACCUMULATE(steps[r][channel], 0);
     }
-    UNROLLED for (int r = 0; r < rows; r++)
-        for (int v = 0; v < vectors; v++) out[r][v] = sums[r][v];
+    EACH_SUM out[r][v] = sums[r][v];
 }
 
 static TARGET __attribute__((noinline)) void multiply(int rows, int vectors, const Conv *job,
                                                       int64_t row, const float *weights,
-                                                      const float *bias, Sums out) {
-#define HEIGHT(n)                                                             \
-    case n:                                                                   \
-        if (vectors == 2) multiply_fixed(n, 2, job, row, weights, bias, out); \
-        else multiply_fixed(n, 1, job, row, weights, bias, out);              \
+                                                      const float *bias, Fetch *fetch, Sums out) {
+#define HEIGHT(n)                                                                    \
+    case n:                                                                          \
+        if (vectors == 2) multiply_fixed(n, 2, job, row, weights, bias, fetch, out); \
+        else multiply_fixed(n, 1, job, row, weights, bias, fetch, out);              \
         break;
     switch (rows) { EACH_HEIGHT(HEIGHT) }
 #undef HEIGHT
 }
 
 static TARGET void convolve_rows(const Conv *job, int64_t panel, int64_t row, int64_t stop) {
-    const float *weights = job->weights + panel * job->taps * job->depth * PANEL;
+    static const int64_t IN_ORDER[] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11};
+    const int64_t size = job->taps * job->depth * PANEL;
     const Sink sink = open_sink(job, panel);
     const int vectors = sink.gated || sink.columns > LANES ? 2 : 1;
+    Fetch fetch = plan_fetch(job, panel, size, ceil_div(stop - row, TILE_ROWS), row, stop);
     for (int height; row < stop; row += height) {
         Sums sums;
         height = next_height(stop - row);
-        for (int r = 0; r < height; r++) prefetch_row(&sink, row + r);
-        multiply(height, vectors, job, row, weights, job->bias + panel * PANEL, sums);
-        for (int r = 0; r < height; r++) emit(&sink, row + r, sums[r][0], sums[r][vectors - 1]);
+        multiply(height, vectors, job, row, job->weights + panel * size, job->bias + panel * PANEL,
+                 &fetch, sums);
+        emit(&sink, IN_ORDER, row, height, sums);
     }
 }
 

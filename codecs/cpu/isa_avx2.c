@@ -6,15 +6,24 @@
 
 #define LANES 8
 #define TILE_ROWS 6
-#define TARGET __attribute__((target("avx2,fma")))
+#define TARGET __attribute__((target("avx2,fma,f16c")))
 typedef float vec __attribute__((vector_size(4 * LANES)));
 #define FMA _mm256_fmadd_ps
 #define MIN _mm256_min_ps
 #define MAX _mm256_max_ps
+/* Left to itself, a compiler moves sums between registers, of which none is spare. */
+#define ADD_PRODUCT(sum, weight, x) \
+    __asm__("vfmadd231ps %2, %1, %0" : "+x"(sum) : "x"(weight), "x"(x))
+/* GCC would widen each half of the vector apart. */
+#define WIDEN_SHORTS(v) ((ivec)_mm256_cvtepi16_epi32((__m128i)(v)))
+#define WIDEN_OCTETS(v) ((ivec)_mm256_cvtepi8_epi32(_mm_loadl_epi64((const __m128i *)&(v))))
+#define WIDEN_HALVES(v) _mm256_cvtph_ps((__m128i)(v))
 
 #include "vector.h"
 #include "conv.h"
 #include "sentence.h"
+#include "whole.h"
+#include "post_norm.h"
 
-const Isa isa_avx2 = {"avx2", LANES, convolve, normalize, attend};
+const Isa isa_avx2 = {"avx2", LANES, convolve, normalize, attend, WHOLE_KERNELS, POST_NORM_KERNELS};
 #endif

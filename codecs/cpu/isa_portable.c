@@ -9,6 +9,7 @@ typedef float vec __attribute__((vector_size(4 * LANES)));
 #include <arm_neon.h>
 #define TILE_ROWS 12
 #define FMA(a, b, c) ((vec)vfmaq_f32((float32x4_t)(c), (float32x4_t)(a), (float32x4_t)(b)))
+#define WIDEN_HALVES(v) ((vec)vcvt_f32_f16((float16x4_t)(v)))
 #else
 #define TILE_ROWS 6
 #define FMA(a, b, c) ((a) * (b) + (c))
@@ -25,5 +26,8 @@ static inline vec choose(mask first, vec a, vec b) {
 #include "vector.h"
 #include "conv.h"
 #include "sentence.h"
+#include "whole.h"
+#include "post_norm.h"
 
-const Isa isa_portable = {"portable", LANES, convolve, normalize, attend};
+const Isa isa_portable = {
+    "portable", LANES, convolve, normalize, attend, WHOLE_KERNELS, POST_NORM_KERNELS};

@@ -3,6 +3,9 @@
 
 #include <stdint.h>
 
+#include "post_norm_jobs.h"
+#include "whole_jobs.h"
+
 /* Time-major steps. Those outside [0, length) read as zeros, which is a layer's padding. */
 typedef struct {
     const float *data; /* step `origin` */
@@ -21,6 +24,7 @@ typedef struct {
     int64_t taps, first_tap, dilation, depth, columns, gated, activation, method;
     int64_t spans[2]; /* paired.h takes the first and the last taps in groups this long, or 0 */
     double slope, scale;
+    double restores[2]; /* for an addend stored after a leaky ReLU, one over its slope; else 0 */
     View source, addends[2];
     float *outputs[2]; /* y and activation(y), from row `origin`; either may be null */
     float *rings[2];   /* the last `capacity` rows of each output, or null */
@@ -34,6 +38,7 @@ typedef struct {
     const float *weights, *bias; /* the depthwise convolution's: [tap][channel] and [channel] */
     float *y;
     int64_t rows, channels, taps, dilation, gelu;
+    double epsilon;
 } Norm;
 
 /* Self-attention with learned embeddings for offsets up to `window` steps away. */
@@ -51,6 +56,11 @@ typedef struct {
     int (*convolve)(const Conv *job, int threads);
     void (*normalize)(const Norm *job, int threads);
     int (*attend)(const Attention *job, int threads);
+    int (*convolve_whole)(const WholeConv *job, int threads);
+    int (*fit)(const Fit *job, int threads);
+    int (*recur)(const Recurrence *job, int threads);
+    void (*project)(const Product *job, int threads);
+    void (*transform)(const PostNorm *job, int threads);
 } Isa;
 
 extern const Isa isa_avx512, isa_avx2, isa_portable;

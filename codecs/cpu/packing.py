@@ -19,6 +19,8 @@ _POINTS = (0.0, 1.0, -1.0, 2.0, -2.0, 0.5, -0.5)
 _MOST_SPAN = len(_POINTS)
 # With fewer columns, transforming the input costs more than the products that it saves.
 _LEAST_PAIRED_COLUMNS = 16
+# Paired, two taps have half as many weights again. A layer larger than this waits for them.
+_MOST_TWO_TAP_WEIGHTS = 1 << 22
 
 
 def pack(op: Op, lanes: int, arena: Arena) -> tuple[NDArray[Any], int]:
@@ -58,15 +60,18 @@ def _pack_weights(op: Op, lanes: int) -> tuple[int, list[int], Floats]:
 
 
 def _choose_spans(op: Op) -> list[int]:
-    """The odd groups of taps that paired.h takes, or none if the op should run tap by tap."""
+    """The groups of taps that paired.h takes, or none if the op should run tap by tap."""
     taps, _, columns = op.weight.shape
-    if taps not in range(3, 2 * _MOST_SPAN, 2) or columns < _LEAST_PAIRED_COLUMNS:
+    pairs = op.weight.numel() <= _MOST_TWO_TAP_WEIGHTS if taps == 2 else taps % 2 and taps > 1
+    if not pairs or taps >= 2 * _MOST_SPAN or columns < _LEAST_PAIRED_COLUMNS:
         return []
     return [taps] if taps <= _MOST_SPAN else [_MOST_SPAN, taps - _MOST_SPAN + 1]
 
 
 def _transform(weight: Tensor, spans: list[int]) -> Tensor:
     """Map taps to Winograd products: each group's polynomial at its points, and at infinity."""
+    if spans == [2]:
+        return torch.stack([*weight, weight.sum(0)])
     rows = []
     for first, span in zip((0, len(weight) - spans[-1]), spans, strict=False):
         points = np.array(_POINTS[:span])

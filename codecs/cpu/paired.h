@@ -6,18 +6,18 @@
  * rounding. No larger Winograd tile has that property. Rows are paired by their position in the
  * stream, so chunk edges still cannot change a bit.
  *
- * Products are in the order of their points: 0, infinity, then + and - each of POINTS.
+ * Products are in the order of their points: 0, infinity, then + and - each of POINTS. Two taps,
+ * which is what a transposed convolution has, take 0, infinity and 1.
  */
 
 #define MOST_SPAN 7
-#define MOST_PRODUCTS (2 * (MOST_SPAN + 1))
 /* Enough pairs to repay fetching the weights, which are read once a block. */
 #define BLOCK_PAIRS 96
 static const float POINTS[MOST_SPAN / 2] = {1.0f, 2.0f, 0.5f};
 
 /* A thread's transformed block: [tile][product][vector of channels][TILE_ROWS][LANES]. */
 typedef struct {
-    int64_t number, pairs;
+    int64_t number, pairs, start, stop;
     int64_t *first_rows;
     float *inputs;
 } Block;
@@ -44,10 +44,14 @@ INLINE void filter(vec *values, int count, const int points, const int except) {
     }
 }
 
-INLINE void transform_vector(const int span, const float *const *steps, int64_t channel,
-                             const int64_t count, float *to, int64_t plane) {
-    vec all[MOST_SPAN + 1], inner[MOST_SPAN - 1];
-    UNROLLED for (int i = 0; i <= span; i++) all[i] = load_some(steps[i] + channel, count);
+/* `all` holds one vector of channels from each step. */
+INLINE void transform_vector(const int span, vec *all, float *to, int64_t plane) {
+    if (span == 2) {
+        store(to, all[0] - all[1]);
+        store(to + plane, all[2] - all[1]);
+        return store(to + 2 * plane, all[1]);
+    }
+    vec inner[MOST_SPAN - 1];
     UNROLLED for (int n = 0; n < span / 2; n++) {
         UNROLLED for (int i = 0; i < span - 1; i++) inner[i] = all[i + 1];
         filter(inner, span - 1, span / 2, n);
@@ -59,23 +63,39 @@ INLINE void transform_vector(const int span, const float *const *steps, int64_t 
     store(to + plane, all[1]);
 }
 
-/* The `span` taps from `tap` on, for the pair that begins at `row`. */
-INLINE void transform_pair(const int span, const Conv *job, int64_t row, int64_t tap, float *to,
-                           int64_t plane) {
-    const float *steps[MOST_SPAN + 1];
-    const int64_t depth = job->depth;
-    UNROLLED for (int i = 0; i <= span; i++) {
-        /* A step that only an unwanted row reads may not be in memory. */
-        const int needed = i == 0      ? is_wanted(job, row)
-                           : i == span ? is_wanted(job, row + job->dilation)
-                                       : 1;
-        steps[i] = needed ? step_at(job, row + job->first_tap + (tap + i) * job->dilation)
-                          : job->zeros;
+/* The `span` taps from `tap` on, for the pairs that begin at `rows`. */
+INLINE void transform_tile(const int span, const Conv *job, const int64_t *rows, int height,
+                           int64_t tap, float *tile, int64_t plane) {
+    const int64_t depth = job->depth, dilation = job->dilation;
+    const int64_t offset = job->first_tap + tap * dilation, spacing = dilation * job->source.stride;
+    /* Between these, both rows are wanted and no step is padding. */
+    const int64_t low = max64(job->start, -offset);
+    const int64_t high = min64(job->stop - dilation, job->source.length - offset - span * dilation);
+    vec all[MOST_SPAN + 1];
+    for (int r = 0; r < height; r++) {
+        const int64_t row = rows[r];
+        float *to = tile + r * LANES;
+        int64_t channel = 0;
+        if (row >= low && row < high) {
+            const float *from = step_at(job, row + offset);
+            for (; channel + LANES <= depth; channel += LANES, to += TILE_ROWS * LANES) {
+                UNROLLED for (int i = 0; i <= span; i++)
+                    all[i] = load(from + i * spacing + channel);
+                transform_vector(span, all, to, plane);
+            }
+        }
+        for (; channel < depth; channel += LANES, to += TILE_ROWS * LANES) {
+            UNROLLED for (int i = 0; i <= span; i++) {
+                /* A step that only an unwanted row reads may not be in memory. */
+                const int needed = i == 0      ? is_wanted(job, row)
+                                   : i == span ? is_wanted(job, row + dilation)
+                                               : 1;
+                const float *step = needed ? step_at(job, row + offset + i * dilation) : job->zeros;
+                all[i] = load_some(step + channel, depth - channel);
+            }
+            transform_vector(span, all, to, plane);
+        }
     }
-    int64_t channel = 0;
-    for (; channel + LANES <= depth; channel += LANES, to += TILE_ROWS * LANES)
-        transform_vector(span, steps, channel, LANES, to, plane);
-    if (channel < depth) transform_vector(span, steps, channel, depth - channel, to, plane);
 }
 
 static TARGET void transform_block(const PairedTasks *tasks, Block *block) {
@@ -83,97 +103,97 @@ static TARGET void transform_block(const PairedTasks *tasks, Block *block) {
     const int64_t dilation = job->dilation, plane = tasks->depth * TILE_ROWS;
     const int64_t first = tasks->first_run + tasks->runs * block->number / tasks->blocks;
     const int64_t stop = tasks->first_run + tasks->runs * (block->number + 1) / tasks->blocks;
-    block->pairs = 0;
+    int64_t *rows = block->first_rows, *end = rows;
     for (int64_t run = first; run < stop; run++)
         for (int64_t row = 2 * run * dilation; row < (2 * run + 1) * dilation; row++)
-            if (is_wanted(job, row) || is_wanted(job, row + dilation))
-                block->first_rows[block->pairs++] = row;
+            if (is_wanted(job, row) || is_wanted(job, row + dilation)) *end++ = row;
+    block->pairs = end - rows;
+    block->start = 2 * first * dilation, block->stop = 2 * stop * dilation;
 
-    float *tile = block->inputs;
-    for (int64_t pair = 0; pair < block->pairs; tile += tasks->products * plane) {
-        const int height = next_height(block->pairs - pair);
-        for (int r = 0; r < height; r++, pair++) {
-            const int64_t row = block->first_rows[pair];
-            float *to = tile + r * LANES;
-            for (int group = 0; group < 2 && job->spans[group]; group++) {
-                const int64_t span = job->spans[group], tap = group ? job->taps - span : 0;
-                if (span == 3) transform_pair(3, job, row, tap, to, plane);
-                else if (span == 5) transform_pair(5, job, row, tap, to, plane);
-                else transform_pair(7, job, row, tap, to, plane);
-                to += (span + 1) * plane;
+    float *to = block->inputs;
+    for (int height; rows < end; rows += height) {
+        height = next_height(end - rows);
+        for (int group = 0; group < 2 && job->spans[group]; group++) {
+            const int64_t span = job->spans[group], tap = group ? job->taps - span : 0;
+            if (span == 2) transform_tile(2, job, rows, height, tap, to, plane);
+            else if (span == 3) transform_tile(3, job, rows, height, tap, to, plane);
+            else if (span == 5) transform_tile(5, job, rows, height, tap, to, plane);
+            else transform_tile(7, job, rows, height, tap, to, plane);
+            to += (span + 1) * plane;
+        }
+    }
+}
+
+/* Each product is added to `pair`, the tile's first and second rows, while it is in registers.
+ * The third place holds a point's product until that of its opposite is known.
+ */
+INLINE void multiply_pairs_fixed(const int rows, const PairedTasks *tasks, const float *inputs,
+                                 int64_t panel, Fetch *fetch, Sums *pair) {
+    const int vectors = 2;
+    const Conv *job = tasks->job;
+    const float *weights = job->weights + panel * tasks->products * tasks->depth * PANEL;
+    const float *bias = job->bias + panel * PANEL;
+    vec(*plus)[2] = pair[2];
+    for (int64_t product = 0; product < tasks->products; product++) {
+        const int64_t point = product > job->spans[0] ? product - job->spans[0] - 1 : product;
+        Sums sums;
+        if (product < 2) EACH_SUM sums[r][v] = load(bias + v * LANES);
+        else if (point < 2) EACH_SUM sums[r][v] = pair[point][r][v];
+        else EACH_SUM sums[r][v] = splat(0.0f);
+
+        int64_t pace;
+        /* A vector of channels needs all of its rows at once, so the next is fetched meanwhile. */
+        const float *near = inputs + TILE_ROWS * (LANES + 2 * TURN);
+        uintptr_t ahead = claim_fetch(fetch, tasks->depth / TURN, &pace);
+        for (const float *end = weights + tasks->depth * PANEL; weights < end;) {
+            ahead = fetch_turn(ahead, pace);
+            for (int at = 0; at < TILE_ROWS * TURN; at += LINE) __builtin_prefetch(near + at);
+            near += TILE_ROWS * TURN;
+            UNROLLED for (int lane = 0; lane < TURN; lane++)
+                ACCUMULATE(inputs[r * LANES + lane], r % 2);
+            /* The block is aligned, so the address tells when a vector of channels is used up. */
+            inputs += TURN;
+            if ((uintptr_t)inputs % sizeof(vec) == 0) inputs += (TILE_ROWS - 1) * LANES;
+        }
+
+        if (point < 2) EACH_SUM pair[point][r][v] = sums[r][v];
+        else if (job->spans[0] == 2)
+            EACH_SUM pair[0][r][v] += sums[r][v], pair[1][r][v] += sums[r][v];
+        else if (point % 2 == 0) EACH_SUM plus[r][v] = sums[r][v];
+        else {
+            const vec at = splat(POINTS[point / 2 - 1]);
+            EACH_SUM {
+                pair[0][r][v] += plus[r][v] + sums[r][v];
+                pair[1][r][v] = FMA(plus[r][v] - sums[r][v], at, pair[1][r][v]);
             }
         }
     }
 }
 
-INLINE void multiply_pairs_fixed(const int rows, const PairedTasks *tasks, const float *inputs,
-                                 const float *weights, Sums *products) {
-    const int vectors = 2;
-    for (int64_t product = 0; product < tasks->products; product++) {
-        Sums sums;
-        UNROLLED for (int r = 0; r < rows; r++) sums[r][0] = sums[r][1] = splat(0.0f);
-        for (const float *end = weights + tasks->depth * PANEL; weights < end;) {
-            UNROLLED for (int lane = 0; lane < LANES; lane++, weights += PANEL)
-                ACCUMULATE(inputs[r * LANES + lane]);
-            inputs += TILE_ROWS * LANES;
-        }
-        UNROLLED for (int r = 0; r < rows; r++)
-            for (int v = 0; v < vectors; v++) products[product][r][v] = sums[r][v];
-    }
-}
-
 static TARGET __attribute__((noinline)) void multiply_pairs(int rows, const PairedTasks *tasks,
-                                                            const float *inputs,
-                                                            const float *weights, Sums *products) {
-#define HEIGHT(n)                                                  \
-    case n:                                                        \
-        multiply_pairs_fixed(n, tasks, inputs, weights, products); \
+                                                            const float *inputs, int64_t panel,
+                                                            Fetch *fetch, Sums *pair) {
+#define HEIGHT(n)                                                   \
+    case n:                                                         \
+        multiply_pairs_fixed(n, tasks, inputs, panel, fetch, pair); \
         break;
     switch (rows) { EACH_HEIGHT(HEIGHT) }
 #undef HEIGHT
 }
 
-/* Adds one group of taps to both rows of the tile's pair `r`. */
-INLINE void combine(const int span, Sums *products, int r, vec *first, vec *second) {
-    for (int v = 0; v < 2; v++) {
-        first[v] += products[0][r][v];
-        second[v] += products[1][r][v];
-        UNROLLED for (int n = 0; n < span / 2; n++) {
-            const vec plus = products[2 * n + 2][r][v], minus = products[2 * n + 3][r][v];
-            first[v] += plus + minus;
-            second[v] = FMA(plus - minus, splat(POINTS[n]), second[v]);
-        }
-    }
-}
-
-INLINE void combine_any(int64_t span, Sums *products, int r, vec *first, vec *second) {
-    if (span == 7) combine(7, products, r, first, second);
-    else if (span == 5) combine(5, products, r, first, second);
-    else if (span == 3) combine(3, products, r, first, second);
-}
-
 static TARGET void convolve_block(const PairedTasks *tasks, const Block *block, int64_t panel) {
-    const Conv job = *tasks->job;
-    const Sink sink = open_sink(&job, panel);
-    const int64_t size = tasks->products * tasks->depth;
-    const float *inputs = block->inputs, *bias = job.bias + panel * PANEL;
+    const Conv *job = tasks->job;
+    const Sink sink = open_sink(job, panel);
+    const int64_t size = tasks->products * tasks->depth, tiles = ceil_div(block->pairs, TILE_ROWS);
+    Fetch fetch = plan_fetch(job, panel, size * PANEL, tiles, block->start, block->stop);
+    const float *inputs = block->inputs;
     const int64_t *rows = block->first_rows, *end = rows + block->pairs;
     for (int height; rows < end; rows += height, inputs += size * TILE_ROWS) {
-        Sums products[MOST_PRODUCTS];
+        Sums pair[3];
         height = next_height(end - rows);
-        for (int r = 0; r < height; r++) {
-            prefetch_row(&sink, rows[r]);
-            prefetch_row(&sink, rows[r] + job.dilation);
-        }
-        multiply_pairs(height, tasks, inputs, job.weights + panel * size * PANEL, products);
-        for (int r = 0; r < height; r++) {
-            vec first[2] = {load(bias), load(bias + LANES)}, second[2] = {first[0], first[1]};
-            combine_any(job.spans[0], products, r, first, second);
-            combine_any(job.spans[1], products + job.spans[0] + 1, r, first, second);
-            const int64_t later = rows[r] + job.dilation;
-            if (is_wanted(&job, rows[r])) emit(&sink, rows[r], first[0], first[1]);
-            if (is_wanted(&job, later)) emit(&sink, later, second[0], second[1]);
-        }
+        multiply_pairs(height, tasks, inputs, panel, &fetch, pair);
+        emit(&sink, rows, 0, height, pair[0]);
+        emit(&sink, rows, job->dilation, height, pair[1]);
     }
 }
 
@@ -205,7 +225,8 @@ static TARGET int convolve_in_pairs(const Conv *job, int threads) {
     if (!(tasks.memory = pool_scratch(threads * tasks.bytes_a_thread))) return -1;
     for (int thread = 0; thread < threads; thread++) {
         char *own = tasks.memory + thread * tasks.bytes_a_thread;
-        *(Block *)own = (Block){-1, 0, (int64_t *)(own + sizeof(Block)), (float *)(own + head)};
+        *(Block *)own = (Block){-1, .first_rows = (int64_t *)(own + sizeof(Block)),
+                                .inputs = (float *)(own + head)};
     }
     parallel_for(paired_task, &tasks, tasks.panels * tasks.blocks, threads);
     return 0;

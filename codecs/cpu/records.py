@@ -15,26 +15,32 @@ from . import _kernel
 _HUGE_PAGE = 2 << 20
 
 
-def _words(names: str) -> list[tuple[str, Any]]:
+def words(names: str) -> list[tuple[str, Any]]:
     return [(name, np.int64) for name in names.split()]
 
 
-_VIEW = np.dtype(_words("data stride origin length"))
+_VIEW = np.dtype(words("data stride origin length"))
 CONV = np.dtype(
     [
-        *_words("weights bias alpha gain zeros"),
-        *_words("taps first_tap dilation depth columns gated activation method"),
+        *words("weights bias alpha gain zeros"),
+        *words("taps first_tap dilation depth columns gated activation method"),
         ("spans", np.int64, 2),
         ("slope", np.float64),
         ("scale", np.float64),
+        ("restores", np.float64, 2),
         ("views", _VIEW, 3),  # the source, then the addends
         ("outputs", np.int64, 2),
         ("rings", np.int64, 2),
-        *_words("capacity origin start stop"),
+        *words("capacity origin start stop"),
     ]
 )
-NORM = np.dtype(_words("x addend gamma beta weights bias y rows channels taps dilation gelu"))
-ATTENTION = np.dtype(_words("qkv relative_keys relative_values y rows heads width window"))
+NORM = np.dtype(
+    [
+        *words("x addend gamma beta weights bias y rows channels taps dilation gelu"),
+        ("epsilon", np.float64),
+    ]
+)
+ATTENTION = np.dtype(words("qkv relative_keys relative_values y rows heads width window"))
 
 
 class Isa(NamedTuple):

@@ -5,7 +5,6 @@
 #include <stdlib.h>
 
 #define NORM_ROWS 16
-#define NORM_EPSILON 1e-5f
 
 INLINE vec depthwise(const Norm *job, int64_t row, int64_t channel) {
     const int64_t channels = job->channels, count = channels - channel;
@@ -36,7 +35,7 @@ INLINE void normalize_row(const Norm *job, int64_t row) {
         vec centred = load_some(y + c, channels - c);
         squares = FMA(centred, centred, squares);
     }
-    const float scale = 1.0f / sqrtf(sum_lanes(squares) / channels + NORM_EPSILON);
+    const float scale = 1.0f / sqrtf(sum_lanes(squares) / channels + (float)job->epsilon);
     for (int64_t c = 0; c < channels; c += LANES) {
         const int64_t count = channels - c;
         vec v = FMA(load_some(y + c, count) * scale, load_some(job->gamma + c, count),
@@ -91,12 +90,7 @@ static TARGET void pack_task(const void *argument, int64_t index, int thread) {
     }
 }
 
-/* Turns one query's scores into weights. Each offset then takes the weight of its key. */
-INLINE void soften(const Attention *job, int64_t query, float *scores) {
-    const int64_t rows = job->rows, nearest = query - job->window;
-    float *offsets = scores + rows;
-    for (int64_t n = 0; n <= 2 * job->window; n++)
-        if (nearest + n >= 0 && nearest + n < rows) scores[nearest + n] += offsets[n];
+INLINE void softmax(float *scores, int64_t rows) {
     vec peaks = splat(scores[0]), sum = splat(0.0f);
     int64_t key = 0;
     for (; key + LANES <= rows; key += LANES) peaks = MAX(peaks, load(scores + key));
@@ -112,6 +106,15 @@ INLINE void soften(const Attention *job, int64_t query, float *scores) {
     const float scale = 1.0f / sum_lanes(sum);
     for (key = 0; key < rows; key += LANES)
         store_some(scores + key, load_some(scores + key, rows - key) * scale, rows - key);
+}
+
+/* Turns one query's scores into weights. Each offset then takes the weight of its key. */
+INLINE void soften(const Attention *job, int64_t query, float *scores) {
+    const int64_t rows = job->rows, nearest = query - job->window;
+    float *offsets = scores + rows;
+    for (int64_t n = 0; n <= 2 * job->window; n++)
+        if (nearest + n >= 0 && nearest + n < rows) scores[nearest + n] += offsets[n];
+    softmax(scores, rows);
     for (int64_t n = 0; n <= 2 * job->window; n++)
         offsets[n] = nearest + n >= 0 && nearest + n < rows ? scores[nearest + n] : 0.0f;
 }
@@ -124,7 +127,8 @@ static TARGET void attend_task(const void *argument, int64_t index, int thread) 
     const int64_t width = job->width, all = job->heads * width, entries = tasks->entries;
     float *scores = tasks->scores + (head * job->rows + first) * entries;
 
-    Conv product = {.taps = 1, .scale = 1.0, .bias = tasks->zeros, .origin = first, .start = first};
+    Conv product = {.taps = 1, .scale = 1.0, .bias = tasks->zeros, .origin = first};
+    product.start = first, product.stop = stop;
     product.source = (View){job->qkv + head * width, 3 * all, 0, job->rows};
     product.weights = tasks->keys + head * tasks->key_size;
     product.depth = width, product.columns = entries, product.outputs[0] = scores;

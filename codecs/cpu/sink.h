@@ -4,20 +4,22 @@
 typedef struct {
     const float *addends[2]; /* each at the panel's first column, in the row `start` */
     float *outputs[2];
-    int64_t addend_strides[2], stride, start;
+    int64_t addend_strides[2], stride, start, stop;
     int64_t columns; /* of this panel */
     int gated, activation;
-    vec scale, slope_or_alpha[2], gain[2];
+    vec scale, restores[2], slope_or_alpha[2], gain[2];
 } Sink;
 
 INLINE Sink open_sink(const Conv *job, int64_t panel) {
     const int64_t column = panel * panel_columns(job);
-    Sink sink = {.stride = job->columns, .start = job->start, .scale = splat((float)job->scale)};
+    Sink sink = {.stride = job->columns, .start = job->start, .stop = job->stop};
+    sink.scale = splat((float)job->scale);
     sink.columns = min64(job->columns - column, panel_columns(job));
     sink.gated = (int)job->gated, sink.activation = (int)job->activation;
     for (int n = 0; n < 2; n++) {
         const View *view = &job->addends[n];
         sink.addend_strides[n] = view->stride;
+        sink.restores[n] = splat(job->restores[n] ? (float)job->restores[n] : 1.0f);
         if (view->data)
             sink.addends[n] = view->data + (job->start - view->origin) * view->stride + column;
         if (job->outputs[n])
@@ -33,19 +35,8 @@ INLINE Sink open_sink(const Conv *job, int64_t panel) {
     return sink;
 }
 
-/* Asks for what `emit` will touch, so that it arrives while the tile is being multiplied. */
-INLINE void prefetch_row(const Sink *sink, int64_t row) {
-    row -= sink->start;
-    for (int at = 0; at < PANEL; at += LINE)
-        for (int n = 0; n < 2; n++) {
-            if (sink->outputs[n]) __builtin_prefetch(sink->outputs[n] + row * sink->stride + at, 1);
-            if (sink->addends[n])
-                __builtin_prefetch(sink->addends[n] + row * sink->addend_strides[n] + at);
-        }
-}
-
-INLINE vec activate(const Sink *sink, vec y, int v) {
-    switch (sink->activation) {
+INLINE vec activate(const int activation, const Sink *sink, vec y, int v) {
+    switch (activation) {
     case ACTIVATION_LEAKY_RELU:
         return FMA(MIN(splat(0.0f), y), sink->slope_or_alpha[v], MAX(splat(0.0f), y));
     case ACTIVATION_SNAKE:
@@ -55,33 +46,52 @@ INLINE vec activate(const Sink *sink, vec y, int v) {
     }
 }
 
-/* `vectors` is a constant, and so is `columns` for a whole panel. */
-INLINE void emit_vectors(const int vectors, const int64_t columns, const Sink *sink, int64_t row,
-                         vec first, vec second) {
-#define EACH_VECTOR for (int v = 0, at = 0; v < vectors; v++, at += LANES)
+/* One row. `vectors` is a constant, and where it matters so are the next two arguments. */
+INLINE void emit_vectors(const int vectors, const int64_t columns, const int activation,
+                         const Sink *sink, int64_t row, vec first, vec second) {
+#define EACH_VECTOR UNROLLED for (int v = 0, at = 0; v < vectors; v++, at += LANES)
     vec y[2] = {first, second};
     row -= sink->start;
-    for (int n = 0; n < 2 && sink->addends[n]; n++) {
-        const float *addend = sink->addends[n] + row * sink->addend_strides[n];
-        EACH_VECTOR y[v] += load_some(addend + at, columns - at);
+    UNROLLED for (int n = 0; n < 2; n++) {
+        if (!sink->addends[n]) break;
+        EACH_VECTOR {
+            const vec addend = load_some(sink->addends[n] + row * sink->addend_strides[n] + at,
+                                         columns - at);
+            y[v] += MIN(addend, addend * sink->restores[n]);
+        }
     }
     EACH_VECTOR y[v] *= sink->scale;
     if (sink->outputs[0])
         EACH_VECTOR store_some(sink->outputs[0] + row * sink->stride + at, y[v], columns - at);
     if (!sink->outputs[1]) return;
-    EACH_VECTOR y[v] = activate(sink, y[v], v);
+    EACH_VECTOR y[v] = activate(activation, sink, y[v], v);
     EACH_VECTOR store_some(sink->outputs[1] + row * sink->stride + at, y[v], columns - at);
 #undef EACH_VECTOR
 }
 
-static TARGET __attribute__((noinline)) void emit_narrow(const Sink *sink, int64_t row, vec first,
-                                                         vec second) {
-    if (sink->gated) first = hyperbolic_tangent(first) * sigmoid(second);
-    if (sink->columns > LANES) emit_vectors(2, sink->columns, sink, row, first, second);
-    else emit_vectors(1, sink->columns, sink, row, first, second);
+INLINE void emit_each(const int vectors, const int64_t columns, const int activation,
+                      const Sink *shared, const int64_t *rows, int64_t shift, int height,
+                      Sums sums) {
+    const Sink sink = *shared;
+    for (int r = 0; r < height; r++) {
+        const int64_t row = rows[r] + shift;
+        if (row < sink.start || row >= sink.stop) continue;
+        vec first = sums[r][0];
+        if (vectors == 1 && sink.gated) first = hyperbolic_tangent(first) * sigmoid(sums[r][1]);
+        emit_vectors(vectors, columns, activation, &sink, row, first, sums[r][vectors - 1]);
+    }
 }
 
-INLINE void emit(const Sink *sink, int64_t row, vec first, vec second) {
-    if (sink->columns == PANEL) emit_vectors(2, PANEL, sink, row, first, second);
-    else emit_narrow(sink, row, first, second);
+/* A tile whose rows are `rows[r] + shift`. Those that the job does not want are left out. */
+static TARGET __attribute__((noinline)) void emit(const Sink *sink, const int64_t *rows,
+                                                  int64_t shift, int height, Sums sums) {
+#define EMIT(vectors, columns, activation) \
+    emit_each(vectors, columns, activation, sink, rows, shift, height, sums)
+    if (sink->columns == PANEL && (sink->activation == ACTIVATION_LEAKY_RELU || !sink->outputs[1]))
+        EMIT(2, PANEL, ACTIVATION_LEAKY_RELU);
+    else if (sink->columns == PANEL) EMIT(2, PANEL, sink->activation);
+    else if (sink->columns > LANES) EMIT(2, sink->columns, sink->activation);
+    else if (sink->columns == LANES) EMIT(1, LANES, sink->activation);
+    else EMIT(1, sink->columns, sink->activation);
+#undef EMIT
 }

@@ -1,23 +1,34 @@
 /* What the convolutions share: the register tile, and how rows are dealt into tiles and tasks. */
 
 #define PANEL (2 * LANES)
-/* In floats: a cache line, and how far ahead of their use weights are asked for. */
-#define LINE 16
-#define WEIGHTS_AHEAD 2048
+/* Channels multiplied in one turn of the innermost loop. */
+#define TURN 4
 
 typedef vec Sums[TILE_ROWS][2];
+/* `rows` and `vectors` are constants, so that sums stay in registers. */
+#define EACH_SUM UNROLLED for (int r = 0; r < rows; r++) UNROLLED for (int v = 0; v < vectors; v++)
 
-/* One channel. `rows` and `vectors` are constants, so the loops over them unroll. */
-#define ACCUMULATE(input)                                                                    \
-    do {                                                                                     \
-        vec weight[2];                                                                       \
-        for (int v = 0; v < vectors; v++) weight[v] = load(weights + v * LANES);             \
-        for (int line = 0; line < PANEL; line += LINE)                                       \
-            __builtin_prefetch(weights + WEIGHTS_AHEAD + line, 0, 2);                        \
-        UNROLLED for (int r = 0; r < rows; r++) {                                            \
-            vec x = splat(input);                                                            \
-            for (int v = 0; v < vectors; v++) sums[r][v] = FMA(x, weight[v], sums[r][v]);    \
-        }                                                                                    \
+#ifndef ADD_PRODUCT
+#define ADD_PRODUCT(sum, weight, x) (sum = FMA(x, weight, sum))
+#endif
+#ifndef ADD_PRODUCT_FROM_MEMORY
+#define ADD_PRODUCT_FROM_MEMORY(sum, weight, number) ADD_PRODUCT(sum, weight, splat(number))
+#endif
+
+/* One channel.
+ *
+ * A row that multiplies straight from memory takes more loads and fewer instructions. With half of
+ * the rows each way, neither runs short, even on a core that is shared with another thread.
+ */
+#define ACCUMULATE(input, from_memory)                                              \
+    do {                                                                            \
+        vec weight[2];                                                              \
+        for (int v = 0; v < vectors; v++) weight[v] = load(weights + v * LANES);    \
+        EACH_SUM {                                                                  \
+            if (from_memory) ADD_PRODUCT_FROM_MEMORY(sums[r][v], weight[v], input); \
+            else ADD_PRODUCT(sums[r][v], weight[v], splat(input));                  \
+        }                                                                           \
+        weights += PANEL;                                                           \
     } while (0)
 
 #if TILE_ROWS == 12
@@ -42,6 +53,10 @@ INLINE const float *step_at(const Conv *job, int64_t step) {
     const View *view = &job->source;
     if ((uint64_t)step >= (uint64_t)view->length) return job->zeros;
     return view->data + (step - view->origin) * view->stride;
+}
+
+INLINE int64_t last_tap(const Conv *job) {
+    return job->first_tap + (job->taps - 1) * job->dilation;
 }
 
 /* A gated panel holds one vector of tanh columns and their sigmoid partners. */

@@ -100,9 +100,9 @@ INLINE vec gelu(vec x) {
 }
 
 INLINE float sum_lanes(vec v) {
-    float lanes[LANES];
-    store(lanes, v);
-    for (int half = LANES / 2; half; half /= 2)
-        for (int n = 0; n < half; n++) lanes[n] += lanes[n + half];
-    return lanes[0];
+    typedef float quad __attribute__((vector_size(16)));
+    quad sum = {v[0], v[1], v[2], v[3]};
+    UNROLLED for (int n = 4; n < LANES; n += 4) sum += (quad){v[n], v[n + 1], v[n + 2], v[n + 3]};
+    sum += (quad){sum[2], sum[3], sum[2], sum[3]};
+    return sum[0] + sum[1];
 }

@@ -7,6 +7,7 @@ no padding, and scratch is allocated once, so no request changes what a later on
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
+from math import prod
 
 import numpy as np
 import torch
@@ -15,25 +16,27 @@ from torch import Tensor
 
 from ..backend import Backend, Read
 from ..decoder import Pending
-from ..geometry import Geometry, Ints, Rows
-from ..program import INPUT, Op, Program
+from ..geometry import Geometry
+from ..program import INPUT, Program
 from . import triton_conv as kernels
-from .capture import Capturer, Work
-from .packing import constant_arguments, split
+from .capture import Capturer, Replay
+from .packing import Tile, Unit, choose_tile, constant_arguments, group_ops, split
 
 # Scratch holds this many full-length reads, or as many short ones as the table has room for.
 _FULL_READS = 16
-_PROGRAMS_PER_CORE = 8
-_RING_PROGRAMS, _RING_BLOCK = 8, 512
+_PROGRAMS_PER_CORE = 4
+_RING_PROGRAMS, _RING_BLOCK = 4, 2048
+_FIRST, _SPEAKER, _RING = kernels.FIRST.value, kernels.SPEAKER.value, kernels.RING.value
+_SEARCH_LEVELS = kernels.SEARCH_LEVELS.value
+_LONGEST = np.iinfo(np.int32).max
 
 
 @dataclass(frozen=True, slots=True)
 class _Launch:
     """What one replay needs and gives, in page-locked memory."""
 
-    table: Tensor
-    batch: Tensor
-    frames: Tensor
+    # The batch's table, the nodes' table and the frames, end to end, so that they are one upload.
+    order: Tensor
     samples: Tensor
     spans: list[tuple[int, int]]
     has_rings: bool
@@ -50,11 +53,11 @@ class _Running:
     def result(self) -> list[Tensor]:
         if self.finished:
             self.finished.synchronize()
-        return [
-            torch.from_numpy(launch.samples.numpy()[first:stop].copy())
-            for launch in self.launches
-            for first, stop in launch.spans
-        ]
+        results = []
+        for launch in self.launches:
+            samples = launch.samples.numpy()
+            results += [torch.from_numpy(samples[a:b]) for a, b in launch.spans]
+        return results
 
 
 class CudaBackend(Backend):
@@ -70,41 +73,56 @@ class CudaBackend(Backend):
         self._device, self._on_gpu = device, device.type == "cuda"
         self._capture = Capturer(device, priority=-1) if self._on_gpu else None
         self._stream = self._capture.stream if self._capture else None
-        self._graphs: dict[bool, Work] = {}
+        self._graphs: dict[bool, Replay] = {}
         self._frame_budget = _FULL_READS * pass_frames
         nodes = range(len(program.rates))
         rows = geometry.most_rows(self._frame_budget)
         rows += (kernels.MOST_STREAMS - 1) * geometry.most_rows(0)
         sizes = rows * geometry.phases * [program.channels(node) for node in nodes]
         self._plane = -(-int(sizes.max()) // 16) * 16
-        slots, width = program.slots(), kernels.WIDTH.value
+        units, launched = group_ops(program)
+        slots, width = launched.slots(), kernels.WIDTH.value
+        # By node: each stream's rows are counted up to a multiple of this.
+        self._alignments = np.ones(len(nodes), np.int64)
+        self._table_shape = len(nodes), kernels.FIELDS, width
+        self._table_at = 2 * kernels.BATCH_FIELDS * width
+        self._frames_at = self._table_at + prod(self._table_shape)
+        self._frame_width = len(program.lookup.tables) if program.lookup else program.input_width
         with torch.cuda.stream(self._stream):
             new = partial(torch.zeros, device=device)
             scratch = new(max(slots.values()) + 1, 2, self._plane, dtype=torch.float16)
             self._scratch = {value: scratch[slot] for value, slot in slots.items()}
-            self._table = new(len(nodes), kernels.FIELDS, width, dtype=torch.int32)
-            self._batch = new(kernels.BATCH_FIELDS, width, dtype=torch.int64)
+            self._order = new(self._frames_at + rows[0] * self._frame_width, dtype=torch.int32)
+            self._batch = self._order[: self._table_at].view(torch.int64)
+            self._table = self._order[self._table_at : self._frames_at].view(self._table_shape)
+            self._samples = new(sizes[program.output.node])
             self._tables = program.lookup.tables.to(device).float() if program.lookup else None
-            self._steps = [step for node, op in program.nodes() for step in self._bind(node, op)]
+            self._steps: list[tuple[bool, Callable[[], object]]] = []
+            for unit in units:
+                tile = choose_tile(unit, program.rates[unit.first.source.value.node])
+                self._alignments[unit.node] = tile.rows if tile.aligned else 1
+                self._steps += self._bind(unit, tile)
 
-    def _bind(self, node: int, op: Op) -> Iterator[tuple[bool, Callable[[], object]]]:
-        """The op's launches, each with whether only rings need it."""
+    def _bind(self, unit: Unit, tile: Tile) -> Iterator[tuple[bool, Callable[[], object]]]:
+        """The unit's launches, each with whether only rings need it."""
+        node, views = unit.node, [unit.first.source, *unit.last.addends, None, None]
         shared = {"batch": self._batch, "table": self._table[node], "plane": self._plane}
-        arguments = constant_arguments(op, self._device) | {"plain": None, "activated": None}
+        arguments = constant_arguments(unit, tile, self._device)
+        arguments |= {"plain": None, "activated": None}
         roles = [("source", "source"), ("first_addend", "first"), ("second_addend", "second")]
-        for (data, prefix), view in zip(roles, [*op.inputs, None, None], strict=False):
+        for (data, prefix), view in zip(roles, views, strict=False):
             arguments[data] = self._scratch[view.value][0, view.start :] if view else None
             arguments[f"{prefix}_table"] = self._table[view.value.node] if view else None
             arguments[f"{prefix}_stride"] = self.program.channels(view.value.node) if view else None
         stored = self.program.stored(node)
         arguments |= {"activated" if v.activated else "plain": self._scratch[v] for v in stored}
         yield False, partial(kernels.convolve[(self._programs(),)], **shared, **arguments)
-        capacity = int(self.geometry.ring_rows[node])
-        grid = (kernels.MOST_STREAMS, _RING_PROGRAMS if self._on_gpu else 1)
-        for value in stored if capacity else ():
-            ring = {"offset": self.ring_offsets[value], "capacity": capacity, "BLOCK": _RING_BLOCK}
-            held = {"held": self._scratch[value], "columns": op.columns}
-            yield True, partial(kernels.exchange[grid], **shared, **ring, **held)
+        if capacity := int(self.geometry.ring_rows[node]):
+            grid = kernels.MOST_STREAMS, _RING_PROGRAMS if self._on_gpu else 1, 2 * len(stored)
+            ring = {"offset": self.ring_offsets[stored[0]], "capacity": capacity}
+            held = {"one": self._scratch[stored[0]], "other": self._scratch[stored[-1]]}
+            sizes = {"columns": unit.last.columns, "BLOCK": _RING_BLOCK}
+            yield True, partial(kernels.exchange[grid], **shared, **ring, **held, **sizes)
 
     def _programs(self) -> int:
         if not self._on_gpu:
@@ -126,15 +144,10 @@ class CudaBackend(Backend):
         launches = [self._stage(group) for group in self._groups(reads)]
         with torch.cuda.stream(self._stream):
             graphs = [self._graph(launch.has_rings) for launch in launches]
-            inputs = [self._embed(launch.frames) for launch in launches]
-            results = [torch.empty_like(each.samples, device=self._device) for each in launches]
-            for launch, graph, x, result in zip(launches, graphs, inputs, results, strict=True):
-                self._table.copy_(launch.table, non_blocking=True)
-                self._batch.copy_(launch.batch, non_blocking=True)
-                self._scratch[INPUT][:, : x.shape[1]] = x
+            for launch, graph in zip(launches, graphs, strict=True):
+                self._order[: len(launch.order)].copy_(launch.order, non_blocking=True)
                 graph()
-                high, low = self._scratch[self.program.output][:, : len(result)]
-                launch.samples.copy_(result.copy_(high).add_(low), non_blocking=True)
+                launch.samples.copy_(self._samples[: len(launch.samples)], non_blocking=True)
         return _Running(launches, self._stream.record_event() if self._stream else None)
 
     def _groups(self, reads: Sequence[Read]) -> Iterator[list[Read]]:
@@ -152,72 +165,61 @@ class CudaBackend(Backend):
 
     def _stage(self, reads: Sequence[Read]) -> _Launch:
         rows, count = self.plan(reads), len(reads)
+        needed = zip(reads, rows.origin[:, 0].tolist(), rows.stop[:, 0].tolist(), strict=True)
+        joined = np.concatenate([read.frame_range(a, b) for read, a, b in needed])
+        order = self._staging(self._frames_at + joined.size, torch.int32)
+        words = order.numpy()
+        frames = words[self._frames_at :].reshape(joined.shape)
+        if self._tables is None:
+            frames.view(np.float32)[:] = joined
+        else:
+            frames[:] = joined + np.arange(len(self._tables)) * self._tables.shape[1]
+
+        batch = words[: self._table_at].view(np.int64).reshape(kernels.BATCH_FIELDS, -1)
+        batch.fill(0)
+        batch[_SPEAKER, :count] = [read.speaker for read in reads]
+        rings = [0 if read.ring is None else read.ring.data_ptr() for read in reads]
+        batch[_RING, :count], batch[_SEARCH_LEVELS] = rings, (count - 1).bit_length()
+
         held = rows.stop - rows.origin
-        row_base = held.cumsum(axis=0) - held - rows.origin
+        row_base = held.cumsum(axis=0) - rows.stop
         step_base = row_base * self.geometry.phases + self.geometry.shifts
         lengths = np.array([read.length for read in reads])[:, None] * self.geometry.rates
-        table = self._stage_table(rows, row_base, step_base, lengths)
-
-        batch = self._staging(self._batch.shape, torch.int64)
-        fields = batch.numpy()
-        fields[:] = 0
-        fields[kernels.SPEAKER.value, :count] = [read.speaker for read in reads]
-        rings = [0 if read.ring is None else read.ring.data_ptr() for read in reads]
-        fields[kernels.RING.value, :count] = rings
-        fields[kernels.SEARCH_LEVELS.value] = (count - 1).bit_length()
-
-        needed = zip(reads, rows.origin[:, 0].tolist(), rows.stop[:, 0].tolist(), strict=True)
-        joined = torch.from_numpy(np.concatenate([r.frame_range(a, b) for r, a, b in needed]))
-        frames = self._staging(joined.shape, joined.dtype)
-        frames.numpy()[:] = joined.numpy()
-        if self._tables is not None:
-            frames.numpy()[:] += np.arange(len(self._tables)) * self._tables.shape[1]
+        computed = (rows.stop - rows.start + self._alignments - 1) & -self._alignments
+        ends = computed.cumsum(axis=0)
+        table = words[self._table_at : self._frames_at].reshape(self._table_shape)
+        # In the order of the kernel's fields.
+        fields = ends - computed, *rows, row_base, step_base, np.minimum(lengths, _LONGEST)
+        table[:, :, :count] = np.array(fields).transpose(2, 0, 1)
+        table[:, _FIRST, count:] = ends[-1:].T
 
         bases = step_base[:, self.program.output.node].tolist()
         spans = [(r.first + base, r.stop + base) for r, base in zip(reads, bases, strict=True)]
-        samples = self._staging((spans[-1][1],), torch.float32)
-        return _Launch(table, batch, frames, samples, spans, any(rings))
+        return _Launch(order, self._staging(spans[-1][1], torch.float32), spans, any(rings))
 
-    def _stage_table(self, rows: Rows, row_base: Ints, step_base: Ints, lengths: Ints) -> Tensor:
-        table = self._staging(self._table.shape, torch.int32)
-        fields, count = table.numpy(), len(lengths)
-        computed = rows.stop - rows.start
-        for field, values in (
-            (kernels.FIRST, computed.cumsum(axis=0) - computed),
-            (kernels.ORIGIN, rows.origin),
-            (kernels.START, rows.start),
-            (kernels.STOP, rows.stop),
-            (kernels.ROW_BASE, row_base),
-            (kernels.STEP_BASE, step_base),
-            (kernels.LENGTH, lengths.clip(max=np.iinfo(np.int32).max)),
-        ):
-            fields[:, field.value, :count] = values.T
-        fields[:, kernels.FIRST.value, count:] = computed.sum(axis=0)[:, None]
-        return table
-
-    def _staging(self, shape: Sequence[int], dtype: torch.dtype) -> Tensor:
-        return torch.empty(shape, dtype=dtype, pin_memory=self._on_gpu)
-
-    def _embed(self, frames: Tensor) -> Tensor:
-        x = frames.to(self._device, non_blocking=True)
-        if self._tables is not None:
-            x = F.embedding_bag(x, self._tables.flatten(0, 1), mode="sum")
-        planes = x.new_empty(2, x.numel(), dtype=torch.float16)
-        split(x.flatten(), planes)
-        return planes
+    def _staging(self, length: int, dtype: torch.dtype) -> Tensor:
+        return torch.empty(length, dtype=dtype, pin_memory=self._on_gpu)
 
     def _launch_all(self, rings: bool) -> None:
+        """The first and last steps cover all their room, which costs less than a launch of each."""
+        frames = self._order[self._frames_at :].view(-1, self._frame_width)
+        if self._tables is None:
+            x = frames.view(torch.float32)
+        else:
+            x = F.embedding_bag(frames, self._tables.flatten(0, 1), mode="sum")
+        split(x.flatten(), self._scratch[INPUT][:, : x.numel()])
         for only_for_rings, launch in self._steps:
             if rings or not only_for_rings:
                 launch()
+        planes = self._scratch[self.program.output][:, : len(self._samples)]
+        torch.sum(planes, 0, dtype=torch.float32, out=self._samples)
 
-    def _graph(self, rings: bool) -> Work:
+    def _graph(self, rings: bool) -> Replay:
         work = partial(self._launch_all, rings)
         if self._capture is None:
             return work
         if rings not in self._graphs:
             # Capturing also does the work once, so it is given an empty batch.
-            self._table.zero_()
-            self._batch.zero_()
+            self._order.zero_()
             self._graphs[rings] = self._capture(work)
         return self._graphs[rings]

@@ -5,7 +5,7 @@ from typing import TypeAlias
 
 import torch
 
-Work: TypeAlias = Callable[[], None]
+Replay: TypeAlias = Callable[[], None]
 
 
 class Capturer:
@@ -16,7 +16,7 @@ class Capturer:
         self.stream = torch.cuda.Stream(device, priority=priority)
         self._pool = torch.cuda.graph_pool_handle()
 
-    def __call__(self, work: Work) -> Work:
+    def __call__(self, work: Callable[[], None]) -> Replay:
         """Do the work once, in order with the caller's stream, and return what replays it."""
         graph = torch.cuda.CUDAGraph()
         caller = torch.cuda.current_stream(self.stream.device)

@@ -10,6 +10,8 @@ Sizes come from a table on the device and not from the launch, so one CUDA graph
 import triton
 import triton.language as tl
 
+from .triton_math import sine_squared, tanh
+
 MOST_STREAMS = 64
 # The table is [node, field, stream]. One entry more than there are streams holds the total.
 WIDTH = tl.constexpr(MOST_STREAMS + 16)
@@ -33,11 +35,17 @@ def _field(table: tl.tensor, FIELD: tl.constexpr, stream: tl.tensor) -> tl.tenso
 
 
 @triton.jit
-def _store(to: tl.tensor, plane: tl.tensor, y: tl.tensor, mask: tl.tensor) -> None:
+def _split(y: tl.tensor) -> tuple[tl.tensor, tl.tensor]:
     y = tl.minimum(tl.maximum(y, -65504.0), 65504.0)
     high = y.to(tl.float16)
+    return high, (y - high.to(tl.float32)).to(tl.float16)
+
+
+@triton.jit
+def _store(to: tl.tensor, plane: tl.tensor, y: tl.tensor, mask: tl.tensor) -> None:
+    high, low = _split(y)
     tl.store(to, high, mask)
-    tl.store(to + plane, (y - high.to(tl.float32)).to(tl.float16), mask)
+    tl.store(to + plane, low, mask)
 
 
 @triton.jit
@@ -50,72 +58,109 @@ def _addend(
 
 
 @triton.jit
-def _tanh(x: tl.tensor) -> tl.tensor:
-    return 2 * tl.sigmoid(2 * x) - 1
+def _activate(
+    y: tl.tensor, column: tl.tensor, slope: tl.tensor, alpha: tl.tensor, gain: tl.tensor,
+    ACTIVATION: tl.constexpr,
+) -> tl.tensor:  # fmt: skip
+    if ACTIVATION == LEAKY_RELU:
+        y = tl.where(y < 0, y * slope, y)
+    elif ACTIVATION == SNAKE:
+        y += sine_squared(y * tl.load(alpha + column)[None, :]) * tl.load(gain + column)[None, :]
+    else:
+        y = tanh(y)
+    return y
 
 
 @triton.jit
-def _sine_squared(x: tl.tensor) -> tl.tensor:
-    """As in cpu/vector.h. The library's sine carries a slow path that would fill the registers."""
-    turns = tl.floor(x * 0.318309886 + 0.5)
-    r = x - turns * 3.140625 - turns * 9.67502594e-4 - turns * 1.50995799e-7
-    square = r * r
-    series = square * (-1 / 39916800) + 1 / 362880
-    series = (square * series - 1 / 5040) * square + 1 / 120
-    sine = r + r * square * (square * series - 1 / 6)
-    return tl.minimum(sine * sine, 1.0)
+def _accumulate(
+    y: tl.tensor, high: tl.tensor, low: tl.tensor, weights: tl.tensor, plane: tl.tensor
+) -> tl.tensor:
+    weights_high = tl.load(weights)
+    y = tl.dot(low, weights_high, y)
+    y = tl.dot(high, tl.load(weights + plane), y)
+    return tl.dot(high, weights_high, y)
+
+
+@triton.jit
+def _locate(
+    batch: tl.tensor, table: tl.tensor, first: tl.tensor, ROWS: tl.constexpr, ALIGNED: tl.constexpr
+) -> tuple[tl.tensor, tl.tensor]:
+    """The stream of each row of a tile, and the row's number in it.
+
+    Where streams begin on whole tiles, a tile has one stream, and its addresses are far cheaper.
+    """
+    if ALIGNED:
+        stream = tl.sum((_field(table, FIRST, tl.arange(0, _TOTAL)) <= first).to(tl.int32)) - 1
+    else:
+        index = tl.minimum(first + tl.arange(0, ROWS), _field(table, FIRST, _TOTAL) - 1)
+        levels = _field(batch, SEARCH_LEVELS, 0).to(tl.int32)
+        stream = tl.zeros([ROWS], tl.int32)
+        for level in range(levels):
+            later = stream + (1 << (levels - 1 - level))
+            stream = tl.where(_field(table, FIRST, later) <= index, later, stream)
+    skipped = _field(table, FIRST, stream) - _field(table, START, stream)
+    return stream, first - skipped + tl.arange(0, ROWS)
 
 
 @triton.jit(do_not_specialize=["taps", "first_tap", "dilation"])
 def convolve(
     batch: tl.tensor, table: tl.tensor, plane: tl.tensor, source: tl.tensor,
-    source_table: tl.tensor, source_stride: tl.tensor, depth: tl.tensor, taps: tl.tensor,
-    first_tap: tl.tensor, dilation: tl.tensor, weights: tl.tensor, weight_plane: tl.tensor,
-    weight_stride: tl.tensor, weight_scale: tl.tensor, bias: tl.tensor, bias_stride: tl.tensor,
+    source_table: tl.tensor, source_stride: tl.tensor, taps: tl.tensor, first_tap: tl.tensor,
+    dilation: tl.tensor, weights: tl.tensor, weight_plane: tl.tensor, weight_stride: tl.tensor,
+    weight_scale: tl.tensor, bias: tl.tensor, bias_stride: tl.tensor,
+    inner_slope: tl.tensor, inner_alpha: tl.tensor, inner_gain: tl.tensor, mixer: tl.tensor,
+    mixer_scale: tl.tensor, mixer_bias: tl.tensor,
     first_addend: tl.tensor, first_table: tl.tensor, first_stride: tl.tensor,
     second_addend: tl.tensor, second_table: tl.tensor, second_stride: tl.tensor, scale: tl.tensor,
     slope: tl.tensor, alpha: tl.tensor, gain: tl.tensor, plain: tl.tensor, activated: tl.tensor,
     columns: tl.tensor,
-    GATED: tl.constexpr, ACTIVATION: tl.constexpr, ROWS: tl.constexpr, COLUMNS: tl.constexpr,
-    DEPTH: tl.constexpr,
+    CHANNELS: tl.constexpr, GATED: tl.constexpr, INNER_ACTIVATION: tl.constexpr,
+    ACTIVATION: tl.constexpr, ROWS: tl.constexpr, COLUMNS: tl.constexpr, DEPTH: tl.constexpr,
+    ALIGNED: tl.constexpr,
 ) -> None:  # fmt: skip
-    """Weights are [plane, tap, depth, column], padded to whole tiles, gate pairs side by side."""
-    total = _field(table, FIRST, _TOTAL)
-    levels = _field(batch, SEARCH_LEVELS, 0).to(tl.int32)
-    panels, chunks = weight_stride // COLUMNS, tl.cdiv(depth, DEPTH)
-    for tile in range(tl.program_id(0), tl.cdiv(total, ROWS) * panels, tl.num_programs(0)):
-        index = tile // panels * ROWS + tl.arange(0, ROWS)
-        real = index < total
-        index = tl.minimum(index, total - 1)
-        stream = tl.zeros([ROWS], tl.int32)
-        for level in range(levels):
-            later = stream + (1 << (levels - 1 - level))
-            stream = tl.where(_field(table, FIRST, later) <= index, later, stream)
-        row = index - _field(table, FIRST, stream) + _field(table, START, stream)
-        base, length = _field(source_table, STEP_BASE, stream), _field(source_table, LENGTH, stream)
+    """Weights are [plane, tap, channel, column], padded to whole tiles, gate pairs side by side.
+
+    With a ``mixer``, the convolution is activated and goes through that square matrix at once.
+    """
+    CHUNKS: tl.constexpr = (CHANNELS + DEPTH - 1) // DEPTH
+    panels = weight_stride // COLUMNS
+    tiles = tl.cdiv(_field(table, FIRST, _TOTAL), ROWS) * panels
+    for tile in range(tl.program_id(0), tiles, tl.num_programs(0)):
+        stream, row = _locate(batch, table, tile // panels * ROWS, ROWS, ALIGNED)
+        real = row < _field(table, STOP, stream)
+        base = _field(source_table, STEP_BASE, stream)
+        length = tl.where(real, _field(source_table, LENGTH, stream), 0)
 
         wide = tile % panels * COLUMNS + tl.arange(0, COLUMNS)
         lane = tl.arange(0, DEPTH)
+        steps = ((row + base) * source_stride)[:, None] + lane[None, :]
+        entries = (lane * weight_stride)[:, None] + wide[None, :]
         y = tl.zeros([ROWS, COLUMNS], tl.float32)
-        for chunk in range(taps * chunks):
-            step = row + first_tap + chunk // chunks * dilation
-            channel = chunk % chunks * DEPTH + lane
-            inside = ((step >= 0) & (step < length))[:, None] & (channel < depth)[None, :]
-            x = source + ((step + base) * source_stride)[:, None] + channel[None, :]
-            w = weights + ((chunk * DEPTH + lane) * weight_stride)[:, None] + wide[None, :]
-            x_high, w_high = tl.load(x, inside, 0.0), tl.load(w)
-            y = tl.dot(tl.load(x + plane, inside, 0.0), w_high, y)
-            y = tl.dot(x_high, tl.load(w + weight_plane), y)
-            y = tl.dot(x_high, w_high, y)
+        for chunk in range(taps * CHUNKS):
+            tap, channel = first_tap + chunk // CHUNKS * dilation, chunk % CHUNKS * DEPTH
+            inside = ((row + tap).to(tl.uint32) < length.to(tl.uint32))[:, None]
+            if CHANNELS % DEPTH:
+                inside &= (channel + lane < CHANNELS)[None, :]
+            x = source + (tap * source_stride + channel) + steps
+            w = weights + chunk * DEPTH * weight_stride + entries
+            y = _accumulate(
+                y, tl.load(x, inside, 0.0), tl.load(x + plane, inside, 0.0), w, weight_plane
+            )
 
         if bias_stride is None:
             y = y * weight_scale + tl.load(bias + wide)[None, :]
         else:
-            speaker = _field(batch, SPEAKER, stream).to(tl.int32)
+            speaker = _field(batch, SPEAKER, stream).to(tl.int32) + tl.zeros([ROWS], tl.int32)
             y = y * weight_scale + tl.load(bias + (speaker * bias_stride)[:, None] + wide[None, :])
+        if mixer is not None:
+            inner = _activate(y, wide, inner_slope, inner_alpha, inner_gain, INNER_ACTIVATION)
+            high, low = _split(inner)
+            square = mixer + tl.arange(0, COLUMNS)[:, None] * COLUMNS + tl.arange(0, COLUMNS)
+            y = _accumulate(tl.zeros_like(y), high, low, square, COLUMNS * COLUMNS)
+            y = y * mixer_scale + tl.load(mixer_bias + wide)[None, :]
         if GATED:
             signal, gate = tl.split(tl.reshape(y, [ROWS, COLUMNS // 2, 2]))
-            out = _tanh(signal) * tl.sigmoid(gate)
+            out = tanh(signal) * tl.sigmoid(gate)
             column = tile % panels * (COLUMNS // 2) + tl.arange(0, COLUMNS // 2)
         else:
             out, column = y, wide
@@ -133,39 +178,40 @@ def convolve(
         if plain is not None:
             _store(plain + at, plane, out, mask)
         if activated is not None:
-            if ACTIVATION == LEAKY_RELU:
-                out = tl.where(out < 0, out * slope, out)
-            elif ACTIVATION == SNAKE:
-                wave = _sine_squared(out * tl.load(alpha + column, column < columns, 0.0)[None, :])
-                out += wave * tl.load(gain + column, column < columns, 0.0)[None, :]
-            else:
-                out = _tanh(out)
+            out = _activate(out, column, slope, alpha, gain, ACTIVATION)
             _store(activated + at, plane, out, mask)
 
 
-@triton.jit(do_not_specialize=["offset", "capacity", "columns"])
+@triton.jit(do_not_specialize=["capacity"])
 def exchange(
-    batch: tl.tensor, table: tl.tensor, plane: tl.tensor, held: tl.tensor, offset: tl.tensor,
-    capacity: tl.tensor, columns: tl.tensor,
+    batch: tl.tensor, table: tl.tensor, plane: tl.tensor, one: tl.tensor, other: tl.tensor,
+    offset: tl.tensor, capacity: tl.tensor, columns: tl.tensor,
     BLOCK: tl.constexpr,
 ) -> None:  # fmt: skip
-    """Put a ring's rows before the new ones in scratch, and keep the newest in their place."""
-    stream = tl.program_id(0)
+    """Put a ring's rows before the new ones in scratch, and keep the newest in their place.
+
+    The third axis of the grid counts the planes of ``one`` form of the value, then the ``other``.
+    """
+    stream, part = tl.program_id(0), tl.program_id(2)
     address = _field(batch, RING, stream)
     if address != 0:
-        ring = address.to(tl.pointer_type(tl.float16)) + 2 * offset
+        size = capacity * columns
+        ring = tl.multiple_of(address.to(tl.pointer_type(tl.float16)), 16)
+        ring += 2 * offset + part * size
+        held = (one if part < 2 else other) + part % 2 * plane
         origin, start = _field(table, ORIGIN, stream), _field(table, START, stream)
         stop, base = _field(table, STOP, stream), _field(table, ROW_BASE, stream)
-        size = capacity * columns
         for first in range(tl.program_id(1) * BLOCK, size, tl.num_programs(1) * BLOCK):
             place = first + tl.arange(0, BLOCK)
-            slot, column = place // columns, place % columns
+            slot, rows = place // columns, held + place % columns
             # The last row before `start`, and the last before `stop`, that live in this slot.
             old = start - 1 - (start - 1 - slot + capacity) % capacity
             new = stop - 1 - (stop - 1 - slot + capacity) % capacity
             restore, save = (place < size) & (old >= origin), (place < size) & (new >= start)
-            for part in tl.static_range(2):
-                kept, rows = ring + part * size + place, held + part * plane + column
-                tl.store(rows + (old + base) * columns, tl.load(kept, restore), restore)
-                tl.debug_barrier()
-                tl.store(kept, tl.load(rows + (new + base) * columns, save), save)
+            kept, newest = (
+                tl.load(ring + place, restore),
+                tl.load(rows + (new + base) * columns, save),
+            )
+            tl.debug_barrier()
+            tl.store(rows + (old + base) * columns, kept, restore)
+            tl.store(ring + place, newest, save)

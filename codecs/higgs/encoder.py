@@ -1,28 +1,19 @@
 """The Higgs codec's encoder: a reference clip to the codes that a model is prompted with."""
 
-import hashlib
-from collections.abc import Mapping
+from functools import reduce
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
 from ...errors import BadInputError
-from ..weights import Weights
+from .. import hubert
+from ..named import Layers
+from ..sinc import sinc_resample
+from ..weights import Weights, fingerprint
 from .config import CodecConfig
 from .encoder_config import POSITIONS, EncoderConfig, encoder_shapes, position_names
-from .encoder_layers import (
-    Layers,
-    acoustic,
-    acoustic_frames,
-    hubert,
-    quantize,
-    semantic,
-    sinc_resample,
-)
-
-_HUBERT_RATE, _HUBERT_HOP = 16_000, 320
-_VALUES_HASHED = 1024
+from .encoder_layers import acoustic, acoustic_frames, quantize, semantic
 
 
 class HiggsEncoder:
@@ -36,7 +27,7 @@ class HiggsEncoder:
         self._sizes = EncoderConfig.of(weights, config)
         tensors = weights.load(encoder_shapes(weights, config, self._sizes), device)
         # Tells these weights from others, since codes are of use only to the codec that made them.
-        self.fingerprint = _fingerprint(tensors)
+        self.fingerprint = fingerprint(tensors.values())
         norm, direction = map(tensors.pop, position_names(weights))
         length = torch.linalg.vector_norm(direction, dim=(0, 1), keepdim=True)
         tensors[f"{POSITIONS}weight"] = direction * (norm / length)
@@ -62,14 +53,9 @@ class HiggsEncoder:
         return layers.linear("fc", torch.cat([sound, meaning], dim=1))
 
     def _meaning(self, samples: Tensor) -> Tensor:
-        rate, margin = self._config.sample_rate, _HUBERT_HOP // 2
-        speech = F.pad(sinc_resample(samples, rate, _HUBERT_RATE), (margin, margin))
-        steps = hubert(self._layers.under("semantic_model"), speech, self._sizes)
-        steps_a_frame = self._config.hop * _HUBERT_RATE // (rate * _HUBERT_HOP)
+        rate, margin = self._config.sample_rate, hubert.HOP // 2
+        speech = F.pad(sinc_resample(samples, rate, hubert.SAMPLE_RATE), (margin, margin))
+        states = hubert.hidden_states(self._layers.under("semantic_model"), speech, self._sizes)
+        steps = reduce(torch.add, states) / (self._sizes.layers + 1)
+        steps_a_frame = self._config.hop * hubert.SAMPLE_RATE // (rate * hubert.HOP)
         return semantic(self._layers.under("encoder_semantic"), steps[::steps_a_frame])
-
-
-def _fingerprint(tensors: Mapping[str, Tensor]) -> str:
-    """Hashes the start of each tensor: any training changes that, and the rest is 700 MB."""
-    starts = torch.cat([tensor.flatten()[:_VALUES_HASHED] for tensor in tensors.values()])
-    return hashlib.sha256(starts.cpu().numpy().tobytes()).hexdigest()[:16]

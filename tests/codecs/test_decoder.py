@@ -1,13 +1,12 @@
 import functools
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
 from unittest import mock
 
 import pytest
 import torch
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
-from stacks import STACKS, Seeded, random_frames, reference
+from stacks import STACKS, Seeded, random_frames, reference, threads
 
 from legato.codecs import layers
 from legato.codecs.convolutional import ConvDecoder
@@ -45,14 +44,14 @@ def error(samples, expected):
     return (samples - expected).abs().max() / expected.abs().max()
 
 
-@contextmanager
-def threads(count):
-    before = torch.get_num_threads()
-    torch.set_num_threads(count)
-    try:
-        yield
-    finally:
-        torch.set_num_threads(before)
+def check_right_and_exact(description, isa, sizes):
+    frames = random_frames(description, sum(sizes) + 8)
+    with mock.patch.dict("os.environ", LEGATO_CPU_ISA=isa):
+        chosen = ConvDecoder(description)
+    whole = chosen.decode(frames)
+    assert error(whole, reference(description, frames)) < 1e-5
+    assert torch.equal(streamed(chosen.stream("window"), frames, [*sizes, 8]), whole)
+    assert torch.equal(streamed(chosen.stream("ring"), frames, [8, *sizes]), whole)
 
 
 @every_stack
@@ -149,13 +148,29 @@ def test_a_layer_of_any_shape_is_right_and_streams_exactly(
         make.snake(columns),
         make.conv(columns, 1, taps, dilation),
     ]
-    frames = random_frames(description, sum(sizes) + 8)
-    with mock.patch.dict("os.environ", LEGATO_CPU_ISA=isa):
-        chosen = ConvDecoder(description)
-    whole = chosen.decode(frames)
-    assert error(whole, reference(description, frames)) < 1e-5
-    assert torch.equal(streamed(chosen.stream("window"), frames, [*sizes, 8]), whole)
-    assert torch.equal(streamed(chosen.stream("ring"), frames, [8, *sizes]), whole)
+    check_right_and_exact(description, isa, sizes)
+
+
+@settings(max_examples=40)
+@given(
+    isa=st.sampled_from([name for name, _ in _kernel.instruction_sets()]),
+    stride=st.sampled_from([2, 4, 8]),
+    depth=st.integers(1, 40),
+    width=st.integers(1, 40),
+    slope=st.sampled_from([0.0, 0.01, 0.1, 1.5, -0.5]),
+    sizes=st.lists(st.integers(1, 30), min_size=1, max_size=4),
+)
+def test_upsampling_into_a_leaky_residual_is_right_and_streams_exactly(
+    isa, stride, depth, width, slope, sizes
+):
+    make = Seeded(stride)
+    description = [
+        make.conv(3, depth, 1),
+        make.upsample(depth, width, 2 * stride, stride, stride // 2),
+        layers.Residual([layers.LeakyRelu(slope), make.conv(width, width, 3)]),
+        make.conv(width, 1, 7),
+    ]
+    check_right_and_exact(description, isa, sizes)
 
 
 @every_stack

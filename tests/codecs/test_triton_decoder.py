@@ -10,12 +10,15 @@ pytest.importorskip("triton")
 
 from legato.codecs import device, layers
 from legato.codecs.convolutional import ConvDecoder
+from legato.codecs.cuda import packing
+from legato.codecs.program import Program
 
 
 def small_codec():
     """A lookup, Snake, an odd stride and nested sums, at a size that the interpreter can run."""
     make = Seeded(4)
-    unit = layers.Residual([make.snake(5), make.conv(5, 5, 3, 2)])
+    wide, mix = make.conv(5, 5, 3, 2), make.conv(5, 5, 1)
+    unit = layers.Residual([make.snake(5), wide, make.snake(5), mix])
     relu = layers.LeakyRelu(0.1)
     blocks = [[layers.Residual([relu, make.conv(5, 5, kernel)])] for kernel in (1, 3)]
     front = [layers.Lookup(make.normal(3, 7, 4)), make.upsample(4, 5, 6, 3, 2), unit]
@@ -33,8 +36,10 @@ def tensor_core_products(monkeypatch):
     monkeypatch.setattr(np, "matmul", lambda a, b, dtype: matmul(a, b, dtype=float).astype(dtype))
 
 
-@pytest.mark.parametrize("name", CASES)
-def test_a_ragged_batch_gives_the_bits_of_one_pass(name, monkeypatch):
+@pytest.mark.parametrize(("name", "aligned"), [*((name, False) for name in CASES), ("codec", True)])
+def test_a_ragged_batch_gives_the_bits_of_one_pass(name, aligned, monkeypatch):
+    if aligned:
+        monkeypatch.setattr(packing, "_ALIGNED_RATE", 1)
     monkeypatch.setattr(device, "has_cpu_kernel", lambda: False)
     monkeypatch.setattr(device, "has_triton", lambda _: True)
     stack = CASES[name]()
@@ -58,3 +63,13 @@ def test_a_ragged_batch_gives_the_bits_of_one_pass(name, monkeypatch):
         whole = decoder.stream("window", speaker=speaker)
         whole.feed(clip)
         assert torch.equal(samples, whole.finish())
+
+
+@pytest.mark.parametrize("width", [5, 24, 48, 128, 130])
+@pytest.mark.parametrize("depth", [8, 512])
+def test_two_ops_share_a_launch_only_if_one_tile_holds_all_their_channels(depth, width):
+    make = Seeded(5)
+    front = [make.conv(depth, width, 3), make.snake(width), make.conv(width, width, 1)]
+    units, _ = packing.group_ops(Program([*front, make.conv(width, 1, 1)]))
+    assert len(units) == (2 if width <= 128 else 3)
+    assert len(units) == 3 or packing.choose_tile(units[0], 1).columns >= width

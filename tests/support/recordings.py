@@ -7,6 +7,7 @@ import numpy as np
 import soundfile
 import torch
 
+from legato.errors import BadInputError
 from legato.models.base import Cloner
 
 PITCH = 220
@@ -62,3 +63,22 @@ class LevelCloner(Cloner):
         self.calls += 1
         peaks = samples.unfold(0, 960, 960).abs().amax(1, keepdim=True)
         return (1000 * peaks).round().to(torch.int64).expand(-1, 8)
+
+
+class SpectrumCloner(LevelCloner):
+    """It also takes the level at each kilohertz up to 16, and refuses a long clip."""
+
+    def __init__(self, recipe="spectrum", longest=10.0):
+        super().__init__(recipe, 32_000)
+        self.longest = longest
+
+    def encode(self, samples, transcript):
+        codes = super().encode(samples, transcript)
+        if len(samples) > self.longest * self.sample_rate:
+            raise BadInputError(f"the clip must last {self.longest:g} s at most")
+        return codes
+
+    def features(self, samples):
+        blocks = samples[: len(samples) // 32 * 32].reshape(-1, 32)
+        bands = np.abs(np.fft.rfft(blocks)).astype("f") / 16
+        return {"bands": bands.T, "mean": bands.mean(0)}

@@ -4,8 +4,6 @@ import asyncio
 import io
 import json
 import socket
-import threading
-import time
 import wave
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -16,6 +14,7 @@ from starlette.applications import Starlette
 from starlette.responses import JSONResponse, StreamingResponse
 from starlette.routing import Route, WebSocketRoute
 from starlette.websockets import WebSocketDisconnect
+from threaded import in_thread
 
 RATE = 24000
 
@@ -138,16 +137,9 @@ def scripted(script):
             _app(script), ws="websockets-sansio", lifespan="off", log_config=None
         )
         server = uvicorn.Server(config)
-        thread = threading.Thread(target=server.run, args=([listener],), daemon=True)
-        thread.start()
-        try:
-            while not server.started:
-                assert thread.is_alive(), "the scripted server did not start"
-                time.sleep(0.01)
+        server.force_exit = True
+        with in_thread(server, [listener]):
             yield f"http://127.0.0.1:{listener.getsockname()[1]}"
-        finally:
-            server.should_exit = server.force_exit = True
-            thread.join(30)
 
 
 @contextmanager

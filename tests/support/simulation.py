@@ -23,6 +23,7 @@ class Device:
     batch: int = 1
     wait: int = 0
     gives: float = math.inf
+    memory: float = 0.0  # what the model says that a stream needs of its cache
 
     def policy(self):
         """One that has been through the rehearsal, as a server's has."""
@@ -111,7 +112,9 @@ def run(device, plan, now):
     for caller, seconds in plan.reads:
         caller.hear(seconds, now + decode + (0.0 if plan.hurry else step))
     audio = sum(caller.step() for caller in ran)
-    return Outcome(decode + step, decode, set(ran), audio, len(ran) < len(plan.steps))
+    return Outcome(
+        decode + step, decode, set(ran), audio, len(ran) < len(plan.steps), device.memory
+    )
 
 
 def gaps(callers):

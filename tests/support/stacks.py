@@ -1,5 +1,7 @@
 """Small seeded stacks, and their one-shot decode by torch's own convolutions in float64."""
 
+from contextlib import contextmanager
+
 import torch
 import torch.nn.functional as F
 
@@ -81,6 +83,16 @@ def random_frames(stack, count, seed=0):
         codebooks, entries, _ = stack[0].tables.shape
         return torch.randint(entries, (count, codebooks), generator=generator)
     return torch.randn(count, stack[0].weight.shape[1], generator=generator)
+
+
+@contextmanager
+def threads(count):
+    before = torch.get_num_threads()
+    torch.set_num_threads(count)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(before)
 
 
 def reference(stack, frames, speaker=0):

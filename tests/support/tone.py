@@ -112,7 +112,10 @@ class ToneModel(Model):
         word_times=True,
         pause=0.1,
         clones=False,
+        cloner=None,
+        stages=(None,),
     ):
+        self.cloner = cloner or (ToneCloner() if clones else None)
         self.description = Description(
             name=name,
             sample_rate=SAMPLE_RATE,
@@ -120,11 +123,12 @@ class ToneModel(Model):
             voices=[Voice(name, name.title(), "en-US"), Voice(f"{name}-2", "Second", "en-GB")],
             options=ToneOptions,
             prompter=TonePrompter,
-            recipe=ToneCloner.recipe if clones else None,
+            recipe=self.cloner and self.cloner.recipe,
+            needs_transcript=bool(self.cloner and self.cloner.needs_transcript),
             pause=pause,
         )
         self.decoder = tone_decoder()
-        self.cloner = ToneCloner() if clones else None
+        self.stages = stages
         self.frames_per_step = frames_per_step
         self.step_seconds = step_seconds
         self.word_times = word_times
@@ -153,6 +157,8 @@ class ToneModel(Model):
             if "fatal" in generation.words:
                 raise SystemExit
         served = generations[:most]
+        for generation in served:
+            generation.stage = self.stages[self.steps % len(self.stages)]
         for generation in served:
             generation.advance(self.frames_per_step)
         frames = sum(len(generation.frames[-1]) for generation in served)

@@ -10,7 +10,7 @@ from legato.codecs.higgs.codec import open_codec
 from legato.codecs.higgs.config import CodecConfig
 from legato.codecs.higgs.encoder import HiggsEncoder
 from legato.codecs.higgs.encoder_config import EncoderConfig
-from legato.codecs.higgs.encoder_layers import sinc_resample
+from legato.codecs.sinc import sinc_resample
 from legato.codecs.weights import Weights
 from legato.errors import BadInputError, ModelError
 

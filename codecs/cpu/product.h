@@ -1,0 +1,96 @@
+/* Products with weights that are stored in 16 or 8 bits, and widened in registers.
+ *
+ * A few rows do little but wait for the weights, so narrow ones make them as much quicker. Every
+ * number starts from its bias and adds its products in order, whatever rows are beside it.
+ */
+
+/* A task's panels. A lone row takes them all at once, to have enough sums in flight. */
+#define GROUP 4
+#define PRODUCT_ROWS (16 * TILE_ROWS)
+#define NARROW_AHEAD_BYTES 1024
+
+#ifndef WIDEN_HALVES
+/* Subnormal halves are scaled integers, which keeps them clear of slow subnormal floats. */
+INLINE vec widen_halves(shorts halves) {
+    const ivec bits = WIDEN_SHORTS(halves), size = bits & 0x7FFF, small = size < 0x400;
+    const ivec subnormal = (ivec)(__builtin_convertvector(size, vec) * 0x1p-24f);
+    const ivec normal = (size << 13) + (112 << 23);
+    return (vec)((small & subnormal) | (~small & normal) | (bits & INT32_MIN));
+}
+#define WIDEN_HALVES widen_halves
+#endif
+
+INLINE vec widen(const int bytes, const char *weights, const float *scales) {
+    if (bytes == 2) return WIDEN_HALVES(*(const shorts *)weights);
+    return __builtin_convertvector(WIDEN_OCTETS(*(const octets *)weights), vec) * load(scales);
+}
+
+static TARGET __attribute__((noinline)) void finish_product(const Product *job, int64_t row,
+                                                            int64_t column, vec y) {
+    const int64_t count = job->matrix.columns - column, at = row * job->matrix.columns + column;
+    if (job->matrix.activation == AFTER_RELU) y = MAX(splat(0.0f), y);
+    if (job->matrix.activation == AFTER_GELU) y = gelu(y);
+    if (job->addend) y += load_some(job->addend + at, count);
+    store_some(job->y + at, y, count);
+}
+
+INLINE void multiply_tile(const int rows, const int panels, const int bytes, const Product *job,
+                          int64_t row, int64_t panel, uintptr_t ahead) {
+    const int vectors = 2 * panels;
+    const int64_t depth = job->matrix.depth, size = depth * PANEL * bytes, column = panel * PANEL;
+    const char *weights = job->matrix.weights + panel * size;
+    const float *x = job->x + row * depth, *scales = bytes == 1 ? job->matrix.scales + column : 0;
+    vec sums[TILE_ROWS][2 * GROUP];
+    EACH_SUM sums[r][v] = load(job->matrix.bias + column + v * LANES);
+    for (const float *end = x + depth; x < end; x++, weights += PANEL * bytes) {
+        vec weight[2 * GROUP];
+        UNROLLED for (int v = 0; v < vectors; v++) {
+            const char *at = weights + v / 2 * size + v % 2 * LANES * bytes;
+            if (v % 2 == 0) __builtin_prefetch(at + ahead, 0, 2);
+            weight[v] = widen(bytes, at, bytes == 1 ? scales + v * LANES : 0);
+        }
+        EACH_SUM ADD_PRODUCT(sums[r][v], weight[v], splat(x[r * depth]));
+    }
+    vec done[TILE_ROWS][2 * GROUP];
+    EACH_SUM done[r][v] = sums[r][v];
+    for (int r = 0; r < rows; r++)
+        for (int v = 0; v < vectors; v++)
+            finish_product(job, row + r, column + v * LANES, done[r][v]);
+}
+
+INLINE void multiply_group(const int bytes, const Product *job, int64_t row, int64_t stop,
+                           int64_t first) {
+    const int64_t size = job->matrix.depth * PANEL * bytes;
+    if (stop - row == 1) return multiply_tile(1, GROUP, bytes, job, row, first, NARROW_AHEAD_BYTES);
+    if (stop - row == 2) {
+        for (int64_t panel = first; panel < first + GROUP; panel += 2)
+            multiply_tile(2, 2, bytes, job, row, panel, NARROW_AHEAD_BYTES);
+        return;
+    }
+    for (int64_t panel = first; panel < first + GROUP; panel++)
+        for (int64_t at = row, height; at < stop; at += height) {
+            height = next_height(stop - at);
+            /* The last tile asks for the next panel. */
+            const uintptr_t ahead = at + height < stop ? NARROW_AHEAD_BYTES : size;
+#define HEIGHT(n)                                          \
+    case n:                                                \
+        multiply_tile(n, 1, bytes, job, at, panel, ahead); \
+        break;
+            switch (height) { EACH_HEIGHT(HEIGHT) }
+#undef HEIGHT
+        }
+}
+
+static TARGET void product_task(const void *argument, int64_t index, int thread) {
+    const Product *job = argument;
+    const int64_t groups = ceil_div(job->matrix.columns, GROUP * PANEL), block = index / groups;
+    const int64_t blocks = ceil_div(job->rows, PRODUCT_ROWS), first = index % groups * GROUP;
+    const int64_t row = job->rows * block / blocks, stop = job->rows * (block + 1) / blocks;
+    if (job->matrix.scales) multiply_group(1, job, row, stop, first);
+    else multiply_group(2, job, row, stop, first);
+}
+
+static TARGET void project(const Product *job, int threads) {
+    const int64_t groups = ceil_div(job->matrix.columns, GROUP * PANEL);
+    parallel_for(product_task, job, groups * ceil_div(job->rows, PRODUCT_ROWS), threads);
+}

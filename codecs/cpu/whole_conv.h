@@ -1,0 +1,314 @@
+/* A convolution over a whole segment, with the norm and the activation that come before it.
+ *
+ * Nothing here has to stream, so it can use Winograd's F(4, 4). A tile is four rows, and the taps
+ * are taken four at a time. Since a tile and a group are equally long, group g of one tile reads
+ * the transformed steps of the tile g further on, and each step is transformed once. Kernels of 3,
+ * 7 and 11 taps then cost 6, 13 and 20 products a tile in place of 12, 28 and 44.
+ *
+ * Tap by tap is the same thing with tiles of one row, groups of one tap and a single product.
+ * A tile's place depends on its rows alone and no sum is ever split between threads, so neither
+ * parts nor thread counts can change a bit.
+ */
+
+/* The products of a Winograd tile: + and - each of these points, and then infinity. */
+#define PRODUCTS 7
+static const float TILE_POINTS[3] = {1.0f, 2.0f, 0.5f};
+/* The weights of so many channels stay in the first-level cache while a block passes. */
+#define CHUNK_DEPTH 128
+/* Enough tiles to repay fetching the weights, which are read once a block. */
+#define BLOCK_TILES 72
+
+typedef struct {
+    const WholeConv *job;
+    int64_t size, products, groups; /* rows in a tile, its products, and groups of taps */
+    int64_t depth, panels;          /* the depth is padded to whole vectors */
+    int64_t first, tiles, blocks;   /* this part's tiles, and the blocks that they are dealt into */
+    int64_t shares, share_panels;   /* a block's panels are dealt into shares */
+    int64_t plane, ring_rows;
+    int64_t inputs_at, ring_at, sums_at, bytes_a_thread;
+    char *memory;
+} WholeTasks;
+
+/* With a dilation of d, every d tiles interleave to cover a run of rows. */
+INLINE int64_t first_row(const WholeTasks *tasks, int64_t tile) {
+    const int64_t dilation = tasks->job->dilation;
+    return tile / dilation * dilation * tasks->size + tile % dilation;
+}
+
+INLINE vec activate_input(const int activation, const WholeConv *job, const float *x, int64_t at,
+                          const int64_t count) {
+    vec v = load_some(x + at, count);
+    if (job->affine)
+        v = FMA(v, load_some(job->affine + at, count),
+                load_some(job->affine + job->depth + at, count));
+    switch (activation) {
+    case BEFORE_LEAKY_RELU:
+        return MAX(v * (float)job->slope, v);
+    case BEFORE_SNAKE:
+        return FMA(sine_squared(v * load_some(job->alpha + at, count)),
+                   load_some(job->inverse_alpha + at, count), v);
+    case BEFORE_GELU:
+        return v * sigmoid(v * FMA(v * v, splat(0.0713548163f), splat(1.59576912f)));
+    default:
+        return v;
+    }
+}
+
+INLINE void activate_fixed(const int activation, const WholeConv *job, const float *x, float *to,
+                           int64_t spacing) {
+    int64_t at = 0;
+    for (; at + LANES <= job->depth; at += LANES, to += spacing) {
+        __builtin_prefetch(x + 8 * job->x_stride + at);
+        store(to, activate_input(activation, job, x, at, LANES));
+    }
+    if (at < job->depth) store(to, activate_input(activation, job, x, at, job->depth - at));
+}
+
+/* Writes one step's vectors `spacing` floats apart. Steps outside the segment are zeros. */
+INLINE void activate_step(const WholeConv *job, int64_t step, float *to, int64_t spacing) {
+    if (step < 0 || step >= job->x_rows) {
+        for (int64_t at = 0; at < job->depth; at += LANES, to += spacing) store(to, splat(0.0f));
+        return;
+    }
+    const float *x = job->x + step * job->x_stride;
+    if (job->activation == BEFORE_SNAKE) activate_fixed(BEFORE_SNAKE, job, x, to, spacing);
+    else if (job->activation == BEFORE_GELU) activate_fixed(BEFORE_GELU, job, x, to, spacing);
+    else if (job->activation) activate_fixed(BEFORE_LEAKY_RELU, job, x, to, spacing);
+    else activate_fixed(BEFORE_NOTHING, job, x, to, spacing);
+}
+
+/* Each product filters the steps by the polynomial whose roots are all the other points. */
+INLINE void transform_steps(const vec *d, float *to, int64_t spacing) {
+    UNROLLED for (int n = 0; n < 3; n++) {
+        const float p = TILE_POINTS[n], q = TILE_POINTS[(n + 1) % 3], r = TILE_POINTS[(n + 2) % 3];
+        const vec sum = splat(-(q * q + r * r)), product = splat(q * q * r * r);
+        const vec even = FMA(d[0], product, FMA(d[2], sum, d[4]));
+        const vec odd = FMA(d[1], product, FMA(d[3], sum, d[5]));
+        store(to + 2 * n * spacing, FMA(even, splat(p), odd));
+        store(to + (2 * n + 1) * spacing, FMA(even, splat(-p), odd));
+    }
+    store(to + 6 * spacing, FMA(d[2] - d[4], splat(5.25f), d[6] - d[0]));
+}
+
+/* Fills `inputs`, [product][vector of channels][tile][LANES], for the tiles [first, stop). */
+static TARGET void gather_block(const WholeTasks *tasks, int64_t first, int64_t stop, float *inputs,
+                                float *ring) {
+    const WholeConv copy = *tasks->job, *job = &copy; /* which no store can change */
+    const int64_t plane = tasks->plane, depth = tasks->depth, last_row = tasks->ring_rows - 1;
+    if (!job->winograd) {
+        for (int64_t tile = first; tile < stop; tile++, inputs += LANES)
+            activate_step(job, tile + job->first_tap, inputs, plane);
+        return;
+    }
+    int64_t activated = first_row(tasks, first);
+    for (int64_t tile = first; tile < stop; tile++, inputs += LANES) {
+        const int64_t row = first_row(tasks, tile);
+        for (; activated <= row + (PRODUCTS - 1) * job->dilation; activated++)
+            activate_step(job, activated + job->first_tap, ring + (activated & last_row) * depth,
+                          LANES);
+        const float *steps[PRODUCTS];
+        UNROLLED for (int i = 0; i < PRODUCTS; i++)
+            steps[i] = ring + ((row + i * job->dilation) & last_row) * depth;
+        for (int64_t at = 0; at < depth; at += LANES) {
+            vec d[PRODUCTS];
+            UNROLLED for (int i = 0; i < PRODUCTS; i++) d[i] = load(steps[i] + at);
+            transform_steps(d, inputs + at / LANES * plane, depth / LANES * plane);
+        }
+    }
+}
+
+/* One chunk of weights, and what is asked for from memory while it is in use. */
+typedef struct {
+    const float *weights;
+    const char *ahead;
+    int64_t vectors, plane, lines; /* `lines` are asked for with each vector of channels */
+    int fresh;                     /* the sums start from zero */
+} Chunk;
+
+INLINE void add_products_fixed(const int rows, Chunk *chunk, const float *inputs, float *to) {
+    const int vectors = 2;
+    Sums sums;
+    EACH_SUM sums[r][v] = chunk->fresh ? splat(0.0f) : load(to + r * PANEL + v * LANES);
+    const float *weights = chunk->weights;
+    const char *ahead = chunk->ahead;
+    for (int64_t n = 0; n < chunk->vectors; n++, inputs += chunk->plane) {
+        for (int64_t line = 0; line < chunk->lines; line++, ahead += 64)
+            __builtin_prefetch(ahead, 0, 2);
+        UNROLLED for (int lane = 0; lane < LANES; lane++) {
+            if (lane * 16 < rows * LANES) __builtin_prefetch(inputs + chunk->plane + lane * 16);
+            ACCUMULATE(inputs[r * LANES + lane], r % 2);
+        }
+    }
+    chunk->ahead = ahead;
+    EACH_SUM store(to + r * PANEL + v * LANES, sums[r][v]);
+}
+
+/* Tiles go TILE_ROWS at a time, and the last few in thirds of that. Both buffers have the room. */
+static TARGET __attribute__((noinline)) void add_products(Chunk *chunk, int64_t tiles,
+                                                          const float *inputs, float *sums) {
+    for (; tiles > 2 * TILE_ROWS / 3; tiles -= TILE_ROWS) {
+        add_products_fixed(TILE_ROWS, chunk, inputs, sums);
+        inputs += TILE_ROWS * LANES, sums += TILE_ROWS * PANEL;
+    }
+    if (tiles > TILE_ROWS / 3) add_products_fixed(2 * TILE_ROWS / 3, chunk, inputs, sums);
+    else if (tiles > 0) add_products_fixed(TILE_ROWS / 3, chunk, inputs, sums);
+}
+
+#ifndef WIDEN_SHORTS
+#define WIDEN_SHORTS(v) __builtin_convertvector(v, ivec)
+#define WIDEN_OCTETS(v) WIDEN_SHORTS(__builtin_convertvector(v, shorts))
+#endif
+typedef int16_t shorts __attribute__((vector_size(2 * LANES), aligned(2), may_alias));
+typedef int8_t octets __attribute__((vector_size(LANES), aligned(1), may_alias));
+
+/* A chunk in fixed point is a scale for each column, the high 16 bits and then any low 8. */
+INLINE void expand(const int has_low, const char *chunk, int64_t depth, float *to) {
+    const vec scales[2] = {load((const float *)chunk), load((const float *)chunk + LANES)};
+    const shorts *high = (const shorts *)(chunk + sizeof(float) * PANEL);
+    const octets *low = (const octets *)(high + 2 * depth);
+    for (int64_t n = 0; n < 2 * depth; n += 2)
+        UNROLLED for (int v = 0; v < 2; v++) {
+            ivec whole = WIDEN_SHORTS(high[n + v]);
+            if (has_low) whole = whole * 256 + WIDEN_OCTETS(low[n + v]);
+            store(to + (n + v) * LANES, __builtin_convertvector(whole, vec) * scales[v]);
+        }
+}
+
+INLINE int64_t chunk_bytes(const WholeConv *job, int64_t depth) {
+    return PANEL * (depth * job->weight_bytes + (job->weight_bytes < 4) * sizeof(float));
+}
+
+/* Fills `sums`, [product][panel][tile][PANEL], for the panels [first, stop). */
+static TARGET void multiply_block(const WholeTasks *tasks, int64_t tiles, int64_t first,
+                                  int64_t stop, const float *inputs, float *sums) {
+    const WholeConv *job = tasks->job;
+    const int64_t depth = tasks->depth, plane = tasks->plane;
+    const int64_t group_bytes = chunk_bytes(job, 0) * ceil_div(depth, CHUNK_DEPTH) +
+                                PANEL * depth * job->weight_bytes;
+    _Alignas(64) float expanded[CHUNK_DEPTH * PANEL];
+    Chunk chunk = {.plane = plane};
+    chunk.lines = ceil_div(LANES * PANEL * job->weight_bytes, 64 * ceil_div(tiles, TILE_ROWS));
+    for (int64_t product = 0; product < tasks->products; product++) {
+        /* The product at infinity is the fourth tap's, which a short last group lacks. */
+        const int64_t groups = product == PRODUCTS - 1 ? job->taps / 4 : tasks->groups;
+        const float *own = inputs + product * (depth / LANES) * plane;
+        const char *stored =
+            job->weights + (product * tasks->panels * tasks->groups + first * groups) * group_bytes;
+        for (int64_t panel = first; panel < stop; panel++) {
+            float *to = sums + (product * tasks->share_panels + panel - first) * 2 * plane;
+            for (int64_t group = 0; group < groups; group++)
+                for (int64_t at = 0; at < depth; at += CHUNK_DEPTH) {
+                    const int64_t channels = min64(CHUNK_DEPTH, depth - at);
+                    if (job->weight_bytes == 2) expand(0, stored, channels, expanded);
+                    if (job->weight_bytes == 3) expand(1, stored, channels, expanded);
+                    chunk.weights = job->weight_bytes < 4 ? expanded : (const float *)stored;
+                    chunk.ahead = stored += chunk_bytes(job, channels);
+                    chunk.vectors = channels / LANES, chunk.fresh = !group && !at;
+                    add_products(&chunk, tiles,
+                                 own + at / LANES * plane + group * job->dilation * LANES, to);
+                }
+        }
+    }
+}
+
+INLINE void write_vector(const WholeConv *job, int64_t row, int64_t column, const int64_t count,
+                         vec y) {
+    const int64_t at = row * job->columns + column;
+    y += load_some(job->bias + column, count);
+    for (int n = 0; n < 2 && job->addends[n]; n++) {
+        __builtin_prefetch(job->addends[n] + at + 20 * job->columns, 0, 2);
+        y += load_some(job->addends[n] + at, count);
+    }
+    __builtin_prefetch(job->y + at + 20 * job->columns, 1, 2);
+    store_some(job->y + at, y * (float)job->scale, count);
+}
+
+INLINE void write_tile(const WholeConv *job, int64_t row, int64_t column, const int64_t count,
+                       const float *sums, int64_t spacing) {
+    if (!job->winograd) return write_vector(job, row, column, count, load(sums));
+    vec y[4] = {0};
+    if (job->taps >= 4) y[3] = load(sums + 6 * spacing);
+    UNROLLED for (int n = 0; n < 3; n++) {
+        const float p = TILE_POINTS[n];
+        const vec plus = load(sums + 2 * n * spacing), minus = load(sums + (2 * n + 1) * spacing);
+        const vec even = plus + minus, odd = plus - minus;
+        y[0] += even;
+        y[1] = FMA(odd, splat(p), y[1]);
+        y[2] = FMA(even, splat(p * p), y[2]);
+        y[3] = FMA(odd, splat(p * p * p), y[3]);
+    }
+    UNROLLED for (int i = 0; i < 4; i++)
+        if (row + i * job->dilation < job->rows)
+            write_vector(job, row + i * job->dilation, column, count, y[i]);
+}
+
+static TARGET void write_block(const WholeTasks *tasks, int64_t first, int64_t stop,
+                               int64_t first_panel, int64_t stop_panel, const float *sums) {
+    const WholeConv copy = *tasks->job, *job = &copy;
+    const int64_t panel_size = 2 * tasks->plane, spacing = tasks->share_panels * panel_size;
+    const int64_t columns = min64(stop_panel * PANEL, job->columns);
+    for (int64_t tile = first; tile < stop; tile++, sums += PANEL) {
+        const int64_t row = first_row(tasks, tile);
+        for (int64_t column = first_panel * PANEL; column < columns; column += LANES) {
+            const float *from = sums + (column / PANEL - first_panel) * panel_size + column % PANEL;
+            if (column + LANES <= columns) write_tile(job, row, column, LANES, from, spacing);
+            else write_tile(job, row, column, columns - column, from, spacing);
+        }
+    }
+}
+
+/* A thread takes neighbouring tasks, so it gathers a block once for all the shares that it meets. */
+static TARGET void whole_task(const void *argument, int64_t index, int thread) {
+    const WholeTasks *tasks = argument;
+    char *own = tasks->memory + thread * tasks->bytes_a_thread;
+    float *inputs = (float *)(own + tasks->inputs_at), *sums = (float *)(own + tasks->sums_at);
+    const int64_t block = index / tasks->shares, strips = ceil_div(tasks->tiles, TILE_ROWS);
+    const int64_t first = tasks->first + strips * block / tasks->blocks * TILE_ROWS;
+    const int64_t stop =
+        tasks->first + min64(strips * (block + 1) / tasks->blocks * TILE_ROWS, tasks->tiles);
+    int64_t *gathered = (int64_t *)own;
+    if (*gathered != block) {
+        *gathered = block;
+        const int64_t padded = first + ceil_div(stop - first, TILE_ROWS / 3) * (TILE_ROWS / 3);
+        gather_block(tasks, first, padded + (tasks->groups - 1) * tasks->job->dilation, inputs,
+                     (float *)(own + tasks->ring_at));
+    }
+    const int64_t first_panel = index % tasks->shares * tasks->share_panels;
+    const int64_t stop_panel = min64(first_panel + tasks->share_panels, tasks->panels);
+    multiply_block(tasks, stop - first, first_panel, stop_panel, inputs, sums);
+    write_block(tasks, first, stop, first_panel, stop_panel, sums);
+}
+
+static TARGET int convolve_whole(const WholeConv *job, int threads) {
+    WholeTasks tasks = {job, job->winograd ? 4 : 1, job->winograd ? PRODUCTS : 1};
+    tasks.groups = ceil_div(job->taps, tasks.size);
+    tasks.depth = ceil_div(job->depth, LANES) * LANES;
+    tasks.panels = ceil_div(job->columns, PANEL);
+    const int64_t run = tasks.size * job->dilation;
+    const int64_t all = job->rows / run * job->dilation + min64(job->rows % run, job->dilation);
+    tasks.first = all * job->part / job->parts;
+    tasks.tiles = all * (job->part + 1) / job->parts - tasks.first;
+    if (!tasks.tiles) return 0;
+
+    /* Tap by tap, the weights are too many for any cache, and so are worth a longer block. */
+    tasks.blocks = ceil_div(tasks.tiles, job->winograd ? BLOCK_TILES : 2 * BLOCK_TILES);
+    const int64_t most_panels = (job->winograd ? 128 : 64) / PANEL;
+    const int64_t to_balance = threads > 1 ? ceil_div(4 * threads, tasks.blocks) : 1;
+    tasks.share_panels = min64(ceil_div(tasks.panels, to_balance), most_panels);
+    tasks.shares = ceil_div(tasks.panels, tasks.share_panels);
+
+    const int64_t most_tiles = ceil_div(ceil_div(tasks.tiles, TILE_ROWS), tasks.blocks) * TILE_ROWS;
+    /* An odd number of tiles keeps the planes out of each other's cache sets. */
+    tasks.plane = ((most_tiles + (tasks.groups - 1) * job->dilation) | 1) * LANES;
+    for (tasks.ring_rows = 1; tasks.ring_rows < PRODUCTS * job->dilation;) tasks.ring_rows *= 2;
+    const int64_t plane_bytes = sizeof(float) * tasks.products * tasks.plane;
+    tasks.inputs_at = whole_lines(sizeof(int64_t));
+    tasks.ring_at = tasks.inputs_at + whole_lines(tasks.depth / LANES * plane_bytes);
+    tasks.sums_at = tasks.ring_at + whole_lines(sizeof(float) * tasks.ring_rows * tasks.depth);
+    tasks.bytes_a_thread = tasks.sums_at + whole_lines(2 * tasks.share_panels * plane_bytes);
+    if (!(tasks.memory = pool_scratch(threads * tasks.bytes_a_thread))) return -1;
+    for (int thread = 0; thread < threads; thread++)
+        *(int64_t *)(tasks.memory + thread * tasks.bytes_a_thread) = -1;
+    parallel_for(whole_task, &tasks, tasks.blocks * tasks.shares, threads);
+    return 0;
+}
