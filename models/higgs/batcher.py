@@ -1,32 +1,44 @@
-"""Continuous batching: which tokens go in a pass, and who has a place in the cache."""
+"""Continuous batching: which tokens go in a pass."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass, field
 
 import numpy as np
 
 from ..base import Progress
-from ..transformer.pages import PAGE, Pages, pages_for
+from .arrivals import Arrivals, Flight
 from .generation import HiggsGeneration
-from .runner import PASS_TOKENS, SLOTS, Outcome, Pass, Runner
+from .runner import PASS_TOKENS, Pass, Runner
+from .seats import Seats
 
 # Prompts get no more of a pass than this, so playing streams keep their pace.
 PROMPT_TOKENS = 384
-# Steps that a generation must have sat out before its pages can go to one that waits.
-IDLE_STEPS = 32
+
+
+@dataclass(slots=True)
+class _Step:
+    """One step as it is put together: a pass for each stack, of which the last takes audio rows."""
+
+    passes: list[Pass]
+    prompt_room: list[int]
+    chosen: dict[HiggsGeneration, None] = field(default_factory=dict)
+    # Those whose prompts end in it, and those that have drawn all that they may.
+    prompted: list[HiggsGeneration] = field(default_factory=list)
+    spent: list[HiggsGeneration] = field(default_factory=list)
+    # Once the cache has been short, nobody else is seated, or a large prompt could wait for ever.
+    short: bool = False
+    crowded: bool = False
 
 
 class Batcher:
-    """A generation is seated with all the pages that it can need, so it never waits again."""
-
     def __init__(self, runner: Runner) -> None:
         self._runner = runner
-        self.pages = Pages(runner.pages)
+        self._arrivals = Arrivals(runner.pages, runner.rules)
+        self.seats = Seats(runner, self._arrivals)
         # Whether a step reads the pass before its own, which keeps a GPU busy meanwhile.
         self.pipelined = runner.device.type == "cuda"
-        self._slots = list(range(SLOTS - 1, 0, -1))
-        self._seated: set[HiggsGeneration] = set()
-        self._flying: list[tuple[Outcome, list[HiggsGeneration], list[int]]] = []
-        self._step = 0
+        self._flying: list[Flight] = []
+        self._number = 0
 
     def step(self, generations: Sequence[HiggsGeneration], most: int | None) -> Progress:
         try:
@@ -34,141 +46,86 @@ class Batcher:
         except Exception:
             # What the failed pass wrote is unknown, so every generation starts again from its rows.
             self._flying = []
-            for generation in list(self._seated):
-                self._unseat(generation)
+            self.seats.unseat_all()
             raise
 
     def _advance(self, generations: Sequence[HiggsGeneration], most: int) -> Progress:
-        self._step += 1
+        self._number = number = self._number + 1
         for generation in generations:
-            generation.last_step = self._step
-            if generation.unread and generation.limit:
-                drawn, generation.unread = generation.unread, None
-                generation.accept(*drawn)
-        chosen, full = self._choose(generations, most)
+            generation.last_step = number
+        step = self._plan(generations, most)
+        memory, frames = self.seats.share, 0
         landing, self._flying = self._flying, []
-        for stack in range(len(self._runner.network.stacks)):
-            plan, drawing = self._plan(chosen, stack)
-            if plan.places:
+        for stack, plan in enumerate(step.passes):
+            if plan.slots:
                 outcome = self._runner.launch(stack, plan)
-                queue = self._flying if self.pipelined else landing
-                queue.append((outcome, drawing, plan.draws[1::3]))
-                self._share_prefixes(drawing)
+                (self._flying if self.pipelined else landing).append(self._arrivals.track(outcome))
+                # The first rows complete no frame.
+                frames += int((outcome.numbers >= self._runner.rules.codebooks - 1).sum())
+        for generation in step.prompted:
+            self.seats.share_prefix(generation)
         for flight in landing:
-            self._deliver(*flight)
-        # The first rows complete no frame.
-        books = self._runner.rules.codebooks
-        return Progress(chosen, sum(generation.drawn >= books for generation in drawing), full)
+            self._arrivals.land(flight)
+        for generation in step.spent:
+            if generation.slot:  # Its limit has come down, to within a block.
+                self._arrivals.hand_over(generation.slot)
+        return Progress(list(step.chosen), frames, step.short or step.crowded, memory)
 
-    def _choose(
-        self, generations: Sequence[HiggsGeneration], most: int
-    ) -> tuple[list[HiggsGeneration], bool]:
-        """The most urgent generations that have a place in this pass, and whether it is full."""
-        chosen: list[HiggsGeneration] = []
-        seating, prompt_room = True, PROMPT_TOKENS * len(self._runner.network.stacks)
+    def _plan(self, generations: Sequence[HiggsGeneration], most: int) -> _Step:
+        """Take the most urgent generations that have a place. The loop is run for every stream."""
+        stacks = len(self._runner.network.stacks)
+        step = _Step([Pass() for _ in range(stacks)], [PROMPT_TOKENS] * stacks)
+        chosen, slots, positions = step.chosen, step.passes[-1].slots, step.passes[-1].positions
         for generation in generations:
             if generation.drawn >= generation.limit:
-                continue
-            if len(chosen) == most:
-                return chosen, True
-            if not generation.slot or generation.position < len(generation.given):
-                if prompt_room <= 0:
-                    # Its place stays empty, or a less urgent one would slow the prompts down.
-                    most -= 1
-                    continue
-                # Nobody jumps the queue for a seat, or a large generation could wait for ever.
-                if seating and not generation.slot:
-                    seating = self._seat(generation)
-                if not generation.slot:
-                    continue
-                prompt_room -= len(generation.given) - generation.position
-            chosen.append(generation)
-        return chosen, not seating
-
-    def release(self, generation: HiggsGeneration) -> None:
-        """A pass in flight may still write these pages, but it runs before their next holder's."""
-        if generation.slot:
-            self._seated.remove(generation)
-            self._slots.append(generation.slot)
-            self.pages.release(generation.pages)
-            generation.slot, generation.pages = 0, []
-
-    def _unseat(self, generation: HiggsGeneration) -> None:
-        self.release(generation)
-        generation.rewind()
-
-    def _seat(self, generation: HiggsGeneration) -> bool:
-        count = pages_for(len(generation.prefill.tokens) + generation.limit)
-        while not (self._slots and (claim := self.pages.claim(count, generation.prefill.voice))):
-            idlest = min(self._seated, key=lambda seated: seated.last_step)
-            if self._step - idlest.last_step < IDLE_STEPS:
-                return False
-            self._unseat(idlest)
-        generation.slot, generation.pages, generation.position = (
-            self._slots.pop(),
-            claim[0],
-            claim[1] * PAGE,
-        )
-        self._seated.add(generation)
-        self._runner.seat(generation.slot, generation.pages, generation.settings, generation.recent)
-        return True
-
-    def _plan(
-        self, generations: Sequence[HiggsGeneration], stack: int
-    ) -> tuple[Pass, list[HiggsGeneration]]:
-        plan, drawing = Pass(), []
-        places, draws = plan.places, plan.draws
-        tokens, prompt_room = 0, PROMPT_TOKENS
-        runs_audio = stack == len(self._runner.network.stacks) - 1
-        for generation in generations:
-            if tokens == PASS_TOKENS:
+                step.spent.append(generation)
+            elif len(chosen) == most or len(slots) == PASS_TOKENS:
+                step.crowded = True
                 break
-            if generation.position < len(generation.given):
-                count = self._plan_prompt(
-                    plan, generation, stack, min(prompt_room, PASS_TOKENS - tokens)
-                )
-                tokens, prompt_room = tokens + count, prompt_room - count
-                if generation.position < len(generation.given):
-                    continue
-            elif runs_audio:
-                places += generation.slot, generation.position
-                generation.position += 1
-                tokens += 1
-            else:
-                continue
-            draws += tokens - 1, generation.drawn, generation.key + generation.drawn
+            elif generation.feeding:
+                position = generation.position
+                if position < generation.page_end or self._grow(generation, step):
+                    slots.append(generation.slot)
+                    positions.append(position)
+                    generation.position = position + 1
+                    generation.drawn += 1
+                    chosen[generation] = None
+            elif not all(step.prompt_room):
+                # Its place stays empty, or a less urgent one would slow the prompts down.
+                most -= 1
+            elif generation.slot or self._seat(generation, step):
+                self._plan_prompt(generation, step)
+                chosen[generation] = None
+        return step
+
+    def _seat(self, generation: HiggsGeneration, step: _Step) -> bool:
+        if step.short:
+            return False
+        step.short = not self.seats.seat(generation)
+        return not step.short or self.seats.seat_in_place_of_others(
+            generation, self._number, step.chosen
+        )
+
+    def _grow(self, generation: HiggsGeneration, step: _Step) -> bool:
+        if self.seats.grow(generation):
+            return True
+        step.short = True
+        return self.seats.grow_in_place_of_others(generation, self._number, step.chosen)
+
+    def _plan_prompt(self, generation: HiggsGeneration, step: _Step) -> None:
+        """Add to each stack's pass as many of the given tokens as fit and belong there."""
+        for stack, plan in enumerate(step.passes):
+            first, room = generation.position, PASS_TOKENS - len(plan.slots)
+            ids = generation.given[first : first + min(step.prompt_room[stack], room)]
+            if len(step.passes) > 1:
+                is_audio = ids[:, 0] < self._runner.rules.classes
+                ids = ids[np.logical_and.accumulate(is_audio == bool(stack))]
+            plan.given.append((len(plan.slots), ids))
+            plan.slots += [generation.slot] * len(ids)
+            plan.positions += range(first, first + len(ids))
+            generation.position += len(ids)
+            step.prompt_room[stack] -= len(ids)
+        if generation.position == len(generation.given):
+            generation.feeding = True
             generation.drawn += 1
-            drawing.append(generation)
-        return plan, drawing
-
-    def _plan_prompt(self, plan: Pass, generation: HiggsGeneration, stack: int, room: int) -> int:
-        """Add as many of the generation's given tokens as fit and belong to this stack."""
-        if not room:
-            return 0
-        ids = generation.given[generation.position : generation.position + room]
-        if len(self._runner.network.stacks) > 1:
-            is_audio = ids[:, 0] < self._runner.rules.classes
-            ids = ids[np.logical_and.accumulate(is_audio == bool(stack))]
-        plan.given.append((len(plan.places) // 2, ids))
-        for position in range(generation.position, generation.position + len(ids)):
-            plan.places += generation.slot, position
-        generation.position += len(ids)
-        return len(ids)
-
-    def _share_prefixes(self, generations: Sequence[HiggsGeneration]) -> None:
-        for generation in generations:
-            if generation.drawn == 1:
-                self.pages.remember(
-                    generation.prefill.voice, generation.pages[: generation.prefill.shared // PAGE]
-                )
-
-    def _deliver(
-        self, outcome: Outcome, generations: list[HiggsGeneration], numbers: list[int]
-    ) -> None:
-        recent = outcome.wait()
-        signs = self._runner.rules.read_signs(recent, np.array(numbers, np.int64))
-        for generation, row, sign in zip(generations, recent[:, -1], signs.tolist(), strict=True):
-            if generation.last_step != self._step:
-                generation.unread = row, sign  # a paused take does not change
-            elif generation.limit:
-                generation.accept(row, sign)
+            step.prompted.append(generation)

@@ -16,10 +16,9 @@ def fade_length(sample_rate: int) -> int:
 
 def fade_out(samples: Samples, left: int, length: int) -> Samples:
     """Cut a piece of a clip that ends ``left`` samples on, and fade the clip's last ``length``."""
-    kept = samples[: max(left, 0)]
-    to_end = np.arange(left - 1, left - 1 - len(kept), -1, dtype=np.float32)
-    gain: Samples = np.minimum(to_end / length, 1)
-    return kept * gain
+    kept, first = samples[: max(left, 0)].copy(), max(left - length, 0)
+    kept[first:] *= np.arange(left - 1 - first, left - 1 - len(kept), -1, dtype=np.float32) / length
+    return kept
 
 
 class Ending:

@@ -15,7 +15,7 @@ from .silence import SilenceLimit
 
 # Frames are handed over in blocks, which cost the host far less than single ones. A block has so
 # many for each second of the listener's lead, and so takes at most a quarter of it.
-_FRAMES_PER_LEAD, _LONGEST_BLOCK = 6, 25
+_FRAMES_PER_LEAD, LONGEST_BLOCK = 6, 25
 
 
 class HiggsGeneration(Generation):
@@ -35,9 +35,9 @@ class HiggsGeneration(Generation):
         self._rules, self._max_frames = rules, max_frames
         self._ending, self._silence, self._release = ending, silence, release
         self._rows = np.empty((max_frames + rules.codebooks - 1, rules.codebooks), np.int64)
+        self._frames = np.empty((max_frames, rules.codebooks), np.int64)
         self._received = 0  # rows
-        self._handed = 0  # frames
-        self._block_end = rules.codebooks
+        self._completed = 0  # frames
         self._ending_row = len(self._rows)  # the row in which the model began to end the audio
         self.is_reference = False
 
@@ -48,13 +48,18 @@ class HiggsGeneration(Generation):
         self.position = 0  # of the next token to launch
         self.slot = 0
         self.pages: list[int] = []
+        self.page_end = 0  # the first position that those have no room for
+        self.feeding = False  # it is seated and past what is given, so its rows feed themselves
         self.last_step = 0
-        self.unread: tuple[Ints, int] | None = None
+
+    @property
+    def rows(self) -> Ints:
+        return self._rows[: self._received]
 
     @property
     def codes(self) -> Ints:
         """Every frame so far."""
-        return self._frames_from(0)
+        return self._frames[: self._completed]
 
     @property
     def capped(self) -> bool:
@@ -66,50 +71,47 @@ class HiggsGeneration(Generation):
         """The last ``codebooks`` rows, as the device keeps them."""
         books = self._rules.codebooks
         opening = np.full((books, books), self._rules.begin)
-        return np.concatenate([opening, self._rows[: self._received]])[-books:]
+        return np.concatenate([opening, self.rows])[-books:]
+
+    @property
+    def next_block(self) -> int:
+        """The rows that should gather before the next ``accept``."""
+        to_first_frame = self._rules.codebooks - self._received
+        block = max(min(int(self.lead * _FRAMES_PER_LEAD), LONGEST_BLOCK), to_first_frame)
+        return min(block, self.limit - self._received)
 
     def rewind(self) -> None:
         """The cache has been taken away: rebuild it from the rows so far, which do not change."""
-        rows = self._rules.audio_tokens(self._rows[: self._received])
+        rows = self._rules.audio_tokens(self.rows)
         self.given = np.concatenate([self.prefill.tokens, rows])
-        self.drawn, self.unread = self._received, None
+        self.drawn = self._received
 
-    def accept(self, row: Ints, sign: int) -> None:
-        """Take the next row, with the ``Sign`` bits that the rules read in it."""
+    def accept(self, rows: Ints, frames: Ints, sign: int) -> None:
+        """Take the next rows and the playable frames that they complete. ``sign`` is the last's."""
         if sign & Sign.FAILED:
             self.error = GenerationError("the model's output is not a number; try --dtype float32")
             self.close()
             return
+        first, newest = self._received, self._received + len(rows) - 1
         if sign & Sign.OPENS_ENDING:
-            self._ending_row = min(self._ending_row, self._received)
-        if not sign & Sign.NO_FRAME:
-            self._rows[self._received] = row
-            self._received += 1
+            self._ending_row = min(self._ending_row, newest)
+        if sign & Sign.NO_ROW:
+            rows, frames = rows[:-1], frames[:-1]
+        elif sign & Sign.MARKED and newest >= self._ending_row:
+            frames = frames[:-1]  # The ending has cut into it, so it would be a burst of noise.
+        self._received += len(rows)
+        self._rows[first : self._received] = rows
+        if len(frames := frames[max(self._rules.codebooks - 1 - first, 0) :]):
+            block = self._frames[self._completed : self._completed + len(frames)]
+            block[:] = frames
+            self._completed += len(frames)
+            self.frames.append(torch.from_numpy(block))
         if sign & Sign.LAST or self._received >= self.limit:
-            self._hand_over()
             if len(codes := self.codes):
                 self.frames.append(torch.from_numpy(self._ending.settle(len(codes), codes[-1:])))
             self.truncated |= self.capped
             self.finished = True
             self.close()
-        elif self._received >= self._block_end:
-            self._hand_over()
-
-    def _hand_over(self) -> None:
-        frames = self._frames_from(self._handed)
-        if len(frames):
-            self.frames.append(torch.from_numpy(frames))
-        self._handed = max(self._received - self._rules.codebooks + 1, 0)
-        self._block_end = self._received + min(int(self.lead * _FRAMES_PER_LEAD), _LONGEST_BLOCK)
-
-    def _frames_from(self, first: int) -> Ints:
-        """Leaves out frames that the ending has cut into, which would be a burst of noise."""
-        rules = self._rules
-        frames = rules.undelay(self._rows[first : self._received])
-        if self._ending_row < self._received:
-            last_rows = np.arange(len(frames)) + (first + rules.codebooks - 1)
-            frames = frames[(last_rows < self._ending_row) | (frames < rules.begin).all(1)]
-        return rules.playable(frames)
 
     def shape(self, samples: Tensor, *, last: bool) -> Tensor:
         decoded = samples.numpy()

@@ -1,7 +1,7 @@
 """Where a version puts the voice and the text among its structural tokens."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Hashable, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from .rows import Ints
@@ -11,9 +11,9 @@ class Prefill(NamedTuple):
     """All that is fed before a segment's first row is drawn."""
 
     tokens: Ints  # [length, codebooks]
-    # The first ``shared`` tokens depend only on the voice and the scene, which ``voice`` names.
-    voice: Hashable
+    # The first ``shared`` tokens depend only on the voice and the scene. ``prefix`` is their bytes.
     shared: int
+    prefix: bytes
 
 
 class Layout(ABC):

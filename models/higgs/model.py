@@ -92,7 +92,7 @@ class HiggsModel(Model[HiggsOptions, HiggsGeneration]):
 
     def open(self, voice: Voice | Reference, options: HiggsOptions, seed: int) -> HiggsNarrator:
         clone = voice if isinstance(voice, Reference) else None
-        return HiggsNarrator(self._stage, self.batcher, clone, options, seed)
+        return HiggsNarrator(self._stage, self.batcher.seats, clone, options, seed)
 
     def step(self, generations: Sequence[HiggsGeneration], most: int | None = None) -> Progress:
         return self.batcher.step(generations, most)

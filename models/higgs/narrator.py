@@ -1,22 +1,22 @@
 """What an utterance carries between segments: its voice and its noise."""
 
-from collections import OrderedDict
 from collections.abc import Sequence
 
 import numpy as np
+from cachetools import LRUCache
 
 from ...codecs.higgs.codec import HiggsCodec
 from ...errors import TooLargeError
 from ..base import Narrator
 from ..description import Reference
-from ..transformer.pages import PAGE
+from ..transformer.pages import PAGE, gap_after
 from ..transformer.stack import MAX_POSITIONS
-from .batcher import Batcher
 from .ending import Ending
 from .generation import HiggsGeneration
 from .layout import Layout, Prefill
 from .prompter import HiggsOptions, Prompt
 from .rows import Ints, Rules
+from .seats import Seats
 from .silence import SilenceLimit
 
 _KEPT_CLONES = 64  # a ten-second voice takes about 20 KB
@@ -28,17 +28,13 @@ class Stage:
     def __init__(self, layout: Layout, rules: Rules, codec: HiggsCodec, silence: Ints) -> None:
         self.layout, self.rules, self.silence = layout, rules, silence
         self.sample_rate, self.decoder = codec.sample_rate, codec.decoder
-        self._clones: OrderedDict[str, Ints] = OrderedDict()
+        self._clones: LRUCache[str, Ints] = LRUCache(_KEPT_CLONES)
 
     def clone(self, reference: Reference, transcript: Sequence[int]) -> Ints:
         """A cloned voice's tokens, which are laid out once for all who speak in it."""
-        tokens = self._clones.pop(reference.key, None)
-        if tokens is None:
-            tokens = self.layout.reference(transcript, reference.codes)
-        self._clones[reference.key] = tokens
-        if len(self._clones) > _KEPT_CLONES:
-            self._clones.popitem(last=False)
-        return tokens
+        if reference.key not in self._clones:
+            self._clones[reference.key] = self.layout.reference(transcript, reference.codes)
+        return self._clones[reference.key]
 
 
 class HiggsNarrator(Narrator[Prompt]):
@@ -52,17 +48,16 @@ class HiggsNarrator(Narrator[Prompt]):
     def __init__(
         self,
         stage: Stage,
-        batcher: Batcher,
+        seats: Seats,
         clone: Reference | None,
         options: HiggsOptions,
         seed: int,
     ) -> None:
-        self._stage, self._batcher, self._clone = stage, batcher, clone
+        self._stage, self._seats, self._clone = stage, seats, clone
         classes = stage.rules.classes
         self._settings = options.temperature, min(options.top_k or classes, classes), options.top_p
         self._random = np.random.default_rng(seed)
-        self._context = min(MAX_POSITIONS, batcher.pages.capacity * PAGE)
-        self._own_key = object()
+        self._own_prefix = b""  # the latest that showed its own voice, which nobody else will need
         self._own_voice: Ints = np.zeros((0, stage.rules.codebooks), np.int64)
         self._speakers: set[int | None] = set()  # those in ``_own_voice``
         self._candidate: tuple[Prompt, HiggsGeneration] | None = None
@@ -72,31 +67,36 @@ class HiggsNarrator(Narrator[Prompt]):
         generation = HiggsGeneration(
             prefill,
             stage.rules,
-            min(prompt.max_frames, self._room_after(len(prefill.tokens))),
+            min(prompt.max_frames, self._room_after(prefill)),
             self._settings,
             int(self._random.integers(2**31 - MAX_POSITIONS)),
             Ending(stage.sample_rate, stage.decoder.hop, stage.decoder.reach.before),
             SilenceLimit(stage.sample_rate),
-            self._batcher.release,
+            self._seats.release,
         )
         if not (self._clone or prompt.speaker is None or prompt.speaker in self._speakers):
             self._candidate, generation.is_reference = (prompt, generation), True
         return generation
 
     def close(self) -> None:
-        self._batcher.pages.forget(self._own_key)
+        self._seats.pages.forget(self._own_prefix)
 
     def _prefill(self, prompt: Prompt) -> Prefill:
         if self._candidate:
             self._adopt(*self._candidate)
             self._candidate = None
-        key, voice = self._own_key, self._own_voice
+        voice = self._own_voice
         if self._clone:
-            key = self._clone.key, prompt.system
             voice = self._stage.clone(self._clone, prompt.transcript)
         voice = np.concatenate([self._stage.layout.opening(prompt.system), voice])
         tokens = np.concatenate([voice, self._stage.layout.segment(prompt.text)])
-        return Prefill(tokens, key, len(voice) if self._clone or self._speakers else 0)
+        if not (self._clone or self._speakers):
+            return Prefill(tokens, 0, b"")
+        prefix = voice.astype(np.int32).tobytes()
+        if not self._clone and prefix != self._own_prefix:
+            self._seats.pages.forget(self._own_prefix)
+            self._own_prefix = prefix
+        return Prefill(tokens, len(voice), prefix)
 
     def _adopt(self, prompt: Prompt, generation: HiggsGeneration) -> None:
         """A segment that was cut short would teach the model to break off, or to babble on."""
@@ -105,17 +105,21 @@ class HiggsNarrator(Narrator[Prompt]):
         stage = self._stage
         shown = stage.layout.reference(prompt.text, np.concatenate([codes, stage.silence]))
         opening = stage.layout.opening(prompt.system)
-        if len(opening) + len(self._own_voice) + len(shown) <= self._context // 2:
+        if len(opening) + len(self._own_voice) + len(shown) <= self._context(0) // 2:
             self._own_voice = np.concatenate([self._own_voice, shown])
             self._speakers.add(prompt.speaker)
-            self._batcher.pages.forget(self._own_key)
 
-    def _room_after(self, tokens: int) -> int:
+    def _context(self, shared: int) -> int:
+        """The positions that a segment can have, were it alone in the cache."""
+        return min(MAX_POSITIONS, self._seats.pages.capacity * PAGE - gap_after(shared))
+
+    def _room_after(self, prefill: Prefill) -> int:
         """The frames that still fit in the context."""
-        room = self._context - tokens - self._stage.rules.codebooks
+        tokens, context = len(prefill.tokens), self._context(prefill.shared)
+        room = context - tokens - self._stage.rules.codebooks
         if room < 1:
             raise TooLargeError(
-                f"the voice and the text take {tokens} of the model's {self._context} "
+                f"the voice and the text take {tokens} of the model's {context} "
                 "positions; use a shorter clip, transcript or sentence"
             )
         return room

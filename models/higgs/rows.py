@@ -17,12 +17,13 @@ Ints: TypeAlias = NDArray[np.int64]
 
 
 class Sign:
-    """What a row means for its stream, as bits. Plain integers, since every row is tested."""
+    """What a row means for its stream, as bits. Most rows have none."""
 
     OPENS_ENDING = 1  # no frame starts in this row or later
     LAST = 2
-    NO_FRAME = 4
+    NO_ROW = 4  # it is no part of the audio
     FAILED = 8
+    MARKED = 16  # the frame that it completes has a marker in place of a code
 
 
 @dataclass(frozen=True)
@@ -48,12 +49,6 @@ class Rules(ABC):
             rows[codebook : codebook + len(frames), codebook] = frames[:, codebook]
         return rows
 
-    def undelay(self, rows: Ints) -> Ints:
-        """A view of the frames that ``rows`` complete. They may hold markers."""
-        (down, across), books = rows.strides, self.codebooks
-        shape = max(len(rows) - books + 1, 0), books
-        return np.ndarray(shape, np.int64, rows, strides=(down, down + across))
-
     def audio_tokens(self, rows: Ints) -> Ints:
         """A token is one embedding id a codebook, to be summed. Audio's ids come first."""
         return rows + self.classes * np.arange(self.codebooks)
@@ -73,10 +68,12 @@ class Rules(ABC):
         rows = self._sample(logits, settings, keys, recent)
         return rows.masked_fill(books > numbers[:, None], self.begin)
 
-    def read_signs(self, recent: Ints, numbers: Ints) -> Ints:
-        """The ``Sign`` bits of each stream's newest row."""
-        failed = (recent[:, -1] == FAILED).any(1)
-        return np.where(failed, Sign.FAILED, self._read_endings(recent, numbers))
+    def read(self, recent: Ints, numbers: Ints) -> tuple[Ints, Ints]:
+        """The playable frame that each stream's newest row completes, and its ``Sign`` bits."""
+        frames = recent.diagonal(axis1=1, axis2=2)
+        signs = self._read_endings(recent, numbers)
+        signs |= ((frames >= self.begin).any(1) & (numbers >= self.codebooks - 1)) * Sign.MARKED
+        return self.playable(frames), np.where((recent[:, -1] == FAILED).any(1), Sign.FAILED, signs)
 
     def _sample(self, logits: Tensor, settings: Tensor, keys: Tensor, recent: Tensor) -> Tensor:
         return draw(logits, settings, keys)
@@ -87,4 +84,4 @@ class Rules(ABC):
 
     @abstractmethod
     def _read_endings(self, recent: Ints, numbers: Ints) -> Ints:
-        """``read_signs`` for rows that were drawn without failing."""
+        """The ``Sign`` bits by which rows end the audio."""

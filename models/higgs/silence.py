@@ -28,8 +28,8 @@ class SilenceLimit:
             levels = np.abs(samples[allowed : allowed + self._longest - self._quiet])
             allowed += len(levels)
             self._spoke = self._spoke or bool(levels.max() >= _SPEECH)
-            sounds = levels[::-1] > _SILENCE
             if self._spoke:
+                sounds = levels[::-1] > _SILENCE
                 latest = int(sounds.argmax())
                 self._quiet = latest if sounds[latest] else self._quiet + len(levels)
         return allowed

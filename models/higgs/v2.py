@@ -21,7 +21,7 @@ from ..transformer.tokenizer import TextTokenizer
 from .layout import Layout
 from .model import Audio, HiggsModel, TextSide
 from .rows import Ints, Rules, Sign
-from .runner import Network, embedding_table
+from .runner import Network, join_embeddings
 from .v2_prompter import INSTRUCTION, TAGS, V2Options, V2Prompter, message_body
 
 _TEXT_EMBEDDING = "model.embed_tokens.weight"
@@ -67,7 +67,7 @@ class V2Rules(Rules):
 
     def _read_endings(self, recent: Ints, numbers: Ints) -> Ints:
         closed = recent[:, -1] == self.end
-        last = closed.all(1) * (Sign.LAST | Sign.NO_FRAME)
+        last = closed.all(1) * (Sign.LAST | Sign.NO_ROW)
         return np.asarray(closed.any(1) * Sign.OPENS_ENDING | last)
 
     def _sample(self, logits: Tensor, settings: Tensor, keys: Tensor, recent: Tensor) -> Tensor:
@@ -131,9 +131,7 @@ def load(folder: Path, name: str, placement: Placement) -> HiggsModel:
     text_stack = config.layout.load(weights, placement)
     network = Network(
         [text_stack, config.layout.load_branch(weights, placement, text_stack, "audio_")],
-        embedding_table(
-            *(join(weights, [n], placement) for n in (_AUDIO_EMBEDDING, _TEXT_EMBEDDING))
-        ),
+        join_embeddings(weights[_AUDIO_EMBEDDING], weights[_TEXT_EMBEDDING], placement),
         join(weights, [head], placement),
     )
     return HiggsModel(name, text, network, rules, layout, audio)

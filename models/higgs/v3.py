@@ -19,7 +19,7 @@ from .layout import Layout
 from .model import Audio, HiggsModel, TextSide
 from .prompter import HiggsOptions
 from .rows import Ints, Rules, Sign
-from .runner import Network, embedding_table
+from .runner import Network, join_embeddings
 from .v3_prompter import V3Prompter, V3Vocabulary
 
 _TEXT_EMBEDDING = "tied.embedding.text_embedding.weight"
@@ -86,9 +86,11 @@ class V3Layout(Layout):
 
 def load_network(config: Config, weights: Weights, placement: Placement) -> Network:
     weights.check(config.shapes())
-    audio, text = (join(weights, [n], placement) for n in (_AUDIO_EMBEDDING, _TEXT_EMBEDDING))
-    table = embedding_table(audio, text)
-    return Network([config.layout.load(weights, placement)], table, table[: len(audio)])
+    return Network(
+        [config.layout.load(weights, placement)],
+        join_embeddings(weights[_AUDIO_EMBEDDING], weights[_TEXT_EMBEDDING], placement),
+        join(weights, [_AUDIO_EMBEDDING], placement),
+    )
 
 
 def load(folder: Path, name: str, placement: Placement) -> HiggsModel:

@@ -13,6 +13,7 @@ from ...codecs.device import has_triton
 from ...codecs.weights import Weights
 from ..base import Placement
 from ..transformer.config import StackConfig
+from ..transformer.embeddings import Embeddings
 from ..transformer.loading import StackLayout, join
 from .ops import StepOps
 from .packing import Packing
@@ -53,15 +54,16 @@ class Network:
         self.config = config
         self.device = placement.device
         self.fused = has_triton(self.device)
-        self._table = F.pad(join(weights, [_AUDIO, _TEXT], placement), (0, 0, 0, 1))
+        blank = torch.zeros(1, config.stack.hidden_size)
+        self._embeddings = Embeddings([weights[_AUDIO], weights[_TEXT], blank], placement)
         self._heads = join(weights, [_HEADS], placement)
         self._stack = config.layout.load(weights, placement)
         self._offsets = torch.arange(config.codebooks, dtype=torch.int32) * config.classes
         self._device_offsets = self._offsets.to(self.device)
 
     def text_rows(self, tokens: NDArray[np.int32]) -> Tensor:
-        config = self.config
-        rows = torch.full((len(tokens), config.codebooks), len(self._table) - 1, dtype=torch.int32)
+        config, blank = self.config, len(self._embeddings.table) - 1
+        rows = torch.full((len(tokens), config.codebooks), blank, dtype=torch.int32)
         rows[:, 0] = torch.tensor(tokens) + config.codebooks * config.classes
         return rows
 
@@ -76,7 +78,7 @@ class Network:
 
     def logits(self, row: Tensor, packing: Packing) -> Tensor:
         """The guided logits of the frames being filled in: [frames, codebooks, classes]."""
-        x = F.embedding(row, self._table).sum(dim=1)
+        x = self._embeddings(row)
         hidden = self._stack(x, packing.positions, self._ops(packing).attend)
         prompted, alone = (
             hidden.index_select(0, at).float() for at in (packing.prompted, packing.alone)

@@ -1,9 +1,9 @@
 """Attention and scoring in plain torch. ``triton_ops`` has their fused twins."""
 
 import torch
-import torch.nn.functional as F
 from torch import Tensor
 
+from ..transformer.documents import attend, lengths_of
 from .packing import Packing
 
 
@@ -11,21 +11,12 @@ class StepOps:
     """For one pass, whose plan has no padding."""
 
     def __init__(self, packing: Packing, codebooks: int) -> None:
-        starts, firsts, stops = packing.tiles.T
-        self._documents = (stops - firsts)[starts == firsts].tolist()
+        self._documents = lengths_of(packing.tiles)
         cells = packing.owners.bincount()[1:].flip(0)
         self._canvases = (cells // codebooks).tolist()
 
     def attend(self, layer: int, q: Tensor, k: Tensor, v: Tensor) -> Tensor:
-        """Bidirectional inside a document, and nothing across."""
-        parts = (x[None].transpose(1, 2).split_with_sizes(self._documents, 2) for x in (q, k, v))
-        mixed = [
-            F.scaled_dot_product_attention(queries, keys, values, enable_gqa=True)[0].transpose(
-                0, 1
-            )
-            for queries, keys, values in zip(*parts, strict=True)
-        ]
-        return torch.cat(mixed)
+        return attend(q, k, v, self._documents)
 
     def predict(self, logits: Tensor, mask: int) -> tuple[Tensor, Tensor]:
         """Each cell's likeliest code and its log-probability, in float32 a canvas at a time."""

@@ -2,17 +2,15 @@
 
 import math
 from collections.abc import Iterable, Sequence
-from itertools import accumulate
 from typing import NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor
 
+from ..transformer.documents import TILE, cut_tiles
 from .canvas import Canvas
 from .length import PASS_TOKENS
-
-TILE = 64  # the queries of one attention program, and the step between small graph sizes
 
 
 class Shape(NamedTuple):
@@ -78,11 +76,9 @@ class Packing:
     def fill(self, canvases: Sequence[Canvas]) -> None:
         """Describe the next step of ``canvases``. The buffer is on the host and all zeros."""
         lengths = [length for canvas in canvases for length in canvas.documents]
-        stops = list(accumulate(lengths))
-        spans = [(stop - length, stop) for length, stop in zip(lengths, stops, strict=True)]
-        tiles = [(start, *span) for span in spans for start in range(*span, TILE)]
+        tiles = cut_tiles(lengths)
         self.tiles.numpy()[: len(tiles)] = tiles
-        self.positions.numpy()[: stops[-1]] = np.concatenate([np.arange(n) for n in lengths])
+        self.positions.numpy()[: sum(lengths)] = np.concatenate([np.arange(n) for n in lengths])
 
         prompted, alone, guidance, owners, bias, due = (
             part.numpy()

@@ -6,11 +6,12 @@ from dataclasses import dataclass, field
 import torch
 from torch import Tensor
 
+from ..transformer.documents import TILE
 from ..transformer.graphs import Graphs, ladder
 from .canvas import Canvas
 from .length import PASS_TOKENS
 from .network import Network
-from .packing import TILE, Packing, Shape, room
+from .packing import Packing, Shape, room
 
 
 @dataclass(slots=True)

@@ -6,7 +6,7 @@ from functools import partial
 
 import torch
 
-from ...codecs.cuda.capture import Capturer, Work
+from ...codecs.cuda.capture import Capturer, Replay
 
 
 def ladder(limit: int, tile: int) -> list[int]:
@@ -33,7 +33,7 @@ class Graphs:
         self._work = work
         self._sizes = sorted(sizes)
         self._capture = Capturer(device) if device and device.type == "cuda" else None
-        self._replays: dict[int, Work] = {}
+        self._replays: dict[int, Replay] = {}
 
     def padded(self, count: int) -> int:
         """The size that ``count`` tokens run in."""

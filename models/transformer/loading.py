@@ -17,6 +17,7 @@ from ...errors import ModelError
 from ..base import Placement
 from .config import StackConfig
 from .pages import USEFUL_TOKENS, token_bytes
+from .quantization import WIDTH_MULTIPLE, Matrix, quantize
 from .stack import Layer, Stack
 
 ConfigT = TypeVar("ConfigT", bound=BaseModel)
@@ -55,14 +56,16 @@ def check_room(
 ) -> None:
     """Refuse a model that cannot fit, before any of it is read. ``cached`` has a cache."""
     dtype = choose_dtype(placement)
-    weights = sum(map(math.prod, shapes.values())) * dtype.itemsize
+    stored = placement.quantization or dtype
+    weights = sum(map(math.prod, shapes.values())) * stored.itemsize
     parts = {
-        f"{str(dtype).removeprefix('torch.')} weights": weights,
+        f"{str(stored).removeprefix('torch.')} weights": weights,
         "codec": codec.count() * torch.float32.itemsize,
         "workspace": _WORKSPACE,
         "cache": USEFUL_TOKENS * token_bytes(cached, dtype) if cached else 0,
     }
-    require_memory(name, placement.device, parts)
+    advice = "" if placement.quantization else "--quantization int8 halves the weights"
+    require_memory(name, placement.device, parts, advice)
 
 
 @dataclass(frozen=True, slots=True)
@@ -139,9 +142,22 @@ class StackLayout:
         placement: Placement,
     ) -> dict[str, Any]:
         return {
-            field: join(weights, [self._name(index, module) for module in modules], placement)
+            field: _matrix(weights, [self._name(index, module) for module in modules], placement)
             for field, modules in fields.items()
         }
+
+
+def _matrix(weights: Weights, names: list[str], placement: Placement) -> Matrix:
+    """Each is rounded as it is read, so the device never holds the whole model in 16 bits."""
+    joined = join(weights, names, placement)
+    if placement.quantization is None or joined.ndim == 1:
+        return joined
+    if joined.shape[1] % WIDTH_MULTIPLE:
+        raise ModelError(
+            f"{names[0]} has rows of {joined.shape[1]} weights, and 8 bits need a multiple of "
+            f"{WIDTH_MULTIPLE}: leave out --quantization"
+        )
+    return quantize(joined, placement.quantization)
 
 
 def join(weights: Weights, names: list[str], placement: Placement) -> Tensor:

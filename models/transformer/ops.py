@@ -7,6 +7,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from .config import StackConfig
+from .quantization import Matrix, Quantized, multiply, quantize
 
 
 class Store(NamedTuple):
@@ -16,26 +17,40 @@ class Store(NamedTuple):
     rows: Tensor  # [tokens]: each token's row of the cache
 
 
-class Ops:
-    """Activations are contiguous [tokens, features]; weights are [outputs, inputs]."""
+class Products:
+    """Activations are contiguous [tokens, features]; weights are [outputs, inputs].
 
-    def __init__(self, config: StackConfig) -> None:
-        self.config = config
+    A product with 8-bit weights rounds its input to 8 bits too. A step may hand its output on
+    already rounded, where only such a product can follow.
+    """
 
-    def linear(self, x: Tensor, weight: Tensor) -> Tensor:
+    dtype: torch.dtype
+
+    def linear(self, x: Matrix, weight: Matrix) -> Tensor:
+        if isinstance(weight, Quantized):
+            return multiply(self.narrow(x, weight), weight).to(self.dtype)
+        assert isinstance(x, Tensor)
         return F.linear(x, weight)
+
+    def narrow(self, x: Matrix, like: Quantized) -> Quantized:
+        return x if isinstance(x, Quantized) else quantize(x, like.values.dtype)
+
+
+class Ops(Products):
+    def __init__(self, config: StackConfig, dtype: torch.dtype) -> None:
+        self.config, self.dtype = config, dtype
 
     def norm(self, x: Tensor, gain: Tensor) -> Tensor:
         return F.rms_norm(x, x.shape[-1:], gain, self.config.eps)
 
-    def gated(self, x: Tensor, gate_up: Tensor) -> Tensor:
+    def gated(self, x: Matrix, gate_up: Matrix) -> Matrix:
         """The first half of a SwiGLU block."""
-        gate, up = F.linear(x, gate_up).chunk(2, dim=1)
+        gate, up = self.linear(x, gate_up).chunk(2, dim=1)
         return F.silu(gate) * up
 
-    def project(self, x: Tensor, weight: Tensor, residual: Tensor, gain: Tensor) -> Tensor:
+    def project(self, x: Matrix, weight: Matrix, residual: Tensor, gain: Tensor) -> Matrix:
         """Add a projection of ``x`` to ``residual`` in place, and return the sum's norm."""
-        return self.norm(residual.add_(F.linear(x, weight)), gain)
+        return self.norm(residual.add_(self.linear(x, weight)), gain)
 
     def rotate(self, qkv: Tensor, gains: Tensor | None, turns: Tensor, store: Store | None) -> None:
         """Norm and rotate queries and keys in place, then store keys and values.

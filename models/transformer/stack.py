@@ -10,6 +10,7 @@ from torch import Tensor
 from ...codecs.device import has_triton
 from .config import StackConfig
 from .ops import Ops, Store
+from .quantization import Matrix
 
 MAX_POSITIONS = 8192
 
@@ -20,11 +21,11 @@ Attend: TypeAlias = Callable[[int, Tensor, Tensor, Tensor], Tensor]
 @dataclass(frozen=True, slots=True)
 class Layer:
     attention_gain: Tensor
-    qkv: Tensor
-    out: Tensor
+    qkv: Matrix
+    out: Matrix
     mlp_gain: Tensor
-    gate_up: Tensor
-    down: Tensor
+    gate_up: Matrix
+    down: Matrix
     head_gains: Tensor | None = None  # Qwen3's query and key norms, end to end
 
 
@@ -35,11 +36,11 @@ class Stack:
         self.config = config
         self.layers = layers
         self.final_gain = final_gain
-        self.ops = Ops(config)
+        self.ops = Ops(config, final_gain.dtype)
         if has_triton(final_gain.device):
             from .triton_ops import TritonOps
 
-            self.ops = TritonOps(config)
+            self.ops = TritonOps(config, final_gain.dtype)
         self._turns = config.rope.table(MAX_POSITIONS, config.head_dim).to(final_gain)
 
     def __call__(
@@ -49,14 +50,16 @@ class Stack:
         ops, config = self.ops, self.config
         turns = self._turns.index_select(0, positions)
         gains = [*(layer.attention_gain for layer in self.layers), self.final_gain]
-        residual, x = x.clone(), ops.norm(x, gains[0])
+        residual = x.clone()
+        normed: Matrix = ops.norm(x, gains[0])
         for index, layer in enumerate(self.layers):
-            qkv = ops.linear(x, layer.qkv).view(len(x), -1, config.head_dim)
+            qkv = ops.linear(normed, layer.qkv).view(len(x), -1, config.head_dim)
             ops.rotate(
                 qkv, layer.head_gains, turns, store and Store(store.cache[index], store.rows)
             )
             q, k, v = torch.split(qkv, [config.heads, config.kv_heads, config.kv_heads], dim=1)
             mixed = attend(index, q, k, v).flatten(1).contiguous()
-            x = ops.project(mixed, layer.out, residual, layer.mlp_gain)
-            x = ops.project(ops.gated(x, layer.gate_up), layer.down, residual, gains[index + 1])
-        return x
+            normed = ops.project(mixed, layer.out, residual, layer.mlp_gain)
+            inner = ops.gated(normed, layer.gate_up)
+            normed = ops.project(inner, layer.down, residual, gains[index + 1])
+        return normed if isinstance(normed, Tensor) else ops.norm(residual, self.final_gain)

@@ -1,55 +1,55 @@
 """Fused twins of ``ops``: each step between two matrix products is one launch, or none."""
 
 import torch
-import torch.nn.functional as F
 import triton
 import triton.language as tl
 from torch import Tensor
 
-from .ops import Ops, Store
+from .ops import Ops, Products, Store
+from .quantization import Matrix, Quantized
 from .triton_chain import await_previous, chained, release_next
-from .triton_matmul import choose_tiling, multiply
+from .triton_matmul import Kind, multiply
+from .triton_quantize import quantize, store_row, store_rows
 
-_GATE_BLOCK = 1024
 _ROTATE_HEADS = 16
 
 
-class TritonOps(Ops):
-    def linear(self, x: Tensor, weight: Tensor) -> Tensor:
-        if tiling := choose_tiling(x, "plain"):
-            return multiply(x, weight, tiling)[0]
-        return F.linear(x, weight)
+class TritonProducts(Products):
+    def linear(self, x: Matrix, weight: Matrix) -> Tensor:
+        return self._parts(x, weight, "plain")[0]
 
-    def gated(self, x: Tensor, gate_up: Tensor) -> Tensor:
-        if tiling := choose_tiling(x, "gated"):
-            return multiply(x, gate_up, tiling, gated=True)[0]
-        width = len(gate_up) // 2
-        out = x.new_empty(len(x), width)
-        _gate[len(x), triton.cdiv(width, _GATE_BLOCK)](
-            F.linear(x, gate_up), out, width, BLOCK=_GATE_BLOCK, **chained(x.device)
-        )
-        return out
+    def narrow(self, x: Matrix, like: Quantized) -> Quantized:
+        return x if isinstance(x, Quantized) else quantize(x, like.values.dtype)
 
-    def project(self, x: Tensor, weight: Tensor, residual: Tensor, gain: Tensor) -> Tensor:
-        if tiling := choose_tiling(x, "split"):
-            parts = multiply(x, weight, tiling)
-        else:
-            parts = F.linear(x, weight)[None]
-        out = torch.empty_like(residual)
-        block = triton.next_power_of_2(len(gain))
-        _add_norm[(len(x),)](
-            parts,
-            residual,
-            gain,
-            out,
-            self.config.eps,
-            WIDTH=len(gain),
-            PARTS=len(parts),
-            BLOCK=block,
-            num_warps=max(1, min(16, block // 256)),
-            **chained(x.device),
-        )
-        return out
+    def _like(self, x: Matrix, weight: Matrix) -> Matrix:
+        return self.narrow(x, weight) if isinstance(weight, Quantized) else x
+
+    def _parts(self, x: Matrix, weight: Matrix, kind: Kind) -> Tensor:
+        x = self._like(x, weight)
+        parts = multiply(x, weight, kind, self.dtype)
+        return self._by_library(x, weight)[None] if parts is None else parts
+
+    def _by_library(self, x: Matrix, weight: Matrix) -> Tensor:
+        if isinstance(x, Quantized) and isinstance(weight, Quantized):
+            scales = x.scales[:, None], weight.scales[None]
+            return torch._scaled_mm(
+                x.values, weight.values.T, *scales, out_dtype=self.dtype, use_fast_accum=True
+            )
+        return super().linear(x, weight)
+
+
+class TritonOps(TritonProducts, Ops):
+    def gated(self, x: Matrix, gate_up: Matrix) -> Matrix:
+        x = self._like(x, gate_up)
+        if (fused := multiply(x, gate_up, "gated", self.dtype)) is not None:
+            return fused[0]
+        both = self._by_library(x, gate_up)
+        return store_rows(_gate, both[:, : both.shape[1] // 2], narrow_type(gate_up), both)
+
+    def project(self, x: Matrix, weight: Matrix, residual: Tensor, gain: Tensor) -> Matrix:
+        parts, eps = self._parts(x, weight, "split"), self.config.eps
+        arguments = parts, residual, gain, eps, len(parts)
+        return store_rows(_add_norm, residual, narrow_type(weight), *arguments)
 
     def rotate(self, qkv: Tensor, gains: Tensor | None, turns: Tensor, store: Store | None) -> None:
         config = self.config
@@ -73,36 +73,42 @@ class TritonOps(Ops):
         )
 
 
+def narrow_type(weight: Matrix) -> torch.dtype | None:
+    return weight.values.dtype if isinstance(weight, Quantized) else None
+
+
 @triton.jit
 def _gate(
-    gate_up: tl.tensor, out: tl.tensor, width: tl.tensor, BLOCK: tl.constexpr, CHAIN: tl.constexpr
-) -> None:
+    gate_up: tl.tensor, out: tl.tensor, scales: tl.tensor, signs: tl.tensor,
+    WIDTH: tl.constexpr, BLOCK: tl.constexpr, SPREAD: tl.constexpr, CHAIN: tl.constexpr,
+) -> None:  # fmt: skip
     release_next(CHAIN)
-    token, column = tl.program_id(0), tl.program_id(1) * BLOCK + tl.arange(0, BLOCK)
-    inside = column < width
+    column = tl.arange(0, BLOCK)
+    places = gate_up + tl.program_id(0) * 2 * WIDTH + column
     await_previous(CHAIN)
-    gate = tl.load(gate_up + 2 * token * width + column, mask=inside).to(tl.float32)
-    up = tl.load(gate_up + (2 * token + 1) * width + column, mask=inside).to(tl.float32)
-    tl.store(out + token * width + column, gate * tl.sigmoid(gate) * up, mask=inside)
+    gate = tl.load(places, column < WIDTH, 0.0).to(tl.float32)
+    up = tl.load(places + WIDTH, column < WIDTH, 0.0).to(tl.float32)
+    store_row(gate * tl.sigmoid(gate) * up, out, scales, signs, WIDTH, BLOCK, SPREAD)
 
 
 @triton.jit
 def _add_norm(
-    parts: tl.tensor, residual: tl.tensor, gain: tl.tensor, out: tl.tensor, eps: tl.tensor,
-    WIDTH: tl.constexpr, PARTS: tl.constexpr, BLOCK: tl.constexpr, CHAIN: tl.constexpr,
+    parts: tl.tensor, residual: tl.tensor, gain: tl.tensor, eps: tl.tensor, PARTS: tl.constexpr,
+    out: tl.tensor, scales: tl.tensor, signs: tl.tensor,
+    WIDTH: tl.constexpr, BLOCK: tl.constexpr, SPREAD: tl.constexpr, CHAIN: tl.constexpr,
 ) -> None:  # fmt: skip
     release_next(CHAIN)
     column = tl.arange(0, BLOCK)
     inside = column < WIDTH
     places = tl.program_id(0) * WIDTH + column
-    gains = tl.load(gain + column, mask=inside).to(tl.float32)
+    gains = tl.load(gain + column, mask=inside, other=0.0).to(tl.float32)
     await_previous(CHAIN)
     total = tl.load(residual + places, mask=inside, other=0.0).to(tl.float32)
     for part in tl.static_range(PARTS):
         total += tl.load(parts + part * tl.num_programs(0) * WIDTH + places, mask=inside, other=0.0)
     tl.store(residual + places, total, mask=inside)
     scale = tl.rsqrt(tl.sum(total * total) / WIDTH + eps)
-    tl.store(out + places, total * scale * gains, mask=inside)
+    store_row(total * scale * gains, out, scales, signs, WIDTH, BLOCK, SPREAD)
 
 
 @triton.jit

@@ -6,10 +6,11 @@ import torch
 from stepping import begin, finish, frames_of
 
 from legato.errors import GenerationError
-from legato.models.higgs import batcher
+from legato.models.higgs import batcher, seats
 from legato.models.higgs.batcher import Batcher
 from legato.models.higgs.generation import HiggsGeneration
-from legato.models.transformer.pages import Pages
+from legato.models.transformer.graphs import Graphs
+from legato.models.transformer.pages import PAGE, Pages
 
 
 @pytest.fixture(params=[False, True], ids=["in turn", "pipelined"])
@@ -25,7 +26,7 @@ def passes(model, monkeypatch):
     sizes, launch = [], model.runner.launch
 
     def counting(stack, plan):
-        sizes.append(len(plan.places) // 2)
+        sizes.append(len(plan.slots))
         return launch(stack, plan)
 
     monkeypatch.setattr(model.runner, "launch", counting)
@@ -55,36 +56,87 @@ def test_the_seed_alone_decides_the_draws(model, clone, alone):
 @pytest.mark.parametrize("pages", [100, 9], ids=["roomy", "cramped"])
 def test_codes_are_the_same_in_a_changing_batch(model, clone, alone, monkeypatch, pages):
     monkeypatch.setattr(batcher, "PROMPT_TOKENS", 50)
-    monkeypatch.setattr(batcher, "IDLE_STEPS", 2)
-    model.batcher.pages = Pages(pages)
+    monkeypatch.setattr(seats, "IDLE_STEPS", 2)
+    model.batcher.seats.pages = Pages(pages)
     generations, chance = crowd(model, clone), random.Random(0)
     while running := [generation for generation in generations if not generation.finished]:
         stranger = begin(model, "Cancelled.")
         chosen = chance.sample([*running, stranger], chance.randint(1, len(running) + 1))
         paused = {
-            generation: len(generation.frames) for generation in running if generation not in chosen
+            generation: generation.drawn for generation in running if generation not in chosen
         }
+        for generation in running:
+            generation.lead = chance.choice([0, 1, 9])
         model.step(chosen, chance.choice([None, 1, 2]))
         stranger.close()
-        assert all(len(generation.frames) == count for generation, count in paused.items())
+        assert all(generation.drawn <= count for generation, count in paused.items())
     assert [frames_of(generation) for generation in generations] == alone
 
 
+def test_pages_are_taken_as_a_segment_grows(model):
+    pages = model.batcher.seats.pages
+    generation, held = begin(model, "One.", max_frames=2000), []
+    for _ in range(70):
+        model.step([generation])
+        held.append(pages.lent)
+    in_first = PAGE - len(generation.prefill.tokens) + 1
+    assert held == [1] * in_first + [2] * (70 - in_first)
+
+
+def test_when_pages_run_out_the_least_urgent_gives_way_and_later_goes_on_unchanged(model, clone):
+    def three():
+        return [begin(model, "x" * 50, clone, seed=seed, max_frames=80) for seed in range(3)]
+
+    expected = three()
+    finish(model, *expected)
+    model.batcher.seats.pages = Pages(13)
+    generations = three()
+    model.step(generations[:1])
+    model.batcher.seats.pages.capacity = 8  # the voice's three, and too few for all to grow twice
+    model.step(generations)
+    assert all(generation.slot for generation in generations)
+    displaced = False
+    while not generations[0].finished:
+        drawn = generations[0].drawn
+        model.step(generations)
+        assert generations[0].drawn == drawn + 1 or generations[0].finished
+        displaced |= not generations[2].slot
+    finish(model, *generations)
+    assert displaced and list(map(frames_of, generations)) == list(map(frames_of, expected))
+
+
+@pytest.mark.parametrize(("lead", "gives_way"), [(2.5, False), (9.0, True)])
+def test_a_segment_far_ahead_of_its_listener_gives_way_to_one_in_need(model, lead, gives_way):
+    model.batcher.seats.pages = Pages(3)
+    ahead, needy = begin(model, "One."), begin(model, "Two.")
+    model.step([ahead])
+    ahead.lead, needy.lead = lead, 1.0
+    assert model.step([needy, ahead]).ran == [needy if gives_way else ahead]
+
+
+def test_more_than_a_thousand_segments_can_be_under_way(model, monkeypatch):
+    monkeypatch.setattr(model.runner, "_graphs", [Graphs(lambda _: None, [], None)])
+    generations = [begin(model, "a") for _ in range(1100)]
+    while waiting := [generation for generation in generations if not generation.slot]:
+        assert model.step(waiting).ran
+    assert len({generation.slot for generation in generations}) == 1100
+
+
 def test_a_segment_waits_for_pages_and_gets_them_as_soon_as_they_are_closed(model, passes):
-    model.batcher.pages = Pages(3)
+    model.batcher.seats.pages = Pages(3)
     first, second = begin(model, "One.", max_frames=100), begin(model, "Two.", max_frames=100)
     for _ in range(40):
         model.step([first, second])
     assert first.frames and not second.frames
     first.close()
-    assert model.batcher.pages.free == 2
+    assert model.batcher.seats.pages.free == 2
     model.step([second])
     assert passes[-1] == len(second.prefill.tokens)
 
 
 def test_a_stalled_segment_gives_up_its_pages_and_later_goes_on_unchanged(model, clone, alone):
     stalled, *_, waiting = crowd(model, clone)
-    model.batcher.pages = Pages(2)
+    model.batcher.seats.pages = Pages(2)
     for _ in range(15):
         model.step([stalled])
     assert finish(model, waiting) == alone[4]
@@ -124,22 +176,22 @@ def test_a_full_pass_serves_the_most_urgent_and_pauses_the_rest(model, clone, al
 def test_a_step_serves_no_more_than_it_is_told_and_says_what_it_did(model):
     generations = [begin(model, "Hello.", seed=seed) for seed in range(3)]
     # No frame is complete before the eighth row.
-    assert [model.step(generations) for _ in range(8)] == [(generations, 0, False)] * 7 + [
+    assert [model.step(generations)[:3] for _ in range(8)] == [(generations, 0, False)] * 7 + [
         (generations, 3, False)
     ]
-    assert model.step(generations, 2) == (generations[:2], 2, True)
+    assert model.step(generations, 2)[:3] == (generations[:2], 2, True)
     assert [generation.drawn for generation in generations] == [9, 9, 8]
 
 
 def test_a_segment_that_waits_its_turn_keeps_its_pages_and_one_without_takes_no_place(model):
-    model.batcher.pages = Pages(5)
+    model.batcher.seats.pages = Pages(5)
     unseated, first, second = (begin(model, "One.", max_frames=100) for _ in range(3))
     model.step([first, second])
-    for _ in range(batcher.IDLE_STEPS + 5):
+    for _ in range(seats.IDLE_STEPS + 5):
         assert model.step([unseated, first, second], 1).full
     assert [generation.drawn for generation in (unseated, first, second)] == [
         0,
-        batcher.IDLE_STEPS + 6,
+        seats.IDLE_STEPS + 6,
         1,
     ]
     assert second.slot
@@ -155,11 +207,11 @@ def test_a_segment_that_waits_for_prompt_room_keeps_less_urgent_ones_out(model):
 
 def test_a_voice_is_run_once_for_all_its_requests(model, clone, passes):
     lengths = []
-    for voice in (clone, clone, replace(clone, key="changed")):
+    for voice in (clone, clone, replace(clone, key="changed", codes=clone.codes[::-1])):
         passes.clear()
         finish(model, begin(model, "Hi.", voice, max_frames=1))
         lengths.append(passes[0])
-    assert lengths == [lengths[0], lengths[0] - 128, lengths[0]]
+    assert lengths == [lengths[0], len("Hi.") + 2, lengths[0]]
 
 
 def test_an_utterance_reuses_its_own_voice_and_frees_it_at_the_end(model, passes, monkeypatch):
@@ -171,9 +223,9 @@ def test_an_utterance_reuses_its_own_voice_and_frees_it_at_the_end(model, passes
         passes.clear()
         finish(model, narrator.begin(prompter.prompt(text)))
         lengths.append(passes[0])
-    assert lengths[2] == lengths[1] - 64
+    assert lengths[1] > 64 and lengths[2] == len("Six.") + 2
     narrator.close()
-    assert model.batcher.pages.free == model.batcher.pages.capacity
+    assert model.batcher.seats.pages.free == model.batcher.seats.pages.capacity
 
 
 def test_a_pass_that_raises_changes_no_codes(model, clone, alone, monkeypatch):
@@ -189,7 +241,7 @@ def test_a_pass_that_raises_changes_no_codes(model, clone, alone, monkeypatch):
 
 def test_logits_that_are_not_numbers_fail_one_segment_alone(model, clone, alone):
     broken, healthy = begin(model, "Z"), crowd(model, clone)[0]
-    embedding = model.runner.network.embeddings[broken.prefill.tokens[2, 0]]
+    embedding = model.runner.network.embeddings.table[broken.prefill.tokens[2, 0]]
     saved = embedding.clone()
     embedding.fill_(torch.nan)
     try:

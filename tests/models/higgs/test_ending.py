@@ -10,7 +10,6 @@ from stepping import begin, frames_of
 
 from legato.codecs import HiggsCodec
 from legato.models.higgs.cloner import end_in_silence
-from legato.models.higgs.rows import Sign
 
 RATE = 24_000
 
@@ -45,8 +44,12 @@ def test_a_frame_that_the_ending_cuts_into_is_not_decoded(endless):
     frames = np.arange(40 * 8).reshape(40, 8)
     frames[-1, 5] = END
     generation = begin(endless, "Hello.")
-    for number, row in enumerate(endless.runner.rules.delay(frames)):
-        generation.accept(row, {40: Sign.OPENS_ENDING, 46: Sign.LAST}.get(number, 0))
+    rules = endless.runner.rules
+    rows = np.concatenate([np.full((7, 8), rules.begin), rules.delay(frames)])
+    for number in range(47):
+        recent = rows[None, number : number + 8]
+        frame, (sign,) = rules.read(recent, np.array([number]))
+        generation.accept(recent[:, -1], frame, sign)
     assert heard(frames_of(generation)) == frames[:-1].tolist()
     assert not generation.truncated
 

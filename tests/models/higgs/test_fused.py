@@ -8,7 +8,7 @@ from triton_interpreter import DEVICE
 from legato.models.base import Placement
 from legato.models.higgs import runner
 from legato.models.registry import load_model
-from legato.models.transformer import attention, graphs, sampler, stack
+from legato.models.transformer import attention, embeddings, graphs, sampler, stack
 
 pytest.importorskip("triton")
 
@@ -19,14 +19,14 @@ def speak(model):
     first, second = (begin(model, text, temperature=0) for text in ("a", "b"))
     for generations in ([first], [first, second], [second, first]):
         model.step(generations)
-    return first.recent.tolist(), second.recent.tolist()
+    return model.runner._recent[[first.slot, second.slot]].tolist()
 
 
 @pytest.mark.filterwarnings("ignore::RuntimeWarning")  # padding rows hold anything
 def test_padded_and_fused_passes_give_the_plain_codes(load, endless_folder, monkeypatch):
     expected = speak(load(endless_folder))
     if DEVICE == "cpu":
-        for module in (attention, runner, sampler, stack):
+        for module in (attention, embeddings, runner, sampler, stack):
             monkeypatch.setattr(module, "has_triton", lambda device: True)
         monkeypatch.setattr(graphs, "Capturer", lambda device: lambda work: work() or work)
         monkeypatch.setattr(runner, "_SIZES", (3, 5))

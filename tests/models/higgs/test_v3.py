@@ -1,11 +1,11 @@
 from dataclasses import replace
 
 import pytest
+from cachetools import LRUCache
 from seeded_higgs import BEGIN, END, V3Reference, heard, write_v3
 from stepping import begin, finish, frames_of, narrate
 
 from legato.errors import TooLargeError
-from legato.models.higgs import narrator
 from legato.models.higgs.v3 import V3Layout
 
 
@@ -150,7 +150,7 @@ def test_speed_becomes_a_tag(model, speed, tag):
 
 
 def test_a_clone_is_laid_out_once_and_only_recent_ones_are_kept(model, clone, monkeypatch):
-    monkeypatch.setattr(narrator, "_KEPT_CLONES", 2)
+    monkeypatch.setattr(model._stage, "_clones", LRUCache(2))
     laid_out, lay_out = [], V3Layout.reference
     monkeypatch.setattr(V3Layout, "reference", lambda *args: laid_out.append(key) or lay_out(*args))
     for key in "abacab":

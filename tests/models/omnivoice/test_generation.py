@@ -194,7 +194,7 @@ def test_overflow_fails_its_own_stream_and_no_other(fresh, cases):
     text, options, expected = cases[0]
     sound, broken = begin(fresh, text, **options), begin(fresh, f"{text}~")
     (tilde,) = set(broken.canvas.prompt[:, 0].tolist()) - set(sound.canvas.prompt[:, 0].tolist())
-    fresh.network._table[tilde] = torch.inf
+    fresh.network._embeddings.table[tilde] = torch.inf
     assert finish(fresh, sound, broken) == expected
     assert isinstance(broken.error, GenerationError)
     assert not broken.frames

@@ -1,0 +1,67 @@
+"""The fused twin of ``documents.attend``. It reads its tiles on the device, as a graph needs."""
+
+import math
+
+import triton
+import triton.language as tl
+from torch import Tensor
+
+from .documents import TILE
+from .triton_chain import await_previous, chained, release_next
+
+
+def attend(q: Tensor, k: Tensor, v: Tensor, tiles: Tensor) -> Tensor:
+    """The rows of padding are left unwritten."""
+    _, heads, dim = q.shape
+    out = q.new_empty(q.shape)
+    _attend[heads, len(tiles)](
+        *(q, k, v, out, tiles),
+        STRIDE=q.stride(0),  # all three are slices of one projection
+        HEADS=heads,
+        GROUP=heads // k.shape[1],
+        DIM=dim,
+        SCALE=math.log2(math.e) / math.sqrt(dim),
+        QUERIES=TILE,
+        WIDTH=max(16, triton.next_power_of_2(dim)),
+        KEYS=32,
+        num_stages=3 if q.itemsize == 2 else 1,  # within consumer cards' 99 KB of shared memory
+        **chained(q.device),
+    )
+    return out
+
+
+@triton.jit
+def _attend(
+    q: tl.tensor, k: tl.tensor, v: tl.tensor, out: tl.tensor, tiles: tl.tensor,
+    STRIDE: tl.constexpr, HEADS: tl.constexpr, GROUP: tl.constexpr, DIM: tl.constexpr,
+    SCALE: tl.constexpr, QUERIES: tl.constexpr, KEYS: tl.constexpr, WIDTH: tl.constexpr,
+    CHAIN: tl.constexpr,
+) -> None:  # fmt: skip
+    """Tiles start at their document's start, so a sum's order never depends on the packing."""
+    release_next(CHAIN)
+    head, tile = tl.program_id(0), tiles + 3 * tl.program_id(1)
+    start, first, stop = tl.load(tile), tl.load(tile + 1), tl.load(tile + 2)
+    await_previous(CHAIN)
+    if start < stop:
+        rows, dims = start + tl.arange(0, QUERIES)[:, None], tl.arange(0, WIDTH)[None, :]
+        own = (rows < stop) & (dims < DIM)
+        query = tl.load(q + rows * STRIDE + head * DIM + dims, mask=own, other=0.0)
+        peak = tl.full([QUERIES], float("-inf"), tl.float32)
+        total = tl.zeros([QUERIES], tl.float32)
+        mixed = tl.zeros([QUERIES, WIDTH], tl.float32)
+        lane = tl.arange(0, KEYS)
+        places = lane[:, None] * STRIDE + head // GROUP * DIM + dims
+        for block in range(first, stop, KEYS):
+            inside = (lane[:, None] < stop - block) & (dims < DIM)
+            key = tl.load(k + block * STRIDE + places, mask=inside, other=0.0)
+            value = tl.load(v + block * STRIDE + places, mask=inside, other=0.0)
+            scores = tl.dot(query, tl.trans(key), input_precision="ieee")
+            scores = tl.where(lane[None, :] < stop - block, scores, float("-inf"))
+            new_peak = tl.maximum(peak, tl.max(scores, 1) * SCALE)
+            weights = tl.exp2(scores * SCALE - new_peak[:, None])
+            decay = tl.exp2(peak - new_peak)
+            total = total * decay + tl.sum(weights, 1)
+            mixed *= decay[:, None]
+            mixed = tl.dot(weights.to(value.dtype), value, mixed, input_precision="ieee")
+            peak = new_peak
+        tl.store(out + (rows * HEADS + head) * DIM + dims, mixed * (1 / total)[:, None], mask=own)
