@@ -1,0 +1,85 @@
+"""Takes canvases of many requests through the DiT together."""
+
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor
+
+from ..work import Work, complete
+from .canvas import Branch, Canvas
+from .dit import PASS_DOCUMENTS, PASS_FRAMES, Dit, Layout
+
+
+class Denoiser:
+    def __init__(self, dit: Dit, device: torch.device, *, batched: bool) -> None:
+        """Unless ``batched``, a pass holds one canvas, and takes many steps of the engine."""
+        self._dit, self._batched = dit, batched
+        self._stream = torch.cuda.Stream(device) if device.type == "cuda" else None
+
+    def start(self, canvases: Sequence[Canvas]) -> list[Canvas]:
+        """Move on the most urgent, and return those. A GPU does it beside other work."""
+        if not self._batched:
+            self._resume(canvases[0])
+            return [canvases[0]]
+        chosen, frames, documents = [], PASS_FRAMES, PASS_DOCUMENTS
+        for canvas in canvases:
+            if canvas.room <= frames and len(canvas.branches) <= documents:
+                chosen.append(canvas)
+                frames, documents = frames - canvas.room, documents - len(canvas.branches)
+        if self._stream:
+            self._stream.wait_stream(torch.cuda.current_stream(self._stream.device))
+        with torch.cuda.stream(self._stream):
+            complete(self._pass(chosen))
+        return chosen
+
+    def wait(self) -> None:
+        """Call this before a canvas that was started is read or dropped."""
+        if self._stream:
+            self._stream.synchronize()
+
+    def _resume(self, canvas: Canvas) -> None:
+        # Should it fail, the canvas is left with no work, and a retry begins the pass again.
+        work, canvas.work = canvas.work or self._pass([canvas]), None
+        for _ in work:
+            canvas.work = work
+            break
+
+    def _pass(self, canvases: Sequence[Canvas]) -> Work[None]:
+        dit, branches = self._dit, [branch for canvas in canvases for branch in canvas.branches]
+        layout = _layout(branches)
+        noisy = torch.cat([branch.canvas.noisy for branch in branches])
+        conditions = torch.cat([branch.condition for branch in branches])
+        entered = yield from dit.enter(noisy, conditions, *layout)
+        early = yield from dit.early(entered, *layout)
+        if any(canvas.threshold for canvas in canvases):
+            late = yield from self._late_or_guessed(branches, entered, early)
+        else:
+            late = yield from dit.late(early, *layout)
+        velocities = yield from dit.leave(late, *layout)
+        parts = velocities.split_with_sizes([canvas.room for canvas in canvases])
+        for canvas, part in zip(canvases, parts, strict=True):
+            canvas.advance(part)
+
+    def _late_or_guessed(
+        self, branches: Sequence[Branch], entered: Tensor, early: Tensor
+    ) -> Work[Tensor]:
+        """The late blocks run only for the branches that cannot guess what they would give."""
+        before, after = _by_branch(branches, entered), _by_branch(branches, early)
+        guesses = {branch: branch.guess(before[branch], after[branch]) for branch in branches}
+        late = {branch: guess for branch, guess in guesses.items() if guess is not None}
+        if rest := [branch for branch in branches if branch not in late]:
+            rows = yield from self._dit.late(torch.cat([after[b] for b in rest]), *_layout(rest))
+            late |= _by_branch(rest, rows)
+            for branch in rest:
+                branch.remember(before[branch], after[branch], late[branch])
+        return torch.cat([late[branch] for branch in branches])
+
+
+def _layout(branches: Sequence[Branch]) -> Layout:
+    times = [branch.canvas.step / branch.canvas.steps for branch in branches]
+    return Layout.of([len(branch.condition) for branch in branches], times)
+
+
+def _by_branch(branches: Sequence[Branch], rows: Tensor) -> dict[Branch, Tensor]:
+    parts = rows.split_with_sizes([len(branch.condition) for branch in branches])
+    return dict(zip(branches, parts, strict=True))

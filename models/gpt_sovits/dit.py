@@ -1,0 +1,137 @@
+"""V5's diffusion transformer, in the four parts between which a step may be cut short."""
+
+from collections.abc import Sequence
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from ...codecs.device import has_triton
+from ..transformer.documents import TILE, cut_tiles
+from ..transformer.graphed import Graphed
+from ..transformer.graphs import ladder
+from ..work import Work
+from .canvas import MOST_FRAMES
+from .dit_ops import DitOps, Grouped, Update
+from .layers import Conv, Loader
+from .sines import angles
+
+PASS_FRAMES, PASS_DOCUMENTS = 4096, 16
+
+# The part of the blocks that a cached step still runs.
+_EARLY_SHARE = 8 / 22
+
+
+class Layout(NamedTuple):
+    """Where a pass's documents lie, and how far each has come from noise."""
+
+    places: Tensor
+    tiles: Tensor
+    times: Tensor
+
+    @classmethod
+    def of(cls, lengths: Sequence[int], times: Sequence[float]) -> "Layout":
+        owners = np.repeat(np.arange(len(lengths)), lengths)
+        places = np.stack([owners, np.concatenate([np.arange(n) for n in lengths])], axis=1)
+        tiles = torch.tensor(cut_tiles(lengths), dtype=torch.int32)
+        return cls(torch.from_numpy(places.astype(np.int32)), tiles, torch.tensor(times))
+
+
+class _Block:
+    def __init__(self, loader: Loader) -> None:
+        self.modulation = Conv(loader, "attn_norm.linear")
+        self.qkv = Conv(loader, "attn.to_q", "attn.to_k", "attn.to_v")
+        self.merge = Conv(loader, "attn.to_out.0")
+        self.expand, self.contract = Conv(loader, "ff.ff.0.0"), Conv(loader, "ff.ff.2")
+
+
+class Dit:
+    """Each part takes rows and then a ``Layout``. Hidden states are float32 in any case."""
+
+    def __init__(self, loader: Loader) -> None:
+        count = loader.weights.depth("transformer_blocks.{}.attn.to_q.bias")
+        blocks = [_Block(loader.under(f"transformer_blocks.{n}.")) for n in range(count)]
+        self._time = [Conv(loader, f"time_embed.time_mlp.{n}") for n in (0, 2)]
+        self._last_modulation, self._last = (
+            Conv(loader, "norm_out.linear"),
+            Conv(loader, "proj_out"),
+        )
+        self.bands, width = self._last.outputs, self._last.inputs
+        self._first = loader["input_embed.proj.weight"][:, : self.bands].contiguous()
+        self._positions = [
+            _grouped(loader.under(f"input_embed.conv_pos_embed.conv1d.{n}.")) for n in (0, 2)
+        ]
+        rates = loader.weights["rotary_embed.inv_freq"].float()
+        turned = torch.outer(torch.arange(MOST_FRAMES).float(), rates)
+        self._turns = torch.stack([turned.cos(), turned.sin()], dim=2).to(loader.device)
+        self._ops = DitOps
+        if fused := has_triton(loader.device):
+            from .triton_dit import TritonDitOps
+
+            self._ops = TritonDitOps
+
+        zeros, sizes = loader.zeros, ladder(PASS_FRAMES, TILE)
+        hidden, place = zeros(width, dtype=torch.float32), zeros(2, dtype=torch.int32)
+        tiles = zeros(PASS_FRAMES // TILE + PASS_DOCUMENTS, 3, dtype=torch.int32)
+        times = zeros(PASS_DOCUMENTS, dtype=torch.float32)
+        part = partial(Graphed, others=[tiles, times], sizes=sizes, captured=fused)
+        early = max(round(_EARLY_SHARE * count), 1)
+        self.enter = part(self._enter, [zeros(self.bands), zeros(width), place])
+        self.early = part(partial(self._blocks, blocks[:early]), [hidden, place])
+        self.late = part(partial(self._blocks, blocks[early:]), [hidden, place])
+        self.leave = part(self._leave, [hidden, place])
+
+    def warm_up(self) -> None:
+        for part in (self.enter, self.early, self.late, self.leave):
+            part.warm_up()
+
+    def _enter(
+        self, noisy: Tensor, condition: Tensor, places: Tensor, tiles: Tensor, times: Tensor
+    ) -> Work[Tensor]:
+        ops = self._ops(places, tiles)
+        x = y = torch.addmm(condition, noisy, self._first.T)
+        for layer in self._positions:
+            y = ops.convolve(y, layer)
+            yield
+        return x.float() + y
+
+    def _blocks(
+        self, blocks: Sequence[_Block], hidden: Tensor, places: Tensor, tiles: Tensor, times: Tensor
+    ) -> Work[Tensor]:
+        ops, time, update = self._ops(places, tiles), self._embed(times), None
+        hidden, head_dim = hidden.clone(), 2 * self._turns.shape[1]
+        for block in blocks:
+            shift, scale, gate, *second = block.modulation(time).chunk(6, dim=1)
+            qkv = block.qkv(ops.modulate(hidden, update, shift, scale))
+            yield
+            mixed = ops.attend(qkv.view(len(qkv), 3, -1, head_dim), self._turns)
+            update = Update(block.merge(mixed.flatten(1)), gate)
+            yield
+            shift, scale, gate = second
+            inner = block.expand(ops.modulate(hidden, update, shift, scale))
+            update = Update(block.contract(F.gelu(inner, approximate="tanh")), gate)
+            yield
+        return ops.add(hidden, update) if update else hidden
+
+    def _leave(self, hidden: Tensor, places: Tensor, tiles: Tensor, times: Tensor) -> Work[Tensor]:
+        scale, shift = self._last_modulation(self._embed(times)).chunk(2, dim=1)
+        normed = self._ops(places, tiles).modulate(hidden, None, shift, scale)
+        yield
+        return self._last(normed)
+
+    def _embed(self, times: Tensor) -> Tensor:
+        first, second = self._time
+        turned = angles(1000 * times, first.inputs // 2, first.inputs // 2 - 1)
+        waves = torch.cat([turned.sin(), turned.cos()], dim=1).to(first.weight.dtype)
+        return F.silu(second(F.silu(first(waves))))
+
+
+def _grouped(loader: Loader) -> Grouped:
+    weight = loader["weight"]
+    _, size, taps = weight.shape
+    return Grouped(
+        weight.view(-1, size, size, taps).permute(0, 3, 2, 1).contiguous(), loader["bias"]
+    )

@@ -1,0 +1,120 @@
+"""Continuous batching for the autoregressive model: who is read, and who draws."""
+
+from collections.abc import Sequence
+
+import torch
+
+from ...errors import GenerationError
+from ..transformer.sampler_constants import FAILED
+from ..work import Work, complete
+from .ar import MOST_SEQUENCES, SPARE_DRAWS, Ar, Start
+
+# Prompts get no more of a GPU's step than this, so that the sequences under way keep their pace.
+_MOST_READ = 4
+
+
+class Drawing:
+    """One segment's tokens."""
+
+    def __init__(self, start: Start) -> None:
+        self.start = start
+        self.tokens: list[int] = []
+        self.ended = False
+        self.error: Exception | None = None
+
+    @property
+    def truncated(self) -> bool:
+        return len(self.tokens) == self.start.options.max_frames
+
+
+class Drawer:
+    """A sequence reserves the cache for its longest course, which is short.
+
+    Every one that is seated draws in every pass, so none can keep its place for long.
+    """
+
+    def __init__(self, ar: Ar, *, batched: bool) -> None:
+        """If ``batched``, a step does much and waits for the device once. Else it is brief."""
+        self._ar = ar
+        self._batched = batched
+        self._slots: dict[Drawing, int] = {}
+        # The one seated sequence whose prompt has not all been read.
+        self._reading: tuple[Drawing, Work[None]] | None = None
+
+    def step(self, drawings: Sequence[Drawing]) -> list[Drawing]:
+        """Serve unfinished drawings, most urgent first, and return those that moved on."""
+        if not drawings:
+            return []
+        waiting = [each for each in drawings if each not in self._slots]
+        if self._batched:
+            for drawing in waiting[:_MOST_READ]:
+                if not self._seat(drawing):
+                    break
+                while self._reading:
+                    self._read_on()
+            return self._draw(SPARE_DRAWS)
+        if not self._reading and drawings[0] in waiting:
+            self._seat(drawings[0])
+        if self._reading and (drawings[0] in waiting or drawings[0] is self._reading[0]):
+            return [self._read_on()]
+        return self._draw(1)
+
+    def end(self, drawing: Drawing, error: Exception | None = None) -> None:
+        """Free its place."""
+        drawing.ended, drawing.error = True, drawing.error or error
+        if self._reading and self._reading[0] is drawing:
+            self._reading[1].close()
+            self._reading = None
+        if slot := self._slots.pop(drawing, None):
+            self._ar.stack.release(slot)
+
+    def _seat(self, drawing: Drawing) -> bool:
+        if len(self._slots) == MOST_SEQUENCES or not (slot := self._ar.seat(drawing.start)):
+            return False
+        self._slots[drawing] = slot
+        self._reading = drawing, self._ar.read(slot, drawing.start)
+        return True
+
+    def _read_on(self) -> Drawing:
+        assert self._reading
+        drawing, work = self._reading
+        try:
+            next(work)
+        except StopIteration:
+            self._reading = None
+        except Exception as error:
+            self.end(drawing, error)
+        return drawing
+
+    def _draw(self, passes: int) -> list[Drawing]:
+        unread = self._reading[0] if self._reading else None
+        if not (batch := [each for each in self._slots if each is not unread]):
+            return []
+        passes = min(
+            passes, max(each.start.options.max_frames - len(each.tokens) for each in batch)
+        )
+        slots = torch.tensor([self._slots[each] for each in batch], dtype=torch.int32)
+        try:
+            slots = slots.to(self._ar.stack.device, non_blocking=True)
+            drawn = torch.stack([complete(self._ar.draw(slots)) for _ in range(passes)], 1).tolist()
+        except Exception as error:
+            # How far each had come is unknown, so none can go on.
+            for drawing in batch:
+                self.end(drawing, error)
+            return batch
+        for drawing, tokens in zip(batch, drawn, strict=True):
+            self._take(drawing, tokens)
+        return batch
+
+    def _take(self, drawing: Drawing, tokens: Sequence[int]) -> None:
+        for token in tokens:
+            if token == FAILED:
+                fault = (
+                    "the model's output is not finite; check the weights, or use --dtype float32"
+                )
+                return self.end(drawing, GenerationError(fault))
+            if token != self._ar.end:
+                drawing.tokens.append(token)
+            if token == self._ar.end or drawing.truncated:
+                return self.end(drawing)
+        return None

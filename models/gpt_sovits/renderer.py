@@ -1,0 +1,39 @@
+"""What lies between a segment's tokens and the vocoder, whichever version it is."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+from torch import Tensor
+
+from ..description import Reference
+from .canvas import Canvas
+from .options import SovitsOptions
+from .prompt import Prompt
+
+
+class Segment(NamedTuple):
+    """All that its frames depend on."""
+
+    tokens: Sequence[int]
+    prompt: Prompt
+    voice: Reference
+    options: SovitsOptions
+    random: np.random.Generator
+
+
+class Frames(NamedTuple):
+    """The vocoder's next input, on the CPU."""
+
+    values: Tensor
+    last: bool
+
+
+class Renderer(ABC):
+    @abstractmethod
+    def render(self, segment: Segment) -> Iterator[Frames | Canvas | None]:
+        """``None`` is a pause. After a ``Canvas`` it must not be resumed until that is denoised."""
+
+    @abstractmethod
+    def warm_up(self) -> None: ...

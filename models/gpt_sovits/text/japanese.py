@@ -1,0 +1,60 @@
+"""Japanese: OpenJTalk's phones, with [ where the pitch rises and ] where it falls."""
+
+import re
+from collections.abc import Iterator
+from itertools import pairwise
+
+import regex
+
+from ...phonemizer.client import transcribe
+from .symbols import single_marks
+
+_AS_KNOWN = str.maketrans("：；，、·。！？", ",,,,,.!?")
+_SIGNS = {"%": "パーセント", "℃": "度", "+": "プラス", "=": "イコール", "&": "アンド"}
+_CURRENCIES = {"¥": "円", "￥": "円", "$": "ドル", "€": "ユーロ", "£": "ポンド"}
+_PRICE = re.compile(rf"([{''.join(_CURRENCIES)}])(\d+(?:[.,]\d+)*)")
+_CLOCK = re.compile(r"(?<![\d:])([01]?\d|2[0-4])[:：]([0-5]\d)(?![\d:])")
+# OpenJTalk reads the marks within a figure, such as 1,200.5.
+_PIECE = regex.compile(r"(?P<words>(?:[\p{L}\p{N}・]|(?<=\d)[.,](?=\d))+)|\S")
+# Of a full-context label: the phone, its mora's distance from the accent, that mora's place in
+# its phrase from the front and from the back, and the phrase's length.
+_LABEL = re.compile(r"-(\w+)\+.*?/A:([-\w]+)\+(\w+)\+(\w+)/.*?/F:(\w+?)_")
+_MORA_ENDS = frozenset(["a", "e", "i", "o", "u", "N", "cl"])
+# It has no symbol, so the model knows it as the unknown one.
+_PHRASE_END = "#"
+# OpenJTalk's buffers are of a fixed size.
+_LONGEST = 200
+
+
+def read(text: str) -> list[str]:
+    text = single_marks(text).lower()
+    text = _CLOCK.sub(lambda time: f"{time[1]}時" + f"{int(time[2])}分" * (time[2] != "00"), text)
+    text = _PRICE.sub(lambda price: price[2] + _CURRENCIES[price[1]], text)
+    text = re.sub(f"[{''.join(_SIGNS)}]", lambda sign: _SIGNS[sign[0]], text)
+    phones: list[str] = []
+    for piece in _PIECE.finditer(text):
+        if not (words := piece["words"]):
+            phones.append(piece[0].translate(_AS_KNOWN))
+            continue
+        for at in range(0, len(words), _LONGEST):
+            labels = transcribe("openjtalk", "", [words[at : at + _LONGEST]], each_alone=False)
+            phones += _with_pitch(labels.phonemes)
+    return phones
+
+
+def _with_pitch(labels: list[str]) -> Iterator[str]:
+    """The first and last labels are silence."""
+    fields = [found.groups() for label in labels if (found := _LABEL.search(label))]
+    for (phone, accent, place, left, length), after in pairwise(fields[1:]):
+        if phone == "pau":
+            yield "_"
+            continue
+        phone = phone.lower() if phone in "AEIOU" else phone  # capitals are unvoiced
+        yield phone
+        next_place = after[2]
+        if left == next_place == "1" and phone in _MORA_ENDS:
+            yield _PHRASE_END
+        elif accent == "0" and place != length and next_place == str(int(place) + 1):
+            yield "]"
+        elif (place, next_place) == ("1", "2"):
+            yield "["

@@ -1,0 +1,142 @@
+"""Small seeded GPT-SoVITS models, as callers meet them."""
+
+import asyncio
+import io
+from contextlib import closing
+from dataclasses import replace
+
+import gpt_sovits_models as seeded
+import httpx
+import pytest
+import seeded_gpt_sovits
+import soundfile
+import torch
+from listening import audio_of, eventually, only, speak
+from serving import running
+
+from legato.errors import ModelError, UnknownVoiceError
+from legato.models.base import Placement
+from legato.models.gpt_sovits.checkpoint import open_checkpoint
+from legato.models.gpt_sovits.files import locate
+from legato.models.gpt_sovits.model import SovitsModel
+from legato.models.registry import load_model
+from legato.session.config import ServiceConfig
+from legato.session.events import Done, Segment
+from legato.session.service import Service
+
+pytestmark = pytest.mark.anyio
+
+CPU, TEXT = Placement(torch.device("cpu")), "你好，欢迎使用语音合成系统。Good day to you."
+
+
+def serving(model, folder):
+    return closing(Service([model], ServiceConfig(max_streams=64, voices_dir=folder)))
+
+
+def wav():
+    file = io.BytesIO()
+    soundfile.write(file, seeded_gpt_sovits.speech(rate=44_100, seed=2), 44_100, format="WAV")
+    return file.getvalue()
+
+
+@pytest.fixture(scope="module")
+def service(tmp_path_factory):
+    model = load_model(str(seeded.folder("v2Pro")), CPU)
+    with serving(model, tmp_path_factory.mktemp("voices")) as service:
+        yield service
+
+
+@pytest.fixture(scope="module")
+def base_service(tmp_path_factory):
+    """V5 with no voice of its own, as a base model is, and stepped as on a GPU."""
+    checkpoint = replace(open_checkpoint(locate(str(seeded.folder("v5turbo")))), clips=())
+    model = SovitsModel(checkpoint, CPU, batched=True)
+    with serving(model, tmp_path_factory.mktemp("voices")) as service:
+        yield service
+
+
+async def test_a_seed_gives_the_same_bytes_under_load_and_any_chunking(service):
+    alone = audio_of(await speak(service, TEXT, seed=1, max_frames=20))
+    crowd = await asyncio.gather(
+        speak(service, *TEXT, seed=1, max_frames=20),
+        speak(service, TEXT, seed=1, max_frames=20, chunk_frames=3, decoder="ring"),
+        speak(service, TEXT, seed=2, max_frames=20),
+    )
+    assert [audio_of(events) == alone for events in crowd] == [True, True, False]
+
+
+async def test_done_tells_of_the_cap_and_of_each_stage(service):
+    events = await speak(service, TEXT, max_frames=5)
+    (done,) = only(Done, events)
+    assert done.truncated and len(only(Segment, events)) == 2
+    assert done.samples == 2 * 5 * 1280 + 9600
+    assert min(done.timings[stage] for stage in ("ar", "cond", "vocoder")) > 0
+    assert done.timings["dit"] == 0
+
+
+async def test_a_long_chinese_sentence_is_cut_at_a_clause(service):
+    clauses = ["今天的天气真的非常好，" * 7, "我们一起出去走走看看，" * 7 + "好不好呢。"]
+    segments = only(Segment, await speak(service, "好的。", *clauses, max_frames=1))
+    assert [segment.text for segment in segments] == ["好的。", *clauses]
+
+
+async def test_a_caller_who_leaves_frees_the_cache(service, monkeypatch):
+    model = service.engine.models[0]
+    monkeypatch.setattr("legato.models.gpt_sovits.sampling._SHORTEST", 1500)
+    with await service.open(await service.resolve({})) as utterance:
+        utterance.push(TEXT)
+        utterance.end()
+        await eventually(lambda: model._parts.drawer._slots)
+        (drawing,) = model._parts.drawer._slots
+    await eventually(lambda: not service.active and not model.ar.stack.pages.lent)
+    assert drawing.ended and not drawing.truncated
+
+
+def test_its_own_api_speaks_in_a_folders_voice(service):
+    query = {"text": "你好。", "text_lang": "zh", "prompt_lang": "en", "seed": 1}
+    with running(service) as url:
+        chosen = {"weights_path": f"GPT_weights_v2Pro/{seeded_gpt_sovits.GPT}"}
+        httpx.get(f"{url}/set_gpt_weights", params=chosen).raise_for_status()
+        reply = httpx.get(f"{url}/tts", params=query | {"ref_audio_path": "C:\\refs\\voice.wav"})
+    samples, rate = soundfile.read(io.BytesIO(reply.raise_for_status().content))
+    assert rate == 32_000 and len(samples) >= 11 * 1280 and abs(samples).max() > 0.01
+
+
+async def test_a_base_model_speaks_once_a_voice_is_cloned_and_draws_ahead(
+    base_service, monkeypatch
+):
+    with pytest.raises(UnknownVoiceError, match=r"only in cloned voices.*legato voices add"):
+        await base_service.resolve({})
+    with running(base_service) as url:
+        async with httpx.AsyncClient(base_url=url, timeout=60) as client:
+            assert (await client.get("/v1/voices")).json()["default"] is None
+            form = {"name": "mine", "transcript": "这是我的声音。"}
+            added = await client.post("/v1/voices", data=form, files={"file": wav()})
+            added.raise_for_status()
+            assert (await client.get("/v1/voices")).json()["default"] == "mine"
+
+    model, overlaps = base_service.engine.models[0], []
+    step = model.step
+
+    def watched(generations, most=None):
+        progress, (generation,) = step(generations, most), generations
+        ahead = generation.narrator.ahead
+        overlaps.append(generation.stage == "dit" and bool(ahead and ahead.tokens))
+        return progress
+
+    monkeypatch.setattr(model, "step", watched)
+    # Until the first audio no later segment is sent, so the third is the first to be drawn ahead.
+    text = f"{TEXT} Bye for now."
+    events = await speak(base_service, text, seed=1, max_frames=11)
+    (done,) = only(Done, events)
+    assert any(overlaps) and done.timings["dit"] > 0 and done.samples == 3 * 11 * 1920 + 2 * 9600
+    monkeypatch.setattr("legato.models.gpt_sovits.narrator.SovitsNarrator.foresee", lambda *_: None)
+    assert audio_of(await speak(base_service, text, seed=1, max_frames=11)) == audio_of(events)
+
+
+def test_a_clip_that_is_no_recording_is_named(tmp_path):
+    for path in seeded.folder("v2").iterdir():
+        (tmp_path / path.name).symlink_to(path)
+    (tmp_path / "broken.mp3").write_text("not sound")
+    with pytest.raises(ModelError, match=r"broken\.mp3 cannot be a voice"):
+        load_model(str(tmp_path), CPU)
