@@ -25,6 +25,8 @@ class Placement:
 
     device: torch.device
     dtype: torch.dtype | None = None
+    # The 8-bit type of a transformer's weights, if they are to have one.
+    quantization: torch.dtype | None = None
 
 
 class Cloner(ABC):
@@ -41,6 +43,10 @@ class Cloner(ABC):
     def codes(self, samples: NDArray[np.float32], transcript: str | None) -> NDArray[np.int64]:
         """``encode``, for a caller that has no tensors."""
         return self.encode(torch.tensor(samples), transcript).cpu().numpy()
+
+    def features(self, samples: NDArray[np.float32]) -> dict[str, NDArray[np.float32]]:
+        """What the model takes from a clip besides its codes. Any thread may call this."""
+        return {}
 
 
 class Generation:
@@ -60,6 +66,11 @@ class Generation:
         # First and past-the-last frame of each word of ``spoken.split()``. A model that knows
         # them sets them no later than its first frames.
         self.word_frames: Sequence[tuple[int, int]] | None = None
+        # What the latest step's time counts as, in a family that has several stages.
+        self.stage: str | None = None
+
+    def foresee(self, prompt: Any) -> None:
+        """Its narrator's next ``begin`` will have this prompt. Be quick: it may be told again."""
 
     def shape(self, samples: Tensor, *, last: bool) -> Tensor:
         """Apply the family's gain, fades or trimming, the same way however audio is chunked."""
@@ -96,6 +107,8 @@ class Progress(NamedTuple):
     frames: float
     # It could have held no more, so its time shows what the device can carry.
     full: bool
+    # The part of the model's cache that one generation needs, on average.
+    memory: float = 0.0
 
 
 OptionsT = TypeVar("OptionsT", bound=ModelOptions)
@@ -110,6 +123,8 @@ class Model(ABC, Generic[OptionsT, GenerationT]):
     cloner: Cloner | None = None
     # A step gives each of its generations one frame, so it must be quicker than a frame is played.
     by_frame: ClassVar[bool] = False
+    # Most of a segment's steps come before its first frame, so they must start well ahead.
+    by_segment: ClassVar[bool] = False
 
     @abstractmethod
     def open(self, voice: Voice | Reference, options: OptionsT, seed: int) -> Narrator[Any]:

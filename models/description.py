@@ -5,9 +5,9 @@ All of it may be pickled, since front ends can be other processes.
 
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from typing import Any, Generic, Self, TypeVar
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Generic, NamedTuple, Self, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -37,6 +37,8 @@ class Reference:
     codes: NDArray[np.int64]  # [frames, codebooks]
     transcript: str | None
     rms: float  # of the clip as it was given
+    # What else the model takes from a clip, by name.
+    features: Mapping[str, NDArray[np.float32]] = field(default_factory=dict)
 
 
 class ModelOptions(BaseModel):
@@ -87,6 +89,10 @@ class Prompter(ABC, Generic[PromptT_co]):
     def succeed(self, earlier: Self) -> None:
         """Take over from the prompter of the same voice, when the text has changed an option."""
 
+    def fits(self, spoken: str) -> bool:
+        """Whether the model can say this much at one go. It must allow any one letter."""
+        return True
+
     @abstractmethod
     def prompt(self, spoken: str) -> PromptT_co | None:
         """What the next segment is generated from, or ``None`` if it has nothing to say.
@@ -95,9 +101,20 @@ class Prompter(ABC, Generic[PromptT_co]):
         """
 
 
+class Rehearsal(NamedTuple):
+    """What a model that may have no voice of its own says at start-up, unheard."""
+
+    voice: Reference
+    text: str
+    options: Mapping[str, object]
+
+
 @dataclass(frozen=True, slots=True, eq=False, kw_only=True)
 class Description:
-    """All that can be known of a model without its weights. Its first voice is its default."""
+    """All that can be known of a model without its weights. Its first voice is its default.
+
+    One that speaks only in cloned voices has none, and has a ``rehearsal``.
+    """
 
     name: str
     sample_rate: int
@@ -107,9 +124,14 @@ class Description:
     options: type[ModelOptions]
     # Takes a voice and checked ``options``. It is quick, and raises if they do not go together.
     prompter: Callable[[Voice | Reference, Any], Prompter[Any]]
+    # The voice that a name stands for, if the model makes more than it lists, such as blends.
+    # It is quick, and raises if the name is meant for this model but cannot be used.
+    compose: Callable[[str], Voice | None] | None = None
     # Those of the model's ``Cloner``, if it has one.
     recipe: str | None = None
     needs_transcript: bool = False
+    # The names of the files that its weights came from, for clients that choose a model by them.
+    weight_files: Sequence[str] = ()
     # Control tags that pass through text clean-up untouched.
     tags: re.Pattern[str] | None = None
     # Seconds of silence that the session puts between sentences.
@@ -117,3 +139,7 @@ class Description:
     # The longest segment, and the longest first segment, in characters.
     segment_chars: int = 300
     first_segment_chars: int = 300
+    # With ``eager``, clauses go on being cut while a segment would be so many times as long as all
+    # before it. It is for a model that makes a whole segment, slowly, before any of it is heard.
+    growth: float | None = None
+    rehearsal: Rehearsal | None = None

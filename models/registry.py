@@ -1,6 +1,7 @@
 """Turns what a user typed after ``--model`` into a loaded model."""
 
 import importlib
+from pathlib import Path
 from typing import Any
 
 from ..codecs.checkpoints import checkpoint_name, fetch_checkpoint, fetch_folder, read_json
@@ -8,7 +9,10 @@ from ..codecs.higgs.codec import SUBFOLDER
 from ..codecs.memory import fitting
 from ..errors import ModelError
 from .base import Model, Placement
+from .gpt_sovits import files as gpt_sovits_files
+from .kokoro import files as kokoro_files
 from .piper import files as piper_files
+from .search import unknown_model
 
 DEFAULT_MODEL = "en_US-ljspeech-medium"
 
@@ -21,7 +25,7 @@ _FAMILIES = {
 
 
 def load_model(source: str, placement: Placement) -> Model[Any, Any]:
-    """Load a Piper voice name, an ``.onnx`` path, a hub id or a checkpoint folder.
+    """Load a model's name, a Piper voice name, an ``.onnx`` path, a hub id or a checkpoint folder.
 
     A voice name or a hub id may end in ``@REVISION``.
     """
@@ -30,20 +34,43 @@ def load_model(source: str, placement: Placement) -> Model[Any, Any]:
 
 
 def _load(source: str, placement: Placement) -> Model[Any, Any]:
+    if folder := kokoro_files.folder_of(source):
+        return _load_kokoro(str(folder), placement, Path(source).expanduser())
+    if pair := gpt_sovits_files.locate(source):
+        from .gpt_sovits.model import load
+
+        return load(pair, placement)
+    source = kokoro_files.hub_id(source)
     if voice := piper_files.locate(source):
         from .piper.model import PiperModel
 
         return PiperModel(voice, placement)
+    if "/" not in source and not Path(source).expanduser().is_dir():
+        raise unknown_model(source)
     # The config comes first, so that a wrong repository costs no download of weights.
-    config = fetch_folder(source, ["config.json"]) / "config.json"
-    model_type = str(read_json(config).get("model_type"))
+    config = read_json(fetch_folder(source, ["config.json"]) / "config.json")
+    model_type = str(config.get("model_type"))
+    if model_type == kokoro_files.MODEL_TYPE:
+        return _load_kokoro(source, placement)
+    if "istftnet" in config:
+        raise ModelError(
+            f"{source} holds Kokoro as a pickle, which is never opened: use --model kokoro"
+        )
     if model_type not in _FAMILIES:
         raise ModelError(
-            f"{source} is a {model_type!r} model. Legato runs Piper voices and these model "
-            f"types: {', '.join(_FAMILIES)}"
+            f"{source} is a {model_type!r} model. Legato runs Kokoro, GPT-SoVITS, Piper voices and "
+            f"these model types: {', '.join(_FAMILIES)}"
         )
     family = importlib.import_module(_FAMILIES[model_type], __package__)
     folder = fetch_checkpoint(source)
     fetch_checkpoint(source, SUBFOLDER)
     model: Model[Any, Any] = family.load(folder, checkpoint_name(source), placement)
     return model
+
+
+def _load_kokoro(source: str, placement: Placement, weights: Path | None = None) -> Model[Any, Any]:
+    from .kokoro.model import KokoroModel
+
+    is_published = source.partition("@")[0] == kokoro_files.REPOSITORY
+    name = kokoro_files.NAME if is_published else checkpoint_name(source)
+    return KokoroModel(kokoro_files.locate(source, weights), name, placement)

@@ -33,7 +33,8 @@ def _pool(engine: str) -> Pool:
 
 
 @atexit.register
-def _close() -> None:
+def end_workers() -> None:
+    """A later ``transcribe`` starts new ones."""
     while _pools:
         _pools.popitem()[1].close()
 

@@ -1,4 +1,4 @@
-"""The phonemisers that come with piper-tts. Only a worker process loads them."""
+"""piper-tts's phonemisers, and GPT-SoVITS's native ones. Only a worker process loads them."""
 
 import importlib
 import importlib.util
@@ -7,6 +7,7 @@ import sys
 import unicodedata
 from collections.abc import Callable
 from pathlib import Path
+from types import ModuleType, SimpleNamespace
 
 from .bounds import pieces
 
@@ -48,11 +49,47 @@ def load(name: str) -> Engine:
             from platformdirs import user_cache_path
 
             return _joined(ChinesePhonemizer(user_cache_path("legato") / "g2pW").phonemize)
+        case "openjtalk":
+            return _openjtalk()
+        case "g2pk":
+            return _g2pk()
     raise LookupError(f"there is no phonemiser called {name}")
 
 
 def _joined(sentences: Callable[[str], list[list[str]]]) -> Engine:
     return lambda _, text: [p for found in sentences(text) if found for p in (" ", *found)][1:]
+
+
+def _openjtalk() -> Engine:
+    """Gives a full-context label for each phone."""
+    jtalk = importlib.import_module("pyopenjtalk")
+    return lambda _, text: list(jtalk.make_label(jtalk.run_frontend(text)))
+
+
+def _g2pk() -> Engine:
+    """Gives Hangul as it sounds."""
+    # Importing g2pk2 would download NLTK's English dictionary, so it gets an empty one.
+    nltk = ModuleType("nltk")
+    vars(nltk).update(data=SimpleNamespace(find=str), cmudict=SimpleNamespace(dict=dict))
+    sys.modules.update({"nltk": nltk, "nltk.corpus": nltk})
+    g2p = importlib.import_module("g2pk2").G2p
+    # It would also run pip, for a binding of MeCab that has no wheels past Python 3.12.
+    g2p.check_mecab, g2p.get_mecab = lambda _: None, lambda _: KoreanTagger()
+    # Its rules are more patterns than ``re`` keeps, so each call would compile them all again.
+    vars(re)["_MAXCACHE"] = 4096
+    respell = g2p()
+    return lambda _, text: list(respell(text))
+
+
+class KoreanTagger:
+    """mecab-ko, with the one method that g2pk2 calls."""
+
+    def __init__(self) -> None:
+        self._tagger = importlib.import_module("mecab_ko").Tagger()
+
+    def pos(self, text: str) -> list[tuple[str, str]]:
+        """Each morpheme, and its part of speech."""
+        return re.findall(r"(?m)^(.+)\t([^,]+),", self._tagger.parse(text))
 
 
 class _Espeak:

@@ -122,6 +122,7 @@ class Pool:
         self._limits = limits
         self._changed = threading.Condition()
         self._workers: set[_Worker] = set()
+        self._unready: set[_Worker] = set()
         self._idle: list[_Worker] = []
         self._starting = False
         self._start_error = ""
@@ -141,7 +142,7 @@ class Pool:
     def close(self) -> None:
         with self._changed:
             self._closed = True
-            for worker in self._workers:
+            for worker in self._workers | self._unready:
                 worker.process.kill()
                 worker.process.wait()
             self._changed.notify_all()
@@ -186,7 +187,11 @@ class Pool:
     def _keep(self) -> None:
         """One worker's whole life. Linux kills a worker when the thread that started it ends."""
         try:
-            worker = _Worker(self._engine, self._limits.answer_seconds)
+            with self._changed:  # so that `close` cannot miss it
+                if self._closed:
+                    return
+                worker = _Worker(self._engine, self._limits.answer_seconds)
+                self._unready.add(worker)
         except OSError as error:
             self._started(None, str(error))
             return
@@ -204,7 +209,10 @@ class Pool:
     def _started(self, worker: _Worker | None, error: str) -> None:
         with self._changed:
             self._starting, self._start_error = False, error
-            if worker:
+            self._unready.clear()
+            if worker and self._closed:
+                worker.stop()
+            elif worker:
                 self._workers.add(worker)
                 self._idle.insert(0, worker)
                 self._keep_a_spare()

@@ -1,14 +1,14 @@
 """Finds a Piper voice's two files, on disk or on the hub."""
 
+import difflib
 import re
 from pathlib import Path
 
 import huggingface_hub
 
-from ...codecs.checkpoints import downloading
-from ...errors import ModelError
-
-REPOSITORY = "rhasspy/piper-voices"
+from ...codecs.hub import fetch_file
+from ...errors import ModelError, did_you_mean
+from .published import REPOSITORY, downloaded, published
 
 _NAME = re.compile(r"(?P<locale>(?P<language>[a-z]{2,3})_[A-Z]{2})-(?P<name>\w+)-(?P<quality>\w+)")
 
@@ -27,13 +27,11 @@ def locate(source: str) -> Path | None:
     voice, _, revision = source.partition("@")
     if name := _NAME.fullmatch(voice):
         stem = "/".join([*name.group("language", "locale", "name", "quality"), voice])
-        _fetch(f"{stem}.onnx.json", source, revision or None)
+        try:
+            _fetch(f"{stem}.onnx.json", source, revision or None)
+        except ModelError as error:
+            raise _not_fetched(voice, error) from error
         return _fetch(f"{stem}.onnx", source, revision or None)
-    if "/" not in source:
-        raise ModelError(
-            f"{source!r} is not a model: give a Piper voice name such as en_US-ljspeech-medium, "
-            "an .onnx path, a hub id or a checkpoint folder"
-        )
     return None
 
 
@@ -46,5 +44,38 @@ def _fetch(file: str, voice: str, revision: str | None) -> Path:
     cached = huggingface_hub.try_to_load_from_cache(REPOSITORY, file, revision=revision)
     if isinstance(cached, str):
         return Path(cached)
-    with downloading(f"the Piper voice {voice}"):
-        return Path(huggingface_hub.hf_hub_download(REPOSITORY, file, revision=revision))
+    return fetch_file(f"the Piper voice {voice}", REPOSITORY, file, revision)
+
+
+def nearest(typed: str) -> str:
+    """The published voices that a mistyped name may mean, as ``did_you_mean`` words them."""
+    return _nearest(typed, _listed() or downloaded())
+
+
+def _not_fetched(voice: str, error: ModelError) -> ModelError:
+    listed = _listed()
+    if listed and voice not in listed:
+        return ModelError(
+            f"there is no Piper voice {voice}{_nearest(voice, listed)}; "
+            "`legato voices search` lists them"
+        )
+    here = downloaded()
+    return ModelError(f"{error}. Already downloaded: {', '.join(here)}" if here else str(error))
+
+
+def _listed() -> list[str]:
+    try:
+        return [voice.name for voice in published()]
+    except ModelError:
+        return []
+
+
+def _nearest(typed: str, names: list[str]) -> str:
+    """The speaker's name counts for most, since many voices share a language and a quality."""
+    speakers = {name: match["name"].lower() for name in names if (match := _NAME.fullmatch(name))}
+    parts = typed.lower().split("-")
+    speaker = parts[0] if len(parts) == 1 else parts[-2] if len(parts) > 2 else parts[1]
+    for meant in difflib.get_close_matches(speaker, set(speakers.values()), n=1, cutoff=0.75):
+        own = [name for name in speakers if speakers[name] == meant]
+        return did_you_mean(typed, own) or did_you_mean(meant, own)
+    return did_you_mean(typed, names)

@@ -20,6 +20,7 @@ from ...codecs.tempo import Hastener
 from ...errors import GenerationError, ModelError
 from ..base import Generation, Model, Narrator, Placement, Progress
 from ..description import Description, Reference, Voice
+from ..noise import normal
 from .config import VoiceConfig
 from .durations import DurationPredictor, at_speed
 from .encoder import TextEncoder
@@ -45,7 +46,6 @@ _CALIBRATION_TEXT = "1, 2, 3, 4, 5. 689, 1745."
 _CALIBRATION_SOUNDS = 15
 _CALIBRATION_PEAK = 0.5
 _MOST_GAIN = 4.0
-_NORMAL_QUANTILES = torch.special.ndtri((torch.arange(1 << 16) + 0.5) / (1 << 16)).numpy()
 
 
 class _Prior(NamedTuple):
@@ -96,7 +96,7 @@ class PiperGeneration(Generation):
             left = np.arange(len(ids)).repeat(prior.frames)
             while len(left):
                 phonemes, left = left[:_DRAW_FRAMES], left[_DRAW_FRAMES:]
-                latents = _normal(random, len(phonemes), prior.mean.shape[1])
+                latents = normal(random, len(phonemes), prior.mean.shape[1])
                 latents *= prior.deviation[phonemes]
                 latents += prior.mean[phonemes]
                 self.frames.append(torch.from_numpy(latents))
@@ -125,7 +125,7 @@ class PiperNarrator(Narrator[Prompt]):
         self, ids: Sequence[int], random: np.random.Generator
     ) -> Generator[int, None, _Prior]:
         hidden, mean, log_deviation = yield from self.model.encode(ids)
-        noise = _normal(random, 2, len(ids)) * np.float32(self._noise_w)
+        noise = normal(random, 2, len(ids)) * np.float32(self._noise_w)
         lengths = yield from self.model.predict_durations(hidden, noise, self._speaker)
         frames = np.ceil(lengths * self._length_scale).clip(1, _MOST_FRAMES).astype(np.int64)
         if self._own_speed != 1:
@@ -206,10 +206,3 @@ def _read_config(path: Path) -> VoiceConfig:
         first = error.errors()[0]
         field = ".".join(map(str, first["loc"]))
         raise ModelError(f"{path} is not a Piper config ({field}: {first['msg']})") from error
-
-
-def _normal(random: np.random.Generator, rows: int, columns: int) -> Floats:
-    """Gaussian noise by table look-up. numpy's own sampler would cost a tenth of first audio."""
-    bits = random.bit_generator.random_raw(-(-rows * columns // 4)).view(np.uint16)
-    noise: Floats = _NORMAL_QUANTILES.take(bits[: rows * columns], mode="wrap")
-    return noise.reshape(rows, columns)

@@ -18,17 +18,16 @@ from ...errors import ModelError
 # OmniVoice's authors use. Telling speech from noise needs far less.
 FOR_CLIPS, FOR_CHECKS = "openai/whisper-large-v3-turbo", "openai/whisper-small"
 VARIABLE = "LEGATO_WHISPER_MODEL"
-INSTALL = "install the extra legato[whisper] (pip install 'transformers>=5' anyascii)"
+INSTALL = "install the extra legato[whisper] (pip install 'transformers>=5')"
 
 SAMPLE_RATE = 16_000
 WINDOW = 30 * SAMPLE_RATE  # all that Whisper hears at once
 _SECONDS_A_WINDOW = 300
-_EXTRA = ("transformers", "anyascii")
 _FILES = ("*.json", "model.safetensors", "model-*.safetensors")
 
 
 def installed() -> bool:
-    return all(map(importlib.util.find_spec, _EXTRA))
+    return importlib.util.find_spec("transformers") is not None
 
 
 def transcribe(samples: Samples, sample_rate: int, model: str, language: str | None = None) -> str:

@@ -64,6 +64,12 @@ def test_a_model_that_cannot_fit_is_refused_before_it_is_read(card, tmp_path, mo
         load_model(str(tmp_path), GPU)
     assert caught.match(r"needs 9\.6 GiB on cuda \(bfloat16 weights 7\.5, codec 0\.0, workspace")
     assert caught.match(r"cache 0\.6\), which has 8\.0 GiB free: stop what else")
+    assert caught.match("--quantization int8 halves the weights$")
+    card.free = 5 * GIB
+    with pytest.raises(
+        ModelError, match=r"needs 5\.8 GiB on cuda \(int8 weights 3\.8, .*--device$"
+    ):
+        load_model(str(tmp_path), Placement(GPU.device, quantization=torch.int8))
 
 
 def test_v2_is_checked_too(card, v2_folder):

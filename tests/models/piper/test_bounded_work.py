@@ -6,7 +6,8 @@ from difflib import SequenceMatcher
 import pytest
 from stepping import begin
 
-from legato.models.piper import alignment, encoder
+from legato.models import alignment
+from legato.models.piper import encoder
 
 
 @pytest.fixture

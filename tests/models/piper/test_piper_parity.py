@@ -40,9 +40,16 @@ def agreement(model, peer, text=TEXT, voice=0, **options):
     return 10 * np.log10(theirs.var() / np.mean(error**2))
 
 
+@pytest.fixture(scope="module")
+def default_peer(piper_model):
+    return PiperVoice.load(locate(piper_model.description.name))
+
+
 @pytest.mark.parametrize("name", ["en_US-ljspeech-medium", "en_US-john-medium", "en_GB-cori-high"])
-def test_published_voices_agree(name):
-    model, peer = load_model(name, CPU), PiperVoice.load(locate(name))
+def test_published_voices_agree(name, piper_model, default_peer):
+    model, peer = piper_model, default_peer
+    if name != piper_model.description.name:
+        model, peer = load_model(name, CPU), PiperVoice.load(locate(name))
     assert agreement(model, peer) >= 70
     assert agreement(model, peer, "Oh!") >= 70
     loud = generate(model, "Stop right there, you fool! What on earth are you doing?")
@@ -50,12 +57,9 @@ def test_published_voices_agree(name):
     assert 0.3 < peak < 1
 
 
-def test_text_that_is_not_normalised_reaches_espeak_as_typed(piper_model):
-    peer, text = (
-        PiperVoice.load(locate(piper_model.description.name)),
-        "Plan A is (mostly) fine — for now.",
-    )
-    assert agreement(piper_model, peer, text, normalize=False) >= 70
+def test_text_that_is_not_normalised_reaches_espeak_as_typed(piper_model, default_peer):
+    text = "Plan A is (mostly) fine — for now."
+    assert agreement(piper_model, default_peer, text, normalize=False) >= 70
 
 
 @pytest.fixture(scope="module")

@@ -1,0 +1,189 @@
+"""Kokoro as a model family: a few steps settle how a segment is said, and the decoder says it."""
+
+from collections.abc import Sequence
+from functools import cache, partial
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from ...codecs.checkpoints import read_json
+from ...codecs.device import choose_runner, choose_whole_kernels
+from ...codecs.sentence import Floats
+from ...codecs.tempo import Hastener
+from ...codecs.whole.decoder import WholeDecoder
+from ...codecs.whole.kernels import Kernels
+from ...codecs.whole.runner import Run
+from ...errors import ModelError
+from ..base import Generation, Model, Narrator, Placement, Progress
+from ..description import Description, ModelOptions, Reference, Voice
+from ..noise import normal
+from .export import Export
+from .files import Files
+from .prompter import KokoroPrompter, Prompt
+from .prosody import ContourNetwork, TimingNetwork
+from .source import HOP, SAMPLE_RATE
+from .timeline import lay_out
+from .vocoder import Vocoder
+from .voices import MOST_PHONEMES, Blend, compose, list_voices, read_styles
+
+# Seconds between sentences, besides the tenth that each keeps of its own silence.
+PAUSE = 0.3
+# Any faster, and phonemes of one frame cannot keep up. The rest comes from hastening the samples.
+_MOST_OWN_SPEED = 1.25
+# A minute, which bounds a segment's memory. Speech stays far below it, but a row of dots may not.
+_MOST_FRAMES = 2400
+# Longer segments sound rushed.
+_SEGMENT_CHARS = 250
+# A CPU must make each piece while those before it play. This holds up to a real-time factor of 0.3.
+_CPU_GROWTH = 2.5
+_READ_SECONDS = 1.0
+
+
+class KokoroGeneration(Generation):
+    """It has two stages, each a network's run: durations, then pitch and energy."""
+
+    def __init__(self, prompt: Prompt, narrator: "KokoroNarrator") -> None:
+        super().__init__()
+        self._prompt = prompt
+        self._narrator = narrator
+        self._hastener = Hastener(narrator.haste, SAMPLE_RATE) if narrator.haste > 1 else None
+        self._sound, manner = np.split(narrator.style(len(prompt.ids) - 2), 2)
+        self._shaped = 0
+        self.stages_done = 0
+        # The stage's input, and its run if that is under way.
+        self.rows = narrator.model.timing.rows(prompt.ids, manner)
+        self.run: Run | None = None
+
+    def take(self, output: Floats) -> None:
+        """Move on from the stage that gave this."""
+        (self._take_contours if self.stages_done else self._take_timing)(output)
+        self.stages_done += 1
+
+    def shape(self, samples: Tensor, *, last: bool) -> Tensor:
+        first, stop = (max(frame * HOP - self._shaped, 0) for frame in self._heard)
+        self._shaped += len(samples)
+        kept = samples[first:stop]
+        if self._hastener:
+            return torch.from_numpy(self._hastener.push(kept.numpy(), last=last))
+        return kept
+
+    def close(self) -> None:
+        self.run, self.rows = None, self.rows[:0].copy()
+
+    def _take_timing(self, output: Floats) -> None:
+        timing = self._narrator.model.timing.read(output)
+        frames = timing.frames / np.float32(self._narrator.own_speed)
+        frames *= min(1.0, _MOST_FRAMES / frames.sum())
+        self._text, self._durations = timing.text, np.rint(frames).clip(1).astype(np.int64)
+        self.rows = timing.manner.repeat(self._durations, axis=0)
+
+    def _take_contours(self, output: Floats) -> None:
+        prompt, narrator, durations = self._prompt, self._narrator, self._durations
+        pitch, energy = output[:, :2].ravel(), output[:, 2:].ravel()
+        # All noise is drawn here, so that the decoder's samples depend on its frames alone.
+        random = np.random.default_rng((prompt.number, narrator.seed))
+        noise = normal(random, len(output), HOP)
+        text = self._text.repeat(durations, axis=0)
+        frames = narrator.model.vocoder.frames(text, pitch, energy, self._sound, noise)
+        tail = round(prompt.tail / narrator.own_speed * SAMPLE_RATE / HOP)
+        *self._heard, words = lay_out(durations, energy, prompt.words, tail)
+        self.word_frames = [(int(a / narrator.haste), int(b / narrator.haste)) for a, b in words]
+        self.frames.append(torch.from_numpy(frames))
+        self.finished = True
+
+
+class KokoroNarrator(Narrator[Prompt]):
+    def __init__(self, model: "KokoroModel", voice: Voice, speed: float, seed: int) -> None:
+        self.model = model
+        self.seed = seed
+        self.own_speed = min(speed, _MOST_OWN_SPEED)
+        self.haste = speed / self.own_speed
+        self._weights = voice.weights if isinstance(voice, Blend) else ((voice.speaker, 1.0),)
+
+    def begin(self, prompt: Prompt) -> KokoroGeneration:
+        return KokoroGeneration(prompt, self)
+
+    def style(self, phonemes: int) -> Floats:
+        parts = [self.model.styles(row)[phonemes - 1] * weight for row, weight in self._weights]
+        style: Floats = np.sum(parts, axis=0, dtype=np.float32)
+        return style
+
+
+class KokoroModel(Model[ModelOptions, KokoroGeneration]):
+    def __init__(
+        self, files: Files, name: str, placement: Placement, kernels: Kernels | None = None
+    ) -> None:
+        export, kernels = Export(files.weights), kernels or choose_whole_kernels(placement.device)
+        try:
+            # Its layers take the most room to pack, so it goes while there is the most.
+            self.vocoder = Vocoder(export, kernels)
+            self.timing = TimingNetwork(export, kernels)
+            self.contours = ContourNetwork(export, kernels)
+        except (ValueError, IndexError) as error:
+            raise ModelError(f"{files.weights} is not laid out as Kokoro-82M v1.0 is") from error
+        self._runners = [choose_runner(each, kernels) for each in (self.timing, self.contours)]
+        self._step_work = 2 * kernels.grain
+        self.decoder = WholeDecoder(
+            choose_runner(self.vocoder, kernels),
+            width=self.vocoder.width,
+            hop=HOP,
+            max_read=round(_READ_SECONDS * SAMPLE_RATE),
+        )
+        paths = {path.stem: path for path in files.voices}
+        voices = list_voices(paths)
+
+        def read(speaker: int) -> Floats:
+            return read_styles(paths[voices[speaker].id], 2 * self.timing.style_width)
+
+        for voice in voices:
+            read(voice.speaker)  # A damaged one is told of now, and not to its first caller.
+        # Each takes half a megabyte, so only those that are used are kept.
+        self.styles = cache(read)
+        self.description = Description(
+            name=name,
+            sample_rate=SAMPLE_RATE,
+            hop=HOP,
+            voices=voices,
+            options=ModelOptions,
+            prompter=partial(KokoroPrompter, self._read_symbols(files)),
+            compose=partial(compose, voices),
+            pause=PAUSE,
+            segment_chars=_SEGMENT_CHARS,
+            first_segment_chars=_SEGMENT_CHARS,
+            growth=_CPU_GROWTH if placement.device.type == "cpu" else None,
+        )
+
+    def open(self, voice: Voice | Reference, options: ModelOptions, seed: int) -> KokoroNarrator:
+        assert isinstance(voice, Voice)
+        return KokoroNarrator(self, voice, options.speed, seed)
+
+    def step(self, generations: Sequence[KokoroGeneration], most: int | None = None) -> Progress:
+        chosen = self._runners[0].choose([len(each.rows) for each in generations[:most]])
+        ran = [generations[n] for n in chosen]
+        for stage, runner in enumerate(self._runners):
+            while waiting := [each for each in ran if each.stages_done == stage]:
+                batch = [waiting[n] for n in runner.choose([len(each.rows) for each in waiting])]
+                run = batch[0].run or runner.start([each.rows for each in batch])
+                run.advance(run.started + self._step_work)
+                batch[0].run = None if run.finished else run
+                if not run.finished:
+                    return Progress(ran, 0, full=True)
+                for generation, output in zip(batch, run.result(), strict=True):
+                    generation.take(output)
+        frames = sum(len(each.frames[-1]) for each in ran)
+        return Progress(ran, frames, full=len(ran) < len(generations))
+
+    def warm_up(self) -> None:
+        for runner in self._runners:
+            runner.warm_up()
+
+    def _read_symbols(self, files: Files) -> dict[str, int]:
+        match read_json(files.tokenizer):
+            case {"model": {"vocab": dict(symbols)}} if (
+                " " in symbols
+                and all(n in range(self.timing.symbols) for n in symbols.values())
+                and self.timing.most_ids >= MOST_PHONEMES + 2
+            ):
+                return symbols
+        raise ModelError(f"{files.tokenizer} is not Kokoro's tokenizer: download it again")

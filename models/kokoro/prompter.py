@@ -1,0 +1,78 @@
+"""Kokoro's text side: a segment's phoneme ids, and which of them each word became."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Self
+
+from ..description import ModelOptions, Prompter, Reference, Voice
+from .english import English
+from .espeak import Foreign
+from .voices import MOST_PHONEMES
+from .words import MARKS, pronounced
+
+_CLAUSE_MARKS, _STOPS = frozenset(",;:—"), frozenset(".!?…")
+# Seconds of its own silence that a segment keeps. After a stop, the session adds a pause.
+_CLAUSE_TAIL, _STOP_TAIL, _WORD_TAIL = 0.25, 0.1, 0.05
+_EDGE = 0
+
+
+@dataclass(frozen=True, slots=True)
+class Prompt:
+    number: int  # its place in the utterance, which with the seed chooses its noise
+    ids: tuple[int, ...]
+    words: tuple[tuple[int, int], ...]  # each word's span of ids, less its punctuation
+    tail: float
+
+
+class KokoroPrompter(Prompter[Prompt]):
+    def __init__(
+        self, symbols: Mapping[str, int], voice: Voice | Reference, options: ModelOptions
+    ) -> None:
+        assert isinstance(voice, Voice) and voice.language
+        language = voice.language
+        self._front = English(language) if language.startswith("en") else Foreign(language)
+        self._symbols = symbols
+        # Slow speech has more frames, and those are what take time and memory.
+        self._most_phonemes = MOST_PHONEMES * min(options.speed, 1.0)
+        self._segments = 0
+        self._latest: tuple[str, list[str]] = ("", [])
+
+    def pronounce(self, word: str) -> str | None:
+        sounds = self._front.from_ipa(word)
+        return pronounced(sounds) if all(sound in self._symbols for sound in sounds) else None
+
+    def succeed(self, earlier: Self) -> None:
+        self._segments = earlier._segments
+
+    def fits(self, spoken: str) -> bool:
+        return len(" ".join(filter(None, self._phonemes(spoken)))) <= self._most_phonemes
+
+    def prompt(self, spoken: str) -> Prompt | None:
+        self._segments += 1
+        text, words = "", []
+        for word in self._phonemes(spoken):
+            text += " " * bool(text and word)
+            sounds = word.strip(MARKS)
+            first = 1 + len(text) + word.find(sounds)
+            words.append((first, first + len(sounds)))
+            text += word
+        if not (spoken_part := text.rstrip(MARKS + " ")):
+            return None
+        ending = set(text[len(spoken_part) :])
+        tail = (
+            _STOP_TAIL
+            if ending & _STOPS
+            else _CLAUSE_TAIL
+            if ending & _CLAUSE_MARKS
+            else _WORD_TAIL
+        )
+        ids = (_EDGE, *(self._symbols[symbol] for symbol in text), _EDGE)
+        return Prompt(self._segments, ids, tuple(words), tail)
+
+    def _phonemes(self, spoken: str) -> list[str]:
+        """For each word, with its punctuation. ``prompt`` follows ``fits``, so one text is kept."""
+        if spoken != self._latest[0]:
+            words = self._front.read(spoken.split())
+            known = ["".join(filter(self._symbols.__contains__, word)) for word in words]
+            self._latest = spoken, [" ".join(word.split()) for word in known]
+        return self._latest[1]

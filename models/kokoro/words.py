@@ -1,0 +1,44 @@
+"""Takes a written word apart, into what is said and the punctuation that Kokoro knows."""
+
+from typing import NamedTuple
+
+import regex
+
+MARKS = ';:,.!?—…"()“”'
+
+# Phonemes that the caller gave, already in Kokoro's symbols.
+GIVEN = regex.compile(r"⟦([^⟦⟧]+)⟧")
+_OUTSIDE = r"[\p{P}--[%&@#/*§]]"
+_PARTS = regex.compile(rf"(?V1s)([{_OUTSIDE}--⟦]*)(.*?)([{_OUTSIDE}--⟧]*)")
+_ALIKE = {"«": "“", "»": "”", "„": "“", "[": "(", "]": ")", "{": "(", "}": ")", "–": "—", "―": "—"}
+_ALIKE |= {"।": ".", "॥": ".", "。": ".", "，": ",", "！": "!", "？": "?"}
+_AS_KNOWN = str.maketrans(_ALIKE)
+# A longer row of marks says no more, and the model would hold each of them.
+_MOST_MARKS = 3
+
+
+class Word(NamedTuple):
+    before: str
+    text: str
+    after: str
+
+    def around(self, phonemes: str) -> str:
+        return self.before + phonemes + self.after
+
+
+def pronounced(phonemes: str) -> str:
+    return f"⟦{phonemes}⟧"
+
+
+def take_apart(written: str) -> Word:
+    parts = _PARTS.fullmatch(written)
+    assert parts
+    before, text, after = parts.groups()
+    if not text:
+        return Word("", "", "—" if set(written) == {"-"} else marks(written))
+    return Word(marks(before).replace('"', "“").lstrip("."), text, marks(after).replace('"', "”"))
+
+
+def marks(written: str) -> str:
+    known = written.replace("--", "—").translate(_AS_KNOWN)
+    return "".join(mark for mark in known if mark in MARKS).replace("...", "…")[:_MOST_MARKS]
