@@ -22,3 +22,7 @@ class ServiceConfig:
     voices_dir: Path | None = None
     # A pronunciation list that overrides how words are read.
     pronunciations: Path | None = None
+    # 8-bit weights for the models that have a transformer.
+    quantization: Literal["int8", "fp8"] | None = None
+    # Other names for voices: each name, and the voice that it stands for.
+    aliases: tuple[tuple[str, str], ...] = ()

@@ -15,6 +15,7 @@ from .messages import (
     Answer,
     Ask,
     DecodeThreeWays,
+    EncodeVoice,
     Errand,
     Fault,
     Hangup,
@@ -68,5 +69,9 @@ class Errands:
                 cloner = models[model].cloner
                 assert cloner is not None
                 return self._store.prepare(voice, cloner)
+            case EncodeVoice(recorded, model):
+                cloner = models[model].cloner
+                assert cloner is not None
+                return self._store.encode(recorded, cloner)
             case DecodeThreeWays(model):
                 return decode_three_ways(models[model], errand, withdrawn)

@@ -25,9 +25,10 @@ class Word:
 
 @dataclass(frozen=True, slots=True)
 class Words:
-    """Comes no later than the words' audio, from models that know their times."""
+    """Comes no later than the words' audio, unless their times are only ``estimated``."""
 
     words: tuple[Word, ...]
+    estimated: bool = False
 
 
 @dataclass(frozen=True, slots=True)

@@ -2,20 +2,45 @@
 
 import pickle
 import socket
+import struct
 import threading
 from abc import ABC, abstractmethod
 from collections import deque
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from typing import TypeAlias
+from itertools import accumulate, pairwise
+from typing import Protocol, TypeAlias
 
 from .messages import Hangup, Message
 
-# Called with each batch, on a thread that is not the receiver's own. It must not block.
+# Called with each batch, on whichever thread has it. It must not block.
 Receiver: TypeAlias = Callable[[Sequence[Message]], None]
 
 _BUFFER_BYTES = 1 << 20
-_CUT_OFF = (EOFError, OSError, pickle.UnpicklingError)
+_LENGTH = struct.Struct("<Q")  # before each batch
+
+
+class Reader(Protocol):
+    """A socket that has to be read for its messages to arrive."""
+
+    def fileno(self) -> int: ...
+
+    def read(self) -> bool:
+        """Wait for bytes, and deliver the batches that they complete. False means the end."""
+
+    def close(self) -> None: ...
+
+
+def _read_to_the_end(reader: Reader) -> None:
+    try:
+        while reader.read():
+            pass
+    finally:
+        reader.close()
+
+
+def read_on_a_thread(reader: Reader) -> None:
+    threading.Thread(target=_read_to_the_end, args=(reader,), name="link-in", daemon=True).start()
 
 
 class Link(ABC):
@@ -25,8 +50,8 @@ class Link(ABC):
     """
 
     @abstractmethod
-    def listen(self, receive: Receiver) -> None:
-        """Call this once, before either end sends."""
+    def listen(self, receive: Receiver, watch: Callable[[Reader], None] = read_on_a_thread) -> None:
+        """Call this once, before either end sends. ``watch`` sees to any reading that it needs."""
 
     @abstractmethod
     def send(self, messages: Sequence[Message]) -> None:
@@ -45,11 +70,30 @@ class LocalLink(Link):
         one._other, other._other = other, one
         return one, other
 
-    def listen(self, receive: Receiver) -> None:
+    def listen(self, receive: Receiver, watch: Callable[[Reader], None] = read_on_a_thread) -> None:
         self._receive = receive
 
     def send(self, messages: Sequence[Message]) -> None:
         self._other._receive(messages)
+
+
+def _pack(messages: Sequence[Message]) -> list[bytes | memoryview]:
+    """A batch's length, its arrays from where they lie, its pickle, and the size of each."""
+    arrays: list[pickle.PickleBuffer] = []
+    rest = pickle.dumps(messages, pickle.HIGHEST_PROTOCOL, buffer_callback=arrays.append)
+    parts: list[bytes | memoryview] = [*(array.raw() for array in arrays), rest]
+    sizes = [*map(len, parts), len(parts)]
+    index = struct.pack(f"<{len(sizes)}Q", *sizes)
+    return [_LENGTH.pack(sum(sizes[:-1]) + len(index)), *parts, index]
+
+
+def _unpack(unread: bytearray, stop: int) -> Sequence[Message]:
+    """Read the batch that ends at ``stop``. Its last word counts the sizes before it."""
+    (count,) = _LENGTH.unpack_from(unread, stop - _LENGTH.size)
+    sizes = struct.unpack_from(f"<{count}Q", unread, stop - (count + 1) * _LENGTH.size)
+    *arrays, rest = (unread[a:b] for a, b in pairwise(accumulate(sizes, initial=_LENGTH.size)))
+    messages: Sequence[Message] = pickle.loads(rest, buffers=arrays)
+    return messages
 
 
 class SocketLink(Link):
@@ -65,39 +109,57 @@ class SocketLink(Link):
         self._changed = threading.Condition()
         self._unsent: deque[memoryview] = deque()
         self._ended = False
+        self._writer = threading.Thread(target=self._write, name="link-out", daemon=True)
+        self._landing, self._unread = memoryview(bytearray(_BUFFER_BYTES)), bytearray()
+        self._last: Sequence[Message] = [Hangup()]
 
-    def listen(self, receive: Receiver) -> None:
-        threading.Thread(target=self._read, args=(receive,), name="link-in", daemon=True).start()
+    def listen(self, receive: Receiver, watch: Callable[[Reader], None] = read_on_a_thread) -> None:
+        self._receive = receive
+        self._writer.start()
+        watch(self)
 
     def send(self, messages: Sequence[Message]) -> None:
-        data = memoryview(pickle.dumps(messages, pickle.HIGHEST_PROTOCOL))
+        parts, sent = _pack(messages), 0
         with self._changed:
             if self._ended:
                 return
             if not self._unsent:
-                with suppress(OSError):  # It is full, or broken, which the reader reports.
-                    data = data[self._socket.send(data, socket.MSG_DONTWAIT) :]
-            if data:
-                self._unsent.append(data)
+                with suppress(OSError):  # It takes no more, or is broken, which the reader reports.
+                    sent = self._socket.sendmsg(parts, (), socket.MSG_DONTWAIT)
+            if sent < sum(map(len, parts)):
+                self._unsent.append(memoryview(b"".join(parts))[sent:])
                 self._changed.notify()
 
-    def _read(self, receive: Receiver) -> None:
-        writer = threading.Thread(target=self._write, name="link-out", daemon=True)
-        writer.start()
-        last: Sequence[Message] = [Hangup()]
+    def fileno(self) -> int:
+        return self._socket.fileno()
+
+    def read(self) -> bool:
         try:
-            with self._socket.makefile("rb", _BUFFER_BYTES) as batches, suppress(*_CUT_OFF):
-                while not isinstance((messages := pickle.load(batches))[-1], Hangup):
-                    receive(messages)
-                last = messages
-        finally:
-            with self._changed:
-                self._ended = True
-                self._changed.notify()
-            receive(last)
-            with self._socket, suppress(OSError):
-                self._socket.shutdown(socket.SHUT_RDWR)  # frees a writer that is stuck
-                writer.join()
+            count = self._socket.recv_into(self._landing)
+        except OSError:
+            return False
+        unread = self._unread
+        unread += self._landing[:count]
+        while len(unread) >= _LENGTH.size:
+            if len(unread) < (stop := _LENGTH.size + _LENGTH.unpack_from(unread)[0]):
+                break
+            messages = _unpack(unread, stop)
+            del unread[:stop]
+            if isinstance(messages[-1], Hangup):
+                self._last = messages
+                return False
+            self._receive(messages)
+        return count > 0
+
+    def close(self) -> None:
+        """Deliver the ``Hangup``, once nothing more can be sent."""
+        with self._changed:
+            self._ended = True
+            self._changed.notify()
+        self._receive(self._last)
+        with self._socket, suppress(OSError):
+            self._socket.shutdown(socket.SHUT_RDWR)  # frees a writer that is stuck
+            self._writer.join()
 
     def _write(self) -> None:
         with suppress(OSError):

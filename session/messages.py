@@ -4,7 +4,7 @@ A front end numbers its utterances and its errands. A model is named by its plac
 loaded models.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
 from numpy.typing import NDArray
@@ -78,6 +78,13 @@ class PrepareVoice(NamedTuple):
     model: int
 
 
+class EncodeVoice(NamedTuple):
+    """Encode a recording for one model, and store nothing. Gives a ``Reference``."""
+
+    recorded: "VoiceFile"
+    model: int
+
+
 class DecodeThreeWays(NamedTuple):
     """Decode segments' frames for the page's comparison. Gives ``Decodes``."""
 
@@ -88,7 +95,7 @@ class DecodeThreeWays(NamedTuple):
 
 
 # Work that needs the weights, but is done beside the engine and outside its rounds.
-Errand: TypeAlias = AddVoice | PrepareVoice | DecodeThreeWays
+Errand: TypeAlias = AddVoice | PrepareVoice | EncodeVoice | DecodeThreeWays
 
 
 class Ask(NamedTuple):
@@ -113,6 +120,8 @@ class SegmentEnd(NamedTuple):
     generate: float
     decode: float
     frames: NDArray[Any] | None
+    # The parts of ``generate``, from a family that has several stages.
+    stages: Mapping[str, float]
 
 
 class Decoded(NamedTuple):

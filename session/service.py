@@ -7,7 +7,7 @@ from typing import Any, Self
 
 import torch
 
-from ..codecs.device import choose_device, set_threads
+from ..codecs.device import choose_device, has_fp8, set_threads
 from ..errors import BadOptionError
 from ..models.base import Model, Placement
 from .config import ServiceConfig
@@ -26,6 +26,7 @@ _DTYPES = {
     "bfloat16": torch.bfloat16,
     "float16": torch.float16,
 }
+_QUANTIZATIONS = {None: None, "int8": torch.int8, "fp8": torch.float8_e4m3fn}
 
 
 class Service(FrontEnd):
@@ -62,11 +63,9 @@ class Service(FrontEnd):
         """Fetch and load the configured models."""
         from ..models.registry import DEFAULT_MODEL, load_model
 
-        if config.dtype not in _DTYPES:
-            raise BadOptionError("dtype", f"must be one of {', '.join(_DTYPES)}")
+        placement = _placement(config)
         _pronunciations(config)  # A mistake there should not wait for the weights.
         set_threads(config.threads)
-        placement = Placement(choose_device(config.device), _DTYPES[config.dtype])
         sources = dict.fromkeys(config.models or (DEFAULT_MODEL,))
         return cls([load_model(source, placement) for source in sources], config)
 
@@ -78,12 +77,26 @@ class Service(FrontEnd):
             to_engine(messages)
             self._errands.receive(link, messages)
 
-        link.listen(receive)
+        link.listen(receive, self.engine.watch)
 
     def close(self) -> None:
         """Fail the open utterances and stop the engine."""
         super().close()
         self.engine.close()
+
+
+def _placement(config: ServiceConfig) -> Placement:
+    if config.dtype not in _DTYPES:
+        raise BadOptionError("dtype", f"must be one of {', '.join(_DTYPES)}")
+    if config.quantization not in _QUANTIZATIONS:
+        raise BadOptionError("quantization", "must be int8 or fp8, or be left out")
+    device = choose_device(config.device)
+    if config.quantization == "fp8" and not has_fp8(device):
+        raise BadOptionError(
+            "quantization",
+            f"fp8 needs an NVIDIA GPU, Ada or later, which {device} is not: use int8",
+        )
+    return Placement(device, _DTYPES[config.dtype], _QUANTIZATIONS[config.quantization])
 
 
 def _pronunciations(config: ServiceConfig) -> Pronunciations | None:

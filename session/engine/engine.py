@@ -3,11 +3,10 @@
 import math
 import threading
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from concurrent.futures import Future
 from dataclasses import dataclass, field
 from functools import partial
-from queue import SimpleQueue
 from typing import Any
 
 import torch
@@ -21,6 +20,7 @@ from ..scheduling.batched import BatchedPolicy
 from ..scheduling.costs import Costs
 from ..scheduling.policy import Policy
 from ..scheduling.serial import SerialPolicy
+from .inbox import Inbox
 from .round import Round
 from .track import Track
 
@@ -42,7 +42,8 @@ def choose_policy(models: Sequence[Model[Any, Any]]) -> Policy:
     costs = []
     for model in models:
         decoder, rate = model.decoder, model.description.sample_rate
-        costs.append(Costs(decoder.max_read / rate, decoder.hop / rate if model.by_frame else None))
+        frame = decoder.hop / rate if model.by_frame else None
+        costs.append(Costs(decoder.max_read / rate, frame, decoder.whole, model.by_segment))
     return (BatchedPolicy if models[0].decoder.device.type == "cuda" else SerialPolicy)(costs)
 
 
@@ -56,7 +57,9 @@ class Engine:
         self.policy = choose_policy(models)
         self.models = models
         # All that other threads want done. Nothing else here is theirs to change.
-        self._inbox: SimpleQueue[Callable[[], None]] = SimpleQueue()
+        self._inbox = Inbox()
+        # For a link whose socket this thread is to read.
+        self.watch = self._inbox.watch
         self._peers: set[_Peer] = set()
         self._changed: dict[Track, None] = {}
         # Only these are looked at in a round, so a stream that waits for its client costs nothing.
@@ -97,6 +100,7 @@ class Engine:
                     model.decoder.warm_up()
                     model.warm_up()
         except BaseException as error:
+            self._inbox.close()
             warm.set_exception(error)
             return
         warm.set_result(None)
@@ -107,15 +111,15 @@ class Engine:
         for peer in list(self._peers):
             peer.link.send([*peer.unsent, Hangup(planned=self._stopping)])
             self._drop(peer)
+        self._inbox.close()
 
     def _serve(self) -> None:
         busy = False
         while not self._stopping:
             if not busy:
-                self._inbox.get()()
+                self._inbox.wait()
             began = time.monotonic()
-            for _ in range(self._inbox.qsize()):
-                self._inbox.get()()
+            self._inbox.serve()
             self._refresh()
             if began > self._published_at + _PUBLISH_SECONDS:
                 self._publish()  # It leaves with the round's audio.

@@ -35,14 +35,14 @@ class Round:
             finish_reads()
         self._begin(plan.steps)
         started = time.monotonic()
-        ran, audio, full = self._step(plan.steps, plan.most)
+        stepped = self._step(plan.steps, plan.most)
         stepping = time.monotonic() - started
         if not plan.hurry:
             finish_reads()
         self._collect(plan.steps, stepping)
         # A read that was cut short is no guide to the next.
         reading = self._reading if any(not track.over for track, _ in plan.reads) else 0.0
-        return Outcome(time.monotonic() - began, reading, ran, audio, full)
+        return Outcome(time.monotonic() - began, reading, *stepped)
 
     def _fed(self, reads: _Reads) -> _Reads:
         """Give each stream its frames, and leave out those whose frames the decoder refuses."""
@@ -113,24 +113,34 @@ class Round:
                 if (now := time.monotonic()) - started > _BEGIN_TIME:
                     return
 
-    def _step(self, tracks: Sequence[Track], most: int | None) -> tuple[set[Track], float, bool]:
-        """Return who ran, the seconds of audio that they gained, and whether the step was full."""
+    def _step(
+        self, tracks: Sequence[Track], most: int | None
+    ) -> tuple[set[Track], float, bool, float]:
+        """Return the model's ``Progress`` in tracks and seconds."""
         owners = {
             segment.generation: track
             for track in tracks
             if (segment := track.generating) and not (track.over or segment.generation.finished)
         }
         if not owners:
-            return set(), 0.0, False
+            return set(), 0.0, False, 0.0
         model = self._models[tracks[0].model]
-        ran, frames, full = _step_apart_on_failure(model, list(owners), most)
-        return {owners[each] for each in ran}, frames * model.decoder.hop / tracks[0].rate, full
+        ran, frames, full, memory = _step_apart_on_failure(model, list(owners), most)
+        if full:
+            # Nothing else looks at one who is kept waiting, though their need grows.
+            now = time.monotonic()
+            for generation in owners.keys() - ran:
+                generation.lead = owners[generation].lead(now)
+        audio = frames * model.decoder.hop / tracks[0].rate
+        return {owners[each] for each in ran}, audio, full, memory
 
     def _collect(self, tracks: Sequence[Track], spent: float) -> None:
         for track in tracks:
             if segment := track.generating:
                 segment.generate_time += spent
                 generation = segment.generation
+                if stage := generation.stage:
+                    segment.stage_times[stage] = segment.stage_times.get(stage, 0.0) + spent
                 # In a crowd, few have anything new.
                 if generation.frames or generation.finished or generation.error:
                     self.changed.append(track)

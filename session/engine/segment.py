@@ -29,6 +29,7 @@ class OpenSegment:
     queue_time: float
     generate_time: float = 0.0
     decode_time: float = 0.0
+    stage_times: dict[str, float] = field(default_factory=dict)
     generated: bool = False
     decoded: int = 0
     heard: bool = False
@@ -40,6 +41,11 @@ class OpenSegment:
         """Samples that are final and not yet decoded."""
         decoder, frames = self.decoder, self._frames
         return (frames * decoder.hop if self.generated else decoder.final(frames)) - self.decoded
+
+    @property
+    def owed(self) -> int:
+        """For a decoder that needs a whole segment, the samples' worth of work still to do."""
+        return self.ready if self._unfed else self.stream.owed
 
     @property
     def drained(self) -> bool:
@@ -70,4 +76,4 @@ class OpenSegment:
     def ending(self) -> SegmentEnd:
         frames = torch.cat(self.kept).numpy() if self.kept else None
         times = self.queue_time, self.generate_time, self.decode_time
-        return SegmentEnd(self.generation.truncated, *times, frames)
+        return SegmentEnd(self.generation.truncated, *times, frames, self.stage_times)

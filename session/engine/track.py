@@ -72,12 +72,15 @@ class Track(Lane):
         if manner and not segments:
             self.model, self.rate = manner.model, self._models[manner.model].description.sample_rate
         ready = segments[0].ready / self.rate if segments else 0.0
+        self.owed = segments[0].owed / self.rate if ready and segments[0].decoder.whole else 0.0
         self.undecoded = ready + (segments[1].ready / self.rate if len(segments) > 1 else 0.0)
         self.ready = ready if self.credit > 0 else 0.0
         self.begun = generating is not None
         if generating:
-            generating.generation.lead = self.lasts_until - now if self.playing else 0.0
+            generating.generation.lead = self.lead(now)
             self.wants_step = self.undecoded < PAUSE_AT
+            if self._waiting and not manner:
+                generating.generation.foresee(self._waiting[0][0].prompt)
         else:
             has_room = len(segments) < _MOST_OPEN_SEGMENTS and self.undecoded < BEGIN_WITHIN
             same_model = not manner or manner.model == self.model
@@ -95,6 +98,7 @@ class Track(Lane):
         speaker = voice.speaker if isinstance(voice, Voice) else 0
         stream = decoder.stream(self._opening.decoder, speaker=speaker)
         generation = self._narrator().begin(speak.prompt)
+        generation.lead = self.lead(now)
         kept: list[Tensor] | None = [] if self._opening.record else None
         self.generating = OpenSegment(generation, decoder, stream, speak.pause, kept, now - since)
         self._segments.append(self.generating)
@@ -113,6 +117,7 @@ class Track(Lane):
         """Send on what was read from ``decoding``."""
         segment = self.decoding
         segment.decoded += decoded.shape[0]
+        self.prepared = self.owed and self.owed - segment.owed / self.rate
         last = segment.drained
         samples = segment.generation.shape(decoded, last=last).numpy()
         word_frames = None if segment.heard else segment.generation.word_frames
@@ -120,8 +125,8 @@ class Track(Lane):
             self.play(segment.pause + count / self.rate, now)
             self.credit -= count
             segment.pause, segment.heard = 0.0, True
-        elif not self.playing:
-            self.dry_at = now  # Or a stream of silence would be the longest waiting for ever.
+        else:
+            self.go_without(now)
         if last:
             self._segments.popleft()
         if count or last:

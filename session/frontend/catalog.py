@@ -1,24 +1,28 @@
 """The voices on offer, and the settings that a caller's options stand for."""
 
+import threading
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, Literal
 
 from anyio import to_thread
+from cachetools import TTLCache
 
 from ...codecs.audio.formats import AudioFormat, Container
 from ...codecs.kinds import DecoderKind
-from ...errors import BadOptionError, UnknownVoiceError
+from ...errors import BadInputError, BadOptionError, UnknownVoiceError, did_you_mean
 from ...models.description import Description, Reference, Voice
 from ..messages import Errand, PrepareVoice
 from ..text.lexicon import primary_language
 from ..voices.languages import closest, narrowed
 from ..voices.names import voice_id
-from ..voices.store import VoiceStore
+from ..voices.store import StoredVoice, VoiceStore
 from .settings import SessionOptions, Settings, model_options, session_options
 
 _VOICES_NAMED = 8
+_HOW_TO_CLONE = "add one with `legato voices add`, and list them with GET /v1/voices"
+_REMEMBERED_REFUSALS, _REFUSAL_SECONDS = 1024, 600
 
 
 @dataclass(frozen=True, slots=True)
@@ -46,6 +50,11 @@ class Catalog:
         self._decoder = decoder
         self._ask = ask
         self._premade = {model: {voice.id: voice for voice in model.voices} for model in models}
+        # A refusal may have cost a run of Whisper, too slow to repeat on the way to the next model.
+        self._refused: TTLCache[tuple[StoredVoice, Description], bool, float] = TTLCache(
+            _REMEMBERED_REFUSALS, _REFUSAL_SECONDS
+        )
+        self._refused_lock = threading.Lock()
 
     def voices(self) -> list[VoiceInfo]:
         found: dict[str, VoiceInfo] = {}
@@ -63,7 +72,26 @@ class Catalog:
         self, given: Mapping[str, object], container: Container, bit_rate: int | None
     ) -> Settings:
         common = session_options(given)
-        model, voice, source = await self._find(common)
+        return self._settings(given, common, *await self._find(common), container, bit_rate)
+
+    async def for_rehearsal(self, model: Description) -> Settings:
+        given: dict[str, object] = {"model": model.name, "seed": 0}
+        if not model.rehearsal:
+            return await self.resolve(given, "raw", None)
+        given |= model.rehearsal.options
+        voice = model.rehearsal.voice
+        return self._settings(given, session_options(given), model, voice.key, voice, "raw", None)
+
+    def _settings(
+        self,
+        given: Mapping[str, object],
+        common: SessionOptions,
+        model: Description,
+        voice: str,
+        source: Voice | Reference,
+        container: Container,
+        bit_rate: int | None,
+    ) -> Settings:
         options = model_options(model, given)
         rate = model.sample_rate if common.sample_rate is None else common.sample_rate
         own_language = source.language if isinstance(source, Voice) else None
@@ -80,6 +108,8 @@ class Catalog:
             eager=common.eager,
             idle_seconds=common.idle_ms / 1000,
             volume=common.volume,
+            frame_ms=common.frame_ms,
+            estimate_words=common.estimate_words,
         )
 
     async def _find(self, common: SessionOptions) -> tuple[Description, str, Voice | Reference]:
@@ -87,29 +117,65 @@ class Catalog:
         if not models:
             loaded = ", ".join(model.name for model in self._models)
             raise BadOptionError("model", f"{common.model!r:.80} is not loaded; use {loaded}")
-        voice = common.voice or _default_voice(models, common.language).id
+        voice = common.voice or await self._default(models, common.language)
         for model in models:
             if premade := self._premade[model].get(voice):
                 return model, voice, premade
+        if cloned := await self._first_clone(voice, [model for model in models if model.recipe]):
+            return cloned[0], voice_id(voice) or voice, cloned[1]
         for model in models:
-            if reference := await self._clone(voice, model):
-                return model, voice_id(voice) or voice, reference
+            if model.compose and (composed := model.compose(voice)):
+                return model, voice, composed
         ids = [known for model in models for known in self._premade[model]]
         some = ", ".join(ids[:_VOICES_NAMED]) + (", ..." if len(ids) > _VOICES_NAMED else "")
-        raise UnknownVoiceError(f"there is no {voice!r:.80}; GET /v1/voices lists them: {some}")
+        if not ids:
+            raise UnknownVoiceError(f"there is no cloned voice {voice!r:.80}; {_HOW_TO_CLONE}")
+        raise UnknownVoiceError(
+            f"there is no {voice!r:.80}{did_you_mean(voice, ids)} in the loaded models, which have "
+            f"{some}; GET /v1/voices lists those, and `legato voices search` the --model for others"
+        )
 
-    async def _clone(self, voice: str, model: Description) -> Reference | None:
+    async def _default(self, models: Sequence[Description], language: str | None) -> str:
+        """Models that speak only in cloned voices take the first of those."""
+        if voiced := [model for model in models if model.voices]:
+            return _default_voice(voiced, language).id
+        if cloned := await to_thread.run_sync(self._store.list):
+            return cloned[0].id
+        raise UnknownVoiceError(f"{models[0].name} speaks only in cloned voices; {_HOW_TO_CLONE}")
+
+    async def _first_clone(
+        self, voice: str, models: Sequence[Description]
+    ) -> tuple[Description, Reference] | None:
+        """A model that refuses the clip gives way to the next. The last one's refusal is raised."""
+        for model in models:
+            is_last = model is models[-1]
+            try:
+                if reference := await self._clone(voice, model, insist=is_last):
+                    return model, reference
+            except BadInputError as error:
+                if is_last or isinstance(error, UnknownVoiceError):
+                    raise
+        return None
+
+    async def _clone(self, voice: str, model: Description, *, insist: bool) -> Reference | None:
         store, recipe, needs_transcript = self._store, model.recipe, model.needs_transcript
-        if recipe is None:
-            return None
+        assert recipe is not None
         if cached := store.cached_reference(voice, recipe, needs_transcript=needs_transcript):
             return cached
-        if not await to_thread.run_sync(store.find, voice):
+        if not (found := await to_thread.run_sync(store.find, voice)):
             return None
         read = partial(store.reference, voice, recipe, needs_transcript=needs_transcript)
         if stored := await to_thread.run_sync(read):
             return stored
-        prepared: Reference = await self._ask(PrepareVoice(voice, self._models.index(model)))
+        with self._refused_lock:
+            if not insist and (found, model) in self._refused:
+                return None
+        try:
+            prepared: Reference = await self._ask(PrepareVoice(voice, self._models.index(model)))
+        except BadInputError:
+            with self._refused_lock:
+                self._refused[found, model] = True
+            raise
         return prepared
 
 

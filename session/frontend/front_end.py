@@ -7,6 +7,7 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from concurrent.futures import Future, InvalidStateError, ThreadPoolExecutor
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
 from ...codecs.audio.formats import Container
@@ -30,6 +31,7 @@ from ..messages import (
     Withdraw,
 )
 from ..text.pronunciations import Pronunciations
+from ..voices.names import voice_id
 from ..voices.store import VoiceStore
 from .admission import Admission
 from .catalog import Catalog, VoiceInfo
@@ -59,9 +61,12 @@ class FrontEnd:
         self.store = VoiceStore(config.voices_dir)
         self.stats = stats or Stats(len(models))
         self.pronunciations = pronunciations
+        self.aliases = dict(config.aliases)
+        self._premade = {voice.id for model in models for voice in model.voices}
         # The engine went away by itself.
         self.engine_lost = False
         self._catalog = Catalog(self.models, self.store, config.decoder, self.ask)
+        self.for_rehearsal = self._catalog.for_rehearsal
         self._admission = Admission(self.stats, len(models), config.max_streams)
         self._shared = Shared(
             link,
@@ -81,8 +86,10 @@ class FrontEnd:
         link.listen(self._receive)
 
     @property
-    def default_voice(self) -> str:
-        return self.models[0].voices[0].id
+    def default_voice(self) -> str | None:
+        """If no model has a voice of its own, this reads the voice folder."""
+        own = [voice for model in self.models for voice in model.voices[:1]]
+        return next((voice.id for voice in own or self.voices()), None)
 
     @property
     def can_clone(self) -> bool:
@@ -108,8 +115,18 @@ class FrontEnd:
         return self._admission.utilization
 
     def voices(self) -> list[VoiceInfo]:
-        """List the voices. This reads the voice folder if a model clones."""
-        return self._catalog.voices()
+        """List the voices, then their aliases. This reads the voice folder if a model clones."""
+        found = {voice.id: voice for voice in self._catalog.voices()}
+        for alias, target in self.aliases.items():
+            voice = found.get(target) or self._composed(target) or found.get(voice_id(target) or "")
+            if voice:
+                found[alias] = replace(voice, id=alias, name=alias, category="premade")
+        return list(found.values())
+
+    def has_voice(self, name: str) -> bool:
+        """Whether a voice or an alias has that name. It costs one ``stat`` at most."""
+        is_known = name in self._premade or name in self.aliases
+        return is_known or (self.can_clone and self.store.has(name))
 
     async def resolve(
         self,
@@ -118,6 +135,8 @@ class FrontEnd:
         bit_rate: int | None = None,
     ) -> Settings:
         """Check options, given as strings or as values, and find their voice."""
+        if self.aliases and isinstance(name := options.get("voice"), str) and name in self.aliases:
+            options = {**options, "voice": self.aliases[name]}
         return await self._catalog.resolve(options, container, bit_rate)
 
     async def open(
@@ -179,6 +198,15 @@ class FrontEnd:
         if not self._end:
             self._fail_all(_SHUT_DOWN)
             self._shared.link.send([Hangup(planned=True)])
+
+    def _composed(self, name: str) -> VoiceInfo | None:
+        """A voice that its model makes but does not list, such as a blend."""
+        for model in self.models:
+            if model.compose and (made := model.compose(name)):
+                return VoiceInfo(
+                    name, name, "premade", made.language, model.name, model.sample_rate
+                )
+        return None
 
     def _receive(self, messages: Sequence[Message]) -> None:
         deliveries: list[_Delivery] = []

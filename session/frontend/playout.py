@@ -9,6 +9,8 @@ from ...codecs.audio.resampler import Resampler
 from ...codecs.audio.writer import AudioWriter, Chunk
 from ..events import Audio, Bookmark, Event, Flushed, Segment, Word, Words
 from ..messages import Decoded
+from .estimates import WordClock
+from .framing import Framer
 from .script import Cue
 from .settings import Settings
 
@@ -23,6 +25,8 @@ class Playout:
         model = settings.model
         self._emit = emit
         self._writer = AudioWriter(model.sample_rate, settings.format)
+        self._framer = Framer(settings.format, settings.frame_ms) if settings.frame_ms else None
+        self._clock = WordClock() if settings.estimate_words else None
         self._rate = model.sample_rate
         self._chunk = (settings.chunk_frames or 0) * model.hop
         self._held: list[Samples] = []
@@ -47,6 +51,8 @@ class Playout:
                 self._begin_segment(cue, decoded.word_frames)
             samples = amplify(decoded.samples, cue.settings.volume)
             self._add(self._resampler.push(samples) if self._resampler else samples)
+            if self._clock and not decoded.ending:
+                self._estimate(self._clock.passed(self._position / self._rate))
         if decoded.ending:
             self.end_segment(cue)
 
@@ -56,6 +62,8 @@ class Playout:
         if self._resampler:
             self._add(self._resampler.drain())
         self._release()
+        if self._clock:
+            self._estimate(self._clock.rest(self._position / self._rate))
         for name in self._untimed:
             self._emit(Bookmark(name, self._position / self._rate))
         self._announced, self._resampler, self._untimed = False, None, []
@@ -78,6 +86,8 @@ class Playout:
 
     def finish(self) -> None:
         self._send(self._writer.finish())
+        if self._framer:
+            self._send(self._framer.padding())
 
     def _begin_segment(self, cue: Cue, word_frames: Sequence[tuple[int, int]] | None) -> None:
         # Put off until now, so that no pause is left hanging after the last audio.
@@ -110,12 +120,18 @@ class Playout:
         if frames and reading.words:
             spans = ((w.text, frames[w.first][0], frames[w.stop - 1][1]) for w in reading.words)
             self._emit(Words(tuple(Word(text, seconds(a), seconds(b)) for text, a, b in spans)))
+        elif self._clock:
+            self._clock.begin(reading, seconds(0), cue.settings.options.speed)
         self._untimed = []
         for name, word in reading.marks:
             if word < len(frames) or not word:
                 self._emit(Bookmark(name, seconds(frames[word][0] if frames else 0)))
             else:
                 self._untimed.append(name)
+
+    def _estimate(self, words: tuple[Word, ...]) -> None:
+        if words:
+            self._emit(Words(words, estimated=True))
 
     def _add(self, samples: Samples) -> None:
         self._position += len(samples)
@@ -137,4 +153,8 @@ class Playout:
     def _send(self, chunk: Chunk) -> None:
         if chunk.data:
             self.samples += chunk.samples
-            self._emit(Audio(chunk.data, chunk.samples))
+            if self._framer:
+                for frame in self._framer.cut(chunk.data):
+                    self._emit(frame)
+            else:
+                self._emit(Audio(chunk.data, chunk.samples))

@@ -6,7 +6,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import anyio
 
-from ...errors import LegatoError, ModelError
+from ...errors import BadOptionError, LegatoError, ModelError
+from ...models.description import Description
 from ..events import Audio
 from .front_end import FrontEnd
 from .script import Script
@@ -28,21 +29,42 @@ def rehearse(front_end: FrontEnd, streams: int) -> None:
     with ThreadPoolExecutor(1) as pool:
         for model in front_end.models:
             try:
-                pool.submit(asyncio.run, _hear(front_end, model.name, streams)).result()
+                pool.submit(asyncio.run, _hear(front_end, model, streams)).result()
             except LegatoError as error:
                 raise ModelError(f"{model.name} loaded but cannot speak: {error}") from error
+
+
+def check_aliases(front_end: FrontEnd) -> None:
+    """Refuse at the start an alias that would fail its callers. It makes a clone ready, too."""
+    own = {voice.id for model in front_end.models for voice in model.voices}
+    with ThreadPoolExecutor(1) as pool:
+        for name, target in front_end.aliases.items():
+            if name in own:
+                raise BadOptionError(
+                    "--alias", f"{name!r} is a model's own voice; use another name"
+                )
+            if target in front_end.aliases:
+                raise BadOptionError("--alias", f"{target!r} is an alias itself; name its voice")
+            try:
+                pool.submit(asyncio.run, front_end.resolve({"voice": name})).result()
+            except BadOptionError as error:
+                raise BadOptionError(f"--alias {name}", error.problem) from None
 
 
 async def rehearse_text(front_end: FrontEnd) -> None:
     """Warm the text side alone, for a front end whose engine is already serving."""
     for model in front_end.models:
-        script = Script(await front_end.resolve({"model": model.name}), None)
-        script.cut(_TEXT, Mark.END)
+        script = Script(await front_end.for_rehearsal(model), None)
+        script.cut(_text(model), Mark.END)
         script.next_cue()
 
 
-async def _hear(front_end: FrontEnd, model: str, streams: int) -> None:
-    settings = await front_end.resolve({"model": model, "seed": 0})
+def _text(model: Description) -> str:
+    return model.rehearsal.text if model.rehearsal else _TEXT
+
+
+async def _hear(front_end: FrontEnd, model: Description, streams: int) -> None:
+    settings = await front_end.for_rehearsal(model)
     patience = _PATIENCE if streams == 1 else _CROWD_PATIENCE
     with anyio.CancelScope() as scope:
 
@@ -55,7 +77,7 @@ async def _hear(front_end: FrontEnd, model: str, streams: int) -> None:
 async def _listen(front_end: FrontEnd, settings: Settings, heard: Callable[[], None]) -> None:
     samples = 0
     with await front_end.open(settings) as utterance:
-        utterance.push(_TEXT)
+        utterance.push(_text(settings.model))
         utterance.end()
         async for event in utterance:
             if isinstance(event, Audio):

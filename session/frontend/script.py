@@ -2,6 +2,7 @@
 
 import copy
 from collections import deque
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -25,7 +26,8 @@ _PARAGRAPH = 0.4
 _LONGEST_SILENCE = 10.0
 # A segment may grow so many times its model's limit when it is read out, before it is halved.
 _GROWTH = 2
-_WORD_START = regex.compile(r"(?<=\s)\S")
+# Chinese and Japanese have no spaces, so the marks between their clauses serve.
+_WORD_START = regex.compile(r"(?<=[\s，、；：])\S")
 _GRAPHEME = regex.compile(r"\X")
 
 
@@ -40,6 +42,13 @@ class Cue(NamedTuple):
     pause: float
     silence: float
     ignored: tuple[Ignored, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class _Overflow(Passage):
+    """What is left to say of a word whose reading was more than the model could take."""
+
+    spoken: str = ""
 
 
 class Script:
@@ -108,13 +117,27 @@ class Script:
             reader = copy.copy(self._reader)
             placed = [(n.at, self._notate(n.meaning)) for n in passage.notes if n.meaning]
             reading = reader.read(passage.text, placed)
-            fits = len(reading.spoken) <= _GROWTH * self._settings.model.segment_chars
-            if fits or not (middle := _middle(passage.text)):
+            if isinstance(passage, _Overflow):
+                reading = Reading(passage.spoken, ())
+            is_short = len(reading.spoken) <= _GROWTH * self._settings.model.segment_chars
+            if (is_short and self._fits(reading)) or not (middle := _middle(passage.text)):
                 break
             passage, rest = passage.split(middle)
             self.upcoming.appendleft(rest)
         self._reader = reader
+        while not self._fits(reading) and (middle := _middle(reading.spoken)):
+            spoken, left = reading.spoken[:middle].rstrip(), reading.spoken[middle:]
+            self.upcoming.appendleft(
+                _Overflow("", (), self._style, Gap.NONE, passage.silence, left)
+            )
+            count = len(spoken.split())
+            words = (w._replace(stop=min(w.stop, count)) for w in reading.words if w.first < count)
+            passage = replace(passage, silence=None)
+            reading = replace(reading, spoken=spoken, words=tuple(words))
         return passage, reading
+
+    def _fits(self, reading: Reading) -> bool:
+        return not reading.spoken or self._prompter().fits(reading.spoken)
 
     def _notate(self, insert: Insert | Place) -> Insert | Place:
         """Put phonemes and laughter into the model's own notation."""
@@ -172,6 +195,7 @@ class Script:
         segmenter = Segmenter(
             language=settings.language,
             eager=settings.eager,
+            growth=model.growth,
             max_chars=model.segment_chars,
             first_max_chars=model.first_segment_chars,
             tags=model.tags,

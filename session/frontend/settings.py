@@ -1,5 +1,6 @@
 """A caller's options, checked."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import TypeVar
@@ -30,6 +31,8 @@ class SessionOptions(BaseModel):
     chunk_frames: int | None = Field(None, ge=1, le=4096)
     eager: bool = False
     idle_ms: float = Field(300.0, ge=0, le=60_000)
+    frame_ms: int | None = Field(None, ge=5, le=1000)
+    estimate_words: bool = False
 
 
 @dataclass(frozen=True, slots=True)
@@ -47,10 +50,22 @@ class Settings:
     eager: bool = False
     idle_seconds: float = 0.3
     volume: float = 1.0
+    frame_ms: int | None = None
+    estimate_words: bool = False
+    fixed_pause: float | None = None
+
+    def __post_init__(self) -> None:
+        if self.frame_ms and self.frame_ms * (rate := self.format.sample_rate) % 1000:
+            step = 1000 // math.gcd(rate, 1000)
+            raise BadOptionError(
+                "frame_ms", f"at {rate} Hz, only a multiple of {step} holds whole samples"
+            )
 
     @property
     def pause(self) -> float:
-        """Seconds between sentences, which keep pace with the speech."""
+        """Seconds between sentences, which keep pace with the speech unless they are fixed."""
+        if self.fixed_pause is not None:
+            return self.fixed_pause
         return self.model.pause / self.options.speed
 
     @property

@@ -41,7 +41,8 @@ class Stylist:
                 ignored.append(Ignored(control, str(error).removeprefix(f"{control}: ")))
         if style.language and not _speaks(settings, style.language):
             ignored.append(Ignored("language", f"{settings.voice} reads it with its own sounds"))
-        return replace(settings, volume=min(own.volume * style.volume, MAX_VOLUME)), ignored
+        volume = min(own.volume * style.volume, MAX_VOLUME)
+        return replace(settings, volume=volume, fixed_pause=own.fixed_pause), ignored
 
     async def _in_voice(self, settings: Settings, style: Style) -> Settings:
         """Where several models have the voice, it is that of the utterance's own."""

@@ -26,7 +26,7 @@ from .tunables import (
     SHORTEST_CHUNK,
 )
 
-_LASTS_UNTIL = attrgetter("lasts_until")
+_DRY_AT, _LASTS_UNTIL = attrgetter("dry_at"), attrgetter("lasts_until")
 
 
 @dataclass(slots=True)
@@ -37,6 +37,7 @@ class _Crowd:
     lone: Ratio = field(default_factory=Ratio)
     each: Ratio = field(default_factory=Ratio)
     audio_each: Ratio = field(default_factory=Ratio)
+    memory_each: Ratio = field(default_factory=Ratio)
     # The places in the latest step that listeners had a claim on.
     taken: int = 0
     # The model has kept a newcomer out of its steps for too long, as when its cache is full.
@@ -44,7 +45,12 @@ class _Crowd:
 
     @property
     def width(self) -> int:
-        """The streams that a step should hold."""
+        """The streams that a step should hold: as many as keep it quick, and fit in the cache."""
+        memory = self.memory_each.value
+        return min(self._quick_width, max(int(1 / memory), 1)) if memory else self._quick_width
+
+    @property
+    def _quick_width(self) -> int:
         if self.each.value <= 0:
             return REHEARSED
         if not self.frame or self.lone.value >= self.frame:
@@ -87,12 +93,13 @@ class BatchedPolicy(Policy):
         if not lanes:
             return Plan()
         danger, comfort = now + DANGER, now + CUSHION
-        model = min(lanes, key=lambda lane: lane.lasts_until if lane.playing else danger).model
+        newcomers = sorted((lane for lane in lanes if not lane.playing), key=_DRY_AT)
+        listeners = sorted((lane for lane in lanes if lane.playing), key=_LASTS_UNTIL)
+        pressed = listeners and listeners[0].lasts_until < danger
+        model = (listeners if pressed or not newcomers else newcomers)[0].model
         crowd = self._crowds[model]
-        newcomers = [lane for lane in lanes if not lane.playing and lane.model == model]
-        listeners = [lane for lane in lanes if lane.playing and lane.model == model]
-        newcomers.sort(key=attrgetter("dry_at"))
-        listeners.sort(key=_LASTS_UNTIL)
+        newcomers = [lane for lane in newcomers if lane.model == model]
+        listeners = [lane for lane in listeners if lane.model == model]
         urgent = bisect_left(listeners, danger, key=_LASTS_UNTIL)
         if not crowd.frame:
             crowd.taken = urgent  # Such a model fills a pass of its own size with what comes first.
@@ -116,7 +123,7 @@ class BatchedPolicy(Policy):
         due = [lane for lane in lanes if lane.is_due(at, first, longest[lane.model])]
         if not due:
             return
-        due.sort(key=lambda lane: lane.dry_at)
+        due.sort(key=_DRY_AT)
         model = due[0].model
         costs, crowd = self.costs[model], self._crowds[model]
         # Waiting for reads leaves the device short of work, which a crowd cannot afford.
@@ -130,8 +137,9 @@ class BatchedPolicy(Policy):
         horizon, reads = costs.horizon(now), []
         for lane in due:
             if lane.model == model and (time > 0 or lane.dry_at < horizon):
-                chunk = costs.chunk_for(lane, now, step)
-                time -= costs.read_time(chunk)
+                # A device makes a whole segment at one go, and then its chunks cost nothing.
+                chunk = lane.owed or costs.chunk_for(lane, now, step)
+                time -= costs.read_time(lane.owed if costs.whole else chunk)
                 reads.append((lane, chunk))
         plan.reads = reads
 
@@ -140,19 +148,24 @@ class BatchedPolicy(Policy):
         if not (ran := len(outcome.ran)):
             return
         crowd, seconds = self._crowds[plan.steps[0].model], outcome.seconds
+        crowd.memory_each.add(outcome.memory * ran, ran, seconds)
         long_ago = now - PATIENCE
         crowd.backlog = outcome.full and any(
             lane.dry_at < long_ago and not lane.playing and lane not in outcome.ran
             for lane in plan.steps
         )
+        if whole := self.costs[plan.steps[0].model].whole:
+            seconds -= outcome.reading  # Its reads often have rounds to themselves: see ``room``.
         if len(plan.steps) == 1:
             crowd.lone.add(seconds, 1, seconds)
         # A small batch takes nearly as long as a large one, so it says nothing of a crowd.
-        elif outcome.full or ran >= int(EARLY_SHARE * crowd.width):
+        # But where whole segments queue for the decoder, steps stay small however full it is.
+        elif outcome.full or whole or ran >= int(EARLY_SHARE * crowd.width):
             crowd.each.add(max(seconds - crowd.lone.value, 0.0), ran, seconds)
             crowd.audio_each.add(outcome.audio, ran, seconds)
 
     def room(self, model: int) -> Room:
-        crowd = self._crowds[model]
+        crowd, costs = self._crowds[model], self.costs[model]
+        share = crowd.share + costs.decode.value if costs.whole else crowd.share
         # Filling every free place at once would send newcomers through in waves that grow.
-        return Room(crowd.share, starts=0 if crowd.backlog else (crowd.width - crowd.taken) / 2)
+        return Room(share, starts=0 if crowd.backlog else (crowd.width - crowd.taken) / 2)

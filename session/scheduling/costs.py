@@ -32,6 +32,10 @@ class Costs:
     longest_read: float
     # The audio that a step adds to each of its streams, if the model goes frame by frame.
     frame: float | None = None
+    # Its decoder does all of a segment's work before it gives any audio, and has no overhead.
+    whole: bool = False
+    # Its generator does most of a segment's work before it gives any frame.
+    by_segment: bool = False
     # The time to decode a second of audio.
     decode: Ratio = field(default_factory=Ratio)
     # The longest of the recent rounds that held a step: nothing can interrupt one.
@@ -42,7 +46,7 @@ class Costs:
         return now + min(MARGIN + 2 * self.step, 10 * MARGIN)
 
     def read_time(self, chunk: float) -> float:
-        return self.decode.value * (chunk + READ_OVERHEAD)
+        return self.decode.value * (chunk if self.whole else chunk + READ_OVERHEAD)
 
     @property
     def full_chunk(self) -> float:
@@ -51,6 +55,9 @@ class Costs:
 
     def chunk_for(self, lane: Lane, now: float, wait: float = 0.0) -> float:
         """How much to read. ``wait`` is the time that must pass before the next read."""
+        if self.whole:
+            rate = self.decode.value
+            return READ_TIME / rate if lane.owed and rate else min(self.longest_read, lane.ready)
         if lane.playing:
             # Only its own slack counts. Shrinking chunks for a crowd would spend on overhead the
             # very time that the crowd needs, and the slack would never come back.

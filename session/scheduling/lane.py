@@ -16,6 +16,10 @@ class Lane:
     # Audio that a read could give now, and whether waiting would bring more.
     ready: float = 0.0
     growing: bool = False
+    # For a decoder that needs a whole segment: the audio's worth of reads that will give nothing
+    # yet, and how much of that the latest read did.
+    owed: float = 0.0
+    prepared: float = 0.0
     # Whether a generator step is wanted, and whether its segment has been begun.
     wants_step: bool = False
     begun: bool = False
@@ -33,6 +37,10 @@ class Lane:
         """When the listener would run out if nothing more were generated."""
         return self.dry_at + self.undecoded
 
+    def lead(self, now: float) -> float:
+        """The audio that the listener has in hand, decoded or not."""
+        return self.lasts_until - now if self.playing else 0.0
+
     def resume(self, now: float) -> None:
         """There is work again after a wait for text or for the reader, which was no underrun."""
         if self.dry_at < now + MARGIN:
@@ -44,6 +52,11 @@ class Lane:
         self.late = self.playing and now > self.dry_at
         self.dry_at = max(self.dry_at, now) + seconds
         self.playing = True
+
+    def go_without(self, now: float) -> None:
+        """A read gave nothing. One who hears silence must not be the longest waiting for ever."""
+        if not self.playing or (self.owed and now > self.dry_at):
+            self.late, self.dry_at = self.playing, now
 
     def rank(self, horizon: float, ahead: float = 0.0) -> tuple[float, float]:
         """The order of work that is needed ``ahead`` after the listener's audio runs out.

@@ -42,6 +42,8 @@ class Outcome(NamedTuple):
     audio: float
     # It could have held no more.
     full: bool
+    # The part of the model's cache that one stream needs.
+    memory: float = 0.0
 
 
 class Policy(ABC):
@@ -62,8 +64,12 @@ class Policy(ABC):
 
     def learn(self, plan: Plan[LaneT], outcome: Outcome, now: float) -> None:
         if outcome.reading:
-            audio = sum(seconds + READ_OVERHEAD for _, seconds in plan.reads)
-            self.costs[plan.reads[0][0].model].decode.add(outcome.reading, audio, outcome.reading)
+            costs = self.costs[plan.reads[0][0].model]
+            if costs.whole:
+                audio = sum(lane.prepared for lane, _ in plan.reads)
+            else:
+                audio = sum(seconds + READ_OVERHEAD for _, seconds in plan.reads)
+            costs.decode.add(outcome.reading, audio, outcome.reading)
         if outcome.ran:
             costs = self.costs[plan.steps[0].model]
             costs.step = max(outcome.seconds, 0.8 * costs.step)

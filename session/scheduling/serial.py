@@ -6,6 +6,7 @@ from operator import itemgetter
 
 from ..messages import Room
 from .costs import Costs, Ratio
+from .lane import Lane
 from .policy import LaneT, Outcome, Plan, Policy
 from .tunables import DANGER, DANGER_LIMIT, SHORTEST_CHUNK
 
@@ -24,22 +25,33 @@ class SerialPolicy(Policy):
         self._in_danger: list[int] = []
 
     def plan(self, lanes: Iterable[LaneT], now: float) -> Plan[LaneT]:
+        lanes = list(lanes)
         reads, steps, self._in_danger = [], [], []
+        # The time that it will take to make the whole segments that listeners wait for.
+        backlog = sum(
+            self.costs[lane.model].read_time(lane.owed)
+            for lane in lanes
+            if lane.owed and lane.playing
+        )
         for lane in lanes:
             if lane.playing and lane.dry_at < now + DANGER:
                 self._in_danger.append(lane.model)
             costs = self.costs[lane.model]
             horizon = costs.horizon(now)
             if lane.is_due(horizon, SHORTEST_CHUNK, costs.longest_read):
-                reads.append((lane.rank(horizon), lane))
+                reads.append((_rank(lane, horizon, 0.0, backlog if lane.owed else 0.0), lane))
             if lane.wants_step:
-                steps.append((lane.rank(horizon, lane.undecoded), lane))
+                # Until its steps are done, nobody knows how long a whole segment will take.
+                work = backlog + DANGER if costs.whole or costs.by_segment else 0.0
+                steps.append((_rank(lane, horizon, lane.undecoded, work), lane))
         steps.sort(key=itemgetter(0))
         if reads:
             rank, lane = min(reads, key=itemgetter(0))
             if not steps or rank <= steps[0][0]:
                 chunk = self.costs[lane.model].chunk_for(lane, now)
-                return Plan([(lane, chunk)], rest=0.0 if lane.playing else _SEND_TIME)
+                return Plan(
+                    [(lane, chunk)], rest=0.0 if lane.playing or lane.owed > chunk else _SEND_TIME
+                )
         # A model that batches takes along whom it can.
         return Plan(steps=[lane for _, lane in steps if lane.model == steps[0][1].model])
 
@@ -64,3 +76,10 @@ class SerialPolicy(Policy):
     def _share(self, model: int) -> float:
         costs = self.costs[model]
         return self._other[model].value + costs.read_time(costs.full_chunk) / costs.full_chunk
+
+
+def _rank(lane: Lane, horizon: float, ahead: float, work: float) -> tuple[float, float]:
+    """Long work that must start now goes before newcomers, but after those who run dry now."""
+    if work and lane.playing and not lane.late and horizon < lane.dry_at + ahead < horizon + work:
+        return math.nextafter(horizon, -math.inf), lane.dry_at + ahead
+    return lane.rank(horizon, ahead)

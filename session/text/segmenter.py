@@ -1,5 +1,6 @@
 """Cuts a stream of text fragments into segments that can each be spoken alone."""
 
+import math
 import re
 from dataclasses import dataclass
 
@@ -51,8 +52,9 @@ class SegmentText:
 class Segmenter:
     """One utterance's cutter. The same text gives the same segments however it is fragmented.
 
-    With ``eager`` the first segment may end at a clause. ``tags`` matches a model's control tags,
-    which open with ``<`` or ``[`` and are never cut.
+    With ``eager`` the first segment may end at a clause. With ``growth`` too, so may any that would
+    be over so many times as long as all before it. ``tags`` matches a model's control tags, which
+    open with ``<`` or ``[`` and are never cut.
     """
 
     def __init__(
@@ -60,6 +62,7 @@ class Segmenter:
         *,
         language: str | None = None,
         eager: bool = False,
+        growth: float | None = None,
         max_chars: int = 300,
         first_max_chars: int = 300,
         tags: re.Pattern[str] | None = None,
@@ -67,7 +70,9 @@ class Segmenter:
         if min(max_chars, first_max_chars) < 1:
             raise ValueError("max_chars and first_max_chars must be at least 1")
         self.language = language
-        self._eager = eager
+        self._growth = growth or math.inf
+        # The length past which a segment ends at a clause: its last within that, or else its first.
+        self._room = 0.0 if eager else math.inf
         self._max_chars = max_chars
         self._limit = min(first_max_chars, max_chars)
         # Recompiled because only `regex` can tell that a match is still possible.
@@ -123,6 +128,7 @@ class Segmenter:
 
     def _begin_segment(self) -> None:
         self._scanned = 0
+        self._clause_end = 0  # the last that is within the room
         self._lead_in = 0  # the end of the tags that come before any words
         self._spans: list[range] = []  # tags, links and code, which no cut may fall within
         self._in_span = False
@@ -147,7 +153,8 @@ class Segmenter:
     def _release(self, segment: SegmentText) -> SegmentText:
         said, self._aside = self._aside.skip(segment.text)
         if _CONTENT.search(said, self._lead_in):
-            self._eager, self._limit = False, self._max_chars
+            self._room += self._growth * len(said)
+            self._limit = self._max_chars
         last_line = _LAST_LINE.match(self._line + segment.text)
         assert last_line
         self._line = last_line[0][:_LINE_MEMORY]
@@ -158,14 +165,20 @@ class Segmenter:
         text, has_words, checked = window.text, False, 0
         while mark := _MARK.search(text, self._scanned, self._limit):
             index = self._scanned = mark.start()
+            if self._clause_end and index >= self._room:
+                break
             has_words = has_words or bool(_CONTENT.search(text, max(self._lead_in, checked), index))
             checked = index
             end, cuts = self._judge(window, index, has_words)
             if cuts and end <= self._limit:
                 if end < self._limit and mark[0] not in LINE_BREAKS + "<":
                     end += text[end : end + 1].isspace()
-                return SegmentText(text[:end], ends_sentence=mark[0] not in _CLAUSE_MARKS)
+                if mark[0] not in _CLAUSE_MARKS or index >= self._room:
+                    return SegmentText(text[:end], ends_sentence=mark[0] not in _CLAUSE_MARKS)
+                self._clause_end = end
             self._scanned = end
+        if self._clause_end and len(text) > self._room:
+            return SegmentText(text[: self._clause_end], ends_sentence=False)
         self._scanned = max(self._scanned, min(len(text), self._limit))
         if len(text) > self._limit:
             return SegmentText(text[: self._forced_end(text)], ends_sentence=False)
@@ -193,7 +206,7 @@ class Segmenter:
         if mark.isdecimal():
             return judge_number(window, index)
         if mark in _CLAUSE_MARKS:
-            return index + 1, self._eager and _ends_clause(window, index)
+            return index + 1, self._room < self._limit and _ends_clause(window, index)
         return judge_stop(window, index)
 
     def _judge_in_aside(self, window: Window, index: int) -> tuple[int, bool]:

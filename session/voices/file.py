@@ -3,29 +3,37 @@
 Version 1 is a safetensors file. Its tensors are ``audio`` (mono float32) and one
 ``codes/<recipe>`` (int32 [frames, codebooks]) for each way the audio has been encoded. Its
 metadata is ``format``, ``version``, and ``voice``: the JSON of an ``About``. ``sha256``
-covers that JSON and the tensors.
+covers that JSON and the tensors. The audio is at 24 kHz.
+
+Version 2 has the audio at the rate that it was recorded at. It adds the float32 tensors
+``features/<recipe>/<name>``, and the metadata ``features``: a JSON object of each such recipe's
+names, oldest recipe first. ``sha256`` covers that too, after ``voice``.
 """
 
 import hashlib
+import json
 import os
 import secrets
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import safetensors.numpy
 from numpy.typing import NDArray
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, TypeAdapter
 from safetensors import SafetensorError, safe_open
 
 from ...codecs.audio.pcm import Samples
 
-_FORMAT, _VERSION = "legato-voice", 1
+_FORMAT, _VERSION = "legato-voice", 2
 _CODES = "codes/"
 _PARTIAL = ".partial"
+_NAMES_BY_RECIPE = TypeAdapter(dict[str, list[str]])
+
+Features: TypeAlias = Mapping[str, NDArray[np.float32]]  # by name
 
 
 class UnreadableVoiceError(Exception):
@@ -39,7 +47,7 @@ class About(BaseModel):
 
     name: str
     transcript: str | None
-    sample_rate: int = Field(ge=8_000, le=192_000)
+    sample_rate: int = Field(ge=4_000, le=192_000)
     seconds: float = Field(gt=0, le=3_600)
     rms: float = Field(ge=0, le=1)
 
@@ -49,10 +57,16 @@ class VoiceFile:
     description: About
     audio: Samples
     codes: Mapping[str, NDArray[np.int32]]  # by recipe
+    # By recipe, oldest first. One that gives only codes is left out.
+    features: Mapping[str, Features] = field(default_factory=dict)
+    # A file keeps its version until it needs a later one, so older releases go on reading it.
+    version: int = _VERSION
 
     def digest(self, recipe: str) -> str:
         """Names what a model that uses ``recipe`` is prompted with."""
-        return _digest(self.description.model_dump_json(), {recipe: self.codes[recipe]})
+        features = self.features.get(recipe, {})
+        tensors = {_feature(recipe, name): array for name, array in features.items()}
+        return _digest(self.description.model_dump_json(), {recipe: self.codes[recipe], **tensors})
 
 
 def read_about(path: Path) -> About:
@@ -65,11 +79,17 @@ def read(path: Path) -> VoiceFile:
         metadata = file.metadata()
         tensors = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
         # Codes out of range would fault a GPU, and with it every stream.
-        if _digest(metadata["voice"], tensors) != metadata["sha256"]:
+        if _checksum(metadata, tensors) != metadata["sha256"]:
             raise _damaged()
-        audio = tensors.pop("audio")
+        audio, version = tensors.pop("audio"), int(metadata["version"])
+        listed = _NAMES_BY_RECIPE.validate_json(metadata["features"]) if version > 1 else {}
+        features = {
+            recipe: {name: tensors.pop(_feature(recipe, name)) for name in names}
+            for recipe, names in listed.items()
+        }
         codes = {name.removeprefix(_CODES): codes for name, codes in tensors.items()}
-        voice = VoiceFile(About.model_validate_json(metadata["voice"]), audio, codes)
+        about = About.model_validate_json(metadata["voice"])
+        voice = VoiceFile(about, audio, codes, features, version)
         _check_tensors(voice)
         return voice
 
@@ -78,13 +98,14 @@ def write(path: Path, voice: VoiceFile) -> None:
     """Replace ``path`` in one step that survives a crash. The caller locks the folder."""
     tensors: dict[str, NDArray[Any]] = {_CODES + key: codes for key, codes in voice.codes.items()}
     tensors["audio"] = voice.audio
+    for recipe, features in voice.features.items():
+        tensors.update({_feature(recipe, name): array for name, array in features.items()})
+    version = _VERSION if voice.features else voice.version
     description = voice.description.model_dump_json()
-    metadata = {
-        "format": _FORMAT,
-        "version": str(_VERSION),
-        "voice": description,
-        "sha256": _digest(description, tensors),
-    }
+    metadata = {"format": _FORMAT, "version": str(version), "voice": description}
+    if version > 1:
+        metadata["features"] = json.dumps({key: list(each) for key, each in voice.features.items()})
+    metadata["sha256"] = _checksum(metadata, tensors)
     for abandoned in path.parent.glob(f".*{_PARTIAL}"):
         abandoned.unlink(missing_ok=True)
     partial = path.with_name(f".{secrets.token_hex(8)}{_PARTIAL}")
@@ -122,10 +143,10 @@ def _opened(path: Path) -> Iterator[Any]:
 def _check_version(metadata: Mapping[str, str]) -> None:
     if metadata.get("format") != _FORMAT:
         raise UnreadableVoiceError("it is not a Legato voice; move it out of the folder")
-    if metadata["version"] != str(_VERSION):
+    if metadata["version"] not in map(str, range(1, _VERSION + 1)):
         raise UnreadableVoiceError(
             f"it has format version {metadata['version']!r:.20} and this release reads "
-            f"version {_VERSION}; upgrade Legato"
+            f"up to version {_VERSION}; upgrade Legato"
         )
 
 
@@ -137,10 +158,22 @@ def _check_tensors(voice: VoiceFile) -> None:
     for codes in voice.codes.values():
         if codes.dtype != np.int32 or codes.ndim != 2 or not codes.size:
             raise _damaged()
+    for recipe, features in voice.features.items():
+        sound = all(a.dtype == np.float32 and np.isfinite(a).all() for a in features.values())
+        if not sound or recipe not in voice.codes:
+            raise _damaged()
+
+
+def _feature(recipe: str, name: str) -> str:
+    return f"features/{recipe}/{name}"
 
 
 def _damaged() -> UnreadableVoiceError:
     return UnreadableVoiceError("it is damaged; delete the voice and add it again")
+
+
+def _checksum(metadata: Mapping[str, str], tensors: Mapping[str, NDArray[Any]]) -> str:
+    return _digest(metadata["voice"] + metadata.get("features", ""), tensors)
 
 
 def _digest(description: str, tensors: Mapping[str, NDArray[Any]]) -> str:

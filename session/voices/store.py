@@ -1,8 +1,8 @@
 """The folder of cloned voices, which several processes may share.
 
 The folder is the only truth: each call checks it, so what another process adds or deletes shows
-at once. Any thread may call any method, and all but ``cached_reference`` block. Only a ``Cloner``
-brings in torch.
+at once. Any thread may call any method, and those that read or write a file block. Only a
+``Cloner`` brings in torch.
 """
 
 import functools
@@ -11,21 +11,20 @@ import os
 import threading
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from stat import S_ISREG
 from typing import TYPE_CHECKING, NamedTuple, TypeAlias
 
-import numpy as np
 import platformdirs
-import soxr
 from cachetools import LRUCache
 from filelock import FileLock
 
-from ...errors import BadOptionError, LegatoError, UnknownVoiceError
+from ...errors import BadInputError, BadOptionError, LegatoError, UnknownVoiceError
 from ...models.description import Reference
 from . import file, names
 from .file import About, UnreadableVoiceError, VoiceFile
+from .preparation import Use, prepared_for, reference_of, size_of
 from .transcriber import Transcriber
 
 if TYPE_CHECKING:  # Listing and deleting do not wait for torch to load.
@@ -33,20 +32,12 @@ if TYPE_CHECKING:  # Listing and deleting do not wait for torch to load.
 
 log = logging.getLogger(__name__)
 
-_SAMPLE_RATE = 24_000
 _SUFFIX = ".safetensors"
-_CACHED_DESCRIPTIONS, _CACHED_REFERENCES = 16_384, 256
+_CACHED_DESCRIPTIONS, _CACHED_REFERENCES, _CACHED_BYTES = 16_384, 256, 256 << 20
 _LOCK_SECONDS = 30
 
 # Tells one state of a file from the next: inode, size and time of change.
 _Stamp: TypeAlias = tuple[int, int, int]
-
-
-class _Use(NamedTuple):
-    """What a model asks of a voice."""
-
-    recipe: str
-    needs_transcript: bool
 
 
 class _Found(NamedTuple):
@@ -72,7 +63,10 @@ class VoiceStore:
         self.folder = Path(folder or platformdirs.user_data_path("legato") / "voices").expanduser()
         # Keyed by a file's stamp, so an entry is never stale and a bad file is reported once.
         self._describe = functools.lru_cache(_CACHED_DESCRIPTIONS)(_describe)
-        self._found: LRUCache[tuple[str, _Use], _Found] = LRUCache(_CACHED_REFERENCES)  # by id
+        self._found: LRUCache[tuple[str, Use], _Found] = LRUCache(  # by id
+            _CACHED_BYTES, lambda found: _room_taken(found.reference)
+        )
+        self._lent: LRUCache[tuple[str, str], Reference] = LRUCache(_CACHED_BYTES, _room_taken)
         self._found_lock = threading.Lock()
         # One clip at a time: encoding takes much memory, and the cores that streams need.
         self._encoding = threading.Lock()
@@ -88,6 +82,10 @@ class VoiceStore:
         if isinstance(found, str):
             raise _unusable(path, found)
         return found
+
+    def has(self, voice: str) -> bool:
+        """Whether a file is there, usable or not. It costs one ``stat``."""
+        return bool((path := self._path(voice)) and _stamp(path))
 
     def add(
         self,
@@ -105,22 +103,23 @@ class VoiceStore:
         self, name: str, clip: bytes, transcript: str | None, reserved: Iterable[str]
     ) -> VoiceFile:
         """Check a new voice and read its clip. ``reserved`` are the built-in voices' ids."""
-        from ...codecs.audio.clips import read_clip  # loads FFmpeg
-
-        name, transcript = names.clean_name(name), names.clean_transcript(transcript)
+        name = names.clean_name(name)
         path = self._path(name)
         assert path is not None
         if path.stem in map(names.voice_id, reserved):
             raise BadOptionError("name", f"{name!r} is a built-in voice; choose another name")
         _check_free(path)
+        return self.read(name, clip, transcript)
+
+    def read(self, name: str, clip: bytes, transcript: str | None) -> VoiceFile:
+        """Make a voice of a clip, with no codes yet."""
+        from ...codecs.audio.clips import read_recording  # loads FFmpeg
+
+        transcript = names.clean_transcript(transcript)
         with self._encoding:
-            audio = read_clip(clip, _SAMPLE_RATE)
+            audio, rate, rms = read_recording(clip)
         description = About(
-            name=name,
-            transcript=transcript,
-            sample_rate=_SAMPLE_RATE,
-            seconds=len(audio) / _SAMPLE_RATE,
-            rms=float(np.sqrt(np.mean(np.square(audio)))),
+            name=name, transcript=transcript, sample_rate=rate, seconds=len(audio) / rate, rms=rms
         )
         return VoiceFile(description, audio, {})
 
@@ -133,6 +132,21 @@ class VoiceStore:
             _check_free(path)
             file.write(path, voice)
         return _stored(path, voice.description)
+
+    def encode(self, recorded: VoiceFile, cloner: "Cloner") -> Reference:
+        """What a model is prompted with, for a voice that is not to be stored."""
+        use = Use(cloner.recipe, cloner.needs_transcript)
+        reference = reference_of(self._encode_new(recorded, [cloner]), use)
+        assert reference is not None
+        return reference
+
+    def lend(self, voice: str, recipe: str, reference: Reference) -> None:
+        """Have ``cached_reference`` give this, in this process, until newer ones push it out."""
+        with self._found_lock:
+            self._lent[voice, recipe] = reference
+
+    def is_lent(self, voice: str, recipe: str) -> bool:
+        return self._borrow(voice, recipe) is not None
 
     def delete(self, voice: str) -> None:
         """Remove a voice, readable or not. Streams that are using it play on."""
@@ -147,20 +161,20 @@ class VoiceStore:
         self, voice: str, recipe: str, *, needs_transcript: bool = False
     ) -> Reference | None:
         """``reference``, if that needs no reading. It costs one ``stat``, and never raises."""
-        found = self._recall(voice, _Use(recipe, needs_transcript))
-        return found.reference if found else None
+        found = self._recall(voice, Use(recipe, needs_transcript))
+        return found.reference if found else self._borrow(voice, recipe)
 
     def reference(
         self, voice: str, recipe: str, *, needs_transcript: bool = False
     ) -> Reference | None:
         """The voice as a model is prompted with it, or ``None`` if it must first be prepared."""
-        use = _Use(recipe, needs_transcript)
+        use = Use(recipe, needs_transcript)
         found = self._recall(voice, use)
         return found.reference if found else self._remember(*self._read(voice), use)
 
     def prepare(self, voice: str, cloner: "Cloner") -> Reference:
         """Make what the voice lacks for ``cloner``, and store it if the folder can be written."""
-        use = _Use(cloner.recipe, cloner.needs_transcript)
+        use = Use(cloner.recipe, cloner.needs_transcript)
         if (found := self._recall(voice, use)) and found.reference:
             return found.reference
         path, stamp, stored = self._read(voice)
@@ -169,7 +183,7 @@ class VoiceStore:
         with self._encoding:
             if (found := self._recall(voice, use)) and found.reference:
                 return found.reference  # made while this thread waited
-            prepared = _with_codes(prepared, cloner)
+            prepared = prepared_for(prepared, cloner)
             if prepared is not stored:
                 stamp = self._replace(path, stamp, prepared)
             reference = self._remember(path, stamp, prepared, use)
@@ -198,18 +212,24 @@ class VoiceStore:
         )
 
     def _encode_new(self, voice: VoiceFile, cloners: Sequence["Cloner"]) -> VoiceFile:
-        """Raises for want of a transcript only if no model could speak the voice."""
+        """Raises a cloner's refusal only if no model could speak the voice."""
+        refusals: list[BadInputError] = []
         if any(cloner.needs_transcript for cloner in cloners):
             try:
                 voice = self._transcriber.complete(voice)
             except BadOptionError as error:
                 cloners = [cloner for cloner in cloners if not cloner.needs_transcript]
-                if not cloners:
-                    raise
-                log.warning("only some of the loaded models can speak a new voice: %s", error)
+                refusals.append(error)
         with self._encoding:
             for cloner in cloners:
-                voice = _with_codes(voice, cloner)
+                try:
+                    voice = prepared_for(voice, cloner)
+                except BadInputError as error:
+                    refusals.append(error)
+        if refusals and not voice.codes:
+            raise refusals[0]
+        for refusal in refusals:
+            log.warning("only some of the loaded models can speak a new voice: %s", refusal)
         return voice
 
     def _read(self, voice: str) -> tuple[Path, _Stamp, VoiceFile]:
@@ -220,14 +240,18 @@ class VoiceStore:
             self._existing(voice)  # It may just have been deleted.
             raise _unusable(path, str(error)) from error
 
-    def _recall(self, voice: str, use: _Use) -> _Found | None:
+    def _borrow(self, voice: str, recipe: str) -> Reference | None:
+        with self._found_lock:
+            return self._lent.get((voice, recipe))
+
+    def _recall(self, voice: str, use: Use) -> _Found | None:
         key = (names.voice_id(voice) or "", use)
         with self._found_lock:
             found = self._found.get(key)
         return found if found and _stamp(found.path) == found.stamp else None
 
-    def _remember(self, path: Path, stamp: _Stamp, voice: VoiceFile, use: _Use) -> Reference | None:
-        reference = _reference(voice, use)
+    def _remember(self, path: Path, stamp: _Stamp, voice: VoiceFile, use: Use) -> Reference | None:
+        reference = reference_of(voice, use)
         with self._found_lock:
             # A reader that found nothing must not undo what ``prepare`` could only keep here.
             known = self._found.get((path.stem, use))
@@ -259,6 +283,12 @@ class VoiceStore:
                 f"cannot write to {self.folder} ({error.strerror or error}); "
                 "give --voices-dir a writable folder with free space"
             ) from error
+
+
+def _room_taken(reference: Reference | None) -> int:
+    """Its bytes, but enough that the count is bounded too, and never more than a cache holds."""
+    size = reference.codes.nbytes + size_of(reference.features) if reference else 0
+    return min(max(size, _CACHED_BYTES // _CACHED_REFERENCES), _CACHED_BYTES)
 
 
 def _stamp(path: Path) -> _Stamp | None:
@@ -293,23 +323,3 @@ def _check_free(path: Path) -> None:
         raise BadOptionError(
             "name", f"the voice {path.stem!r} already exists; delete it or choose another name"
         )
-
-
-def _reference(voice: VoiceFile, use: _Use) -> Reference | None:
-    about = voice.description
-    if use.recipe not in voice.codes or (use.needs_transcript and not about.transcript):
-        return None
-    codes = voice.codes[use.recipe].astype(np.int64)
-    return Reference(voice.digest(use.recipe), codes, about.transcript, about.rms)
-
-
-def _with_codes(voice: VoiceFile, cloner: "Cloner") -> VoiceFile:
-    if cloner.recipe in voice.codes:
-        return voice
-    about, audio = voice.description, voice.audio
-    if about.sample_rate != cloner.sample_rate:
-        audio = soxr.resample(audio, about.sample_rate, cloner.sample_rate)
-    codes = cloner.codes(audio, about.transcript)
-    return replace(
-        voice, codes={**voice.codes, cloner.recipe: np.ascontiguousarray(codes, np.int32)}
-    )

@@ -2,6 +2,7 @@
 
 import hashlib
 import threading
+from dataclasses import replace
 
 from cachetools import TTLCache
 
@@ -36,7 +37,7 @@ class Transcriber:
             raise _missing(about.name, ", since Whisper could not make out the words")
         about = about.model_copy(update={"transcript": clean_transcript(heard)})
         # Codes made with no transcript may be of only the clip's start.
-        return VoiceFile(about, voice.audio, codes={})
+        return replace(voice, description=about, codes={}, features={})
 
     def _hear(self, voice: VoiceFile) -> str | ModelError:
         clip = hashlib.sha256(voice.audio.tobytes()).digest()

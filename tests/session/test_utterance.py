@@ -162,6 +162,15 @@ async def test_done_times_every_stage(service):
     assert all(0 < milliseconds < 60_000 for milliseconds in timings.values())
 
 
+async def test_a_model_s_own_stages_are_summed_over_its_segments():
+    with tone_service(ToneModel(frames_per_step=2, stages=("ar", "ar", "cond"))) as service:
+        timings = (await speak(service, "This is one. This is two."))[-1].timings
+    assert list(timings)[5:] == ["ar", "cond", "dit", "vocoder"]
+    assert timings["ar"] > 0 and timings["cond"] > 0 and timings["dit"] == 0
+    assert timings["ar"] + timings["cond"] == pytest.approx(timings["generate"], abs=0.2)
+    assert timings["vocoder"] == timings["decode"]
+
+
 async def test_flush_gets_all_earlier_audio_out_of_the_resampler(service):
     with await service.open(await service.resolve({"sample_rate": 8000})) as utterance:
         utterance.push("no stop")

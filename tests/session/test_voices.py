@@ -210,7 +210,7 @@ def test_a_transcript_has_a_limit(store):
 
 
 def newer(data):
-    return data.replace(b'"version":"1"', b'"version":"2"')
+    return data.replace(b'"version":"2"', b'"version":"3"')
 
 
 @pytest.mark.parametrize(
@@ -220,7 +220,7 @@ def newer(data):
         (lambda data: b"", "damaged"),
         (lambda data: data.replace(b"sample_rate", b"sample_ra__"), "damaged"),
         (lambda data: safetensors.numpy.save({"x": np.ones(1)}), "not a Legato voice"),
-        (newer, "version '2'.*upgrade Legato"),
+        (newer, "version '3'.*upgrade Legato"),
     ],
 )
 def test_a_bad_file_is_skipped_with_one_warning(store, caplog, spoil, reason):

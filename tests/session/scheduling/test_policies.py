@@ -238,6 +238,14 @@ def test_a_slow_card_still_carries_a_few_listeners_with_no_gap():
     assert not gaps(callers)
 
 
+def test_a_card_with_a_small_cache_admits_only_what_its_places_can_feed():
+    cramped = replace(FRAMES_ON_A_GPU, step=0.012, batch=12, memory=1 / 12)
+    callers, _ = simulate(cramped, [n / 20 for n in range(400)], [4.0] * 3, refuses=True)
+    # Twelve places, each making 40 ms of audio in 12.
+    assert 20 < tunables.LOAD_LIMIT / cramped.policy().room(0).share < 12 * 40 / 12
+    assert len(callers) > 30 and not gaps(callers)
+
+
 def test_a_cpu_offered_ten_times_its_capacity_keeps_its_listeners_ahead():
     arrivals = [n / 10 for n in range(400)]
     callers, took = simulate(SLOW_CPU, arrivals, [2.0, 4.0], refuses=True)

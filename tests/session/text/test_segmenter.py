@@ -222,13 +222,13 @@ def test_work_is_linear_in_endless_text(unit, monkeypatch):
 @given(
     awkward_text,
     st.sampled_from([1, 7, 25, 300]),
-    st.booleans(),
+    st.sampled_from([{}, {"eager": True}, {"eager": True, "growth": 1.5}]),
     st.sampled_from(["en", "de", None]),
     st.integers(0, 99),
 )
 def test_any_fragments_give_the_same_segments_and_lose_nothing(text, limit, eager, language, seed):
     text = text.encode("utf-8", "replace").decode()
-    options = {"max_chars": limit, "eager": eager, "language": language, "tags": TAGS}
+    options = {"max_chars": limit, "language": language, "tags": TAGS, **eager}
     segments = cut(text, **options)
     assert "".join(texts(segments)) == text
     assert all(0 < len(segment.text) <= limit for segment in segments)
@@ -253,3 +253,17 @@ def test_pauses_and_flushes_lose_nothing(steps):
 )
 def test_a_flush_in_mid_sentence_does_not_end_it(text, ended):
     assert cut(text) == [SegmentText(text, ends_sentence=ended)]
+
+
+@pytest.mark.parametrize(
+    "marked",
+    [
+        "If so, ¦we go, we eat, ¦we sleep, and we come home, all of us. ¦Then, at last, we rest.",
+        "Yes. ¦The train that leaves at noon is full, ¦so take the next, please.",
+        "Oh, ¦a—bb; ¦ccc: ¦dddd eeee ffff gggg hhhh iiii.",
+    ],
+)
+def test_eager_segments_grow_by_the_last_clause_that_fits(marked):
+    text, options = marked.replace("¦", ""), {"eager": True, "growth": 2.0}
+    assert texts(cut(text, **options)) == texts(cut(list(text), **options)) == marked.split("¦")
+    assert not any(segment.endswith(", ") for segment in texts(cut(text, growth=2.0)))
