@@ -1,1 +1,21 @@
 """Legato: streaming speech that equals the one-shot decode."""
+
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from .stream_server.library.synthesizers import AsyncSynthesizer, Synthesizer
+
+__all__ = ["AsyncSynthesizer", "Synthesizer"]
+
+
+def __getattr__(name: str) -> object:
+    # Imported on demand, since every other module of the package runs this one first.
+    if name in __all__:
+        from .stream_server.library import synthesizers
+
+        return getattr(synthesizers, name)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})

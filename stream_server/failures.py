@@ -22,7 +22,7 @@ ErrorShape: TypeAlias = Callable[[LegatoError], Mapping[str, object]]
 
 
 class ForbiddenError(LegatoError):
-    """The request came from a web page that may not use this server."""
+    """The request came from a web page that may not use this server, or with a mere token."""
 
     code = "forbidden"
 

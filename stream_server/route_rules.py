@@ -23,10 +23,16 @@ class RouteRules:
     refuse_in_band: bool = False
     # Anyone may ask, with no key and from any origin.
     public: bool = False
+    # A token opens it, as well as the key.
+    for_tokens: bool = False
     # Still answered when the connection limit is reached.
     vital: bool = False
     # The body is held to the upload limit in place of the body limit.
     upload: bool = False
+    # So it is here, if the caller could clone: the body may hold a clip.
+    inline_clip: bool = False
+    # A GET does work, which another site could ask for by embedding the URL.
+    get_acts: bool = False
 
     def on(self, route: RouteT) -> RouteT:
         setattr(route, _ATTRIBUTE, self)

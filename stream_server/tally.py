@@ -8,6 +8,7 @@ from typing import Literal
 from ..errors import LegatoError, OverloadedError
 from ..session.ledger import Ledger
 from .config import Limits
+from .preferences import Preferences
 
 
 class Tally(Ledger):
@@ -16,10 +17,11 @@ class Tally(Ledger):
     def __init__(self, rows: int = 0) -> None:
         super().__init__(
             counts=sorted({f"error {kind.code}" for kind in _kinds(LegatoError)}),
-            levels=["connections", "wyoming", "uploads", "comparisons"],
+            levels=["connections", "wyoming", "uploads", "clips", "held_bytes", "comparisons"],
             rows=rows,
         )
         self.engine_pid = os.getpid()
+        self.preferences = Preferences(shared=rows > 0)
 
     def connection(
         self, kind: Literal["connections", "wyoming"], limits: Limits

@@ -100,8 +100,9 @@ model_flags = together(
         multiple=True,
         type=CommaList(),
         metavar="M",
-        help="A Piper voice name, an .onnx file, a hub id or a checkpoint folder. Repeat it for "
-        "more; the first gives the default voice. Without it, en_US-ljspeech-medium.",
+        help="A Piper voice name, kokoro, gpt-sovits-VERSION, an .onnx file, a hub id or a "
+        "checkpoint folder. Repeat it for more; the first gives the default voice. Without it, "
+        "en_US-ljspeech-medium.",
     ),
     flag("--device", default=_DEFAULTS.device, help="auto, cpu, cuda, cuda:1 and so on."),
     flag(
@@ -109,6 +110,12 @@ model_flags = together(
         default=_DEFAULTS.dtype,
         type=click.Choice(["auto", "float32", "float16", "bfloat16"]),
         help="The generator's precision.",
+    ),
+    flag(
+        "--quantization",
+        type=click.Choice(["int8", "fp8"]),
+        help="8-bit weights for Higgs, OmniVoice and GPT-SoVITS: quicker, in half the memory, "
+        "and a little less exact. fp8 needs an NVIDIA GPU, Ada or later.",
     ),
     flag(
         "--decoder",

@@ -2,32 +2,32 @@
 
 import asyncio
 import sys
-from collections.abc import Mapping
+from collections.abc import AsyncIterator, Mapping
 from contextlib import ExitStack, closing
+from dataclasses import fields
 from pathlib import Path
-from typing import Any, get_args
+from typing import Any
 
 import click
 from click.core import ParameterSource
+from rich.console import Console
+from rich.progress import BarColumn, Progress, TaskProgressColumn, TimeRemainingColumn
 
-from ...codecs.audio.formats import MAX_SAMPLE_RATE, MIN_SAMPLE_RATE, Container
+from ...codecs.audio.formats import MAX_SAMPLE_RATE, MIN_SAMPLE_RATE, AudioFormat
+from ...errors import BadInputError
 from ...session.config import ServiceConfig
+from ..client import Client, Done, Event, Segment
+from ..client.conversation import Conversation
 from ..client.remote import Option
-from ..say.recording import record
-from ..say.sink import open_output
-from ..say.source import Source
-from ..say.speech import local_speech, remote_speech
+from ..recording.output import drafts_removed_if_terminated
+from ..recording.recorder import FILE_FORMATS, Recorder
+from ..recording.source import Source
 from .options import flag, from_flags, model_flags, option_flag
 
 _DASH = Path("-")
 _PATH = click.Path(dir_okay=False, allow_dash=True, readable=False, path_type=Path)
-_CONTAINERS: Mapping[str, Container] = {
-    **{f".{name}": name for name in get_args(Container)},
-    ".pcm": "raw",
-    ".ogg": "opus",
-}
 _OPTIONS = ("voice", "speed", "volume", "language", "seed")
-_SERVER_SIDE = ("models", "device", "dtype", "threads", "voices_dir", "pronunciations")
+_SERVER_SIDE = {field.name for field in fields(ServiceConfig)} - {"decoder"}
 
 
 @click.command("say")
@@ -38,8 +38,8 @@ _SERVER_SIDE = ("models", "device", "dtype", "threads", "voices_dir", "pronuncia
 )
 @flag(
     "--format",
-    "container",
-    type=click.Choice(get_args(Container)),
+    "file_format",
+    type=click.Choice(FILE_FORMATS),
     help="Without it, by the output's extension, else wav.",
 )
 @flag(
@@ -48,6 +48,8 @@ _SERVER_SIDE = ("models", "device", "dtype", "threads", "voices_dir", "pronuncia
     metavar="HZ",
     help="Without it, the voice's own.",
 )
+@click.option("--subtitles", type=_PATH, help="Also write this .srt or .vtt file.")
+@flag("--loudness", type=float, metavar="LUFS", help="Bring the file to this, such as -16.")
 @flag("--voice", help="A voice of the model, or a cloned one.")
 @flag("--speed", type=float, help="From 0.25 to 4.")
 @flag("--volume", type=float, help="A factor from 0 to 4.")
@@ -58,51 +60,75 @@ _SERVER_SIDE = ("models", "device", "dtype", "threads", "voices_dir", "pronuncia
 @flag("--api-key", metavar="K", help="The server's key.")
 @model_flags
 def command(
-    text: str | None,
-    file: Path | None,
-    output: Path,
-    container: Container | None,
-    url: str | None,
-    **flags: Any,
+    text: str | None, file: Path | None, output: Path, url: str | None, **flags: Any
 ) -> None:
     """Speak TEXT, a file or standard input (-) into an audio file.
 
     Piped text is spoken as it arrives.
     """
-    container = container or _container_of(output)
-    source = _source(text, file, output)
-    options = _options(flags, remote=url is not None)
-    with ExitStack() as stack:
-        stream = stack.enter_context(open_output(None if output == _DASH else output))
+    recorder = _recorder(output, flags)
+    source = _source(text, file, [output, flags["subtitles"]])
+    options = {**_options(flags, remote=url is not None), "encoding": "pcm_f32le"}
+    with drafts_removed_if_terminated(), recorder, ExitStack() as stack:
+        conversation: Conversation
         if url is None:
             from ...session.service import Service
+            from ..library.loopback import LocalConversation
 
             service = stack.enter_context(closing(Service.load(from_flags(ServiceConfig, flags))))
-            speech = local_speech(service, options, source)
+            conversation = LocalConversation(service, options)
         else:
-            speech = remote_speech(url, flags["api_key"], options, source)
-        done = asyncio.run(record(speech, source, stream, container, flags["sample_rate"]))
+            conversation = Client(url, api_key=flags["api_key"], **options)
+        done = asyncio.run(_record(conversation, source, recorder))
     if done.truncated:
         click.echo("Warning: the model reached its frame cap; some words may be missing.", err=True)
 
 
-def _container_of(output: Path) -> Container:
-    extension = output.suffix.lower() or ".wav"
-    if extension not in _CONTAINERS:
-        raise click.UsageError(
-            f"No format has the extension {extension}. Use one of {', '.join(_CONTAINERS)}, "
-            "or give --format."
-        )
-    return _CONTAINERS[extension]
+async def _record(conversation: Conversation, source: Source, recorder: Recorder) -> Done:
+    async def events() -> AsyncIterator[Event]:
+        task = progress.add_task("Speaking", total=source.length)
+        async for event in conversation.speak(source):
+            if isinstance(event, Segment):
+                progress.advance(task, len(event.text))
+            yield event
+        progress.update(task, description="Finishing")
+
+    async with conversation:
+        with _progress(source) as progress:
+            given = AudioFormat(conversation.ready.sample_rate, "pcm_f32le")
+            return await recorder.record(events(), given, source.name)
 
 
-def _source(text: str | None, file: Path | None, output: Path) -> Source:
+def _progress(source: Source) -> Progress:
+    console = Console(stderr=True)
+    return Progress(
+        "{task.description}",
+        BarColumn(),
+        TaskProgressColumn(),
+        TimeRemainingColumn(),
+        console=console,
+        transient=True,
+        redirect_stdout=False,
+        # A pipe has no length, and a bar would be drawn over text that is being typed.
+        disable=source.length is None or not console.is_terminal,
+    )
+
+
+def _recorder(output: Path, flags: Mapping[str, Any]) -> Recorder:
+    asked = {name: flags[name] for name in ("file_format", "sample_rate", "subtitles", "loudness")}
+    try:
+        return Recorder(None if output == _DASH else output, encoding="pcm_s16le", **asked)
+    except BadInputError as error:
+        raise click.UsageError(f"{error}.") from None
+
+
+def _source(text: str | None, file: Path | None, outputs: list[Path | None]) -> Source:
     if text is not None and file is not None:
         raise click.UsageError("Give TEXT or --file, not both.")
     if text is not None and text != "-":
         return Source(text, "TEXT")
     if file is not None and file != _DASH:
-        if output.exists() and output.samefile(file):
+        if any(output and output.exists() and output.samefile(file) for output in outputs):
             raise click.UsageError("The output would replace the text file.")
         return Source.from_file(file)
     if text is None and file is None and sys.stdin.isatty():

@@ -50,10 +50,12 @@ def command(log_format: LogFormat, log_level: str, workers: int | None, **flags:
         if config.wyoming_port is not None:
             wyoming = stack.enter_context(open_listener(config, config.wyoming_port))
 
+        from ...session.frontend.rehearsal import check_aliases
         from ...session.service import Service
         from ..host.supervisor import serve
 
         service = stack.enter_context(closing(Service.load(from_flags(ServiceConfig, flags))))
+        check_aliases(service)
         sockets = Sockets(listener, wyoming)
         serve(service, config, sockets, (log_format, log_level), workers, on_ready=announce)
 

@@ -1,6 +1,6 @@
 """The flags that become a ``ServerConfig``, shared by one server and a Ray cluster."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -42,6 +42,19 @@ def _usable_key(ctx: click.Context, param: click.Parameter, key: str | None) -> 
     return key
 
 
+def _alias_pairs(
+    ctx: click.Context, param: click.Parameter, given: Sequence[str]
+) -> tuple[tuple[str, str], ...]:
+    aliases: dict[str, str] = {}
+    for pair in given:
+        name, _, voice = (part.strip() for part in pair.partition("="))
+        if not (name and voice):
+            raise click.BadParameter(f"{pair!r} is not NAME=VOICE.")
+        if aliases.setdefault(name, voice) != voice:
+            raise click.BadParameter(f"{name!r} is given two voices.")
+    return tuple(aliases.items())
+
+
 def _limit(name: str, field: str, meaning: str) -> Decorator:
     default = getattr(_DEFAULTS.limits, field)
     return flag(name, field, default=default, type=click.IntRange(1), metavar="N", help=meaning)
@@ -63,6 +76,15 @@ server_flags = together(
         type=_Origin(),
         metavar="ORIGIN",
         help="Let web pages from this origin use the server. Repeat it for more; * is any.",
+    ),
+    flag(
+        "--alias",
+        "aliases",
+        multiple=True,
+        type=CommaList(),
+        callback=_alias_pairs,
+        metavar="NAME=VOICE",
+        help="Another name for a voice, on every route. Repeat it for more.",
     ),
     flag(
         "--max-streams",

@@ -1,5 +1,6 @@
-"""``legato voices``: cloned voices, in a folder or on a running server."""
+"""``legato voices``: voices to download, and cloned ones in a folder or on a running server."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
@@ -30,15 +31,32 @@ _place = together(
 
 @click.group("voices")
 def command() -> None:
-    """Add, list and delete cloned voices."""
+    """Find voices to download, and add, list and delete cloned ones."""
+
+
+@command.command()
+@click.argument("words", nargs=-1, metavar="[WORD]...")
+def search(words: tuple[str, ...]) -> None:
+    """List the voices that can be downloaded, and the flags that choose each.
+
+    Each WORD narrows the list: a language (de, pt-BR, french), a name or a quality.
+    """
+    from ...models.search import search as find
+
+    rows = [("FLAGS", "LANGUAGE", "QUALITY", "SIZE", "NOTES")]
+    for offer in find(words):
+        flags = f"--model {offer.model}" + (f" --voice {offer.voice}" if offer.voice else "")
+        size = f"{offer.size / 1e6:3.0f} MB" if offer.size else ""
+        notes = [f"{offer.speakers} speakers"] * (offer.speakers > 1)
+        notes += ["downloaded"] * offer.downloaded
+        rows.append((flags, offer.language_name, offer.quality, size, ", ".join(notes)))
+    _print_table(rows)
 
 
 @command.command()
 @click.argument("clip", type=EXISTING_FILE)
 @click.option("--name", help="What to call the voice. Without it, the file's name.")
-@click.option(
-    "--transcript", help="The words spoken in the clip. OmniVoice and Higgs v2 need them."
-)
+@click.option("--transcript", help="The words spoken in the clip. Most models need them.")
 @click.option("--transcript-file", type=EXISTING_FILE, help="A text file with those words.")
 @click.option("--model", metavar="M", help="Encode for this model now, not on first use.")
 @_place
@@ -100,6 +118,13 @@ def delete(voice: str, voices_dir: Path | None, url: str | None, api_key: str | 
         VoiceStore(voices_dir).delete(voice)
 
 
+def _print_table(rows: Sequence[Sequence[str]]) -> None:
+    """One line a row however narrow the terminal, so that it can be searched with grep."""
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    for row in rows:
+        click.echo("  ".join(map(str.ljust, row, widths)).rstrip())
+
+
 def add_to_server(
     url: str, api_key: str | None, name: str, clip: bytes, transcript: str | None
 ) -> str:
@@ -123,7 +148,8 @@ def _add_encoded(
     model = load_model(source, Placement(choose_device()))
     if model.cloner is None:
         raise BadOptionError(
-            "model", f"{model.description.name} cannot clone voices; use Higgs or OmniVoice"
+            "model",
+            f"{model.description.name} cannot clone voices; use Higgs, OmniVoice or GPT-SoVITS",
         )
     built_in = [voice.id for voice in model.description.voices]
     return store.add(name, clip, transcript, cloners=[model.cloner], reserved=built_in)

@@ -7,7 +7,8 @@ async with Client("http://127.0.0.1:8000", speed=1.1) as client:
 """
 
 from ...session.events import Audio, Bookmark, Done, Ignored, Segment, Word, Words
-from .clients import BlockingClient, Client, Event
+from .clients import BlockingClient, Client
+from .exchange import Event
 from .remote import ConnectionFailedError, Ready
 
 __all__ = [

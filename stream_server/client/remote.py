@@ -91,12 +91,17 @@ class Address:
         return self._url("http", route, {})
 
     def _url(self, scheme: str, route: str, options: Mapping[str, Option]) -> str:
-        query = dict(parse_qsl(self.base.query))
-        for name, value in options.items():
-            if value is not None:
-                query[name] = str(value).lower() if isinstance(value, bool) else str(value)
+        query = dict(parse_qsl(self.base.query)) | as_query(options)
         scheme += "s" if self.base.scheme in ("https", "wss") else ""
         return urlunsplit((scheme, self.base.netloc, self.base.path + route, urlencode(query), ""))
+
+
+def as_query(options: Mapping[str, Option]) -> dict[str, str]:
+    return {
+        name: str(value).lower() if isinstance(value, bool) else str(value)
+        for name, value in options.items()
+        if value is not None
+    }
 
 
 def parse_greeting(message: str | bytes) -> Ready:
@@ -131,7 +136,8 @@ def parse_event(
         case "segment":
             return Segment(fields["text"], fields["spoken"], fields.get("start", seconds))
         case "words":
-            return Words(tuple(Word(w["text"], w["start"], w["end"]) for w in fields["words"]))
+            words = tuple(Word(w["text"], w["start"], w["end"]) for w in fields["words"])
+            return Words(words, fields.get("estimated", False))
         case "mark":
             return Bookmark(fields["name"], fields["time"])
         case "warning":

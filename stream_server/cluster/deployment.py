@@ -49,11 +49,13 @@ class Replica:
     def __init__(
         self, service_config: ServiceConfig, config: ServerConfig, logs: tuple[LogFormat, str]
     ) -> None:
+        from ...session.frontend.rehearsal import check_aliases
         from ...session.service import Service  # Only replicas need torch.
 
         configure_logs(*logs)
         keep_replica_on_loopback()
         self._service = Service.load(service_config)
+        check_aliases(self._service)
         self._config = config
 
     def __serve_build_asgi_app__(self) -> ASGIApp:

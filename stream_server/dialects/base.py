@@ -50,6 +50,10 @@ class Request:
     stock_voice: bool = False
     # The vendor's languages are not the model's, so one that is refused is left out.
     loose_language: bool = False
+    # The vendor's field for a model, which counts only if it names a loaded model or a voice.
+    model: str | None = None
+    # Seconds between sentences, in place of the model's own.
+    pause: float | None = None
 
 
 class Turn:
@@ -176,8 +180,10 @@ class SocketDialect(ABC):
 
 @dataclass(frozen=True, slots=True)
 class Call:
-    """One HTTP request for speech. With no ``media_type`` the body is plain audio."""
+    """One HTTP request for speech. With no ``media_type`` the body has its audio format's."""
 
     turn: Turn
     text: str
     media_type: str | None = None
+    # The client expects a whole file, so a WAV is held back until its header can state its length.
+    whole: bool = False

@@ -105,7 +105,7 @@ class _Turn(Turn):
     @classmethod
     def read(cls, message: Fields, context: str | None) -> "_Turn":
         timed = bool(optional(message, "add_timestamps", bool))
-        return cls(_request(message, _RAW), context, timed)
+        return cls(_request(message, _RAW, timed), context, timed)
 
     def render(self, event: Event) -> Messages:
         match event:
@@ -145,7 +145,7 @@ class _EventStream(_Turn):
 
 
 def parse_bytes(body: Fields, _: Query) -> Call:
-    return Call(Turn(_request(body, _FILES)), required(body, "transcript", str))
+    return Call(Turn(_request(body, _FILES)), required(body, "transcript", str), whole=True)
 
 
 def parse_sse(body: Fields, _: Query) -> Call:
@@ -168,7 +168,7 @@ def error_shape(error: LegatoError) -> Fields:
     }
 
 
-def _request(message: Fields, containers: Mapping[str, Container]) -> Request:
+def _request(message: Fields, containers: Mapping[str, Container], timed: bool = False) -> Request:
     output = optional(message, "output_format", dict) or {}
     container = choice(output, "container", containers, "raw")
     encoding = None if container == "mp3" else choice(output, "encoding", _ENCODINGS, "pcm_s16le")
@@ -177,10 +177,12 @@ def _request(message: Fields, containers: Mapping[str, Container]) -> Request:
         _STOCK_VOICE,
         container,
         optional(output, "bit_rate", int) if container == "mp3" else None,
+        model=message.get("model_id"),
         encoding=encoding,
         sample_rate=output.get("sample_rate"),
         language=message.get("language"),
         seed=message.get("seed"),
+        timed=timed,
         **_controls(message),
     )
 

@@ -119,7 +119,7 @@ def parse_speak(body: Fields, query: Query) -> Call:
     audio = choice(query, "encoding", _FORMATS, "mp3")
     if audio.container == "raw":
         audio = audio._replace(container=choice(query, "container", _RAW_CONTAINERS, "wav"))
-    return Call(Turn(_request(query, audio)), required(body, "text", str))
+    return Call(Turn(_request(query, audio)), required(body, "text", str), whole=True)
 
 
 def error_shape(error: LegatoError) -> Fields:

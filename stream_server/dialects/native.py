@@ -95,9 +95,10 @@ class _Turn(Turn):
                 return [data]
             case Segment(text, spoken, start):
                 return [write({"type": "segment", "text": text, "spoken": spoken, "start": start})]
-            case Words(words):
+            case Words(words, estimated):
                 timed = [{"text": w.text, "start": w.start, "end": w.end} for w in words]
-                return [write({"type": "words", "words": timed})]
+                caveat = {"estimated": True} if estimated else {}
+                return [write({"type": "words", "words": timed, **caveat})]
             case Bookmark(name, time):
                 return [write({"type": "mark", "name": name, "time": time})]
             case Ignored(control, reason):

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping
+from typing import NamedTuple
 
 from ...codecs.audio.formats import Container
 from ...errors import BadOptionError, LegatoError
@@ -32,8 +33,9 @@ _CONTAINERS: Mapping[str, Container] = {
     "wav": "wav",
     "pcm": "raw",
 }
-# No field selects a rate, and clients assume this one.
+# OpenAI's own clients have no field for a rate, and assume this one.
 _SAMPLE_RATE = 24_000
+_DATA_URL = re.compile(r"data:[^,]{0,200};base64,")
 
 
 def parse_speech(body: Fields, _: Query) -> Call:
@@ -41,7 +43,8 @@ def parse_speech(body: Fields, _: Query) -> Call:
         voice_id(body),
         _STOCK_VOICE,
         choice(body, "response_format", _CONTAINERS, "mp3"),
-        sample_rate=_SAMPLE_RATE,
+        model=body.get("model"),
+        sample_rate=body.get("sample_rate") or _SAMPLE_RATE,
         speed=body.get("speed"),
         instructions=body.get("instructions"),
         language=body.get("language"),
@@ -50,7 +53,42 @@ def parse_speech(body: Fields, _: Query) -> Call:
     text = required(body, "input", str)
     if choice(body, "stream_format", {"audio": False, "sse": True}, "audio"):
         return Call(_EventStream(request), text, "text/event-stream")
-    return Call(Turn(request), text)
+    # OpenAI always streams. Servers that take a clip, or `stream`, do so only when asked.
+    streams = body.get("stream", not _inline_fields(body)[0]) or body.get("stream_format")
+    return Call(Turn(request), text, whole=not streams)
+
+
+class Clip(NamedTuple):
+    base64: str
+    transcript: str | None
+
+
+def inline_clip(body: Fields) -> Clip | None:
+    """The clip that a request brings to be cloned. Only its data is taken, never its address."""
+    audio, transcript = _inline_fields(body)
+    if audio is None:
+        return None
+    if not isinstance(audio, str) or not (head := _DATA_URL.match(audio)):
+        raise BadOptionError(
+            "ref_audio",
+            "must be the clip itself, as data:audio/wav;base64,... "
+            "This server fetches no URL and opens no path",
+        )
+    if not isinstance(transcript, str | None):
+        raise BadOptionError("ref_text", "must be a string")
+    return Clip(audio[head.end() :], transcript)
+
+
+def _inline_fields(body: Fields) -> tuple[object, object]:
+    """vLLM-Omni's form, or the list that SGLang-Omni also takes."""
+    match body.get("references") or None:
+        case None:
+            return body.get("ref_audio") or None, body.get("ref_text")
+        case [{"audio_path": audio} as only] if audio and not body.get("ref_audio"):
+            return audio, only.get("text")
+    raise BadOptionError(
+        "references", 'give one clip, as [{"audio_path": "data:...", "text": "..."}]'
+    )
 
 
 def error_shape(error: LegatoError) -> Fields:

@@ -15,6 +15,8 @@ Fields: TypeAlias = Mapping[str, Any]
 Query: TypeAlias = Mapping[str, str]
 T = TypeVar("T")
 
+# What clients of vLLM-Omni and SGLang-Omni send when they have no voice in mind.
+DEFAULT_VOICE = "default"
 _MESSAGE_CHARS = 2000
 _KINDS: dict[type, str] = {
     str: "a string",
@@ -72,7 +74,7 @@ def voice_id(fields: Fields) -> str | None:
         case None:
             return None
         case str(voice) | {"id": str(voice)}:
-            return voice
+            return voice.strip()  # SillyTavern splits its list of voices at bare commas.
     raise BadOptionError("voice", 'must be a string or an object with a string in "id"')
 
 
@@ -82,8 +84,10 @@ def vendor_request(
     container: Container = "raw",
     bit_rate: int | None = None,
     *,
+    model: object = None,
     language: object = None,
     instructions: object = None,
+    timed: bool = False,
     **options: object,
 ) -> Request:
     """Gather the options that a vendor's client gave. ``stock`` matches the vendor's voices."""
@@ -98,8 +102,11 @@ def vendor_request(
         given["language"] = language
     if isinstance(instructions, str):
         given["instructions"] = instructions[:MAX_INSTRUCTIONS].encode(errors="ignore").decode()
-    is_stock = bool(voice and stock.fullmatch(voice))
-    return Request(given, container, bit_rate, stock_voice=is_stock, loose_language=True)
+    if timed:
+        given["estimate_words"] = True
+    is_stock = bool(voice and (voice == DEFAULT_VOICE or stock.fullmatch(voice)))
+    named = model if isinstance(model, str) else None
+    return Request(given, container, bit_rate, is_stock, loose_language=True, model=named)
 
 
 def write(fields: Fields) -> str:

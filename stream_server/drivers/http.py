@@ -1,13 +1,16 @@
 """Streams one utterance as the body of an HTTP response."""
 
+from collections.abc import AsyncIterator
+from contextlib import aclosing
+
 import anyio
 from starlette.types import Receive, Scope, Send
 
 from ...errors import LegatoError
-from ...session.events import Audio, Done
+from ...session.events import Audio, Done, Event
 from ...session.frontend.front_end import FrontEnd
-from ...session.frontend.utterance import Utterance
 from ..dialects.base import Call, Close, IdleError, Messages
+from .sized import sized_wav
 from .speaking import pieces, resolve
 
 # Pipecat reads JSON lines with aiohttp, which refuses a line much over 64 KiB.
@@ -38,7 +41,12 @@ class SpeechResponse:
             async with anyio.create_task_group() as tasks:
                 tasks.start_soon(_cancel_on_disconnect, receive, tasks.cancel_scope)
                 try:
-                    await self._stream(utterance, send)
+                    if self._call.whole and turn.format.container == "wav":
+                        sized = sized_wav(utterance, turn.format, scope["app"].state.tally)
+                        async with aclosing(sized):
+                            await self._stream(sized, send)
+                    else:
+                        await self._stream(utterance, send)
                 except LegatoError as error:
                     failure = error  # raised outside the task group, which would wrap it
                 tasks.cancel_scope.cancel()
@@ -47,9 +55,9 @@ class SpeechResponse:
                 await self._send(send, turn.fail(failure))
             raise failure
 
-    async def _stream(self, utterance: Utterance, send: Send) -> None:
+    async def _stream(self, events: AsyncIterator[Event], send: Send) -> None:
         held: Messages = []
-        async for event in utterance:
+        async for event in events:
             for piece in pieces(self._call.turn, event, _AUDIO_BYTES):
                 held = [*held, *self._call.turn.render(piece)]
                 # Times that come before audio leave with it.

@@ -9,19 +9,44 @@ from ...session.events import Audio, Done, Event
 from ...session.frontend.front_end import FrontEnd
 from ...session.frontend.settings import Settings
 from ..dialects.base import Request, Turn
+from ..dialects.wire import DEFAULT_VOICE
 
 
 async def resolve(front_end: FrontEnd, request: Request) -> Settings:
-    """Check a request. A vendor's voice that this server lacks means the default voice."""
-    try:
-        return await front_end.resolve(request.options, request.container, request.bit_rate)
-    except BadOptionError as error:
-        stock = request.stock_voice and isinstance(error, UnknownVoiceError)
-        loose = request.loose_language and error.option == "language"
-        if not (stock or loose) or error.option not in request.options:
-            raise
-        options = {name: value for name, value in request.options.items() if name != error.option}
-    return await resolve(front_end, replace(request, options=options))
+    """Check a request. What a vendor's client sends only by habit gives way if it is refused."""
+    options = _chosen(front_end, request)
+    while True:
+        try:
+            settings = await front_end.resolve(options, request.container, request.bit_rate)
+        except BadOptionError as error:
+            habit = _habit(request, options, error)
+            if habit is None or habit not in options:
+                raise
+            del options[habit]
+        else:
+            return replace(settings, fixed_pause=request.pause)
+
+
+def _chosen(front_end: FrontEnd, request: Request) -> dict[str, object]:
+    """A vendor's voice that this server lacks means none, and then its model may name one."""
+    options = dict(request.options)
+    if request.stock_voice and not front_end.has_voice(str(options["voice"])):
+        del options["voice"]
+    if named := request.model:
+        if any(model.name == named for model in front_end.models):
+            options["model"] = named
+        elif "voice" not in options and front_end.has_voice(named):
+            options["voice"] = named
+    return options
+
+
+def _habit(request: Request, options: dict[str, object], error: BadOptionError) -> str | None:
+    """The option to try without. Menus offer every model's voices, so the voice comes first."""
+    if not isinstance(error, UnknownVoiceError):
+        return "language" if request.loose_language and error.option == "language" else None
+    if request.model and "model" in options and options.get("voice") != DEFAULT_VOICE:
+        return "model"
+    return "voice" if request.stock_voice else None
 
 
 def pieces(turn: Turn, event: Event, limit: int) -> Iterator[Event]:

@@ -3,6 +3,7 @@
 from starlette.websockets import WebSocket, WebSocketDisconnect
 
 from ..dialects.base import Close, Frame, SocketDialect
+from ..tokens import offered_scheme
 from .connection import PeerGoneError, converse
 
 # Servers raise RuntimeError for a message to a socket that they have already closed themselves.
@@ -12,7 +13,7 @@ _GONE = (WebSocketDisconnect, OSError, RuntimeError)
 async def serve_websocket(socket: WebSocket, dialect: SocketDialect) -> None:
     # Even bad options are accepted and then explained: a browser cannot read a refusal.
     try:
-        await socket.accept()
+        await socket.accept(offered_scheme(socket.scope))
     except _GONE:
         return
     state = socket.app.state

@@ -1,4 +1,4 @@
-"""Who may use the server: holders of the key, and pages from allowed origins."""
+"""Who may use the server: holders of the key or of a token, and pages from allowed origins."""
 
 import hashlib
 import hmac
@@ -11,26 +11,46 @@ from starlette.requests import HTTPConnection
 from ...errors import UnauthorizedError
 from ..config import ServerConfig
 from ..failures import ForbiddenError
+from ..route_rules import RouteRules
+from ..tokens import Tokens, offered_scheme
 
 
-def check_access(connection: HTTPConnection, config: ServerConfig) -> None:
-    """Raise unless this request may go on."""
-    _check_origin(connection, config.allowed_origins)
-    if config.api_key is not None:
-        _check_key(connection, config.api_key)
-    elif is_loopback(config.host):
-        _check_host(connection.headers.get("host", ""), config.allowed_origins)
+def check_access(
+    connection: HTTPConnection, config: ServerConfig, tokens: Tokens, rules: RouteRules
+) -> bool:
+    """Raise unless this request may go on. Return whether it has only a token."""
+    origin = connection.headers.get("origin")
+    if origin is None and rules.get_acts:
+        origin = _embedding_origin(connection, config.allowed_origins)
+    _check_origin(origin, connection, config.allowed_origins)
+    if config.api_key is None:
+        if is_loopback(config.host):
+            _check_host(connection.headers.get("host", ""), config.allowed_origins)
+        return False
+    offered = list(_offered_keys(connection))
+    if _has_key(offered, config.api_key):
+        return False
+    _check_token(offered, tokens)
+    if not rules.for_tokens:
+        raise ForbiddenError("a token can only speak and list; use the API key for this")
+    return True
 
 
 def is_loopback(host: str) -> bool:
     return ipaddress.ip_address(host).is_loopback if _is_address(host) else host == "localhost"
 
 
-def _check_key(connection: HTTPConnection, key: str) -> None:
+def _has_key(offered: list[bytes], key: str) -> bool:
     # Digests are all one length, so the comparison does not give away the key's either.
     expected = hashlib.sha256(key.encode()).digest()
-    offered = [hashlib.sha256(candidate).digest() for candidate in _offered_keys(connection)]
-    if not any(hmac.compare_digest(digest, expected) for digest in offered):
+    return any(hmac.compare_digest(hashlib.sha256(each).digest(), expected) for each in offered)
+
+
+def _check_token(offered: list[bytes], tokens: Tokens) -> None:
+    lives = [left for each in offered if (left := tokens.seconds_left(each)) is not None]
+    if lives and max(lives) <= 0:
+        raise UnauthorizedError("the token has expired; get another from POST /v1/tokens")
+    if not lives:
         problem = "the API key is wrong" if offered else "this server needs an API key"
         raise UnauthorizedError(
             f'{problem}; send it as "Authorization: Bearer KEY" or, on a websocket, '
@@ -52,11 +72,27 @@ def _offered_keys(connection: HTTPConnection) -> Iterator[bytes]:
         for parameter in ("api_key", "access_token"):
             if parameter in connection.query_params:
                 yield connection.query_params[parameter].encode()
+        if offered_scheme(connection.scope):
+            yield connection.scope["subprotocols"][1].encode()
 
 
-def _check_origin(connection: HTTPConnection, allowed: tuple[str, ...]) -> None:
+def _embedding_origin(connection: HTTPConnection, allowed: tuple[str, ...]) -> str | None:
+    """A browser sends no ``Origin`` with the GET of an ``<audio>``, an ``<img>`` or a link."""
+    site = connection.headers.get("sec-fetch-site")
+    if site in ("same-origin", "none"):  # The second is an address that the user typed.
+        return None
+    if referer := connection.headers.get("referer"):
+        return "/".join(referer.split("/")[:3])
+    if site and "*" not in allowed:
+        raise ForbiddenError(
+            "a page that hides its origin may not use this server; "
+            "have it send its Referer, and start the server with --allow-origin"
+        )
+    return None
+
+
+def _check_origin(origin: str | None, connection: HTTPConnection, allowed: tuple[str, ...]) -> None:
     """CORS only hides answers from a page, and does not cover websockets: refuse outright."""
-    origin = connection.headers.get("origin")
     if origin is None or origin in allowed or "*" in allowed:
         return
     # The scheme is left out because a proxy in front may have ended TLS.

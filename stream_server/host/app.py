@@ -1,5 +1,6 @@
 """The ASGI app: every route, behind one guard."""
 
+import anyio
 from starlette.applications import Starlette
 from starlette.middleware import Middleware
 from starlette.middleware.cors import CORSMiddleware
@@ -11,10 +12,12 @@ from starlette.types import Receive, Scope, Send
 from ...errors import BadMessageError
 from ...session.frontend.front_end import FrontEnd
 from ..config import ServerConfig
+from ..dialects.gpt_sovits.paths import Paths
 from ..failures import BadMethodError, NotFoundError
 from ..route_rules import find_route
-from ..routes import operations, page, speech, voices
+from ..routes import gpt_sovits, listings, openai, operations, page, speech, tokens, voices
 from ..tally import Tally
+from ..tokens import Tokens
 from .guard import Guard
 from .logs import RequestLog
 from .metrics import Metrics
@@ -22,7 +25,9 @@ from .metrics import Metrics
 
 def create_app(front_end: FrontEnd, config: ServerConfig, tally: Tally) -> Starlette:
     """The caller still owns the front end, and closes it."""
-    routes: list[BaseRoute] = [*operations.ROUTES, *speech.ROUTES, *voices.ROUTES, *page.ROUTES]
+    # Routes are tried in order, so the busy ones come first.
+    modules = (operations, openai, speech, voices, listings, tokens, page, gpt_sovits)
+    routes: list[BaseRoute] = [route for module in modules for route in module.ROUTES]
     app = Starlette(
         routes=routes,
         middleware=[
@@ -43,6 +48,9 @@ def create_app(front_end: FrontEnd, config: ServerConfig, tally: Tally) -> Starl
     app.state.front_end = front_end
     app.state.config = config
     app.state.tally = tally
+    app.state.tokens = Tokens(config.api_key)
+    app.state.paths = Paths(front_end.models, front_end.aliases)
+    app.state.encoding_a_clip = anyio.Lock()
     app.state.metrics = Metrics(front_end, tally)
     return app
 

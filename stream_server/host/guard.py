@@ -16,6 +16,7 @@ from ..config import Limits, ServerConfig
 from ..failures import close_code_of, error_response
 from ..route_rules import RouteRules, find_route, rules_of
 from ..tally import Tally
+from ..tokens import offered_scheme
 from .access import check_access
 
 log = logging.getLogger(__name__)
@@ -58,10 +59,13 @@ class Guard:
 
     async def _enter(self, rules: RouteRules, scope: Scope, receive: Receive, send: Send) -> None:
         connection = HTTPConnection(scope)
-        if not rules.public:
-            check_access(connection, self._config)
+        state = scope["app"].state
+        by_token = not rules.public and check_access(connection, self._config, state.tokens, rules)
         if scope["type"] == "http":
-            receive = _Body(connection, receive, self._config.limits, rules).receive
+            scope["state"]["by_token"] = by_token
+            may_clone = rules.inline_clip and not by_token and state.front_end.can_clone
+            upload = rules.upload or may_clone
+            receive = _Body(connection, receive, self._config.limits, upload=upload).receive
         if rules.vital:
             await self._app(scope, receive, send)
         else:
@@ -73,11 +77,11 @@ class _Body:
     """Holds a request body to its limits as it arrives: a chunked one declares no length."""
 
     def __init__(
-        self, connection: HTTPConnection, receive: Receive, limits: Limits, rules: RouteRules
+        self, connection: HTTPConnection, receive: Receive, limits: Limits, *, upload: bool
     ) -> None:
         self._receive = receive
-        self._limit = limits.upload_bytes if rules.upload else limits.body_bytes
-        self._flag = "--max-upload-bytes" if rules.upload else "--max-body-bytes"
+        self._limit = limits.upload_bytes if upload else limits.body_bytes
+        self._flag = "--max-upload-bytes" if upload else "--max-body-bytes"
         self._idle_seconds = limits.idle_seconds
         self._size = 0
         self._complete = False
@@ -119,7 +123,7 @@ async def _refuse(
     websocket = WebSocket(scope, receive, send)
     with suppress(WebSocketDisconnect, OSError):
         if rules.refuse_in_band:
-            await websocket.accept()
+            await websocket.accept(offered_scheme(scope))
             await websocket.send_text(json.dumps(rules.error_shape(error)))
             await websocket.close(close_code_of(error), error.code)
         else:

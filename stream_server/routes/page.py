@@ -33,6 +33,8 @@ _MEDIA_TYPES = {
     ".svg": "image/svg+xml",
 }
 _HEADERS = {
+    # Any site may import the player. Whether it may speak is for --allow-origin to say.
+    "access-control-allow-origin": "*",
     "cache-control": "no-cache",
     "content-security-policy": (
         "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; "

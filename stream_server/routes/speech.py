@@ -1,4 +1,4 @@
-"""The routes that speak: Legato's own websocket, and each vendor's dialect."""
+"""The routes that speak: Legato's own websocket, and the dialects of vendors other than OpenAI."""
 
 from collections.abc import Callable
 
@@ -7,7 +7,7 @@ from starlette.routing import BaseRoute, Route, WebSocketRoute
 from starlette.types import ASGIApp
 from starlette.websockets import WebSocket
 
-from ..dialects import cartesia, deepgram, openai
+from ..dialects import cartesia, deepgram
 from ..dialects.base import Call, SocketDialect
 from ..dialects.elevenlabs import http as elevenlabs_http
 from ..dialects.elevenlabs.options import error_shape as elevenlabs_error_shape
@@ -39,15 +39,14 @@ def _parameters(connection: HTTPConnection) -> Query:
     return {**connection.query_params, **connection.path_params}
 
 
-_CARTESIA = RouteRules(error_shape=cartesia.error_shape)
-_DEEPGRAM = RouteRules(error_shape=deepgram.error_shape)
-_ELEVENLABS = RouteRules(error_shape=elevenlabs_error_shape)
+_CARTESIA = RouteRules(error_shape=cartesia.error_shape, for_tokens=True)
+_DEEPGRAM = RouteRules(error_shape=deepgram.error_shape, for_tokens=True)
+_ELEVENLABS = RouteRules(error_shape=elevenlabs_error_shape, for_tokens=True)
 # A voice named after a model on the hub has a slash in it. The longer paths must come first.
 _VOICE = "/v1/text-to-speech/{voice:path}"
 
 ROUTES: list[BaseRoute] = [
-    _socket("/v1/stream", RouteRules(refuse_in_band=True), Native),
-    _post("/v1/audio/speech", RouteRules(error_shape=openai.error_shape), openai.parse_speech),
+    _socket("/v1/stream", RouteRules(refuse_in_band=True, for_tokens=True), Native),
     _socket("/tts/websocket", _CARTESIA, lambda _: cartesia.Cartesia()),
     _post("/tts/bytes", _CARTESIA, cartesia.parse_bytes),
     _post("/tts/sse", _CARTESIA, cartesia.parse_sse),
@@ -58,5 +57,5 @@ ROUTES: list[BaseRoute] = [
     _post(f"{_VOICE}/stream/with-timestamps", _ELEVENLABS, elevenlabs_http.parse_timed_lines),
     _post(f"{_VOICE}/with-timestamps", _ELEVENLABS, elevenlabs_http.parse_timed_object),
     _post(f"{_VOICE}/stream", _ELEVENLABS, elevenlabs_http.parse_audio),
-    _post(_VOICE, _ELEVENLABS, elevenlabs_http.parse_audio),
+    _post(_VOICE, _ELEVENLABS, elevenlabs_http.parse_file),
 ]

@@ -1,4 +1,4 @@
-"""Lists voices, and adds and deletes cloned ones."""
+"""Adds and deletes cloned voices."""
 
 from anyio import to_thread
 from python_multipart.exceptions import FormParserError
@@ -21,15 +21,11 @@ _TEXT_BYTES = 1 << 16
 _FORM = "send multipart/form-data with a file `clip`, a `name` and, if known, a `transcript`"
 
 
-async def list_voices(request: Request) -> Response:
-    return await to_thread.run_sync(_listing, request.app.state.front_end)
-
-
 async def add_voice(request: Request) -> Response:
     front_end: FrontEnd = request.app.state.front_end
     if not front_end.can_clone:
         raise BadInputError(
-            "no loaded model can clone voices; serve a Higgs or OmniVoice --model for that"
+            "no loaded model can clone voices; serve a Higgs, OmniVoice or GPT-SoVITS --model"
         )
     busy = OverloadedError(f"{MAX_UPLOADS} clips are being added; try again shortly", 5)
     with request.app.state.tally.holding("uploads", MAX_UPLOADS, busy):
@@ -53,23 +49,6 @@ async def delete_voice(request: Request) -> Response:
     return Response(status_code=204)
 
 
-def _listing(front_end: FrontEnd) -> Response:
-    voices = [
-        {
-            "voice_id": voice.id,
-            "name": voice.name,
-            "category": voice.category,
-            "language": voice.language,
-            "model": voice.model,
-            "sample_rate": voice.sample_rate,
-        }
-        for voice in front_end.voices()
-    ]
-    return JSONResponse(
-        {"voices": voices, "default": front_end.default_voice, "can_clone": front_end.can_clone}
-    )
-
-
 async def _add(front_end: FrontEnd, name: str, clip: bytes, transcript: str) -> StoredVoice:
     """The clip is read here, so that a file that crashes FFmpeg cannot take the engine along."""
     record, reserved = front_end.store.record, _built_in(front_end)
@@ -79,7 +58,7 @@ async def _add(front_end: FrontEnd, name: str, clip: bytes, transcript: str) -> 
 
 
 def _built_in(front_end: FrontEnd) -> list[str]:
-    return [voice.id for model in front_end.models for voice in model.voices]
+    return [*front_end.aliases, *(voice.id for model in front_end.models for voice in model.voices)]
 
 
 async def _read_form(request: Request) -> FormData:
@@ -108,7 +87,6 @@ async def _text(form: FormData, field: str) -> str:
 
 
 ROUTES: list[BaseRoute] = [
-    Route("/v1/voices", list_voices),
     RouteRules(upload=True).on(Route("/v1/voices", add_voice, methods=["POST"])),
     Route("/v1/voices/{voice}", delete_voice, methods=["DELETE"]),
 ]

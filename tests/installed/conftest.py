@@ -10,8 +10,10 @@ import subprocess
 from types import SimpleNamespace
 
 import pytest
+import seeded_gpt_sovits
 from processes import environment, launched
 from seeded_higgs import write_v2, write_v3
+from seeded_kokoro import write_kokoro
 from seeded_omnivoice import write_omnivoice
 
 
@@ -48,6 +50,8 @@ def checkpoints(install):
     writers = {
         "higgs-v2": write_v2,
         "higgs-v3": write_v3,
+        "seeded-kokoro": write_kokoro,
+        "sovits": lambda folder: seeded_gpt_sovits.write(folder, "v2Pro"),
         "omnivoice": lambda folder: write_omnivoice(folder, ["Hello there."]),
     }
     for name, write in writers.items():

@@ -19,6 +19,8 @@ BRIEF = {
     "higgs-v2": {"max_frames": 30},
     "higgs-v3": {"max_frames": 30},
     "omnivoice": {"steps": 2},
+    "seeded-kokoro": {},
+    "sovits": {"max_frames": 30},
 }
 CLIPS = {
     "wav": ("wav", "pcm_s24le"),
@@ -54,6 +56,11 @@ def test_each_family_streams_its_one_shot_decode_on_the_fused_kernel(install, ch
     assert report.count("identical to the one-shot decode") == 2
 
 
+def test_gpt_sovits_reads_chinese_and_english_together(server):
+    audio = speak(server.url, "你好，Legato 有3个声音。", model="sovits", max_frames=12).audio
+    assert samples_of(audio).std() > 1e-3
+
+
 def test_piper_can_be_understood(speech, whisper):
     assert whisper.error_rate(samples_of(speech), 24_000, TEXT) < 0.2
 
@@ -75,7 +82,7 @@ class TestCloning:
         soundfile.write(install.home / "ada.flac", samples_of(speech), 24_000)
         assert install.run("voices", "add", "ada.flac", "--transcript", TEXT).split() == ["ada"]
         assert "ada" in install.run("voices", "list")
-        for model in checkpoints:
+        for model in sorted(set(checkpoints) - {"seeded-kokoro"}):  # which does not clone
             options = {"model": model, "seed": 1, **BRIEF[model]}
             cloned = speak(server.url, TEXT, voice="ada", **options).audio
             assert samples_of(cloned).std() > 1e-3, model

@@ -1,5 +1,7 @@
 import json
 import re
+import time
+from types import SimpleNamespace
 
 import httpx
 import pytest
@@ -8,11 +10,13 @@ from calls import (
     open_socket,
     speech_request,
 )
+from peers import hear, say
 from serving import running
 from starlette.routing import Route, WebSocketRoute
 from tone import tone_service
 from websockets.exceptions import InvalidStatus
 
+from legato.stream_server import tokens
 from legato.stream_server.config import ServerConfig
 from legato.stream_server.host.app import create_app
 from legato.stream_server.tally import Tally
@@ -194,3 +198,61 @@ def test_a_keyless_loopback_server_answers_to_local_names(http, unlocked, host, 
 def test_with_a_key_any_name_will_do(http, locked):
     headers = {**BEARER, "host": "speech.test", "origin": "https://speech.test"}
     assert knock(http, locked, "GET", "/v1/voices", headers) == 200
+
+
+def mint(http, url, **body):
+    return http.post(f"{url}/v1/tokens", json=body, headers=BEARER).json()["token"]
+
+
+def test_a_token_speaks_and_lists_and_no_more(http, locked, doors):
+    headers = {"authorization": f"Bearer {mint(http, locked)}"}
+    statuses = {door: knock(http, locked, *door, headers) for door in doors}
+    assert not {401, 500} & {*statuses.values()}
+    assert {door for door, status in statuses.items() if status == 403} == {
+        ("POST", "/v1/voices"),
+        ("DELETE", "/v1/voices/tone"),
+        ("POST", "/v1/tokens"),
+        ("POST", "/access-token"),
+        ("POST", "/v1/auth/grant"),
+        ("POST", "/v1/compare"),
+        ("GET", "/metrics"),
+        ("GET", "/set_gpt_weights"),
+        ("GET", "/set_sovits_weights"),
+        ("GET", "/set_refer_audio"),
+    }
+
+
+def test_a_browser_carries_a_token_in_the_query_or_as_a_subprotocol(http, locked):
+    token = mint(http, locked)
+    assert audio_of(locked, "Hello.", f"/v1/stream?api_key={token}", origin=FRIEND)
+    with open_socket(locked, "/v1/speak", subprotocols=["bearer", token]) as deepgram:
+        assert (deepgram.socket.subprotocol, deepgram.receive()["type"]) == ("bearer", "Metadata")
+    assert knock(http, locked, "GET", "/v1/voices", {"x-api-key": token, "origin": STRANGER}) == 403
+
+
+def test_a_token_expires_but_a_socket_that_it_opened_goes_on(http, locked, monkeypatch):
+    token = mint(http, locked, expires_in=100)
+    with open_socket(locked, f"/v1/stream?api_key={token}") as native:
+        assert native.receive()["type"] == "ready"
+        later = time.time() + 101
+        monkeypatch.setattr(tokens, "time", SimpleNamespace(time=lambda: later))
+        refusal = http.get(f"{locked}/v1/voices", headers={"x-api-key": token})
+        assert refusal.status_code == 401 and "expired" in refusal.text
+        say(native, "Hello.")
+        assert hear(native).audio
+
+
+def test_a_token_is_good_only_as_minted_and_only_with_its_key(http, locked, unlocked):
+    token = mint(http, locked)
+    name, expiry, *rest = token.split(".")
+    longer = ".".join([name, str(int(expiry) + 1), *rest])
+    for wrong in (longer, token[:-1], f"{token}0", mint(http, unlocked)):
+        assert knock(http, locked, "GET", "/v1/voices", {"x-api-key": wrong}) == 401
+    assert tokens.Tokens("another key").seconds_left(token.encode()) is None
+
+
+@pytest.mark.parametrize("seconds", ["0", "-1", "3601", '"60"', "true", "NaN", "1e999"])
+def test_a_tokens_life_is_bounded(http, locked, seconds):
+    body = f'{{"expires_in": {seconds}}}'
+    response = http.post(f"{locked}/v1/tokens", content=body, headers=BEARER)
+    assert response.status_code == 400 and "expires_in" in response.text

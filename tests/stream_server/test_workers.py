@@ -6,6 +6,7 @@ import re
 import signal
 import socket
 import ssl
+from base64 import b64encode
 from contextlib import ExitStack, contextmanager
 
 import httpx
@@ -80,8 +81,9 @@ def speaking_on_each(stack, url, workers, text=OPEN_TEXT, **settings):
 @pytest.fixture(scope="module")
 def shared(tmp_path_factory):
     folder = str(tmp_path_factory.mktemp("voices"))
-    limits = "--max-streams", "2", "--max-connections", "4"
-    with with_workers(*limits, "--voices-dir", folder, "--wyoming-port", "0") as (server, workers):
+    flags = "--max-streams", "2", "--max-connections", "4", "--alias", "nova=tone-2"
+    flags += "--model", "tuned"
+    with with_workers(*flags, "--voices-dir", folder, "--wyoming-port", "0") as (server, workers):
         yield server, workers
 
 
@@ -143,6 +145,32 @@ def test_a_voice_that_one_worker_adds_or_deletes_is_so_on_the_other(quiet):
         assert httpx.delete(f"{url}/v1/voices/ada").status_code == 204
     with through(other, workers), open_socket(url, "/v1/stream?voice=ada") as native:
         assert next_error(native)["code"] == "unknown_voice"
+
+
+def test_every_worker_knows_the_aliases_and_takes_an_inline_clip(quiet):
+    url, workers = quiet
+    clip = f"data:audio/wav;base64,{b64encode(wav(hum())).decode()}"
+    heard = set()
+    for worker in workers():
+        with through(worker, workers):
+            with open_socket(url, "/v1/stream?voice=nova") as native:
+                assert native.receive()["voice"] == "tone-2"
+            body = {**speech_request(TEXT), "seed": 1, "ref_audio": clip}
+            heard.add(httpx.post(f"{url}/v1/audio/speech", json=body).raise_for_status().content)
+    assert len(heard) == 1 and audio_of(url, TEXT) not in heard
+
+
+def test_weights_that_were_set_on_one_worker_hold_on_the_other(quiet):
+    url, workers = quiet
+    one, other = workers()
+    with through(one, workers):
+        httpx.post(f"{url}/v1/voices", data={"name": "Bea"}, files={"clip": wav(hum())})
+        httpx.get(f"{url}/set_gpt_weights?weights_path=tuned-e15.ckpt").raise_for_status()
+    with through(other, workers):
+        fields = {"text": TEXT, "text_lang": "auto", "prompt_lang": "en", "media_type": "raw"}
+        heard = httpx.post(f"{url}/tts", json={**fields, "ref_audio_path": "bea.wav", "seed": 1})
+    path = "/v1/stream?voice=bea&seed=1"
+    assert heard.content == audio_of(url, TEXT, f"{path}&model=tuned") != audio_of(url, TEXT, path)
 
 
 def test_the_comparison_and_wyoming_are_served_by_workers(shared, quiet):

@@ -54,19 +54,28 @@ class Aligner:
     def __init__(self, *, absolute: bool) -> None:
         self._absolute = absolute
         self._waiting: list[Character] = []
-        self._covered: int | None = None  # stays None with a model that times no words
+        self._covered = 0
+        # Estimated words come after their audio, whose time must be left for them.
+        self._covers_pauses = False
 
     def add(self, words: Iterable[Word]) -> None:
         self._waiting += characters(words)
+        self._covers_pauses = True
+
+    def late(self, words: Iterable[Word]) -> Fields | None:
+        """Return the alignment of words whose audio has been sent."""
+        self._waiting += characters(words)
+        self._covers_pauses = False
+        return self.take(0)
 
     def take(self, audio_end: int) -> Fields | None:
         """Return the alignment for a message whose audio ends at that millisecond."""
         spelled, self._waiting = self._waiting, []
         if self._absolute:
             return _in_milliseconds(spelled, 0) if spelled else None
-        origin = self._covered or 0
+        origin = self._covered
         if not spelled:
-            if self._covered is None or audio_end <= origin:
+            if not self._covers_pauses or audio_end <= origin:
                 return None
             spelled = [Character(" ", origin, origin)]
         self._covered = max(spelled[-1].end, audio_end, origin)

@@ -1,6 +1,7 @@
 """The HTTP routes: plain audio, JSON lines with times, and one JSON object with times."""
 
 from base64 import b64encode
+from dataclasses import replace
 
 from ....session.events import Audio, Done, Event, Words
 from ..base import Call, Messages, Request, Turn
@@ -10,7 +11,11 @@ from .options import read_request
 
 
 def parse_audio(body: Fields, query: Query) -> Call:
-    return Call(Turn(read_request(query, body)), required(body, "text", str))
+    return Call(Turn(read_request(query, body, timed=False)), required(body, "text", str))
+
+
+def parse_file(body: Fields, query: Query) -> Call:
+    return replace(parse_audio(body, query), whole=True)
 
 
 def parse_timed_lines(body: Fields, query: Query) -> Call:
@@ -18,7 +23,8 @@ def parse_timed_lines(body: Fields, query: Query) -> Call:
 
 
 def parse_timed_object(body: Fields, query: Query) -> Call:
-    return Call(_Object(read_request(query, body)), required(body, "text", str), "application/json")
+    turn = _Object(read_request(query, body))
+    return Call(turn, required(body, "text", str), "application/json", whole=True)
 
 
 class _Timed(Turn):
@@ -38,6 +44,8 @@ class _Lines(_Timed):
                 self._spelled += characters(words)
             case Audio(data):
                 return [write_with_audio(self._take_alignments(), "audio_base64", data) + "\n"]
+            case Done() if self._spelled:  # Estimated times come after their audio.
+                return [write_with_audio(self._take_alignments(), "audio_base64", b"") + "\n"]
         return []
 
 

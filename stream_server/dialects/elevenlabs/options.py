@@ -20,7 +20,7 @@ _CODECS: Mapping[str, tuple[Container, str]] = {
 }
 
 
-def read_request(query: Query, message: Fields) -> Request:
+def read_request(query: Query, message: Fields, *, timed: bool = True) -> Request:
     """Combine the URL's voice and format with the settings in a body or an opening message."""
     name = query.get("output_format") or "mp3_44100_128"
     parts = _OUTPUT_FORMAT.fullmatch(name)
@@ -33,6 +33,8 @@ def read_request(query: Query, message: Fields) -> Request:
         _STOCK_VOICE,
         container,
         int(parts[3]) * 1000 if parts[3] else None,
+        model=message.get("model_id", query.get("model_id")),
+        timed=timed,
         encoding=encoding,
         sample_rate=int(parts[2]),
         speed=(optional(message, "voice_settings", dict) or {}).get("speed"),

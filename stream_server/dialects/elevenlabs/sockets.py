@@ -54,13 +54,15 @@ class _Turn(Turn):
 
     def render(self, event: Event) -> Messages:
         match event:
-            case Words(words):
+            case Words(words, estimated=False):
                 self._aligner.add(words)
+            case Words(words):
+                # Their audio has gone, and no more may come before the caller interrupts.
+                return [self._audio(b"", self._aligner.late(words))]
             case Audio(data, samples):
                 self._samples += samples
                 times = self._aligner.take(self._samples * 1000 // self.format.sample_rate)
-                fields = {"isFinal": None, "alignment": times, "normalizedAlignment": times}
-                return [write_with_audio({**self._address(), **fields}, "audio", data)]
+                return [self._audio(data, times)]
             case Done():
                 return self.final()
         return []
@@ -68,6 +70,10 @@ class _Turn(Turn):
     def final(self) -> Messages:
         """The end, in a message of its own: Pipecat discards audio that comes with it."""
         return [write({**self._address(), "audio": None, "isFinal": True})]
+
+    def _audio(self, data: bytes, times: Fields | None) -> str:
+        fields = {"isFinal": None, "alignment": times, "normalizedAlignment": times}
+        return write_with_audio({**self._address(), **fields}, "audio", data)
 
     def _address(self) -> Fields:
         return {}

@@ -24,7 +24,7 @@ from tone import SAMPLE_RATE, ToneModel, tone_service
 from legato.session.frontend import unspoken
 from legato.session.service import Service
 from legato.stream_server.cli import main
-from legato.stream_server.say import source
+from legato.stream_server.client import exchange
 
 TEXT = "Café au lait, please. It’s 3.14 o’clock."
 
@@ -73,7 +73,7 @@ def test_a_book_is_longer_than_the_text_buffer(say, url, tmp_path, monkeypatch):
     book = "It is 3.14 now. Dr. Who paid.\n\n" * 60 + " " * 7000 + "The end."
     whole = audio_of(url, book, "/v1/stream?seed=1&speed=4")
     monkeypatch.setattr(unspoken, "MAX_TEXT", 6000)
-    monkeypatch.setattr(source, "_AHEAD_CHARS", 1500)
+    monkeypatch.setattr(exchange, "_AHEAD_CHARS", 1500)
     (tmp_path / "book.txt").write_text(book)
     assert say("-f", "book.txt", "-o", "out.wav", "--seed", "1", "--speed", "4").exit_code == 0
     assert frames_of("out.wav") == whole
@@ -107,6 +107,8 @@ def test_a_flac_file_knows_its_length(say, url):
         (["***"], "nothing to say"),
         (["--file", "missing.txt"], "missing.txt"),
         (["Hello.", "-o", "missing/out.wav"], "missing/out.wav"),
+        (["Hello.", "--subtitles", "missing/out.srt"], "missing/out.srt"),
+        (["Fine. Explode.", "--subtitles", "out.srt", "--loudness", "-16"], "fail"),
     ],
 )
 def test_a_failure_is_one_line_and_leaves_the_old_file(say, tmp_path, arguments, cause):
@@ -126,6 +128,10 @@ def test_a_failure_is_one_line_and_leaves_the_old_file(say, tmp_path, arguments,
         ["-f", "notes.txt", "-o", "notes.txt", "--format", "wav"],
         ["Hello.", "-o", "out.wav", "--model", "other"],
         ["Hello.", "-o", "out.wav", "--option", "api_key=secret"],
+        ["Hello.", "-o", "out.wav", "--subtitles", "notes.txt"],
+        ["Hello.", "-o", "out.srt", "--format", "wav", "--subtitles", "out.srt"],
+        ["Hello.", "-o", "out.wav", "--loudness", "16"],
+        ["Hello.", "-o", "out.wav", "--loudness", "nan"],
     ],
 )
 def test_contradictions_are_refused(say, tmp_path, arguments):

@@ -183,6 +183,8 @@ def test_lists_and_limits_come_from_variables(monkeypatch):
     ("flag", "value"),
     [
         ("--model", ""),
+        ("--alias", "nova"),
+        ("--alias", "=tone"),
         ("--api-key", ""),
         ("--api-key", "clé"),
         ("--allow-origin", "example.com"),

@@ -8,6 +8,7 @@ import pytest
 from peers import speak, wait_for
 from recordings import assert_sounds_like, decode
 from serving import running
+from tone import ToneModel, tone_service
 
 from legato.stream_server.config import ServerConfig
 
@@ -45,6 +46,14 @@ def legato(_legato):
     """``legato.native(...)`` is the speech that a client must get, from ``/v1/stream``."""
     yield _legato
     wait_for(lambda: not _legato.service.active)
+
+
+@pytest.fixture(scope="session")
+def untimed():
+    """A server whose model knows no word times, as Higgs and OmniVoice do not."""
+    model = ToneModel(word_times=False, frames_per_step=10)
+    with tone_service(model, max_streams=8) as service, running(service) as url:
+        yield SimpleNamespace(url=url, ws=url.replace("http", "ws"), key=KEY)
 
 
 @pytest.fixture(autouse=True)

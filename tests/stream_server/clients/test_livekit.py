@@ -87,3 +87,15 @@ async def test_language_and_controls(legato, connect, given, meant):
     ):
         frames = [audio.frame async for audio in out]
     assert_holds(frames, legato.native("trois", sample_rate=24000, **meant).audio)
+
+
+async def test_a_model_with_no_word_times_gets_a_timed_transcript(untimed):
+    async with (
+        aiohttp.ClientSession() as session,
+        cartesia.TTS(base_url=untimed.url, api_key=untimed.key, http_session=session) as tts,
+        tts.stream(conn_options=ONCE) as stream,
+    ):
+        write(stream, TEXT)
+        frames = [audio.frame async for audio in stream]
+    timed = [word for frame in frames for word in frame.userdata.get(USERDATA_TIMED_TRANSCRIPT, [])]
+    assert "".join(timed) == TEXT.strip()

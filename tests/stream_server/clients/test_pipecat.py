@@ -3,7 +3,7 @@ from contextlib import asynccontextmanager
 
 import anyio
 import pytest
-from peers import FLUSH, wait_for
+from peers import FLUSH, speak, wait_for
 from pipecat.frames.frames import (
     EndFrame,
     ErrorFrame,
@@ -188,4 +188,19 @@ async def test_cartesias_tags_are_obeyed_and_its_words_still_match(legato):
     words = of(frames, TTSTextFrame)
     assert (words[-1].pts - words[0].pts) / 1e9 == pytest.approx(
         expected.words[-1]["start"] - expected.words[0]["start"], abs=0.002
+    )
+
+
+@pytest.mark.parametrize("service", [cartesia, elevenlabs])
+async def test_a_model_with_no_word_times_has_its_words_before_the_turn_ends(untimed, service):
+    """Only words with times reach the history of a reply that is interrupted."""
+    expected = speak(untimed.url, SENTENCES[0], estimate_words=True).words
+    async with running(service(untimed)) as agent:
+        await agent.reply(TEXT, complete=False)
+        words = [(await agent.until(TTSTextFrame))[-1] for _ in expected]
+        await agent.worker.queue_frame(InterruptionFrame())
+        await agent.until(InterruptionFrame)
+    assert [word.text for word in words] == SENTENCES[0].split()
+    assert [(word.pts - words[0].pts) / 1e9 for word in words] == pytest.approx(
+        [word["start"] for word in expected], abs=0.3
     )

@@ -19,6 +19,7 @@ from processes import LEGATO, launched
 from websockets.exceptions import ConnectionClosed, InvalidStatus
 
 from legato.stream_server.client import BlockingClient
+from legato.stream_server.tokens import Tokens
 
 KEY = "cluster-key"
 HEADERS = {"authorization": f"Bearer {KEY}"}
@@ -78,6 +79,14 @@ def test_the_key_is_still_needed(cluster):
     assert httpx.get(f"{cluster.url}/v1/voices").status_code == 401
     with pytest.raises(InvalidStatus, match="401"), open_socket(cluster.url, "/tts/websocket"):
         pass
+
+
+def test_a_token_holds_on_any_replica_and_in_any_process_with_the_key(cluster):
+    token = httpx.post(f"{cluster.url}/v1/tokens", headers=HEADERS).json()["token"]
+    assert Tokens(KEY).seconds_left(token.encode()) > 0
+    with httpx.Client(base_url=cluster.url, headers={"x-api-key": token}) as http:
+        assert {http.get("/v1/voices").status_code for _ in range(10)} == {200}
+        assert http.get("/metrics").status_code == 403
 
 
 def test_an_http_caller_who_hangs_up_is_no_fault(cluster):

@@ -14,10 +14,13 @@ from legato.stream_server.config import Limits
 from legato.stream_server.dialects import cartesia, deepgram, openai
 from legato.stream_server.dialects.elevenlabs import http as elevenlabs
 from legato.stream_server.dialects.elevenlabs.sockets import MultiStreamInput, StreamInput
+from legato.stream_server.dialects.gpt_sovits.fields import parse_order
+from legato.stream_server.dialects.gpt_sovits.paths import Paths
 from legato.stream_server.dialects.native import Native
 from legato.stream_server.dialects.wyoming import EventReader, Wyoming
 from legato.stream_server.drivers.connection import PeerGoneError, converse
 from legato.stream_server.drivers.speaking import resolve
+from legato.stream_server.routes.gpt_sovits import find_voice
 
 PCM = {"voice": "tone", "output_format": "pcm_16000", "auto_mode": "true"}
 SOCKETS = {
@@ -84,6 +87,14 @@ GOOD = {
         for kind in (
             *("describe", "ping", "synthesize"),
             *("synthesize-start", "synthesize-chunk", "synthesize-stop"),
+        )
+    ],
+    "tts": [
+        {"text": "Hi.", "text_lang": "zh", "prompt_lang": "auto", "ref_audio_path": "tone/TONE.wav"}
+        | fields
+        for fields in (
+            {"seed": -1, "speed_factor": "1.5", "fragment_interval": 0.1, "top_k": 5},
+            {"media_type": "ogg", "streaming_mode": "ture", "text_split_method": "cut0"},
         )
     ],
     "post": [
@@ -226,3 +237,33 @@ def test_posts(service, parse, body, query):
     else:
         assert isinstance(call.text, str)
         assert 0.25 <= chosen.options.speed <= 4
+
+
+PATHS = st.lists(st.sampled_from([*"./\\ \0\ud800", "tone", ".wav", "-e1"]), max_size=6).map(
+    "".join
+)
+
+
+@settings(max_examples=150)
+@given(body=messages("tts"), path=st.none() | PATHS)
+def test_gpt_sovits(service, body, path):
+    paths = Paths(service.models, ())
+    try:
+        order = parse_order(body if path is None else {**body, "ref_audio_path": path})
+        found = anyio.run(find_voice, service, paths, "ref_audio_path", order.clip_path, None)
+        chosen = anyio.run(resolve, service, order.call(found).turn.request)
+    except BadInputError as error:
+        assert 0 < len(str(error)) < 500
+    else:
+        assert chosen.voice in order.clip_path.lower()
+        assert 0.25 <= chosen.options.speed <= 4 and 0 <= chosen.pause <= 5
+
+
+@given(PATHS)
+def test_gpt_sovits_weights(service, path):
+    try:
+        (model,) = Paths(service.models, ()).models_with_weights(path)
+    except BadInputError as error:
+        assert str(error).startswith("weights_path")
+    else:
+        assert model.name in path

@@ -131,3 +131,12 @@ def test_an_event_stream_explains_its_failure(http, server):
     ):
         lines.extend(filter(None, response.iter_lines()))
     assert json.loads(lines[-1].removeprefix("data: "))["error_code"] == "generation_failed"
+
+
+def test_timed_lines_carry_every_estimated_word(http, cramped):
+    url = f"{cramped.url}/v1/text-to-speech/tone/stream/with-timestamps?output_format=pcm_24000"
+    lines = map(json.loads, http.post(url, json={"text": TEXT}).text.splitlines())
+    said = "".join(
+        c for line in lines if line["alignment"] for c in line["alignment"]["characters"]
+    )
+    assert said.split() == TEXT.split()

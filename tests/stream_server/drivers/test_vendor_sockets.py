@@ -102,7 +102,8 @@ class TestCartesia:
             cartesia(socket, "b", TEXT, add_timestamps=True)
             rest = socket.until_type("done")
         assert (error["context_id"], error["error_code"], error["done"]) == ("a", code, False)
-        assert {(m["context_id"], m["type"]) for m in rest} == {("b", "chunk"), ("b", "done")}
+        assert {m["context_id"] for m in rest} == {"b"}
+        assert {m["type"] for m in rest} == {"chunk", "timestamps", "done"}
 
     def test_contexts_are_limited(self, cramped):
         with peer(cramped.url, CARTESIA) as socket:
@@ -259,13 +260,16 @@ class TestElevenLabs:
         assert spelled.split() == TEXT.split() and spelled.endswith(" ")
         assert firsts == [round(word["start"] * 1000) for word in speak(server.url, TEXT).words]
 
-    def test_no_alignment_is_invented(self, cramped):
+    def test_a_model_with_no_word_times_gets_estimated_ones(self, cramped):
         with eleven(cramped.url, SINGLE) as socket:
             socket.send(text=TEXT)
             socket.send(text="")
             replies, close_code = socket.until_closed()
         assert (close_code, replies[-1]["isFinal"]) == (1000, True)
-        assert {reply["alignment"] for reply in replies[:-1]} == {None}
+        times = [reply["alignment"] for reply in replies[:-1] if reply["alignment"]]
+        assert "".join(c for each in times for c in each["chars"]) == f"{TEXT} "
+        length = sum(each["charStartTimesMs"][-1] + each["charDurationsMs"][-1] for each in times)
+        assert length == pytest.approx(len(decoded(replies, "audio")) / 48, abs=1)
 
     def test_an_opener_holds_no_place_and_a_refusal_ends_the_context(self, full):
         with eleven(full.url) as socket:

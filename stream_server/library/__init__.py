@@ -1,0 +1,1 @@
+"""Speech in the caller's own process, with no server."""

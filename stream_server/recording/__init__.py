@@ -1,0 +1,1 @@
+"""Speech into files: what ``legato say`` and ``save`` are made of."""

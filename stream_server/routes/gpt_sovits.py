@@ -1,0 +1,113 @@
+"""GPT-SoVITS's routes. Where upstream loads a file, these choose among what the server has."""
+
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+
+from anyio import to_thread
+from starlette.requests import Request
+from starlette.responses import JSONResponse, Response
+from starlette.routing import Route
+from starlette.types import ASGIApp
+
+from ...errors import BadInputError, BadOptionError
+from ...models.description import Description
+from ...session.frontend.front_end import FrontEnd
+from ...session.frontend.settings import Settings
+from ..dialects.gpt_sovits.fields import error_shape, parse_order, required_text
+from ..dialects.gpt_sovits.paths import Paths
+from ..dialects.wire import Fields, read_object
+from ..drivers.http import SpeechResponse
+from ..route_rules import RouteRules
+from .waiting import while_connected
+
+
+async def speak(request: Request) -> ASGIApp:
+    state = request.app.state
+    order = parse_order(await _fields(request))
+    call = order.call(await _find(request, "ref_audio_path", order.clip_path))
+    return SpeechResponse(call, state.front_end, state.config.limits.idle_seconds)
+
+
+async def set_weights(request: Request) -> Response:
+    """Models may share a file, so one that the caller's other file has chosen stays chosen."""
+    state = request.app.state
+    path = required_text(request.query_params, "weights_path")
+    models = state.paths.models_with_weights(path)
+    if _preferred(request) not in models:
+        state.tally.preferences.put(_caller(request), state.front_end.models.index(models[0]))
+    return _success()
+
+
+async def set_clip(request: Request) -> Response:
+    """As upstream, this only has the voice ready: each request must still name its own."""
+    field = "refer_audio_path"
+    await _find(request, field, required_text(await _fields(request), field))
+    return _success()
+
+
+async def speakers(request: Request) -> Response:
+    voices = await to_thread.run_sync(request.app.state.front_end.voices)
+    return JSONResponse([{"name": voice.id, "voice_id": voice.id} for voice in voices])
+
+
+async def find_voice(
+    front_end: FrontEnd, paths: Paths, field: str, path: str, preferred: Description | None
+) -> Settings:
+    """The voice that a clip's path names, in the preferred model if that can speak it."""
+    model = preferred or paths.model_of_folder(field, path)
+    voice = paths.voice(field, path, model)
+    if model:
+        with suppress(BadInputError):
+            return await front_end.resolve({"voice": voice, "model": model.name})
+    try:
+        return await front_end.resolve({"voice": voice})
+    except BadOptionError as error:
+        if error.option != "voice":
+            raise
+        # Which also makes it a 400, as upstream's clients expect of a missing clip.
+        advice = "must end in a voice's name, so add the clip with `legato voices add`"
+        raise BadOptionError(field, f"{advice}: {error.problem}") from None
+
+
+async def _find(request: Request, field: str, path: str) -> Settings:
+    state = request.app.state
+    finding = find_voice(state.front_end, state.paths, field, path, _preferred(request))
+    return await while_connected(request, finding)
+
+
+async def _fields(request: Request) -> Fields:
+    body = await request.body()  # of a GET too, so that only a disconnect is left to come
+    return read_object(body) if request.method == "POST" else request.query_params
+
+
+def _caller(request: Request) -> str:
+    """Upstream's clients have no key and no cookie, so an address is all that tells them apart."""
+    return request.client.host if request.client else ""
+
+
+def _preferred(request: Request) -> Description | None:
+    state = request.app.state
+    model = state.tally.preferences.get(_caller(request))
+    return None if model is None else state.front_end.models[model]
+
+
+def _success() -> Response:
+    return JSONResponse({"message": "success"}, headers={"cache-control": "no-store"})
+
+
+def _route(
+    path: str, endpoint: Callable[[Request], Awaitable[ASGIApp]], *methods: str, for_tokens: bool
+) -> Route:
+    route = Route(path, endpoint)
+    route.methods = set(methods)  # Starlette adds HEAD to GET, which would speak to nobody.
+    return RouteRules(error_shape=error_shape, for_tokens=for_tokens, get_acts=True).on(route)
+
+
+ROUTES = [
+    _route("/tts", speak, "GET", "POST", for_tokens=True),
+    _route("/", speak, "POST", for_tokens=True),
+    _route("/speakers", speakers, "GET", for_tokens=True),
+    _route("/set_gpt_weights", set_weights, "GET", for_tokens=False),
+    _route("/set_sovits_weights", set_weights, "GET", for_tokens=False),
+    _route("/set_refer_audio", set_clip, "GET", for_tokens=False),
+]

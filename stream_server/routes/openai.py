@@ -1,0 +1,123 @@
+"""OpenAI's speech route, whose body may also hold a clip to clone for that request alone."""
+
+import binascii
+import hashlib
+from base64 import b64decode
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import replace
+
+from anyio import to_thread
+from starlette.requests import Request
+from starlette.routing import Route
+from starlette.types import ASGIApp
+
+from ...errors import BadOptionError, OverloadedError, TooLargeError
+from ...models.description import Description
+from ...session.frontend.front_end import FrontEnd
+from ...session.messages import EncodeVoice
+from ..dialects import openai
+from ..dialects.base import Call
+from ..dialects.wire import read_object
+from ..drivers.http import SpeechResponse
+from ..failures import ForbiddenError
+from ..route_rules import RouteRules
+from .waiting import while_connected
+
+# Requests that may be holding a clip in memory.
+MAX_CLIPS = 32
+
+
+async def speech(request: Request) -> ASGIApp:
+    state = request.app.state
+    fields = read_object(await _read_body(request))
+    call = openai.parse_speech(fields, {})
+    if clip := openai.inline_clip(fields):
+        with _holding_a_clip(request):
+            call = await while_connected(request, _in_its_voice(request, call, clip))
+    if _sdk_waits_for_the_end(request):
+        call = replace(call, whole=True)
+    return SpeechResponse(call, state.front_end, state.config.limits.idle_seconds)
+
+
+def _sdk_waits_for_the_end(request: Request) -> bool:
+    """OpenAI's Python SDK reads the whole body first, unless it says that it streams."""
+    headers = request.headers
+    is_python = headers.get("x-stainless-lang") == "python"
+    return is_python and headers.get("x-stainless-raw-response") != "stream"
+
+
+@contextmanager
+def _holding_a_clip(request: Request) -> Iterator[None]:
+    busy = OverloadedError(f"{MAX_CLIPS} clips are being read; try again, or add the voice once", 5)
+    with request.app.state.tally.holding("clips", MAX_CLIPS, busy):
+        yield
+
+
+async def _read_body(request: Request) -> bytes:
+    """The guard lets a body grow to the upload limit, but only its clip may take that room."""
+    limit = request.app.state.config.limits.body_bytes
+    chunks, size = [], 0
+    with ExitStack() as places:
+        async for chunk in request.stream():
+            if size <= limit < size + len(chunk):
+                places.enter_context(_holding_a_clip(request))
+            chunks.append(chunk)
+            size += len(chunk)
+    body = b"".join(chunks)
+    if size > limit:
+        start = body.find(b";base64,")
+        if start < 0 or size - (body.find(b'"', start) - start) > limit:
+            raise TooLargeError(
+                f"apart from ref_audio, the request body is over the limit of {limit} bytes; "
+                "send less, or raise --max-body-bytes"
+            )
+    return body
+
+
+async def _in_its_voice(request: Request, call: Call, clip: openai.Clip) -> Call:
+    if request.state.by_token:
+        raise ForbiddenError("a token cannot clone; leave out ref_audio, or use the API key")
+    front_end: FrontEnd = request.app.state.front_end
+    asked = call.turn.request
+    model = _cloning_model(front_end, asked.model)
+    assert model.recipe is not None
+    audio, voice = await to_thread.run_sync(_decode, clip, model)
+    store = front_end.store
+    if not store.is_lent(voice, model.recipe):
+        # One at a time, so that callers with the same clip encode it once.
+        async with request.app.state.encoding_a_clip:
+            if not store.is_lent(voice, model.recipe):
+                recorded = await to_thread.run_sync(store.read, "ref_audio", audio, clip.transcript)
+                encode = EncodeVoice(recorded, front_end.models.index(model))
+                store.lend(voice, model.recipe, await front_end.ask(encode))
+    options = {**asked.options, "voice": voice, "model": model.name}
+    call.turn.request = replace(asked, options=options, stock_voice=False, model=None)
+    return call
+
+
+def _cloning_model(front_end: FrontEnd, named: str | None) -> Description:
+    models = [model for model in front_end.models if model.name == named] or front_end.models
+    for model in models:
+        if model.recipe:
+            return model
+    names = " and ".join(model.name for model in models)
+    raise BadOptionError("ref_audio", f"{names} cannot clone; use Higgs, OmniVoice or GPT-SoVITS")
+
+
+def _decode(clip: openai.Clip, model: Description) -> tuple[bytes, str]:
+    """The clip's file, and a voice id that nobody can know who does not have it."""
+    try:
+        audio = b64decode("".join(clip.base64.split()), validate=True)
+    except (binascii.Error, ValueError):
+        raise BadOptionError("ref_audio", "its data is not valid base64") from None
+    digest = hashlib.sha256(ascii((model.name, clip.transcript)).encode())
+    digest.update(audio)
+    return audio, f"clip-{digest.hexdigest()[:40]}"
+
+
+ROUTES = [
+    RouteRules(error_shape=openai.error_shape, for_tokens=True, inline_clip=True).on(
+        Route("/v1/audio/speech", speech, methods=["POST"])
+    )
+]

@@ -1,1 +1,0 @@
-"""Text in, an audio file out: what ``legato say`` is made of."""
