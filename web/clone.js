@@ -1,7 +1,8 @@
 // Adds a voice from a clip that is uploaded or recorded.
 
 import { addVoice } from "./api.js";
-import { attach, byId, notify, onSubmit } from "./dom.js";
+import { attach, byId, clearNotices, notify, onSubmit } from "./dom.js";
+import { takeFloor } from "./floor.js";
 import { loadVoices } from "./voices.js";
 
 const LONGEST_RECORDING_MS = 20_000;
@@ -41,7 +42,8 @@ async function record() {
 button.addEventListener("click", async () => {
   if (button.getAttribute("aria-pressed") === "true") return recorder?.stop();
   button.setAttribute("aria-pressed", "true");
-  notify(notice);
+  clearNotices();
+  takeFloor();
   try {
     const transfer = new DataTransfer();
     transfer.items.add(await record());
@@ -54,6 +56,8 @@ button.addEventListener("click", async () => {
   }
 });
 
+const pausePreview = () => preview.pause();
+preview.addEventListener("play", () => takeFloor(pausePreview));
 byId("clip").addEventListener("change", showClip);
 
 onSubmit(form, notice, async () => {

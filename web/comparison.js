@@ -3,6 +3,7 @@
 import { compare } from "./api.js";
 import { drawWave, keepDrawn } from "./charts.js";
 import { attach, byId, notify, onSubmit } from "./dom.js";
+import { takeFloor } from "./floor.js";
 import { voiceOption } from "./voices.js";
 
 const notice = byId("compare-notice");
@@ -37,7 +38,7 @@ class Panel {
 
   #toggle() {
     const wasPaused = this.audio.paused;
-    stopComparison();
+    takeFloor(() => this.audio.pause());
     if (!wasPaused) return;
     this.audio.currentTime = 0;
     this.audio.play().catch((error) => {
@@ -70,11 +71,9 @@ function verdict(error) {
 const usual = new Panel(byId("usual"));
 const exact = new Panel(byId("exact"));
 
-export function stopComparison() {
-  for (const { audio } of [usual, exact]) audio.pause();
-}
-
 onSubmit(byId("compare"), notice, async () => {
+  for (const { audio } of [usual, exact]) audio.pause();
+  byId("comparison").hidden = true; // It was of another sentence.
   const text = byId("sentence").value;
   const result = await compare({ text, decoder: byId("decoder").value, ...voiceOption() });
   const errorScale = Math.max(result.usual.peak_error, result.exact.peak_error, 0.01);

@@ -12,6 +12,19 @@ export function element(tag, text = "") {
 export function notify(notice, text = "", { calm = false } = {}) {
   notice.textContent = text;
   notice.classList.toggle("calm", calm);
+  if (text) notice.scrollIntoView({ block: "nearest" });
+}
+
+/** Whatever the user does next, the messages about what came before are over. */
+export function clearNotices() {
+  for (const notice of document.querySelectorAll(".notice[id$=notice]")) notify(notice);
+  const status = byId("status");
+  if (status.dataset.state === "failed") setStatus("Ready", "idle");
+}
+
+export function setStatus(text, state) {
+  if (byId("status").textContent !== text) byId("status").textContent = text;
+  byId("status").dataset.state = state;
 }
 
 /** Run `action` on submit, one at a time, and put what it throws into `notice`. */
@@ -20,7 +33,7 @@ export function onSubmit(form, notice, action) {
     event.preventDefault();
     if (form.getAttribute("aria-busy") === "true") return;
     form.setAttribute("aria-busy", "true");
-    notify(notice);
+    clearNotices();
     try {
       await action();
     } catch (error) {

@@ -1,11 +1,11 @@
 // The page's entry: the compose form and its buttons.
 
 import "./clone.js";
-import { stopComparison } from "./comparison.js";
-import { attach, byId, element, notify } from "./dom.js";
-import { audioIsRunning, device, wakeAudio } from "./player.js";
-import { speak } from "./speaking.js";
-import { loadVoices, voiceOption } from "./voices.js";
+import "./comparison.js";
+import { attach, byId, clearNotices, element, notify, setStatus } from "./dom.js";
+import { takeFloor } from "./floor.js";
+import { player, speak } from "./speaking.js";
+import { loadVoices, refreshVoices, voiceOption } from "./voices.js";
 
 // A browser cannot slow a websocket down, so the page holds all of an utterance's audio.
 const MOST_CHARACTERS = 5000;
@@ -14,16 +14,10 @@ const AUDIO_START_MS = 1000;
 const notice = byId("notice");
 const link = Object.assign(element("a"), { download: "legato.wav" });
 let speaking; // the AbortController of the utterance under way
-let lastRecording;
-
-function setStatus(text, state) {
-  byId("status").textContent = text;
-  byId("status").dataset.state = state;
-  if (state !== "busy") showSuspension();
-}
+let wholeRecording;
 
 function showSuspension() {
-  byId("suspended").hidden = !speaking || audioIsRunning();
+  byId("suspended").hidden = !speaking || !player.suspended;
 }
 
 function showSettings() {
@@ -40,39 +34,59 @@ function readRequest() {
   }
   return {
     text,
-    options: { ...voiceOption(), speed: byId("speed").value, decoder: byId("decoder").value },
+    options: {
+      ...voiceOption(),
+      speed: byId("speed").value,
+      decoder: byId("decoder").value,
+      eager: byId("eager").checked,
+    },
     tokensPerSecond: byId("paced").checked ? byId("rate").valueAsNumber : undefined,
   };
 }
 
-function keep(recording) {
-  if (recording === lastRecording) return;
-  lastRecording = recording;
-  byId("download").disabled = false;
-  setStatus("Speaking", "busy");
+/** Only a whole recording of the latest request can be saved. */
+function offer(recording) {
+  wholeRecording = recording;
+  byId("download").disabled = !recording;
 }
 
 function end(status, state) {
   speaking = undefined;
   setStatus(status, state);
+  showSuspension();
 }
 
 function stop() {
-  stopComparison();
   if (!speaking) return;
   speaking.abort();
   end("Stopped", "idle");
 }
 
+async function speakForm(signal) {
+  const listener = { onAudio: () => setStatus("Speaking", "busy"), onWhole: offer };
+  const request = readRequest();
+  const refreshed = refreshVoices();
+  try {
+    return await speak(request, signal, listener);
+  } catch (error) {
+    if (error.code !== "unknown_voice") throw error;
+    // The list was out of date. If that has moved the picker, it has also said so.
+    await refreshed;
+    if (signal.aborted || voiceOption().voice === request.options.voice) throw error;
+    return speak(readRequest(), signal, listener);
+  }
+}
+
 async function start() {
+  takeFloor(stop);
   stop();
-  notify(notice);
+  clearNotices();
+  offer(undefined);
   const { signal } = (speaking = new AbortController());
   try {
-    wakeAudio();
     setTimeout(showSuspension, AUDIO_START_MS);
     setStatus("Waiting for audio", "busy");
-    const done = await speak(readRequest(), signal, keep);
+    const done = await speakForm(signal);
     if (signal.aborted) return;
     if (done.truncated) notify(notice, "The model hit its length limit, so speech was cut short.");
     else if (!done.samples) notify(notice, "That text has nothing to say aloud.", { calm: true });
@@ -89,16 +103,16 @@ byId("compose").addEventListener("submit", (event) => {
   start();
 });
 byId("compose").addEventListener("input", showSettings);
-byId("stop").addEventListener("click", stop);
-byId("resume").addEventListener("click", wakeAudio);
+byId("stop").addEventListener("click", () => takeFloor());
+byId("resume").addEventListener("click", () => player.resume());
 byId("download").addEventListener("click", () => {
-  attach(link, "href", lastRecording.toWav());
+  attach(link, "href", wholeRecording.toWav());
   link.click();
 });
-device.addEventListener("statechange", showSuspension);
+player.addEventListener("statechange", showSuspension);
 addEventListener("pageshow", showSettings);
 addEventListener("keydown", (event) => {
-  if (event.key === "Escape") stop();
+  if (event.key === "Escape") takeFloor();
   if (event.key === "Enter" && (event.ctrlKey || event.metaKey)) {
     event.preventDefault();
     start();

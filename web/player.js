@@ -1,98 +1,98 @@
-// The page's one audio context, and the jitter buffer in front of it. The server is asked for the
-// context's own rate, so nothing here resamples.
+// Speaks text through a Legato server, in any page. This is the one public module: see docs/page.md.
 
-import { chooseOutput } from "./outputs.js";
+import { audioIsRunning, createPlayback, device, deviceRate, wakeAudio } from "./playback.js";
+import { streamSpeech } from "./stream.js";
 
-const JITTER_MS = 140;
-// This much audio on the heels of the first chunk shows that the server is well ahead.
-const AHEAD_SECONDS = 0.3;
-const HIGHEST_RATE = 48000;
+/** Plays one utterance at a time. Each of the server's messages is an event, in its `detail`. */
+export class Player extends EventTarget {
+  #url;
+  #token;
+  #options;
+  #speaking; // the AbortController of the utterance under way
+  #playback;
 
-/** Fires "statechange" when the browser starts or suspends audio. */
-export const device = new EventTarget();
-
-let context;
-let outputKind;
-
-/** Call this inside a click, before any await: Safari lets audio start nowhere else. */
-export function wakeAudio() {
-  if (!context) {
-    context = new AudioContext();
-    if (context.sampleRate > HIGHEST_RATE) {
-      context.close();
-      context = new AudioContext({ sampleRate: HIGHEST_RATE });
-    }
-    context.onstatechange = () => device.dispatchEvent(new Event("statechange"));
-    outputKind = chooseOutput(context);
+  /**
+   * `url` is the server's, by default the one that this module came from. `token` is a string, or a
+   * function that is asked for one at each utterance. The rest are options of /v1/stream.
+   */
+  constructor({ url = new URL("..", import.meta.url), token, ...options } = {}) {
+    super();
+    this.#url = new URL("v1/stream", new URL(String(url).replace(/\/?$/, "/"), location.href));
+    this.#url.protocol = this.#url.protocol.replace("http", "ws");
+    this.#token = typeof token === "function" ? token : () => token;
+    this.#options = options;
   }
-  context.resume();
-}
 
-export const audioIsRunning = () => context?.state === "running";
+  /**
+   * Speak a string, or strings as an iterable or a stream gives them. Resolves with the `done`
+   * message once all has played, or with null if it was stopped.
+   */
+  async speak(text, options = {}) {
+    this.stop();
+    this.resume();
+    const speaking = (this.#speaking = new AbortController());
+    const { signal } = speaking;
+    this.#playback = undefined;
+    device.addEventListener("statechange", () => this.#tell("statechange"), { signal });
+    try {
+      const url = await this.#address({ ...this.#options, ...options });
+      const playback = (this.#playback = await createPlayback(signal));
+      const listener = (type, detail) => {
+        if (type === "audio") playback.push(detail);
+        this.#tell(type, detail);
+      };
+      const done = await streamSpeech(url, text, listener, signal);
+      await playback.drain();
+      return signal.aborted ? null : done;
+    } catch (error) {
+      if (signal.aborted) return null;
+      throw error;
+    } finally {
+      speaking.abort();
+    }
+  }
 
-export async function createPlayer() {
-  const Output = await outputKind;
-  return new Player(new Output(context));
-}
+  /** Fall silent at once, and end the server's work. */
+  stop() {
+    this.#speaking?.abort();
+  }
 
-/** Plays one utterance. It holds audio back briefly at the start and after running dry. */
-class Player {
-  sampleRate = context.sampleRate;
-  #output;
-  #held = [];
-  #timer;
-  #flowing = false;
-  #drained = () => {};
+  /** Browsers start audio only inside a click or a key press. `speak` does this too. */
+  resume() {
+    wakeAudio();
+  }
 
-  constructor(output) {
-    this.#output = output;
-    output.ondry = () => {
-      this.#flowing = false;
-      this.#drained();
-    };
+  get suspended() {
+    return !audioIsRunning();
+  }
+
+  /** Known once `resume` or `speak` has been called. */
+  get sampleRate() {
+    return deviceRate();
   }
 
   get playedSeconds() {
-    return this.#output.played / this.sampleRate;
+    return this.#playback?.playedSeconds ?? 0;
   }
 
-  /** What has left the loudspeaker, which for Bluetooth is well behind what was played. */
   get heardSeconds() {
-    return this.playedSeconds - (context.outputLatency ?? 0);
+    return this.#playback?.heardSeconds ?? 0;
   }
 
   get underruns() {
-    return this.#output.gaps;
+    return this.#playback?.underruns ?? 0;
   }
 
-  push(pcm) {
-    const samples = new Float32Array(pcm.length);
-    for (let i = 0; i < pcm.length; i++) samples[i] = pcm[i] / 32768;
-    this.#held.push(samples);
-    const ahead = this.#held.slice(1).reduce((sum, chunk) => sum + chunk.length, 0);
-    if (this.#flowing || ahead >= AHEAD_SECONDS * this.sampleRate) this.#release();
-    else this.#timer ??= setTimeout(() => this.#release(), JITTER_MS);
+  async #address(options) {
+    // A browser cannot put a header on a websocket.
+    const api_key = (await this.#token()) || undefined;
+    const all = { ...options, sample_rate: this.sampleRate, encoding: "pcm_s16le", api_key };
+    const url = new URL(this.#url);
+    url.search = new URLSearchParams(Object.entries(all).filter(([, value]) => value != null));
+    return url;
   }
 
-  /** No more audio will come. Resolves when all of it has played, or on `close`. */
-  drain() {
-    if (this.#held.length) this.#release();
-    return new Promise((resolve) => (this.#flowing ? (this.#drained = resolve) : resolve()));
-  }
-
-  /** Fall silent at once. */
-  close() {
-    clearTimeout(this.#timer);
-    this.#held = [];
-    this.#flowing = false;
-    this.#output.close();
-    this.#drained();
-  }
-
-  #release() {
-    clearTimeout(this.#timer);
-    this.#timer = undefined;
-    this.#flowing = true;
-    for (const samples of this.#held.splice(0)) this.#output.write(samples);
+  #tell(type, detail) {
+    this.dispatchEvent(new CustomEvent(type, { detail }));
   }
 }

@@ -1,33 +1,40 @@
 // One utterance over /v1/stream.
 
-import { openStream, refusal, unreachable } from "./api.js";
+// A connection can die without closing, and a page cannot ping. So after a silence the server is
+// sent a `configure` that changes nothing, which it answers however busy its model is.
+const QUIET_MS = 3000;
+const ANSWER_MS = 5000;
+const CONNECT_MS = 10_000;
 
-/** Cut text about as a language model's tokenizer does: a few letters, led by their space. */
-const tokenize = (text) => text.match(/\s*(?:[\p{L}\p{M}]{1,6}|\S)|\s+/gu);
+const failure = (code, message) => Object.assign(new Error(message), { code });
+
+export const unreachable = () =>
+  failure("unreachable", "Cannot reach the server. Check that it is running, then try again.");
+
+const lost = () => failure("connection_lost", "The connection to the server was lost.");
 
 /**
- * Speak `text`, telling `listener` of each `sent`, `segment`, `words` and `audio`.
+ * Speak `text`, and call `listener(type, detail)` with each message, or with "audio" and its samples.
  * Resolves with the `done` message. Aborting `signal` hangs up, which stops the server's work.
  */
-export function streamSpeech({ text, options, tokensPerSecond }, listener, signal) {
+export function streamSpeech(url, text, listener, signal) {
   signal.throwIfAborted();
-  const socket = openStream({ ...options, encoding: "pcm_s16le" });
-  const send = (message) => socket.send(JSON.stringify(message));
-  let timer;
+  const socket = new WebSocket(url);
+  socket.binaryType = "arraybuffer";
+  const isOpen = () => socket.readyState === WebSocket.OPEN;
+  const send = (message) => isOpen() && socket.send(JSON.stringify(message));
+  let watchdog;
 
-  function feed(tokens, start, index = 0) {
-    // By the clock, since a background tab's timers fire only once a second.
-    const due = () => start + (1000 * index) / tokensPerSecond - performance.now();
-    do {
-      send({ type: "text", text: tokens[index] });
-      listener.sent(tokens[index++]);
-    } while (index < tokens.length && due() <= 0);
-    if (index < tokens.length) timer = setTimeout(feed, due(), tokens, start, index);
-    else send({ type: "end" });
+  async function feed() {
+    for await (const fragment of typeof text === "string" ? [text] : text) {
+      if (!isOpen()) return;
+      send({ type: "text", text: fragment });
+    }
+    send({ type: "end" });
   }
 
   function hangUp() {
-    clearTimeout(timer);
+    clearTimeout(watchdog);
     socket.onmessage = socket.onclose = null;
     // Closing during the handshake would be logged as an error.
     if (socket.readyState === WebSocket.CONNECTING) socket.onopen = () => socket.close();
@@ -36,23 +43,39 @@ export function streamSpeech({ text, options, tokensPerSecond }, listener, signa
 
   return new Promise((resolve, reject) => {
     let greeted = false;
-    const handlers = {
-      ready() {
+
+    function heard() {
+      clearTimeout(watchdog);
+      watchdog = setTimeout(() => {
+        send({ type: "configure" });
+        watchdog = setTimeout(() => reject(lost()), ANSWER_MS);
+      }, QUIET_MS);
+    }
+
+    function take(message) {
+      // If the voice has been deleted since, the answer to `configure` is a harmless error.
+      const isAnswer = greeted && message.code === "unknown_voice" && !message.ends_utterance;
+      if (isAnswer || message.type === "configured") return;
+      if (message.type === "error") {
+        return reject(Object.assign(failure(message.code, message.message), { detail: message }));
+      }
+      listener(message.type, message);
+      if (message.type === "done") resolve(message);
+      if (message.type === "ready") {
         greeted = true;
-        feed(tokensPerSecond ? tokenize(text) : [text], performance.now());
-      },
-      segment: (message) => listener.segment(message.text),
-      words: (message) => listener.words(message.words),
-      done: resolve,
-      error: (message) => reject(refusal(message)),
-    };
+        feed().catch(reject);
+      }
+    }
+
+    watchdog = setTimeout(() => reject(unreachable()), CONNECT_MS);
+    // `ready` has no deadline, since a cloned voice may first have to be encoded.
+    socket.onopen = () => greeted || clearTimeout(watchdog);
     socket.onmessage = ({ data }) => {
-      if (data instanceof ArrayBuffer) return listener.audio(new Int16Array(data));
-      const message = JSON.parse(data);
-      handlers[message.type]?.(message);
+      heard();
+      if (data instanceof ArrayBuffer) listener("audio", new Int16Array(data));
+      else take(JSON.parse(data));
     };
-    socket.onclose = () =>
-      reject(greeted ? new Error("The connection to the server was lost.") : unreachable());
+    socket.onclose = () => reject(greeted ? lost() : unreachable());
     signal.addEventListener("abort", () => reject(signal.reason));
   }).finally(hangUp);
 }

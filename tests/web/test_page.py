@@ -7,7 +7,9 @@ import numpy as np
 import pytest
 import soundfile
 from playwright.sync_api import expect
+from recordings import hum, wav
 from serving import running
+from sites import another_site
 from tone import ToneModel, tone_service
 
 from legato.stream_server.config import ServerConfig
@@ -181,3 +183,139 @@ def test_every_url_stays_under_a_proxys_prefix(visit, url):
     base = url.removeprefix("http")
     assert asked[-1].startswith(f"ws{base}/tts/v1/stream?")
     assert all(re.match(rf"(http|ws){base}/tts/", each) for each in asked)
+
+
+def test_only_the_whole_of_the_latest_speech_can_be_downloaded(visit, url):
+    page = visit(url)
+    download = page.get_by_role("button", name="Download WAV")
+    say(page, "Hi.")
+    expect(download).to_be_enabled()
+    say(page, "explode")
+    expect(page.get_by_role("status")).to_have_text("Failed")
+    expect(download).to_be_disabled()
+    page.get_by_role("switch").check()
+    say(page, "Hello there. " * 100)
+    expect(page.get_by_role("status")).to_have_text("Speaking")
+    expect(download).to_be_disabled()
+    page.get_by_role("button", name="Stop").click()
+    expect(download).to_be_disabled()
+
+
+def test_a_connection_that_dies_in_silence_is_noticed(visit, url):
+    def go_quiet(socket):
+        socket.send('{"type": "ready"}')
+        socket.send(bytes(4800))
+
+    page = visit("about:blank")
+    page.route_web_socket(re.compile("v1/stream"), go_quiet)
+    page.clock.install()
+    page.goto(url)
+    say(page, "Hi.")
+    expect(page.get_by_role("status")).to_have_text("Speaking")
+    page.clock.fast_forward(3000)
+    page.clock.fast_forward(5000)
+    expect(page.locator("#notice")).to_have_text("The connection to the server was lost.")
+    expect(page.get_by_role("status")).to_have_text("Failed")
+
+
+def test_a_slow_model_is_not_taken_for_a_dead_connection(visit, url, service):
+    page, model = visit("about:blank"), service.engine.models[0]
+    page.clock.install()
+    page.goto(url)
+    model.running.clear()
+    try:
+        with page.expect_websocket() as opened:
+            say(page, "Hi.")
+        expect(page.locator("#transcript")).to_have_text("Hi.")
+        for _ in range(3):
+            with opened.value.expect_event("framereceived", lambda data: "configured" in data):
+                page.clock.fast_forward(5000)
+    finally:
+        model.running.set()
+    finished(page)
+
+
+def test_the_picker_follows_the_server_and_keeps_its_voice(visit, service):
+    def add(name):
+        return service.store.add(name, wav(hum()))
+
+    add("Ada"), add("Bo")
+    with running(service, ServerConfig(api_key="key")) as guarded:
+        page = visit(guarded, tolerate=["401"])
+        picker = page.get_by_role("combobox", name="Voice")
+
+        def enter_key():
+            page.get_by_label("API key").fill("key")
+            page.keyboard.press("Enter")
+            expect(page.get_by_label("API key")).to_be_hidden()
+
+        enter_key()
+        picker.select_option("ada")
+        page.evaluate("import('./static/api.js').then((api) => api.useKey('an old key'))")
+        say(page, "Hi.")
+        expect(page.get_by_role("status")).to_have_text("Failed")
+        enter_key()
+        expect(picker).to_have_value("ada")
+        expect(page.locator("#notice")).to_be_empty()
+
+        service.store.delete("ada")
+        say(page, "Hi.")
+        finished(page)
+        expect(page.locator("#notice")).to_have_text("Ada is no longer here, so Tone is picked.")
+        add("Cy")
+        picker.focus()
+        expect(picker).to_contain_text("Cy")
+
+        delete = page.get_by_role("button", name="Delete voice")
+        expect(delete).to_be_hidden()
+        picker.select_option("bo")
+        delete.click()  # The question is dismissed.
+        assert service.store.find("bo")
+        page.on("dialog", lambda dialog: dialog.accept())
+        delete.click()
+        expect(page.locator("#notice")).to_have_text("Deleted Bo.")
+        expect(picker).to_have_value("tone")
+        assert not service.store.find("bo")
+
+
+def test_on_a_phone_news_is_in_view_one_thing_sounds_and_old_news_goes(visit, url):
+    page, sockets = visit(url, tolerate=["413"]), []
+    page.on("websocket", lambda socket: sockets.append(socket.url))
+    page.set_viewport_size({"width": 320, "height": 560})
+    page.get_by_label("Text").fill("explode")
+    page.keyboard.press("Control+Enter")
+    for shown in (page.locator("#notice"), page.get_by_role("status")):
+        expect(shown).to_contain_text(re.compile("server says|Failed"))
+        expect(shown).to_be_in_viewport(ratio=1)
+    page.get_by_role("button", name="Compare").click()
+    expect(page.locator("#notice")).to_be_empty()
+
+    page.get_by_label("Eager").check()
+    say(page, "Onward " * 50)
+    expect(page.get_by_role("status")).to_have_text("Speaking")
+    assert "eager=true" in sockets[-1]
+    page.get_by_role("button", name="Play the usual way").click()
+    expect(page.get_by_role("status")).to_have_text("Stopped")
+
+    page.get_by_label("Sentence").fill("Too long. " * 30)
+    page.keyboard.press("Enter")
+    expect(page.locator("#compare-notice")).to_contain_text("server says")
+    expect(page.locator("#compare-notice")).to_be_in_viewport(ratio=1)
+    expect(page.locator("#comparison")).to_be_hidden()
+    say(page, "Hi.")
+    expect(page.locator("#compare-notice")).to_be_empty()
+
+
+def test_another_site_imports_the_player_and_speaks_with_a_token(visit, service):
+    with another_site(service) as site:
+        page = visit(site)
+        page.wait_for_function("'player' in window")
+        page.get_by_role("button").click()
+        assert page.wait_for_function("window.outcome").json_value()["type"] == "done"
+        assert page.evaluate("words") == ["Hello", "there,", "you."]
+        assert page.evaluate("probe.hasSounded()")
+        code = "new Player({ token: 'stale' }).speak('Hi.').catch((error) => error.code)"
+        assert page.evaluate(code) == "unauthorized"
+        both = "Promise.all([player.speak('Onward '.repeat(99)), player.speak('A.')])"
+        interrupted, spoken = page.evaluate(both)
+        assert (interrupted, spoken["type"]) == (None, "done")
