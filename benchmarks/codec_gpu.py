@@ -7,8 +7,8 @@ import statistics
 import tempfile
 import time
 
-import harness  # noqa: F401
 import torch
+from harness import processor
 from seeded_codec import seeded_codec, write_codec
 
 from legato.codecs import HiggsCodec
@@ -26,19 +26,27 @@ def milliseconds(work, repeats=20):
     return statistics.median(times[3:])
 
 
-def time_batch(decoder, kind, count):
-    """From new codes on the host to samples on the host, with streams at different positions."""
+def time_batch(decoder, kind, count, batches=1):
+    """From new codes on the host to samples on the host, with streams at different positions.
+
+    Of several ``batches``, each is prepared while the last one runs, as in the server.
+    """
     streams = [decoder.stream(kind) for _ in range(count)]
     for position, stream in enumerate(streams):
         stream.push(torch.randint(1024, (20 + position, 8)))
     codes = torch.randint(1024, (FRAMES, 8))
 
     def step():
-        for stream in streams:
-            stream.feed(codes)
-        decoder.submit([(stream, stream.ready) for stream in streams]).result()
+        running = []
+        for _ in range(batches):
+            for stream in streams:
+                stream.feed(codes)
+            running.append(decoder.submit([(stream, stream.ready) for stream in streams]))
+            if len(running) > 1:
+                running.pop(0).result()
+        running.pop().result()
 
-    return milliseconds(step)
+    return milliseconds(step) / batches
 
 
 def streams_exactly(decoder, frames, expected):
@@ -61,7 +69,7 @@ def main():
     with tempfile.TemporaryDirectory() as folder:
         codec = HiggsCodec.from_pretrained(write_codec(stock, folder), "cuda")
     codec.decoder.warm_up()
-    print(f"Higgs codec on {torch.cuda.get_device_name()}, {codec.decoder.backend.name}")
+    print(f"Higgs codec on {torch.cuda.get_device_name()} and {processor()}")
 
     codes = torch.randint(1024, (8, 100))
     expected, samples = stock.decode(codes[None]).audio_values.flatten(), codec.decode(codes)
@@ -78,8 +86,10 @@ def main():
     for kind in ("window", "ring"):
         many, one = (time_batch(codec.decoder, kind, count) for count in (STREAMS, 1))
         print(f"  {kind}, {STREAMS} streams x {FRAMES} frames: {many:.2f} ms, {peer / many:.1f}x")
+        each = time_batch(codec.decoder, kind, STREAMS, batches=20)
+        print(f"  {kind}, twenty such batches back to back: {each:.2f} ms each")
         print(f"  {kind}, one stream x {FRAMES} frames: {one:.2f} ms")
-    if not identical or decibels < 55:
+    if not identical or decibels < 80:
         raise SystemExit("the GPU codec is wrong")
 
 

@@ -1,16 +1,19 @@
 """Callers who listen in real time and keep talking, against Higgs v3 at full size in one clone.
 
-    python benchmarks/higgs_callers.py 600 800 1600 3200 3200n
+    python benchmarks/higgs_callers.py 1000 1000v32 3200
+    python benchmarks/higgs_callers.py 1300 3200n --quantization fp8 --fit 1300
+    python benchmarks/higgs_callers.py 8 --quantization int8 --free 7.5
 
-A row is a number of callers; with `n` they make a new connection for each try. It needs a CUDA
-device, transformers and 10 GB of disk. ``--small`` rehearses it on a CPU. Seeded weights take the
-published ones' time but do not speak.
+A row is a number of callers. With `v32` they speak in 32 clones, and with `n` they make a new
+connection for each try. It needs a CUDA device, transformers and 10 GB of disk. ``--small``
+rehearses it on a CPU. Seeded weights take the published ones' time but do not speak.
 """
 
 import argparse
 import asyncio
 import io
 import multiprocessing
+import random
 import re
 import shlex
 import subprocess
@@ -18,13 +21,15 @@ import tempfile
 import time
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import contextmanager
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from statistics import mean
+from string import ascii_letters
 
 import httpx
 import numpy as np
 import soundfile
+from eight_bits import add_quantization, serve_flags
 from harness import add_server_arguments, processor, server_tree
 from load_tools import BUFFER_SECONDS, AudienceTable, Targets, failures, sample_during
 
@@ -46,8 +51,20 @@ REPLY = Load(
 FRAMES = 100  # 4 s a sentence
 CLIP_SECONDS, CLIP_RATE = 10, 24_000
 TRANSCRIPT = "Thirty-five tokens of a transcript."
-FULL = {"rows": ["600", "800", "1600", "3200", "3200n"], "fit": 600, "ramp": 12, "duration": 24}
-REHEARSAL = {"rows": ["2", "24", "24n"], "fit": 2, "ramp": 2, "duration": 14}
+FULL = {"rows": ["1000", "1000v32", "3200"], "fit": 1000, "ramp": 12, "duration": 24}
+REHEARSAL = {"rows": ["2", "2v2", "24n"], "fit": 2, "ramp": 2, "duration": 14}
+ROW = re.compile(r"(?P<callers>[1-9]\d*)(v(?P<voices>[1-9]\d*))?n?")
+
+
+@dataclass(frozen=True)
+class InClones(Target):
+    """Each connection picks one of ``voices``."""
+
+    voices: tuple[str, ...] = ()
+
+    def connect(self):
+        options = {**self.options, "voice": random.choice(self.voices)}
+        return Target(self.url, options=options).connect()
 
 
 def write_checkpoint(folder, small):
@@ -70,28 +87,52 @@ def checkpoint(folder, small):
         yield folder
 
 
+def fill_card(free):
+    import torch
+
+    size = torch.cuda.mem_get_info()[0] - int(free * 2**30)
+    fill_card.held = torch.empty(size, dtype=torch.uint8, device="cuda")
+    return torch.cuda.mem_get_info()[0] / 2**30
+
+
 @contextmanager
-def cloned_server(folder, command, *flags):
-    """Yield a server, and the target that speaks in a voice which it has cloned."""
-    clip, started = io.BytesIO(), time.monotonic()
-    noise = np.random.default_rng(0).normal(0, 0.1, CLIP_SECONDS * CLIP_RATE)
+def card_with(free):
+    """Another process takes all but so many GiB. The server's CUDA context comes out of those."""
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        if free:
+            print(f"{pool.submit(fill_card, free).result():.2f} GiB are free", flush=True)
+        yield
+
+
+def clone(url, number):
+    clip = io.BytesIO()
+    noise = np.random.default_rng(number).normal(0, 0.1, CLIP_SECONDS * CLIP_RATE)
     soundfile.write(clip, noise, CLIP_RATE, format="wav")
+    answer = httpx.post(
+        f"{url}/v1/voices",
+        # Seeded weights may give two clips the same codes, so the transcripts differ too.
+        data={"name": f"agent-{number}", "transcript": ascii_letters[number % 52] + TRANSCRIPT[1:]},
+        files={"clip": clip.getvalue()},
+        timeout=120,
+        trust_env=False,
+    )
+    return answer.raise_for_status().json()["voice_id"]
+
+
+@contextmanager
+def cloned_server(folder, command, count, *flags):
+    """Yield a server, and the target that speaks in so many voices which it has cloned."""
+    started = time.monotonic()
     with server_tree(folder, "--log-level", "error", *flags, command=command) as server:
-        answer = httpx.post(
-            f"{server.url}/v1/voices",
-            data={"name": "agent", "transcript": TRANSCRIPT},
-            files={"clip": clip.getvalue()},
-            timeout=120,
-            trust_env=False,
-        )
-        voice = answer.raise_for_status().json()["voice_id"]
+        voices = tuple(clone(server.url, number) for number in range(count))
         print(f"{shlex.join(command)}: ready in {time.monotonic() - started:.0f} s", flush=True)
-        yield server, Target(server.url, options={"voice": voice, "max_frames": FRAMES})
+        yield server, InClones(server.url, options={"max_frames": FRAMES}, voices=voices)
 
 
 def lone_caller(target):
     """Its first audio in ms and its audio seconds a second, at the median."""
-    found = summarize(asyncio.run(measure(target, replace(REPLY, requests=5))))
+    target = replace(target, voices=target.voices[:1])
+    found = summarize(asyncio.run(measure(target, replace(REPLY, requests=11))))
     if found["errors"]:
         raise RuntimeError(f"a lone caller failed: {found['error_messages']}")
     first, speed = found["first_audio_ms"]["p50"], found["realtime_factor"]
@@ -125,6 +166,7 @@ async def offer(audience, server, target, given, has_gpu):
     """Return each row's name, summary and GPU percentage."""
     table, rows = AudienceTable("GPU %", "Server's cores", "Its busiest threads"), []
     for name in given.rows:
+        voices = target.voices[: voices_in(name)]
         load = replace(
             REPLY,
             concurrency=callers_in(name),
@@ -133,7 +175,7 @@ async def offer(audience, server, target, given, has_gpu):
             duration=given.duration,
         )
         run, (gpu, shares) = await asyncio.gather(
-            audience.measure(target, load), watch(server, load, has_gpu)
+            audience.measure(replace(target, voices=voices), load), watch(server, load, has_gpu)
         )
         found, busiest = summarize(run), " ".join(f"{share:.2f}" for share in shares[:4])
         table.add(name, found, round(gpu) if has_gpu else "-", f"{sum(shares):.2f}", busiest)
@@ -162,11 +204,15 @@ def judge(targets, rows, fit):
 
 
 def callers_in(row):
-    return int(row.removesuffix("n"))
+    return int(ROW.fullmatch(row)["callers"])
+
+
+def voices_in(row):
+    return int(ROW.fullmatch(row)["voices"] or 1)
 
 
 def row(text):
-    if not re.fullmatch(r"[1-9]\d*n?", text):
+    if not ROW.fullmatch(text):
         raise ValueError(text)
     return text
 
@@ -178,7 +224,7 @@ def read_arguments():
     parser.add_argument("--folder", type=Path, help="keep the checkpoint here, or reuse it")
     parser.add_argument("--ramp", type=float, help="uncounted seconds at the start of a row (12)")
     parser.add_argument("--duration", type=float, help="counted seconds of a row (24)")
-    parser.add_argument("--fit", type=int, help="the most callers that must all be served (600)")
+    parser.add_argument("--fit", type=int, help="the most callers that must all be served (1000)")
     parser.add_argument("--processes", type=int, default=8, help="that share the callers (8)")
     parser.add_argument(
         "--baseline",
@@ -186,6 +232,8 @@ def read_arguments():
         metavar="COMMAND",
         help="another `legato`, whose lone caller this one's must be within 5%% of",
     )
+    parser.add_argument("--free", type=float, metavar="GIB", help="leave only so much of the card")
+    add_quantization(parser)
     add_server_arguments(parser)
     given = parser.parse_args()
     for name, default in (REHEARSAL if given.small else FULL).items():
@@ -201,14 +249,18 @@ def main():
     device = ("--device", "cpu" if given.small else "cuda")
     # Room for two rows' sockets, since the last row's may still be closing.
     room = ("--max-connections", 2 * max(map(callers_in, given.rows)) + 16)
-    flags = (*device, *room, *given.serve_flags)
+    flags = (*device, *room, *serve_flags(given.quantization), *given.serve_flags)
+    voices = max(map(voices_in, given.rows))
     with checkpoint(given.folder, given.small) as folder, Audience(given.processes) as audience:
-        with cloned_server(folder, given.server, *flags) as (server, target):
+        with (
+            card_with(given.free),
+            cloned_server(folder, given.server, voices, *flags) as (server, target),
+        ):
             first, speed = lone_caller(target)
             rows = asyncio.run(offer(audience, server, target, given, has_gpu))
         judge(targets, rows, given.fit)
         if given.baseline:
-            with cloned_server(folder, given.baseline, *device) as (_, target):
+            with cloned_server(folder, given.baseline, 1, *device) as (_, target):
                 baseline = lone_caller(target)
             targets.check_change("first audio", baseline[0], first, "ms", 0.05)
             targets.check_change("throughput", baseline[1], speed, "audio s/s", -0.05)

@@ -1,6 +1,6 @@
 """Higgs v3 at full size on seeded bfloat16 weights, through the websocket server.
 
-    python benchmarks/higgs_gpu.py
+    python benchmarks/higgs_gpu.py [--quantization fp8]
 
 It needs a CUDA device, transformers, 40 GB of memory and 10 GB of temporary disk. ``--small``
 rehearses it on a CPU. Seeded weights take the published ones' time but do not speak.
@@ -11,19 +11,21 @@ import argparse
 import asyncio
 import gc
 import statistics
-import subprocess
 import sys
-import tempfile
 import time
 from contextlib import ExitStack
 from pathlib import Path
 
+import numpy as np
 import torch
-from harness import served
-from seeded_higgs import CLASSES, CODEBOOKS, FULL_V3, SMALL, V3Reference, write_v3
+from eight_bits import TYPES, add_quantization, round_layers, serve_flags
+from harness import processor, served
+from higgs_callers import TRANSCRIPT, checkpoint
+from seeded_higgs import CLASSES, CODEBOOKS, V3Reference
 from stepping import begin
 
 from legato.models.base import Placement
+from legato.models.description import Reference
 from legato.models.higgs.v3 import V3Rules
 from legato.models.registry import load_model
 from legato.stream_server.bench.callers import Target
@@ -40,6 +42,7 @@ FRAMES, SECONDS = 250, 10
 ROWS = FRAMES + CODEBOOKS - 1
 CHECKED_ROWS = 12
 BURST, BUFFER = 256, 0.15
+CLONE = Reference("agent", np.random.default_rng(0).integers(1024, size=(250, 8)), TRANSCRIPT, 0.1)
 
 
 class WatchedRules(V3Rules):
@@ -55,8 +58,10 @@ class WatchedRules(V3Rules):
 
 
 def playing(model, count):
-    """That many generations, all past their prompts."""
-    generations = [begin(model, TEXT, seed=seed, max_frames=FRAMES) for seed in range(count)]
+    """That many generations of 4 s in one 10 s voice, all past their prompts."""
+    generations = [begin(model, TEXT[:25], CLONE, seed, max_frames=100) for seed in range(count)]
+    for generation in generations:
+        generation.lead = SECONDS
     while waiting := [generation for generation in generations if not generation.drawn]:
         model.step(waiting)
     return generations
@@ -64,40 +69,41 @@ def playing(model, count):
 
 def watched_run(model, streams):
     """One generation's first rows and their logits, with other streams in the same passes."""
-    others, generation = playing(model, streams - 1), begin(model, TEXT, max_frames=FRAMES)
-    rows, logits = [], []
+    others, generation = playing(model, streams - 1), begin(model, TEXT, CLONE, max_frames=FRAMES)
+    logits = []
     pipelined, model.batcher.pipelined = model.batcher.pipelined, False
-    for _ in range(CHECKED_ROWS):
+    while generation.drawn < CHECKED_ROWS:
         model.step([generation, *others])
-        rows.append(generation.recent[-1].tolist())
-        logits.append(WatchedRules.logits.float().cpu().clone())
+        if generation.drawn:
+            logits.append(WatchedRules.logits.float().cpu().clone())
     model.batcher.pipelined = pipelined
     for each in (generation, *others):
         each.close()
-    return rows, torch.stack(logits)
+    return generation.rows.tolist(), torch.stack(logits)
 
 
 def check_logits(model, folder, peer, batches):
-    """Ours may be no further from float32 on the CPU than transformers is in the same type."""
-    exact = V3Reference(folder)
+    """Ours may be no further from float32 than transformers is in the same type."""
+    exact = V3Reference(folder, model.runner.device)
+    shown = f"<|tts|><|ref_text|>{TRANSCRIPT}<|ref_audio|>", model.runner.rules.delay(CLONE.codes)
     for streams in batches:
         rows, logits = watched_run(model, streams)
-        prompt = f"<|tts|><|text|>{TEXT}<|audio|>", rows[:-1]
+        prompt = *shown, f"<|text|>{TEXT}<|audio|>", rows[:-1]
         wanted, theirs = (judge.logits(*prompt, last=len(rows)) for judge in (exact, peer))
         ours, theirs = (float((x - wanted).norm() / wanted.norm()) for x in (logits, theirs))
-        print(f"logits from CPU float32, {streams} streams: {ours:.2%} (transformers {theirs:.2%})")
+        print(f"logits from float32, {streams} streams: {ours:.2%} (transformers {theirs:.2%})")
         if not ours <= max(1.25 * theirs, 1e-4):
             sys.exit("the logits are wrong, so nothing is timed")
 
 
 def time_steps(model, streams):
     generations, times = playing(model, streams), []
-    for generation in generations:
-        generation.lead = SECONDS
     while not generations[0].finished:
         started = time.perf_counter()
         model.step(generations)
         times.append(time.perf_counter() - started)
+    for generation in generations:
+        generation.close()
     return statistics.median(times) * 1000
 
 
@@ -114,15 +120,17 @@ def time_peer_step(peer):
     return statistics.median(times) * 1000
 
 
-def without_server(folder, device, batches):
-    model = load_model(str(folder), Placement(device))
+def without_server(folder, device, quantization, batches):
+    model = load_model(str(folder), Placement(device, quantization=TYPES[quantization]))
     model.runner.rules = WatchedRules(CODEBOOKS, CLASSES)
     model.warm_up()
     peer = V3Reference(folder, device, model.runner.network.head.dtype)
+    round_layers(peer.body.layers, quantization)
     check_logits(model, folder, peer, batches)
     for streams in batches:
         print(f"a step of the model alone, {streams} streams: {time_steps(model, streams):.2f} ms")
-    print(f"a step of transformers' Qwen3, 1 stream: {time_peer_step(peer):.2f} ms")
+    if not quantization:
+        print(f"a step of transformers' Qwen3, 1 stream: {time_peer_step(peer):.2f} ms")
 
 
 def request(url, **load):
@@ -173,25 +181,25 @@ def burst(url, callers):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--small", action="store_true", help="a tiny model on the CPU")
-    small = parser.parse_args().small
+    parser.add_argument("--folder", type=Path, help="keep the checkpoint here, or reuse it")
+    add_quantization(parser)
+    given = parser.parse_args()
+    small, quantization = given.small, given.quantization
     device = torch.device("cpu" if small else "cuda")
-    print("CPU" if small else torch.cuda.get_device_name(), "with torch", torch.__version__)
+    print("CPU" if small else torch.cuda.get_device_name(), "and", processor())
     with ExitStack() as stack:
-        folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
-        write_v3(folder, SMALL if small else FULL_V3, device=device, dtype=torch.bfloat16)
-        without_server(folder, device, (1, 3) if small else (1, 32, 256))
+        folder = stack.enter_context(checkpoint(given.folder, small))
+        without_server(folder, device, quantization, (1, 3) if small else (1, 32, 256, 512))
         gc.collect()
         gc.freeze()  # or the callers would pause to walk transformers' objects
         torch.cuda.empty_cache()
         started = time.monotonic()
-        url = stack.enter_context(served(folder, "--device", device))
+        url = stack.enter_context(served(folder, "--device", device, *serve_flags(quantization)))
         print(f"the server was ready in {time.monotonic() - started:.0f} s")
         one_stream(url, "at first")
         long_request(url, 2 if small else 300 // SECONDS)
         one_stream(url, "afterwards")
         burst(url, 2 if small else BURST)
-    if not small:
-        subprocess.run([sys.executable, Path(__file__).with_name("codec_gpu.py")], check=True)
 
 
 if __name__ == "__main__":

@@ -1,6 +1,6 @@
 """OmniVoice at full size on seeded bfloat16 weights, beside its authors' transformers loop.
 
-    python benchmarks/omnivoice_gpu.py
+    python benchmarks/omnivoice_gpu.py [--quantization fp8]
 
 It needs a CUDA device, transformers, pydub and ``pip install --no-deps omnivoice==0.2.1``.
 ``--small`` rehearses it on a CPU. Seeded weights take the published ones' time but do not speak.
@@ -17,7 +17,8 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from harness import served
+from eight_bits import TYPES, add_quantization, round_layers, serve_flags
+from harness import processor, served
 from load_tools import overload
 from seeded_omnivoice import load_package, write_omnivoice
 from stepping import begin, finish
@@ -66,7 +67,7 @@ def package_logits(package, text, frames):
 
 
 def check_logits(model, package, folder):
-    """Packed and padded, Legato must be as close to float32 as the package's own bfloat16 is."""
+    """Packed and padded, Legato must be as close to float32 as the package is in the same type."""
     network = model.network
     canvases = [begin(model, text).canvas for text in (TEN_SECONDS[0], TEN_WORDS)]
     shape = Shape.of_graph(sum(map(room, canvases))) if network.fused else Shape.exact(canvases)
@@ -147,15 +148,18 @@ def time_server(url, name, texts, callers, requests, warmup=1, **options):
     )
 
 
-def in_process(folder, device, steps):
-    model = load_model(str(folder), Placement(device, torch.bfloat16))
+def in_process(folder, device, quantization, steps):
+    model = load_model(str(folder), Placement(device, torch.bfloat16, TYPES[quantization]))
     model.warm_up()
     if device.type == "cuda":
-        print(torch.cuda.get_device_name(device))
+        print(torch.cuda.get_device_name(device), "and", processor())
         measure_memory(model)
     package = load_package(folder, dtype=torch.bfloat16, device_map=str(device))
+    round_layers(package.llm.layers, quantization)
     check_logits(model, package, folder)
     time_steps(model, steps)
+    if quantization:
+        return  # The package has no 8-bit weights of its own to time.
     first, _ = time_package(package, (TEN_WORDS,), steps, repeats=3)
     _, throughput = time_package(package, TEN_SECONDS, steps, repeats=1)
     print(f"The package: first audio {first * 1000:.0f} ms, {throughput:.1f} audio s a second")
@@ -164,17 +168,20 @@ def in_process(folder, device, steps):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--small", action="store_true", help="a tiny model on the CPU")
-    small = parser.parse_args().small
+    add_quantization(parser)
+    given = parser.parse_args()
+    small, quantization = given.small, given.quantization
     device, steps, crowds = ("cpu", 2, [2]) if small else ("cuda", 32, [8, 32])
     with tempfile.TemporaryDirectory() as temporary:
         corpus = [SENTENCES["en"], "Sure.", TEN_WORDS, TRANSCRIPT, *TEN_SECONDS]
         folder = write_omnivoice(
             Path(temporary), corpus, full_size=not small, dtype=torch.bfloat16, device=device
         )
-        in_process(folder, torch.device(device), steps)
+        in_process(folder, torch.device(device), quantization, steps)
         gc.freeze()  # or the callers would pause to walk transformers' objects
         voices = write_voice(folder / "voices")
-        with served(folder, "--device", device, "--voices-dir", voices) as url:
+        flags = "--device", device, "--voices-dir", voices, *serve_flags(quantization)
+        with served(folder, *flags) as url:
             time_server(url, "10 words", [TEN_WORDS], 1, 30, steps=steps)
             time_server(url, "one word", ["Sure."], 1, 30, steps=steps)
             time_server(url, "one word, new seed", ["Sure."], 1, 1, warmup=0, steps=steps, seed=1)

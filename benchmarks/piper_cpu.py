@@ -1,6 +1,6 @@
 """Legato through its websocket against piper-tts in process, with the same voice and threads.
 
-python benchmarks/piper_cpu.py [--model VOICE] [--threads N]
+python benchmarks/piper_cpu.py [--model VOICE] [--threads N] [--rounds N]
 """
 
 import argparse
@@ -61,31 +61,32 @@ async def take_turns(client, peer, text, rounds):
     return list(zip(*ours[1:], strict=True)), list(zip(*theirs[1:], strict=True))
 
 
-async def measure(url, peer, targets):
+async def measure(url, peer, rounds, targets):
     median = statistics.median
     async with Client(url) as client:
         for text, target in SENTENCES.items():
-            (first, _, gaps), (peer_first, _) = await take_turns(client, peer, text, 15)
+            (first, _, gaps), (peer_first, _) = await take_turns(client, peer, text, rounds)
             ours, theirs = 1000 * median(first), 1000 * median(peer_first)
             figure = f"{ours:.1f} ms against {theirs:.1f} ms, {theirs / ours:.1f}x sooner"
             name = f"first audio, {len(text.split())} words"
             targets.check(name, figure, f"{target}x", theirs / ours >= target)
             targets.check("longest gap after it", f"{1000 * max(gaps):.0f} ms", 0, not max(gaps))
-        (_, speed, _), (_, peer_speed) = await take_turns(client, peer, PARAGRAPH, 7)
+        (_, speed, _), (_, peer_speed) = await take_turns(client, peer, PARAGRAPH, -(-rounds // 2))
         ours, theirs = median(speed), median(peer_speed)
         figure = f"{ours:.1f} against {theirs:.1f}, {ours / theirs:.2f}x"
-        targets.check("audio seconds a second", figure, "1.25x", ours / theirs >= 1.25)
+        targets.check("audio seconds a second", figure, "2x", ours / theirs >= 2)
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--model", default=DEFAULT_MODEL)
     parser.add_argument("--threads", type=int, default=usable_cores())
+    parser.add_argument("--rounds", type=int, default=15, help="the paragraph gets half as many")
     arguments, targets = parser.parse_args(), Targets()
     peer = piper_tts(arguments.model, arguments.threads)
     print(f"{arguments.model} on {arguments.threads} threads, against piper-tts")
     with served(arguments.model, "--threads", arguments.threads, "--device", "cpu") as url:
-        asyncio.run(measure(url, peer, targets))
+        asyncio.run(measure(url, peer, arguments.rounds, targets))
     targets.exit()
 
 
