@@ -126,6 +126,8 @@ def main():
     targets.check("first audio, 10 words", figure, "30 ms and 2x", first <= 30 and sooner >= 2)
     figure = f"{speed:.0f}, {quicker:.1f}x"
     targets.check("audio seconds a second", figure, "400 and 4x", speed >= 400 and quicker >= 4)
+    if not given.rehearse:
+        targets.exit()
 
 
 if __name__ == "__main__":
