@@ -63,6 +63,11 @@ def address(array: NDArray[Any]) -> int:
     return pointer
 
 
+def copied(jobs: NDArray[Any]) -> NDArray[Any]:
+    """numpy would copy a record field by field, which takes as long as a small layer."""
+    return np.frombuffer(bytearray(jobs.tobytes()), jobs.dtype)
+
+
 class Arena:
     """Zeroed memory in cache-line-aligned pieces that live as long as it does.
 

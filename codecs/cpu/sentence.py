@@ -1,17 +1,14 @@
 """The layers of ``codecs/sentence.py`` on the fused kernel."""
 
-from typing import Any
-
 import numpy as np
 import torch
-from numpy.typing import NDArray
 
 from ..layers import Conv, LeakyRelu
 from ..program import INPUT, View, lower_conv
 from ..sentence import Attention, Floats, Function, Norm
 from . import _kernel
 from .packing import floats, pack
-from .records import ATTENTION, NORM, Arena, address, choose_isa
+from .records import ATTENTION, NORM, Arena, address, choose_isa, copied
 
 
 class FusedSentenceLayers:
@@ -28,7 +25,7 @@ class FusedSentenceLayers:
         template, _ = pack(op, self._isa.lanes, self._arena)
 
         def run(x: Floats, add: Floats | None = None, /) -> Floats:
-            job, rows = _copy(template), len(x)
+            job, rows = copied(template), len(x)
             y = np.empty((rows, out), np.float32)
             job["views"][0, 0] = (_checked(x, rows, width), width, 0, rows)
             job["views"][0, 1] = (_checked(add, rows, out), out, 0, rows)
@@ -51,7 +48,7 @@ class FusedSentenceLayers:
             template["taps"], template["dilation"] = op.taps, op.dilation
 
         def run(x: Floats, add: Floats | None = None, /) -> Floats:
-            job, rows, y = _copy(template), len(x), np.empty_like(x)
+            job, rows, y = copied(template), len(x), np.empty_like(x)
             job["x"], job["addend"] = _checked(x, rows, width), _checked(add, rows, width)
             job["y"], job["rows"] = address(y), rows
             _kernel.normalize(self._isa.number, job, torch.get_num_threads())
@@ -66,7 +63,7 @@ class FusedSentenceLayers:
         template["width"], template["window"] = width, offsets // 2
 
         def run(x: Floats, add: Floats | None = None, /) -> Floats:
-            job, rows, heads = _copy(template), len(x), x.shape[1] // (3 * width)
+            job, rows, heads = copied(template), len(x), x.shape[1] // (3 * width)
             y = np.empty((rows, heads * width), np.float32)
             job["qkv"], job["y"] = _checked(x, rows, 3 * heads * width), address(y)
             job["rows"], job["heads"] = rows, heads
@@ -74,11 +71,6 @@ class FusedSentenceLayers:
             return y if add is None else y + add
 
         return run
-
-
-def _copy(job: NDArray[Any]) -> NDArray[Any]:
-    """numpy would copy a record field by field, which takes as long as a small layer."""
-    return np.frombuffer(bytearray(job.tobytes()), job.dtype)
 
 
 def _checked(x: Floats | None, rows: int, width: int) -> int:

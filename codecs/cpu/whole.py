@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from ..sentence import Attention, Floats, Function
 from ..whole.kernels import Activation, Conv, Kernels, Packed, Part, Rows
 from . import _kernel
-from .records import Arena, address, choose_isa, words
+from .records import Arena, address, choose_isa, copied, words
 from .sentence import FusedSentenceLayers
 
 # As in whole_jobs.h.
@@ -92,7 +92,7 @@ class CpuKernels(Kernels):
         y: Floats,
         part: Part,
     ) -> None:
-        job = layer.own.copy()
+        job = copied(layer.own)
         (job["x"], job["x_stride"]), job["x_rows"] = _strided(x.data), x.data.shape[1]
         job["affine"] = 0 if affine is None else _dense(affine)
         job["addends"][0, : len(addends)] = [_dense(addend) for addend in addends]

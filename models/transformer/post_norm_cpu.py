@@ -16,7 +16,7 @@ from torch import Tensor
 from ...codecs.cpu import _kernel
 from ...codecs.cpu.packing import floats
 from ...codecs.cpu.post_norm import POST_NORM, PRODUCT, After, pack_matrix
-from ...codecs.cpu.records import Arena, address, choose_isa
+from ...codecs.cpu.records import Arena, address, choose_isa, copied
 from ...codecs.whole.kernels import CORE_GRAIN
 from ..work import Work
 from .pages import PAGE, pages_for
@@ -67,7 +67,7 @@ class CpuPostNormStack(PostNormStack):
         np.maximum(places[2], self._openings.numpy()[places[0]], out=places[2])
         if places[2].max() > self._table.shape[1] * PAGE:
             raise ValueError("a sequence is longer than the stack allows")
-        jobs = np.frombuffer(bytearray(self._jobs.tobytes()), POST_NORM)
+        jobs = copied(self._jobs)
         jobs["x"], jobs["scratch"], jobs["rows"] = address(hidden), address(scratch), rows
         jobs["table"] = address(self._table.numpy())
         jobs["slots"], jobs["positions"], jobs["seen"] = map(address, places)
@@ -86,7 +86,7 @@ class CpuPostNormStack(PostNormStack):
 
         def project(x: Tensor) -> Tensor:
             rows = np.ascontiguousarray(x.numpy(), np.float32).reshape(len(x), depth)
-            job, y = template.copy(), np.empty((len(x), columns), np.float32)
+            job, y = copied(template), np.empty((len(x), columns), np.float32)
             job["x"], job["y"], job["rows"] = address(rows), address(y), len(x)
             _kernel.project(self._isa.number, job, torch.get_num_threads())
             return torch.from_numpy(y)

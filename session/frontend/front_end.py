@@ -62,7 +62,8 @@ class FrontEnd:
         self.stats = stats or Stats(len(models))
         self.pronunciations = pronunciations
         self.aliases = dict(config.aliases)
-        self._premade = {voice.id for model in models for voice in model.voices}
+        # The ids of the models' own voices.
+        self.premade = {voice.id for model in models for voice in model.voices}
         # The engine went away by itself.
         self.engine_lost = False
         self._catalog = Catalog(self.models, self.store, config.decoder, self.ask)
@@ -125,7 +126,7 @@ class FrontEnd:
 
     def has_voice(self, name: str) -> bool:
         """Whether a voice or an alias has that name. It costs one ``stat`` at most."""
-        is_known = name in self._premade or name in self.aliases
+        is_known = name in self.premade or name in self.aliases
         return is_known or (self.can_clone and self.store.has(name))
 
     async def resolve(

@@ -36,10 +36,9 @@ def rehearse(front_end: FrontEnd, streams: int) -> None:
 
 def check_aliases(front_end: FrontEnd) -> None:
     """Refuse at the start an alias that would fail its callers. It makes a clone ready, too."""
-    own = {voice.id for model in front_end.models for voice in model.voices}
     with ThreadPoolExecutor(1) as pool:
         for name, target in front_end.aliases.items():
-            if name in own:
+            if name in front_end.premade:
                 raise BadOptionError(
                     "--alias", f"{name!r} is a model's own voice; use another name"
                 )

@@ -58,7 +58,7 @@ async def _add(front_end: FrontEnd, name: str, clip: bytes, transcript: str) -> 
 
 
 def _built_in(front_end: FrontEnd) -> list[str]:
-    return [*front_end.aliases, *(voice.id for model in front_end.models for voice in model.voices)]
+    return [*front_end.aliases, *front_end.premade]
 
 
 async def _read_form(request: Request) -> FormData:
