@@ -118,9 +118,8 @@ class WholeDecoder(Decoder[WholeStream]):
         chosen = self._runner.choose([stream.ready // self.hop for stream, _ in waiting])
         batch, (first, count) = [waiting[n][0] for n in chosen], waiting[0]
         run = first.run or self._runner.start([stream.frames().numpy() for stream in batch])
-        first.run = (
-            None  # One that fails cannot go on, and a finished one may hold others' samples.
-        )
+        # One that fails cannot go on, and a finished one may hold others' samples.
+        first.run = None
         run.advance(first.pay(count) * run.work)
         if not run.finished:
             first.run = run

@@ -79,7 +79,7 @@ class Encoder:
         self._memory = Conv(mrte, "cross_attention.conv_k", "cross_attention.conv_v")
         self._narrow = Conv(mrte, "c_post")
         self._restyle = Conv(sovits, "ge_to512") if "ge_to512.weight" in sovits.weights else None
-        self.width, self.classes = self._narrow.outputs, len(codebook)
+        self.width = self._narrow.outputs
 
         zeros = sovits.zeros
         by_token = [zeros(dtype=torch.int64), zeros(1)]

@@ -58,16 +58,8 @@ class KokoroPrompter(Prompter[Prompt]):
             text += word
         if not (spoken_part := text.rstrip(MARKS + " ")):
             return None
-        ending = set(text[len(spoken_part) :])
-        tail = (
-            _STOP_TAIL
-            if ending & _STOPS
-            else _CLAUSE_TAIL
-            if ending & _CLAUSE_MARKS
-            else _WORD_TAIL
-        )
         ids = (_EDGE, *(self._symbols[symbol] for symbol in text), _EDGE)
-        return Prompt(self._segments, ids, tuple(words), tail)
+        return Prompt(self._segments, ids, tuple(words), _tail(text[len(spoken_part) :]))
 
     def _phonemes(self, spoken: str) -> list[str]:
         """For each word, with its punctuation. ``prompt`` follows ``fits``, so one text is kept."""
@@ -76,3 +68,9 @@ class KokoroPrompter(Prompter[Prompt]):
             known = ["".join(filter(self._symbols.__contains__, word)) for word in words]
             self._latest = spoken, [" ".join(word.split()) for word in known]
         return self._latest[1]
+
+
+def _tail(marks: str) -> float:
+    if _STOPS.intersection(marks):
+        return _STOP_TAIL
+    return _CLAUSE_TAIL if _CLAUSE_MARKS.intersection(marks) else _WORD_TAIL

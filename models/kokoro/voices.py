@@ -11,7 +11,6 @@ from numpy.typing import NDArray
 from ...errors import BadOptionError, ModelError, did_you_mean
 from ..description import Voice
 
-DEFAULT = "af_heart"
 # By a voice's first letter.
 LANGUAGES = {
     "a": "en-US",

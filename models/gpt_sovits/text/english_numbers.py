@@ -41,19 +41,19 @@ def _money(found: re.Match[str]) -> str:
 
 
 def _time(found: re.Match[str]) -> str:
-    hour, minute = found.groups()
-    if minute == "00":
-        return f"{_spell(hour)} o'clock"
-    return f"{_spell(hour)} {'oh ' * minute.startswith('0')}{_spell(minute)}"
+    return _in_pairs(found[1], found[2], "o'clock")
 
 
 def _year_or_number(written: str) -> str:
     if not re.fullmatch(r"(?![12]00)[12]\d{3}", written):
         return _number(written)
-    century, year = written[:2], written[2:]
-    if year == "00":
-        return f"{_spell(century)} hundred"
-    return f"{_spell(century)} {'oh ' * year.startswith('0')}{_spell(year)}"
+    return _in_pairs(written[:2], written[2:], "hundred")
+
+
+def _in_pairs(first: str, second: str, for_zeros: str) -> str:
+    if second == "00":
+        return f"{_spell(first)} {for_zeros}"
+    return f"{_spell(first)} {'oh ' * second.startswith('0')}{_spell(second)}"
 
 
 def _number(written: str) -> str:

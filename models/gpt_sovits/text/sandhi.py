@@ -13,7 +13,8 @@ _PARTICLES = "吧呢哈啊呐噻嘛吖嗨哦哒额滴哩哟喽啰耶喔诶的地
 
 
 def join_words(words: list[Word]) -> list[Word]:
-    words = _join_around_yi(_join_after_bu(words))
+    words = _join(words, lambda left, _: left == "不", as_last=True)
+    words = _join_around_yi(words)
     words = _join(words, lambda left, _: left == "一")
     words = _join(words, lambda left, right: left == right)
     words = _join_thirds(words, lambda left, right: {*left, *right} == {3})
@@ -32,22 +33,14 @@ def _tones(text: str) -> list[int]:
     return [syllable.tone for syllable in syllables(text)]
 
 
-def _join(words: list[Word], belong: Callable[[str, str], bool]) -> list[Word]:
-    """A joined word has its first one's part of speech."""
+def _join(
+    words: list[Word], belong: Callable[[str, str], bool], *, as_last: bool = False
+) -> list[Word]:
+    """A joined word has its first one's part of speech, or with ``as_last`` its last one's."""
     joined: list[Word] = []
     for word in words:
         if joined and belong(joined[-1].text, word.text):
-            joined[-1] = Word(joined[-1].text + word.text, joined[-1].part)
-        else:
-            joined.append(word)
-    return joined
-
-
-def _join_after_bu(words: list[Word]) -> list[Word]:
-    joined: list[Word] = []
-    for word in words:
-        if joined and joined[-1].text == "不":
-            joined[-1] = Word("不" + word.text, word.part)
+            joined[-1] = Word(joined[-1].text + word.text, (word if as_last else joined[-1]).part)
         else:
             joined.append(word)
     return joined
