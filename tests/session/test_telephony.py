@@ -4,6 +4,7 @@ import statistics
 from itertools import pairwise
 
 import pytest
+from listening import only
 from tone import ToneModel, tone_service
 
 from legato.errors import BadOptionError
@@ -31,12 +32,8 @@ async def hear(service, *parts, **options):
         return [event async for event in utterance]
 
 
-def of(events, kind):
-    return [event for event in events if isinstance(event, kind)]
-
-
 def words_of(events):
-    return [word for event in of(events, Words) for word in event.words]
+    return [word for event in only(Words, events) for word in event.words]
 
 
 @pytest.mark.parametrize(
@@ -53,16 +50,18 @@ async def test_frames_are_exact_and_only_the_last_is_padded(service, rate, encod
     plain = await hear(service, *parts, encoding=encoding, **options)
     framed = await hear(service, *parts, encoding=encoding, frame_ms=ms, **options)
     samples = rate * ms // 1000
-    frames = of(framed, Audio)
+    frames = only(Audio, framed)
     assert {(len(f.data), f.samples) for f in frames} == {(samples * len(silence), samples)}
-    padding = silence * (-of(plain, Done)[0].samples % samples)
-    assert b"".join(f.data for f in frames) == b"".join(a.data for a in of(plain, Audio)) + padding
-    assert of(framed, Done)[0].samples == len(frames) * samples
+    padding = silence * (-only(Done, plain)[0].samples % samples)
+    assert (
+        b"".join(f.data for f in frames) == b"".join(a.data for a in only(Audio, plain)) + padding
+    )
+    assert only(Done, framed)[0].samples == len(frames) * samples
     assert words_of(framed) == words_of(plain)
 
 
 async def test_nothing_to_say_gives_no_frame(service):
-    assert not of(await hear(service, "🎉", frame_ms=20), Audio)
+    assert not only(Audio, await hear(service, "🎉", frame_ms=20))
 
 
 @pytest.mark.parametrize(("ms", "words"), [(10, "multiple of 20"), (0, "5"), (20.5, "integer")])
@@ -83,18 +82,18 @@ async def test_estimates_are_the_inputs_words_in_order_and_inside_their_audio(se
         if isinstance(event, Words):
             assert event.estimated and event.words[-1].end <= heard / 24000
     assert words[-1].end == pytest.approx(heard / 24000)
-    assert {s.start for s in of(events, Segment) if s.spoken} <= {word.start for word in words}
+    assert {s.start for s in only(Segment, events) if s.spoken} <= {word.start for word in words}
 
 
 async def test_estimates_do_not_wait_for_the_end_of_a_long_sentence(service):
     events = await hear(service, "onward " * 30, voice="untimed", estimate_words=1, chunk_frames=20)
-    before_words = events[: events.index(of(events, Words)[0])]
-    assert sum(audio.samples for audio in of(before_words, Audio)) < 24000
+    before_words = events[: events.index(only(Words, events)[0])]
+    assert sum(audio.samples for audio in only(Audio, before_words)) < 24000
 
 
 async def test_a_models_own_times_are_kept(service):
-    assert of(await hear(service, TEXT, estimate_words=True), Words) == of(
-        await hear(service, TEXT), Words
+    assert only(Words, await hear(service, TEXT, estimate_words=True)) == only(
+        Words, await hear(service, TEXT)
     )
 
 

@@ -159,7 +159,6 @@ class ToneModel(Model):
         served = generations[:most]
         for generation in served:
             generation.stage = self.stages[self.steps % len(self.stages)]
-        for generation in served:
             generation.advance(self.frames_per_step)
         frames = sum(len(generation.frames[-1]) for generation in served)
         return Progress(served, frames, full=len(served) < len(generations))

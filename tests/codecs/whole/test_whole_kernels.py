@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 import torch
 import torch.nn.functional as F
+from stacks import threads
 from triton_interpreter import DEVICE
 
 from legato.codecs.cpu import _kernel
@@ -30,13 +31,6 @@ def kernels(request, monkeypatch):
         return CudaKernels(torch.device(DEVICE))
     monkeypatch.setenv("LEGATO_CPU_ISA", request.param)
     return CpuKernels()
-
-
-@pytest.fixture
-def threads():
-    before = torch.get_num_threads()
-    yield torch.set_num_threads
-    torch.set_num_threads(before)
 
 
 def normal(*shape, scale=1.0):
@@ -180,7 +174,7 @@ def test_an_lstm(kernels, monkeypatch):
 
 @pytest.mark.parametrize("isa", ISAS)
 @pytest.mark.parametrize("precise", [False, True])
-def test_threads_and_parts_change_no_bit(isa, precise, monkeypatch, threads):
+def test_threads_and_parts_change_no_bit(isa, precise, monkeypatch):
     monkeypatch.setenv("LEGATO_CPU_ISA", isa)
     kernels, width = CpuKernels(), 140
     conv = Conv(normal(7, width, width), normal(width), -9, 3, precise=precise)
@@ -192,9 +186,9 @@ def test_threads_and_parts_change_no_bit(isa, precise, monkeypatch, threads):
     for rows in 1, 13, 997:
         segment, results = normal(rows, width), []
         for count, grain in (1, 1e12), (2, 3e6), (5, 1e5):
-            threads(count)
             monkeypatch.setattr(CpuKernels, "grain", grain)
-            results += run(kernels, layer, segment)
+            with threads(count):
+                results += run(kernels, layer, segment)
         assert all(torch.equal(result, results[0]) for result in results)
 
 

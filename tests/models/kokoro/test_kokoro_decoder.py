@@ -5,6 +5,7 @@ from importlib.util import find_spec
 import pytest
 import torch
 from kokoro_reference import decibels
+from stacks import threads
 from stepping import begin, finish
 from triton_interpreter import DEVICE
 
@@ -91,12 +92,11 @@ def test_any_chunking_gives_the_same_bits(small, frames):
 
 
 def test_slices_and_threads_give_the_same_bits(small, frames, monkeypatch):
-    whole, before = small.decoder.decode(frames[0]), torch.get_num_threads()
+    whole = small.decoder.decode(frames[0])
     monkeypatch.setattr(Kernels, "grain", 2e6)
     monkeypatch.setattr(small, "_step_work", 2e6)
-    try:
-        for threads in 1, 3:
-            torch.set_num_threads(threads)
+    for count in 1, 3:
+        with threads(count):
             assert torch.equal(frames_of(small, TEXTS[0])[0], frames[0])
             stream, other, chunks = *(ended(small.decoder, each) for each in frames[:2]), []
             while stream.ready:
@@ -106,8 +106,6 @@ def test_slices_and_threads_give_the_same_bits(small, frames, monkeypatch):
                 small.decoder.submit([(other, 300)]).result()
             assert sum(not len(chunk) for chunk in chunks) > 20
             assert torch.equal(torch.cat(chunks), whole)
-    finally:
-        torch.set_num_threads(before)
 
 
 def test_an_abandoned_stream_does_no_more_work(small, frames):
