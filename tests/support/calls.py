@@ -23,7 +23,7 @@ def open_socket(url, path="/v1/stream", **settings):
 def narrow_socket(url):
     """A connection whose own kernel buffer hides little of a stalled reader."""
     sock = socket.socket()
-    sock.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 1 << 16)
+    sock.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 1 << 14)
     sock.connect((urlsplit(url).hostname, urlsplit(url).port))
     return sock
 
