@@ -71,8 +71,8 @@ class CudaBackend(Backend):
     ) -> None:
         super().__init__(program, geometry)
         self._device, self._on_gpu = device, device.type == "cuda"
-        self._capture = Capturer(device, priority=-1) if self._on_gpu else None
-        self._stream = self._capture.stream if self._capture else None
+        self._stream = torch.cuda.Stream(device, priority=-1) if self._on_gpu else None
+        self._capture = Capturer(device, self._stream) if self._stream else None
         self._graphs: dict[bool, Replay] = {}
         self._frame_budget = _FULL_READS * pass_frames
         nodes = range(len(program.rates))

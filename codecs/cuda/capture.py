@@ -1,6 +1,7 @@
 """Records work as CUDA graphs."""
 
 from collections.abc import Callable
+from functools import cache
 from typing import TypeAlias
 
 import torch
@@ -11,9 +12,9 @@ Replay: TypeAlias = Callable[[], None]
 class Capturer:
     """Its graphs share one workspace, so they must never be replayed at the same time."""
 
-    def __init__(self, device: torch.device, priority: int = 0) -> None:
-        """A graph's kernels keep the ``priority`` of the stream that recorded them."""
-        self.stream = torch.cuda.Stream(device, priority=priority)
+    def __init__(self, device: torch.device, stream: torch.cuda.Stream | None = None) -> None:
+        """They are for ``stream``, whose priority they keep, or else for the current one."""
+        self.stream = stream or _recording_for(torch.cuda.current_stream(device))
         self._pool = torch.cuda.graph_pool_handle()
 
     def __call__(self, work: Callable[[], None]) -> Replay:
@@ -31,3 +32,13 @@ class Capturer:
                 graph.capture_end()
         caller.wait_stream(self.stream)
         return graph.replay
+
+
+@cache
+def _recording_for(stream: torch.cuda.Stream) -> torch.cuda.Stream:
+    """The default stream cannot record, so another stands in for it.
+
+    A graph keeps the cuBLAS workspace of the stream that recorded it. Only graphs that never run
+    at the same time may share one.
+    """
+    return torch.cuda.Stream(stream.device)

@@ -66,7 +66,8 @@ class BatchRunner(Runner):
         self._graphs: list[_Graph] = []
         self._lock = threading.Lock()
         # Triton's interpreter runs the same kernels on the CPU.
-        self._capturer = Capturer(kernels.device) if kernels.device.type == "cuda" else None
+        stream = torch.cuda.Stream(kernels.device) if kernels.device.type == "cuda" else None
+        self._capturer = Capturer(kernels.device, stream) if stream else None
         if self._capturer:
             torch.cuda.synchronize(kernels.device)  # the weights were packed on another stream
 
