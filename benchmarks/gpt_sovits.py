@@ -21,7 +21,7 @@ from gpt_sovits_peer import SECONDS, SENTENCE, STAGES, TOKENS, Peer, write
 from load_tools import BUFFER_SECONDS, AudienceTable, Targets, failures
 from stepping import begin
 
-from legato.codecs.device import choose_device, set_threads
+from legato.codecs.device import choose_device, set_threads, unrounded_convolutions
 from legato.models.gpt_sovits.version import Version
 from legato.stream_server.bench.audience import Audience
 from legato.stream_server.bench.callers import Target
@@ -48,10 +48,9 @@ def check_and_make_peer(folder, version, device):
     generations = [begin(model, text, top_k=1, max_frames=TOKENS) for text in SENTENCES]
     prompts = [generation.drawing.start.prompt for generation in generations]
     given = folder, version, model.clips["voice"], prompts[0].transcript, device
-    peer = Peer(*given, torch.float32)
-    torch.backends.cudnn.allow_tf32 = False
-    tokens, samples, _ = peer.speak(prompts[0], top_k=1)
-    torch.backends.cudnn.allow_tf32 = True
+    with unrounded_convolutions():
+        peer = Peer(*given, torch.float32)
+        tokens, samples, _ = peer.speak(prompts[0], top_k=1)
     together = generations if device.type == "cuda" else generations[:1]
     found = error(model.decoder.decode(run(model, *together)[0]), samples)
     same = generations[0].drawing.tokens == tokens

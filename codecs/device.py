@@ -4,6 +4,9 @@ import functools
 import logging
 import math
 import os
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import psutil
@@ -22,6 +25,8 @@ from .whole.plain import PlainKernels
 from .whole.runner import Runner, SlicedRunner
 
 log = logging.getLogger(__name__)
+
+_PRECISION = threading.Lock()
 
 
 def choose_device(name: str = "auto") -> torch.device:
@@ -106,6 +111,18 @@ def has_fp8(device: torch.device) -> bool:
     """Whether its tensor cores multiply fp8."""
     nvidia = device.type == "cuda" and not torch.version.hip
     return nvidia and torch.cuda.get_device_capability(device) >= (8, 9)
+
+
+@contextmanager
+def unrounded_convolutions() -> Iterator[None]:
+    """Torch lets cuDNN round float32 to ten bits. The switch is global, so it is put back."""
+    convolutions = torch.backends.cudnn.conv  # type: ignore[attr-defined]
+    with _PRECISION:
+        before, convolutions.fp32_precision = convolutions.fp32_precision, "ieee"
+        try:
+            yield
+        finally:
+            convolutions.fp32_precision = before
 
 
 @functools.cache

@@ -7,6 +7,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
+from ...codecs.device import unrounded_convolutions
 from ..base import Cloner
 from .checkpoint import Checkpoint
 from .clip.spectra import SAMPLE_RATE, prompt_mel
@@ -32,6 +33,7 @@ class SovitsCloner(Cloner):
         self.recipe = f"gpt-sovits-{kind}-1-{self._tokens.fingerprint}-{self._style.fingerprint}"
 
     @torch.no_grad()
+    @unrounded_convolutions()
     def encode(self, samples: Tensor, transcript: str | None) -> Tensor:
         seconds = len(samples) / SAMPLE_RATE
         if not _SHORTEST <= round(seconds, 1) <= _LONGEST:
@@ -43,6 +45,7 @@ class SovitsCloner(Cloner):
         return self._tokens(samples).cpu()[:, None]
 
     @torch.no_grad()
+    @unrounded_convolutions()
     def features(self, samples: NDArray[np.float32]) -> dict[str, NDArray[np.float32]]:
         clip = torch.tensor(samples)
         features = {"style": self._style(clip).cpu().numpy()}
