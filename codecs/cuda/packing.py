@@ -77,7 +77,7 @@ def choose_tile(unit: Unit, rate: int) -> Tile:
         return Tile(64, 128, 32, stages=4, aligned=aligned)
     if width > 16 or unit.first.gated:
         return Tile(64, 32, 32, stages=3, aligned=aligned)
-    return Tile(128, 16, 32, stages=3, aligned=aligned)
+    return Tile(128, 16, 32 if depth > 16 else 16, stages=3, aligned=aligned)
 
 
 def constant_arguments(unit: Unit, tile: Tile, device: torch.device) -> dict[str, Any]:

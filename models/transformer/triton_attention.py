@@ -42,7 +42,8 @@ def attend(
     shape = {"GROUP": group, "DIM": head_dim, "PAGE": PAGE, "BLOCK": block, **chained(q.device)}
     # Stages of float32 would not fit in a consumer card's shared memory.
     unstaged = {"num_stages": 1} if q.itemsize > 2 else {}
-    if crowd:
+    # Where a sequence's opening sees all of itself, no two have the same keys to share.
+    if crowd and openings is None:
         _attend_to_prefixes[min(tokens, _SHARING_PROGRAMS), kv_heads](
             *data,
             *(places.slots, places.prefixes, places.sharers, places.tile_firsts),

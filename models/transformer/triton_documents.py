@@ -23,7 +23,7 @@ def attend(q: Tensor, k: Tensor, v: Tensor, tiles: Tensor) -> Tensor:
         SCALE=math.log2(math.e) / math.sqrt(dim),
         QUERIES=TILE,
         WIDTH=max(16, triton.next_power_of_2(dim)),
-        KEYS=32,
+        KEYS=64 if dim <= 64 else 32,
         num_stages=3 if q.itemsize == 2 else 1,  # within consumer cards' 99 KB of shared memory
         **chained(q.device),
     )

@@ -21,6 +21,16 @@ class Tiling(NamedTuple):
     warps: int = 4
 
 
+class Finish(NamedTuple):
+    """A Triton function that a product goes through before it is stored, which saves a launch.
+
+    It takes a tile, its tokens and columns, the mask of what is real, and ``arguments``.
+    """
+
+    function: Any
+    arguments: tuple[object, ...]
+
+
 Kind: TypeAlias = Literal["plain", "gated", "split"]
 
 # All were chosen on an H100. These are for 16 bits, by most tokens. Past 64, cuBLAS is faster.
@@ -32,6 +42,7 @@ _WIDE: dict[Kind, list[Tiling]] = {
 _WIDE_SHARED_BYTES = 220 << 10  # what those need of a multiprocessor
 _LIBRARY_TOKENS = 2048  # from which torch's fp8 product is the quicker on Hopper
 _AHEAD = 1024  # bytes of each row of weights that are prefetched
+_FINISHED = 512  # outputs of one program, where a product is finished apart
 
 
 class _Card(NamedTuple):
@@ -79,7 +90,9 @@ def _narrow_tiling(x: Tensor, rows: int, kind: Kind, dtype: torch.dtype) -> Tili
     return tiling._replace(stages=min(tiling.stages, card.shared_bytes // stage))
 
 
-def multiply(x: Matrix, weight: Matrix, kind: Kind, dtype: torch.dtype) -> Tensor | None:
+def multiply(
+    x: Matrix, weight: Matrix, kind: Kind, dtype: torch.dtype, finish: Finish | None = None
+) -> Tensor | None:
     """Return [splits, tokens, outputs]: float32 partial sums if there are several splits.
 
     ``None`` leaves the product to the library.
@@ -98,6 +111,7 @@ def multiply(x: Matrix, weight: Matrix, kind: Kind, dtype: torch.dtype) -> Tenso
     ahead = min(_AHEAD, span * x.itemsize // 128 * 128) if grid[0] == 1 else 0
     _multiply[grid](
         *(x, weight, x_scales, weight_scales, out, tokens, outputs, inputs, span),
+        *(finish or (None, None)),
         GATED=kind == "gated",
         TOKENS=tiling.tokens,
         OUTPUTS=tiling.outputs,
@@ -115,6 +129,7 @@ def multiply(x: Matrix, weight: Matrix, kind: Kind, dtype: torch.dtype) -> Tenso
 def _multiply(
     x: tl.tensor, weight: tl.tensor, x_scales: tl.tensor, weight_scales: tl.tensor,
     out: tl.tensor, tokens: tl.tensor, outputs: tl.tensor, inputs: tl.tensor, span: tl.tensor,
+    FINISH: tl.constexpr, finish_arguments: tl.tuple,
     GATED: tl.constexpr, TOKENS: tl.constexpr, OUTPUTS: tl.constexpr, INPUTS: tl.constexpr,
     RAGGED: tl.constexpr, AHEAD: tl.constexpr, CHAIN: tl.constexpr,
 ) -> None:  # fmt: skip
@@ -160,5 +175,29 @@ def _multiply(
             linear = linear * by_token * tl.load(by_row + outputs)
     if GATED:
         product *= tl.sigmoid(product) * linear
-    places = (split * tokens + token[None, :]) * outputs + row[:, None]
-    tl.store(out + places, product, mask=real & (row[:, None] < outputs))
+    real &= row[:, None] < outputs
+    if FINISH is not None:
+        product = FINISH(product, token[None, :], row[:, None], real, finish_arguments)
+    tl.store(out + (split * tokens + token[None, :]) * outputs + row[:, None], product, real)
+
+
+def finish_apart(product: Tensor, finish: Finish) -> Tensor:
+    """In place, for [tokens, outputs] that the library has multiplied."""
+    tokens, outputs = product.shape
+    _finish[tokens, triton.cdiv(outputs, _FINISHED)](
+        product, *finish, outputs, _FINISHED, **chained(product.device)
+    )
+    return product
+
+
+@triton.jit
+def _finish(
+    product: tl.tensor, FINISH: tl.constexpr, finish_arguments: tl.tuple,
+    OUTPUTS: tl.constexpr, BLOCK: tl.constexpr, CHAIN: tl.constexpr,
+) -> None:  # fmt: skip
+    release_next(CHAIN)
+    token, column = tl.program_id(0), tl.program_id(1) * BLOCK + tl.arange(0, BLOCK)
+    places, real = product + token * OUTPUTS + column, column < OUTPUTS
+    await_previous(CHAIN)
+    values = tl.load(places, real).to(tl.float32)
+    tl.store(places, FINISH(values, token, column, real, finish_arguments), real)
