@@ -5,6 +5,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
+from ...codecs.device import has_triton
 from ...codecs.sentence import Floats
 from ..transformer.sampler import draw
 from ..transformer.sampler_constants import FAILED, MIN_TEMPERATURE
@@ -51,6 +52,10 @@ def choose_together(
     logits: Tensor, seen: Tensor, settings: Tensor, drawn: Tensor, keys: Tensor
 ) -> Tensor:
     """``choose`` with no wait for the device. Its chances are the same, but not its noise."""
+    if has_triton(logits.device):
+        from . import triton_sampling
+
+        return triton_sampling.choose(logits, seen, settings, drawn >= _SHORTEST, keys)
     logits, end = logits.float(), logits.shape[1] - 1
     top_p, penalty = settings[:, 2:3], settings[:, 3:]
     logits = torch.where(seen, torch.where(logits < 0, logits * penalty, logits / penalty), logits)

@@ -26,25 +26,36 @@ def _draw(
     row, head, choice = tl.program_id(0), tl.program_id(1), tl.arange(0, BLOCK)
     place, inside = row * tl.num_programs(1) + head, choice < CLASSES
     scores = tl.load(logits + place * CLASSES + choice, mask=inside, other=-float("inf"))
-    scores = scores.to(tl.float32) - tl.max(scores).to(tl.float32)
-    failed = tl.max((scores != scores).to(tl.int32)) > 0
-    temperature = tl.load(settings + 3 * row)
-    if temperature >= _MIN_TEMPERATURE:
-        scores /= temperature
-        weights = tl.exp(scores)
-        kept = weights >= _cut(weights, inside.to(tl.float32), tl.load(settings + 3 * row + 1))
-        weights = tl.where(kept, weights, 0.0)
-        kept &= weights >= _cut(weights, weights, tl.load(settings + 3 * row + 2) * tl.sum(weights))
-        lanes = (head * CLASSES + choice).to(tl.uint32)
-        bits = _mix(_mix(tl.load(keys + row).to(tl.uint32)) ^ _mix(lanes))
-        noise = -tl.log(-tl.log(((bits >> 9).to(tl.float32) + 0.5) / 2**23))
-        scores = tl.where(kept, scores + noise, -float("inf"))
-    best = tl.argmax(tl.where(scores == scores, scores, 0.0), 0)  # The interpreter refuses NaNs.
-    tl.store(out + place, tl.where(failed, _FAILED, best))
+    temperature, top_k = tl.load(settings + 3 * row), tl.load(settings + 3 * row + 1)
+    top_p, key = tl.load(settings + 3 * row + 2), tl.load(keys + row)
+    lanes = head * CLASSES + choice
+    tl.store(out + place, draw_class(scores, inside, lanes, key, temperature, top_k, top_p))
 
 
 @triton.jit
-def _cut(weights: tl.tensor, amounts: tl.tensor, wanted: tl.tensor) -> tl.tensor:
+def draw_class(
+    scores: tl.tensor, inside: tl.tensor, lanes: tl.tensor, key: tl.tensor,
+    temperature: tl.tensor, top_k: tl.tensor, top_p: tl.tensor,
+) -> tl.tensor:  # fmt: skip
+    """``lanes`` number the classes for the noise. ``top_p`` may be ``None``."""
+    scores = scores.to(tl.float32) - tl.max(scores).to(tl.float32)
+    failed = tl.max((scores != scores).to(tl.int32)) > 0
+    if temperature >= _MIN_TEMPERATURE:
+        scores /= temperature
+        weights = tl.exp(scores)
+        kept = weights >= cut(weights, inside.to(tl.float32), top_k)
+        if top_p is not None:
+            weights = tl.where(kept, weights, 0.0)
+            kept &= weights >= cut(weights, weights, top_p * tl.sum(weights))
+        bits = _mix(_mix(key.to(tl.uint32)) ^ _mix(lanes.to(tl.uint32)))
+        noise = -tl.log(-tl.log(((bits >> 9).to(tl.float32) + 0.5) / 2**23))
+        scores = tl.where(kept, scores + noise, -float("inf"))
+    best = tl.argmax(tl.where(scores == scores, scores, 0.0), 0)  # The interpreter refuses NaNs.
+    return tl.where(failed, _FAILED, best)
+
+
+@triton.jit
+def cut(weights: tl.tensor, amounts: tl.tensor, wanted: tl.tensor) -> tl.tensor:
     """The highest bar such that the weights that reach it have ``wanted`` of ``amounts``."""
     # Floats in [0, 1] are ordered as their low 30 bits are.
     order = weights.to(tl.int32, bitcast=True)

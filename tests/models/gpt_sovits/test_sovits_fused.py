@@ -22,8 +22,8 @@ from legato.models.transformer import (
     graphs,
     post_norm_loading,
     post_norm_torch,
-    sampler,
 )
+from legato.models.transformer.sampler_constants import FAILED
 from legato.models.work import complete
 
 triton = pytest.importorskip("triton")
@@ -57,7 +57,7 @@ def speak(loaded, **options):
 
 
 @pytest.mark.parametrize(
-    ("version", "fused"), [("v2Pro", (attention, post_norm_torch, sampler)), ("v5turbo", (dit,))]
+    ("version", "fused"), [("v2Pro", (attention, post_norm_torch, sampling)), ("v5turbo", (dit,))]
 )
 def test_padded_and_fused_passes_give_the_plain_frames(version, fused, monkeypatch):
     folder = seeded.folder(version, bert_width=32)
@@ -73,6 +73,22 @@ def test_padded_and_fused_passes_give_the_plain_frames(version, fused, monkeypat
     assert max(map(error, frames, expected_frames)) < 1e-4
 
 
+def test_the_fused_sampler_draws_the_plain_ones_tokens(monkeypatch):
+    """The logits are coarse, so that classes tie at the cuts."""
+    random, rows = torch.Generator().manual_seed(0), 96
+    logits = (4 * torch.randn(rows, 24, generator=random)).round() / 2
+    logits[::5, -1] += 3
+    logits[0, 3], logits[1, 3], logits[2, 3] = torch.nan, torch.inf, -torch.inf
+    choices = [(1.0, 15, 1.0, 1.35), (2, 24, 0.7, 1), (1.5, 5, 0.95, 2), (1, 9, 0.01, 1)]
+    settings = torch.tensor([*choices, (0, 15, 0.5, 1.35), (2, 24, 0.4, 1)]).repeat(rows // 6, 1)
+    seen = torch.rand(rows, 24, generator=random) < 0.3
+    given = logits, seen, settings, 9 + torch.arange(rows) % 7, torch.arange(rows)
+    expected = sampling.choose_together(*given)
+    monkeypatch.setattr(sampling, "has_triton", lambda device: True)
+    tokens = sampling.choose_together(*(each.to(DEVICE) for each in given))
+    assert tokens.tolist() == expected.tolist() and {FAILED, 23} < set(expected.tolist())
+
+
 @pytest.mark.parametrize("version", ["v2Pro", "v5turbo"])
 def test_in_float16_no_pass_reads_from_the_device_or_leaves_a_tensor_on_the_host(
     version, monkeypatch
@@ -80,7 +96,7 @@ def test_in_float16_no_pass_reads_from_the_device_or_leaves_a_tensor_on_the_host
     """A CUDA graph could hold neither. The meta device refuses both, and computes nothing."""
     voice = seeded.model(version).clips["voice"]
     checkpoint = replace(open_checkpoint(locate(str(seeded.folder(version)))), clips=())
-    pretend_gpu(monkeypatch, attention, dit, post_norm_torch, sampler)
+    pretend_gpu(monkeypatch, attention, dit, post_norm_torch, sampling)
     launches = []
 
     def launch(*arguments, **_):

@@ -1,0 +1,41 @@
+"""The fused twin of ``sampling.choose_together``."""
+
+import triton
+import triton.language as tl
+from torch import Tensor
+
+from ..transformer.triton_sampler import cut, draw_class
+
+
+def choose(logits: Tensor, seen: Tensor, settings: Tensor, may_end: Tensor, keys: Tensor) -> Tensor:
+    (rows, classes), out = logits.shape, keys.new_empty(len(keys))
+    _choose[(rows,)](
+        logits, seen, settings, may_end, keys, out, classes, triton.next_power_of_2(classes)
+    )
+    return out
+
+
+@triton.jit
+def _choose(
+    logits: tl.tensor, seen: tl.tensor, settings: tl.tensor, may_end: tl.tensor, keys: tl.tensor,
+    out: tl.tensor, CLASSES: tl.constexpr, BLOCK: tl.constexpr,
+) -> None:  # fmt: skip
+    row, choice = tl.program_id(0), tl.arange(0, BLOCK)
+    temperature, top_k = tl.load(settings + 4 * row), tl.load(settings + 4 * row + 1)
+    top_p, penalty = tl.load(settings + 4 * row + 2), tl.load(settings + 4 * row + 3)
+    inside = choice < tl.where(tl.load(may_end + row), CLASSES, CLASSES - 1)
+    scores = tl.load(logits + row * CLASSES + choice, inside, -float("inf")).to(tl.float32)
+    penalised = tl.where(scores < 0, scores * penalty, scores / penalty)
+    scores = tl.where(tl.load(seen + row * CLASSES + choice, inside, False), penalised, scores)
+    best = tl.argmax(tl.where(scores == scores, scores, 0.0), 0)
+    if top_p < 1:
+        weights = tl.exp(scores - tl.max(scores))
+        allowed = top_p * tl.sum(weights)
+        bar = cut(weights, weights, allowed)
+        # Classes that tie at the bar are counted in their order, as after a stable sort.
+        tied = tl.cumsum(tl.where(weights == bar, weights, 0.0), 0)
+        beyond = tl.sum(tl.where(weights > bar, weights, 0.0)) + tied > allowed
+        dropped = (weights < bar) | (weights == bar) & beyond
+        scores = tl.where(dropped & (choice != best), -float("inf"), scores)
+    token = draw_class(scores, inside, choice, tl.load(keys + row), temperature, top_k, None)
+    tl.store(out + row, tl.where((best == CLASSES - 1) & (token >= 0), best, token))
