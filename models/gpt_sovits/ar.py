@@ -11,6 +11,7 @@ from torch import Tensor
 
 from ...codecs.weights import Weights
 from ..base import Placement
+from ..transfers import upload
 from ..transformer.graphed import Graphed
 from ..transformer.graphs import ladder
 from ..transformer.pages import PAGE
@@ -146,7 +147,7 @@ class Ar:
         self.draw.warm_up()
 
     def _placed(self, values: NDArray[np.generic]) -> Tensor:
-        return torch.tensor(values).to(self.stack.device, non_blocking=True)
+        return upload(torch.tensor(values), self.stack.device)
 
     def _embed(self, phrase: Phrase) -> Work[Tensor]:
         x = self._phones[self._placed(phrase.phones)]

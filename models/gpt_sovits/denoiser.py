@@ -11,13 +11,12 @@ from .dit import PASS_DOCUMENTS, PASS_FRAMES, Dit, Layout
 
 
 class Denoiser:
-    def __init__(self, dit: Dit, device: torch.device, *, batched: bool) -> None:
+    def __init__(self, dit: Dit, *, batched: bool) -> None:
         """Unless ``batched``, a pass holds one canvas, and takes many steps of the engine."""
         self._dit, self._batched = dit, batched
-        self._stream = torch.cuda.Stream(device) if device.type == "cuda" else None
 
-    def start(self, canvases: Sequence[Canvas]) -> list[Canvas]:
-        """Move on the most urgent, and return those. A GPU does it beside other work."""
+    def step(self, canvases: Sequence[Canvas]) -> list[Canvas]:
+        """Move on the most urgent, and return those."""
         if not self._batched:
             self._resume(canvases[0])
             return [canvases[0]]
@@ -26,16 +25,8 @@ class Denoiser:
             if canvas.room <= frames and len(canvas.branches) <= documents:
                 chosen.append(canvas)
                 frames, documents = frames - canvas.room, documents - len(canvas.branches)
-        if self._stream:
-            self._stream.wait_stream(torch.cuda.current_stream(self._stream.device))
-        with torch.cuda.stream(self._stream):
-            complete(self._pass(chosen))
+        complete(self._pass(chosen))
         return chosen
-
-    def wait(self) -> None:
-        """Call this before a canvas that was started is read or dropped."""
-        if self._stream:
-            self._stream.synchronize()
 
     def _resume(self, canvas: Canvas) -> None:
         # Should it fail, the canvas is left with no work, and a retry begins the pass again.
@@ -46,7 +37,7 @@ class Denoiser:
 
     def _pass(self, canvases: Sequence[Canvas]) -> Work[None]:
         dit, branches = self._dit, [branch for canvas in canvases for branch in canvas.branches]
-        layout = _layout(branches)
+        layout = yield from self._layout(branches)
         noisy = torch.cat([branch.canvas.noisy for branch in branches])
         conditions = torch.cat([branch.condition for branch in branches])
         entered = yield from dit.enter(noisy, conditions, *layout)
@@ -68,16 +59,19 @@ class Denoiser:
         guesses = {branch: branch.guess(before[branch], after[branch]) for branch in branches}
         late = {branch: guess for branch, guess in guesses.items() if guess is not None}
         if rest := [branch for branch in branches if branch not in late]:
-            rows = yield from self._dit.late(torch.cat([after[b] for b in rest]), *_layout(rest))
+            layout = yield from self._layout(rest)
+            rows = yield from self._dit.late(torch.cat([after[b] for b in rest]), *layout)
             late |= _by_branch(rest, rows)
             for branch in rest:
                 branch.remember(before[branch], after[branch], late[branch])
         return torch.cat([late[branch] for branch in branches])
 
-
-def _layout(branches: Sequence[Branch]) -> Layout:
-    times = [branch.canvas.step / branch.canvas.steps for branch in branches]
-    return Layout.of([len(branch.condition) for branch in branches], times)
+    def _layout(self, branches: Sequence[Branch]) -> Work[Layout]:
+        modulations = []
+        for branch in branches:
+            time = branch.canvas.step / branch.canvas.steps
+            modulations.append((yield from self._dit.modulation(time)))
+        return Layout.of([len(branch.condition) for branch in branches], modulations)
 
 
 def _by_branch(branches: Sequence[Branch], rows: Tensor) -> dict[Branch, Tensor]:

@@ -10,6 +10,7 @@ from torch import Tensor
 
 from ...errors import BadInputError
 from ..noise import normal
+from ..transfers import Download, upload
 from ..work import Work
 from .canvas import MOST_FRAMES, Canvas
 from .conditioner import Conditioner
@@ -68,7 +69,7 @@ class Diffusion(Renderer):
             features = F.pad(features, (0, 0, 0, max(kept.stop - len(features), 0)))[kept]
             canvas = yield from self._canvas(segment, example, features)
             yield canvas
-            yield Frames((canvas.mel * _MEL_RANGE + _MEL_FLOOR).cpu(), last=n == len(pieces))
+            yield Frames(Download(canvas.mel * _MEL_RANGE + _MEL_FLOOR), last=n == len(pieces))
             example = own.ending_in(_Example(features, canvas.mel))
 
     def warm_up(self) -> None:
@@ -87,7 +88,7 @@ class Diffusion(Renderer):
         first = max(stop - _MOST_PROMPT_FRAMES, 0)
         start = max(first - reach, 0)
         features = yield from self._conditioner.features(hidden[start : stop + reach], style)
-        prompt_mel = torch.tensor(mel[first:stop], device=self._device)
+        prompt_mel = upload(torch.tensor(mel[first:stop]), self._device)
         example = self._examples[key] = _Example(features[first - start : stop - start], prompt_mel)
         return example
 
@@ -98,7 +99,7 @@ class Diffusion(Renderer):
         guidance = self._guidance if options.guidance is None else options.guidance
         noise = torch.from_numpy(scale * normal(segment.random, len(features), self.dit.bands))
         return Canvas(
-            noise.to(self._device, non_blocking=True),
+            upload(noise, self._device),
             conditions if guidance else conditions[:1],
             options.steps or self._steps,
             guidance,

@@ -7,9 +7,11 @@ from typing import NamedTuple
 import numpy as np
 import torch
 import torch.nn.functional as F
+from cachetools import LRUCache
 from torch import Tensor
 
 from ...codecs.device import has_triton
+from ..transfers import upload
 from ..transformer.documents import TILE, cut_tiles
 from ..transformer.graphed import Graphed
 from ..transformer.graphs import ladder
@@ -17,12 +19,15 @@ from ..work import Work
 from .canvas import MOST_FRAMES
 from .dit_ops import DitOps, Grouped, Update
 from .layers import Conv, Loader
+from .options import MOST_STEPS
 from .sines import angles
 
-PASS_FRAMES, PASS_DOCUMENTS = 4096, 16
+PASS_FRAMES, PASS_DOCUMENTS = 8192, 32
 
 # The part of the blocks that a cached step still runs.
 _EARLY_SHARE = 8 / 22
+# A shift, a scale and a gate, for its attention and then for its MLP.
+_VECTORS_A_BLOCK = 6
 
 
 class Layout(NamedTuple):
@@ -30,19 +35,21 @@ class Layout(NamedTuple):
 
     places: Tensor
     tiles: Tensor
-    times: Tensor
+    # A row of ``Dit.modulation`` for each.
+    modulations: Tensor
 
     @classmethod
-    def of(cls, lengths: Sequence[int], times: Sequence[float]) -> "Layout":
+    def of(cls, lengths: Sequence[int], modulations: list[Tensor]) -> "Layout":
         owners = np.repeat(np.arange(len(lengths)), lengths)
-        places = np.stack([owners, np.concatenate([np.arange(n) for n in lengths])], axis=1)
+        positions = np.concatenate([np.arange(n) for n in lengths])
+        places = np.stack([owners, positions], axis=1, dtype=np.int32)
         tiles = torch.tensor(cut_tiles(lengths), dtype=torch.int32)
-        return cls(torch.from_numpy(places.astype(np.int32)), tiles, torch.tensor(times))
+        placed = partial(upload, device=modulations[0].device)
+        return cls(placed(torch.from_numpy(places)), placed(tiles), torch.stack(modulations))
 
 
 class _Block:
     def __init__(self, loader: Loader) -> None:
-        self.modulation = Conv(loader, "attn_norm.linear")
         self.qkv = Conv(loader, "attn.to_q", "attn.to_k", "attn.to_v")
         self.merge = Conv(loader, "attn.to_out.0")
         self.expand, self.contract = Conv(loader, "ff.ff.0.0"), Conv(loader, "ff.ff.2")
@@ -53,12 +60,12 @@ class Dit:
 
     def __init__(self, loader: Loader) -> None:
         count = loader.weights.depth("transformer_blocks.{}.attn.to_q.bias")
-        blocks = [_Block(loader.under(f"transformer_blocks.{n}.")) for n in range(count)]
+        self._layers = [_Block(loader.under(f"transformer_blocks.{n}.")) for n in range(count)]
         self._time = [Conv(loader, f"time_embed.time_mlp.{n}") for n in (0, 2)]
-        self._last_modulation, self._last = (
-            Conv(loader, "norm_out.linear"),
-            Conv(loader, "proj_out"),
-        )
+        norms = [*(f"transformer_blocks.{n}.attn_norm" for n in range(count)), "norm_out"]
+        self._modulators = [Conv(loader, f"{norm}.linear") for norm in norms]
+        self._modulations: LRUCache[float, Tensor] = LRUCache(MOST_STEPS)
+        self._last = Conv(loader, "proj_out")
         self.bands, width = self._last.outputs, self._last.inputs
         self._first = loader["input_embed.proj.weight"][:, : self.bands].contiguous()
         self._positions = [
@@ -76,20 +83,34 @@ class Dit:
         zeros, sizes = loader.zeros, ladder(PASS_FRAMES, TILE)
         hidden, place = zeros(width, dtype=torch.float32), zeros(2, dtype=torch.int32)
         tiles = zeros(PASS_FRAMES // TILE + PASS_DOCUMENTS, 3, dtype=torch.int32)
-        times = zeros(PASS_DOCUMENTS, dtype=torch.float32)
-        part = partial(Graphed, others=[tiles, times], sizes=sizes, captured=fused)
+        vectors = sum(each.outputs for each in self._modulators) // width
+        modulations = zeros(PASS_DOCUMENTS, vectors, width)
+        part = partial(Graphed, others=[tiles, modulations], sizes=sizes, captured=fused)
         early = max(round(_EARLY_SHARE * count), 1)
         self.enter = part(self._enter, [zeros(self.bands), zeros(width), place])
-        self.early = part(partial(self._blocks, blocks[:early]), [hidden, place])
-        self.late = part(partial(self._blocks, blocks[early:]), [hidden, place])
+        self.early = part(partial(self._blocks, range(early)), [hidden, place])
+        self.late = part(partial(self._blocks, range(early, count)), [hidden, place])
         self.leave = part(self._leave, [hidden, place])
+
+    def modulation(self, time: float) -> Work[Tensor]:
+        """Every norm's shifts, scales and gates, so far from noise: [vectors, width].
+
+        Their weights are two fifths of all, and requests take the same few times, so they are kept.
+        """
+        if (known := self._modulations.get(time)) is None:
+            embedded, parts = self._embed(time), []
+            for modulator in self._modulators:
+                parts.append(modulator(embedded).view(-1, self._last.inputs))
+                yield
+            known = self._modulations[time] = torch.cat(parts)
+        return known
 
     def warm_up(self) -> None:
         for part in (self.enter, self.early, self.late, self.leave):
             part.warm_up()
 
     def _enter(
-        self, noisy: Tensor, condition: Tensor, places: Tensor, tiles: Tensor, times: Tensor
+        self, noisy: Tensor, condition: Tensor, places: Tensor, tiles: Tensor, _: Tensor
     ) -> Work[Tensor]:
         ops = self._ops(places, tiles)
         x = y = torch.addmm(condition, noisy, self._first.T)
@@ -99,31 +120,36 @@ class Dit:
         return x.float() + y
 
     def _blocks(
-        self, blocks: Sequence[_Block], hidden: Tensor, places: Tensor, tiles: Tensor, times: Tensor
+        self, numbers: range, hidden: Tensor, places: Tensor, tiles: Tensor, modulations: Tensor
     ) -> Work[Tensor]:
-        ops, time, update = self._ops(places, tiles), self._embed(times), None
+        ops, update = self._ops(places, tiles), None
         hidden, head_dim = hidden.clone(), 2 * self._turns.shape[1]
-        for block in blocks:
-            shift, scale, gate, *second = block.modulation(time).chunk(6, dim=1)
+        for n in numbers:
+            block = self._layers[n]
+            own = modulations.narrow(1, n * _VECTORS_A_BLOCK, _VECTORS_A_BLOCK)
+            shift, scale, gate, *second = own.unbind(1)
             qkv = block.qkv(ops.modulate(hidden, update, shift, scale))
             yield
             mixed = ops.attend(qkv.view(len(qkv), 3, -1, head_dim), self._turns)
             update = Update(block.merge(mixed.flatten(1)), gate)
             yield
             shift, scale, gate = second
-            inner = block.expand(ops.modulate(hidden, update, shift, scale))
-            update = Update(block.contract(F.gelu(inner, approximate="tanh")), gate)
+            inner = ops.expand(ops.modulate(hidden, update, shift, scale), block.expand)
+            update = Update(block.contract(inner), gate)
             yield
         return ops.add(hidden, update) if update else hidden
 
-    def _leave(self, hidden: Tensor, places: Tensor, tiles: Tensor, times: Tensor) -> Work[Tensor]:
-        scale, shift = self._last_modulation(self._embed(times)).chunk(2, dim=1)
+    def _leave(
+        self, hidden: Tensor, places: Tensor, tiles: Tensor, modulations: Tensor
+    ) -> Work[Tensor]:
+        scale, shift = modulations[:, -2:].unbind(1)
         normed = self._ops(places, tiles).modulate(hidden, None, shift, scale)
         yield
         return self._last(normed)
 
-    def _embed(self, times: Tensor) -> Tensor:
+    def _embed(self, time: float) -> Tensor:
         first, second = self._time
+        times = upload(torch.tensor([time]), first.weight.device)
         turned = angles(1000 * times, first.inputs // 2, first.inputs // 2 - 1)
         waves = torch.cat([turned.sin(), turned.cos()], dim=1).to(first.weight.dtype)
         return F.silu(second(F.silu(first(waves))))

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import torch
 
 from ...errors import GenerationError
+from ..transfers import Download, upload
 from ..transformer.sampler_constants import FAILED
 from ..work import Work, complete
 from .ar import MOST_SEQUENCES, SPARE_DRAWS, Ar, Start
@@ -40,24 +41,38 @@ class Drawer:
         self._slots: dict[Drawing, int] = {}
         # The one seated sequence whose prompt has not all been read.
         self._reading: tuple[Drawing, Work[None]] | None = None
+        self._moved: set[Drawing] = set()
+        self._drawn: tuple[list[Drawing], Download] | None = None
 
-    def step(self, drawings: Sequence[Drawing]) -> list[Drawing]:
-        """Serve unfinished drawings, most urgent first, and return those that moved on."""
+    def start(self, drawings: Sequence[Drawing]) -> None:
+        """Serve unfinished drawings, most urgent first. A device works on until ``finish``."""
         if not drawings:
-            return []
+            return
         waiting = [each for each in drawings if each not in self._slots]
         if self._batched:
+            self._draw(SPARE_DRAWS)
+            # After the draws, so that nobody waits for it: it fills the pause between two steps.
             for drawing in waiting[:_MOST_READ]:
                 if not self._seat(drawing):
                     break
                 while self._reading:
                     self._read_on()
-            return self._draw(SPARE_DRAWS)
+            return
         if not self._reading and drawings[0] in waiting:
             self._seat(drawings[0])
         if self._reading and (drawings[0] in waiting or drawings[0] is self._reading[0]):
-            return [self._read_on()]
-        return self._draw(1)
+            self._read_on()
+        else:
+            self._draw(1)
+
+    def finish(self) -> set[Drawing]:
+        """Wait for the tokens, and return the drawings that have moved on since ``start``."""
+        moved, drawn, self._moved, self._drawn = self._moved, self._drawn, set(), None
+        if drawn:
+            batch, download = drawn
+            for drawing, tokens in zip(batch, download.result().tolist(), strict=True):
+                self._take(drawing, tokens)
+        return moved
 
     def end(self, drawing: Drawing, error: Exception | None = None) -> None:
         """Free its place."""
@@ -75,36 +90,34 @@ class Drawer:
         self._reading = drawing, self._ar.read(slot, drawing.start)
         return True
 
-    def _read_on(self) -> Drawing:
+    def _read_on(self) -> None:
         assert self._reading
         drawing, work = self._reading
+        self._moved.add(drawing)
         try:
             next(work)
         except StopIteration:
             self._reading = None
         except Exception as error:
             self.end(drawing, error)
-        return drawing
 
-    def _draw(self, passes: int) -> list[Drawing]:
+    def _draw(self, passes: int) -> None:
         unread = self._reading[0] if self._reading else None
         if not (batch := [each for each in self._slots if each is not unread]):
-            return []
+            return
+        self._moved.update(batch)
         passes = min(
             passes, max(each.start.options.max_frames - len(each.tokens) for each in batch)
         )
         slots = torch.tensor([self._slots[each] for each in batch], dtype=torch.int32)
         try:
-            slots = slots.to(self._ar.stack.device, non_blocking=True)
-            drawn = torch.stack([complete(self._ar.draw(slots)) for _ in range(passes)], 1).tolist()
+            slots = upload(slots, self._ar.stack.device)
+            tokens = torch.stack([complete(self._ar.draw(slots)) for _ in range(passes)], 1)
+            self._drawn = batch, Download(tokens)
         except Exception as error:
             # How far each had come is unknown, so none can go on.
             for drawing in batch:
                 self.end(drawing, error)
-            return batch
-        for drawing, tokens in zip(batch, drawn, strict=True):
-            self._take(drawing, tokens)
-        return batch
 
     def _take(self, drawing: Drawing, tokens: Sequence[int]) -> None:
         for token in tokens:

@@ -7,6 +7,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from ..noise import normal
+from ..transfers import Download
 from ..transformer.graphed import Graphed
 from ..transformer.graphs import ladder
 from ..work import Work
@@ -58,7 +59,7 @@ class Flow(Renderer):
         pieces = list(windows(len(hidden), _WINDOW, self._reach))
         for n, (read, kept) in enumerate(pieces, start=1):
             frames = yield from self._window(hidden[read], noise[read], real[read], style)
-            yield Frames(frames[kept].to("cpu", torch.float32), last=n == len(pieces))
+            yield Frames(Download(frames[kept].float()), last=n == len(pieces))
 
     def warm_up(self) -> None:
         self._encoder.warm_up()

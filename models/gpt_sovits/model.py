@@ -10,6 +10,7 @@ from ...codecs.convolutional import ConvDecoder
 from ...errors import ModelError
 from ..base import Model, Placement, Progress
 from ..description import Description, Reference, Voice
+from ..side_stream import SideStream
 from ..transformer.loading import choose_dtype
 from . import voices
 from .ar import Ar
@@ -18,7 +19,7 @@ from .checkpoint import Checkpoint, open_checkpoint
 from .cloner import SovitsCloner
 from .denoiser import Denoiser
 from .diffusion import Diffusion
-from .drawer import Drawer
+from .drawer import Drawer, Drawing
 from .files import Files
 from .flow import Flow
 from .layers import Loader
@@ -73,14 +74,16 @@ class SovitsModel(Model[SovitsOptions, SovitsGeneration]):
         self.decoder = ConvDecoder(stack, device=device)
         sovits = Loader(checkpoint.sovits, device, choose_dtype(placement))
         self._denoiser, bands = None, 0
-        if version.has_dit:
-            diffusion = Diffusion(sovits, version, captured=on_gpu)
-            self._denoiser = Denoiser(diffusion.dit, device, batched=batched)
-            bands = diffusion.dit.bands
-            self.renderer: Renderer = diffusion
-        else:
-            vocoder = replace(sovits, weights=checkpoint.vocoder)
-            self.renderer = Flow(sovits, vocoder, captured=on_gpu)
+        self._side = SideStream(device)
+        with self._side.current():
+            if version.has_dit:
+                diffusion = Diffusion(sovits, version, captured=on_gpu)
+                self._denoiser = Denoiser(diffusion.dit, batched=batched)
+                bands = diffusion.dit.bands
+                self.renderer: Renderer = diffusion
+            else:
+                vocoder = replace(sovits, weights=checkpoint.vocoder)
+                self.renderer = Flow(sovits, vocoder, captured=on_gpu)
         # Last, since its cache takes a share of the memory that is left.
         bert = shared_bert(checkpoint.bert, placement)
         self.ar = Ar(checkpoint.gpt, checkpoint.gpt_heads, bert, placement)
@@ -109,38 +112,51 @@ class SovitsModel(Model[SovitsOptions, SovitsGeneration]):
         return SovitsNarrator(self._parts, reference, options, seed)
 
     def step(self, generations: Sequence[SovitsGeneration], most: int | None = None) -> Progress:
+        """A GPU draws and renders side by side, and goes on rendering while the engine works."""
         waiting: dict[str, list[SovitsGeneration]] = {AR: [], COND: [], DIT: []}
+        awaiting = []
         for generation in generations[:most]:
+            if generation.awaited:
+                awaiting.append(generation)
+                continue
             generation.stage = generation.needs
             if self._batched or generation.stage == generations[0].stage:
                 waiting[generation.needs].append(generation)
-        conditioned = waiting[COND][: _MOST_CONDITIONED if self._batched else 1]
-        frames = sum(generation.render() for generation in conditioned)
-        drawn, denoised = self._draw_and_denoise(waiting[AR], waiting[DIT])
-        frames += sum(each.render() for each in denoised if each.canvas and each.canvas.done)
-        if (device := self.decoder.device).type == "cuda":
-            torch.cuda.current_stream(device).synchronize()  # so that a stage has its own time
-        ran = [*conditioned, *drawn, *denoised]
+        self._parts.drawer.start(self._drawings(waiting[AR], waiting[DIT]))
+        try:
+            rendered = self._render(waiting[COND], waiting[DIT])
+        finally:
+            moved = self._parts.drawer.finish()
+        # With no tokens to draw, nothing is gained by leaving a stage's end to the next step.
+        ends_stage = any(each.stage == COND or each.awaited for each in rendered)
+        self._side.end_step(finish=ends_stage and not moved)
+        frames = sum(generation.receive() for generation in (*awaiting, *rendered))
+        ran = [*awaiting, *rendered, *(each for each in waiting[AR] if each.drawing in moved)]
         return Progress(ran, frames, full=len(ran) < len(generations))
 
     def warm_up(self) -> None:
         self.ar.warm_up()
-        self.renderer.warm_up()
+        with self._side.current():
+            self.renderer.warm_up()
 
-    def _draw_and_denoise(
+    def _drawings(
         self, drawing: Sequence[SovitsGeneration], denoising: Sequence[SovitsGeneration]
-    ) -> tuple[list[SovitsGeneration], list[SovitsGeneration]]:
-        """Return those of each kind that moved on."""
+    ) -> list[Drawing]:
         drawings = [generation.drawing for generation in drawing]
         if self._batched:
             # Drawing leaves a GPU mostly idle, so next segments get their tokens nearly free.
             ahead = (generation.narrator.ahead for generation in denoising)
             drawings += [each for each in ahead if each and not each.ended]
+        return drawings
+
+    def _render(
+        self, conditioning: Sequence[SovitsGeneration], denoising: Sequence[SovitsGeneration]
+    ) -> list[SovitsGeneration]:
+        """Return those that moved on."""
         canvases = {each.canvas: each for each in denoising if each.canvas}
-        chosen = self._denoiser.start(list(canvases)) if self._denoiser and canvases else []
-        try:
-            moved = set(self._parts.drawer.step(drawings))
-        finally:
-            if self._denoiser:
-                self._denoiser.wait()
-        return [each for each in drawing if each.drawing in moved], [canvases[c] for c in chosen]
+        conditioned = conditioning[: _MOST_CONDITIONED if self._batched else 1]
+        with self._side.current():
+            denoised = self._denoiser.step(list(canvases)) if self._denoiser and canvases else []
+            for generation in (*(canvases[c] for c in denoised if c.done), *conditioned):
+                generation.render()
+        return [*conditioned, *(canvases[canvas] for canvas in denoised)]

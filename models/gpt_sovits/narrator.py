@@ -31,6 +31,8 @@ class SovitsGeneration(Generation):
         self.narrator = narrator
         self.drawing = drawing
         self.canvas: Canvas | None = None
+        # Frames that the device may still be making. Nothing more is rendered meanwhile.
+        self.awaited: Frames | None = None
         self._rendering: Iterator[Frames | Canvas | None] | None = None
 
     @property
@@ -41,26 +43,33 @@ class SovitsGeneration(Generation):
     def foresee(self, prompt: Prompt) -> None:
         self.narrator.foresee(prompt)
 
-    def render(self) -> int:
-        """Go on from its tokens to the next pause, and return how many frames that gave."""
+    def render(self) -> None:
+        """Go on from its tokens to the next pause."""
         try:
             self._rendering = self._rendering or self.narrator.render(self.drawing)
             self._drop_canvas()
             made = next(self._rendering)
         except Exception as error:
             self.error = error
-            return 0
+            return
         if isinstance(made, Frames):
-            self.frames.append(made.values)
-            self.finished, self.truncated = made.last, self.drawing.truncated
-            return len(made.values)
-        self.canvas = made
-        return 0
+            self.awaited = made
+        else:
+            self.canvas = made
+
+    def receive(self) -> int:
+        """Take the awaited frames if they have come, and return how many did."""
+        if not (self.awaited and self.awaited.values.done()):
+            return 0
+        made, self.awaited = self.awaited, None
+        self.frames.append(made.values.result())
+        self.finished, self.truncated = made.last, self.drawing.truncated
+        return len(self.frames[-1])
 
     def close(self) -> None:
         self.narrator.parts.drawer.end(self.drawing)
         self._drop_canvas()
-        self._rendering = None
+        self._rendering = self.awaited = None
 
     def _drop_canvas(self) -> None:
         if self.canvas:

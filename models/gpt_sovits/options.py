@@ -4,7 +4,7 @@ from pydantic import Field
 
 from ..description import ModelOptions
 
-MOST_TOKENS = 1500
+MOST_TOKENS, MOST_STEPS = 1500, 128
 _LANGUAGES = {"zh": "zh", "cmn": "zh", "en": "en", "ja": "ja", "ko": "ko", "yue": "yue"}
 
 
@@ -19,7 +19,7 @@ class SovitsOptions(ModelOptions):
     max_frames: int = Field(default=MOST_TOKENS, ge=1, le=MOST_TOKENS)
     # These three are the version's own if they are not given.
     noise_scale: float | None = Field(default=None, ge=0, le=2)
-    steps: int | None = Field(default=None, ge=1, le=128)
+    steps: int | None = Field(default=None, ge=1, le=MOST_STEPS)
     guidance: float | None = Field(default=None, ge=0, le=10)
     cache_threshold: float = Field(default=0.0, ge=0, le=1)
 

@@ -5,9 +5,9 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
-from torch import Tensor
 
 from ..description import Reference
+from ..transfers import Download
 from .canvas import Canvas
 from .options import SovitsOptions
 from .prompt import Prompt
@@ -24,9 +24,9 @@ class Segment(NamedTuple):
 
 
 class Frames(NamedTuple):
-    """The vocoder's next input, on the CPU."""
+    """The vocoder's next input."""
 
-    values: Tensor
+    values: Download
     last: bool
 
 

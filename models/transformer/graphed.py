@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 import torch
 from torch import Tensor
 
+from ..transfers import sendable
 from ..work import Work, complete
 from .graphs import Graphs
 
@@ -43,7 +44,7 @@ class Graphed:
         tokens = len(arguments[0])
         size = self._graphs.padded(tokens)
         for given, buffer in zip(arguments, self._buffers(size), strict=True):
-            buffer[: len(given)].copy_(given, non_blocking=True)
+            buffer[: len(given)].copy_(sendable(given, self._device), non_blocking=True)
             if len(given) < len(buffer):
                 buffer[len(given) :].zero_()
         self._graphs.run(size)

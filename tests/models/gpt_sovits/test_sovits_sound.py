@@ -13,6 +13,7 @@ from stepping import begin
 from legato.errors import BadInputError
 from legato.models.gpt_sovits import encoder
 from legato.models.gpt_sovits.canvas import Branch
+from legato.models.transfers import Download
 from legato.session.diagnostics.check import compare
 
 TEXT, TOLERANCE = "Hello there, 你好。", 1e-4
@@ -80,6 +81,20 @@ def test_v5_gives_the_references_mel_whoever_shares_its_passes(v5_mel, batched):
     for frames, generation, (voice, _, options) in zip(made, generations, cases, strict=True):
         expected = v5_mel(generation, voice, 5, **{"steps": 4, "guidance": 0} | options)
         assert error((frames + 5) / 7, expected) < TOLERANCE
+
+
+@pytest.mark.parametrize("version", ["v2", "v5turbo"])
+def test_frames_that_are_slow_to_reach_the_host_come_in_order(version, monkeypatch):
+    model = seeded.model(version, batched=True)
+    quick, slow = (with_tokens(begin(model, TEXT, steps=1), 170) for _ in range(2))
+    (expected,) = run(model, quick)
+    with monkeypatch.context() as delayed:
+        delayed.setattr(Download, "done", lambda self: False)
+        steps = [model.step([slow]) for _ in range(100)]
+    assert slow.awaited and not slow.frames
+    assert all(step.ran == [slow] and not step.frames for step in steps)
+    (frames,) = run(model, slow)
+    assert len(slow.frames) == 2 and torch.equal(frames, expected)
 
 
 def test_v5dev_takes_32_guided_steps():
