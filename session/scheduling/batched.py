@@ -20,6 +20,7 @@ from .tunables import (
     EARLY_SHARE,
     LOAD_LIMIT,
     NARROWEST,
+    NARROWEST_BY_SEGMENT,
     PATIENCE,
     READ_TIME,
     REHEARSED,
@@ -34,6 +35,7 @@ class _Crowd:
     """One model's rounds, taken to last a lone stream's time and so much more for each stream."""
 
     frame: float | None
+    narrowest: int
     lone: Ratio = field(default_factory=Ratio)
     each: Ratio = field(default_factory=Ratio)
     audio_each: Ratio = field(default_factory=Ratio)
@@ -54,7 +56,7 @@ class _Crowd:
         if self.each.value <= 0:
             return REHEARSED
         if not self.frame or self.lone.value >= self.frame:
-            return max(round(CROWD_TIME / self.each.value), NARROWEST)
+            return max(round(CROWD_TIME / self.each.value), self.narrowest)
         # Frames must come well ahead of the listener, however little time a slow card has left.
         return math.ceil(min(CROWD_TIME, (self.frame - self.lone.value) / 2) / self.each.value)
 
@@ -77,7 +79,10 @@ class BatchedPolicy(Policy):
 
     def __init__(self, costs: Sequence[Costs]) -> None:
         super().__init__(costs)
-        self._crowds = [_Crowd(each.frame) for each in costs]
+        self._crowds = [
+            _Crowd(each.frame, NARROWEST_BY_SEGMENT if each.by_segment else NARROWEST)
+            for each in costs
+        ]
 
     def plan(self, lanes: Iterable[LaneT], now: float) -> Plan[LaneT]:
         lanes = list(lanes)
@@ -128,7 +133,7 @@ class BatchedPolicy(Policy):
         costs, crowd = self.costs[model], self._crowds[model]
         # Waiting for reads leaves the device short of work, which a crowd cannot afford.
         plan.hurry = due[0].dry_at < now + 1.5 * step and (
-            not crowd.frame or len(plan.steps) < EARLY_SHARE * crowd.width
+            not (crowd.frame or costs.by_segment) or len(plan.steps) < EARLY_SHARE * crowd.width
         )
         time = 0.0 if plan.hurry else READ_TIME
         if time and crowd.frame and step:

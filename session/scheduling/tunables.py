@@ -27,6 +27,8 @@ EARLY_SHARE = 1 / 3
 # The least width of a step that has no frame to keep up with, and the crowd that measures a device
 # at start-up.
 NARROWEST, REHEARSED = 32, 256
+# The least where every newcomer stays for a whole segment's steps, so that many start at once.
+NARROWEST_BY_SEGMENT = 64
 
 # Looking ahead.
 

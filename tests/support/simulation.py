@@ -24,10 +24,11 @@ class Device:
     wait: int = 0
     gives: float = math.inf
     memory: float = 0.0  # what the model says that a stream needs of its cache
+    by_segment: bool = False
 
     def policy(self):
         """One that has been through the rehearsal, as a server's has."""
-        costs = Costs(LONGEST_READ, self.gives if self.gives < 1 else None)
+        costs = Costs(LONGEST_READ, self.gives if self.gives < 1 else None, False, self.by_segment)
         policy = (BatchedPolicy if self.batch > 1 else SerialPolicy)([costs])
         for streams in (1, policy.rehearsed_streams):
             simulate(self, [0.0] * streams, [4.0], policy=policy)

@@ -18,6 +18,7 @@ SENTENCES_ON_A_CPU = Device(decode=0.02, step=0.025)
 SLOW_CPU = Device(decode=0.15, step=0.05)
 FRAMES_ON_A_GPU = Device(2e-4, 0.004, 2e-5, batch=768, wait=17, gives=0.04)
 CANVASES_ON_A_GPU = Device(2e-4, 0.003, 1e-3, batch=12, wait=31)
+TOKENS_THEN_MEL = Device(2e-4, 0.0066, 4e-4, batch=256, wait=16, by_segment=True)
 
 # It can feed some 200 listeners.
 SMALL_GPU = replace(FRAMES_ON_A_GPU, decode=5e-4, step_each=1.1e-4)
@@ -244,6 +245,13 @@ def test_a_card_with_a_small_cache_admits_only_what_its_places_can_feed():
     # Twelve places, each making 40 ms of audio in 12.
     assert 20 < tunables.LOAD_LIMIT / cramped.policy().room(0).share < 12 * 40 / 12
     assert len(callers) > 30 and not gaps(callers)
+
+
+def test_newcomers_who_stay_for_a_whole_segment_are_not_refused_while_there_is_room():
+    arrivals = [n / 80 for n in range(800)]
+    callers, _ = simulate(TOKENS_THEN_MEL, arrivals, [3.4], refuses=True)
+    assert len(callers) == len(arrivals) and not gaps(callers)
+    assert max(caller.first_audio for caller in callers) < 0.5
 
 
 def test_a_cpu_offered_ten_times_its_capacity_keeps_its_listeners_ahead():
