@@ -94,17 +94,22 @@ async def against_peer(url, peer, prompts, rounds):
     return medians(ours), medians(theirs)
 
 
-async def after_a_long_one(server, rounds, targets):
+async def after_a_long_one(server, rounds, targets, others):
+    """``others`` is the gigabytes of the card that were in use before the server started."""
+
     async def short():
         async with Client(server.url, max_frames=TOKENS) as client:
             times = medians([await time_legato(client, SENTENCE) for _ in range(rounds)])
-        return 1000 * times["all"], server.megabytes()
+        card = harness.device_gigabytes() - others
+        figures = {("time", "ms"): 1000 * times["all"], ("memory", "MB"): server.megabytes()}
+        return figures | ({("GPU memory", "GB"): card} if card > 0 else {})
 
     before = await short()
     async with Client(server.url) as client:
         await time_legato(client, SENTENCE)
     after = await short()
-    for name, unit, *figures in zip(("time", "memory"), ("ms", "MB"), before, after, strict=True):
+    for (name, unit), figure in before.items():
+        figures = figure, after[name, unit]
         targets.check_change(f"{name}, before and after 1,500 tokens", *figures, unit, 0.1)
 
 
@@ -123,13 +128,10 @@ def measure(given, folder, device, targets):
     gc.collect()
     gc.freeze()  # or the callers would pause to walk transformers' objects
     rounds, case = 1 if given.quick else 7, (given.version, device.type)
-    flags = (
-        "--device",
-        device,
-        "--max-connections",
-        4 * (given.callers or CALLERS),
-        *given.serve_flags,
-    )
+    connections = 4 * (given.callers or CALLERS)
+    flags = "--device", device, "--max-connections", connections, *given.serve_flags
+    peer.speak(prompts[0])  # which takes all the memory that it will
+    others = harness.device_gigabytes()
     with harness.server_tree(folder, *flags, command=given.server) as server:
         ours, theirs = asyncio.run(against_peer(server.url, peer, prompts[:1], rounds))
         print(f"{'ms':>11}  {'Legato':>7}  {'Reference':>9}")
@@ -149,7 +151,7 @@ def measure(given, folder, device, targets):
             figure = f"{ours:.2f} against {theirs:.2f}, {ours / theirs:.2f}x"
             targets.check("audio seconds a second", figure, "2x", ours / theirs >= 2)
         if device.type == "cuda" or not Version(given.version).has_dit:
-            asyncio.run(after_a_long_one(server, rounds, targets))
+            asyncio.run(after_a_long_one(server, rounds, targets, others))
         if callers := given.callers or CALLERS * (case == ("v5turbo", "cuda")):
             check_callers(server.url, callers, 10 if given.quick else 30, targets)
 

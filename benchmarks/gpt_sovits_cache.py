@@ -48,6 +48,7 @@ def main():
         folder = given.folder or write(Path(temporary), "v5dev", full=True)
         model = load_model(str(folder), Placement(device))
         model.warm_up()
+        speak(model, max_frames=given.tokens)  # The first also prepares the voice.
         exact, whole, all_frames = speak(model, max_frames=given.tokens)
         print(f"No cache: {whole:.2f} s", flush=True)
         for threshold in given.thresholds:

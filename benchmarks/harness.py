@@ -106,6 +106,14 @@ def add_server_arguments(parser):
     )
 
 
+def device_gigabytes():
+    """In use on the whole card, by every process."""
+    import torch
+
+    free, total = torch.cuda.mem_get_info() if torch.cuda.is_available() else (0, 0)
+    return (total - free) / 1e9
+
+
 def logical_cores():
     return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count()
 

@@ -19,7 +19,7 @@ from pathlib import Path
 import numpy as np
 import torch
 from eight_bits import TYPES, add_quantization, round_layers, serve_flags
-from harness import processor, served
+from harness import device_gigabytes, processor, served
 from higgs_callers import TRANSCRIPT, checkpoint
 from seeded_higgs import CLASSES, CODEBOOKS, V3Reference
 from stepping import begin
@@ -138,12 +138,6 @@ def request(url, **load):
     return asyncio.run(
         measure(target, Load(**{"texts": [TEXT], "cancels": 0} | load, buffer=BUFFER))
     )
-
-
-def device_gigabytes():
-    """In use on the whole card, by every process."""
-    free, total = torch.cuda.mem_get_info() if torch.cuda.is_available() else (0, 0)
-    return (total - free) / 1e9
 
 
 def one_stream(url, when):
