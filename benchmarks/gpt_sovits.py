@@ -126,6 +126,7 @@ def check_callers(url, callers, duration, targets):
 def measure(given, folder, device, targets):
     peer, prompts = check_and_make_peer(folder, given.version, device)
     gc.collect()
+    torch.cuda.empty_cache()
     gc.freeze()  # or the callers would pause to walk transformers' objects
     rounds, case = 1 if given.quick else 7, (given.version, device.type)
     connections = 4 * (given.callers or CALLERS)

@@ -8,6 +8,8 @@ With no folder it takes seeded weights at full size, whose figures say little of
 import argparse
 import tempfile
 import time
+from functools import partial
+from operator import itemgetter
 from pathlib import Path
 from unittest import mock
 
@@ -34,6 +36,10 @@ def speak(model, **options):
     return torch.cat(generation.frames), seconds, sum(len(c.args[0]) for c in late.call_args_list)
 
 
+def quickest(model, rounds, **options):
+    return min((speak(model, **options) for _ in range(rounds)), key=itemgetter(1))
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", nargs="?", help="of v5dev, with a clip and its transcript")
@@ -48,11 +54,11 @@ def main():
         folder = given.folder or write(Path(temporary), "v5dev", full=True)
         model = load_model(str(folder), Placement(device))
         model.warm_up()
-        speak(model, max_frames=given.tokens)  # The first also prepares the voice.
-        exact, whole, all_frames = speak(model, max_frames=given.tokens)
-        print(f"No cache: {whole:.2f} s", flush=True)
+        timed = partial(quickest, model, 5 if device.type == "cuda" else 1, max_frames=given.tokens)
+        exact, whole, all_frames = timed()
+        print(f"No cache: {1000 * whole:.0f} ms", flush=True)
         for threshold in given.thresholds:
-            mel, seconds, frames = speak(model, max_frames=given.tokens, cache_threshold=threshold)
+            mel, seconds, frames = timed(cache_threshold=threshold)
             moved = (mel - exact).norm() / (exact - exact.mean()).norm()
             print(
                 f"{threshold}: cuts {1 - frames / all_frames:.0%} of the passes short,",

@@ -1,6 +1,7 @@
 """A stretch of V5's mel on its way from noise, a step at a time."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
@@ -14,6 +15,14 @@ MOST_FRAMES = 1000
 _WHOLE_STEPS, _COMPARED = 8, 4
 
 
+class _Added(NamedTuple):
+    """What the early and the late blocks added at a whole step."""
+
+    early: Tensor
+    late: Tensor
+    allowed_change: Tensor
+
+
 @dataclass(slots=True, eq=False)
 class Branch:
     """One of the DiT's views of a canvas: with the prompt's mel, or for guidance without it."""
@@ -21,21 +30,25 @@ class Branch:
     canvas: "Canvas"
     # The part of the DiT's input that no step changes: [frames, width].
     condition: Tensor
-    # What the early and the late blocks added at the last whole step.
-    _early: Tensor | None = None
-    _late: Tensor | None = None
+    _last_whole: _Added | None = None
 
-    def guess(self, entered: Tensor, early: Tensor) -> Tensor | None:
-        """What the late blocks would give, if the early ones add much what they did before."""
-        if self._early is None or self._late is None or self.canvas.step < _WHOLE_STEPS:
+    def steadiness(self, entered: Tensor, early: Tensor) -> Tensor | None:
+        """Whether the early blocks add much what they did before. ``None`` is a sure no."""
+        if self._last_whole is None:
             return None
-        change = early[::_COMPARED] - entered[::_COMPARED] - self._early
-        is_small = change.abs().mean() < self.canvas.threshold * self._early.abs().mean()
-        return early + self._late if is_small else None
+        change = early[::_COMPARED] - entered[::_COMPARED] - self._last_whole.early
+        return change.abs().mean() < self._last_whole.allowed_change
+
+    def guess(self, early: Tensor) -> Tensor:
+        """What the late blocks would give, if it is steady."""
+        assert self._last_whole is not None
+        return early + self._last_whole.late
 
     def remember(self, entered: Tensor, early: Tensor, late: Tensor) -> None:
-        if self.canvas.threshold:
-            self._early, self._late = early[::_COMPARED] - entered[::_COMPARED], late - early
+        canvas = self.canvas
+        if canvas.threshold and canvas.step + 1 >= _WHOLE_STEPS:
+            added = early[::_COMPARED] - entered[::_COMPARED]
+            self._last_whole = _Added(added, late - early, canvas.threshold * added.abs().mean())
 
 
 class Canvas:

@@ -1,6 +1,7 @@
 """Takes canvases of many requests through the DiT together."""
 
 from collections.abc import Sequence
+from itertools import compress
 
 import torch
 from torch import Tensor
@@ -43,7 +44,7 @@ class Denoiser:
         entered = yield from dit.enter(noisy, conditions, *layout)
         early = yield from dit.early(entered, *layout)
         if any(canvas.threshold for canvas in canvases):
-            late = yield from self._late_or_guessed(branches, entered, early)
+            late = yield from self._late_or_guessed(branches, layout, entered, early)
         else:
             late = yield from dit.late(early, *layout)
         velocities = yield from dit.leave(late, *layout)
@@ -52,16 +53,16 @@ class Denoiser:
             canvas.advance(part)
 
     def _late_or_guessed(
-        self, branches: Sequence[Branch], entered: Tensor, early: Tensor
+        self, branches: Sequence[Branch], layout: Layout, entered: Tensor, early: Tensor
     ) -> Work[Tensor]:
         """The late blocks run only for the branches that cannot guess what they would give."""
         before, after = _by_branch(branches, entered), _by_branch(branches, early)
-        guesses = {branch: branch.guess(before[branch], after[branch]) for branch in branches}
-        late = {branch: guess for branch, guess in guesses.items() if guess is not None}
+        late = {branch: branch.guess(after[branch]) for branch in _steady(before, after)}
         if rest := [branch for branch in branches if branch not in late]:
-            layout = yield from self._layout(rest)
-            rows = yield from self._dit.late(torch.cat([after[b] for b in rest]), *layout)
-            late |= _by_branch(rest, rows)
+            if late:
+                layout = yield from self._layout(rest)
+                early = torch.cat([after[branch] for branch in rest])
+            late |= _by_branch(rest, (yield from self._dit.late(early, *layout)))
             for branch in rest:
                 branch.remember(before[branch], after[branch], late[branch])
         return torch.cat([late[branch] for branch in branches])
@@ -72,6 +73,16 @@ class Denoiser:
             time = branch.canvas.step / branch.canvas.steps
             modulations.append((yield from self._dit.modulation(time)))
         return Layout.of([len(branch.condition) for branch in branches], modulations)
+
+
+def _steady(before: dict[Branch, Tensor], after: dict[Branch, Tensor]) -> list[Branch]:
+    """One wait for the device serves them all."""
+    asked = {
+        branch: answer
+        for branch in before
+        if (answer := branch.steadiness(before[branch], after[branch])) is not None
+    }
+    return list(compress(asked, torch.stack([*asked.values()]).tolist())) if asked else []
 
 
 def _by_branch(branches: Sequence[Branch], rows: Tensor) -> dict[Branch, Tensor]:

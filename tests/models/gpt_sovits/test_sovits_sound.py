@@ -122,9 +122,8 @@ def test_a_cache_threshold_skips_late_blocks_for_its_own_request_alone(monkeypat
     model, guessed, guess = seeded.model("v5turbo", batched=True), [], Branch.guess
 
     def counted(branch, *rows):
-        if (result := guess(branch, *rows)) is not None:
-            guessed.append((branch.canvas.threshold, branch.canvas.step))
-        return result
+        guessed.append((branch.canvas.threshold, branch.canvas.step))
+        return guess(branch, *rows)
 
     monkeypatch.setattr(Branch, "guess", counted)
     options = [{"steps": 11, "guidance": 1, "cache_threshold": t} for t in (0, 1e-9, 1)]
