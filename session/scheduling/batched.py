@@ -140,6 +140,10 @@ class BatchedPolicy(Policy):
             # A new listener has one frame in hand, so reads do little more than keep pace.
             time = READ_TIME / 4 + costs.read_time(crowd.frame * len(plan.steps))
         horizon, reads = costs.horizon(now), []
+        if costs.whole:
+            # A run holds only the first few, so segments left to the last moment would pile up.
+            horizon = now + DANGER
+            due.sort(key=lambda lane: lane.rank(horizon))
         for lane in due:
             if lane.model == model and (time > 0 or lane.dry_at < horizon):
                 # A device makes a whole segment at one go, and then its chunks cost nothing.

@@ -55,6 +55,8 @@ class Lane:
 
     def go_without(self, now: float) -> None:
         """A read gave nothing. One who hears silence must not be the longest waiting for ever."""
+        if self.owed and not self.prepared:
+            return  # It was left out of the decoder's run, and keeps its place in line.
         if not self.playing or (self.owed and now > self.dry_at):
             self.late, self.dry_at = self.playing, now
 

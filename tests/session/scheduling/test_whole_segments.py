@@ -11,8 +11,10 @@ from legato.session.scheduling.serial import SerialPolicy
 from legato.session.scheduling.tunables import BEGIN_WITHIN, NARROWEST, READ_TIME
 
 LONGEST_READ = 1.0
+# What one run of the decoder holds. The reads after those give nothing.
+RUN_SEGMENTS = 8
 # The time of a step, and of a read, for each second of audio.
-CPU, GPU = (0.02, 0.2), (0.0005, 0.0005)
+CPU, GPU, BUSY_GPU = (0.02, 0.2), (0.0005, 0.0005), (0.0004, 0.001)
 
 
 class Caller(Lane):
@@ -55,8 +57,10 @@ def serve(policy, device, callers, *, refuses=False):
         if not plan.reads and not plan.steps:
             now += 0.01
         else:
-            read = 1e-5 + sum(reading * min(seconds, lane.owed) for lane, seconds in plan.reads)
-            for lane, seconds in plan.reads:
+            left_out = [lane for lane, _ in plan.reads if lane.owed][RUN_SEGMENTS:]
+            paid = [(lane, 0.0 if lane in left_out else seconds) for lane, seconds in plan.reads]
+            read = 1e-5 + sum(reading * min(seconds, lane.owed) for lane, seconds in paid)
+            for lane, seconds in paid:
                 lane.read(seconds, now + read)
             ran = plan.steps[: 1 if device is CPU else 16]
             audio = sum(lane.step() for lane in ran)
@@ -93,6 +97,13 @@ def test_a_listeners_next_segment_goes_before_newcomers():
     newcomers = [Caller(0.7, [10.0]), Caller(0.7, [10.0])]
     serve(rehearsed(SerialPolicy, CPU), CPU, [listener, *newcomers])
     assert not listener.gaps
+
+
+def test_a_full_gpu_makes_listeners_next_segments_in_time_and_starts_newcomers_in_order():
+    callers = [Caller(n / 300, [1.5, 5.0]) for n in range(1500)]
+    admitted, _ = serve(rehearsed(BatchedPolicy, BUSY_GPU), BUSY_GPU, callers, refuses=True)
+    assert 400 < len(admitted) < 1000
+    assert not gaps(admitted) and max(caller.first_audio for caller in admitted) < 0.5
 
 
 def test_one_who_is_late_anyway_takes_turns():
