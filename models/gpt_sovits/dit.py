@@ -60,7 +60,7 @@ class Dit:
 
     def __init__(self, loader: Loader) -> None:
         count = loader.weights.depth("transformer_blocks.{}.attn.to_q.bias")
-        self._layers = [_Block(loader.under(f"transformer_blocks.{n}.")) for n in range(count)]
+        self._blocks = [_Block(loader.under(f"transformer_blocks.{n}.")) for n in range(count)]
         self._time = [Conv(loader, f"time_embed.time_mlp.{n}") for n in (0, 2)]
         norms = [*(f"transformer_blocks.{n}.attn_norm" for n in range(count)), "norm_out"]
         self._modulators = [Conv(loader, f"{norm}.linear") for norm in norms]
@@ -88,8 +88,8 @@ class Dit:
         part = partial(Graphed, others=[tiles, modulations], sizes=sizes, captured=fused)
         early = max(round(_EARLY_SHARE * count), 1)
         self.enter = part(self._enter, [zeros(self.bands), zeros(width), place])
-        self.early = part(partial(self._blocks, range(early)), [hidden, place])
-        self.late = part(partial(self._blocks, range(early, count)), [hidden, place])
+        self.early = part(partial(self._through, range(early)), [hidden, place])
+        self.late = part(partial(self._through, range(early, count)), [hidden, place])
         self.leave = part(self._leave, [hidden, place])
 
     def modulation(self, time: float) -> Work[Tensor]:
@@ -119,13 +119,13 @@ class Dit:
             yield
         return x.float() + y
 
-    def _blocks(
+    def _through(
         self, numbers: range, hidden: Tensor, places: Tensor, tiles: Tensor, modulations: Tensor
     ) -> Work[Tensor]:
         ops, update = self._ops(places, tiles), None
         hidden, head_dim = hidden.clone(), 2 * self._turns.shape[1]
         for n in numbers:
-            block = self._layers[n]
+            block = self._blocks[n]
             own = modulations.narrow(1, n * _VECTORS_A_BLOCK, _VECTORS_A_BLOCK)
             shift, scale, gate, *second = own.unbind(1)
             qkv = block.qkv(ops.modulate(hidden, update, shift, scale))

@@ -8,7 +8,7 @@ from torch import Tensor
 from .ops import Ops, Products, Store
 from .quantization import Matrix, Quantized
 from .triton_chain import await_previous, chained, release_next
-from .triton_matmul import Kind, multiply
+from .triton_matmul import Finish, Kind, finish_apart, multiply
 from .triton_quantize import quantize, store_row, store_rows
 
 _ROTATE_HEADS = 16
@@ -24,10 +24,12 @@ class TritonProducts(Products):
     def _like(self, x: Matrix, weight: Matrix) -> Matrix:
         return self.narrow(x, weight) if isinstance(weight, Quantized) else x
 
-    def _parts(self, x: Matrix, weight: Matrix, kind: Kind) -> Tensor:
+    def _parts(self, x: Matrix, weight: Matrix, kind: Kind, finish: Finish | None = None) -> Tensor:
         x = self._like(x, weight)
-        parts = multiply(x, weight, kind, self.dtype)
-        return self._by_library(x, weight)[None] if parts is None else parts
+        if (parts := multiply(x, weight, kind, self.dtype, finish)) is not None:
+            return parts
+        product = self._by_library(x, weight)
+        return (finish_apart(product, finish) if finish else product)[None]
 
     def _by_library(self, x: Matrix, weight: Matrix) -> Tensor:
         if isinstance(x, Quantized) and isinstance(weight, Quantized):

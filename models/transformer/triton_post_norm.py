@@ -9,7 +9,7 @@ from .post_norm import Affine
 from .post_norm_ops import Linear, PostNormOps
 from .quantization import Matrix
 from .triton_chain import await_previous, release_next
-from .triton_matmul import Finish, finish_apart, multiply
+from .triton_matmul import Finish
 from .triton_ops import TritonProducts, narrow_type
 from .triton_quantize import store_row, store_rows
 
@@ -19,23 +19,17 @@ class TritonPostNormOps(TritonProducts, PostNormOps):
         heads, width = self.config.heads, self.config.width
         sizes = tl.constexpr(width), tl.constexpr(width // heads)
         finish = Finish(_store, (qkv.bias, *store, store.cache.stride(1), *sizes))
-        parts = self._finished(x, qkv.weight, finish)
+        parts = self._parts(x, qkv.weight, "plain", finish)[0]
         return parts.view(len(parts), 3 * heads, -1)[:, :heads]
 
     def expand(self, x: Matrix, up: Linear) -> Matrix:
         is_gelu = tl.constexpr(self.config.activation == "gelu")
-        return self._finished(x, up.weight, Finish(_activate, (up.bias, is_gelu)))
+        return self._parts(x, up.weight, "plain", Finish(_activate, (up.bias, is_gelu)))[0]
 
     def project(self, x: Matrix, linear: Linear, residual: Tensor, norm: Affine) -> Matrix:
         parts = self._parts(x, linear.weight, "split")
         arguments = parts, linear.bias, residual, *norm, self.config.epsilon, len(parts)
         return store_rows(_add_norm, residual, narrow_type(linear.weight), *arguments)
-
-    def _finished(self, x: Matrix, weight: Matrix, finish: Finish) -> Tensor:
-        x = self._like(x, weight)
-        if (parts := multiply(x, weight, "plain", self.dtype, finish)) is not None:
-            return parts[0]
-        return finish_apart(self._by_library(x, weight), finish)
 
 
 @triton.jit
