@@ -19,7 +19,7 @@ from load_tools import Targets
 from seeded_codec import seeded_codec, write_codec
 
 from legato.codecs import HiggsCodec
-from legato.codecs.device import set_threads
+from legato.runtime.devices.choice import set_threads
 
 FRAME_RATE = 25
 ROUNDS = 7

@@ -21,8 +21,8 @@ from gpt_sovits_peer import SECONDS, SENTENCE, STAGES, TOKENS, Peer, write
 from load_tools import BUFFER_SECONDS, AudienceTable, Targets, failures
 from stepping import begin
 
-from legato.codecs.device import choose_device, set_threads, unrounded_convolutions
 from legato.models.gpt_sovits.version import Version
+from legato.runtime.devices.choice import choose_device, set_threads, unrounded_convolutions
 from legato.stream_server.bench.audience import Audience
 from legato.stream_server.bench.callers import Target
 from legato.stream_server.bench.load import Load

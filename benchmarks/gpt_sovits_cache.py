@@ -18,9 +18,9 @@ import torch
 from gpt_sovits_peer import SENTENCE, TOKENS, write
 from stepping import begin
 
-from legato.codecs.device import choose_device, set_threads
-from legato.models.base import Placement
 from legato.models.registry import load_model
+from legato.runtime.devices.choice import choose_device, set_threads
+from legato.runtime.devices.placement import Placement
 
 
 def speak(model, **options):

@@ -24,10 +24,10 @@ from higgs_callers import TRANSCRIPT, checkpoint
 from seeded_higgs import CLASSES, CODEBOOKS, V3Reference
 from stepping import begin
 
-from legato.models.base import Placement
 from legato.models.description import Reference
 from legato.models.higgs.v3 import V3Rules
 from legato.models.registry import load_model
+from legato.runtime.devices.placement import Placement
 from legato.stream_server.bench.callers import Target
 from legato.stream_server.bench.load import Load, measure
 from legato.stream_server.bench.summary import summarize

@@ -56,10 +56,10 @@ def peak_megabytes(process=None):
 
 
 def peer_inputs(files, sentences):
-    from legato.codecs.checkpoints import read_json
     from legato.models.description import ModelOptions
     from legato.models.kokoro.prompter import KokoroPrompter
     from legato.models.kokoro.voices import list_voices, read_styles
+    from legato.runtime.checkpoints.files import read_json
 
     paths = {path.stem: path for path in files.voices}
     voice = list_voices(paths)[0]
@@ -126,8 +126,8 @@ async def measure(server, peer, files, rounds, targets):
 
 def main():
     # Not at the top, where the peer's process would import torch too.
-    from legato.codecs.device import usable_cores
     from legato.models.kokoro.files import hub_id, locate
+    from legato.runtime.devices.choice import usable_cores
 
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--model", default="kokoro")

@@ -22,11 +22,11 @@ from load_tools import Targets, overload
 from seeded_kokoro import FULL, write_kokoro
 from stepping import begin, finish
 
-from legato.models.base import Placement
 from legato.models.description import ModelOptions
 from legato.models.kokoro.export import Export
 from legato.models.kokoro.source import SAMPLE_RATE
 from legato.models.registry import load_model
+from legato.runtime.devices.placement import Placement
 from legato.stream_server.bench.callers import Target
 from legato.stream_server.bench.load import TEXTS, Load, measure
 from legato.stream_server.bench.summary import summarize

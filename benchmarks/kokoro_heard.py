@@ -20,11 +20,11 @@ from listener import MODEL, Whisper
 from load_tools import Targets
 
 from legato import Synthesizer
-from legato.codecs.checkpoints import read_json
 from legato.models.kokoro.export import Export
 from legato.models.kokoro.files import hub_id, locate
 from legato.models.kokoro.source import SAMPLE_RATE
 from legato.models.kokoro.voices import language_of, read_styles
+from legato.runtime.checkpoints.files import read_json
 
 VOICES = "af_heart", "am_michael", "bf_emma"
 GROUPS = 10

@@ -21,8 +21,8 @@ from load_tools import (
     sample_during,
 )
 
-from legato.codecs.device import usable_cores
 from legato.errors import OverloadedError
+from legato.runtime.devices.choice import usable_cores
 from legato.session.scheduling.tunables import PATIENCE
 from legato.stream_server.bench.trace import Trace
 from legato.stream_server.client import Client

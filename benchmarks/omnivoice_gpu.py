@@ -23,10 +23,10 @@ from load_tools import overload
 from seeded_omnivoice import load_package, write_omnivoice
 from stepping import begin, finish
 
-from legato.models.base import Placement
 from legato.models.omnivoice.packing import Packing, Shape, pack, room
 from legato.models.omnivoice.unheard import SENTENCES
 from legato.models.registry import load_model
+from legato.runtime.devices.placement import Placement
 from legato.session.voices import file as voice_file
 from legato.stream_server.bench.callers import Target
 from legato.stream_server.bench.load import Load, measure

@@ -19,16 +19,16 @@ from eight_bits import round_layers
 from harness import processor
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
-from legato.codecs.checkpoints import fetch_checkpoint
-from legato.codecs.device import choose_device
-from legato.codecs.weights import Weights
-from legato.models.base import Placement
-from legato.models.transformer.attention import PagedAttention
-from legato.models.transformer.config import StackConfig
-from legato.models.transformer.embeddings import Embeddings
-from legato.models.transformer.loading import StackLayout
-from legato.models.transformer.pages import PAGE
-from legato.models.transformer.places import Places
+from legato.runtime.checkpoints.files import fetch_checkpoint
+from legato.runtime.checkpoints.weights import Weights
+from legato.runtime.devices.choice import choose_device
+from legato.runtime.devices.placement import Placement
+from legato.runtime.transformer.attention import PagedAttention
+from legato.runtime.transformer.config import StackConfig
+from legato.runtime.transformer.embeddings import Embeddings
+from legato.runtime.transformer.loading import StackLayout
+from legato.runtime.transformer.pages import PAGE
+from legato.runtime.transformer.places import Places
 
 TOPICS = "assignment", "calls", "class", "comparisons", "exceptions", "function", "import", "try"
 TOKENS = 256

@@ -13,8 +13,8 @@ import time
 from collections import defaultdict
 from pathlib import Path
 
-from legato.session.text.reading import Reader
-from legato.session.text.segmenter import Segmenter
+from legato.text.reading import Reader
+from legato.text.segmenter import Segmenter
 
 
 def load(checkout, *, inverse):

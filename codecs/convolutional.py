@@ -14,13 +14,13 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from ..errors import BadInputError, BadOptionError
-from .backend import Read
+from ..runtime.networks.layers import Layer
+from ..runtime.networks.program import Program
+from .backends.base import Read
+from .backends.choice import choose_backend
 from .decoder import Decoder, Pending, Stream
-from .device import choose_backend
 from .geometry import OPEN_ENDED, Geometry
 from .kinds import DecoderKind
-from .layers import Layer
-from .program import Program
 
 HISTORY_FRAMES = 32
 # A pass is as long as keeps its widest layer near this size, which bounds memory and latency.

@@ -9,7 +9,7 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from .program import Program
+from ..runtime.networks.program import Program
 
 Ints: TypeAlias = NDArray[np.int64]
 

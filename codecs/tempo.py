@@ -6,7 +6,7 @@ of the block before into a later piece of the input, shifted to where the two ar
 
 import numpy as np
 
-from .sentence import Floats
+from ..runtime.networks.sentence import Floats
 
 _BLOCK_SECONDS = 0.012
 # Either way, so that the search spans one period of a low voice.

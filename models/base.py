@@ -7,7 +7,6 @@ only the engine's thread calls it. The text side of a family is in ``description
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Any, ClassVar, Generic, NamedTuple, TypeVar
 
 import numpy as np
@@ -17,16 +16,6 @@ from torch import Tensor
 
 from ..codecs.decoder import Decoder
 from .description import Description, ModelOptions, Reference, Voice
-
-
-@dataclass(frozen=True, slots=True)
-class Placement:
-    """Where a model runs. ``dtype`` is the generator's; ``None`` leaves it to the family."""
-
-    device: torch.device
-    dtype: torch.dtype | None = None
-    # The 8-bit type of a transformer's weights, if they are to have one.
-    quantization: torch.dtype | None = None
 
 
 class Cloner(ABC):

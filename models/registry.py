@@ -4,11 +4,12 @@ import importlib
 from pathlib import Path
 from typing import Any
 
-from ..codecs.checkpoints import checkpoint_name, fetch_checkpoint, fetch_folder, read_json
 from ..codecs.higgs.codec import SUBFOLDER
-from ..codecs.memory import fitting
 from ..errors import ModelError
-from .base import Model, Placement
+from ..runtime.checkpoints.files import checkpoint_name, fetch_checkpoint, fetch_folder, read_json
+from ..runtime.devices.memory import fitting
+from ..runtime.devices.placement import Placement
+from .base import Model
 from .gpt_sovits import files as gpt_sovits_files
 from .kokoro import files as kokoro_files
 from .piper import files as piper_files

@@ -4,6 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import TypeAlias
 
+from ..text.ignored import Ignored as Ignored
+
 
 @dataclass(frozen=True, slots=True)
 class Segment:
@@ -37,14 +39,6 @@ class Bookmark:
 
     name: str
     time: float
-
-
-@dataclass(frozen=True, slots=True)
-class Ignored:
-    """A control in the text was not honoured. Each kind is told of once in an utterance."""
-
-    control: str
-    reason: str
 
 
 @dataclass(frozen=True, slots=True)

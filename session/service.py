@@ -7,9 +7,11 @@ from typing import Any, Self
 
 import torch
 
-from ..codecs.device import choose_device, has_fp8, set_threads
 from ..errors import BadOptionError
-from ..models.base import Model, Placement
+from ..models.base import Model
+from ..runtime.devices.choice import choose_device, has_fp8, set_threads
+from ..runtime.devices.placement import Placement
+from ..text.pronunciations import Pronunciations
 from .config import ServiceConfig
 from .engine.engine import Engine
 from .errands import Errands
@@ -17,7 +19,6 @@ from .frontend.front_end import FrontEnd
 from .frontend.rehearsal import rehearse
 from .link import Link, LocalLink
 from .messages import Message
-from .text.pronunciations import Pronunciations
 from .voices.store import VoiceStore
 
 _DTYPES = {

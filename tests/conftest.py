@@ -39,8 +39,8 @@ def anyio_backend():
 def piper_model():
     import torch
 
-    from legato.models.base import Placement
     from legato.models.registry import DEFAULT_MODEL, load_model
+    from legato.runtime.devices.placement import Placement
 
     return load_model(DEFAULT_MODEL, Placement(torch.device("cpu")))
 
@@ -77,7 +77,7 @@ def whisper_in_process(monkeypatch):
     from listener import MODEL
     from seeded_codec import import_torchaudio
 
-    from legato.models.whisper import transcribe, worker
+    from legato.session.whisper import transcribe, worker
 
     import_torchaudio()
     monkeypatch.setenv(transcribe.VARIABLE, MODEL)

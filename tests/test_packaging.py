@@ -14,7 +14,7 @@ UNOPTIMISED_CC = """sh -c 'cc "$@" -O0' cc"""
 PROBE = """
 import sys
 from importlib.resources import files
-from legato.codecs.device import has_cpu_kernel
+from legato.codecs.kernel_choice import has_cpu_kernel
 import legato.stream_server.host.app
 assert legato.__file__.startswith(sys.argv[1])
 assert (files("legato") / "web" / "index.html").is_file()

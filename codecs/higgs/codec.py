@@ -6,11 +6,11 @@ import torch
 from torch import Tensor
 
 from ...errors import BadInputError
-from ..checkpoints import fetch_checkpoint
+from ...runtime.checkpoints.files import fetch_checkpoint
+from ...runtime.checkpoints.weights import Weights
+from ...runtime.devices.choice import choose_device
 from ..convolutional import ConvDecoder, ConvStream
-from ..device import choose_device
 from ..kinds import DecoderKind
-from ..weights import Weights
 from .config import CodecConfig
 from .stack import decoder_shapes, describe
 

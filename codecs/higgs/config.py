@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from ...errors import ModelError
-from ..checkpoints import read_json
-from ..weights import Weights
+from ...runtime.checkpoints.files import read_json
+from ...runtime.checkpoints.weights import Weights
 
 
 @dataclass(frozen=True)

@@ -7,10 +7,10 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from ...errors import BadInputError
-from .. import hubert
-from ..named import Layers
-from ..sinc import sinc_resample
-from ..weights import Weights, fingerprint
+from ...runtime.checkpoints.weights import Weights, fingerprint
+from ...runtime.networks import hubert
+from ...runtime.networks.named import Layers
+from ...runtime.networks.sinc import sinc_resample
 from .config import CodecConfig
 from .encoder_config import POSITIONS, EncoderConfig, encoder_shapes, position_names
 from .encoder_layers import acoustic, acoustic_frames, quantize, semantic

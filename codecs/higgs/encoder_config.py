@@ -5,10 +5,10 @@ import math
 from dataclasses import asdict, dataclass
 from typing import TypeAlias
 
-from ..checkpoints import check_assumed
-from ..hubert import FRONT_END, HubertConfig, hubert_shapes
-from ..named import layer_shapes
-from ..weights import Weights
+from ...runtime.checkpoints.files import check_assumed
+from ...runtime.checkpoints.weights import Weights
+from ...runtime.networks.hubert import FRONT_END, HubertConfig, hubert_shapes
+from ...runtime.networks.named import layer_shapes
 from .config import CodecConfig
 
 Shapes: TypeAlias = dict[str, tuple[int, ...]]

@@ -7,7 +7,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from ..named import Layers, nearest
+from ...runtime.networks.named import Layers, nearest
 from .encoder_config import SEMANTIC_UNITS
 
 

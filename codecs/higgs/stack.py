@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import torch
 from torch import Tensor
 
-from ..layers import Conv, Layer, Lookup, Residual, Snake, Upsample
+from ...runtime.networks.layers import Conv, Layer, Lookup, Residual, Snake, Upsample
 from .config import CodecConfig
 
 _DILATIONS = (1, 3, 9)

@@ -9,15 +9,15 @@ from cachetools import LRUCache
 from numpy.typing import NDArray
 from torch import Tensor
 
-from ...codecs.weights import Weights
-from ..base import Placement
-from ..transfers import upload
-from ..transformer.graphed import Graphed
-from ..transformer.graphs import ladder
-from ..transformer.pages import PAGE
-from ..transformer.post_norm import Affine, PostNormConfig
-from ..transformer.post_norm_loading import load_post_norm
-from ..work import Work
+from ...runtime.checkpoints.weights import Weights
+from ...runtime.devices.graphed import Graphed
+from ...runtime.devices.graphs import ladder
+from ...runtime.devices.placement import Placement
+from ...runtime.devices.transfers import upload
+from ...runtime.devices.work import Work
+from ...runtime.transformer.pages import PAGE
+from ...runtime.transformer.post_norm import Affine, PostNormConfig
+from ...runtime.transformer.post_norm_loading import load_post_norm
 from .bert import Bert
 from .options import MOST_TOKENS, SovitsOptions
 from .prompt import MOST_CLIP_TOKENS, MOST_PHONES, Phrase, Prompt

@@ -14,15 +14,15 @@ from numpy.typing import NDArray
 from pydantic import BaseModel, Field, PositiveInt
 from torch import Tensor
 
-from ...codecs.pickles import open_weights
-from ..base import Placement
-from ..transformer.graphed import Graphed
-from ..transformer.graphs import ladder
-from ..transformer.loading import read_config
-from ..transformer.pages import pages_for
-from ..transformer.post_norm import PostNormConfig
-from ..transformer.post_norm_loading import load_post_norm
-from ..work import Work
+from ...runtime.checkpoints.pickles import open_weights
+from ...runtime.devices.graphed import Graphed
+from ...runtime.devices.graphs import ladder
+from ...runtime.devices.placement import Placement
+from ...runtime.devices.work import Work
+from ...runtime.transformer.loading import read_config
+from ...runtime.transformer.pages import pages_for
+from ...runtime.transformer.post_norm import PostNormConfig
+from ...runtime.transformer.post_norm_loading import load_post_norm
 
 # The features are the output of the layer before these last ones.
 _UNUSED_LAYERS = 2

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from ..work import Work
+from ...runtime.devices.work import Work
 
 # Of a canvas with its prompt.
 MOST_FRAMES = 1000

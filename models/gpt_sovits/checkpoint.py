@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from ...codecs.pickles import as_weights, open_weights, read_head, read_pickle, setting
-from ...codecs.weights import Weights
 from ...errors import ModelError
+from ...runtime.checkpoints.pickles import as_weights, open_weights, read_head, read_pickle, setting
+from ...runtime.checkpoints.weights import Weights
 from . import lora
 from .clips import Clip
 from .files import BASE_SOVITS, BERT, HUBERT, SPEAKER, VOCODER, Files

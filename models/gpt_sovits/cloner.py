@@ -7,7 +7,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from ...codecs.device import unrounded_convolutions
+from ...runtime.devices.choice import unrounded_convolutions
 from ..base import Cloner
 from .checkpoint import Checkpoint
 from .clip.spectra import SAMPLE_RATE, prompt_mel

@@ -4,9 +4,9 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from ..transformer.graphed import Graphed
-from ..transformer.graphs import ladder
-from ..work import Work
+from ...runtime.devices.graphed import Graphed
+from ...runtime.devices.graphs import ladder
+from ...runtime.devices.work import Work
 from .canvas import MOST_FRAMES
 from .dit_ops import EPSILON
 from .layers import Conv, Loader, WaveNet

@@ -6,7 +6,7 @@ from itertools import compress
 import torch
 from torch import Tensor
 
-from ..work import Work, complete
+from ...runtime.devices.work import Work, complete
 from .canvas import Branch, Canvas
 from .dit import PASS_DOCUMENTS, PASS_FRAMES, Dit, Layout
 

@@ -9,9 +9,9 @@ from cachetools import LRUCache
 from torch import Tensor
 
 from ...errors import BadInputError
-from ..noise import normal
-from ..transfers import Download, upload
-from ..work import Work
+from ...runtime.devices.transfers import Download, upload
+from ...runtime.devices.work import Work
+from ...runtime.networks.noise import normal
 from .canvas import MOST_FRAMES, Canvas
 from .conditioner import Conditioner
 from .dit import Dit

@@ -10,12 +10,12 @@ import torch.nn.functional as F
 from cachetools import LRUCache
 from torch import Tensor
 
-from ...codecs.device import has_triton
-from ..transfers import upload
-from ..transformer.documents import TILE, cut_tiles
-from ..transformer.graphed import Graphed
-from ..transformer.graphs import ladder
-from ..work import Work
+from ...runtime.devices.graphed import Graphed
+from ...runtime.devices.graphs import ladder
+from ...runtime.devices.transfers import upload
+from ...runtime.devices.work import Work
+from ...runtime.kernels.choice import has_triton
+from ...runtime.transformer.documents import TILE, cut_tiles
 from .canvas import MOST_FRAMES
 from .dit_ops import DitOps, Grouped, Update
 from .layers import Conv, Loader

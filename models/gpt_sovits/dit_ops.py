@@ -6,7 +6,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from ..transformer.documents import attend, lengths_of
+from ...runtime.transformer.documents import attend, lengths_of
 from .layers import Conv
 
 EPSILON = 1e-6

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 import torch
 
 from ...errors import GenerationError
-from ..transfers import Download, upload
-from ..transformer.sampler_constants import FAILED
-from ..work import Work, complete
+from ...runtime.devices.transfers import Download, upload
+from ...runtime.devices.work import Work, complete
+from ...runtime.transformer.sampler_constants import FAILED
 from .ar import MOST_SEQUENCES, SPARE_DRAWS, Ar, Start
 
 # Prompts get no more of a GPU's step than this, so that the sequences under way keep their pace.

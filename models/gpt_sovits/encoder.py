@@ -8,10 +8,10 @@ import torch.nn.functional as F
 from numpy.typing import NDArray
 from torch import Tensor
 
-from ...codecs.sentence import Attention, attend_nearby
-from ..transformer.graphed import Graphed
-from ..transformer.graphs import ladder
-from ..work import Work
+from ...runtime.devices.graphed import Graphed
+from ...runtime.devices.graphs import ladder
+from ...runtime.devices.work import Work
+from ...runtime.networks.sentence import Attention, attend_nearby
 from .layers import Conv, Loader
 from .options import MOST_TOKENS
 from .prompt import MOST_PHONES

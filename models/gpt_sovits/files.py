@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from ...codecs.checkpoints import checkpoint_name, fetch_folder
 from ...errors import ModelError, did_you_mean
+from ...runtime.checkpoints.files import checkpoint_name, fetch_folder
 from .clips import Clip, find_clips
 from .version import Version
 

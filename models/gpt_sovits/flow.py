@@ -6,11 +6,11 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from ..noise import normal
-from ..transfers import Download
-from ..transformer.graphed import Graphed
-from ..transformer.graphs import ladder
-from ..work import Work
+from ...runtime.devices.graphed import Graphed
+from ...runtime.devices.graphs import ladder
+from ...runtime.devices.transfers import Download
+from ...runtime.devices.work import Work
+from ...runtime.networks.noise import normal
 from .encoder import Encoder
 from .layers import Conv, Loader, WaveNet, windows
 from .renderer import Frames, Renderer, Segment

@@ -11,8 +11,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from ...codecs.weights import Weights
-from ..work import Work
+from ...runtime.checkpoints.weights import Weights
+from ...runtime.devices.work import Work
 
 
 @dataclass(frozen=True, slots=True)

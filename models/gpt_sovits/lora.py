@@ -4,8 +4,8 @@ from functools import partial
 
 from torch import Tensor
 
-from ...codecs.weights import Entry, Weights
 from ...errors import ModelError
+from ...runtime.checkpoints.weights import Entry, Weights
 
 _DOWN, _UP = "lora_A.default.weight", "lora_B.default.weight"
 

@@ -8,10 +8,11 @@ import torch
 
 from ...codecs.convolutional import ConvDecoder
 from ...errors import ModelError
-from ..base import Model, Placement, Progress
+from ...runtime.devices.placement import Placement
+from ...runtime.devices.side_stream import SideStream
+from ...runtime.transformer.loading import choose_dtype
+from ..base import Model, Progress
 from ..description import Description, Reference, Voice
-from ..side_stream import SideStream
-from ..transformer.loading import choose_dtype
 from . import voices
 from .ar import Ar
 from .bert import shared_bert

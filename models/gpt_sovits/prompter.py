@@ -5,8 +5,8 @@ from pathlib import Path
 from typing import Self
 
 from ...errors import TooLargeError
+from ...text.phonetics import to_arpabet
 from ..description import Prompter, Reference, Voice
-from ..phonetics import to_arpabet
 from .options import SovitsOptions
 from .prompt import MOST_PHONES, ClipVoice, Phrase, Prompt
 from .text import english

@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ...runtime.devices.transfers import Download
 from ..description import Reference
-from ..transfers import Download
 from .canvas import Canvas
 from .options import SovitsOptions
 from .prompt import Prompt

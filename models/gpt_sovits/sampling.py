@@ -5,10 +5,10 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from ...codecs.device import has_triton
-from ...codecs.sentence import Floats
-from ..transformer.sampler import draw
-from ..transformer.sampler_constants import FAILED, MIN_TEMPERATURE
+from ...runtime.kernels.choice import has_triton
+from ...runtime.networks.sentence import Floats
+from ...runtime.transformer.sampler import draw
+from ...runtime.transformer.sampler_constants import FAILED, MIN_TEMPERATURE
 
 # The end cannot be among so many first draws.
 _SHORTEST = 11

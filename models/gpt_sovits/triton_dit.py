@@ -5,8 +5,8 @@ import triton
 import triton.language as tl
 from torch import Tensor
 
-from ..transformer.documents import TILE
-from ..transformer.triton_documents import attend
+from ...runtime.transformer.documents import TILE
+from ...runtime.transformer.triton_documents import attend
 from .dit_ops import EPSILON, DitOps, Grouped, Update
 
 _TURNED_FRAMES = 16

@@ -4,7 +4,7 @@ import triton
 import triton.language as tl
 from torch import Tensor
 
-from ..transformer.triton_sampler import cut, draw_class
+from ...runtime.transformer.triton_sampler import cut, draw_class
 
 
 def choose(logits: Tensor, seen: Tensor, settings: Tensor, may_end: Tensor, keys: Tensor) -> Tensor:

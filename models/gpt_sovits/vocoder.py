@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
-from ...codecs.layers import Conv, Layer, LeakyRelu, Residual, Sum, Tanh, Upsample
-from ...codecs.weights import Weights
+from ...runtime.checkpoints.weights import Weights
+from ...runtime.networks.layers import Conv, Layer, LeakyRelu, Residual, Sum, Tanh, Upsample
 
 SLOPE = 0.1
 

@@ -7,7 +7,7 @@ from torch import Tensor
 from ...codecs.audio.pcm import Samples
 from ...codecs.higgs.config import CodecConfig
 from ...codecs.higgs.encoder import HiggsEncoder
-from ...codecs.weights import Weights
+from ...runtime.checkpoints.weights import Weights
 from ..base import Cloner
 from .ending import fade_length, fade_out
 from .rows import Ints

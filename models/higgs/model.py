@@ -9,8 +9,8 @@ import torch
 
 from ...codecs.higgs.codec import HiggsCodec
 from ...codecs.higgs.config import CodecConfig
-from ...codecs.weights import Weights
 from ...errors import ModelError
+from ...runtime.checkpoints.weights import Weights
 from ..base import Model, Progress
 from ..description import Description, Reference, Voice
 from .batcher import Batcher

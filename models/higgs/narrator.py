@@ -7,10 +7,10 @@ from cachetools import LRUCache
 
 from ...codecs.higgs.codec import HiggsCodec
 from ...errors import TooLargeError
+from ...runtime.transformer.pages import PAGE, gap_after
+from ...runtime.transformer.stack import MAX_POSITIONS
 from ..base import Narrator
 from ..description import Reference
-from ..transformer.pages import PAGE, gap_after
-from ..transformer.stack import MAX_POSITIONS
 from .ending import Ending
 from .generation import HiggsGeneration
 from .layout import Layout, Prefill

@@ -10,8 +10,8 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from ..transformer.sampler import draw
-from ..transformer.sampler_constants import FAILED
+from ...runtime.transformer.sampler import draw
+from ...runtime.transformer.sampler_constants import FAILED
 
 Ints: TypeAlias = NDArray[np.int64]
 

@@ -15,14 +15,14 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from ...codecs.device import has_triton
-from ..base import Placement
-from ..transformer.attention import PagedAttention
-from ..transformer.embeddings import Embeddings
-from ..transformer.graphs import Graphs, ladder
-from ..transformer.pages import PAGE, allocate_cache
-from ..transformer.places import Places, plan_places
-from ..transformer.stack import MAX_POSITIONS, Stack
+from ...runtime.devices.graphs import Graphs, ladder
+from ...runtime.devices.placement import Placement
+from ...runtime.kernels.choice import has_triton
+from ...runtime.transformer.attention import PagedAttention
+from ...runtime.transformer.embeddings import Embeddings
+from ...runtime.transformer.pages import PAGE, allocate_cache
+from ...runtime.transformer.places import Places, plan_places
+from ...runtime.transformer.stack import MAX_POSITIONS, Stack
 from .rows import Ints, Rules
 
 PASS_TOKENS = 1024

@@ -2,7 +2,7 @@
 
 from collections.abc import Container
 
-from ..transformer.pages import PAGE, Pages, gap_after, pages_for
+from ...runtime.transformer.pages import PAGE, Pages, gap_after, pages_for
 from .arrivals import Arrivals
 from .generation import HiggsGeneration
 from .runner import Runner, Seating

@@ -11,13 +11,13 @@ from pydantic import Field, model_validator
 from torch import Tensor
 
 from ...codecs.higgs.codec import DEFAULT_REPOSITORY, SUBFOLDER, open_codec
-from ...codecs.weights import Weights
-from ..base import Placement
-from ..transformer.config import StackConfig
-from ..transformer.loading import StackLayout, check_room, join, read_config
-from ..transformer.sampler import draw
-from ..transformer.sampler_constants import MIN_TEMPERATURE
-from ..transformer.tokenizer import TextTokenizer
+from ...runtime.checkpoints.weights import Weights
+from ...runtime.devices.placement import Placement
+from ...runtime.transformer.config import StackConfig
+from ...runtime.transformer.loading import StackLayout, check_room, join, read_config
+from ...runtime.transformer.sampler import draw
+from ...runtime.transformer.sampler_constants import MIN_TEMPERATURE
+from ...runtime.transformer.tokenizer import TextTokenizer
 from .layout import Layout
 from .model import Audio, HiggsModel, TextSide
 from .rows import Ints, Rules, Sign

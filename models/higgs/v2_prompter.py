@@ -6,8 +6,8 @@ from typing import Self
 
 from pydantic import Field, field_validator
 
+from ...runtime.transformer.tokenizer import TextTokenizer
 from ..description import Reference, Voice
-from ..transformer.tokenizer import TextTokenizer
 from .prompter import HiggsOptions, HiggsPrompter, Prompt, split_at_first_word
 
 INSTRUCTION = "Generate audio following instruction."

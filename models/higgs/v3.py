@@ -10,11 +10,11 @@ from pydantic import BaseModel, Field
 
 from ...codecs.higgs.codec import EMBEDDED_PREFIX
 from ...codecs.higgs.config import CodecConfig
-from ...codecs.weights import Weights
-from ..base import Placement
-from ..transformer.config import StackConfig
-from ..transformer.loading import StackLayout, check_room, join, read_config
-from ..transformer.tokenizer import TextTokenizer
+from ...runtime.checkpoints.weights import Weights
+from ...runtime.devices.placement import Placement
+from ...runtime.transformer.config import StackConfig
+from ...runtime.transformer.loading import StackLayout, check_room, join, read_config
+from ...runtime.transformer.tokenizer import TextTokenizer
 from .layout import Layout
 from .model import Audio, HiggsModel, TextSide
 from .prompter import HiggsOptions

@@ -2,7 +2,7 @@
 
 from collections.abc import Container
 
-from ..manner import asked_for
+from ...text.instructions import asked_for
 
 _EMOTIONS = {
     "affection": r"affection\w*|warm\w*|tender\w*|loving\w*|[es]y?mpath\w+|flirt\w*|grateful",

@@ -6,8 +6,8 @@ from collections import deque
 from typing import Self
 
 from ...errors import BadOptionError
+from ...runtime.transformer.tokenizer import TextTokenizer
 from ..description import Reference, Voice
-from ..transformer.tokenizer import TextTokenizer
 from .prompter import HiggsOptions, HiggsPrompter, Prompt, split_at_first_word
 from .v3_manner import tags_for
 

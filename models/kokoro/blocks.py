@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ...codecs.sentence import Floats
-from ...codecs.whole.kernels import Array, Conv, Kernels, Packed
-from ...codecs.whole.passes import Pass, Signal
+from ...runtime.networks.sentence import Floats
+from ...runtime.networks.whole.kernels import Array, Conv, Kernels, Packed
+from ...runtime.networks.whole.passes import Pass, Signal
 from .export import Export
 
 LEAKY_SLOPE = 0.2

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 
 import regex
 
-from ..grammar import parts_of_speech, points
-from ..phonemizer.client import transcribe
+from ...text.grammar import parts_of_speech, points
+from ...text.phonemizer.client import transcribe
 from .espeak import Spelling
 from .lexicon import Entry, load_lexicon
 from .words import GIVEN, MARKS, marks, take_apart

@@ -3,8 +3,8 @@
 import re
 from collections.abc import Sequence
 
-from ..alignment import align
-from ..phonemizer.client import transcribe
+from ...text.alignment import align
+from ...text.phonemizer.client import transcribe
 from .words import GIVEN, take_apart
 
 

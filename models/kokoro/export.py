@@ -13,8 +13,8 @@ import numpy as np
 import onnx
 from google.protobuf.message import DecodeError
 
-from ...codecs.sentence import Floats
 from ...errors import ModelError
+from ...runtime.networks.sentence import Floats
 
 _GRAPH = onnx.ModelProto.GRAPH_FIELD_NUMBER
 _NODE, _TENSOR = onnx.GraphProto.NODE_FIELD_NUMBER, onnx.GraphProto.INITIALIZER_FIELD_NUMBER

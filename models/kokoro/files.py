@@ -3,8 +3,8 @@
 from pathlib import Path
 from typing import NamedTuple
 
-from ...codecs.checkpoints import fetch_folder, read_json
 from ...errors import ModelError
+from ...runtime.checkpoints.files import fetch_folder, read_json
 from .voices import LANGUAGES
 
 NAME, REPOSITORY = "kokoro", "onnx-community/Kokoro-82M-v1.0-ONNX"

@@ -12,8 +12,8 @@ from typing import TypeAlias
 
 import numpy as np
 
-from ...codecs.checkpoints import read_json
 from ...errors import ModelError
+from ...runtime.checkpoints.files import read_json
 
 # Phonemes, or those of each part of speech. None there means that the letters are said.
 Entry: TypeAlias = str | dict[str, str | None]

@@ -7,17 +7,18 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ...codecs.checkpoints import read_json
-from ...codecs.device import choose_runner, choose_whole_kernels
-from ...codecs.sentence import Floats
 from ...codecs.tempo import Hastener
-from ...codecs.whole.decoder import WholeDecoder
-from ...codecs.whole.kernels import Kernels
-from ...codecs.whole.runner import Run
+from ...codecs.whole import WholeDecoder
 from ...errors import ModelError
-from ..base import Generation, Model, Narrator, Placement, Progress
+from ...runtime.checkpoints.files import read_json
+from ...runtime.devices.placement import Placement
+from ...runtime.kernels.choice import choose_runner, choose_whole_kernels
+from ...runtime.networks.noise import normal
+from ...runtime.networks.sentence import Floats
+from ...runtime.networks.whole.kernels import Kernels
+from ...runtime.networks.whole.runner import Run
+from ..base import Generation, Model, Narrator, Progress
 from ..description import Description, ModelOptions, Reference, Voice
-from ..noise import normal
 from .export import Export
 from .files import Files
 from .prompter import KokoroPrompter, Prompt

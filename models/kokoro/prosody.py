@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...codecs.sentence import Floats
-from ...codecs.whole.kernels import Conv, Kernels
-from ...codecs.whole.passes import Pass, Signal
+from ...runtime.networks.sentence import Floats
+from ...runtime.networks.whole.kernels import Conv, Kernels
+from ...runtime.networks.whole.passes import Pass, Signal
 from .blocks import LEAKY_SLOPE, Builder, Lstm, ResidualBlock, Styled
 from .export import Export
 

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from ...codecs.sentence import Floats
-from ...codecs.whole.kernels import Array, Conv
-from ...codecs.whole.passes import Pass, Signal
+from ...runtime.networks.sentence import Floats
+from ...runtime.networks.whole.kernels import Array, Conv
+from ...runtime.networks.whole.passes import Pass, Signal
 from .blocks import Builder, zero_past
 
 SAMPLE_RATE, HOP = 24_000, 600

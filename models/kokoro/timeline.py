@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ...codecs.sentence import Floats
+from ...runtime.networks.sentence import Floats
 
 # Below this energy, the sound is some 40 dB under that of speech.
 _QUIET = -1.0

@@ -3,9 +3,9 @@
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from ...codecs.sentence import Floats
-from ...codecs.whole.kernels import Array, Conv, Kernels
-from ...codecs.whole.passes import Pass, Signal
+from ...runtime.networks.sentence import Floats
+from ...runtime.networks.whole.kernels import Array, Conv, Kernels
+from ...runtime.networks.whole.passes import Pass, Signal
 from .blocks import Builder, ResidualBlock, SnakeStack, Styled
 from .export import Export
 from .source import MARGINS, STEPS, InverseTransform, Source

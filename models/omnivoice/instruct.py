@@ -3,7 +3,7 @@
 import re
 from difflib import get_close_matches
 
-from ..manner import asked_for
+from ...text.instructions import asked_for
 
 HAN = re.compile(r"[\u4e00-\u9fff]")
 

@@ -2,7 +2,7 @@
 
 import re
 
-from ..transformer.tokenizer import TextTokenizer
+from ...runtime.transformer.tokenizer import TextTokenizer
 from .instruct import HAN, parse_traits, word_traits
 from .options import OmniVoiceOptions
 

@@ -11,12 +11,13 @@ from torch import Tensor
 from ...codecs.higgs.codec import DEFAULT_REPOSITORY, SUBFOLDER, HiggsCodec, open_codec
 from ...codecs.higgs.config import CodecConfig
 from ...codecs.higgs.encoder import HiggsEncoder
-from ...codecs.weights import Weights
 from ...errors import ModelError
-from ..base import Cloner, Model, Placement, Progress
+from ...runtime.checkpoints.weights import Weights
+from ...runtime.devices.placement import Placement
+from ...runtime.transformer.loading import allow_float16, check_room, read_config
+from ...runtime.transformer.tokenizer import TextTokenizer
+from ..base import Cloner, Model, Progress
 from ..description import Description, Reference, Voice
-from ..transformer.loading import allow_float16, check_room, read_config
-from ..transformer.tokenizer import TextTokenizer
 from .clips import prepare_clip
 from .layout import TAGS, Layout
 from .narrator import OmniVoiceGeneration, OmniVoiceNarrator

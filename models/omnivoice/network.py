@@ -9,12 +9,12 @@ from numpy.typing import NDArray
 from pydantic import BaseModel, Field, NonNegativeInt, PositiveInt
 from torch import Tensor
 
-from ...codecs.device import has_triton
-from ...codecs.weights import Weights
-from ..base import Placement
-from ..transformer.config import StackConfig
-from ..transformer.embeddings import Embeddings
-from ..transformer.loading import StackLayout, join
+from ...runtime.checkpoints.weights import Weights
+from ...runtime.devices.placement import Placement
+from ...runtime.kernels.choice import has_triton
+from ...runtime.transformer.config import StackConfig
+from ...runtime.transformer.embeddings import Embeddings
+from ...runtime.transformer.loading import StackLayout, join
 from .ops import StepOps
 from .packing import Packing
 

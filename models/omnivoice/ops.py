@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-from ..transformer.documents import attend, lengths_of
+from ...runtime.transformer.documents import attend, lengths_of
 from .packing import Packing
 
 

@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ..transformer.documents import TILE, cut_tiles
+from ...runtime.transformer.documents import TILE, cut_tiles
 from .canvas import Canvas
 from .length import PASS_TOKENS
 

@@ -9,8 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...errors import TooLargeError
+from ...text.phonetics import to_arpabet
 from ..description import Prompter, Reference, Voice
-from ..phonetics import to_arpabet
 from .instruct import traits_asked_for
 from .layout import TAGS, Layout, with_end_mark
 from .length import DEFAULT_PACE, MAX_FRAMES, PASS_TOKENS, estimate_frames, pace_of

@@ -5,7 +5,7 @@ import triton
 import triton.language as tl
 from torch import Tensor
 
-from ..transformer.triton_documents import attend
+from ...runtime.transformer.triton_documents import attend
 from .packing import Packing
 
 

@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 import torch
 from torch import Tensor
 
-from ..transformer.documents import TILE
-from ..transformer.graphs import Graphs, ladder
+from ...runtime.devices.graphs import Graphs, ladder
+from ...runtime.transformer.documents import TILE
 from .canvas import Canvas
 from .length import PASS_TOKENS
 from .network import Network

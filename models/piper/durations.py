@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import NDArray
 
-from ...codecs.sentence import Floats, SentenceLayers
+from ...runtime.networks.sentence import Floats, SentenceLayers
 from .vits import SeparableStack, Vits
 
 # The spline's constants are VITS's. Outside its bound it is the identity.

@@ -4,8 +4,8 @@ from collections.abc import Generator, Sequence
 
 import torch
 
-from ...codecs.layers import Conv
-from ...codecs.sentence import Floats, SentenceLayers
+from ...runtime.networks.layers import Conv
+from ...runtime.networks.sentence import Floats, SentenceLayers
 from .vits import EncoderLayer, Vits
 
 

@@ -6,8 +6,8 @@ from pathlib import Path
 
 import huggingface_hub
 
-from ...codecs.hub import fetch_file
 from ...errors import ModelError, did_you_mean
+from ...runtime.checkpoints.hub import fetch_file
 from .published import REPOSITORY, downloaded, published
 
 _NAME = re.compile(r"(?P<locale>(?P<language>[a-z]{2,3})_[A-Z]{2})-(?P<name>\w+)-(?P<quality>\w+)")

@@ -12,15 +12,16 @@ from numpy.typing import NDArray
 from pydantic import ValidationError
 from torch import Tensor
 
-from ...codecs.checkpoints import read_json
 from ...codecs.convolutional import ConvDecoder
-from ...codecs.device import choose_sentence_layers
-from ...codecs.sentence import Floats
 from ...codecs.tempo import Hastener
 from ...errors import GenerationError, ModelError
-from ..base import Generation, Model, Narrator, Placement, Progress
+from ...runtime.checkpoints.files import read_json
+from ...runtime.devices.placement import Placement
+from ...runtime.kernels.choice import choose_sentence_layers
+from ...runtime.networks.noise import normal
+from ...runtime.networks.sentence import Floats
+from ..base import Generation, Model, Narrator, Progress
 from ..description import Description, Reference, Voice
-from ..noise import normal
 from .config import VoiceConfig
 from .durations import DurationPredictor, at_speed
 from .encoder import TextEncoder

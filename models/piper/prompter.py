@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from itertools import accumulate
 from typing import Self
 
-from ..alignment import align
+from ...text.alignment import align
+from ...text.phonemizer.client import transcribe
+from ...text.phonetics import starts_with_vowel
 from ..description import ModelOptions, Prompter, Reference, Voice
-from ..phonemizer.client import transcribe
-from ..phonetics import starts_with_vowel
 from .config import END, PAD, START, VoiceConfig
 from .letters import letters, spell_numbers
 from .respelling import respell

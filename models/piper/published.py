@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 from pydantic import BaseModel, TypeAdapter, ValidationError
 
-from ...codecs.hub import cache_folder, fetch_file
 from ...errors import ModelError
+from ...runtime.checkpoints.hub import cache_folder, fetch_file
 
 REPOSITORY = "rhasspy/piper-voices"
 _LIST = "voices.json"

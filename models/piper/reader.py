@@ -7,9 +7,9 @@ from pathlib import Path
 import torch
 from torch import Tensor
 
-from ...codecs.layers import Conv, Layer, LeakyRelu, Residual, Sum, Tanh, Upsample
-from ...codecs.sentence import Attention, Norm
 from ...errors import ModelError
+from ...runtime.networks.layers import Conv, Layer, LeakyRelu, Residual, Sum, Tanh, Upsample
+from ...runtime.networks.sentence import Attention, Norm
 from .graph import CONVOLUTIONS, Graph, Node
 from .vits import Coupling, EncoderLayer, Separable, SeparableStack, Vits
 

@@ -11,7 +11,7 @@ from dataclasses import replace
 import torch
 from torch import Tensor
 
-from ...codecs.layers import Channels, Conv, Gate, Layer, Residual, Sum
+from ...runtime.networks.layers import Channels, Conv, Gate, Layer, Residual, Sum
 from .vits import Coupling, Vits
 
 

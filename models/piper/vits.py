@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 from torch import Tensor
 
-from ...codecs.layers import Conv, Layer
-from ...codecs.sentence import Attention, Norm
+from ...runtime.networks.layers import Conv, Layer
+from ...runtime.networks.sentence import Attention, Norm
 
 
 @dataclass(frozen=True)

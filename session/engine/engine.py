@@ -11,8 +11,8 @@ from typing import Any
 
 import torch
 
-from ...codecs.memory import fitting
 from ...models.base import Model
+from ...runtime.devices.memory import fitting
 from ..faults import fault_of, report
 from ..link import Link, Receiver
 from ..messages import Close, Credit, Hangup, Message, Open, Rooms, Speak

@@ -13,8 +13,8 @@ from ...codecs.audio.formats import AudioFormat, Container
 from ...codecs.kinds import DecoderKind
 from ...errors import BadInputError, BadOptionError, UnknownVoiceError, did_you_mean
 from ...models.description import Description, Reference, Voice
+from ...text.lexicon import primary_language
 from ..messages import Errand, PrepareVoice
-from ..text.lexicon import primary_language
 from ..voices.languages import closest, narrowed
 from ..voices.names import voice_id
 from ..voices.store import StoredVoice, VoiceStore

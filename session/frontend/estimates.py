@@ -3,8 +3,8 @@
 import unicodedata
 from collections import deque
 
+from ...text.reading import Reading
 from ..events import Word
-from ..text.reading import Reading
 
 # Lengths are counted in letters. This is how many a voice is taken to say in a second, until it
 # has been heard.

@@ -14,6 +14,7 @@ from ...codecs.audio.formats import Container
 from ...codecs.audio.writer import preload_compressors
 from ...errors import GenerationError, OverloadedError
 from ...models.description import Description
+from ...text.pronunciations import Pronunciations
 from ..config import ServiceConfig
 from ..faults import report
 from ..link import Link
@@ -30,7 +31,6 @@ from ..messages import (
     Rooms,
     Withdraw,
 )
-from ..text.pronunciations import Pronunciations
 from ..voices.names import voice_id
 from ..voices.store import VoiceStore
 from .admission import Admission

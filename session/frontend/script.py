@@ -9,14 +9,14 @@ from typing import Any, NamedTuple
 import regex
 
 from ...models.description import Prompter
-from ...models.phonetics import plain_ipa
+from ...text.controls.inserts import Insert, Place
+from ...text.controls.style import Style
+from ...text.passages import Cutter, Gap, Passage
+from ...text.phonetics import plain_ipa
+from ...text.pronunciations import Pronunciations
+from ...text.reading import Reader, Reading
+from ...text.segmenter import Segmenter
 from ..events import Ignored
-from ..text.controls.inserts import Insert, Place
-from ..text.controls.style import Style
-from ..text.passages import Cutter, Gap, Passage
-from ..text.pronunciations import Pronunciations
-from ..text.reading import Reader, Reading
-from ..text.segmenter import Segmenter
 from .settings import Settings
 from .unspoken import Mark
 

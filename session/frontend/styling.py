@@ -6,8 +6,8 @@ from typing import TypeAlias
 
 from ...errors import BadOptionError, LegatoError
 from ...models.description import MAX_SPEED, MIN_SPEED, ModelOptions, Voice
+from ...text.controls.style import Style
 from ..events import Ignored
-from ..text.controls.style import Style
 from ..voices.languages import closest
 from .settings import MAX_VOLUME, Settings
 

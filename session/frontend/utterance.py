@@ -12,12 +12,12 @@ from numpy.typing import NDArray
 
 from ...errors import BadMessageError
 from ...models.description import Description
+from ...text.pronunciations import Pronunciations
 from ..events import Audio, Event
 from ..faults import fault_of, report
 from ..link import Link
 from ..messages import Close, Credit, Decoded, Fault, Manner, Open, Speak
 from ..scheduling.tunables import ABANDONED, CREDIT
-from ..text.pronunciations import Pronunciations
 from .account import Account
 from .admission import Admission
 from .feeder import Feeder

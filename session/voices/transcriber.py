@@ -7,7 +7,7 @@ from dataclasses import replace
 from cachetools import TTLCache
 
 from ...errors import BadOptionError, ModelError
-from ...models.whisper import transcribe as whisper
+from ..whisper import transcribe as whisper
 from .file import VoiceFile
 from .names import MAX_TRANSCRIPT_CHARS, clean_transcript
 

@@ -8,9 +8,9 @@ from difflib import SequenceMatcher
 import soundfile
 
 from ...errors import ModelError
-from ...models.whisper import transcribe as whisper
-from ...session.text.lexicon import primary_language
-from ...session.text.reading import Reader
+from ...session.whisper import transcribe as whisper
+from ...text.lexicon import primary_language
+from ...text.reading import Reader
 
 # Below this share of letters in common, the words are wrong. Unrelated sentences share under half.
 _ENOUGH = 0.75

@@ -9,9 +9,9 @@ import click
 import httpx
 
 from ...errors import BadOptionError
-from ...session.text.files import read_text_file
 from ...session.voices.names import clean_name, clean_transcript
 from ...session.voices.store import StoredVoice, VoiceStore
+from ...text.files import read_text_file
 from ..client.remote import Address, ConnectionFailedError, connection_failure, refusal
 from .options import EXISTING_FILE, flag, together
 
@@ -141,9 +141,9 @@ def delete_from_server(url: str, api_key: str | None, voice: str) -> None:
 def _add_encoded(
     store: VoiceStore, source: str, name: str, clip: bytes, transcript: str | None
 ) -> StoredVoice:
-    from ...codecs.device import choose_device
-    from ...models.base import Placement
     from ...models.registry import load_model
+    from ...runtime.devices.choice import choose_device
+    from ...runtime.devices.placement import Placement
 
     model = load_model(source, Placement(choose_device()))
     if model.cloner is None:

@@ -12,8 +12,8 @@ from multiprocessing.connection import Connection, wait
 from multiprocessing.process import BaseProcess
 from typing import Any
 
-from ...codecs.device import usable_cores
 from ...errors import LegatoError
+from ...runtime.devices.choice import usable_cores
 from ...session.frontend.stats import Stats
 from ...session.link import SocketLink
 from ...session.service import Service

@@ -15,7 +15,7 @@ from ...session.frontend.front_end import FrontEnd
 from ...session.frontend.rehearsal import rehearse_text
 from ...session.frontend.stats import Stats
 from ...session.link import SocketLink
-from ...session.text.pronunciations import Pronunciations
+from ...text.pronunciations import Pronunciations
 from ..config import ServerConfig
 from ..tally import Tally
 from .listener import Sockets

@@ -10,9 +10,9 @@ from collections import Counter
 from dataclasses import replace
 from functools import partial
 
-from ...models.phonemizer.client import end_workers
 from ...session.config import ServiceConfig
 from ...session.frontend.front_end import FrontEnd
+from ...text.phonemizer.client import end_workers
 from ..client.closing import Closer
 
 # A closed service's own threads let go of it within about a tenth of a second.
@@ -73,7 +73,7 @@ class Loan(Closer):
 def _load(config: ServiceConfig) -> FrontEnd:
     import torch
 
-    from ...codecs.device import usable_cores
+    from ...runtime.devices.choice import usable_cores
     from ...session.service import Service
 
     if config.threads is None:  # The count is the whole program's, which may have lowered it.

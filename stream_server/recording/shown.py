@@ -4,9 +4,9 @@ import html
 
 import regex
 
-from ...session.text import markup
-from ...session.text.asides import Aside
-from ...session.text.controls.scanner import Control, Scanner
+from ...text import markup
+from ...text.asides import Aside
+from ...text.controls.scanner import Control, Scanner
 
 _PARTING = ("break", "p", "s")
 # Markdown's emphasis and code, which cling to a word on one side. In "2 * 3" and "a_b" they do not.

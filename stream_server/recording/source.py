@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 from ...errors import BadInputError
-from ...session.text.files import TextDecoder, read_text_file
+from ...text.files import TextDecoder, read_text_file
 from ..threads import on_daemon_thread
 
 # The first read settles a pipe's encoding, so it takes all that is waiting.

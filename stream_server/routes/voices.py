@@ -11,8 +11,8 @@ from starlette.routing import BaseRoute, Route
 from ...errors import BadInputError, BadMessageError, BadOptionError, OverloadedError
 from ...session.frontend.front_end import FrontEnd
 from ...session.messages import AddVoice
-from ...session.text.files import TextDecoder
 from ...session.voices.store import StoredVoice
+from ...text.files import TextDecoder
 from ..route_rules import RouteRules
 from .waiting import while_connected
 

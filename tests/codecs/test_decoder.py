@@ -8,10 +8,10 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from stacks import STACKS, Seeded, random_frames, reference, threads
 
-from legato.codecs import layers
 from legato.codecs.convolutional import ConvDecoder
-from legato.codecs.cpu import _kernel
 from legato.errors import BadInputError, BadOptionError
+from legato.runtime.kernels.cpu import _kernel
+from legato.runtime.networks import layers
 
 every_stack = pytest.mark.parametrize("name", STACKS)
 every_kind = pytest.mark.parametrize("kind", ["window", "ring"])

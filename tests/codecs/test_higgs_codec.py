@@ -133,7 +133,7 @@ def test_a_damaged_checkpoint_says_what_is_wrong(original, tmp_path):
 def test_without_the_kernel_it_runs_on_torch_and_says_so_once(folder):
     script = f"""
 import sys, torch
-sys.modules["legato.codecs.cpu._kernel"] = None
+sys.modules["legato.runtime.kernels.cpu._kernel"] = None
 from legato.codecs import HiggsCodec
 for _ in range(2):
     print(len(HiggsCodec.from_pretrained({str(folder)!r}).decode(torch.ones(8, 2, dtype=int))))

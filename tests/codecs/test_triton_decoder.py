@@ -8,10 +8,11 @@ from triton_interpreter import DEVICE
 
 pytest.importorskip("triton")
 
-from legato.codecs import device, layers
 from legato.codecs.convolutional import ConvDecoder
-from legato.codecs.cuda import packing
-from legato.codecs.program import Program
+from legato.runtime.kernels import choice as kernels
+from legato.runtime.kernels.cuda import packing
+from legato.runtime.networks import layers
+from legato.runtime.networks.program import Program
 
 
 def small_codec():
@@ -40,8 +41,8 @@ def tensor_core_products(monkeypatch):
 def test_a_ragged_batch_gives_the_bits_of_one_pass(name, aligned, monkeypatch):
     if aligned:
         monkeypatch.setattr(packing, "_ALIGNED_RATE", 1)
-    monkeypatch.setattr(device, "has_cpu_kernel", lambda: False)
-    monkeypatch.setattr(device, "has_triton", lambda _: True)
+    monkeypatch.setattr(kernels, "has_cpu_kernel", lambda: False)
+    monkeypatch.setattr(kernels, "has_triton", lambda _: True)
     stack = CASES[name]()
     decoder = ConvDecoder(stack, device=DEVICE, pass_frames=64)
     assert decoder.backend.name == "fused Triton kernel"

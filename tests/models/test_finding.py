@@ -12,11 +12,11 @@ from click.testing import CliRunner
 from huggingface_hub import constants
 from scripted import closed_port
 
-from legato.codecs.checkpoints import fetch_folder
 from legato.errors import ModelError
-from legato.models.base import Placement
 from legato.models.piper.files import locate
 from legato.models.registry import load_model
+from legato.runtime.checkpoints.files import fetch_folder
+from legato.runtime.devices.placement import Placement
 from legato.stream_server.cli import main
 
 VOICES = {

@@ -15,14 +15,15 @@ from huggingface_hub.utils import filter_repo_objects
 from safetensors.torch import load_file, save_file
 from seeded_higgs import write_v2, write_v3
 
-from legato.codecs import device
-from legato.codecs.memory import GIB
-from legato.codecs.weights import Weights
 from legato.errors import BadOptionError, ModelError
-from legato.models.base import Placement
 from legato.models.piper.files import locate
 from legato.models.registry import load_model
-from legato.models.transformer.loading import allow_float16, choose_dtype
+from legato.runtime.checkpoints.weights import Weights
+from legato.runtime.devices.choice import choose_device
+from legato.runtime.devices.memory import GIB
+from legato.runtime.devices.placement import Placement
+from legato.runtime.kernels import choice as kernels
+from legato.runtime.transformer.loading import allow_float16, choose_dtype
 
 CPU, GPU = Placement(torch.device("cpu")), Placement(torch.device("cuda"))
 
@@ -40,9 +41,9 @@ def card(monkeypatch):
     monkeypatch.setattr(torch.cuda, "mem_get_info", lambda _: (card.free, 80 * GIB))
     monkeypatch.setattr(torch.cuda, "get_device_capability", lambda _: card.capability)
     monkeypatch.setattr(torch.cuda, "get_device_properties", lambda _: card)
-    device._runs_triton.cache_clear()
+    kernels._runs_triton.cache_clear()
     yield card
-    device._runs_triton.cache_clear()
+    kernels._runs_triton.cache_clear()
 
 
 def test_a_model_that_cannot_fit_is_refused_before_it_is_read(card, tmp_path, monkeypatch):
@@ -134,7 +135,7 @@ def test_a_gpu_that_torch_cannot_run_on_is_one_line(monkeypatch, cause, fix):
     monkeypatch.setattr(torch.cuda, "device_count", lambda: 1)
     monkeypatch.setattr(torch, "ones", fail)
     with pytest.raises(BadOptionError, match=rf'\(CUDA error: {cause}\): {fix}.*"cpu"$'):
-        device.choose_device()
+        choose_device()
 
 
 def no_compiler(_):
@@ -155,18 +156,20 @@ def test_a_gpu_that_cannot_run_triton_warns_once(
 ):
     card.capability = capability
     monkeypatch.setattr(torch.version, "hip", hip)
-    monkeypatch.setitem(sys.modules, "legato.codecs.cuda.triton_probe", probe)
+    monkeypatch.setitem(sys.modules, "legato.runtime.kernels.cuda.triton_probe", probe)
     with caplog.at_level(logging.WARNING):
-        assert not any(device.has_triton(torch.device(name)) for name in ("cuda", "cuda:0", "cuda"))
+        assert not any(
+            kernels.has_triton(torch.device(name)) for name in ("cuda", "cuda:0", "cuda")
+        )
     [warning] = caplog.messages
     assert reason in warning and "\n" not in warning
 
 
 def test_a_gpu_on_which_the_probe_runs_gets_the_kernels(card, monkeypatch, caplog):
-    module = pytest.importorskip("legato.codecs.cuda.triton_probe")
+    module = pytest.importorskip("legato.runtime.kernels.cuda.triton_probe")
     probe = module.probe
     monkeypatch.setattr(module, "probe", lambda _: probe(torch.device(triton_interpreter.DEVICE)))
-    assert device.has_triton(GPU.device) and not caplog.messages
+    assert kernels.has_triton(GPU.device) and not caplog.messages
 
 
 @pytest.fixture

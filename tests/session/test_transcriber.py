@@ -10,8 +10,8 @@ from listener import MODEL
 from recordings import LevelCloner, hum, wav
 
 from legato.errors import BadOptionError
-from legato.models.whisper import transcribe as whisper
 from legato.session.voices.store import VoiceStore
+from legato.session.whisper import transcribe as whisper
 from legato.stream_server.client import BlockingClient
 
 CLIP = wav(hum())

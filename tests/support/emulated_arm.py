@@ -15,8 +15,9 @@ import numpy as np
 import pytest
 import torch
 
-from legato.codecs.cpu import _kernel, backend, records, sentence, whole
-from legato.models.transformer import post_norm_cpu
+from legato.codecs.backends import cpu as backend
+from legato.runtime.kernels.cpu import _kernel, records, sentence, whole
+from legato.runtime.transformer import post_norm_cpu
 
 # Far from where Linux and qemu put things. Only pages that are touched take memory.
 BASE, BYTES = 1 << 40, 1 << 32

@@ -9,10 +9,10 @@ from pathlib import Path
 import seeded_gpt_sovits
 import torch
 
-from legato.models.base import Placement
 from legato.models.gpt_sovits.checkpoint import open_checkpoint
 from legato.models.gpt_sovits.files import locate
 from legato.models.gpt_sovits.model import SovitsModel
+from legato.runtime.devices.placement import Placement
 
 
 @cache

@@ -10,7 +10,7 @@ import torch
 import transformers
 
 from legato.models.gpt_sovits import files
-from legato.models.noise import normal
+from legato.runtime.networks.noise import normal
 
 
 def noise_of(seed, number=1):

@@ -19,7 +19,7 @@ import pytest
 
 from legato.models.gpt_sovits.text import english_words, mandarin_words
 from legato.models.gpt_sovits.text.symbols import ENGLISH_PHONES
-from legato.models.phonemizer.engines import KoreanTagger
+from legato.text.phonemizer.engines import KoreanTagger
 
 _MODULES = {"zh": "chinese2", "en": "english", "ja": "japanese", "ko": "korean", "yue": "cantonese"}
 

@@ -13,9 +13,9 @@ import torch
 from seeded_codec import import_torchaudio
 from stepping import finish
 
-from legato.codecs.device import choose_runner, choose_whole_kernels
 from legato.models.description import ModelOptions
 from legato.models.kokoro.source import BINS, HOP, MARGINS
+from legato.runtime.kernels.choice import choose_runner, choose_whole_kernels
 
 # hexgrad/Kokoro-82M's config.json, less its vocabulary.
 CONFIG = {

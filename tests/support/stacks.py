@@ -5,7 +5,7 @@ from contextlib import contextmanager
 import torch
 import torch.nn.functional as F
 
-from legato.codecs import layers
+from legato.runtime.networks import layers
 
 
 class Seeded:

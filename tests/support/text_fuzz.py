@@ -18,7 +18,7 @@ from texts import passages, read
 from legato.models.description import ModelOptions, Voice
 from legato.models.piper.config import VoiceConfig
 from legato.models.piper.prompter import PiperPrompter
-from legato.session.text.reading import Reader
+from legato.text.reading import Reader
 
 # Each espeak-ng voice, with words and affixes of its own.
 VOICES = {

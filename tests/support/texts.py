@@ -4,9 +4,9 @@ import re
 
 from hypothesis import strategies as st
 
-from legato.session.text.passages import Cutter
-from legato.session.text.reading import Reader
-from legato.session.text.segmenter import Segmenter
+from legato.text.passages import Cutter
+from legato.text.reading import Reader
+from legato.text.segmenter import Segmenter
 
 TAGS = re.compile(r"<\|[a-z]+:[a-z_. ]+\|>|\[laughter\]")
 

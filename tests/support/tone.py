@@ -23,9 +23,9 @@ import torch
 from tone_text import ToneOptions, TonePrompter
 
 from legato.codecs.convolutional import ConvDecoder
-from legato.codecs.layers import Conv, Upsample
 from legato.models.base import Cloner, Generation, Model, Narrator, Progress
 from legato.models.description import Description, Reference, Voice
+from legato.runtime.networks.layers import Conv, Upsample
 from legato.session.config import ServiceConfig
 from legato.session.service import Service
 

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 # Many short files, so that both processes are busy to the end.
-LAST = "tests/session/"
+LAST = ("tests/session/", "tests/text/")
 _KEPT = pytest.StashKey()
 
 

@@ -7,9 +7,9 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from ....codecs.named import Layers
-from ....codecs.pickles import open_weights
-from ....codecs.sinc import sinc_resample
+from ....runtime.checkpoints.pickles import open_weights
+from ....runtime.networks.named import Layers
+from ....runtime.networks.sinc import sinc_resample
 from .spectra import KALDI_BANDS, KALDI_RATE, SAMPLE_RATE, kaldi_filterbanks
 
 _STRIDES = (1, 2, 2, 2)  # of each stage's first block

@@ -6,8 +6,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from ....codecs.named import Layers, layer_shapes
-from ....codecs.weights import Weights, fingerprint
+from ....runtime.checkpoints.weights import Weights, fingerprint
+from ....runtime.networks.named import Layers, layer_shapes
 from .speaker import SpeakerModel
 from .spectra import magnitudes
 

@@ -8,11 +8,11 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from ....codecs import hubert
-from ....codecs.checkpoints import read_json
-from ....codecs.named import Layers, layer_shapes, nearest
-from ....codecs.pickles import open_weights
-from ....codecs.weights import Weights, fingerprint
+from ....runtime.checkpoints.files import read_json
+from ....runtime.checkpoints.pickles import open_weights
+from ....runtime.checkpoints.weights import Weights, fingerprint
+from ....runtime.networks import hubert
+from ....runtime.networks.named import Layers, layer_shapes, nearest
 from .spectra import SAMPLE_RATE
 
 _CODEBOOK = "quantizer.vq.layers.0._codebook.embed"

@@ -4,7 +4,7 @@ import re
 
 import regex
 
-from ...grammar import parts_of_speech
+from ....text.grammar import parts_of_speech
 from .english_numbers import spell_out
 from .english_words import homographs, say
 from .symbols import ENGLISH_PHONES

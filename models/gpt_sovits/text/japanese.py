@@ -6,7 +6,7 @@ from itertools import pairwise
 
 import regex
 
-from ...phonemizer.client import transcribe
+from ....text.phonemizer.client import transcribe
 from .symbols import single_marks
 
 _AS_KNOWN = str.maketrans("：；，、·。！？", ",,,,,.!?")

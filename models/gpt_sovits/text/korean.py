@@ -3,7 +3,7 @@
 import re
 import unicodedata
 
-from ...phonemizer.client import transcribe
+from ....text.phonemizer.client import transcribe
 from .symbols import IDS
 
 _AS_KNOWN = str.maketrans("：；，、·。！？ ", ",,,,,.!?空")

@@ -10,9 +10,9 @@ from legato.codecs.higgs.codec import open_codec
 from legato.codecs.higgs.config import CodecConfig
 from legato.codecs.higgs.encoder import HiggsEncoder
 from legato.codecs.higgs.encoder_config import EncoderConfig
-from legato.codecs.sinc import sinc_resample
-from legato.codecs.weights import Weights
 from legato.errors import BadInputError, ModelError
+from legato.runtime.checkpoints.weights import Weights
+from legato.runtime.networks.sinc import sinc_resample
 
 # Whole frames, and each side of every length at which one branch gains a frame before the other.
 LENGTHS = [960, 24_000, 24_001, 24_119, 24_120, 24_358, 24_359, 24_360, 24_479, 24_480, 24_959]

@@ -7,9 +7,9 @@ from gpt_sovits_shapes import TINY
 from safetensors.torch import save_file
 from seeded_gpt_sovits import load, write_bert
 
-from legato.models.base import Placement
 from legato.models.gpt_sovits.bert import Bert, shared_bert
-from legato.models.work import complete
+from legato.runtime.devices.placement import Placement
+from legato.runtime.devices.work import complete
 
 CPU = Placement(torch.device("cpu"))
 

@@ -10,7 +10,6 @@ import soxr
 import torch
 from seeded_codec import import_torchaudio
 
-from legato.codecs.weights import Entry, Weights
 from legato.errors import ModelError
 from legato.models.gpt_sovits import files
 from legato.models.gpt_sovits.checkpoint import open_checkpoint
@@ -18,6 +17,7 @@ from legato.models.gpt_sovits.clip.speaker import SpeakerModel
 from legato.models.gpt_sovits.clip.spectra import kaldi_filterbanks
 from legato.models.gpt_sovits.clip.tokens import TokenEncoder
 from legato.models.gpt_sovits.cloner import SovitsCloner
+from legato.runtime.checkpoints.weights import Entry, Weights
 
 pytestmark = pytest.mark.filterwarnings("ignore:stft with return_complex")
 

@@ -9,22 +9,17 @@ from gpt_sovits_models import error, run
 from stepping import begin
 from triton_interpreter import DEVICE
 
-from legato.codecs import device
 from legato.codecs.convolutional import ConvDecoder
-from legato.models.base import Placement
 from legato.models.gpt_sovits import ar, dit, model, sampling
 from legato.models.gpt_sovits.checkpoint import open_checkpoint
 from legato.models.gpt_sovits.files import locate
 from legato.models.gpt_sovits.vocoder import describe
-from legato.models.transformer import (
-    attention,
-    graphed,
-    graphs,
-    post_norm_loading,
-    post_norm_torch,
-)
-from legato.models.transformer.sampler_constants import FAILED
-from legato.models.work import complete
+from legato.runtime.devices import graphed, graphs
+from legato.runtime.devices.placement import Placement
+from legato.runtime.devices.work import complete
+from legato.runtime.kernels import choice as kernels
+from legato.runtime.transformer import attention, post_norm_loading, post_norm_torch
+from legato.runtime.transformer.sampler_constants import FAILED
 
 triton = pytest.importorskip("triton")
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")  # padding rows hold anything
@@ -137,7 +132,7 @@ def test_the_vocoders_first_stage_runs_on_the_triton_kernel(whole, monkeypatch):
     last = replace(layers[-2], weight=torch.full((1, 32, 1), 0.1))
     frames = torch.randn(3, 100 if whole else 64, generator=torch.Generator().manual_seed(0))
     expected = ConvDecoder([*first, last], fused=False).decode(frames)
-    monkeypatch.setattr(device, "has_cpu_kernel", lambda: False)
-    monkeypatch.setattr(device, "has_triton", lambda device: True)
+    monkeypatch.setattr(kernels, "has_cpu_kernel", lambda: False)
+    monkeypatch.setattr(kernels, "has_triton", lambda device: True)
     decoder = ConvDecoder([*first, last], device=DEVICE, pass_frames=4)
     assert "Triton" in decoder.kernel and error(decoder.decode(frames), expected) < 1e-5

@@ -15,11 +15,11 @@ from listening import audio_of, eventually, only, speak
 from serving import running
 
 from legato.errors import ModelError, UnknownVoiceError
-from legato.models.base import Placement
 from legato.models.gpt_sovits.checkpoint import open_checkpoint
 from legato.models.gpt_sovits.files import locate
 from legato.models.gpt_sovits.model import SovitsModel
 from legato.models.registry import load_model
+from legato.runtime.devices.placement import Placement
 from legato.session.config import ServiceConfig
 from legato.session.events import Done, Segment
 from legato.session.service import Service

@@ -13,7 +13,7 @@ from stepping import begin
 from legato.errors import BadInputError
 from legato.models.gpt_sovits import encoder
 from legato.models.gpt_sovits.canvas import Branch
-from legato.models.transfers import Download
+from legato.runtime.devices.transfers import Download
 from legato.session.diagnostics.check import compare
 
 TEXT, TOLERANCE = "Hello there, 你好。", 1e-4

@@ -2,9 +2,9 @@ import pytest
 import torch
 from seeded_higgs import write_v3
 
-from legato.models.base import Placement
 from legato.models.description import Reference
 from legato.models.registry import load_model
+from legato.runtime.devices.placement import Placement
 
 
 @pytest.fixture(autouse=True)

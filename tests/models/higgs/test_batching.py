@@ -9,8 +9,8 @@ from legato.errors import GenerationError
 from legato.models.higgs import batcher, seats
 from legato.models.higgs.batcher import Batcher
 from legato.models.higgs.generation import HiggsGeneration
-from legato.models.transformer.graphs import Graphs
-from legato.models.transformer.pages import PAGE, Pages
+from legato.runtime.devices.graphs import Graphs
+from legato.runtime.transformer.pages import PAGE, Pages
 
 
 @pytest.fixture(params=[False, True], ids=["in turn", "pipelined"])

@@ -5,10 +5,11 @@ import torch
 from stepping import begin
 from triton_interpreter import DEVICE
 
-from legato.models.base import Placement
 from legato.models.higgs import runner
 from legato.models.registry import load_model
-from legato.models.transformer import attention, embeddings, graphs, sampler, stack
+from legato.runtime.devices import graphs
+from legato.runtime.devices.placement import Placement
+from legato.runtime.transformer import attention, embeddings, sampler, stack
 
 pytest.importorskip("triton")
 

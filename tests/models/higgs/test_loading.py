@@ -8,8 +8,8 @@ from seeded_higgs import heard
 from stepping import begin, finish
 
 from legato.errors import ModelError
-from legato.models.base import Placement
 from legato.models.registry import load_model
+from legato.runtime.devices.placement import Placement
 
 CODEC = "tied.embedding.modality_embeddings.0.model."
 

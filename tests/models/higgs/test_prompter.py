@@ -11,8 +11,8 @@ from tokenizers import Tokenizer
 from legato.models.higgs.narrator import HiggsNarrator
 from legato.session.config import ServiceConfig
 from legato.session.service import Service
-from legato.session.text.reading import Reader
-from legato.session.text.segmenter import Segmenter
+from legato.text.reading import Reader
+from legato.text.segmenter import Segmenter
 
 FRONT_END = """
 import pickle, sys

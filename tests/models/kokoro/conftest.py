@@ -5,8 +5,8 @@ import torch
 from kokoro_files import real_kokoro
 from seeded_kokoro import write_kokoro
 
-from legato.models.base import Placement
 from legato.models.registry import load_model
+from legato.runtime.devices.placement import Placement
 from legato.session.config import ServiceConfig
 from legato.session.service import Service
 

@@ -9,11 +9,11 @@ from stacks import threads
 from stepping import begin, finish
 from triton_interpreter import DEVICE
 
-from legato.codecs.whole.kernels import Kernels, Rows
-from legato.codecs.whole.plain import PlainKernels
-from legato.models.base import Placement
 from legato.models.kokoro.files import locate
 from legato.models.kokoro.model import KokoroModel
+from legato.runtime.devices.placement import Placement
+from legato.runtime.networks.whole.kernels import Kernels, Rows
+from legato.runtime.networks.whole.plain import PlainKernels
 from legato.session.diagnostics.check import compare
 
 CPU = torch.device("cpu")

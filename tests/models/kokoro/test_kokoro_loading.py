@@ -9,9 +9,9 @@ import pytest
 import torch
 
 from legato.errors import ModelError
-from legato.models.base import Placement
 from legato.models.kokoro import files
 from legato.models.registry import load_model
+from legato.runtime.devices.placement import Placement
 
 
 @pytest.fixture

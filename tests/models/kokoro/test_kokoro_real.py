@@ -11,11 +11,11 @@ import torch
 from kokoro_reference import compare, decibels, reference_model, take_apart
 from stepping import begin, finish
 
-from legato.models.base import Placement
 from legato.models.kokoro.export import Export
 from legato.models.kokoro.source import HOP, SAMPLE_RATE
 from legato.models.kokoro.voices import PUBLISHED
 from legato.models.registry import load_model
+from legato.runtime.devices.placement import Placement
 
 
 @pytest.fixture(scope="module")

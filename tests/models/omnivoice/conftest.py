@@ -3,8 +3,8 @@ import pytest
 import torch
 from seeded_omnivoice import load_package, write_omnivoice
 
-from legato.models.base import Placement
 from legato.models.registry import load_model
+from legato.runtime.devices.placement import Placement
 
 CORPUS = ["Hello there, how are you today? [laughter] The rain stays on the plain. [sigh]."]
 

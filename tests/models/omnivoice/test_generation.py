@@ -9,12 +9,12 @@ from stepping import begin, finish, frames_of, narrate
 from triton_interpreter import DEVICE
 
 from legato.errors import GenerationError, TooLargeError
-from legato.models.base import Placement
 from legato.models.description import Reference
 from legato.models.omnivoice import model as family
 from legato.models.omnivoice import network, packing
 from legato.models.omnivoice.length import MAX_FRAMES
 from legato.models.registry import load_model
+from legato.runtime.devices.placement import Placement
 
 STILL = {"position_temperature": 0}
 LONG = "Hello there, how are you today? The rain stays on the plain."  # enough to stand alone

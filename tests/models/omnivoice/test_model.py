@@ -19,13 +19,13 @@ from serving import running
 from stepping import begin, finish
 
 from legato.errors import BadOptionError, ModelError
-from legato.models.base import Placement
 from legato.models.omnivoice.network import NetworkConfig
 from legato.models.registry import load_model
-from legato.models.whisper import transcribe as whisper
+from legato.runtime.devices.placement import Placement
 from legato.session.config import ServiceConfig
 from legato.session.diagnostics.check import check
 from legato.session.service import Service
+from legato.session.whisper import transcribe as whisper
 from legato.stream_server.client import Client
 
 pytestmark = pytest.mark.anyio

@@ -13,7 +13,7 @@ from legato.models.omnivoice.length import DEFAULT_PACE, estimate_frames, pace_o
 from legato.models.omnivoice.options import OmniVoiceOptions
 from legato.models.omnivoice.prompter import SAFE_FRAMES
 from legato.models.omnivoice.unheard import SENTENCES, unheard_sentence
-from legato.models.transformer.tokenizer import TextTokenizer
+from legato.runtime.transformer.tokenizer import TextTokenizer
 
 PIECES = ["Hello", " there", " ", "\t", "\n", "\r", "\u3000", "你", "好", "（", "）", ".", "”", "é"]
 PIECES += ["[laughter]", "[sigh]", "[question-ah]", "[B EY1 S]", "[sighs]"]

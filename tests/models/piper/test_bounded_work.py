@@ -6,8 +6,8 @@ from difflib import SequenceMatcher
 import pytest
 from stepping import begin
 
-from legato.models import alignment
 from legato.models.piper import encoder
+from legato.text import alignment
 
 
 @pytest.fixture

@@ -9,10 +9,10 @@ from hypothesis import strategies as st
 from stepping import begin, finish
 
 from legato.errors import ModelError
-from legato.models.alignment import align
-from legato.models.base import Placement
 from legato.models.piper.files import config_path, locate
 from legato.models.registry import DEFAULT_MODEL, load_model
+from legato.runtime.devices.placement import Placement
+from legato.text.alignment import align
 
 CPU = Placement(torch.device("cpu"))
 

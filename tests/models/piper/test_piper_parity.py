@@ -13,10 +13,10 @@ from piper import PiperVoice, SynthesisConfig
 from seeded_piper import HIGH, write_voice
 from stepping import begin, finish
 
-from legato.codecs import device
-from legato.models.base import Placement
 from legato.models.piper.files import config_path, locate
 from legato.models.registry import load_model
+from legato.runtime.devices.placement import Placement
+from legato.runtime.kernels import choice as kernels
 
 CPU = Placement(torch.device("cpu"))
 TEXT = "The old keeper of the lighthouse climbed the stairs, and lit the lamp."
@@ -87,7 +87,7 @@ def test_a_newer_export_of_the_high_tier_agrees(tmp_path):
 
 
 def test_plain_torch_agrees(many_speakers, monkeypatch):
-    monkeypatch.setattr(device, "has_cpu_kernel", lambda: False)
+    monkeypatch.setattr(kernels, "has_cpu_kernel", lambda: False)
     model = load_model(str(many_speakers), CPU)
     assert not model.decoder.backend.exact
     assert agreement(model, PiperVoice.load(many_speakers), "Guten Morgen.", voice=2) >= 70

@@ -5,7 +5,7 @@ import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 
-from legato.models.phonetics import plain_ipa
+from legato.text.phonetics import plain_ipa
 
 FRONT_END = """
 import pickle, sys

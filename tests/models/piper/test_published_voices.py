@@ -11,10 +11,10 @@ from stepping import begin, finish
 from text_fuzz import config, prompt
 
 from legato.errors import ModelError
-from legato.models.base import Placement
 from legato.models.piper.files import config_path, locate
 from legato.models.piper.letters import spell_numbers
 from legato.models.registry import DEFAULT_MODEL, load_model
+from legato.runtime.devices.placement import Placement
 
 UKRAINIAN = "_^$ !',-.:;?абвгґдеєжзиіїйклмнопрстуфхцчшщьюя\u0301\u0306\u0308—"
 

@@ -10,10 +10,10 @@ from seeded_higgs import write_v2, write_v3
 from seeded_omnivoice import write_omnivoice
 from tone import ToneModel
 
-from legato.codecs import device
 from legato.codecs.decoder import Stream
 from legato.models import registry
-from legato.models.whisper import transcribe as whisper
+from legato.runtime.kernels import choice as kernels
+from legato.session.whisper import transcribe as whisper
 from legato.stream_server.cli import main
 from legato.stream_server.cli.check_words import judge_words
 
@@ -118,7 +118,7 @@ def test_each_cloning_family_passes_in_a_voice_that_was_added_without_it(
 
 @pytest.mark.usefixtures("whisper_in_process")
 def test_a_real_voice_passes_without_the_compiled_kernel(tmp_path, monkeypatch):
-    monkeypatch.setattr(device, "has_cpu_kernel", lambda: False)
+    monkeypatch.setattr(kernels, "has_cpu_kernel", lambda: False)
     threads, sample = torch.get_num_threads(), str(tmp_path / "sample.wav")
     try:
         result = CliRunner().invoke(main, ["check", "--threads=1", "--option=seed=1", "-o", sample])

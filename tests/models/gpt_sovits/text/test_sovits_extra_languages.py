@@ -7,7 +7,7 @@ import pytest
 
 from legato.models.gpt_sovits.text import japanese, korean
 from legato.models.gpt_sovits.text.symbols import IDS
-from legato.models.phonemizer.client import end_workers
+from legato.text.phonemizer.client import end_workers
 
 JAPANESE = [
     "こんにちは！今日もいい天気ですね。",

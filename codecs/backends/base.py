@@ -1,0 +1,77 @@
+"""What the decoders ask of the code that does the arithmetic."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import numpy as np
+from numpy.typing import NDArray
+from torch import Tensor
+
+from ...runtime.networks.program import Program, Value
+from ..decoder import Pending
+from ..geometry import Geometry, Rows
+
+
+@dataclass(frozen=True, slots=True)
+class Read:
+    """The samples ``first:stop`` of one stream."""
+
+    first: int
+    stop: int
+    frames: NDArray[Any]  # the frames that the stream holds
+    offset: int  # the position of ``frames[0]`` in the stream
+    length: int  # of the whole stream, in frames
+    speaker: int
+    ring: Tensor | None
+    abandoned: bytearray  # one byte, set once nobody wants the samples
+
+    def frame_range(self, start: int, stop: int) -> NDArray[Any]:
+        return self.frames[start - self.offset : stop - self.offset]
+
+
+@dataclass(frozen=True, slots=True)
+class Finished:
+    samples: list[Tensor]
+
+    def done(self) -> bool:
+        return True
+
+    def result(self) -> list[Tensor]:
+        return self.samples
+
+
+class Backend(ABC):
+    """Runs a program. A stream's ring is one flat tensor with a region for each value."""
+
+    name: ClassVar[str]
+    # Whether any chunking gives identical bits, and not just equal values up to rounding.
+    exact: ClassVar[bool]
+
+    def __init__(self, program: Program, geometry: Geometry) -> None:
+        self.program = program
+        self.geometry = geometry
+        self.ring_offsets: dict[Value, int] = {}
+        self.ring_size = 0
+        for node, op in program.nodes():
+            for value in program.stored(node):
+                self.ring_offsets[value] = self.ring_size
+                self.ring_size += int(geometry.ring_rows[node]) * op.columns
+
+    def plan(self, reads: Sequence[Read]) -> Rows:
+        spans = [(r.first, r.stop, r.length, r.ring is not None) for r in reads]
+        first, stop, length, ring = np.array(spans, dtype=np.int64).T
+        return self.geometry.rows(first, stop, length, ring > 0)
+
+    def first_step(self, node: int, row: int) -> int:
+        return int(row * self.geometry.phases[node] - self.geometry.shifts[node])
+
+    @abstractmethod
+    def new_ring(self) -> Tensor: ...
+
+    @abstractmethod
+    def run(self, reads: Sequence[Read]) -> Pending: ...
+
+    def warm_up(self) -> None:  # noqa: B027
+        """Prepare whatever would otherwise be compiled or allocated during a read."""

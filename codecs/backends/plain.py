@@ -1,0 +1,117 @@
+"""The plain torch back end: the readable reference, and the fallback on any device."""
+
+from collections.abc import Sequence
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from ...runtime.networks.layers import Activation, LeakyRelu, Snake, Tanh
+from ...runtime.networks.program import INPUT, Op, Program, Value, View, place
+from ..decoder import Pending
+from ..geometry import Geometry
+from .base import Backend, Finished, Read
+
+# Libraries sum a product of very few rows in another order, and a Piper voice's flow magnifies
+# that difference to 2e-5 of the peak.
+_FEWEST_ROWS = 16
+
+
+class PlainBackend(Backend):
+    name = "torch"
+    exact = False
+
+    def __init__(self, program: Program, geometry: Geometry, device: torch.device) -> None:
+        super().__init__(program, geometry)
+        self._device = device
+        self._ops = [place(op, device) for op in program.ops]
+        self._tables = program.lookup.tables.to(device, torch.float32) if program.lookup else None
+
+    def new_ring(self) -> Tensor:
+        return torch.zeros(self.ring_size, device=self._device)
+
+    @torch.no_grad()
+    def run(self, reads: Sequence[Read]) -> Pending:
+        plans = zip(reads, *(rows.tolist() for rows in self.plan(reads)), strict=True)
+        return Finished([self._read(*plan) for plan in plans])
+
+    def _read(self, read: Read, origin: list[int], start: list[int], stop: list[int]) -> Tensor:
+        held = {INPUT: self._embed(read.frame_range(origin[0], stop[0]).copy())}
+
+        def steps(view: View, first: int, end: int) -> Tensor:
+            """Outside the stream every layer reads zeros, as in a one-shot decode."""
+            node = view.value.node
+            low = min(max(first, 0), end)
+            high = max(min(end, read.length * self.program.rates[node]), low)
+            base = self.first_step(node, origin[node])
+            rows, channels = held[view.value], self.program.channels(node)
+            inside = rows.view(-1, channels).narrow(0, low - base if high > low else 0, high - low)
+            if view.width < channels:
+                inside = inside.narrow(1, view.start, view.width)
+            if (low, high) == (first, end):
+                return inside
+            return F.pad(inside, (0, 0, low - first, end - high))
+
+        for node, op in enumerate(self._ops, start=1):
+            first, end = start[node], stop[node]
+            y = op.bias.new_empty(0, op.columns)
+            if first < end:
+                source = steps(op.source, first + op.first_tap, end + op.last_tap)
+                y = convolve(op, source, [steps(v, first, end) for v in op.addends], read.speaker)
+            for value in self.program.stored(node):
+                rows = activate(op.activation, y) if value.activated else y
+                if read.ring is not None:
+                    rows = self._through_ring(read.ring, value, rows, origin[node], first)
+                held[value] = rows
+            held = {v: rows for v, rows in held.items() if self.program.last_reader[v] > node}
+        return steps(View(self.program.output, 0, 1), read.first, read.stop)[:, 0].cpu()
+
+    def _embed(self, frames: object) -> Tensor:
+        x = torch.as_tensor(frames, device=self._device)
+        if self._tables is None:
+            return x
+        return self._tables[torch.arange(len(self._tables), device=self._device), x].sum(dim=1)
+
+    def _through_ring(
+        self, ring: Tensor, value: Value, new: Tensor, origin: int, start: int
+    ) -> Tensor:
+        """Put the remembered rows ``origin:start`` before the new ones, and remember the last."""
+        capacity, columns = int(self.geometry.ring_rows[value.node]), new.shape[1]
+        if not capacity:
+            return new
+        ring = ring[self.ring_offsets[value] :][: capacity * columns].view(capacity, columns)
+        # The ring ends with its newest row.
+        rows = torch.cat([ring[capacity - (start - origin) :], new])
+        ring[max(capacity - len(rows), 0) :] = rows[-capacity:]
+        return rows
+
+
+def convolve(op: Op, source: Tensor, addends: Sequence[Tensor], speaker: int = 0) -> Tensor:
+    """One op before its activation. ``source`` already holds the context on both sides."""
+    rows = len(source) - (op.taps - 1) * op.dilation
+    if rows < _FEWEST_ROWS:
+        source = F.pad(source, (0, 0, 0, _FEWEST_ROWS - rows))
+    height = max(rows, _FEWEST_ROWS)
+    first, *others = op.weight.unbind()
+    y = torch.addmm(op.bias[speaker if len(op.bias) > 1 else 0], source.narrow(0, 0, height), first)
+    for tap, weight in enumerate(others, start=1):
+        y.addmm_(source.narrow(0, tap * op.dilation, height), weight)
+    if rows < height:
+        y = y[:rows]
+    if op.gated:
+        y = y[:, : op.columns].tanh() * y[:, op.columns :].sigmoid()
+    for addend in addends:
+        y += addend
+    return y if op.scale == 1 else y * op.scale
+
+
+def activate(activation: Activation | None, x: Tensor) -> Tensor:
+    match activation:
+        case Snake(alpha):
+            return x + activation.gain * (alpha * x).sin().square()
+        case LeakyRelu(slope):
+            return F.leaky_relu(x, slope)
+        case Tanh():
+            return x.tanh()
+        case None:
+            return x

@@ -1,0 +1,129 @@
+"""The decoder for a network that needs a whole segment before it can give a sample."""
+
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor
+
+from ..runtime.networks.whole.runner import Run, Runner
+from .decoder import Decoder, Pending, Stream
+from .kinds import DecoderKind
+
+
+class WholeStream(Stream):
+    """Its first reads give nothing: each pays for as much of the work as its samples stand for."""
+
+    def __init__(self, decoder: "WholeDecoder") -> None:
+        self._decoder = decoder
+        self._fed: list[Tensor] = []
+        self._ended = self._abandoned = False
+        self._length = self._paid = self._read = 0
+        self._samples: Tensor | None = None
+        self.run: Run | None = None
+
+    @property
+    def ready(self) -> int:
+        return self._length - self._read if self._ended else 0
+
+    @property
+    def owed(self) -> int:
+        return max(self.ready - self._paid, 1) if self.ready and self._samples is None else 0
+
+    def feed(self, frames: Tensor) -> None:
+        if self._ended:
+            raise ValueError("the stream has ended")
+        if frames.shape[1:] != (self._decoder.width,):
+            raise ValueError(f"expected frames of {self._decoder.width}, not {list(frames.shape)}")
+        self._fed.append(frames)
+        self._length += len(frames) * self._decoder.hop
+
+    def end(self) -> None:
+        self._ended = True
+
+    def abandon(self) -> None:
+        self._abandoned = True
+
+    def drain(self) -> Tensor:
+        chunks = [torch.empty(0)]
+        while self.ready:
+            chunks += self._decoder.submit([(self, self.ready)]).result()
+        return torch.cat(chunks)
+
+    @property
+    def is_wanted(self) -> bool:
+        """Whether it has work to be done, and someone to do it for."""
+        return bool(self.owed) and not self._abandoned
+
+    def frames(self) -> Tensor:
+        return torch.cat(self._fed) if len(self._fed) > 1 else self._fed[0]
+
+    def pay(self, samples: int) -> float:
+        """Count a read towards the work, and return the share of it that should now be done."""
+        self._paid += samples
+        return self._paid / self._length
+
+    def settle(self, samples: Tensor) -> None:
+        self._samples, self._fed, self.run = samples, [], None
+
+    def take(self, count: int) -> Tensor:
+        if self._samples is None and self._abandoned:
+            self.settle(torch.zeros(self.ready))
+        if self._samples is None:
+            return torch.empty(0)
+        chunk = self._samples[self._read : self._read + min(count, self._decoder.max_read)]
+        self._read += len(chunk)
+        return chunk
+
+
+class _Reads(Pending):
+    def __init__(
+        self, reads: Sequence[tuple[WholeStream, int]], run: Run | None, batch: list[WholeStream]
+    ) -> None:
+        self._reads = reads
+        self._run = run
+        self._batch = batch
+
+    def done(self) -> bool:
+        return not self._run or self._run.done()
+
+    def result(self) -> list[Tensor]:
+        if self._run and self._run.finished:
+            for stream, rows in zip(self._batch, self._run.result(), strict=True):
+                stream.settle(torch.from_numpy(rows.reshape(-1)))
+        return [stream.take(count) for stream, count in self._reads]
+
+
+class WholeDecoder(Decoder[WholeStream]):
+    """Both kinds of stream are the same here, and a voice comes in its frames."""
+
+    whole = True
+
+    def __init__(self, runner: Runner, *, width: int, hop: int, max_read: int) -> None:
+        self.device, self.kernel = runner.kernels.device, runner.kernels.name
+        self.exact = runner.kernels.exact
+        self.width, self.hop, self.max_read = width, hop, max_read
+        self._runner = runner
+
+    def stream(self, kind: DecoderKind = "window", *, speaker: int = 0) -> WholeStream:
+        return WholeStream(self)
+
+    def final(self, frames: int) -> int:
+        return 0
+
+    def submit(self, reads: Sequence[tuple[WholeStream, int]]) -> Pending:
+        """Work for as many streams as one run holds. The others give only what they have."""
+        waiting = [(stream, count) for stream, count in reads if stream.is_wanted]
+        if not waiting:
+            return _Reads(reads, None, [])
+        chosen = self._runner.choose([stream.ready // self.hop for stream, _ in waiting])
+        batch, (first, count) = [waiting[n][0] for n in chosen], waiting[0]
+        run = first.run or self._runner.start([stream.frames().numpy() for stream in batch])
+        # One that fails cannot go on, and a finished one may hold others' samples.
+        first.run = None
+        run.advance(first.pay(count) * run.work)
+        if not run.finished:
+            first.run = run
+        return _Reads(reads, run, batch)
+
+    def warm_up(self) -> None:
+        self._runner.warm_up()

@@ -1,0 +1,1 @@
+"""What any network needs: checkpoints, devices, kernels and transformers."""

@@ -1,0 +1,1 @@
+"""Choosing a device, and its memory, graphs and transfers."""

@@ -1,0 +1,91 @@
+"""Chooses the kernels that a network runs on: fused ones where they work, or else plain torch."""
+
+import functools
+import logging
+
+import torch
+
+from ..devices.memory import ran_out
+from ..networks.sentence import PlainSentenceLayers, SentenceLayers
+from ..networks.whole.kernels import Kernels
+from ..networks.whole.passes import Network
+from ..networks.whole.plain import PlainKernels
+from ..networks.whole.runner import Runner, SlicedRunner
+
+log = logging.getLogger(__name__)
+
+
+@functools.cache
+def has_cpu_kernel() -> bool:
+    """Whether the fused kernel was compiled. Says so, once, if it was not."""
+    try:
+        from .cpu import _kernel  # noqa: F401
+    except ImportError:
+        log.warning(
+            "The fused CPU kernel is not built, so Legato runs on plain torch: slower, and equal "
+            "to a one-shot decode only up to rounding. Install a C compiler and reinstall Legato."
+        )
+        return False
+    return True
+
+
+def has_triton(device: torch.device) -> bool:
+    """Whether the Triton kernels run on this device. Says why, once, if a GPU cannot run them."""
+    return device.type == "cuda" and _runs_triton(device.index or 0)
+
+
+@functools.cache
+def _runs_triton(index: int) -> bool:
+    if obstacle := _triton_obstacle(torch.device("cuda", index)):
+        log.warning(
+            "Legato runs on plain torch on this GPU: slower, and equal to a one-shot decode only "
+            "up to rounding. %s",
+            obstacle,
+        )
+    return obstacle is None
+
+
+def _triton_obstacle(device: torch.device) -> str | None:
+    # ROCm's cards also pass for CUDA ones, with a capability of 9 or more.
+    if torch.version.hip or torch.cuda.get_device_capability(device) < (8, 0):
+        return "The fused kernels need an NVIDIA GPU, Ampere or later."
+    try:
+        from .cuda.triton_probe import probe
+
+        probe(device)
+    except Exception as error:  # from an import, a compiler, a cache folder or the driver
+        if ran_out(error):
+            raise
+        return (
+            "The fused kernels need Triton, a C compiler and Python's headers; install what is "
+            f"missing ({type(error).__name__}: {' '.join(str(error).split()):.300})"
+        )
+    return None
+
+
+def choose_sentence_layers() -> SentenceLayers:
+    if has_cpu_kernel():
+        from .cpu.sentence import FusedSentenceLayers
+
+        return FusedSentenceLayers()
+    return PlainSentenceLayers()
+
+
+def choose_whole_kernels(device: torch.device) -> Kernels:
+    if device.type == "cpu" and has_cpu_kernel():
+        from .cpu.whole import CpuKernels
+
+        return CpuKernels()
+    if has_triton(device):
+        from .cuda.whole import CudaKernels
+
+        return CudaKernels(device)
+    return PlainKernels(device)
+
+
+def choose_runner(network: Network, kernels: Kernels) -> Runner:
+    if kernels.batches:
+        from .cuda.whole_runner import BatchRunner
+
+        return BatchRunner(network, kernels)
+    return SlicedRunner(network, kernels)

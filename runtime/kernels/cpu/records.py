@@ -1,0 +1,102 @@
+"""The structs of kernel.h as numpy records, and the memory that they point into."""
+
+import contextlib
+import mmap
+import os
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ....errors import BadOptionError
+from ...networks.sentence import Floats
+from . import _kernel
+
+_HUGE_PAGE = 2 << 20
+
+
+def words(names: str) -> list[tuple[str, Any]]:
+    return [(name, np.int64) for name in names.split()]
+
+
+_VIEW = np.dtype(words("data stride origin length"))
+CONV = np.dtype(
+    [
+        *words("weights bias alpha gain zeros"),
+        *words("taps first_tap dilation depth columns gated activation method"),
+        ("spans", np.int64, 2),
+        ("slope", np.float64),
+        ("scale", np.float64),
+        ("restores", np.float64, 2),
+        ("views", _VIEW, 3),  # the source, then the addends
+        ("outputs", np.int64, 2),
+        ("rings", np.int64, 2),
+        *words("capacity origin start stop"),
+    ]
+)
+NORM = np.dtype(
+    [
+        *words("x addend gamma beta weights bias y rows channels taps dilation gelu"),
+        ("epsilon", np.float64),
+    ]
+)
+ATTENTION = np.dtype(words("qkv relative_keys relative_values y rows heads width window"))
+
+
+class Isa(NamedTuple):
+    number: int
+    name: str
+    lanes: int
+
+
+def choose_isa() -> Isa:
+    """The fastest instruction set, unless ``LEGATO_CPU_ISA`` names another."""
+    isas = {name: Isa(n, name, lanes) for n, (name, lanes) in enumerate(_kernel.instruction_sets())}
+    name = os.environ.get("LEGATO_CPU_ISA") or next(iter(isas))
+    if name not in isas:
+        raise BadOptionError("LEGATO_CPU_ISA", f"this processor runs {', '.join(isas)}")
+    return isas[name]
+
+
+def address(array: NDArray[Any]) -> int:
+    pointer: int = array.__array_interface__["data"][0]
+    return pointer
+
+
+def copied(jobs: NDArray[Any]) -> NDArray[Any]:
+    """numpy would copy a record field by field, which takes as long as a small layer."""
+    return np.frombuffer(bytearray(jobs.tobytes()), jobs.dtype)
+
+
+class Arena:
+    """Zeroed memory in cache-line-aligned pieces that live as long as it does.
+
+    It asks for huge pages: a pass streams through all the weights, and would otherwise miss the
+    address cache every four kilobytes.
+    """
+
+    def __init__(self) -> None:
+        self._blocks: list[Floats] = []
+        self._free: Floats = np.empty(0, np.float32)
+
+    def zeros(self, count: int) -> Floats:
+        padded = -(-count // 16) * 16
+        if padded > len(self._free):
+            self._free = self._map(max(4 * padded, 16 * _HUGE_PAGE))
+            self._blocks.append(self._free)
+        piece, self._free = self._free[:count], self._free[padded:]
+        return piece
+
+    def keep(self, array: NDArray[Any]) -> int:
+        """Copy an array in and return its address."""
+        piece = self.zeros(array.size)
+        piece.reshape(array.shape)[...] = array
+        return address(piece)
+
+    @staticmethod
+    def _map(size: int) -> Floats:
+        memory = mmap.mmap(-1, size + _HUGE_PAGE, flags=mmap.MAP_PRIVATE)
+        with contextlib.suppress(AttributeError, OSError):
+            memory.madvise(mmap.MADV_HUGEPAGE)
+        block = np.frombuffer(memory, np.float32)
+        return block[-address(block) % _HUGE_PAGE // 4 :]

@@ -1,0 +1,172 @@
+"""The whole-segment layers on the fused kernel, for one segment at a time.
+
+What lies between layers is numpy's. Torch's threads would spin against the kernel's, and some of
+its results depend on how many there are.
+"""
+
+from collections.abc import Sequence
+from typing import Any, get_args
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+
+from ...networks.sentence import Attention, Floats, Function
+from ...networks.whole.kernels import Activation, Conv, Kernels, Packed, Part, Rows
+from . import _kernel
+from .records import Arena, address, choose_isa, copied, words
+from .sentence import FusedSentenceLayers
+
+# As in whole_jobs.h.
+_CONV = np.dtype(
+    [
+        *words("weights bias alpha inverse_alpha affine x"),
+        ("addends", np.int64, 2),
+        *words("y x_rows x_stride rows depth columns taps first_tap dilation winograd activation"),
+        *words("weight_bytes part parts"),
+        ("slope", np.float64),
+        ("scale", np.float64),
+    ]
+)
+# As in whole_conv.h.
+_POINTS = np.array([1.0, -1.0, 2.0, -2.0, 0.5, -0.5])
+_TILE, _CHUNK_DEPTH = 4, 128
+# Winograd's weights are twice as large. Deeper layers have few rows, and wait for memory as it is.
+_MOST_WINOGRAD_DEPTH = 256
+
+
+class CpuKernels(Kernels):
+    name = "fused CPU kernel"
+    device = torch.device("cpu")
+    exact = True
+    xp = np
+
+    def __init__(self) -> None:
+        self._isa = choose_isa()
+        self._arena = Arena()
+        self._attentions: dict[int, Function] = {}
+
+    def empty(self, *shape: int) -> Floats:
+        # A vector that straddles two cache lines costs two.
+        spare = np.empty(np.prod(shape) + 16, np.float32)
+        return spare[-address(spare) % 64 // 4 :][: len(spare) - 16].reshape(shape)
+
+    def arange(self, count: int) -> NDArray[np.int64]:
+        return np.arange(count)
+
+    def constant(self, values: Any) -> Any:
+        return np.ascontiguousarray(values)
+
+    def pack(self, layer: Conv) -> Packed:
+        taps, depth, columns = layer.weight.shape
+        lanes, keep = self._isa.lanes, self._arena.keep
+        winograd = taps >= 3 and depth <= _MOST_WINOGRAD_DEPTH and not layer.precise
+        # Tap by tap, weights are most of a model's memory. Three bytes round as little as a float.
+        size = 4 if winograd else 2 if taps >= 3 and not layer.precise else 3
+        products = _transform(layer.weight) if winograd else [layer.weight]
+        stored = [_store(groups, lanes, size) for groups in products if len(groups)]
+        weights = np.concatenate(stored, out=self._arena.zeros(sum(map(len, stored))))
+        work = sum(groups.size for groups in products) // (_TILE if winograd else 1)
+        job = np.zeros(1, _CONV)
+        job["weights"], job["bias"] = address(weights), keep(layer.bias)
+        job["depth"], job["columns"], job["winograd"] = depth, columns, winograd
+        job["weight_bytes"] = size
+        job["taps"], job["first_tap"], job["dilation"] = taps, layer.first_tap, layer.dilation
+        job["activation"], job["slope"] = get_args(Activation).index(layer.activation), layer.slope
+        if layer.alpha is not None:
+            job["alpha"], job["inverse_alpha"] = keep(layer.alpha), keep(1 / layer.alpha)
+        return Packed(depth, columns, layer.growth, work, job)
+
+    def pack_recurrent(self, weight: Floats) -> int:
+        width = weight.shape[3]
+        vectors = weight.reshape(2, 4, -1, self._isa.lanes, width)
+        return self._arena.keep(vectors.transpose(0, 2, 4, 1, 3))
+
+    def convolve(
+        self,
+        layer: Packed,
+        x: Rows,
+        affine: Floats | None,
+        addends: Sequence[Floats],
+        scale: float,
+        y: Floats,
+        part: Part,
+    ) -> None:
+        job = copied(layer.own)
+        (job["x"], job["x_stride"]), job["x_rows"] = _strided(x.data), x.data.shape[1]
+        job["affine"] = 0 if affine is None else _dense(affine)
+        job["addends"][0, : len(addends)] = [_dense(addend) for addend in addends]
+        job["y"], job["rows"], job["scale"] = _dense(y), y.shape[1], scale
+        job["part"], job["parts"] = part
+        _kernel.convolve_whole(self._isa.number, job, torch.get_num_threads())
+
+    def fit(self, x: Rows, wanted: Floats) -> Floats:
+        (start, stride), (_, rows, channels) = _strided(x.data), x.data.shape
+        affine = self.empty(1, 1, 2 * channels)
+        job = np.array([start, _dense(wanted), address(affine), rows, stride, channels], np.int64)
+        _kernel.fit(self._isa.number, job, torch.get_num_threads())
+        return affine
+
+    def normalize(self, x: Rows, affine: Floats, epsilon: float) -> Floats:
+        channels = x.data.shape[2]
+        y: Floats = x.data - x.data.mean(axis=2, keepdims=True)
+        y *= 1 / np.sqrt(np.square(y).mean(axis=2, keepdims=True) + np.float32(epsilon))
+        y *= affine[:, :, :channels]
+        y += affine[:, :, channels:]
+        return y
+
+    def attend(self, x: Rows, head_width: int) -> Floats:
+        if head_width not in self._attentions:
+            no_offsets = torch.zeros(1, head_width)
+            layer = Attention(no_offsets, no_offsets)
+            self._attentions[head_width] = FusedSentenceLayers().attention(layer)
+        return self._attentions[head_width](x.data[0])[None]
+
+    def recur(self, weight: int, gates: Rows, cells: Floats, y: Floats, part: Part) -> None:
+        rows, width = y.shape[1], y.shape[2] // 2
+        steps = rows * part.number // part.of, rows * (part.number + 1) // part.of
+        job = [_dense(gates.data), weight, _dense(cells), _dense(y), rows, width, *steps]
+        _kernel.recur(self._isa.number, np.array(job, np.int64), torch.get_num_threads())
+
+
+def _transform(weight: Floats) -> list[Floats]:
+    """For each product, every group's polynomial at its point. The last point is infinity."""
+    groups = np.pad(weight, ((0, -len(weight) % _TILE), (0, 0), (0, 0)))
+    groups = groups.reshape(-1, _TILE, *weight.shape[1:])
+    scales = (_POINTS[:, None] - _POINTS + np.eye(len(_POINTS))).prod(axis=1, keepdims=True)
+    powers = np.vander(_POINTS, _TILE, increasing=True) / scales
+    finite = [np.einsum("t,gtio->gio", row, groups).astype(np.float32) for row in powers]
+    return [*finite, weight[_TILE - 1 :: _TILE]]
+
+
+def _store(groups: Floats, lanes: int, size: int) -> Floats:
+    """[panel][group][chunk], as ``expand`` in whole_conv.h reads them, with ``size`` bytes each."""
+    count, depth, columns = groups.shape
+    padded = np.pad(groups, ((0, 0), (0, -depth % lanes), (0, -columns % (2 * lanes))))
+    panels = padded.reshape(count, padded.shape[1], -1, 2 * lanes).transpose(2, 0, 1, 3)
+    if size == 4:
+        return panels.ravel()
+    parts = []
+    for first in range(0, depth, _CHUNK_DEPTH):
+        chunk = np.ascontiguousarray(panels[:, :, first : first + _CHUNK_DEPTH])
+        peaks = np.abs(chunk).max(axis=2, keepdims=True)
+        scales = np.maximum(peaks, np.float32(1e-25)) / np.float32(32767 << 8 * (size - 2))
+        whole = np.rint(chunk / scales).astype(np.int32)
+        high = whole if size == 2 else (whole + 128) >> 8
+        parts += [scales, high.astype(np.int16), *[whole.astype(np.int8)] * (size - 2)]
+    rows = [part.reshape(*part.shape[:2], -1).view(np.float32) for part in parts]
+    stored: Floats = np.concatenate(rows, axis=2).ravel()
+    return stored
+
+
+def _strided(x: Floats) -> tuple[int, int]:
+    """The address, and the floats between rows. The kernel trusts them, so they are checked."""
+    if x.dtype != np.float32 or len(x) != 1 or x.strides[2] != x.itemsize:
+        raise ValueError(f"expected one segment's rows of float32, not {x.dtype} {x.shape}")
+    return address(x), x.strides[1] // x.itemsize
+
+
+def _dense(x: Floats) -> int:
+    if not x.flags.c_contiguous:
+        raise ValueError("expected rows with nothing between them")
+    return _strided(x)[0]

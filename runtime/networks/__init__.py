@@ -1,0 +1,1 @@
+"""Networks described so that any kernel can run them, and the parts that families share."""
