@@ -11,6 +11,7 @@ import triton
 import triton.language as tl
 from torch import Tensor
 
+from ..kernels.cuda import triton_softmax as softmax
 from .pages import PAGE
 from .places import SHARING_TOKENS, Places
 from .triton_chain import await_previous, chained, release_next
@@ -37,7 +38,7 @@ def attend(
     out = q.new_empty(q.shape)
     parts = out if crowd else q.new_empty((tokens, heads, splits, head_dim), dtype=torch.float32)
     masses = q.new_empty((tokens, heads, splits), dtype=torch.float32)
-    scale = math.log2(math.e) / math.sqrt(head_dim)
+    scale = softmax.LOG2_E.value / math.sqrt(head_dim)
     data = q, cache, table, parts, masses, q.stride(0), cache.stride(1), table.stride(0), scale
     shape = {"GROUP": group, "DIM": head_dim, "PAGE": PAGE, "BLOCK": block, **chained(q.device)}
     # Stages of float32 would not fit in a consumer card's shared memory.
@@ -64,20 +65,6 @@ def attend(
     return out
 
 
-@triton.jit
-def _take_in(
-    queries: tl.tensor, key: tl.tensor, value: tl.tensor, visible: tl.tensor, scale: tl.tensor,
-    peak: tl.tensor, mass: tl.tensor, mixed: tl.tensor,
-) -> tuple[tl.tensor, tl.tensor, tl.tensor]:  # fmt: skip
-    """Add a block of keys to a running softmax, whose weights are powers of two."""
-    scores = tl.dot(queries, tl.trans(key), input_precision="ieee") * scale
-    scores = tl.where(visible, scores, -float("inf"))
-    new_peak = tl.maximum(peak, tl.max(scores, 1))
-    weights, fade = tl.exp2(scores - new_peak[:, None]), tl.exp2(peak - new_peak)
-    mixed = tl.dot(weights.to(value.dtype), value, mixed * fade[:, None], input_precision="ieee")
-    return new_peak, mass * fade + tl.sum(weights, 1), mixed
-
-
 @triton.jit(do_not_specialize=["tokens"])
 def _attend_to_prefixes(
     q: tl.tensor, cache: tl.tensor, table: tl.tensor, out: tl.tensor, masses: tl.tensor,
@@ -102,15 +89,13 @@ def _attend_to_prefixes(
         pages, length = table + tl.load(slots + leader) * table_stride, tl.load(prefixes + leader)
         inside = real[:, None] & (column < DIM)
         queries = tl.load(q + (token * q_stride + head * DIM)[:, None] + column, inside, 0.0)
-        peak = tl.full((ROWS,), -1e30, tl.float32)
-        mass = tl.zeros((ROWS,), tl.float32)
-        mixed = tl.zeros((ROWS, BLOCK), tl.float32)
+        peak, mass, mixed = softmax.start(ROWS, BLOCK)
         for index in range(tl.cdiv(length, PAGE)):
             base = tl.load(pages + index) * (PAGE * DIM)
             seen = index * PAGE + tl.arange(0, PAGE) < length
             written = seen[:, None] & (column < DIM)
             key, value = tl.load(keys + base, written, 0.0), tl.load(values + base, written, 0.0)
-            peak, mass, mixed = _take_in(
+            peak, mass, mixed = softmax.take_in(
                 queries, key, value, seen[None, :], scale, peak, mass, mixed
             )
         place = token * groups * GROUP + head
@@ -159,13 +144,12 @@ def _attend(
     queries = tl.load(q + (token * q_stride + head * DIM)[:, None] + column, mask=inside, other=0.0)
     if RESUME:
         resumed, block = real & (prefix > 0), own // KEYS
-        peak, mass = tl.load(masses + place, resumed, -1e30), resumed.to(tl.float32)
+        peak, mass = tl.load(masses + place, resumed, softmax.NO_PEAK), resumed.to(tl.float32)
         partial = out + place[:, None] * DIM + column
         mixed = tl.load(partial, inside & (prefix > 0), 0.0).to(tl.float32)
     else:
         block = split
-        peak, mass = tl.full((ROWS,), -1e30, tl.float32), tl.zeros((ROWS,), tl.float32)
-        mixed = tl.zeros((ROWS, BLOCK), tl.float32)
+        peak, mass, mixed = softmax.start(ROWS, BLOCK)
     for index in range(block, tl.cdiv(length, KEYS), splits):
         page = tl.load(table + slot * table_stride + index * KEYS // PAGE)
         base = (page * (PAGE // KEYS) + index % (PAGE // KEYS)) * (KEYS * DIM)
@@ -174,7 +158,7 @@ def _attend(
         written = held[:, None] & (column < DIM)
         key, value = tl.load(keys + base, written, 0.0), tl.load(values + base, written, 0.0)
         visible = held[None, :] & (seen[None, :] <= position[:, None])
-        peak, mass, mixed = _take_in(queries, key, value, visible, scale, peak, mass, mixed)
+        peak, mass, mixed = softmax.take_in(queries, key, value, visible, scale, peak, mass, mixed)
 
     mass = tl.maximum(mass, 1e-30)  # a split may have had no page
     tl.store(out + place[:, None] * DIM + column, mixed / mass[:, None], mask=inside)

@@ -6,6 +6,7 @@ import triton
 import triton.language as tl
 from torch import Tensor
 
+from ..kernels.cuda import triton_softmax as softmax
 from .documents import TILE
 from .triton_chain import await_previous, chained, release_next
 
@@ -20,7 +21,7 @@ def attend(q: Tensor, k: Tensor, v: Tensor, tiles: Tensor) -> Tensor:
         HEADS=heads,
         GROUP=heads // k.shape[1],
         DIM=dim,
-        SCALE=math.log2(math.e) / math.sqrt(dim),
+        SCALE=softmax.LOG2_E.value / math.sqrt(dim),
         QUERIES=TILE,
         WIDTH=max(16, triton.next_power_of_2(dim)),
         KEYS=64 if dim <= 64 else 32,
@@ -46,22 +47,15 @@ def _attend(
         rows, dims = start + tl.arange(0, QUERIES)[:, None], tl.arange(0, WIDTH)[None, :]
         own = (rows < stop) & (dims < DIM)
         query = tl.load(q + rows * STRIDE + head * DIM + dims, mask=own, other=0.0)
-        peak = tl.full([QUERIES], float("-inf"), tl.float32)
-        total = tl.zeros([QUERIES], tl.float32)
-        mixed = tl.zeros([QUERIES, WIDTH], tl.float32)
+        peak, mass, mixed = softmax.start(QUERIES, WIDTH)
         lane = tl.arange(0, KEYS)
         places = lane[:, None] * STRIDE + head // GROUP * DIM + dims
         for block in range(first, stop, KEYS):
             inside = (lane[:, None] < stop - block) & (dims < DIM)
             key = tl.load(k + block * STRIDE + places, mask=inside, other=0.0)
             value = tl.load(v + block * STRIDE + places, mask=inside, other=0.0)
-            scores = tl.dot(query, tl.trans(key), input_precision="ieee")
-            scores = tl.where(lane[None, :] < stop - block, scores, float("-inf"))
-            new_peak = tl.maximum(peak, tl.max(scores, 1) * SCALE)
-            weights = tl.exp2(scores * SCALE - new_peak[:, None])
-            decay = tl.exp2(peak - new_peak)
-            total = total * decay + tl.sum(weights, 1)
-            mixed *= decay[:, None]
-            mixed = tl.dot(weights.to(value.dtype), value, mixed, input_precision="ieee")
-            peak = new_peak
-        tl.store(out + (rows * HEADS + head) * DIM + dims, mixed * (1 / total)[:, None], mask=own)
+            visible = lane[None, :] < stop - block
+            peak, mass, mixed = softmax.take_in(
+                query, key, value, visible, SCALE, peak, mass, mixed
+            )
+        tl.store(out + (rows * HEADS + head) * DIM + dims, mixed * (1 / mass)[:, None], mask=own)

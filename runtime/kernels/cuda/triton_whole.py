@@ -9,6 +9,7 @@ change a bit.
 import triton
 import triton.language as tl
 
+from . import triton_softmax as softmax
 from .triton_math import sine_squared, tanh
 
 # In the order of ``Activation``.
@@ -169,22 +170,17 @@ def attend(
     channel = tl.program_id(1) * HEAD + tl.arange(0, HEAD)[None, :]
     x += segment * capacity * 3 * width + channel
     queries = tl.load(x + row * 3 * width, row < length, 0.0)
-    peak = tl.full((QUERIES,), -float("inf"), tl.float32)
-    weight = tl.zeros((QUERIES,), tl.float32)
-    total = tl.zeros((QUERIES, HEAD), tl.float32)
+    peak, mass, mixed = softmax.start(QUERIES, HEAD)
     for first in range(0, length, KEYS):
         key = first + tl.arange(0, KEYS)
         at, inside = x + key[:, None] * 3 * width, key < length
         keys = tl.load(at + width, inside[:, None], 0.0)
-        scores = tl.dot(queries, tl.trans(keys), input_precision="tf32x3")
-        scores = tl.where(inside[None, :], scores, -float("inf"))
-        higher = tl.maximum(peak, tl.max(scores, 1))
-        odds, fading = tl.exp(scores - higher[:, None]), tl.exp(peak - higher)
         values = tl.load(at + 2 * width, inside[:, None], 0.0)
-        total = total * fading[:, None] + tl.dot(odds, values, input_precision="tf32x3")
-        weight, peak = weight * fading + tl.sum(odds, 1), higher
+        peak, mass, mixed = softmax.take_in(
+            queries, keys, values, inside[None, :], softmax.LOG2_E, peak, mass, mixed, "tf32x3"
+        )
     to = y + (segment * capacity + row) * width + channel
-    tl.store(to, total / weight[:, None], row < length)
+    tl.store(to, mixed / mass[:, None], row < length)
 
 
 @triton.jit(do_not_specialize=[*_LENGTH, "capacity"])
