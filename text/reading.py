@@ -34,11 +34,16 @@ Placed = Sequence[tuple[int, Insert | Place]]
 
 
 class SourceWord(NamedTuple):
-    """A word of the input, said as ``spoken.split()[first:stop]``."""
+    """A word that stands at ``[start:end]`` of the input, said as ``spoken.split()[first:stop]``.
+
+    The words of an insert all stand at its one character.
+    """
 
     text: str
     first: int
     stop: int
+    start: int
+    end: int
 
 
 @dataclass(frozen=True, slots=True)
@@ -51,6 +56,8 @@ class Reading:
     marks: tuple[tuple[str, int], ...] = ()
     # The kinds of ``say-as`` that had to be read as plain text.
     misfits: tuple[str, ...] = ()
+    # The first and stop of each run of spoken words that spells something out, such as a code.
+    spelled: tuple[tuple[int, int], ...] = ()
 
 
 class Reader:
@@ -80,6 +87,7 @@ class Reader:
 
     def read(self, text: str, placed: Placed = ()) -> Reading:
         """Read the next segment."""
+        given, end = text, 0
         text, inserts, places = _lay_out(text, placed)
         if self._normalize:
             text, self._aside = self._aside.skip(text)
@@ -104,7 +112,9 @@ class Reader:
             firsts.append(first := len(spoken))
             spoken += slot.split()
             if word and len(spoken) > first:
-                words.append(SourceWord(word, first, len(spoken)))
+                start = given.find(word, end)
+                start, end = (start, start + len(word)) if start >= 0 else (end, end)
+                words.append(SourceWord(word, first, len(spoken), start, end))
         marks = tuple((name, firsts[n] if n < len(firsts) else len(spoken)) for name, n in places)
         return Reading(" ".join(spoken), tuple(words), marks, tuple(misfits))
 

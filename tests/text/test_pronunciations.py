@@ -44,9 +44,9 @@ def test_entries_apply_with_normalize_off_and_keep_word_positions():
     reading = Reader(normalize=False, pronunciations=LIST).read("nginx, SQL Server")
     assert reading.spoken == "engine X, the database"
     assert reading.words == (
-        SourceWord("nginx,", 0, 2),
-        SourceWord("SQL", 2, 3),
-        SourceWord("Server", 3, 4),
+        SourceWord("nginx,", 0, 2, 0, 6),
+        SourceWord("SQL", 2, 3, 7, 10),
+        SourceWord("Server", 3, 4, 11, 17),
     )
 
 

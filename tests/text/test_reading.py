@@ -42,7 +42,7 @@ def test_html_tags_are_no_part_of_a_word():
     passage, *_ = passages('<img src="a b" />Hello <spell>BC12</spell> <b>you!</b>')
     reading = read(Reader(language="en"), passage)
     assert reading.spoken == "Hello B C one two you!"
-    assert reading.words == (("Hello", 0, 1), ("BC12", 1, 5), ("you!", 5, 6))
+    assert [word[:3] for word in reading.words] == [("Hello", 0, 1), ("BC12", 1, 5), ("you!", 5, 6)]
 
 
 def test_a_language_without_rules_keeps_its_numbers_and_signs():
