@@ -52,11 +52,15 @@ class Transport(Protocol):
 
 
 async def converse(
-    transport: Transport, dialect: SocketDialect, front_end: FrontEnd, limits: Limits
+    transport: Transport,
+    dialect: SocketDialect,
+    front_end: FrontEnd,
+    limits: Limits,
+    on_error: Callable[[LegatoError], None] = lambda _: None,
 ) -> None:
     """Serve a connection until either side ends it. No speech outlives this call."""
     async with anyio.create_task_group() as tasks:
-        _Connection(transport, dialect, front_end, limits, tasks).start()
+        _Connection(transport, dialect, front_end, limits, Outbox(on_error), tasks).start()
 
 
 class _Connection:
@@ -66,6 +70,7 @@ class _Connection:
         dialect: SocketDialect,
         front_end: FrontEnd,
         limits: Limits,
+        outbox: Outbox,
         tasks: TaskGroup,
     ) -> None:
         self._transport = transport
@@ -73,7 +78,7 @@ class _Connection:
         self._front_end = front_end
         self._limits = limits
         self._tasks = tasks
-        self._outbox = Outbox()
+        self._outbox = outbox
         self._turns = Turns(front_end, dialect, self._outbox, tasks, limits.contexts)
         self._last_received = time.monotonic()
         self._finishing = False
@@ -136,7 +141,7 @@ class _Connection:
 
     def _abort(self, error: LegatoError) -> None:
         if not self._turns.fail_all(error):
-            self._outbox.put(self._dialect.error(error))
+            self._outbox.put_error(error, self._dialect.error(error))
         self._outbox.put([Close.because(error)])
 
     async def _handle(self, frame: Frame) -> None:
@@ -144,9 +149,17 @@ class _Connection:
             self._check_size(frame)
             commands = self._dialect.parse(frame)
         except LegatoError as error:
-            commands = self._dialect.refuse(frame, error)
+            await self._refuse(frame, error)
+            return
         for command in commands:
             await self._obey(command)
+
+    async def _refuse(self, frame: Frame, error: LegatoError) -> None:
+        for command in self._dialect.refuse(frame, error):
+            if isinstance(command, Reply):
+                self._outbox.put_error(error, command.messages)
+            else:
+                await self._obey(command)
 
     def _check_size(self, frame: Frame) -> None:
         limit = self._limits.message_bytes
@@ -173,7 +186,7 @@ class _Connection:
         try:
             settings = await resolve(self._front_end, proposal.request)
         except LegatoError as error:
-            self._outbox.put(self._dialect.error(error))
+            self._outbox.put_error(error, self._dialect.error(error))
         else:
             self._outbox.put(proposal.adopt(settings.voice))
 

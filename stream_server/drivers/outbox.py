@@ -6,6 +6,7 @@ from collections.abc import Awaitable, Callable
 
 import anyio
 
+from ...errors import LegatoError
 from ..dialects.base import Close, Frame, Messages
 
 
@@ -15,7 +16,8 @@ class Outbox:
     Producers keep the queue short by waiting for ``drained`` before they make more.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, on_error: Callable[[LegatoError], None]) -> None:
+        self._on_error = on_error
         self.last_sent = time.monotonic()
         self.closing = False
         self._queue: deque[Frame | Close] = deque()
@@ -30,6 +32,12 @@ class Outbox:
             self._queue.extend(messages)
             self.closing = isinstance(messages[-1], Close)
             self._filled.set()
+
+    def put_error(self, error: LegatoError, messages: Messages) -> None:
+        """Put the messages that tell of an error, which the operator then hears of too."""
+        if not self.closing:
+            self._on_error(error)
+            self.put(messages)
 
     async def drained(self) -> None:
         if self._queue:

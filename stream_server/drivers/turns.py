@@ -94,7 +94,7 @@ class Turns:
     def fail(self, turn: Turn, error: LegatoError) -> None:
         if not turn.over:
             self._retire(turn)
-            self._outbox.put(turn.fail(error))
+            self._outbox.put_error(error, turn.fail(error))
 
     def cancel(self, context: str | None) -> None:
         # Last first, so that no queued turn is started on the way.
@@ -118,7 +118,7 @@ class Turns:
         heads = self._heads()
         self.cancel_all()
         for state in heads:
-            self._outbox.put(state.turn.fail(error))
+            self._outbox.put_error(error, state.turn.fail(error))
         return bool(heads)
 
     async def wait_until_over(self) -> None:
@@ -195,7 +195,7 @@ class Turns:
         if turn.survives_overflow:
             # With no place in the queue, the whole turn is what gets dropped.
             turn.over = not turn.begun
-            self._outbox.put(self._dialect.error(error))
+            self._outbox.put_error(error, self._dialect.error(error))
         else:
             self.fail(turn, error)
 

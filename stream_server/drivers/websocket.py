@@ -5,6 +5,7 @@ from starlette.websockets import WebSocket, WebSocketDisconnect
 from ..dialects.base import Close, Frame, SocketDialect
 from ..tokens import offered_scheme
 from .connection import PeerGoneError, converse
+from .errors import ErrorLog
 
 # Servers raise RuntimeError for a message to a socket that they have already closed themselves.
 _GONE = (WebSocketDisconnect, OSError, RuntimeError)
@@ -17,7 +18,9 @@ async def serve_websocket(socket: WebSocket, dialect: SocketDialect) -> None:
     except _GONE:
         return
     state = socket.app.state
-    await converse(_Transport(socket), dialect, state.front_end, state.config.limits)
+    errors = ErrorLog(state.tally)
+    await converse(_Transport(socket), dialect, state.front_end, state.config.limits, errors.record)
+    socket.state.error = errors.last_code
 
 
 class _Transport:

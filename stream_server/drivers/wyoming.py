@@ -15,6 +15,7 @@ from ..dialects.base import Close, Frame
 from ..dialects.wyoming import Wyoming
 from ..tally import Tally
 from .connection import PeerGoneError, converse
+from .errors import ErrorLog
 
 log = logging.getLogger(__name__)
 
@@ -32,11 +33,14 @@ async def serve_wyoming(
 
     async def serve(stream: SocketStream) -> None:
         transport = _Transport(stream, min(_READ_BYTES, limits.message_bytes))
+        errors = ErrorLog(tally)
         try:
             with tally.connection("wyoming", limits):
                 voices = await anyio.to_thread.run_sync(front_end.voices)
-                await converse(transport, Wyoming(voices, limits.message_bytes), front_end, limits)
+                dialect = Wyoming(voices, limits.message_bytes)
+                await converse(transport, dialect, front_end, limits, errors.record)
         except OverloadedError as error:
+            errors.record(error)
             await _turn_away(transport, error)
         except Exception:
             log.exception("a Wyoming connection failed")
