@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from .graphs import Graphs
-from .transfers import sendable
+from .transfers import upload_into
 from .work import Work, complete
 
 
@@ -44,7 +44,7 @@ class Graphed:
         tokens = len(arguments[0])
         size = self._graphs.padded(tokens)
         for given, buffer in zip(arguments, self._buffers(size), strict=True):
-            buffer[: len(given)].copy_(sendable(given, self._device), non_blocking=True)
+            upload_into(buffer[: len(given)], given)
             if len(given) < len(buffer):
                 buffer[len(given) :].zero_()
         self._graphs.run(size)

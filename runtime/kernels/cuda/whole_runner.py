@@ -11,6 +11,7 @@ from torch import Tensor
 from triton import next_power_of_2
 
 from ...devices.capture import Capturer
+from ...devices.transfers import Download, staging, upload, upload_into
 from ...networks.sentence import Floats
 from ...networks.whole.kernels import Kernels
 from ...networks.whole.passes import Network, Pass, Signal
@@ -33,10 +34,9 @@ class _Graph(NamedTuple):
 class _BatchRun(Run):
     work = started = 1
 
-    def __init__(self, output: Tensor, lengths: list[int], ended: torch.cuda.Event | None) -> None:
+    def __init__(self, output: Download, lengths: list[int]) -> None:
         self._output = output
         self._lengths = lengths
-        self._ended = ended
 
     @property
     def finished(self) -> bool:
@@ -46,12 +46,9 @@ class _BatchRun(Run):
         """All of it was started at once."""
 
     def done(self) -> bool:
-        return not self._ended or self._ended.query()
+        return self._output.done()
 
     def result(self) -> list[Floats]:
-        if self._ended:
-            self._ended.synchronize()
-        # Copied, since pinned memory is scarce and a listener may be slow.
         return [
             rows[:n].copy() for rows, n in zip(self._output.numpy(), self._lengths, strict=True)
         ]
@@ -81,17 +78,14 @@ class BatchRunner(Runner):
         return chosen
 
     def start(self, segments: Sequence[Floats]) -> Run:
-        lengths, pinned = [len(rows) for rows in segments], bool(self._capturer)
+        lengths = [len(rows) for rows in segments]
         count, capacity = len(lengths), -(-max(lengths) // _ROUNDING) * _ROUNDING
-        given = torch.empty((count, capacity, self._network.width), pin_memory=pinned)
+        given = staging((count, capacity, self._network.width), torch.float32, self.kernels.device)
         for padded, rows in zip(given.numpy(), segments, strict=True):
             padded[: len(rows)] = rows
-        frames = torch.tensor(lengths, dtype=torch.int32, pin_memory=pinned)
+        frames = torch.tensor(lengths, dtype=torch.int32)
         with self._lock, self._on_stream():
-            output = self._launch(given, frames)
-            taken = torch.empty(output.shape, pin_memory=pinned).copy_(output, non_blocking=True)
-            ended = self._capturer.stream.record_event() if self._capturer else None
-            return _BatchRun(taken, lengths, ended)
+            return _BatchRun(Download(self._launch(given, frames).float()), lengths)
 
     def warm_up(self) -> None:
         if capturer := self._capturer:
@@ -104,11 +98,11 @@ class BatchRunner(Runner):
         (count, capacity, _), device = given.shape, self.kernels.device
         for graph in self._graphs:
             if count <= graph.rows.shape[0] and capacity <= graph.rows.shape[1]:
-                graph.rows[:count, :capacity].copy_(given, non_blocking=True)
-                graph.frames[:count].copy_(frames, non_blocking=True)
+                upload_into(graph.rows[:count, :capacity], given)
+                upload_into(graph.frames[:count], frames)
                 graph.frames[count:] = 1
                 return graph.replay()[:count, :capacity]
-        return self._run(given.to(device, non_blocking=True), frames.to(device, non_blocking=True))
+        return self._run(upload(given, device), upload(frames, device))
 
     def _run(self, rows: Tensor, frames: Tensor) -> Tensor:
         work = Pass(self.kernels, frames, rows.shape[1])
