@@ -21,7 +21,7 @@ ANSWER = {"phonemes": list("həlˈoʊ"), "alone": []}
 # It has no main guard, so a worker that ran it again would print twice.
 SCRIPT = """
 import sys
-from legato.models.phonemizer.client import transcribe
+from legato.text.phonemizer.client import transcribe
 print("".join(transcribe("espeak", "en-us", ["hello"], each_alone=False).phonemes), flush=True)
 sys.stdin.read()
 """
