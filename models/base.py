@@ -52,9 +52,9 @@ class Generation:
         self.truncated = False
         # A fault of this generation alone; the rest of its batch is unharmed.
         self.error: Exception | None = None
-        # First and past-the-last frame of each word of ``spoken.split()``. A model that knows
-        # them sets them no later than its first frames.
-        self.word_frames: Sequence[tuple[int, int]] | None = None
+        # For each word of ``spoken.split()``: its first frame, those at which its phonemes meet if
+        # they were asked for, and its end. A model that knows them sets them by its first frames.
+        self.word_frames: Sequence[tuple[int, ...]] | None = None
         # What the latest step's time counts as, in a family that has several stages.
         self.stage: str | None = None
 

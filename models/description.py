@@ -50,6 +50,8 @@ class ModelOptions(BaseModel):
     seed: int | None = Field(default=None, ge=0, lt=2**63)
     # Off, text is neither reworded by the session nor respelled by the model.
     normalize: bool = True
+    # Whether each word's phonemes are to be timed too.
+    phonemes: bool = False
     # Of the text. With none, it is the voice's own, or else it is guessed.
     language: str | None = Field(default=None, max_length=64)
     # How to speak, in free words. A family follows what it can, and they are never spoken.
@@ -99,6 +101,13 @@ class Prompter(ABC, Generic[PromptT_co]):
 
         A prompt is a frozen value of numbers and arrays, and holds no text.
         """
+
+    def phonemes(self) -> Sequence[Sequence[str]] | None:
+        """Each word's phonemes in the latest prompt, as plain IPA, if asked for and known.
+
+        The generation's ``word_frames`` then hold the frames at which they meet.
+        """
+        return None
 
 
 class Rehearsal(NamedTuple):

@@ -130,7 +130,7 @@ class Decoded(NamedTuple):
     utterance: int
     samples: NDArray[Any]
     # With a segment's first samples, from a model that knows them: each spoken word's frames.
-    word_frames: Sequence[tuple[int, int]] | None
+    word_frames: Sequence[tuple[int, ...]] | None
     # A listener with no buffer had run dry.
     late: bool
     ending: SegmentEnd | None

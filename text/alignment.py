@@ -5,15 +5,17 @@ So each word's phonemes out of context are matched against the sentence's.
 """
 
 from bisect import bisect_left
-from collections.abc import Iterator, Sequence
-from difflib import SequenceMatcher
+from collections.abc import Sequence
 from itertools import accumulate, pairwise
 
 _PAUSES = frozenset(" .,;:!?")
 _STRESS = frozenset("ˈˌ")
 _NO_STRESS = str.maketrans("", "", "".join(_STRESS))
-# difflib is cubic at worst, so it sees only this many runs of each side at a time.
-_WINDOW = 32
+# How many expected runs may be heard as how many. One that is not heard joins its neighbour.
+_PAIRINGS = ((1, 1), (2, 1), (3, 1), (1, 2), (1, 3), (1, 0))
+_UNEVEN = 2
+# The search keeps so many paths, if they cost no more than this much over the best.
+_BEAM, _MARGIN = 4, 8
 
 
 def align(phonemes: Sequence[str], words: Sequence[str]) -> list[tuple[int, int]]:
@@ -24,14 +26,14 @@ def align(phonemes: Sequence[str], words: Sequence[str]) -> list[tuple[int, int]
     expected = [run for word in alone for run in word]
 
     found: list[tuple[int, int]] = []
-    for first, stop, heard_first, heard_stop in _blocks(expected, heard):
+    for (first, heard_first), (stop, heard_stop) in pairwise(_blocks(expected, heard)):
         block = spans[heard_first:heard_stop]
         if stop - first == len(block):
             found += block
         elif block:
             found += _share(phonemes, block, expected[first:stop])
         else:
-            found += [(found[-1][1],) * 2 if found else (0, 0)] * (stop - first)
+            found += [(0, 0)] * (stop - first)
 
     result: list[tuple[int, int]] = []
     for first, stop in pairwise(accumulate(map(len, alone), initial=0)):
@@ -40,18 +42,42 @@ def align(phonemes: Sequence[str], words: Sequence[str]) -> list[tuple[int, int]
     return result
 
 
-def _blocks(left: list[str], right: list[str]) -> Iterator[tuple[int, int, int, int]]:
-    """Pair off all of both sides, in ranges that are equal or else have nothing in common."""
-    a = b = 0
-    while a < len(left) or b < len(right):
-        window = left[a : a + _WINDOW], right[b : b + _WINDOW]
-        is_last = max(len(left) - a, len(right) - b) <= _WINDOW
-        for _, a0, a1, b0, b1 in SequenceMatcher(None, *window, autojunk=False).get_opcodes():
-            yield a + a0, a + a1, b + b0, b + b1
-            # The far half of a window is matched again, with what follows it in view.
-            if a1 + b1 >= _WINDOW and not is_last:
+def _blocks(expected: list[str], heard: list[str]) -> list[tuple[int, int]]:
+    """The counts of expected and of heard runs at which blocks meet, from none to all.
+
+    Runs are paired in order, so that a word which is repeated cannot be taken for its twin, and a
+    block has runs of both sides, so that nothing is left over. It is a beam search.
+    """
+    # After so many expected runs: for each count of heard runs, the least cost and the step before.
+    layers: list[dict[int, tuple[int, int, int]]] = [{} for _ in range(len(expected) + 1)]
+    layers[0][0] = 0, 0, 0
+    for a, layer in enumerate(layers[:-1]):
+        best = sorted((cost, b) for b, (cost, _, _) in layer.items())[:_BEAM]
+        for cost, b in best:
+            if cost > best[0][0] + _MARGIN:
                 break
-        a, b = a + a1, b + b1
+            is_same = b < len(heard) and expected[a] == heard[b]
+            for ours, theirs in _PAIRINGS[: 1 if is_same else None]:
+                if a + ours <= len(expected) and b + theirs <= len(heard):
+                    total = cost + _unlikeness(expected[a : a + ours], heard[b : b + theirs])
+                    step, reached = (total, a, b), layers[a + ours]
+                    reached[b + theirs] = min(step, reached.get(b + theirs, step))
+    a = len(expected)
+    b = min(layers[a], key=lambda b: layers[a][b][0] + sum(map(len, heard[b:])))
+    meetings = [(a, len(heard))]
+    while a:
+        _, a, b = layers[a][b]
+        if not a or 0 < b < meetings[-1][1]:
+            meetings.append((a, b))
+    return meetings[::-1]
+
+
+def _unlikeness(expected: list[str], heard: list[str]) -> int:
+    one, other = "".join(expected), "".join(heard)
+    if one == other:
+        return 0
+    uneven = len(expected) != len(heard)
+    return abs(len(one) - len(other)) + len(set(one) ^ set(other)) + _UNEVEN * uneven
 
 
 def _runs(phonemes: Sequence[str]) -> list[tuple[int, int]]:
@@ -70,6 +96,8 @@ def _share(
     total = max(sum(map(len, runs)), 1)
     cuts = [round(n * len(sounds) / total) for n in accumulate(map(len, runs), initial=0)]
     cuts[1:-1] = [next((s for s in spaces if abs(s - cut) <= 1), cut) for cut in cuts[1:-1]]
+    for n in range(1, len(runs)):  # Each run gets a sound, as far as they go round.
+        cuts[n] = min(max(cuts[n], cuts[n - 1] + 1), len(sounds) - len(runs) + n)
     ends = [block[0][0], *(n + 1 for n in sounds)]
     run_starts = {end: a for a, _ in reversed(block) for end in range(a - 2, a + 1)}
     starts = [run_starts.get(end, end) for end in ends]

@@ -2,6 +2,8 @@
 
 import re
 import unicodedata
+from collections.abc import Sequence
+from typing import NamedTuple
 
 _PHONES = (
     "AA=ɑ AE=æ AH=ʌ AO=ɔ AW=aʊ AY=aɪ EH=ɛ ER=ɝ EY=eɪ IH=ɪ IY=i OW=oʊ OY=ɔɪ UH=ʊ UW=u B=b CH=tʃ D=d "
@@ -16,18 +18,52 @@ _FROM_IPA = {ipa: phone for phone, ipa in _ARPABET.items()} | dict(
 )
 _SOUND = re.compile(f"([ˈˌ]?)({'|'.join(sorted(_FROM_IPA, key=len, reverse=True))}|[^ː])ː?")
 _STRESS = {"1": "ˈ", "2": "ˌ"}
-_LOOK_ALIKES = str.maketrans(
-    {"g": "ɡ", "'": "ˈ", ":": "ː", "ʧ": "tʃ", "ʤ": "dʒ", "ʦ": "ts", "ʣ": "dz", "‿": " "}
-)
+# Kokoro's users write its own symbols, which are misaki's.
+_SHORTHAND = "A=eɪ I=aɪ W=aʊ Y=ɔɪ O=oʊ Q=əʊ T=ɾ S=ss ᵊ=ə ʧ=tʃ ʤ=dʒ ʦ=ts ʣ=dz"
+_IN_FULL = {ord(pair[0]): pair[2:] for pair in _SHORTHAND.split()}
+_LOOK_ALIKES = _IN_FULL | str.maketrans({"g": "ɡ", "'": "ˈ", ":": "ː", "‿": " "})
+# espeak-ng's own signs for weak vowels.
+_AS_IPA = _IN_FULL | str.maketrans("ᵻᵿ", "ɪʊ")
+_ONE_SOUND = {"aɪ", "aʊ", "eɪ", "oʊ", "əʊ", "ɔɪ", "tʃ", "dʒ", "tɕ", "dʑ", "ʈʂ"}
 _NO_SOUND = re.compile(r"[^\w\s\u0300-\u035b]|[\d_]")
 _VOWELS = "aeiouyæøœɐɑɒɔɘəɚɛɜɝɞɤɨɪɯɵɶʉʊʌʏᵻ"
 _ONSET = re.compile(rf"([ˈˌ])([^{_VOWELS}ˈˌ\s]+)(?=[{_VOWELS}])")
+
+
+class Phoneme(NamedTuple):
+    ipa: str
+    first: int  # the index of its first symbol
 
 
 def plain_ipa(ipa: str) -> str:
     """Decomposed, with no slashes, ties or syllable breaks, and each stress on its vowel."""
     sounds = _NO_SOUND.sub("", unicodedata.normalize("NFD", ipa).translate(_LOOK_ALIKES))
     return _ONSET.sub(r"\2\1", " ".join(sounds.split()))
+
+
+def phonemes_in(symbols: Sequence[str]) -> list[Phoneme]:
+    """A model's symbols as phonemes, each with its stress, its length and its diacritics."""
+    found: list[Phoneme] = []
+    stress: Phoneme | None = None
+    joins = False
+    for n, symbol in enumerate(symbols):
+        sound, last = symbol.translate(_AS_IPA), found[-1] if found else None
+        kind = unicodedata.category(sound[0])
+        if sound in "ˈˌ":
+            stress, joins = Phoneme(sound, n), False
+        elif (
+            last and joins and (kind in ("Lm", "Mn") or last.ipa.lstrip("ˈˌ") + sound in _ONE_SOUND)
+        ):
+            found[-1] = last._replace(ipa=unicodedata.normalize("NFC", last.ipa + sound))
+        elif joins := kind in ("Ll", "Lo"):
+            if stress and sound[0] in _VOWELS:
+                found.append(
+                    Phoneme(stress.ipa + sound, stress.first if stress.first == n - 1 else n)
+                )
+                stress = None
+            else:
+                found.append(Phoneme(sound, n))
+    return found
 
 
 def starts_with_vowel(ipa: str) -> bool:

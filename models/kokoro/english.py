@@ -54,6 +54,9 @@ class English:
     def from_ipa(self, ipa: str) -> str:
         return _SYLLABIC.sub("ᵊl", _SPELLINGS[self._accent](ipa)).translate(_AS_TRAINED)
 
+    def as_heard(self, symbols: str) -> str:
+        return symbols
+
     def read(self, written: Sequence[str]) -> list[str]:
         """The phonemes of each word, with its punctuation."""
         self._lexicon = load_lexicon(self._accent)

@@ -36,6 +36,8 @@ _AS_LEARNED = {
         (f"ɾ(?={_CONSONANT})", "ɾə"),
     ],
 }
+# In Portuguese, these two do not stand for the sounds that IPA gives them.
+_AS_HEARD = {"pt-BR": str.maketrans("æy", "ɐi")}
 _VOICES = {"fr-FR": "fr", "pt-BR": "pt-br"}
 # It is read in place of a word whose phonemes were given.
 _UNDERSTUDY = "Bruno"
@@ -47,12 +49,16 @@ class Foreign:
     def __init__(self, language: str) -> None:
         self._voice = _VOICES.get(language, language)
         self._changes = _AS_LEARNED.get(language, [])
+        self._as_heard = _AS_HEARD.get(language, {})
 
     def from_ipa(self, ipa: str) -> str:
         phonemes = _JOINED(ipa)
         for old, new in self._changes:
             phonemes = re.sub(old, new, phonemes)
         return phonemes
+
+    def as_heard(self, symbols: str) -> str:
+        return symbols.translate(self._as_heard)
 
     def read(self, written: Sequence[str]) -> list[str]:
         words = [take_apart(word) for word in written]

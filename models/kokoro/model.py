@@ -89,7 +89,7 @@ class KokoroGeneration(Generation):
         frames = narrator.model.vocoder.frames(text, pitch, energy, self._sound, noise)
         tail = round(prompt.tail / narrator.own_speed * SAMPLE_RATE / HOP)
         *self._heard, words = lay_out(durations, energy, prompt.words, tail)
-        self.word_frames = [(int(a / narrator.haste), int(b / narrator.haste)) for a, b in words]
+        self.word_frames = [tuple(int(at / narrator.haste) for at in word) for word in words]
         self.frames.append(torch.from_numpy(frames))
         self.finished = True
 

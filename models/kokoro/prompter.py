@@ -1,9 +1,10 @@
 """Kokoro's text side: a segment's phoneme ids, and which of them each word became."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Self
 
+from ...text.phonetics import phonemes_in
 from ..description import ModelOptions, Prompter, Reference, Voice
 from .english import English
 from .espeak import Foreign
@@ -20,7 +21,9 @@ _EDGE = 0
 class Prompt:
     number: int  # its place in the utterance, which with the seed chooses its noise
     ids: tuple[int, ...]
-    words: tuple[tuple[int, int], ...]  # each word's span of ids, less its punctuation
+    # Where each word's ids start and stop, less its punctuation. If its phonemes were asked for,
+    # the places at which they meet stand between the two.
+    words: tuple[tuple[int, ...], ...]
     tail: float
 
 
@@ -35,6 +38,8 @@ class KokoroPrompter(Prompter[Prompt]):
         # Slow speech has more frames, and those are what take time and memory.
         self._most_phonemes = MOST_PHONEMES * min(options.speed, 1.0)
         self._segments = 0
+        self._times_phonemes = options.phonemes
+        self._ipa: list[list[str]] = []
         self._latest: tuple[str, list[str]] = ("", [])
 
     def pronounce(self, word: str) -> str | None:
@@ -45,23 +50,30 @@ class KokoroPrompter(Prompter[Prompt]):
         self._segments = earlier._segments
 
     def fits(self, spoken: str) -> bool:
-        return len(" ".join(filter(None, self._phonemes(spoken)))) <= self._most_phonemes
+        return len(" ".join(filter(None, self._read(spoken)))) <= self._most_phonemes
 
     def prompt(self, spoken: str) -> Prompt | None:
         self._segments += 1
-        text, words = "", []
-        for word in self._phonemes(spoken):
+        text, words, self._ipa = "", [], []
+        for word in self._read(spoken):
             text += " " * bool(text and word)
             sounds = word.strip(MARKS)
             first = 1 + len(text) + word.find(sounds)
-            words.append((first, first + len(sounds)))
+            phonemes = phonemes_in(self._front.as_heard(sounds)) if self._times_phonemes else []
+            self._ipa.append([each.ipa for each in phonemes])
+            words.append(
+                (first, *(first + each.first for each in phonemes[1:]), first + len(sounds))
+            )
             text += word
         if not (spoken_part := text.rstrip(MARKS + " ")):
             return None
         ids = (_EDGE, *(self._symbols[symbol] for symbol in text), _EDGE)
         return Prompt(self._segments, ids, tuple(words), _tail(text[len(spoken_part) :]))
 
-    def _phonemes(self, spoken: str) -> list[str]:
+    def phonemes(self) -> Sequence[Sequence[str]] | None:
+        return self._ipa if self._times_phonemes else None
+
+    def _read(self, spoken: str) -> list[str]:
         """For each word, with its punctuation. ``prompt`` follows ``fits``, so one text is kept."""
         if spoken != self._latest[0]:
             words = self._front.read(spoken.split())

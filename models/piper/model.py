@@ -90,7 +90,7 @@ class PiperGeneration(Generation):
                 priors.append((yield from narrator.prior(ids, random)))
             ends = np.concatenate([prior.frames for prior in priors]).cumsum() / narrator.haste
             edges = [0, *ends.astype(np.int64).tolist()]
-            self.word_frames = [(edges[a], edges[b]) for a, b in prompt.words]
+            self.word_frames = [tuple(edges[at] for at in word) for word in prompt.words]
         for number, ids in enumerate(prompt.parts, start=1):
             prior = priors.popleft() if priors else (yield from narrator.prior(ids, random))
             # The phoneme that each frame to come belongs to.

@@ -1,13 +1,14 @@
 """Piper's text side: a segment's phoneme ids, and which of them each word became."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import accumulate
 from typing import Self
 
 from ...text.alignment import align
 from ...text.phonemizer.client import transcribe
-from ...text.phonetics import starts_with_vowel
+from ...text.phonetics import phonemes_in, starts_with_vowel
 from ..description import ModelOptions, Prompter, Reference, Voice
 from .config import END, PAD, START, VoiceConfig
 from .letters import letters, spell_numbers
@@ -26,7 +27,9 @@ _AS_ENGLISH = str.maketrans({"r": "ɹ", "ɝ": "ɜː", "ɫ": "l"})
 class Prompt:
     number: int  # its place in the utterance, which with the seed chooses its noise
     parts: tuple[tuple[int, ...], ...]  # ids, to be encoded part by part
-    words: tuple[tuple[int, int], ...] | None  # each word's span in the joined parts
+    # Where each word starts and stops in the joined parts. If its phonemes were asked for, the
+    # places at which they meet stand between the two.
+    words: tuple[tuple[int, ...], ...] | None
 
 
 class PiperPrompter(Prompter[Prompt]):
@@ -36,6 +39,8 @@ class PiperPrompter(Prompter[Prompt]):
         self._config = config
         self._normalize = options.normalize
         self._segments = 0
+        self._times_phonemes = options.phonemes and config.phoneme_type == "espeak"
+        self._ipa: list[list[str]] | None = None
 
     def pronounce(self, word: str) -> str | None:
         config = self._config
@@ -49,6 +54,7 @@ class PiperPrompter(Prompter[Prompt]):
 
     def prompt(self, spoken: str) -> Prompt | None:
         self._segments += 1
+        self._ipa = None
         ids = self._config.phoneme_id_map
         heard, alone = self._transcribe(spoken.split())
         phonemes = [p for p in self._as_trained(heard) if p in ids]
@@ -69,9 +75,17 @@ class PiperPrompter(Prompter[Prompt]):
         if alone is None or len(parts) > _MOST_TIMED_PARTS:
             return Prompt(self._segments, tuple(parts), None)
         starts.append(stops[-1])
-        spans = align(phonemes, alone)
-        words = tuple((starts[a], stops[b - 1] if b > a else starts[a]) for a, b in spans)
-        return Prompt(self._segments, tuple(parts), words)
+        words, ipa = [], []
+        for a, b in align(phonemes, alone):
+            own = phonemes_in(phonemes[a:b]) if self._times_phonemes else []
+            cuts = (starts[a + each.first] for each in own[1:])
+            words.append((starts[a], *cuts, stops[b - 1] if b > a else starts[a]))
+            ipa.append([each.ipa for each in own])
+        self._ipa = ipa if self._times_phonemes else None
+        return Prompt(self._segments, tuple(parts), tuple(words))
+
+    def phonemes(self) -> Sequence[Sequence[str]] | None:
+        return self._ipa
 
     def _transcribe(self, words: list[str]) -> tuple[list[str], list[str] | None]:
         """The phonemes, and those of each word alone if the phonemiser keeps words apart."""

@@ -1,7 +1,6 @@
 """No text makes one step long. Work is counted, not timed."""
 
 import random
-from difflib import SequenceMatcher
 
 import pytest
 from stepping import begin
@@ -53,19 +52,18 @@ def test_a_segment_too_long_to_time_is_spoken_part_by_part(piper_model, encoded)
 
 
 def test_alignment_is_linear(monkeypatch):
-    compared = []
-
-    def matcher(junk, left, right, autojunk):
-        compared.append(len(left) * len(right))
-        return SequenceMatcher(junk, left, right, autojunk)
+    compared, unlikeness = [], alignment._unlikeness
 
     def work(count):
         compared.clear()
         words = random.Random(0).choices(["ɐ", "ðə", "skwˈɛɹ ɹˈuːt"], k=count)
-        sentence = " ".join(words)
+        said = [word.replace("ə", "ɪ") for word in words]
+        sentence = " ".join(said)
         spans = alignment.align(list(sentence), words)
-        assert [sentence[a:b] for a, b in spans] == words
-        return sum(compared)
+        assert [sentence[a:b] for a, b in spans] == said
+        return len(compared)
 
-    monkeypatch.setattr(alignment, "SequenceMatcher", matcher)
+    monkeypatch.setattr(
+        alignment, "_unlikeness", lambda *runs: compared.append(runs) or unlikeness(*runs)
+    )
     assert work(2000) < 12 * work(200)
