@@ -19,7 +19,7 @@ from load_tools import Targets
 from seeded_codec import seeded_codec, write_codec
 
 from legato.codecs import HiggsCodec
-from legato.runtime.devices.choice import set_threads
+from legato.runtime.devices.cores import usable_cores
 
 FRAME_RATE = 25
 ROUNDS = 7
@@ -93,7 +93,8 @@ def compare_speed(stock, folder, threads, targets):
 
 
 def main():
-    threads, targets, stock = set_threads(), Targets(), seeded_codec(full_size=True)
+    threads, targets, stock = usable_cores(), Targets(), seeded_codec(full_size=True)
+    torch.set_num_threads(threads)
     print(f"Higgs codec on {threads} threads")
     with tempfile.TemporaryDirectory() as folder:
         compare_speed(stock, write_codec(stock, folder), threads, targets)

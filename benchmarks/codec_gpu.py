@@ -7,6 +7,7 @@ import statistics
 import tempfile
 import time
 
+import numpy as np
 import torch
 from harness import processor
 from seeded_codec import seeded_codec, write_codec
@@ -33,8 +34,8 @@ def time_batch(decoder, kind, count, batches=1):
     """
     streams = [decoder.stream(kind) for _ in range(count)]
     for position, stream in enumerate(streams):
-        stream.push(torch.randint(1024, (20 + position, 8)))
-    codes = torch.randint(1024, (FRAMES, 8))
+        stream.push(np.random.randint(1024, size=(20 + position, 8)))
+    codes = np.random.randint(1024, size=(FRAMES, 8))
 
     def step():
         running = []
@@ -55,12 +56,12 @@ def streams_exactly(decoder, frames, expected):
     streams = {decoder.stream(("window", "ring")[n // 6 % 2]): size for n, size in enumerate(sizes)}
     heard = {stream: [] for stream in streams}
     for stream in streams:
-        stream.feed(frames)
+        stream.feed(frames.numpy(force=True))
         stream.end()
     while reads := [(s, min(size, s.ready)) for s, size in streams.items() if s.ready]:
         for (stream, _), samples in zip(reads, decoder.submit(reads).result(), strict=True):
             heard[stream].append(samples)
-    return all(torch.equal(torch.cat(pieces), expected) for pieces in heard.values())
+    return all(np.array_equal(np.concatenate(pieces), expected) for pieces in heard.values())
 
 
 @torch.no_grad()

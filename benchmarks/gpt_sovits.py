@@ -22,7 +22,8 @@ from load_tools import BUFFER_SECONDS, AudienceTable, Targets, failures
 from stepping import begin
 
 from legato.models.gpt_sovits.version import Version
-from legato.runtime.devices.choice import choose_device, set_threads, unrounded_convolutions
+from legato.runtime.devices.choice import choose_device, unrounded_convolutions
+from legato.runtime.devices.cores import usable_cores
 from legato.stream_server.bench.audience import Audience
 from legato.stream_server.bench.callers import Target
 from legato.stream_server.bench.load import Load
@@ -166,7 +167,8 @@ def main():
     parser.add_argument("--tiny", action="store_true", help="to try the benchmark itself")
     harness.add_server_arguments(parser)
     given, targets = parser.parse_args(), Targets()
-    device, threads = choose_device(given.device), set_threads()
+    device, threads = choose_device(given.device), usable_cores()
+    torch.set_num_threads(threads)
     given.version = given.version or ("v5turbo" if device.type == "cuda" else "v2")
     card = torch.cuda.get_device_name(device) if device.type == "cuda" else f"{threads} threads"
     print(f"GPT-SoVITS {given.version} on {card}, {harness.processor()}", flush=True)

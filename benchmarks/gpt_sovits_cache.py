@@ -14,12 +14,14 @@ from pathlib import Path
 from unittest import mock
 
 import harness  # first, since it puts the tests' builders on the path
+import numpy as np
 import torch
 from gpt_sovits_peer import SENTENCE, TOKENS, write
 from stepping import begin
 
 from legato.models.registry import load_model
-from legato.runtime.devices.choice import choose_device, set_threads
+from legato.runtime.devices.choice import choose_device
+from legato.runtime.devices.cores import usable_cores
 from legato.runtime.devices.placement import Placement
 
 
@@ -33,7 +35,11 @@ def speak(model, **options):
             seconds += (time.perf_counter() - started) * (generation.stage == "dit")
             if generation.error:
                 raise generation.error
-    return torch.cat(generation.frames), seconds, sum(len(c.args[0]) for c in late.call_args_list)
+    return (
+        torch.from_numpy(np.concatenate(generation.frames)),
+        seconds,
+        sum(len(c.args[0]) for c in late.call_args_list),
+    )
 
 
 def quickest(model, rounds, **options):
@@ -47,12 +53,13 @@ def main():
     parser.add_argument("--tokens", type=int, default=TOKENS, help="the most that are spoken")
     parser.add_argument("--device", default="auto")
     given = parser.parse_args()
-    device, threads = choose_device(given.device), set_threads()
+    device, threads = choose_device(given.device), usable_cores()
+    torch.set_num_threads(threads)
     card = torch.cuda.get_device_name(device) if device.type == "cuda" else f"{threads} threads"
     print(f"{card}, {harness.processor()}", flush=True)
     with tempfile.TemporaryDirectory() as temporary, torch.no_grad():
         folder = given.folder or write(Path(temporary), "v5dev", full=True)
-        model = load_model(str(folder), Placement(device))
+        model = load_model(str(folder), Placement(str(device)))
         model.warm_up()
         timed = partial(quickest, model, 5 if device.type == "cuda" else 1, max_frames=given.tokens)
         exact, whole, all_frames = timed()

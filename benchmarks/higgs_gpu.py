@@ -18,7 +18,7 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from eight_bits import TYPES, add_quantization, round_layers, serve_flags
+from eight_bits import add_quantization, round_layers, serve_flags
 from harness import device_gigabytes, processor, served
 from higgs_callers import TRANSCRIPT, checkpoint
 from seeded_higgs import CLASSES, CODEBOOKS, V3Reference
@@ -121,7 +121,7 @@ def time_peer_step(peer):
 
 
 def without_server(folder, device, quantization, batches):
-    model = load_model(str(folder), Placement(device, quantization=TYPES[quantization]))
+    model = load_model(str(folder), Placement(str(device), quantization_name=quantization))
     model.runner.rules = WatchedRules(CODEBOOKS, CLASSES)
     model.warm_up()
     peer = V3Reference(folder, device, model.runner.network.head.dtype)

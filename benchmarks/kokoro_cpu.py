@@ -127,7 +127,7 @@ async def measure(server, peer, files, rounds, targets):
 def main():
     # Not at the top, where the peer's process would import torch too.
     from legato.models.kokoro.files import hub_id, locate
-    from legato.runtime.devices.choice import usable_cores
+    from legato.runtime.devices.cores import usable_cores
 
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--model", default="kokoro")

@@ -44,7 +44,7 @@ def speak_together(model, texts):
         stream.feed(generation.frames[0])
         stream.end()
     firsts = model.decoder.submit([(stream, stream.ready) for stream in streams]).result()
-    return [torch.cat([first, s.drain()]) for first, s in zip(firsts, streams, strict=True)]
+    return [np.concatenate([first, s.drain()]) for first, s in zip(firsts, streams, strict=True)]
 
 
 def check_sound(model, export):
@@ -52,7 +52,7 @@ def check_sound(model, export):
     print(f"Against the package in float32 on the CPU: {found}")
     alone = speak_together(model, [TEN_WORDS])[0]
     crowds = [TEXTS[0], TEN_WORDS], ["Yes.", TEN_WORDS, *TEXTS]
-    same = all(torch.equal(speak_together(model, texts)[1], alone) for texts in crowds)
+    same = all(np.array_equal(speak_together(model, texts)[1], alone) for texts in crowds)
     print(f"Alone and in batches of 2 and 7: {'identical' if same else 'different'}")
     if not (same and min(found.text, found.samples) >= LEAST_AGREEMENT):
         raise SystemExit("Legato's sound is wrong, so its speed would mean nothing")
@@ -75,7 +75,7 @@ def time_package(model, package, texts, repeats):
 
 
 def in_process(folder, device, repeats):
-    model = load_model(str(folder), Placement(device))
+    model = load_model(str(folder), Placement(str(device)))
     model.decoder.warm_up()
     model.warm_up()
     export = Export(folder / "onnx" / "model.onnx")

@@ -22,7 +22,7 @@ from load_tools import (
 )
 
 from legato.errors import OverloadedError
-from legato.runtime.devices.choice import usable_cores
+from legato.runtime.devices.cores import usable_cores
 from legato.session.scheduling.tunables import PATIENCE
 from legato.stream_server.bench.trace import Trace
 from legato.stream_server.client import Client

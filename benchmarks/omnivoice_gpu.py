@@ -17,7 +17,7 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from eight_bits import TYPES, add_quantization, round_layers, serve_flags
+from eight_bits import add_quantization, round_layers, serve_flags
 from harness import processor, served
 from load_tools import overload
 from seeded_omnivoice import load_package, write_omnivoice
@@ -149,7 +149,7 @@ def time_server(url, name, texts, callers, requests, warmup=1, **options):
 
 
 def in_process(folder, device, quantization, steps):
-    model = load_model(str(folder), Placement(device, torch.bfloat16, TYPES[quantization]))
+    model = load_model(str(folder), Placement(str(device), "bfloat16", quantization))
     model.warm_up()
     if device.type == "cuda":
         print(torch.cuda.get_device_name(device), "and", processor())

@@ -13,7 +13,7 @@ from load_tools import PARAGRAPH, Targets
 
 from legato.models.piper.model import PAUSE
 from legato.models.registry import DEFAULT_MODEL
-from legato.runtime.devices.choice import usable_cores
+from legato.runtime.devices.cores import usable_cores
 from legato.stream_server.client import Audio, Client, Segment
 
 # Each sentence, with how many times sooner its first audio must come.

@@ -87,13 +87,13 @@ def main():
     texts = [torch.tensor(tokenizer.encode(" ".join(topics[t].split()))[:TOKENS]) for t in TOPICS]
     reference = load_transformers(folder, device)
     exact = torch.cat([reference(ids).log_softmax(1).cpu() for ids in texts])
-    ours, half, fp8 = partial(load_legato, folder), torch.bfloat16, torch.float8_e4m3fn
+    ours, half, fp8 = partial(load_legato, folder), "bfloat16", torch.float8_e4m3fn
     rows = {
-        "float32": partial(ours, Placement(device, torch.float32)),
-        "bfloat16": partial(ours, Placement(device, half)),
-        "int8": partial(ours, Placement(device, half, torch.int8)),
-        "fp8": partial(ours, Placement(device, half, fp8)),
-        "bfloat16 with an fp8 cache": partial(ours, Placement(device, half), fp8),
+        "float32": partial(ours, Placement(str(device), "float32")),
+        "bfloat16": partial(ours, Placement(str(device), half)),
+        "int8": partial(ours, Placement(str(device), half, "int8")),
+        "fp8": partial(ours, Placement(str(device), half, "fp8")),
+        "bfloat16 with an fp8 cache": partial(ours, Placement(str(device), half), fp8),
         "int8 without spreading": partial(load_transformers, folder, device, "int8"),
     }
     divergences = {}

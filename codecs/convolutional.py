@@ -6,11 +6,10 @@
 
 import threading
 from collections.abc import Sequence
-from typing import Any, get_args
+from typing import get_args
 
 import numpy as np
 import torch
-from numpy.typing import NDArray
 from torch import Tensor
 
 from ..errors import BadInputError, BadOptionError
@@ -18,7 +17,7 @@ from ..runtime.networks.layers import Layer
 from ..runtime.networks.program import Program
 from .backends.base import Read
 from .backends.choice import choose_backend
-from .decoder import Decoder, Pending, Stream
+from .decoder import Decoder, Frames, Pending, Samples, Stream
 from .geometry import OPEN_ENDED, Geometry
 from .kinds import DecoderKind
 
@@ -43,13 +42,15 @@ class ConvDecoder(Decoder["ConvStream"]):
         geometry = Geometry(program)
         widest = max(4 * rate * program.channels(node) for node, rate in enumerate(program.rates))
         pass_frames = pass_frames or min(max(_PASS_BYTES // widest, 1), _MOST_PASS_FRAMES)
-        self.device = torch.device(device)
+        self.device = str(device)
         self.hop = program.hop
         self.reach = geometry.reach
         self.history = max(HISTORY_FRAMES, -(-self.reach.after // self.hop))
         self.flops_per_frame = program.flops_per_frame
         self.max_read = pass_frames * self.hop
-        self.backend = choose_backend(program, geometry, pass_frames, self.device, fused=fused)
+        self.backend = choose_backend(
+            program, geometry, pass_frames, torch.device(device), fused=fused
+        )
         self.kernel, self.exact = self.backend.name, self.backend.exact
         self._speakers = program.speakers
         self._lock = threading.Lock()
@@ -82,26 +83,26 @@ class ConvDecoder(Decoder["ConvStream"]):
             self.backend.warm_up()
         stream = self.stream()
         frames = self.history + 2 * (self.max_read + self.reach.before) // self.hop
-        stream.feed(torch.from_numpy(self.blank(frames)))
+        stream.feed(self.blank(frames))
         stream.finish()
 
-    def blank(self, frames: int) -> NDArray[Any]:
+    def blank(self, frames: int) -> Frames:
         """That many frames of zeros, in the form that streams hold."""
         if self._program.lookup:
             return np.zeros((frames, len(self._program.lookup.tables)), np.int64)
         return np.zeros((frames, self._program.input_width), np.float32)
 
-    def checked(self, frames: Tensor) -> NDArray[Any]:
+    def checked(self, frames: Frames) -> Frames:
         """The frames in the form that streams hold, or an error that says what is wrong."""
         lookup = self._program.lookup
         width = len(lookup.tables) if lookup else self._program.input_width
         if frames.ndim != 2 or frames.shape[1] != width:
             raise BadInputError(f"frames must be [frames, {width}], not {list(frames.shape)}")
         if lookup is None:
-            return frames.detach().to("cpu", torch.float32).numpy()
-        if frames.is_floating_point() or frames.is_complex():
+            return frames.astype(np.float32, copy=False)
+        if frames.dtype.kind not in "iub":
             raise BadInputError(f"codes must be integers, not {frames.dtype}")
-        codes = frames.numpy(force=True).astype(np.int64, copy=False)
+        codes = frames.astype(np.int64, copy=False)
         entries = lookup.tables.shape[1]
         # Seen as unsigned, a negative code is a huge one.
         if np.count_nonzero(outside := codes.view(np.uint64) >= entries):
@@ -140,7 +141,7 @@ class ConvStream(Stream):
     def drained(self) -> bool:
         return self._ended and not self.ready
 
-    def feed(self, frames: Tensor) -> None:
+    def feed(self, frames: Frames) -> None:
         if self._ended:
             raise BadInputError("this stream has finished: open a new one for more frames")
         self._frames = np.concatenate([self._frames, self._decoder.checked(frames)])
@@ -179,10 +180,9 @@ class ConvStream(Stream):
         """Go on as a window, with the same samples: a failed read may have half-written a ring."""
         self._ring = None
 
-    def drain(self) -> Tensor:
-        # Filled through numpy, since a torch copy would wake a second pool of threads.
+    def drain(self) -> Samples:
         samples = np.empty(self.ready, np.float32)
         for first in range(0, len(samples), self._decoder.max_read):
             piece = samples[first : first + self._decoder.max_read]
-            piece[:] = self._decoder.submit([(self, len(piece))]).result()[0].numpy()
-        return torch.from_numpy(samples)
+            piece[:] = self._decoder.submit([(self, len(piece))]).result()[0]
+        return samples

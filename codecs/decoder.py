@@ -1,16 +1,20 @@
 """What the engine asks of a decoder: frames in, and the samples of a one-shot decode out.
 
-Frames are time-major. Samples are float32 on the CPU.
+Both are NumPy arrays, so that nothing above a decoder depends on what does its arithmetic.
 """
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from typing import Generic, Protocol, TypeVar
+from typing import Any, Generic, Protocol, TypeAlias, TypeVar
 
-import torch
-from torch import Tensor
+import numpy as np
+from numpy.typing import NDArray
 
 from .kinds import DecoderKind
+
+# [frames, channels] of floats, or [frames, codebooks] of integers.
+Frames: TypeAlias = NDArray[Any]
+Samples: TypeAlias = NDArray[np.float32]
 
 
 class Pending(Protocol):
@@ -18,7 +22,7 @@ class Pending(Protocol):
 
     def done(self) -> bool: ...
 
-    def result(self) -> list[Tensor]:
+    def result(self) -> list[Samples]:
         """Wait, then give each read's samples."""
 
 
@@ -36,7 +40,7 @@ class Stream(ABC):
         return 0
 
     @abstractmethod
-    def feed(self, frames: Tensor) -> None:
+    def feed(self, frames: Frames) -> None:
         """Add frames without decoding anything."""
 
     @abstractmethod
@@ -48,15 +52,15 @@ class Stream(ABC):
         """Let a read in progress stop early; from here on samples may be zeros. Any thread may."""
 
     @abstractmethod
-    def drain(self) -> Tensor:
+    def drain(self) -> Samples:
         """Read all that is ready."""
 
-    def push(self, frames: Tensor) -> Tensor:
+    def push(self, frames: Frames) -> Samples:
         """Add frames and return the samples that are now final, which may be none."""
         self.feed(frames)
         return self.drain()
 
-    def finish(self) -> Tensor:
+    def finish(self) -> Samples:
         """End the stream and return the rest of its samples."""
         self.end()
         return self.drain()
@@ -68,7 +72,8 @@ StreamT = TypeVar("StreamT", bound=Stream)
 class Decoder(ABC, Generic[StreamT]):
     """Weights that are ready on a device, and shared by any number of streams and threads."""
 
-    device: torch.device
+    # As ``--device`` names it.
+    device = "cpu"
     # Samples in a frame, and the most that one read may ask for.
     hop: int
     max_read: int
@@ -96,7 +101,7 @@ class Decoder(ABC, Generic[StreamT]):
         stream has moved on.
         """
 
-    def decode(self, frames: Tensor, *, speaker: int = 0) -> Tensor:
+    def decode(self, frames: Frames, *, speaker: int = 0) -> Samples:
         """Decode a whole clip."""
         stream = self.stream("ring", speaker=speaker)
         stream.feed(frames)

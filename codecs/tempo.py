@@ -6,14 +6,15 @@ of the block before into a later piece of the input, shifted to where the two ar
 
 import numpy as np
 
-from ..runtime.networks.sentence import Floats
+from .decoder import Samples
+from .effects import Effect
 
 _BLOCK_SECONDS = 0.012
 # Either way, so that the search spans one period of a low voice.
 _SHIFT_SECONDS = 0.007
 
 
-class Hastener:
+class Hastener(Effect):
     """Gives ``round(n / factor)`` samples for ``n``, the same however they are chunked."""
 
     def __init__(self, factor: float, sample_rate: int) -> None:
@@ -22,12 +23,12 @@ class Hastener:
         self._shift = round(_SHIFT_SECONDS * sample_rate)
         phase = (np.arange(self._block) + 0.5) / self._block
         self._fade = (np.sin(np.pi / 2 * phase) ** 2).astype(np.float32)
-        self._held: Floats = np.zeros(0, np.float32)
+        self._held: Samples = np.zeros(0, np.float32)
         # Places in the whole input: where ``_held`` starts, and where the last block left off.
         self._start = self._sequel = 0
         self._given = 0
 
-    def push(self, samples: Floats, *, last: bool) -> Floats:
+    def push(self, samples: Samples, *, last: bool) -> Samples:
         size, taken = self._block, self._start + len(self._held) + len(samples)
         due = round(taken / self._factor) - self._given
         silence = np.zeros(last * (2 * self._shift + 3 * size), np.float32)
@@ -51,7 +52,7 @@ class Hastener:
         return max(round(self._given * self._factor) - self._shift, 0)
 
 
-def _most_alike(span: Floats, pattern: Floats) -> int:
+def _most_alike(span: Samples, pattern: Samples) -> int:
     """Where in ``span`` the normalised correlation with ``pattern`` is highest."""
     wide = span.astype(np.float64)
     energy = np.concatenate([[0], np.cumsum(wide * wide)])

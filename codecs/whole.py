@@ -2,11 +2,10 @@
 
 from collections.abc import Sequence
 
-import torch
-from torch import Tensor
+import numpy as np
 
 from ..runtime.networks.whole.runner import Run, Runner
-from .decoder import Decoder, Pending, Stream
+from .decoder import Decoder, Frames, Pending, Samples, Stream
 from .kinds import DecoderKind
 
 
@@ -15,10 +14,10 @@ class WholeStream(Stream):
 
     def __init__(self, decoder: "WholeDecoder") -> None:
         self._decoder = decoder
-        self._fed: list[Tensor] = []
+        self._fed: list[Frames] = []
         self._ended = self._abandoned = False
         self._length = self._paid = self._read = 0
-        self._samples: Tensor | None = None
+        self._samples: Samples | None = None
         self.run: Run | None = None
 
     @property
@@ -29,7 +28,7 @@ class WholeStream(Stream):
     def owed(self) -> int:
         return max(self.ready - self._paid, 1) if self.ready and self._samples is None else 0
 
-    def feed(self, frames: Tensor) -> None:
+    def feed(self, frames: Frames) -> None:
         if self._ended:
             raise ValueError("the stream has ended")
         if frames.shape[1:] != (self._decoder.width,):
@@ -43,33 +42,33 @@ class WholeStream(Stream):
     def abandon(self) -> None:
         self._abandoned = True
 
-    def drain(self) -> Tensor:
-        chunks = [torch.empty(0)]
+    def drain(self) -> Samples:
+        chunks = [np.empty(0, np.float32)]
         while self.ready:
             chunks += self._decoder.submit([(self, self.ready)]).result()
-        return torch.cat(chunks)
+        return np.concatenate(chunks)
 
     @property
     def is_wanted(self) -> bool:
         """Whether it has work to be done, and someone to do it for."""
         return bool(self.owed) and not self._abandoned
 
-    def frames(self) -> Tensor:
-        return torch.cat(self._fed) if len(self._fed) > 1 else self._fed[0]
+    def frames(self) -> Frames:
+        return np.concatenate(self._fed) if len(self._fed) > 1 else self._fed[0]
 
     def pay(self, samples: int) -> float:
         """Count a read towards the work, and return the share of it that should now be done."""
         self._paid += samples
         return self._paid / self._length
 
-    def settle(self, samples: Tensor) -> None:
+    def settle(self, samples: Samples) -> None:
         self._samples, self._fed, self.run = samples, [], None
 
-    def take(self, count: int) -> Tensor:
+    def take(self, count: int) -> Samples:
         if self._samples is None and self._abandoned:
-            self.settle(torch.zeros(self.ready))
+            self.settle(np.zeros(self.ready, np.float32))
         if self._samples is None:
-            return torch.empty(0)
+            return np.empty(0, np.float32)
         chunk = self._samples[self._read : self._read + min(count, self._decoder.max_read)]
         self._read += len(chunk)
         return chunk
@@ -86,10 +85,10 @@ class _Reads(Pending):
     def done(self) -> bool:
         return not self._run or self._run.done()
 
-    def result(self) -> list[Tensor]:
+    def result(self) -> list[Samples]:
         if self._run and self._run.finished:
             for stream, rows in zip(self._batch, self._run.result(), strict=True):
-                stream.settle(torch.from_numpy(rows.reshape(-1)))
+                stream.settle(rows.reshape(-1))
         return [stream.take(count) for stream, count in self._reads]
 
 
@@ -99,7 +98,7 @@ class WholeDecoder(Decoder[WholeStream]):
     whole = True
 
     def __init__(self, runner: Runner, *, width: int, hop: int, max_read: int) -> None:
-        self.device, self.kernel = runner.kernels.device, runner.kernels.name
+        self.device, self.kernel = str(runner.kernels.device), runner.kernels.name
         self.exact = runner.kernels.exact
         self.width, self.hop, self.max_read = width, hop, max_read
         self._runner = runner
@@ -117,7 +116,7 @@ class WholeDecoder(Decoder[WholeStream]):
             return _Reads(reads, None, [])
         chosen = self._runner.choose([stream.ready // self.hop for stream, _ in waiting])
         batch, (first, count) = [waiting[n][0] for n in chosen], waiting[0]
-        run = first.run or self._runner.start([stream.frames().numpy() for stream in batch])
+        run = first.run or self._runner.start([stream.frames() for stream in batch])
         # One that fails cannot go on, and a finished one may hold others' samples.
         first.run = None
         run.advance(first.pay(count) * run.work)

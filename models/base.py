@@ -10,11 +10,10 @@ from collections.abc import Sequence
 from typing import Any, ClassVar, Generic, NamedTuple, TypeVar
 
 import numpy as np
-import torch
 from numpy.typing import NDArray
-from torch import Tensor
 
-from ..codecs.decoder import Decoder
+from ..codecs.decoder import Decoder, Frames, Samples
+from ..codecs.effects import Effect
 from .description import Description, ModelOptions, Reference, Voice
 
 
@@ -26,14 +25,10 @@ class Cloner(ABC):
     needs_transcript = False  # the model was never trained on a clip without its words
 
     @abstractmethod
-    def encode(self, samples: Tensor, transcript: str | None) -> Tensor:
+    def encode(self, samples: Samples, transcript: str | None) -> NDArray[np.int64]:
         """Map mono float32 samples to int64 [frames, codebooks]. Any thread may call this."""
 
-    def codes(self, samples: NDArray[np.float32], transcript: str | None) -> NDArray[np.int64]:
-        """``encode``, for a caller that has no tensors."""
-        return self.encode(torch.tensor(samples), transcript).cpu().numpy()
-
-    def features(self, samples: NDArray[np.float32]) -> dict[str, NDArray[np.float32]]:
+    def features(self, samples: Samples) -> dict[str, NDArray[np.float32]]:
         """What the model takes from a clip besides its codes. Any thread may call this."""
         return {}
 
@@ -42,8 +37,11 @@ class Generation:
     """One segment being generated. ``Model.step`` fills it in and the engine empties it."""
 
     def __init__(self) -> None:
-        # New frames, time-major and on the CPU, that the engine has not collected yet.
-        self.frames: list[Tensor] = []
+        # New frames that the engine has not collected yet.
+        self.frames: list[Frames] = []
+        # What the decoded samples go through, in order. They are set no later than the first
+        # frames, and from then on belong to the stream, which outlasts the generation.
+        self.effects: list[Effect] = []
         # Seconds of audio that its listener has in hand, as the engine last saw. The more there
         # is, the longer frames may be held back, to be handed over in blocks.
         self.lead = 0.0
@@ -61,12 +59,11 @@ class Generation:
     def foresee(self, prompt: Any) -> None:
         """Its narrator's next ``begin`` will have this prompt. Be quick: it may be told again."""
 
-    def shape(self, samples: Tensor, *, last: bool) -> Tensor:
-        """Apply the family's gain, fades or trimming, the same way however audio is chunked."""
-        return samples
+    def wind_up(self) -> None:
+        """An effect has cut the segment short, so further frames will not be heard."""
 
     def close(self) -> None:
-        """Free what generation holds, finished or not. ``shape`` still works afterwards."""
+        """Free what generation holds, finished or not."""
 
 
 PromptT_contra = TypeVar("PromptT_contra", contravariant=True)

@@ -7,8 +7,8 @@ from typing import Any
 from ..codecs.higgs.codec import SUBFOLDER
 from ..errors import ModelError
 from ..runtime.checkpoints.files import checkpoint_name, fetch_checkpoint, fetch_folder, read_json
-from ..runtime.devices.memory import fitting
 from ..runtime.devices.placement import Placement
+from ..runtime.devices.shortage import fitting
 from .base import Model
 from .gpt_sovits import files as gpt_sovits_files
 from .kokoro import files as kokoro_files

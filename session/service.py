@@ -5,12 +5,10 @@ from contextlib import closing
 from dataclasses import replace
 from typing import Any, Self
 
-import torch
-
 from ..errors import BadOptionError
 from ..models.base import Model
-from ..runtime.devices.choice import choose_device, has_fp8, set_threads
-from ..runtime.devices.placement import Placement
+from ..runtime.devices.cores import usable_cores
+from ..runtime.devices.placement import DTYPES, QUANTIZATIONS, Placement
 from ..text.pronunciations import Pronunciations
 from .config import ServiceConfig
 from .engine.engine import Engine
@@ -20,14 +18,6 @@ from .frontend.rehearsal import rehearse
 from .link import Link, LocalLink
 from .messages import Message
 from .voices.store import VoiceStore
-
-_DTYPES = {
-    "auto": None,
-    "float32": torch.float32,
-    "bfloat16": torch.bfloat16,
-    "float16": torch.float16,
-}
-_QUANTIZATIONS = {None: None, "int8": torch.int8, "fp8": torch.float8_e4m3fn}
 
 
 class Service(FrontEnd):
@@ -66,7 +56,6 @@ class Service(FrontEnd):
 
         placement = _placement(config)
         _pronunciations(config)  # A mistake there should not wait for the weights.
-        set_threads(config.threads)
         sources = dict.fromkeys(config.models or (DEFAULT_MODEL,))
         return cls([load_model(source, placement) for source in sources], config)
 
@@ -87,17 +76,23 @@ class Service(FrontEnd):
 
 
 def _placement(config: ServiceConfig) -> Placement:
-    if config.dtype not in _DTYPES:
-        raise BadOptionError("dtype", f"must be one of {', '.join(_DTYPES)}")
-    if config.quantization not in _QUANTIZATIONS:
+    if config.dtype not in ("auto", *DTYPES):
+        raise BadOptionError("dtype", f"must be one of auto, {', '.join(DTYPES)}")
+    if config.quantization not in (None, *QUANTIZATIONS):
         raise BadOptionError("quantization", "must be int8 or fp8, or be left out")
-    device = choose_device(config.device)
-    if config.quantization == "fp8" and not has_fp8(device):
-        raise BadOptionError(
-            "quantization",
-            f"fp8 needs an NVIDIA GPU, Ada or later, which {device} is not: use int8",
-        )
-    return Placement(device, _DTYPES[config.dtype], _QUANTIZATIONS[config.quantization])
+    if config.threads is not None and config.threads < 1:
+        raise BadOptionError("threads", f"must be 1 or more, not {config.threads}")
+    if config.device not in ("auto", "cpu") or config.quantization == "fp8":
+        from ..runtime.devices.choice import choose_device, has_fp8  # Only these need torch.
+
+        device = choose_device(config.device)
+        if config.quantization == "fp8" and not has_fp8(device):
+            raise BadOptionError(
+                "quantization",
+                f"fp8 needs an NVIDIA GPU, Ada or later, which {device} is not: use int8",
+            )
+    dtype = None if config.dtype == "auto" else config.dtype
+    return Placement(config.device, dtype, config.quantization, config.threads or usable_cores())
 
 
 def _pronunciations(config: ServiceConfig) -> Pronunciations | None:

@@ -37,12 +37,11 @@ def anyio_backend():
 
 @pytest.fixture(scope="session")
 def piper_model():
-    import torch
 
     from legato.models.registry import DEFAULT_MODEL, load_model
     from legato.runtime.devices.placement import Placement
 
-    return load_model(DEFAULT_MODEL, Placement(torch.device("cpu")))
+    return load_model(DEFAULT_MODEL, Placement("cpu"))
 
 
 @pytest.fixture(scope="session")

@@ -3,14 +3,13 @@
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import numpy as np
-from numpy.typing import NDArray
 from torch import Tensor
 
 from ...runtime.networks.program import Program, Value
-from ..decoder import Pending
+from ..decoder import Frames, Pending, Samples
 from ..geometry import Geometry, Rows
 
 
@@ -20,25 +19,25 @@ class Read:
 
     first: int
     stop: int
-    frames: NDArray[Any]  # the frames that the stream holds
+    frames: Frames  # the frames that the stream holds
     offset: int  # the position of ``frames[0]`` in the stream
     length: int  # of the whole stream, in frames
     speaker: int
     ring: Tensor | None
     abandoned: bytearray  # one byte, set once nobody wants the samples
 
-    def frame_range(self, start: int, stop: int) -> NDArray[Any]:
+    def frame_range(self, start: int, stop: int) -> Frames:
         return self.frames[start - self.offset : stop - self.offset]
 
 
 @dataclass(frozen=True, slots=True)
 class Finished:
-    samples: list[Tensor]
+    samples: list[Samples]
 
     def done(self) -> bool:
         return True
 
-    def result(self) -> list[Tensor]:
+    def result(self) -> list[Samples]:
         return self.samples
 
 

@@ -15,7 +15,7 @@ from ...runtime.kernels.cpu.records import Arena, address, choose_isa
 from ...runtime.networks.layers import LeakyRelu
 from ...runtime.networks.program import INPUT, MAX_ADDENDS, Program, Value
 from ...runtime.networks.sentence import Floats
-from ..decoder import Pending
+from ..decoder import Pending, Samples
 from ..geometry import Geometry, Ints
 from .base import Backend, Finished, Read
 
@@ -70,7 +70,7 @@ class CpuBackend(Backend):
         # One stream's pass already fills every core, so a batch simply takes turns.
         return Finished([self._read(*plan) for plan in zip(reads, *self.plan(reads), strict=True)])
 
-    def _read(self, read: Read, origin: Ints, start: Ints, stop: Ints) -> Tensor:
+    def _read(self, read: Read, origin: Ints, start: Ints, stop: Ints) -> Samples:
         self._embed(read.frame_range(origin[0], stop[0]))
         first_steps = origin * self.geometry.phases - self.geometry.shifts
         jobs = self._jobs
@@ -83,9 +83,9 @@ class CpuBackend(Backend):
             jobs["rings"] = (self._ring_bytes + read.ring.data_ptr()) * (self._ring_bytes >= 0)
         _kernel.convolve(self.isa.number, jobs, torch.get_num_threads(), read.abandoned)
         if read.abandoned[0]:  # the scratch memory still holds another stream's audio
-            return torch.from_numpy(np.zeros(read.stop - read.first, np.float32))
+            return np.zeros(read.stop - read.first, np.float32)
         base = first_steps[self.program.output.node]
-        return torch.from_numpy(self._output[read.first - base : read.stop - base].copy())
+        return self._output[read.first - base : read.stop - base].copy()
 
     def _embed(self, frames: NDArray[Any]) -> None:
         width = self.program.input_width

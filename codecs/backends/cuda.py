@@ -25,7 +25,7 @@ from ...runtime.kernels.cuda.packing import (
     split,
 )
 from ...runtime.networks.program import INPUT, Program
-from ..decoder import Pending
+from ..decoder import Pending, Samples
 from ..geometry import Geometry
 from .base import Backend, Read
 
@@ -57,13 +57,13 @@ class _Running:
     def done(self) -> bool:
         return self.finished is None or self.finished.query()
 
-    def result(self) -> list[Tensor]:
+    def result(self) -> list[Samples]:
         if self.finished:
             self.finished.synchronize()
         results = []
         for launch in self.launches:
             samples = launch.samples.numpy()
-            results += [torch.from_numpy(samples[a:b]) for a, b in launch.spans]
+            results += [samples[a:b] for a, b in launch.spans]
         return results
 
 

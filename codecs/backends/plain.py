@@ -8,7 +8,7 @@ from torch import Tensor
 
 from ...runtime.networks.layers import Activation, LeakyRelu, Snake, Tanh
 from ...runtime.networks.program import INPUT, Op, Program, Value, View, place
-from ..decoder import Pending
+from ..decoder import Pending, Samples
 from ..geometry import Geometry
 from .base import Backend, Finished, Read
 
@@ -35,7 +35,7 @@ class PlainBackend(Backend):
         plans = zip(reads, *(rows.tolist() for rows in self.plan(reads)), strict=True)
         return Finished([self._read(*plan) for plan in plans])
 
-    def _read(self, read: Read, origin: list[int], start: list[int], stop: list[int]) -> Tensor:
+    def _read(self, read: Read, origin: list[int], start: list[int], stop: list[int]) -> Samples:
         held = {INPUT: self._embed(read.frame_range(origin[0], stop[0]).copy())}
 
         def steps(view: View, first: int, end: int) -> Tensor:
@@ -64,7 +64,7 @@ class PlainBackend(Backend):
                     rows = self._through_ring(read.ring, value, rows, origin[node], first)
                 held[value] = rows
             held = {v: rows for v, rows in held.items() if self.program.last_reader[v] > node}
-        return steps(View(self.program.output, 0, 1), read.first, read.stop)[:, 0].cpu()
+        return steps(View(self.program.output, 0, 1), read.first, read.stop)[:, 0].numpy(force=True)
 
     def _embed(self, frames: object) -> Tensor:
         x = torch.as_tensor(frames, device=self._device)

@@ -10,6 +10,7 @@ from ...runtime.checkpoints.files import fetch_checkpoint
 from ...runtime.checkpoints.weights import Weights
 from ...runtime.devices.choice import choose_device
 from ..convolutional import ConvDecoder, ConvStream
+from ..decoder import Frames
 from ..kinds import DecoderKind
 from .config import CodecConfig
 from .stack import decoder_shapes, describe
@@ -52,7 +53,7 @@ class HiggsCodec:
 
     def decode(self, codes: Tensor) -> Tensor:
         """Decode a whole clip. Memory, the output aside, does not grow with its length."""
-        return self.decoder.decode(_frames(codes, self.config.codebooks))
+        return torch.from_numpy(self.decoder.decode(_frames(codes, self.config.codebooks)))
 
     def stream(self, decoder: DecoderKind = "window") -> "HiggsStream":
         return HiggsStream(self.decoder.stream(decoder), self.config.codebooks)
@@ -67,17 +68,19 @@ class HiggsStream:
 
     def push(self, codes: Tensor) -> Tensor:
         """Add frames and return the samples that are now final, which may be none."""
-        return self._stream.push(_frames(codes, self._codebooks))
+        return torch.from_numpy(self._stream.push(_frames(codes, self._codebooks)))
 
     def finish(self) -> Tensor:
         """Return the remaining samples."""
-        return self._stream.finish()
+        return torch.from_numpy(self._stream.finish())
 
 
-def _frames(codes: Tensor, codebooks: int) -> Tensor:
+def _frames(codes: Tensor, codebooks: int) -> Frames:
     codes = torch.as_tensor(codes)
     if codes.ndim != 2 or len(codes) != codebooks:
         raise BadInputError(
             f"codes must have the shape [{codebooks} codebooks, frames], not {list(codes.shape)}"
         )
-    return codes.T
+    if codes.is_floating_point():  # NumPy has no bfloat16 to refuse.
+        raise BadInputError(f"codes must be integers, not {codes.dtype}")
+    return codes.numpy(force=True).T

@@ -66,7 +66,7 @@ class Bert:
         )
         if "bert.embeddings.word_embeddings.weight" in weights:
             weights = weights.under("bert.")
-        layers, wide = weights.under("encoder.layer."), replace(placement, quantization=None)
+        layers, wide = weights.under("encoder.layer."), replace(placement, quantization_name=None)
         self._stack = stack = load_post_norm(layers, _MODULES, config, wide)
         shapes = {
             "position_embeddings.weight": (given.positions, width),

@@ -5,7 +5,6 @@ import logging
 import numpy as np
 import torch
 from numpy.typing import NDArray
-from torch import Tensor
 
 from ...runtime.devices.choice import unrounded_convolutions
 from ..base import Cloner
@@ -34,7 +33,7 @@ class SovitsCloner(Cloner):
 
     @torch.no_grad()
     @unrounded_convolutions()
-    def encode(self, samples: Tensor, transcript: str | None) -> Tensor:
+    def encode(self, samples: NDArray[np.float32], transcript: str | None) -> NDArray[np.int64]:
         seconds = len(samples) / SAMPLE_RATE
         if not _SHORTEST <= round(seconds, 1) <= _LONGEST:
             log.warning(
@@ -42,7 +41,7 @@ class SovitsCloner(Cloner):
                 "voice skips or repeats words, use another",
                 *(_SHORTEST, _LONGEST, seconds),
             )
-        return self._tokens(samples).cpu()[:, None]
+        return self._tokens(torch.tensor(samples)).numpy(force=True)[:, None]
 
     @torch.no_grad()
     @unrounded_convolutions()

@@ -53,10 +53,10 @@ def load(files: Files, placement: Placement) -> "SovitsModel":
     return model
 
 
-def _upstream_dtype(device: torch.device) -> torch.dtype:
+def _upstream_dtype(device: torch.device) -> str:
     """The published float16, but for the cards that have no tensor cores to run it on."""
     is_old = torch.cuda.get_device_capability(device) < (7, 0)
-    return torch.float32 if is_old or "GTX" in torch.cuda.get_device_name(device) else torch.float16
+    return "float32" if is_old or "GTX" in torch.cuda.get_device_name(device) else "float16"
 
 
 class SovitsModel(Model[SovitsOptions, SovitsGeneration]):
@@ -70,7 +70,9 @@ class SovitsModel(Model[SovitsOptions, SovitsGeneration]):
         on_gpu = device.type == "cuda"
         self._batched = batched = on_gpu if batched is None else batched
         if on_gpu:
-            placement = replace(placement, dtype=placement.dtype or _upstream_dtype(device))
+            placement = replace(
+                placement, dtype_name=placement.dtype_name or _upstream_dtype(device)
+            )
         stack = describe(checkpoint.vocoder, checkpoint.strides, whole=version.has_dit)
         self.decoder = ConvDecoder(stack, device=device)
         sovits = Loader(checkpoint.sovits, device, choose_dtype(placement))

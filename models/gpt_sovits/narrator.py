@@ -62,7 +62,7 @@ class SovitsGeneration(Generation):
         if not (self.awaited and self.awaited.values.done()):
             return 0
         made, self.awaited = self.awaited, None
-        self.frames.append(made.values.result())
+        self.frames.append(made.values.result().numpy())
         self.finished, self.truncated = made.last, self.drawing.truncated
         return len(self.frames[-1])
 

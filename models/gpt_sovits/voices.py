@@ -18,7 +18,7 @@ def prepare(clip: Clip, cloner: Cloner) -> Reference:
     """A recording in the model's folder."""
     try:
         samples = read_clip(clip.path.read_bytes(), cloner.sample_rate)
-        codes, features = cloner.codes(samples, clip.transcript), cloner.features(samples)
+        codes, features = cloner.encode(samples, clip.transcript), cloner.features(samples)
     except (OSError, BadInputError) as error:
         raise ModelError(
             f"{clip.path} cannot be a voice ({error}); replace it, or move it to another folder"

@@ -2,7 +2,6 @@
 
 import numpy as np
 import torch
-from torch import Tensor
 
 from ...codecs.audio.pcm import Samples
 from ...codecs.higgs.config import CodecConfig
@@ -27,9 +26,9 @@ class HiggsCloner(Cloner):
         self.sample_rate = config.sample_rate
         self.recipe = f"higgs-2-{self._encoder.fingerprint}"
 
-    def encode(self, samples: Tensor, transcript: str | None) -> Tensor:
-        clip = end_in_silence(samples.numpy(), self.sample_rate)
-        return self._encoder.encode(torch.from_numpy(clip))
+    def encode(self, samples: Samples, transcript: str | None) -> Ints:
+        clip = end_in_silence(samples, self.sample_rate)
+        return self._encoder.encode(torch.from_numpy(clip)).numpy(force=True)
 
     def silence(self) -> Ints:
         """The same ending, for a reference that is already codes."""

@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from ...codecs.audio.pcm import Samples
+from ...codecs.effects import Effect
 from .rows import Ints
 
 _FADE_SECONDS = 0.05
@@ -21,7 +22,7 @@ def fade_out(samples: Samples, left: int, length: int) -> Samples:
     return kept
 
 
-class Ending:
+class Ending(Effect):
     """The decoder reads ahead, and the zeros that it finds past the last frame come out as hiss.
 
     So that frame is repeated for it, and the samples of the repeats are dropped. Nothing is held
@@ -39,7 +40,7 @@ class Ending:
         self._length = frames * self._hop
         return last.repeat(self._repeats, 0)
 
-    def shape(self, samples: Samples) -> Samples:
+    def push(self, samples: Samples, *, last: bool) -> Samples:
         first, self._shaped = self._shaped, self._shaped + len(samples)
         if self._length is None or self._shaped <= self._length - self._fade:
             return samples

@@ -3,8 +3,6 @@
 from collections.abc import Callable
 
 import numpy as np
-import torch
-from torch import Tensor
 
 from ...errors import GenerationError
 from ..base import Generation
@@ -33,7 +31,8 @@ class HiggsGeneration(Generation):
         super().__init__()
         self.prefill, self.settings, self.key = prefill, settings, key
         self._rules, self._max_frames = rules, max_frames
-        self._ending, self._silence, self._release = ending, silence, release
+        self._ending, self._release = ending, release
+        self.effects += ending, silence
         self._rows = np.empty((max_frames + rules.codebooks - 1, rules.codebooks), np.int64)
         self._frames = np.empty((max_frames, rules.codebooks), np.int64)
         self._received = 0  # rows
@@ -63,7 +62,7 @@ class HiggsGeneration(Generation):
 
     @property
     def capped(self) -> bool:
-        """The model has not ended the audio. Unlike ``truncated``, no decode can change this."""
+        """The model has not ended the audio."""
         return self._ending_row > self._max_frames
 
     @property
@@ -105,25 +104,18 @@ class HiggsGeneration(Generation):
             block = self._frames[self._completed : self._completed + len(frames)]
             block[:] = frames
             self._completed += len(frames)
-            self.frames.append(torch.from_numpy(block))
+            self.frames.append(block)
         if sign & Sign.LAST or self._received >= self.limit:
             if len(codes := self.codes):
-                self.frames.append(torch.from_numpy(self._ending.settle(len(codes), codes[-1:])))
-            self.truncated |= self.capped
+                self.frames.append(self._ending.settle(len(codes), codes[-1:]))
+            self.truncated = self.capped
             self.finished = True
             self.close()
 
-    def shape(self, samples: Tensor, *, last: bool) -> Tensor:
-        decoded = samples.numpy()
-        audio = self._ending.shape(decoded)
-        kept = self._silence.allow(audio)
-        if kept == len(audio):
-            return samples if audio is decoded else torch.from_numpy(audio)
-        self.truncated = True
+    def wind_up(self) -> None:
         # Later segments are prompted with a reference's codes, which timing must not change.
         if not self.is_reference:
             self.limit = min(self.limit, self.drawn + 1)
-        return torch.from_numpy(audio[:kept])
 
     def close(self) -> None:
         self.limit = 0

@@ -1,14 +1,16 @@
 """Ends a segment whose model has stopped speaking but not stopped generating."""
 
 import numpy as np
-from numpy.typing import NDArray
+
+from ...codecs.decoder import Samples
+from ...codecs.effects import Effect
 
 _SECONDS = 4
 _SPEECH = 10 ** (-25 / 20)
 _SILENCE = 10 ** (-55 / 20)
 
 
-class SilenceLimit:
+class SilenceLimit(Effect):
     """Cuts once speech has been followed by four seconds of silence, however it is chunked."""
 
     def __init__(self, sample_rate: int) -> None:
@@ -16,7 +18,12 @@ class SilenceLimit:
         self._spoke = False
         self._quiet = 0  # samples since the last sound
 
-    def allow(self, samples: NDArray[np.float32]) -> int:
+    def push(self, samples: Samples, *, last: bool) -> Samples:
+        allowed = self.allow(samples)
+        self.has_cut |= allowed < len(samples)
+        return samples[:allowed]
+
+    def allow(self, samples: Samples) -> int:
         """How many of the next samples come before the cut."""
         fits = 0 < len(samples) <= self._longest - self._quiet
         if self._spoke and fits and abs(samples[-1]) > _SILENCE:

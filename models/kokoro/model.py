@@ -4,9 +4,8 @@ from collections.abc import Sequence
 from functools import cache, partial
 
 import numpy as np
-import torch
-from torch import Tensor
 
+from ...codecs.effects import Crop
 from ...codecs.tempo import Hastener
 from ...codecs.whole import WholeDecoder
 from ...errors import ModelError
@@ -48,9 +47,7 @@ class KokoroGeneration(Generation):
         super().__init__()
         self._prompt = prompt
         self._narrator = narrator
-        self._hastener = Hastener(narrator.haste, SAMPLE_RATE) if narrator.haste > 1 else None
         self._sound, manner = np.split(narrator.style(len(prompt.ids) - 2), 2)
-        self._shaped = 0
         self.stages_done = 0
         # The stage's input, and its run if that is under way.
         self.rows = narrator.model.timing.rows(prompt.ids, manner)
@@ -60,14 +57,6 @@ class KokoroGeneration(Generation):
         """Move on from the stage that gave this."""
         (self._take_contours if self.stages_done else self._take_timing)(output)
         self.stages_done += 1
-
-    def shape(self, samples: Tensor, *, last: bool) -> Tensor:
-        first, stop = (max(frame * HOP - self._shaped, 0) for frame in self._heard)
-        self._shaped += len(samples)
-        kept = samples[first:stop]
-        if self._hastener:
-            return torch.from_numpy(self._hastener.push(kept.numpy(), last=last))
-        return kept
 
     def close(self) -> None:
         self.run, self.rows = None, self.rows[:0].copy()
@@ -88,9 +77,12 @@ class KokoroGeneration(Generation):
         text = self._text.repeat(durations, axis=0)
         frames = narrator.model.vocoder.frames(text, pitch, energy, self._sound, noise)
         tail = round(prompt.tail / narrator.own_speed * SAMPLE_RATE / HOP)
-        *self._heard, words = lay_out(durations, energy, prompt.words, tail)
+        first, stop, words = lay_out(durations, energy, prompt.words, tail)
+        self.effects.append(Crop(first * HOP, stop * HOP))
+        if narrator.haste > 1:
+            self.effects.append(Hastener(narrator.haste, SAMPLE_RATE))
         self.word_frames = [tuple(int(at / narrator.haste) for at in word) for word in words]
-        self.frames.append(torch.from_numpy(frames))
+        self.frames.append(frames)
         self.finished = True
 
 

@@ -4,10 +4,13 @@ from collections.abc import Hashable, Sequence
 from functools import partial
 from pathlib import Path
 
+import numpy as np
 import torch
 from cachetools import LRUCache
+from numpy.typing import NDArray
 from torch import Tensor
 
+from ...codecs.decoder import Samples
 from ...codecs.higgs.codec import DEFAULT_REPOSITORY, SUBFOLDER, HiggsCodec, open_codec
 from ...codecs.higgs.config import CodecConfig
 from ...codecs.higgs.encoder import HiggsEncoder
@@ -39,9 +42,10 @@ class OmniVoiceCloner(Cloner):
         self.sample_rate = codec.sample_rate
         self.recipe = f"omnivoice-1-{encoder.fingerprint}"
 
-    def encode(self, samples: Tensor, transcript: str | None) -> Tensor:
-        clip = prepare_clip(samples.numpy(), self.sample_rate)
-        return self._encoder.encode(torch.from_numpy(clip[: len(clip) // self._hop * self._hop]))
+    def encode(self, samples: Samples, transcript: str | None) -> NDArray[np.int64]:
+        clip = prepare_clip(samples, self.sample_rate)
+        whole_frames = torch.tensor(clip[: len(clip) // self._hop * self._hop])
+        return self._encoder.encode(whole_frames).numpy(force=True)
 
 
 class OmniVoiceModel(Model[OmniVoiceOptions, OmniVoiceGeneration]):

@@ -6,6 +6,7 @@ from collections.abc import Hashable, MutableMapping
 import torch
 from torch import Tensor
 
+from ...codecs.effects import Gain
 from ...errors import GenerationError
 from ..base import Generation, Narrator
 from ..description import Reference
@@ -90,8 +91,7 @@ class OmniVoiceGeneration(Generation):
     ) -> None:
         super().__init__()
         self._narrator = narrator
-        self._gain = gain
-        self._trimmer, self._fader = SilenceTrimmer(sample_rate), Fader(sample_rate)
+        self.effects += SilenceTrimmer(sample_rate), Fader(sample_rate), Gain(gain)
         self._prompts = deque(prompt.canvases)
         if narrator.recall(self._prompts[0]):
             self._prompts.popleft()
@@ -109,14 +109,10 @@ class OmniVoiceGeneration(Generation):
             self.error = error
             return
         if not prompt.unheard:
-            self.frames.append(codes)
+            self.frames.append(codes.numpy())
         self.finished = not self._prompts
         if self._prompts:
             self.canvas = self._narrator.canvas(self._prompts[0])
-
-    def shape(self, samples: Tensor, *, last: bool) -> Tensor:
-        trimmed = self._trimmer.push(samples.numpy(), last=last)
-        return torch.from_numpy(self._fader.push(trimmed, last=last) * self._gain)
 
     def close(self) -> None:
         self.canvas = None

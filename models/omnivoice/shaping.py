@@ -1,9 +1,9 @@
 """The reference's output clean-up, as far as it can stream: silence, fades and level."""
 
 import numpy as np
-from numpy.typing import NDArray
 
-Samples = NDArray[np.float32]
+from ...codecs.decoder import Samples
+from ...codecs.effects import Effect
 
 SILENCE_RMS = 10 ** (-50 / 20)
 # Lengths in blocks of 10 ms.
@@ -12,7 +12,7 @@ _EDGE = 10  # the silence kept at each end of a segment, and the length of each 
 _HALF_GAP = 50  # the silence kept on each side of a long pause
 
 
-class SilenceTrimmer:
+class SilenceTrimmer(Effect):
     """Shortens silence, holding it back until it is known to be a pause or the end."""
 
     def __init__(self, sample_rate: int) -> None:
@@ -61,7 +61,7 @@ class SilenceTrimmer:
         return silence
 
 
-class Fader:
+class Fader(Effect):
     """Fades both ends of a segment, which means holding back one fade's length."""
 
     def __init__(self, sample_rate: int) -> None:

@@ -7,12 +7,11 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-import torch
 from numpy.typing import NDArray
 from pydantic import ValidationError
-from torch import Tensor
 
 from ...codecs.convolutional import ConvDecoder
+from ...codecs.effects import Gain
 from ...codecs.tempo import Hastener
 from ...errors import GenerationError, ModelError
 from ...runtime.checkpoints.files import read_json
@@ -60,9 +59,9 @@ class _Prior(NamedTuple):
 class PiperGeneration(Generation):
     def __init__(self, prompt: Prompt, narrator: "PiperNarrator") -> None:
         super().__init__()
-        self._gain = narrator.model.gain
-        rate = narrator.model.config.sample_rate
-        self._hastener = Hastener(narrator.haste, rate) if narrator.haste > 1 else None
+        self.effects.append(Gain(narrator.model.gain))
+        if narrator.haste > 1:
+            self.effects.append(Hastener(narrator.haste, narrator.model.config.sample_rate))
         self._work = self._generate(prompt, narrator)
 
     def advance(self) -> None:
@@ -72,10 +71,6 @@ class PiperGeneration(Generation):
             spent += work
             if spent + work > _STEP_WORK:
                 return
-
-    def shape(self, samples: Tensor, *, last: bool) -> Tensor:
-        level = samples.numpy() * self._gain
-        return torch.from_numpy(self._hastener.push(level, last=last) if self._hastener else level)
 
     def close(self) -> None:
         self._work.close()
@@ -100,7 +95,7 @@ class PiperGeneration(Generation):
                 latents = normal(random, len(phonemes), prior.mean.shape[1])
                 latents *= prior.deviation[phonemes]
                 latents += prior.mean[phonemes]
-                self.frames.append(torch.from_numpy(latents))
+                self.frames.append(latents)
                 self.finished = number == len(prompt.parts) and not len(left)
                 yield len(latents) // _FRAMES_PER_WORK
 
@@ -196,7 +191,7 @@ class PiperModel(Model[PiperOptions, PiperGeneration]):
         generation = self.open(self.description.voices[0], quiet, seed=0).begin(phrase)
         while not generation.finished:
             generation.advance()
-        peak = float(np.abs(self.decoder.decode(torch.cat(generation.frames)).numpy()).max())
+        peak = float(np.abs(self.decoder.decode(np.concatenate(generation.frames))).max())
         return round(max(_CALIBRATION_PEAK / max(peak, _CALIBRATION_PEAK / _MOST_GAIN), 1.0), 1)
 
 

@@ -1,17 +1,13 @@
-"""Chooses the device and the thread count."""
+"""Chooses the device."""
 
-import math
-import os
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
-from pathlib import Path
 
-import psutil
 import torch
 
 from ...errors import BadOptionError
-from .memory import ran_out
+from .shortage import ran_out
 
 _PRECISION = threading.Lock()
 
@@ -41,38 +37,6 @@ def _try_gpu(device: torch.device) -> None:
         raise BadOptionError(
             "device", f'torch cannot run on {device} ({cause:.200}): {fix}, or use "cpu"'
         ) from None
-
-
-def set_threads(threads: int | None = None) -> int:
-    """Set the CPU threads of the fused kernel and of torch. The default is ``usable_cores``."""
-    if threads is not None and threads < 1:
-        raise BadOptionError("threads", f"must be 1 or more, not {threads}")
-    threads = threads or usable_cores()
-    torch.set_num_threads(threads)
-    return threads
-
-
-def usable_cores() -> int:
-    """Physical cores, as far as the affinity mask and a container's CPU quota allow."""
-    if not hasattr(os, "sched_getaffinity"):
-        return psutil.cpu_count(logical=False) or 1
-    topology = "/sys/devices/system/cpu/cpu{}/topology/thread_siblings_list"
-    cores = len({_read(topology.format(cpu)) or cpu for cpu in os.sched_getaffinity(0)})
-    version_1 = "/sys/fs/cgroup/cpu/cpu.cfs_{}_us"
-    limit = _read("/sys/fs/cgroup/cpu.max") or " ".join(
-        _read(version_1.format(part)) for part in ("quota", "period")
-    )
-    match limit.split():
-        case [quota, period] if quota.isdigit():
-            return max(min(cores, math.floor(int(quota) / int(period))), 1)
-    return cores
-
-
-def _read(path: str) -> str:
-    try:
-        return Path(path).read_text()
-    except OSError:
-        return ""
 
 
 def has_fp8(device: torch.device) -> bool:

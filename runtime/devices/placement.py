@@ -1,15 +1,53 @@
-"""Where a model runs."""
+"""Where a model runs, and in what types."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import TYPE_CHECKING
 
-import torch
+if TYPE_CHECKING:
+    import torch
+
+DTYPES = "float32", "bfloat16", "float16"
+# The names that users give, and torch's.
+QUANTIZATIONS = {"int8": "int8", "fp8": "float8_e4m3fn"}
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Placement:
-    """Where a model runs. ``dtype`` is the generator's; ``None`` leaves it to the family."""
+    """It holds names. Torch is loaded only once a family asks for torch's own values."""
 
-    device: torch.device
-    dtype: torch.dtype | None = None
+    device_name: str = "cpu"
+    # The generator's. ``None`` leaves it to the family.
+    dtype_name: str | None = None
     # The 8-bit type of a transformer's weights, if they are to have one.
-    quantization: torch.dtype | None = None
+    quantization_name: str | None = None
+    # ``None`` leaves the program's count as it is.
+    threads: int | None = None
+    # What the model's key-value cache may take, where memory has been planned.
+    cache_bytes: int | None = field(default=None, compare=False)
+
+    @cached_property
+    def device(self) -> "torch.device":
+        import torch
+
+        from .choice import choose_device
+
+        if self.threads:
+            torch.set_num_threads(self.threads)
+        return choose_device() if self.device_name == "auto" else torch.device(self.device_name)
+
+    @property
+    def dtype(self) -> "torch.dtype | None":
+        return _torch_type(self.dtype_name) if self.dtype_name else None
+
+    @property
+    def quantization(self) -> "torch.dtype | None":
+        name = self.quantization_name
+        return _torch_type(QUANTIZATIONS[name]) if name else None
+
+
+def _torch_type(name: str) -> "torch.dtype":
+    import torch
+
+    dtype: torch.dtype = getattr(torch, name)
+    return dtype

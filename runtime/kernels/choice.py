@@ -5,7 +5,7 @@ import logging
 
 import torch
 
-from ..devices.memory import ran_out
+from ..devices.shortage import ran_out
 from ..networks.sentence import PlainSentenceLayers, SentenceLayers
 from ..networks.whole.kernels import Kernels
 from ..networks.whole.passes import Network

@@ -48,7 +48,9 @@ def allow_float16(placement: Placement) -> Placement:
     """For weights that are known not to overflow: float16 where bfloat16 would be emulated."""
     device = placement.device
     emulated = device.type == "cuda" and torch.cuda.get_device_capability(device) < (8, 0)
-    return replace(placement, dtype=placement.dtype or torch.float16) if emulated else placement
+    return (
+        replace(placement, dtype_name=placement.dtype_name or "float16") if emulated else placement
+    )
 
 
 def check_room(

@@ -5,11 +5,10 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, get_args
 
-import torch
-from torch import Tensor
+import numpy as np
 
 from ...codecs.audio.formats import AudioFormat
-from ...codecs.decoder import Decoder, Stream
+from ...codecs.decoder import Decoder, Frames, Samples, Stream
 from ...codecs.kinds import DecoderKind
 from ...errors import BadInputError, GenerationError
 from ..events import Audio, Done
@@ -57,7 +56,6 @@ async def check(service: Service, text: str, options: Mapping[str, object]) -> R
     if not utterance.recorded:
         raise BadInputError("the model spoke nothing; give a text with words in it")
     decoder = service.engine.models[service.models.index(settings.model)].decoder
-    segments = [torch.from_numpy(frames) for frames in utterance.recorded]
     return Report(
         model=settings.model.name,
         voice=settings.voice,
@@ -66,15 +64,15 @@ async def check(service: Service, text: str, options: Mapping[str, object]) -> R
         format=settings.format,
         audio=b"".join(event.data for event in events if isinstance(event, Audio)),
         truncated=any(isinstance(event, Done) and event.truncated for event in events),
-        comparisons=compare(decoder, segments, settings.speaker),
+        comparisons=compare(decoder, utterance.recorded, settings.speaker),
     )
 
 
-def compare(decoder: Decoder[Any], segments: Sequence[Tensor], speaker: int) -> list[Comparison]:
-    whole = torch.cat([decoder.decode(frames, speaker=speaker) for frames in segments])
-    peak = float(whole.abs().max())
+def compare(decoder: Decoder[Any], segments: Sequence[Frames], speaker: int) -> list[Comparison]:
+    whole = np.concatenate([decoder.decode(frames, speaker=speaker) for frames in segments])
+    peak = float(np.abs(whole).max())
     # Silence equals silence however it is cut, which would show nothing.
-    if not 0 < peak < torch.inf:
+    if not 0 < peak < np.inf:
         raise GenerationError(
             "the one-shot decode is silent or not finite; check the weights and --dtype"
         )
@@ -87,13 +85,13 @@ def compare(decoder: Decoder[Any], segments: Sequence[Tensor], speaker: int) -> 
             for chunk in _stream(decoder.stream(kind, speaker=speaker), frames)
             if len(chunk)
         ]
-        streamed = torch.cat([whole[:0], *chunks])
-        error = float((streamed - whole).abs().max()) if len(streamed) == len(whole) else torch.inf
+        streamed = np.concatenate([whole[:0], *chunks])
+        error = float(np.abs(streamed - whole).max()) if len(streamed) == len(whole) else np.inf
         comparisons.append(Comparison(kind, len(chunks), error / peak, allowed))
     return comparisons
 
 
-def _stream(stream: Stream, rest: Tensor) -> Iterator[Tensor]:
+def _stream(stream: Stream, rest: Frames) -> Iterator[Samples]:
     sizes = itertools.cycle(_CHUNK_FRAMES)
     while len(rest):
         size = next(sizes)

@@ -6,11 +6,8 @@ from itertools import takewhile
 from typing import Any
 
 import numpy as np
-import torch
-from torch import Tensor
 
-from ...codecs.audio.pcm import Samples
-from ...codecs.decoder import Decoder
+from ...codecs.decoder import Decoder, Frames, Samples
 from ...models.base import Model
 from ..messages import DecodeThreeWays
 from .compare import CHUNK_SECONDS, USUAL_CONTEXT_FRAMES, Decodes
@@ -25,9 +22,7 @@ def decode_three_ways(
     ways: list[list[Samples]] = []
     for way in (_one_shot, _usual, _exact):
         chunks = (
-            chunk.numpy()
-            for frames in errand.segments
-            for chunk in way(decoder, errand, torch.from_numpy(frames), size)
+            chunk for frames in errand.segments for chunk in way(decoder, errand, frames, size)
         )
         ways.append(list(takewhile(lambda _: not withdrawn.is_set(), chunks)))
         if withdrawn.is_set():
@@ -37,14 +32,14 @@ def decode_three_ways(
 
 
 def _one_shot(
-    decoder: Decoder[Any], errand: DecodeThreeWays, frames: Tensor, size: int
-) -> Iterator[Tensor]:
+    decoder: Decoder[Any], errand: DecodeThreeWays, frames: Frames, size: int
+) -> Iterator[Samples]:
     yield decoder.decode(frames, speaker=errand.speaker)
 
 
 def _usual(
-    decoder: Decoder[Any], errand: DecodeThreeWays, frames: Tensor, size: int
-) -> Iterator[Tensor]:
+    decoder: Decoder[Any], errand: DecodeThreeWays, frames: Frames, size: int
+) -> Iterator[Samples]:
     for first in range(0, len(frames), size):
         context = min(first, USUAL_CONTEXT_FRAMES)
         window = frames[first - context : first + size]
@@ -52,8 +47,8 @@ def _usual(
 
 
 def _exact(
-    decoder: Decoder[Any], errand: DecodeThreeWays, frames: Tensor, size: int
-) -> Iterator[Tensor]:
+    decoder: Decoder[Any], errand: DecodeThreeWays, frames: Frames, size: int
+) -> Iterator[Samples]:
     stream = decoder.stream(errand.decoder, speaker=errand.speaker)
     for first in range(0, len(frames), size):
         yield stream.push(frames[first : first + size])

@@ -9,10 +9,9 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
-import torch
-
 from ...models.base import Model
-from ...runtime.devices.memory import fitting
+from ...runtime.devices.monitor import Monitor
+from ...runtime.devices.shortage import fitting
 from ..faults import fault_of, report
 from ..link import Link, Receiver
 from ..messages import Close, Credit, Hangup, Message, Open, Rooms, Speak
@@ -44,7 +43,7 @@ def choose_policy(models: Sequence[Model[Any, Any]]) -> Policy:
         decoder, rate = model.decoder, model.description.sample_rate
         frame = decoder.hop / rate if model.by_frame else None
         costs.append(Costs(decoder.max_read / rate, frame, decoder.whole, model.by_segment))
-    return (BatchedPolicy if models[0].decoder.device.type == "cuda" else SerialPolicy)(costs)
+    return (BatchedPolicy if models[0].decoder.device.startswith("cuda") else SerialPolicy)(costs)
 
 
 class Engine:
@@ -56,6 +55,7 @@ class Engine:
     def __init__(self, models: Sequence[Model[Any, Any]]) -> None:
         self.policy = choose_policy(models)
         self.models = models
+        self._monitor = Monitor(models[0].decoder.device)
         # All that other threads want done. Nothing else here is theirs to change.
         self._inbox = Inbox()
         # For a link whose socket this thread is to read.
@@ -93,7 +93,6 @@ class Engine:
         self._inbox.put(partial(self._obey, peer, messages, time.monotonic()))
 
     def _main(self, warm: Future[None]) -> None:
-        torch.set_grad_enabled(False)
         try:
             for model in self.models:
                 with fitting(model.description.name, model.decoder.device):
@@ -132,7 +131,7 @@ class Engine:
         plan = self.policy.plan(self._runnable, time.monotonic())
         if not (plan.reads or plan.steps):
             return False
-        work = Round(self.models, self._flush)
+        work = Round(self.models, self._monitor, self._flush)
         self.policy.learn(plan, work.run(plan, began), time.monotonic())
         self._changed = dict.fromkeys(work.changed)
         if plan.rest:

@@ -4,9 +4,9 @@ import time
 from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias
 
-import torch
-
+from ...codecs.decoder import Samples
 from ...models.base import Generation, Model, Progress
+from ...runtime.devices.monitor import Monitor
 from ..faults import fault_of, report
 from ..scheduling.policy import Outcome, Plan
 from .track import Track
@@ -21,8 +21,11 @@ _Reads: TypeAlias = Sequence[tuple[Track, float]]
 class Round:
     """``flush`` sends what the tracks have said so far."""
 
-    def __init__(self, models: Sequence[Model[Any, Any]], flush: Callable[[], None]) -> None:
+    def __init__(
+        self, models: Sequence[Model[Any, Any]], monitor: Monitor, flush: Callable[[], None]
+    ) -> None:
         self._models = models
+        self._monitor = monitor
         self._flush = flush
         self._reading = 0.0
         # The tracks whose lanes are now out of date.
@@ -63,7 +66,7 @@ class Round:
         before = [stream.ready for stream, _ in batch]
 
         def recover(error: Exception) -> None:
-            _check_device(model)
+            self._monitor.check()  # A lost device ends the engine.
             for read, (stream, _), ready in zip(reads, batch, before, strict=True):
                 # A stream that has moved on has lost those samples, and must not go on without.
                 if len(reads) > 1 and stream.ready == ready:
@@ -72,7 +75,8 @@ class Round:
                     read[0].fail(error)
 
         try:
-            pending = model.decoder.submit(batch)
+            with self._monitor.range("legato.decode"):
+                pending = model.decoder.submit(batch)
         except Exception as error:
             recover(error)
             return lambda: None
@@ -81,7 +85,8 @@ class Round:
         def finish() -> None:
             resumed = time.monotonic()
             try:
-                results = pending.result()
+                with self._monitor.range("legato.decode_wait"):
+                    results = pending.result()
             except Exception as error:
                 recover(error)
             else:
@@ -89,7 +94,7 @@ class Round:
 
         return finish
 
-    def _deliver(self, reads: _Reads, results: Sequence[torch.Tensor], spent: float) -> None:
+    def _deliver(self, reads: _Reads, results: Sequence[Samples], spent: float) -> None:
         self._reading += spent
         now = time.monotonic()
         for (track, _), samples in zip(reads, results, strict=True):
@@ -125,7 +130,8 @@ class Round:
         if not owners:
             return set(), 0.0, False, 0.0
         model = self._models[tracks[0].model]
-        ran, frames, full, memory = _step_apart_on_failure(model, list(owners), most)
+        with self._monitor.range("legato.step"):
+            ran, frames, full, memory = self._step_apart_on_failure(model, list(owners), most)
         if full:
             # Nothing else looks at one who is kept waiting, though their need grows.
             now = time.monotonic()
@@ -149,25 +155,18 @@ class Round:
                     except Exception as error:
                         track.fail_in_order(error)
 
-
-def _step_apart_on_failure(
-    model: Model[Any, Any], generations: Sequence[Generation], most: int | None
-) -> Progress:
-    try:
-        return model.step(generations, most)
-    except Exception as error:
-        _check_device(model)
-        if len(generations) == 1:
-            generations[0].error = error
-            return _NO_PROGRESS
-        report(fault_of(error, "a batch"))
-    for generation in generations:
-        if not generation.finished and not generation.error:
-            _step_apart_on_failure(model, [generation], None)
-    return _NO_PROGRESS
-
-
-def _check_device(model: Model[Any, Any]) -> None:
-    """Raise if the device is lost for good, as after an illegal access: that ends the engine."""
-    if model.decoder.device.type == "cuda":
-        torch.cuda.synchronize(model.decoder.device)
+    def _step_apart_on_failure(
+        self, model: Model[Any, Any], generations: Sequence[Generation], most: int | None
+    ) -> Progress:
+        try:
+            return model.step(generations, most)
+        except Exception as error:
+            self._monitor.check()
+            if len(generations) == 1:
+                generations[0].error = error
+                return _NO_PROGRESS
+            report(fault_of(error, "a batch"))
+        for generation in generations:
+            if not generation.finished and not generation.error:
+                self._step_apart_on_failure(model, [generation], None)
+        return _NO_PROGRESS

@@ -3,10 +3,10 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-import torch
-from torch import Tensor
+import numpy as np
 
-from ...codecs.decoder import Decoder, Stream
+from ...codecs.decoder import Decoder, Frames, Samples, Stream
+from ...codecs.effects import apply_effects
 from ...models.base import Generation
 from ..messages import SegmentEnd
 
@@ -25,7 +25,7 @@ class OpenSegment:
     # The silence before it, until its first samples have gone.
     pause: float
     # The frames so far, if they are wanted back.
-    kept: list[Tensor] | None
+    kept: list[Frames] | None
     queue_time: float
     generate_time: float = 0.0
     decode_time: float = 0.0
@@ -34,7 +34,7 @@ class OpenSegment:
     decoded: int = 0
     heard: bool = False
     _frames: int = 0
-    _unfed: list[Tensor] = field(default_factory=list)
+    _unfed: list[Frames] = field(default_factory=list)
 
     @property
     def ready(self) -> int:
@@ -65,7 +65,7 @@ class OpenSegment:
     def feed(self) -> None:
         """Bring the stream up to date, for a read."""
         if self._unfed:
-            frames = torch.cat(self._unfed) if len(self._unfed) > 1 else self._unfed[0]
+            frames = np.concatenate(self._unfed) if len(self._unfed) > 1 else self._unfed[0]
             self._unfed.clear()
             self.stream.feed(frames)
             if self.kept is not None:
@@ -73,7 +73,21 @@ class OpenSegment:
         if self.generated:
             self.stream.end()
 
+    def take(self, decoded: Samples) -> Samples:
+        """Count the next samples, and return what is to be heard of them."""
+        self.decoded += len(decoded)
+        samples = apply_effects(self.generation.effects, decoded, last=self.drained)
+        if len(samples) < len(decoded) and not self.generated and self._was_cut:
+            self.generation.wind_up()
+        return samples
+
+    @property
+    def _was_cut(self) -> bool:
+        return any(effect.has_cut for effect in self.generation.effects)
+
     def ending(self) -> SegmentEnd:
-        frames = torch.cat(self.kept).numpy() if self.kept else None
+        frames = np.concatenate(self.kept) if self.kept else None
         times = self.queue_time, self.generate_time, self.decode_time
-        return SegmentEnd(self.generation.truncated, *times, frames, self.stage_times)
+        return SegmentEnd(
+            self.generation.truncated or self._was_cut, *times, frames, self.stage_times
+        )

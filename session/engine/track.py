@@ -6,9 +6,9 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import Any
 
-import torch
-from torch import Tensor
+import numpy as np
 
+from ...codecs.decoder import Frames, Samples
 from ...models.base import Model, Narrator
 from ...models.description import ModelOptions, Voice
 from ..faults import fault_of
@@ -64,7 +64,7 @@ class Track(Lane):
         """Do the bookkeeping that needs no device, and bring the lane up to date."""
         segments, generating = self._segments, self.generating
         while segments and segments[0].drained:
-            self.deliver(torch.empty(0), now)
+            self.deliver(np.empty(0, np.float32), now)
         if self._fault and not segments:
             self._end_with(self._fault)
         manner = self._waiting[0][0].manner if self._waiting else None
@@ -99,7 +99,7 @@ class Track(Lane):
         stream = decoder.stream(self._opening.decoder, speaker=speaker)
         generation = self._narrator().begin(speak.prompt)
         generation.lead = self.lead(now)
-        kept: list[Tensor] | None = [] if self._opening.record else None
+        kept: list[Frames] | None = [] if self._opening.record else None
         self.generating = OpenSegment(generation, decoder, stream, speak.pause, kept, now - since)
         self._segments.append(self.generating)
 
@@ -113,13 +113,12 @@ class Track(Lane):
         if segment.generated:
             self.generating = None
 
-    def deliver(self, decoded: Tensor, now: float) -> None:
+    def deliver(self, decoded: Samples, now: float) -> None:
         """Send on what was read from ``decoding``."""
         segment = self.decoding
-        segment.decoded += decoded.shape[0]
+        samples = segment.take(decoded)
         self.prepared = self.owed and self.owed - segment.owed / self.rate
         last = segment.drained
-        samples = segment.generation.shape(decoded, last=last).numpy()
         word_frames = None if segment.heard else segment.generation.word_frames
         if count := len(samples):
             self.play(segment.pause + count / self.rate, now)

@@ -41,7 +41,7 @@ def prepared_for(voice: VoiceFile, cloner: "Cloner") -> VoiceFile:
     if recipe in voice.codes:
         return voice
     audio = at_rate(voice.audio, about.sample_rate, cloner.sample_rate)
-    codes = np.ascontiguousarray(cloner.codes(audio, about.transcript), np.int32)
+    codes = np.ascontiguousarray(cloner.encode(audio, about.transcript), np.int32)
     made = {name: np.array(a, np.float32, order="C") for name, a in cloner.features(audio).items()}
     # Once stored, these would have every model take the file for damaged.
     if not codes.size or not all(np.isfinite(array).all() for array in made.values()):

@@ -10,7 +10,7 @@ import psutil
 import torch
 
 from ...codecs.audio.pcm import Samples
-from ...runtime.devices.choice import usable_cores
+from ...runtime.devices.cores import usable_cores
 from .transcribe import SAMPLE_RATE, WINDOW
 
 _LEAD = SAMPLE_RATE // 4  # Whisper mishears a word that starts at the first sample

@@ -142,10 +142,9 @@ def _add_encoded(
     store: VoiceStore, source: str, name: str, clip: bytes, transcript: str | None
 ) -> StoredVoice:
     from ...models.registry import load_model
-    from ...runtime.devices.choice import choose_device
     from ...runtime.devices.placement import Placement
 
-    model = load_model(source, Placement(choose_device()))
+    model = load_model(source, Placement("auto"))
     if model.cloner is None:
         raise BadOptionError(
             "model",

@@ -13,7 +13,7 @@ from multiprocessing.process import BaseProcess
 from typing import Any
 
 from ...errors import LegatoError
-from ...runtime.devices.choice import usable_cores
+from ...runtime.devices.cores import usable_cores
 from ...session.frontend.stats import Stats
 from ...session.link import SocketLink
 from ...session.service import Service
@@ -44,7 +44,9 @@ def serve(
 ) -> None:
     """Call ``on_ready`` with the URL once callers are served. Raise if the engine dies."""
     if workers is None:
-        workers = default_workers(service.engine.models[0].decoder.device.type, usable_cores())
+        workers = default_workers(
+            service.engine.models[0].decoder.device.partition(":")[0], usable_cores()
+        )
     url = sockets.listen(config)
     tune_process()
     if workers:

@@ -73,7 +73,7 @@ class Loan(Closer):
 def _load(config: ServiceConfig) -> FrontEnd:
     import torch
 
-    from ...runtime.devices.choice import usable_cores
+    from ...runtime.devices.cores import usable_cores
     from ...session.service import Service
 
     if config.threads is None:  # The count is the whole program's, which may have lowered it.

@@ -2,11 +2,11 @@ import functools
 from concurrent.futures import ThreadPoolExecutor
 from unittest import mock
 
+import numpy as np
 import pytest
-import torch
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
-from stacks import STACKS, Seeded, random_frames, reference, threads
+from stacks import STACKS, Seeded, random_frames, reference, split, threads
 
 from legato.codecs.convolutional import ConvDecoder
 from legato.errors import BadInputError, BadOptionError
@@ -36,12 +36,14 @@ def one_shot(name, frames):
 
 
 def streamed(stream, frames, sizes):
-    return torch.cat([*(stream.push(piece) for piece in frames.split(sizes)), stream.finish()])
+    return np.concatenate(
+        [*(stream.push(piece) for piece in split(frames, sizes)), stream.finish()]
+    )
 
 
 def error(samples, expected):
     assert samples.shape == expected.shape
-    return (samples - expected).abs().max() / expected.abs().max()
+    return abs(samples - expected).max() / abs(expected).max()
 
 
 def check_right_and_exact(description, isa, sizes):
@@ -50,8 +52,8 @@ def check_right_and_exact(description, isa, sizes):
         chosen = ConvDecoder(description)
     whole = chosen.decode(frames)
     assert error(whole, reference(description, frames)) < 1e-5
-    assert torch.equal(streamed(chosen.stream("window"), frames, [*sizes, 8]), whole)
-    assert torch.equal(streamed(chosen.stream("ring"), frames, [8, *sizes]), whole)
+    assert np.array_equal(streamed(chosen.stream("window"), frames, [*sizes, 8]), whole)
+    assert np.array_equal(streamed(chosen.stream("ring"), frames, [8, *sizes]), whole)
 
 
 @every_stack
@@ -74,7 +76,7 @@ def test_any_split_on_any_thread_count_gives_identical_bits(name, kind, sizes, t
     with threads(thread_count):
         samples = streamed(decoder(name, pass_frames=16).stream(kind), frames, sizes)
     assert decoder(name, pass_frames=16).backend.exact
-    assert torch.equal(samples, one_shot(name, frames))
+    assert np.array_equal(samples, one_shot(name, frames))
 
 
 @every_stack
@@ -95,7 +97,7 @@ def test_streams_batched_at_any_sample_positions_give_identical_bits(name, rando
     shared = decoder(name, pass_frames=16)
     clips = [random_frames(stack(name), random.randint(1, 50), seed=n) for n in range(4)]
     streams = [shared.stream(kind) for kind in ("window", "ring") * 2]
-    unfed, heard = [list(clip.split(random.randint(1, 9))) for clip in clips], [[], [], [], []]
+    unfed, heard = [split(clip, random.randint(1, 9)) for clip in clips], [[], [], [], []]
     while not all(stream.drained for stream in streams):
         for stream, pieces in zip(streams, unfed, strict=True):
             stream.feed(pieces.pop(0)) if pieces else stream.end()
@@ -107,7 +109,7 @@ def test_streams_batched_at_any_sample_positions_give_identical_bits(name, rando
         for n, samples in zip(due, shared.submit(reads).result() if reads else [], strict=True):
             heard[n].append(samples)
     for clip, pieces in zip(clips, heard, strict=True):
-        assert torch.equal(torch.cat(pieces), one_shot(name, clip))
+        assert np.array_equal(np.concatenate(pieces), one_shot(name, clip))
 
 
 def test_threads_can_share_decoders():
@@ -117,7 +119,7 @@ def test_threads_can_share_decoders():
     streams = [decoder(name, pass_frames=16).stream("ring") for name in names]
     with ThreadPoolExecutor(4) as pool:
         heard = pool.map(streamed, streams, clips, [3] * len(names))
-    assert all(map(torch.equal, heard, expected))
+    assert all(map(np.array_equal, heard, expected))
 
 
 @every_stack
@@ -127,7 +129,7 @@ def test_every_instruction_set_is_right_and_streams_exactly(name, isa, monkeypat
     chosen, frames = ConvDecoder(stack(name)), random_frames(stack(name), 25)
     assert chosen.backend.isa.name == isa
     assert error(chosen.decode(frames), reference(stack(name), frames)) < 1e-5
-    assert torch.equal(streamed(chosen.stream(), frames, 3), chosen.decode(frames))
+    assert np.array_equal(streamed(chosen.stream(), frames, 3), chosen.decode(frames))
 
 
 @settings(max_examples=150)
@@ -178,8 +180,8 @@ def test_derived_reach_is_what_one_frame_touches(name):
     # A NaN spreads along every path, however small its weights would make a finite change.
     description = [layer for layer in stack(name) if not isinstance(layer, layers.Lookup)]
     frames = random_frames(description, 61)
-    frames[30] = torch.nan
-    touched = reference(description, frames).isnan().nonzero()[:, 0]
+    frames[30] = np.nan
+    touched = np.flatnonzero(np.isnan(reference(description, frames)))
     hop = decoder(name).hop
     assert decoder(name).reach == (30 * hop - touched[0], touched[-1] + 1 - 31 * hop)
 
@@ -189,14 +191,14 @@ def test_samples_leave_as_soon_as_they_are_final(kind):
     higgs, frames = decoder("higgs"), random_frames(stack("higgs"), 14)
     assert higgs.reach == (9458, 9433)
     stream, heard = higgs.stream(kind), 0
-    for known, frame in enumerate(frames.split(1), start=1):
+    for known, frame in enumerate(split(frames, 1), start=1):
         heard += len(stream.push(frame))
         assert heard == max(960 * known - 9458, 0)
 
 
 def test_a_window_holds_32_read_frames_and_the_unread_ones():
     stream = decoder("higgs").stream("window")
-    for piece in random_frames(stack("higgs"), 100).split(5):
+    for piece in split(random_frames(stack("higgs"), 100), 5):
         stream.push(piece)
     assert stream.held_frames == 32 + 10
 
@@ -225,7 +227,7 @@ def test_an_empty_stream_ends_and_then_takes_no_frames(kind):
     stream = decoder("wavenet").stream(kind)
     assert stream.finish().shape == (0,)
     with pytest.raises(BadInputError, match="finished"):
-        stream.push(torch.zeros(1, 6))
+        stream.push(np.zeros((1, 6)))
 
 
 def test_a_stack_that_cannot_be_fused_is_refused():
@@ -246,7 +248,7 @@ def test_an_abandoned_stream_hears_nothing_of_another():
     expected, stream = shared.decode(frames), shared.stream()
     stream.abandon()
     assert not stream.push(frames).any()
-    assert torch.equal(shared.decode(frames), expected)
+    assert np.array_equal(shared.decode(frames), expected)
 
 
 @pytest.mark.parametrize("fused", [True, False])
@@ -262,5 +264,5 @@ def test_a_batch_that_fails_halfway_can_be_read_again(fused, monkeypatch):
         patch.setattr(shared.backend, "_embed", lambda frames: next(turns)(frames))
         shared.submit([(stream, stream.ready) for stream in streams])
     for head, stream in zip(heads, streams, strict=True):
-        off = error(torch.cat([head, stream.finish()]), shared.decode(frames))
+        off = error(np.concatenate([head, stream.finish()]), shared.decode(frames))
         assert off <= (0 if fused else 1e-5)

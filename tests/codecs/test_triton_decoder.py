@@ -59,11 +59,11 @@ def test_a_ragged_batch_gives_the_bits_of_one_pass(name, aligned, monkeypatch):
         for (stream, _), samples in zip(reads, decoder.submit(reads).result(), strict=True):
             heard[stream].append(samples)
     for stream, clip, speaker in zip(streams, clips, speakers, strict=True):
-        samples, expected = torch.cat(heard[stream]), reference(stack, clip, speaker)
-        assert (samples - expected).abs().max() < 1e-4 * expected.abs().max()
+        samples, expected = np.concatenate(heard[stream]), reference(stack, clip, speaker)
+        assert abs(samples - expected).max() < 1e-4 * abs(expected).max()
         whole = decoder.stream("window", speaker=speaker)
         whole.feed(clip)
-        assert torch.equal(samples, whole.finish())
+        assert np.array_equal(samples, whole.finish())
 
 
 @pytest.mark.parametrize("width", [5, 24, 48, 128, 130])

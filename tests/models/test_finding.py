@@ -7,7 +7,6 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import unquote
 
 import pytest
-import torch
 from click.testing import CliRunner
 from huggingface_hub import constants
 from scripted import closed_port
@@ -147,7 +146,7 @@ def test_a_search_that_finds_nothing_suggests_a_word():
 )
 def test_a_mistyped_name_suggests_the_nearest(typed, meant):
     with pytest.raises(ModelError, match=rf"\(did you mean {meant}\?\)"):
-        load_model(typed, Placement(torch.device("cpu")))
+        load_model(typed, Placement("cpu"))
 
 
 def test_a_download_is_logged_once_where_no_bar_can_be_drawn(caplog):

@@ -25,7 +25,7 @@ from legato.runtime.devices.placement import Placement
 from legato.runtime.kernels import choice as kernels
 from legato.runtime.transformer.loading import allow_float16, choose_dtype
 
-CPU, GPU = Placement(torch.device("cpu")), Placement(torch.device("cuda"))
+CPU, GPU = Placement("cpu"), Placement("cuda")
 
 
 @pytest.fixture(scope="module")
@@ -70,7 +70,7 @@ def test_a_model_that_cannot_fit_is_refused_before_it_is_read(card, tmp_path, mo
     with pytest.raises(
         ModelError, match=r"needs 5\.8 GiB on cuda \(int8 weights 3\.8, .*--device$"
     ):
-        load_model(str(tmp_path), Placement(GPU.device, quantization=torch.int8))
+        load_model(str(tmp_path), Placement("cuda", quantization_name="int8"))
 
 
 def test_v2_is_checked_too(card, v2_folder):
@@ -119,7 +119,7 @@ def test_every_gpu_gets_16_bits(card, capability, safe):
     card.capability = capability
     assert choose_dtype(GPU) == torch.bfloat16
     assert choose_dtype(allow_float16(GPU)) == safe
-    assert choose_dtype(allow_float16(Placement(GPU.device, torch.float32))) == torch.float32
+    assert choose_dtype(allow_float16(Placement("cuda", "float32"))) == torch.float32
     assert choose_dtype(allow_float16(CPU)) == torch.float32
 
 

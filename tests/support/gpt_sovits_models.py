@@ -6,6 +6,7 @@ import tempfile
 from functools import cache
 from pathlib import Path
 
+import numpy as np
 import seeded_gpt_sovits
 import torch
 
@@ -23,7 +24,7 @@ def folder(version, **sizes):
 
 
 def load(folder, *, batched=False, device="cpu", quantization=None):
-    placement = Placement(torch.device(device), torch.float32, quantization)
+    placement = Placement(str(device), "float32", quantization)
     return SovitsModel(open_checkpoint(locate(str(folder))), placement, batched=batched)
 
 
@@ -37,7 +38,7 @@ def run(model, *generations):
     for _ in range(10_000):
         assert not any(generation.error for generation in generations), generations[0].error
         if not (running := [each for each in generations if not each.finished]):
-            return [torch.cat(generation.frames) for generation in generations]
+            return [np.concatenate(generation.frames) for generation in generations]
         model.step(running)
     raise AssertionError("the generations made no progress")
 
@@ -51,5 +52,6 @@ def with_tokens(generation, count):
 
 def error(actual, expected):
     """As a share of the peak."""
+    actual, expected = torch.as_tensor(actual), torch.as_tensor(expected)
     assert actual.shape == expected.shape
     return float((actual - expected).abs().max() / expected.abs().max())

@@ -124,17 +124,17 @@ def take_apart(model, text, speed=1.0):
     with mock.patch.object(model.vocoder, "frames", wraps=model.vocoder.frames) as spy:
         finish(model, generation)
     (text, pitch, energy, _, noise), (frames,) = spy.call_args.args, generation.frames
-    source, kernels = model.vocoder.source, choose_whole_kernels(model.decoder.device)
+    source, kernels = model.vocoder.source, choose_whole_kernels(torch.device(model.decoder.device))
 
     def spectrum_by_frame(work, rows):
         """A runner gives no more rows than frames, so one row holds the whole spectrum."""
         return work.apply(lambda steps: steps.reshape(1, 1, -1), source(work, rows), shape=(0, 1))
 
     spectrum_by_frame.width = source.width
-    run = choose_runner(spectrum_by_frame, kernels).start([frames[:, -source.width :].numpy()])
+    run = choose_runner(spectrum_by_frame, kernels).start([frames[:, -source.width :]])
     run.advance()
     spectrum = run.result()[0].reshape(-1, 2 * BINS)[MARGINS[0] :][: noise.size // 5 + 1]
-    samples = model.decoder.decode(frames).numpy()
+    samples = model.decoder.decode(frames)
     assert len(samples) == len(text) * HOP
     style = model.styles(voice.speaker)[len(prompt.ids) - 3]
     return Spoken(prompt.ids, style, text, pitch, energy, noise, spectrum, samples)

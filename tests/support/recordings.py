@@ -5,7 +5,6 @@ import io
 import av
 import numpy as np
 import soundfile
-import torch
 
 from legato.errors import BadInputError
 from legato.models.base import Cloner
@@ -61,8 +60,8 @@ class LevelCloner(Cloner):
 
     def encode(self, samples, transcript):
         self.calls += 1
-        peaks = samples.unfold(0, 960, 960).abs().amax(1, keepdim=True)
-        return (1000 * peaks).round().to(torch.int64).expand(-1, 8)
+        peaks = np.abs(samples[: len(samples) // 960 * 960]).reshape(-1, 960).max(1, keepdims=True)
+        return (1000 * peaks).round().astype(np.int64).repeat(8, 1)
 
 
 class SpectrumCloner(LevelCloner):

@@ -2,6 +2,7 @@
 
 from contextlib import contextmanager
 
+import numpy as np
 import torch
 import torch.nn.functional as F
 
@@ -81,8 +82,8 @@ def random_frames(stack, count, seed=0):
     generator = torch.Generator().manual_seed(seed)
     if isinstance(stack[0], layers.Lookup):
         codebooks, entries, _ = stack[0].tables.shape
-        return torch.randint(entries, (count, codebooks), generator=generator)
-    return torch.randn(count, stack[0].weight.shape[1], generator=generator)
+        return torch.randint(entries, (count, codebooks), generator=generator).numpy()
+    return torch.randn(count, stack[0].weight.shape[1], generator=generator).numpy()
 
 
 @contextmanager
@@ -96,9 +97,14 @@ def threads(count):
 
 
 def reference(stack, frames, speaker=0):
-    return _apply(
-        stack, frames.T if not frames.is_floating_point() else frames.T.double(), speaker
-    )[0]
+    x = torch.from_numpy(frames).T
+    return _apply(stack, x.double() if x.is_floating_point() else x, speaker)[0].numpy()
+
+
+def split(frames, sizes):
+    """Into pieces of these sizes, or all of one size."""
+    cuts = range(sizes, len(frames), sizes) if isinstance(sizes, int) else np.cumsum(sizes)[:-1]
+    return np.split(frames, cuts)
 
 
 def _apply(stack, x, speaker):

@@ -1,6 +1,8 @@
 """Steps a model's generations by hand, with no engine."""
 
-import torch
+import numpy as np
+
+from legato.codecs.effects import apply_effects
 
 
 def narrate(model, voice=None, seed=0, **options):
@@ -30,6 +32,10 @@ def finish(model, *generations):
     raise AssertionError("the generations made no progress")
 
 
+def audible(generation, samples, *, last=True):
+    return apply_effects(generation.effects, samples, last=last)
+
+
 def frames_of(generation):
     assert generation.error is None
-    return torch.cat(generation.frames).tolist() if generation.frames else []
+    return np.concatenate(generation.frames).tolist() if generation.frames else []

@@ -48,8 +48,8 @@ class ToneCloner(Cloner):
     recipe = "tone"
 
     def encode(self, samples, transcript):
-        peaks = samples[: len(samples) // 960 * 960].reshape(-1, 8, 120).abs().amax(-1)
-        return (peaks.clamp(max=1) * 1023).long()
+        peaks = np.abs(samples)[: len(samples) // 960 * 960].reshape(-1, 8, 120)
+        return (peaks.max(-1).clip(max=1) * 1023).astype(np.int64)
 
 
 class ToneGeneration(Generation):
@@ -62,7 +62,7 @@ class ToneGeneration(Generation):
 
     def advance(self, count):
         if "forever" in self.words:
-            self.frames.append(self.all_frames[:1].repeat(count or 100, 1))
+            self.frames.append(self.all_frames[:1].repeat(count or 100, 0))
             return
         self.frames.append(self.all_frames[self.given :][:count])
         self.given += len(self.frames[-1])
@@ -87,7 +87,7 @@ class ToneNarrator(Narrator):
         for word, (first, stop) in zip(words, spans, strict=True):
             level = self.options.level * self.random.uniform(0.8, 1)
             frames[first:stop, zlib.crc32(word.encode()) % len(PITCHES)] = level
-        generation = ToneGeneration(self.model, words, torch.from_numpy(frames))
+        generation = ToneGeneration(self.model, words, frames)
         generation.word_frames = spans if self.model.word_times else None
         self.model.open_generations.add(generation)
         return generation

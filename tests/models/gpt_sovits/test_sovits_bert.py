@@ -11,7 +11,7 @@ from legato.models.gpt_sovits.bert import Bert, shared_bert
 from legato.runtime.devices.placement import Placement
 from legato.runtime.devices.work import complete
 
-CPU = Placement(torch.device("cpu"))
+CPU = Placement("cpu")
 
 
 @pytest.fixture(scope="module")

@@ -67,7 +67,7 @@ def test_tokens_are_the_references(pro, synthesizer):
         heard = hubert(torch.tensor(speech)[None]).last_hidden_state
         assert_near(encoder.hear(torch.tensor(clip)), heard[0])
         expected = synthesizer.extract_latent(heard.mT)[0].T
-        np.testing.assert_array_equal(cloner.codes(clip, None), expected.numpy(), strict=True)
+        np.testing.assert_array_equal(cloner.encode(clip, None), expected.numpy(), strict=True)
         assert len(expected.unique()) > 10, "the tokens hardly depend on the clip"
 
 
@@ -123,7 +123,7 @@ def test_the_recipe_follows_the_weights_that_prepare_a_clip(pro, v5, tmp_path):
 
 @pytest.mark.parametrize(("seconds", "tokens", "warnings"), [(1, 39, 1), (3, 89, 0), (11, 289, 1)])
 def test_a_clip_of_an_unusual_length_is_used_whole(v5, caplog, seconds, tokens, warnings):
-    assert SovitsCloner(opened(v5), CPU).codes(seeded.speech(seconds), "Hi.").shape == (tokens, 1)
+    assert SovitsCloner(opened(v5), CPU).encode(seeded.speech(seconds), "Hi.").shape == (tokens, 1)
     assert caplog.text.count("3 to 10 s") == warnings
 
 

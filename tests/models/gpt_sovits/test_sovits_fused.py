@@ -98,9 +98,7 @@ def test_in_float16_no_pass_reads_from_the_device_or_leaves_a_tensor_on_the_host
         launches.append({each.device.type for each in arguments if torch.is_tensor(each)})
 
     monkeypatch.setattr(triton.runtime.KernelInterface, "__getitem__", lambda *_: launch)
-    loaded = model.SovitsModel(
-        checkpoint, Placement(torch.device("meta"), torch.float16), batched=True
-    )
+    loaded = model.SovitsModel(checkpoint, Placement("meta", "float16"), batched=True)
     generation = begin(loaded, "你好。", voice, speed=1.1, steps=1, guidance=1)
     start = generation.drawing.start
     complete(loaded.ar.read(slot := loaded.ar.seat(start), start))
@@ -118,7 +116,7 @@ def test_in_float16_no_pass_reads_from_the_device_or_leaves_a_tensor_on_the_host
 def test_float16_frames_are_close_to_float32s(version):
     whole = seeded.model(version)
     checkpoint = replace(open_checkpoint(locate(str(seeded.folder(version)))), clips=())
-    half = model.SovitsModel(checkpoint, Placement(torch.device(DEVICE), torch.float16))
+    half = model.SovitsModel(checkpoint, Placement(DEVICE, "float16"))
     voice = replace(whole.clips["voice"], key="short", codes=whole.clips["voice"].codes[:3])
     frames = [run(m, seeded.with_tokens(begin(m, "Hi.", voice), 3))[0] for m in (half, whole)]
     assert 0 < error(*frames) < 0.01
@@ -131,6 +129,7 @@ def test_the_vocoders_first_stage_runs_on_the_triton_kernel(whole, monkeypatch):
     first = layers[: 3 if whole else 1]
     last = replace(layers[-2], weight=torch.full((1, 32, 1), 0.1))
     frames = torch.randn(3, 100 if whole else 64, generator=torch.Generator().manual_seed(0))
+    frames = frames.numpy()
     expected = ConvDecoder([*first, last], fused=False).decode(frames)
     monkeypatch.setattr(kernels, "has_cpu_kernel", lambda: False)
     monkeypatch.setattr(kernels, "has_triton", lambda device: True)

@@ -10,7 +10,6 @@ import httpx
 import pytest
 import seeded_gpt_sovits
 import soundfile
-import torch
 from listening import audio_of, eventually, only, speak
 from serving import running
 
@@ -26,7 +25,7 @@ from legato.session.service import Service
 
 pytestmark = pytest.mark.anyio
 
-CPU, TEXT = Placement(torch.device("cpu")), "你好，欢迎使用语音合成系统。Good day to you."
+CPU, TEXT = Placement("cpu"), "你好，欢迎使用语音合成系统。Good day to you."
 
 
 def serving(model, folder):

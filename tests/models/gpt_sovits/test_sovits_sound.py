@@ -5,6 +5,7 @@ from dataclasses import replace
 import gpt_sovits_models as seeded
 import gpt_sovits_pipeline as pipeline
 import gpt_sovits_reference as reference
+import numpy as np
 import pytest
 import torch
 from gpt_sovits_models import error, run, with_tokens
@@ -94,7 +95,7 @@ def test_frames_that_are_slow_to_reach_the_host_come_in_order(version, monkeypat
     assert slow.awaited and not slow.frames
     assert all(step.ran == [slow] and not step.frames for step in steps)
     (frames,) = run(model, slow)
-    assert len(slow.frames) == 2 and torch.equal(frames, expected)
+    assert len(slow.frames) == 2 and np.array_equal(frames, expected)
 
 
 def test_v5dev_takes_32_guided_steps():
@@ -108,7 +109,7 @@ def test_v5dev_takes_32_guided_steps():
 def test_v5s_vocoder_gives_the_references_samples():
     mel = torch.randn(30, 100, generator=torch.Generator().manual_seed(0))
     expected = reference.vocoder(seeded.folder("v5turbo"))(mel)
-    assert error(seeded.model("v5turbo").decoder.decode(7 * mel - 5), expected) < TOLERANCE
+    assert error(seeded.model("v5turbo").decoder.decode(7 * mel.numpy() - 5), expected) < TOLERANCE
 
 
 @pytest.mark.parametrize("version", ["v2", "v5turbo"])

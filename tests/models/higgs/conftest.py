@@ -18,7 +18,7 @@ def one_thread():
 
 @pytest.fixture(scope="session")
 def load():
-    return lambda folder: load_model(str(folder), Placement(torch.device("cpu")))
+    return lambda folder: load_model(str(folder), Placement("cpu"))
 
 
 @pytest.fixture(scope="session")

@@ -2,11 +2,11 @@
 
 import numpy as np
 import pytest
-import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from seeded_higgs import END, heard, one_shot
-from stepping import begin, frames_of
+from stacks import split
+from stepping import audible, begin, frames_of
 
 from legato.codecs import HiggsCodec
 from legato.models.higgs.cloner import end_in_silence
@@ -27,17 +27,17 @@ def test_any_chunking_gives_the_faded_decode_and_holds_nothing_back(endless, cod
     while not generation.finished:
         endless.step([generation])
         for block in generation.frames[fed:]:
-            for chunk in stream.push(block).split(read):
-                shaped.append(generation.shape(chunk, last=False))
-                assert generation.finished or torch.equal(shaped[-1], chunk)
+            for chunk in split(stream.push(block), read):
+                shaped.append(audible(generation, chunk, last=False))
+                assert generation.finished or np.array_equal(shaped[-1], chunk)
         fed = len(generation.frames)
-    shaped += [generation.shape(chunk, last=False) for chunk in stream.finish().split(read)]
-    shaped.append(generation.shape(torch.empty(0), last=True))
+    shaped += [audible(generation, chunk, last=False) for chunk in split(stream.finish(), read)]
+    shaped.append(audible(generation, np.empty(0, np.float32), last=True))
 
     expected = one_shot(codec, heard(frames_of(generation)))
     assert len(expected) == 960 * frames and expected[-1] == 0
     tolerance = 0 if codec.decoder.backend.exact else 1e-5
-    np.testing.assert_allclose(torch.cat(shaped), expected, rtol=0, atol=tolerance)
+    np.testing.assert_allclose(np.concatenate(shaped), expected, rtol=0, atol=tolerance)
 
 
 def test_a_frame_that_the_ending_cuts_into_is_not_decoded(endless):
@@ -74,4 +74,7 @@ def test_a_clip_that_is_cut_off_fades_into_its_silence():
 
 @pytest.mark.parametrize(("samples", "frames"), [(0, 25), (5000, 25), (2 * RATE, 60)])
 def test_a_reference_gains_its_silence_and_lasts_at_least_a_second(endless, samples, frames):
-    assert endless.cloner.encode(torch.linspace(-0.1, 0.1, samples), None).shape == (frames, 8)
+    assert endless.cloner.encode(np.linspace(-0.1, 0.1, samples, dtype="f"), None).shape == (
+        frames,
+        8,
+    )

@@ -36,5 +36,5 @@ def test_padded_and_fused_passes_give_the_plain_codes(load, endless_folder, monk
             "Graphs",
             lambda work, sizes, _: graphs.Graphs(work, sizes, torch.device("cuda")),
         )
-    model = load_model(str(endless_folder), Placement(torch.device(DEVICE), torch.float32))
+    model = load_model(str(endless_folder), Placement(DEVICE, "float32"))
     assert speak(model) == expected

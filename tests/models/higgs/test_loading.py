@@ -65,9 +65,9 @@ def test_a_codec_for_other_codes_is_refused(load, folder, tensors):
         load(folder)
 
 
-@pytest.mark.parametrize("dtype", [None, torch.bfloat16])
+@pytest.mark.parametrize("dtype", [None, "bfloat16"])
 def test_bfloat16_weights_run_in_either_precision(folder, tensors, dtype):
     save_file({k: v.bfloat16() for k, v in tensors.items()}, folder / "model.safetensors")
-    model = load_model(str(folder), Placement(torch.device("cpu"), dtype))
-    assert model.runner.network.head.dtype == (dtype or torch.float32)
+    model = load_model(str(folder), Placement("cpu", dtype))
+    assert model.runner.network.head.dtype == getattr(torch, dtype or "float32")
     assert len(speak(model)) == 3

@@ -1,11 +1,11 @@
 import numpy as np
-import torch
 from hypothesis import given
 from hypothesis import strategies as st
 from seeded_higgs import heard
 from stepping import begin, finish
 
 from legato.models.higgs.silence import SilenceLimit
+from legato.session.engine.segment import OpenSegment
 
 
 def allowed(samples, cuts):
@@ -24,8 +24,9 @@ def test_a_silent_segment_stops_generating_and_says_so(endless, clone):
     generation = begin(endless, "Hello.", clone, max_frames=500)
     for _ in range(10):
         endless.step([generation])
-    samples = torch.zeros(5 * 24_000)
+    segment = OpenSegment(generation, endless.decoder, endless.decoder.stream(), 0, None, 0)
+    samples = np.zeros(5 * 24_000, np.float32)
     samples[0] = 0.5
-    assert len(generation.shape(samples, last=False)) == 1 + 4 * 24_000
+    assert len(segment.take(samples)) == 1 + 4 * 24_000
     assert len(heard(finish(endless, generation))) == 4
-    assert generation.truncated
+    assert segment.ending().truncated

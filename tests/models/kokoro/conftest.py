@@ -1,7 +1,6 @@
 import shutil
 
 import pytest
-import torch
 from kokoro_files import real_kokoro
 from seeded_kokoro import write_kokoro
 
@@ -18,7 +17,7 @@ def small_folder(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def small(small_folder):
-    return load_model(str(small_folder), Placement(torch.device("cpu")))
+    return load_model(str(small_folder), Placement("cpu"))
 
 
 @pytest.fixture(scope="module")

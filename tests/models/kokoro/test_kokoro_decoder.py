@@ -2,6 +2,7 @@
 
 from importlib.util import find_spec
 
+import numpy as np
 import pytest
 import torch
 from kokoro_reference import decibels
@@ -79,7 +80,7 @@ def decode_together(decoder, segments):
     streams = [ended(decoder, frames) for frames in segments]
     firsts = decoder.submit([(stream, stream.ready) for stream in streams]).result()
     assert all(map(len, firsts))
-    return [torch.cat([first, s.drain()]) for first, s in zip(firsts, streams, strict=True)]
+    return [np.concatenate([first, s.drain()]) for first, s in zip(firsts, streams, strict=True)]
 
 
 @pytest.fixture(scope="module")
@@ -97,7 +98,7 @@ def test_slices_and_threads_give_the_same_bits(small, frames, monkeypatch):
     monkeypatch.setattr(small, "_step_work", 2e6)
     for count in 1, 3:
         with threads(count):
-            assert torch.equal(frames_of(small, TEXTS[0])[0], frames[0])
+            assert np.array_equal(frames_of(small, TEXTS[0])[0], frames[0])
             stream, other, chunks = *(ended(small.decoder, each) for each in frames[:2]), []
             while stream.ready:
                 owed = stream.owed
@@ -105,7 +106,7 @@ def test_slices_and_threads_give_the_same_bits(small, frames, monkeypatch):
                 assert stream.owed == max(owed - 997, 0) or len(chunks[-1])
                 small.decoder.submit([(other, 300)]).result()
             assert sum(not len(chunk) for chunk in chunks) > 20
-            assert torch.equal(torch.cat(chunks), whole)
+            assert np.array_equal(np.concatenate(chunks), whole)
 
 
 def test_an_abandoned_stream_does_no_more_work(small, frames):
@@ -118,7 +119,7 @@ def test_an_abandoned_stream_does_no_more_work(small, frames):
 
 
 def test_plain_torch_agrees_with_the_kernel(small, small_folder, frames):
-    plain = KokoroModel(locate(str(small_folder)), "plain", Placement(CPU), PlainKernels(CPU))
+    plain = KokoroModel(locate(str(small_folder)), "plain", Placement("cpu"), PlainKernels(CPU))
     assert decibels(frames_of(plain, TEXTS[1])[0], frames[1]) > 80
     assert decibels(plain.decoder.decode(frames[1]), small.decoder.decode(frames[1])) > 80
 
@@ -127,7 +128,7 @@ def test_plain_torch_agrees_with_the_kernel(small, small_folder, frames):
 def test_padding_reaches_no_segment_of_a_batch(small, small_folder, frames):
     device = torch.device(DEVICE)
     kernels = OneByOne(CPU) if device == CPU else None
-    batched = KokoroModel(locate(str(small_folder)), "batched", Placement(device), kernels)
+    batched = KokoroModel(locate(str(small_folder)), "batched", Placement(str(device)), kernels)
     generations = [begin(batched, text) for text in TEXTS]
     assert batched.step(generations).ran == generations
     for generation, expected in zip(generations, frames, strict=True):

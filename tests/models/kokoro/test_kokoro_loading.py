@@ -6,7 +6,6 @@ import shutil
 import numpy as np
 import onnx
 import pytest
-import torch
 
 from legato.errors import ModelError
 from legato.models.kokoro import files
@@ -20,7 +19,7 @@ def folder(small_folder, tmp_path):
 
 
 def load(source):
-    return load_model(str(source), Placement(torch.device("cpu")))
+    return load_model(str(source), Placement("cpu"))
 
 
 def rewrite(folder, change):

@@ -7,9 +7,8 @@ import numpy as np
 import onnx
 import onnxruntime
 import pytest
-import torch
 from kokoro_reference import compare, decibels, reference_model, take_apart
-from stepping import begin, finish
+from stepping import audible, begin, finish
 
 from legato.models.kokoro.export import Export
 from legato.models.kokoro.source import HOP, SAMPLE_RATE
@@ -20,7 +19,7 @@ from legato.runtime.devices.placement import Placement
 
 @pytest.fixture(scope="module")
 def model(real_folder):
-    return load_model(str(real_folder), Placement(torch.device("cpu")))
+    return load_model(str(real_folder), Placement("cpu"))
 
 
 def say(model, text, voice="af_heart"):
@@ -28,7 +27,7 @@ def say(model, text, voice="af_heart"):
     generation = begin(model, text, next(v for v in model.description.voices if v.id == voice))
     finish(model, generation)
     made = model.decoder.decode(generation.frames[0])
-    return generation.shape(made, last=True).numpy(), made.numpy(), generation.word_frames
+    return audible(generation, made), made, generation.word_frames
 
 
 def levels(samples):

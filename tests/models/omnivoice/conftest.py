@@ -1,6 +1,5 @@
 import numpy as np
 import pytest
-import torch
 from seeded_omnivoice import load_package, write_omnivoice
 
 from legato.models.registry import load_model
@@ -16,7 +15,7 @@ def omni_folder(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def omni(omni_folder):
-    model = load_model(str(omni_folder), Placement(torch.device("cpu")))
+    model = load_model(str(omni_folder), Placement("cpu"))
     model.warm_up()
     return model
 

@@ -2,10 +2,9 @@
 
 import numpy as np
 import pytest
-import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from stepping import begin
+from stepping import audible, begin
 
 from legato.models.description import Reference
 from legato.models.omnivoice.clips import prepare_clip
@@ -20,7 +19,7 @@ def shaped(model, audio, sizes=(), rms=None):
     generation = begin(model, "Hello.", clone)
     generation.close()
     chunks = np.split(audio, np.cumsum(sizes, dtype=int))
-    out = [generation.shape(torch.from_numpy(c), last=c is chunks[-1]).numpy() for c in chunks]
+    out = [audible(generation, c, last=c is chunks[-1]) for c in chunks]
     return np.concatenate(out), out
 
 

@@ -31,7 +31,7 @@ CLONED = ("How are you today?", STILL | {"steps": 8})
 
 def reference(transcript="Nice to meet you.", frames=25):
     codes = torch.randint(1024, (frames, 8), generator=torch.Generator().manual_seed(0))
-    return Reference("key", codes.numpy(), transcript, rms=0.1)
+    return Reference("key", codes, transcript, rms=0.1)
 
 
 def after(package, clone, text, **options):
@@ -51,7 +51,7 @@ def spoken(model, text, **options):
 
 @pytest.fixture
 def fresh(omni_folder):
-    return load_model(str(omni_folder), Placement(torch.device("cpu")))
+    return load_model(str(omni_folder), Placement("cpu"))
 
 
 @pytest.fixture(scope="module")
@@ -59,9 +59,9 @@ def cases(omni, package, bursts):
     """Each request's text, Legato options and the package's codes. The last is cloned."""
     clip = torch.from_numpy(bursts((0.5, 0), (0.7, 0.05), (0.8, 0), (0.5, 0.03), (0.4, 0)))
     theirs = package.create_voice_clone_prompt((clip, 24_000), "The rain stays")
-    codes = omni.cloner.encode(clip, "The rain stays")
-    assert torch.equal(codes.T, theirs.ref_audio_tokens)
-    ours = Reference("key", codes.numpy(), "The rain stays", theirs.ref_rms)
+    codes = omni.cloner.encode(clip.numpy(), "The rain stays")
+    assert codes.T.tolist() == theirs.ref_audio_tokens.tolist()
+    ours = Reference("key", codes, "The rain stays", theirs.ref_rms)
     text, options = CLONED
     cloned = (
         text,
@@ -163,7 +163,7 @@ def test_callers_with_no_seed_share_an_unheard_reference_but_not_their_speech(fr
 
 def test_only_so_many_unheard_references_are_kept(omni_folder, monkeypatch):
     monkeypatch.setattr(family, "_UNHEARD_KEPT", 2)
-    model = load_model(str(omni_folder), Placement(torch.device("cpu")))
+    model = load_model(str(omni_folder), Placement("cpu"))
     steps = [spoken(model, "Sure.", steps=1, seed=seed)[1] for seed in (1, 2, 1, 3, 1, 2)]
     assert steps == [2, 2, 1, 2, 1, 2]
 
@@ -212,7 +212,7 @@ def test_kernels_and_plain_ops_give_the_packages_codes(omni_folder, package, mon
     if fused:
         pytest.importorskip("triton")
     monkeypatch.setattr(network, "has_triton", lambda device: fused)
-    model = load_model(str(omni_folder), Placement(torch.device(DEVICE), torch.float32))
+    model = load_model(str(omni_folder), Placement(DEVICE, "float32"))
     requests = [
         ("Hello there, how are you today? Fine.", {"steps": 2, "seed": 3}),  # two tiles each
         ("Hi.", STILL | {"steps": 3, "guidance": 0}),

@@ -150,7 +150,7 @@ def test_a_damaged_checkpoint_is_refused_with_its_fault(omni_folder, tmp_path):
 
     def assert_refused(fault):
         with pytest.raises(ModelError, match=fault):
-            load_model(str(folder), Placement(torch.device("cpu")))
+            load_model(str(folder), Placement("cpu"))
 
     (folder / "config.json").write_text(json.dumps(omnivoice_config() | {"audio_mask_id": 7}))
     assert_refused("audio_mask_id")

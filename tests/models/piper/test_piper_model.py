@@ -2,6 +2,7 @@ import json
 import shutil
 
 import huggingface_hub
+import numpy as np
 import pytest
 import torch
 from hypothesis import given, settings
@@ -14,7 +15,7 @@ from legato.models.registry import DEFAULT_MODEL, load_model
 from legato.runtime.devices.placement import Placement
 from legato.text.alignment import align
 
-CPU = Placement(torch.device("cpu"))
+CPU = Placement("cpu")
 
 
 def generate(model, text, seed=0):
@@ -29,18 +30,18 @@ def test_frames_depend_on_the_seed_and_not_on_the_thread_count(piper_model):
     try:
         for threads in (1, 3):
             torch.set_num_threads(threads)
-            assert torch.equal(generate(piper_model, text, seed=5).frames[0], expected)
+            assert np.array_equal(generate(piper_model, text, seed=5).frames[0], expected)
     finally:
         torch.set_num_threads(before)
-    assert not torch.equal(generate(piper_model, text, seed=6).frames[0][:9], expected[:9])
+    assert not np.array_equal(generate(piper_model, text, seed=6).frames[0][:9], expected[:9])
 
 
 @pytest.mark.parametrize("kind", ["window", "ring"])
 def test_real_speech_streams_exactly(piper_model, kind):
     (frames,) = generate(piper_model, "Every join is exact.").frames
     stream = piper_model.decoder.stream(kind)
-    pieces = [*map(stream.push, frames.split(13)), stream.finish()]
-    assert torch.equal(torch.cat(pieces), piper_model.decoder.decode(frames))
+    pieces = [*map(stream.push, np.split(frames, range(13, len(frames), 13))), stream.finish()]
+    assert np.array_equal(np.concatenate(pieces), piper_model.decoder.decode(frames))
 
 
 @pytest.mark.parametrize(

@@ -8,17 +8,16 @@ import numpy as np
 import onnx
 import onnxruntime
 import pytest
-import torch
 from piper import PiperVoice, SynthesisConfig
 from seeded_piper import HIGH, write_voice
-from stepping import begin, finish
+from stepping import audible, begin, finish
 
 from legato.models.piper.files import config_path, locate
 from legato.models.registry import load_model
 from legato.runtime.devices.placement import Placement
 from legato.runtime.kernels import choice as kernels
 
-CPU = Placement(torch.device("cpu"))
+CPU = Placement("cpu")
 TEXT = "The old keeper of the lighthouse climbed the stairs, and lit the lamp."
 
 
@@ -32,7 +31,7 @@ def agreement(model, peer, text=TEXT, voice=0, **options):
     """Signal to error in decibels, with noise off and after one constant gain."""
     row = model.description.voices[voice].speaker
     generation = generate(model, text, voice, noise_scale=0, noise_w=0, **options)
-    ours = model.decoder.decode(torch.cat(generation.frames), speaker=row).double().numpy()
+    ours = model.decoder.decode(np.concatenate(generation.frames), speaker=row).astype(float)
     config = SynthesisConfig(row, peer.config.length_scale, 0, 0)
     (theirs,) = [chunk.audio_float_array for chunk in peer.synthesize(text, config)]
     assert ours.shape == theirs.shape
@@ -53,7 +52,7 @@ def test_published_voices_agree(name, piper_model, default_peer):
     assert agreement(model, peer) >= 70
     assert agreement(model, peer, "Oh!") >= 70
     loud = generate(model, "Stop right there, you fool! What on earth are you doing?")
-    peak = loud.shape(model.decoder.decode(loud.frames[0]), last=True).abs().max()
+    peak = abs(audible(loud, model.decoder.decode(loud.frames[0]))).max()
     assert 0.3 < peak < 1
 
 

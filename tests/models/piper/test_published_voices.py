@@ -3,11 +3,11 @@
 import json
 import unicodedata
 
+import numpy as np
 import pytest
-import torch
 from piper import PiperConfig, PiperVoice
 from piper.phoneme_ids import DEFAULT_PHONEME_ID_MAP
-from stepping import begin, finish
+from stepping import audible, begin, finish
 from text_fuzz import config, prompt
 
 from legato.errors import ModelError
@@ -40,7 +40,7 @@ def load_with(tmp_path):
         path.symlink_to(published)
         changed = json.loads(config_path(published).read_bytes()) | fields
         config_path(path).write_text(json.dumps(changed))
-        return load_model(str(path), Placement(torch.device("cpu")))
+        return load_model(str(path), Placement("cpu"))
 
     return load
 
@@ -120,8 +120,10 @@ def test_a_hebrew_voice_does_not_clip(load_with):
     model = load_with(phoneme_type="hebrew", language={"code": "he_IL"})
     generation = begin(model, "עצור מיד! מה אתה עושה?")
     finish(model, generation)
-    samples = generation.shape(model.decoder.decode(torch.cat(generation.frames)), last=True)
-    assert 0.2 < samples.abs().max() < 1
+    samples = audible(
+        generation, model.decoder.decode(np.concatenate(generation.frames)), last=True
+    )
+    assert 0.2 < abs(samples).max() < 1
 
 
 def test_a_voice_that_cannot_read_the_calibration_phrase_is_not_amplified(load_with):

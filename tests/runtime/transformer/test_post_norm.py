@@ -37,7 +37,7 @@ def judge(activation):
 
 def load(layers, activation, device="cpu", quantization=None):
     weights = Weights({name: Entry.of(t) for name, t in layers.state_dict().items()}, "test")
-    placement = Placement(torch.device(device), torch.float32, quantization)
+    placement = Placement(str(device), "float32", quantization)
     config = replace(CONFIG, activation=activation)
     return load_post_norm(weights, [[module] for module in MODULES], config, placement)
 
@@ -93,7 +93,7 @@ def test_the_cpu_kernel_gives_the_same_bits_in_any_passes(isa, activation, monke
 def test_int8_weights_on_the_cpu_kernel_are_close_and_give_the_same_bits(isa, monkeypatch):
     monkeypatch.setenv("LEGATO_CPU_ISA", isa)
     layers = judge("relu")
-    stack = load(layers, "relu", quantization=torch.int8)
+    stack = load(layers, "relu", quantization="int8")
     whole = run(stack, AT_ONCE)
     assert 1e-4 < (whole - expected(layers)).square().mean().sqrt() < 2e-2
     assert torch.equal(run(stack, PIECEMEAL), whole)
@@ -112,9 +112,9 @@ def test_every_half_is_widened_exactly(isa, monkeypatch):
     ("fused", "activation", "quantization", "tolerance"),
     [
         (False, "gelu", None, 1e-5),
-        (False, "relu", torch.int8, 0.1),
+        (False, "relu", "int8", 0.1),
         (True, "gelu", None, 1e-5),
-        (True, "relu", torch.int8, 0.1),
+        (True, "relu", "int8", 0.1),
     ],
 )
 def test_the_torch_stack(fused, activation, quantization, tolerance, monkeypatch):

@@ -10,7 +10,7 @@ from legato.runtime.transformer.quantization import Quantized, multiply, quantiz
 from legato.session.config import ServiceConfig
 from legato.session.service import Service
 
-INT8 = Placement(torch.device("cpu"), quantization=torch.int8)
+INT8 = Placement("cpu", quantization_name="int8")
 
 
 @pytest.fixture(autouse=True)

@@ -11,7 +11,7 @@ from legato.runtime.devices.placement import Placement
 from legato.runtime.transformer.config import StackConfig
 from legato.runtime.transformer.loading import StackLayout, read_config
 
-CPU = Placement(torch.device("cpu"))
+CPU = Placement("cpu")
 SIZES = {
     "vocab_size": 8,
     "hidden_size": 48,

@@ -106,10 +106,10 @@ def test_quantize(narrow):
     assert not widened(found)[2].any()
 
 
-@pytest.mark.parametrize("narrow", [None, torch.int8])
+@pytest.mark.parametrize("narrow", [None, "int8"])
 def test_embeddings(narrow, monkeypatch):
     parts, ids = [torch.randn(5, 520), torch.zeros(1, 520)], torch.tensor([[4, 5, 0], [2, 2, 1]])
-    table = embeddings.Embeddings(parts, Placement(torch.device(DEVICE), torch.float32, narrow))
+    table = embeddings.Embeddings(parts, Placement(DEVICE, "float32", narrow))
     plain = table(ids.to(DEVICE))
     monkeypatch.setattr(embeddings, "has_triton", lambda device: True)
     torch.testing.assert_close(table(ids.to(DEVICE)), plain)

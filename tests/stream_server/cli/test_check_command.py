@@ -60,7 +60,7 @@ def test_a_sound_model_passes_and_leaves_a_sample(check):
 
 @pytest.mark.parametrize(
     "spoil",
-    [lambda x: x + 2e-5, lambda x: x[1:], lambda x: x * torch.nan],
+    [lambda x: x + 2e-5, lambda x: x[1:], lambda x: x * np.nan],
     ids=["offset", "short", "nan"],
 )
 def test_a_stream_that_differs_fails(check, model, monkeypatch, spoil):
@@ -75,7 +75,7 @@ def test_a_stream_that_differs_fails(check, model, monkeypatch, spoil):
 @pytest.mark.parametrize(("exact", "status"), [(True, 1), (False, 0)])
 def test_one_bit_is_too_much_only_where_bits_are_promised(check, model, monkeypatch, exact, status):
     monkeypatch.setattr(model.decoder, "exact", exact)
-    spoil_window_streams(model, monkeypatch, lambda x: x.nextafter(x + 1))
+    spoil_window_streams(model, monkeypatch, lambda x: np.nextafter(x, x + 1))
     assert check().exit_code == status
 
 
