@@ -22,6 +22,12 @@ class Limits:
     # How long a connection may carry nothing either way. Pings do not count.
     idle_seconds: float = 3600.0
 
+    @property
+    def request_seconds(self) -> float:
+        """The wait for a request's headers, and for each piece of its body."""
+        # Longer than the 60 s for which balancers reuse a connection.
+        return min(75, self.idle_seconds)
+
 
 @dataclass(frozen=True, slots=True)
 class ServerConfig:

@@ -4,7 +4,6 @@ import hashlib
 import hmac
 import ipaddress
 from collections.abc import Iterator
-from urllib.parse import urlsplit
 
 from starlette.requests import HTTPConnection
 
@@ -13,31 +12,32 @@ from ..config import ServerConfig
 from ..failures import ForbiddenError
 from ..route_rules import RouteRules
 from ..tokens import Tokens, offered_scheme
+from .rebinding import check_host, is_address
 
 
 def check_access(
     connection: HTTPConnection, config: ServerConfig, tokens: Tokens, rules: RouteRules
-) -> bool:
-    """Raise unless this request may go on. Return whether it has only a token."""
+) -> bytes | None:
+    """Raise unless this request may go on. Return its token, if that is all it has."""
     origin = connection.headers.get("origin")
     if origin is None and rules.get_acts:
         origin = _embedding_origin(connection, config.allowed_origins)
     _check_origin(origin, connection, config.allowed_origins)
     if config.api_key is None:
-        if is_loopback(config.host):
-            _check_host(connection.headers.get("host", ""), config.allowed_origins)
-        return False
+        if origin not in config.allowed_origins:
+            check_host(connection, config.allowed_origins)
+        return None
     offered = list(_offered_keys(connection))
     if _has_key(offered, config.api_key):
-        return False
-    _check_token(offered, tokens)
+        return None
+    token = _live_token(offered, tokens)
     if not rules.for_tokens:
         raise ForbiddenError("a token can only speak and list; use the API key for this")
-    return True
+    return token
 
 
 def is_loopback(host: str) -> bool:
-    return ipaddress.ip_address(host).is_loopback if _is_address(host) else host == "localhost"
+    return ipaddress.ip_address(host).is_loopback if is_address(host) else host == "localhost"
 
 
 def _has_key(offered: list[bytes], key: str) -> bool:
@@ -46,9 +46,9 @@ def _has_key(offered: list[bytes], key: str) -> bool:
     return any(hmac.compare_digest(hashlib.sha256(each).digest(), expected) for each in offered)
 
 
-def _check_token(offered: list[bytes], tokens: Tokens) -> None:
-    lives = [left for each in offered if (left := tokens.seconds_left(each)) is not None]
-    if lives and max(lives) <= 0:
+def _live_token(offered: list[bytes], tokens: Tokens) -> bytes:
+    lives = {each: left for each in offered if (left := tokens.seconds_left(each)) is not None}
+    if lives and max(lives.values()) <= 0:
         raise UnauthorizedError("the token has expired; get another from POST /v1/tokens")
     if not lives:
         problem = "the API key is wrong" if offered else "this server needs an API key"
@@ -56,6 +56,7 @@ def _check_token(offered: list[bytes], tokens: Tokens) -> None:
             f'{problem}; send it as "Authorization: Bearer KEY" or, on a websocket, '
             "as the query parameter api_key"
         )
+    return max(lives, key=lives.__getitem__)
 
 
 def _offered_keys(connection: HTTPConnection) -> Iterator[bytes]:
@@ -100,29 +101,3 @@ def _check_origin(origin: str | None, connection: HTTPConnection, allowed: tuple
         raise ForbiddenError(
             f"pages from {origin} may not use this server; start it with --allow-origin {origin}"
         )
-
-
-def _check_host(host: str, allowed: tuple[str, ...]) -> None:
-    """Stop DNS rebinding: a site that points its own name at 127.0.0.1 looks same-origin."""
-    name = _host_name(f"//{host}")
-    in_public_dns = "." in name and not name.endswith(".localhost") and not _is_address(name)
-    if in_public_dns and "*" not in allowed and name not in map(_host_name, allowed):
-        raise ForbiddenError(
-            f"a loopback server without a key does not answer to the name {name}; "
-            f"start it with --api-key, or with --allow-origin https://{host}"
-        )
-
-
-def _host_name(url: str) -> str:
-    try:
-        return urlsplit(url).hostname or ""
-    except ValueError:
-        raise ForbiddenError("the Host header is not a host name or an address") from None
-
-
-def _is_address(host: str) -> bool:
-    try:
-        ipaddress.ip_address(host)
-    except ValueError:
-        return False
-    return True

@@ -2,24 +2,28 @@
 
 import json
 import logging
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import Mapping, Sequence
+from contextlib import ExitStack, suppress
+from typing import Any
 
-import anyio
+from starlette.datastructures import Headers
 from starlette.requests import ClientDisconnect, HTTPConnection
 from starlette.routing import BaseRoute
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from starlette.websockets import WebSocket, WebSocketDisconnect
 
-from ...errors import BadMessageError, LegatoError, TooLargeError
-from ..config import Limits, ServerConfig
+from ...errors import LegatoError
+from ..config import ServerConfig
 from ..failures import close_code_of, error_response
 from ..route_rules import RouteRules, find_route, rules_of
 from ..tally import Tally
 from ..tokens import offered_scheme
 from .access import check_access
+from .bodies import BodyReader
 
 log = logging.getLogger(__name__)
+
+_HOLDS_PLACE = "holds_place"
 
 
 class Guard:
@@ -32,6 +36,7 @@ class Guard:
         self._routes = routes
         self._config = config
         self._tally = tally
+        self._bodies = BodyReader(config.limits)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] == "lifespan":
@@ -60,50 +65,41 @@ class Guard:
     async def _enter(self, rules: RouteRules, scope: Scope, receive: Receive, send: Send) -> None:
         connection = HTTPConnection(scope)
         state = scope["app"].state
-        by_token = not rules.public and check_access(connection, self._config, state.tokens, rules)
-        if scope["type"] == "http":
-            scope["state"]["by_token"] = by_token
-            may_clone = rules.inline_clip and not by_token and state.front_end.can_clone
-            upload = rules.upload or may_clone
-            receive = _Body(connection, receive, self._config.limits, upload=upload).receive
-        if rules.vital:
+        token = None
+        if not rules.public:
+            token = check_access(connection, self._config, state.tokens, rules)
+        scope["state"]["token"] = token
+        if rules.public or rules.vital:
+            # With no place and no body, so that a stranger can take neither from callers.
             await self._app(scope, receive, send)
-        else:
-            with self._tally.connection("connections", self._config.limits):
-                await self._app(scope, receive, send)
+            return
+        if scope["type"] == "http":
+            upload = rules.upload or (rules.inline_clip and not token and state.front_end.can_clone)
+            receive = await self._bodies.read(connection, receive, upload=upload)
+        await self._serve_in_a_place(scope, receive, send)
+
+    async def _serve_in_a_place(self, scope: Scope, receive: Receive, send: Send) -> None:
+        """A place is for work: a reply that is ready holds none while it waits to be read."""
+
+        async def send_and_leave(message: Message) -> None:
+            if message["type"] == "http.response.start" and _states_its_length(message):
+                place.close()
+            await send(message)
+
+        with ExitStack() as place:
+            place.enter_context(self._tally.connection("connections", self._config.limits))
+            scope["state"][_HOLDS_PLACE] = True
+            place.callback(scope["state"].pop, _HOLDS_PLACE)
+            await self._app(scope, receive, send_and_leave)
 
 
-class _Body:
-    """Holds a request body to its limits as it arrives: a chunked one declares no length."""
+def holds_place(scope: Mapping[str, Any]) -> bool:
+    """Whether a request now counts towards the connection limit."""
+    return _HOLDS_PLACE in scope["state"]
 
-    def __init__(
-        self, connection: HTTPConnection, receive: Receive, limits: Limits, *, upload: bool
-    ) -> None:
-        self._receive = receive
-        self._limit = limits.upload_bytes if upload else limits.body_bytes
-        self._flag = "--max-upload-bytes" if upload else "--max-body-bytes"
-        self._idle_seconds = limits.idle_seconds
-        self._size = 0
-        self._complete = False
-        self._check(int(connection.headers.get("content-length", 0)))
 
-    async def receive(self) -> Message:
-        if self._complete:
-            return await self._receive()
-        with anyio.move_on_after(self._idle_seconds):
-            message = await self._receive()
-            self._size += len(message.get("body", b""))
-            self._check(self._size)
-            self._complete = not message.get("more_body", False)
-            return message
-        raise BadMessageError(f"the request body stopped arriving for {self._idle_seconds:g} s")
-
-    def _check(self, size: int) -> None:
-        if size > self._limit:
-            raise TooLargeError(
-                f"the request body is over the limit of {self._limit} bytes; "
-                f"send less, or raise {self._flag}"
-            )
+def _states_its_length(start: Message) -> bool:
+    return "content-length" in Headers(raw=start["headers"])
 
 
 def _as_legato_error(fault: Exception) -> LegatoError:

@@ -73,15 +73,19 @@ def _cannot_listen(host: str, port: int, error: OSError) -> ListenError:
 
 
 def open_listener(config: ServerConfig, port: int) -> socket.socket:
-    """Bind a port, tuned for audio that must leave at once and never pile up."""
     sock = bind(config.host, port)
+    tune_socket(sock, config.limits.idle_seconds)
+    return sock
+
+
+def tune_socket(sock: socket.socket, idle_seconds: float) -> None:
+    """Set a socket up for audio that must leave at once and never pile up."""
     sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     sock.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, _SEND_BUFFER_BYTES)
     if sys.platform == "linux":
         # A peer that takes no data cannot be sent a close frame, so the kernel drops it.
-        milliseconds = min(int(1000 * config.limits.idle_seconds), 2**31 - 1)
+        milliseconds = min(int(1000 * idle_seconds), 2**31 - 1)
         sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_USER_TIMEOUT, milliseconds)
-    return sock
 
 
 def has_undelivered(transport: WriteTransport) -> bool:

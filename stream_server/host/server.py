@@ -1,33 +1,31 @@
 """The app on uvicorn, with the Wyoming listener beside it and a drain before it stops."""
 
-import asyncio
 import logging
 import math
 import socket
 import ssl
 import time
 from collections.abc import Callable
+from functools import partial
 from types import FrameType
 
 import anyio
 import anyio.to_thread
 import uvicorn
 from starlette.types import ASGIApp
-from uvicorn.protocols.http.h11_impl import H11Protocol
 
 from ...session.frontend.front_end import FrontEnd
 from ..config import ServerConfig
 from ..drivers.wyoming import serve_wyoming
 from ..tally import Tally
 from .app import create_app
+from .http_protocol import HttpProtocol, Lobby
 from .listener import Sockets, has_undelivered
 
 log = logging.getLogger(__name__)
 
 _PING_SECONDS = 20.0
 _POLL_SECONDS = 0.05
-# The wait for a request's headers: longer than the 60 s for which balancers reuse a connection.
-_REQUEST_SECONDS = 75
 # What sockets get after the drain to take their last bytes.
 _CLOSE_SECONDS = 2
 
@@ -93,23 +91,6 @@ class Server(uvicorn.Server):
         return self._front_end.active > 0 or any(map(has_undelivered, transports))
 
 
-class _Http(H11Protocol):
-    """Closes a connection on which no whole request head arrives in the keep-alive time.
-
-    uvicorn starts that timer only after a response, and stops it at the next byte.
-    """
-
-    def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
-        super().connection_made(transport)
-        self.timeout_keep_alive_task = self.loop.call_later(
-            self.timeout_keep_alive, self.timeout_keep_alive_handler
-        )
-
-    def data_received(self, data: bytes) -> None:
-        self.conn.receive_data(data)
-        self.handle_events()  # stops the timer once a head is whole
-
-
 def _without_tickets(_: uvicorn.Config, usual: Callable[[], ssl.SSLContext]) -> ssl.SSLContext:
     """A TLS 1.3 ticket can race the first write of websockets' threaded client, and hang it."""
     context = usual()
@@ -120,7 +101,7 @@ def _without_tickets(_: uvicorn.Config, usual: Callable[[], ssl.SSLContext]) -> 
 def _uvicorn_config(app: ASGIApp, config: ServerConfig) -> uvicorn.Config:
     return uvicorn.Config(
         app,
-        http=_Http,
+        http=partial(HttpProtocol, Lobby(config.limits)),  # type: ignore[arg-type]
         ws="websockets-sansio",
         # Above the limit, so that a dialect can refuse a large message in its own words.
         ws_max_size=4 * config.limits.message_bytes,
@@ -131,7 +112,7 @@ def _uvicorn_config(app: ASGIApp, config: ServerConfig) -> uvicorn.Config:
         ws_ping_interval=_PING_SECONDS,
         ws_ping_timeout=None,
         # The extra second covers the loop's own delay in reading a head that came at once.
-        timeout_keep_alive=min(_REQUEST_SECONDS, math.ceil(config.limits.idle_seconds) + 1),
+        timeout_keep_alive=math.ceil(config.limits.request_seconds) + 1,
         timeout_graceful_shutdown=_CLOSE_SECONDS,
         ssl_certfile=config.tls_cert,
         ssl_keyfile=config.tls_key,

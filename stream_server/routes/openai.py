@@ -3,8 +3,6 @@
 import binascii
 import hashlib
 from base64 import b64decode
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 
 from anyio import to_thread
@@ -33,7 +31,10 @@ async def speech(request: Request) -> ASGIApp:
     fields = read_object(await _read_body(request))
     call = openai.parse_speech(fields, {})
     if clip := openai.inline_clip(fields):
-        with _holding_a_clip(request):
+        busy = OverloadedError(
+            f"{MAX_CLIPS} clips are being read; try again, or add the voice once", 5
+        )
+        with state.tally.holding("clips", MAX_CLIPS, busy):
             call = await while_connected(request, _in_its_voice(request, call, clip))
     if _sdk_waits_for_the_end(request):
         call = replace(call, whole=True)
@@ -47,24 +48,12 @@ def _sdk_waits_for_the_end(request: Request) -> bool:
     return is_python and headers.get("x-stainless-raw-response") != "stream"
 
 
-@contextmanager
-def _holding_a_clip(request: Request) -> Iterator[None]:
-    busy = OverloadedError(f"{MAX_CLIPS} clips are being read; try again, or add the voice once", 5)
-    with request.app.state.tally.holding("clips", MAX_CLIPS, busy):
-        yield
-
-
 async def _read_body(request: Request) -> bytes:
     """The guard lets a body grow to the upload limit, but only its clip may take that room."""
     limit = request.app.state.config.limits.body_bytes
-    chunks, size = [], 0
-    with ExitStack() as places:
-        async for chunk in request.stream():
-            if size <= limit < size + len(chunk):
-                places.enter_context(_holding_a_clip(request))
-            chunks.append(chunk)
-            size += len(chunk)
-    body = b"".join(chunks)
+    # Unlike `body()`, this leaves no copy with the request for as long as it speaks.
+    body = b"".join([chunk async for chunk in request.stream()])
+    size = len(body)
     if size > limit:
         start = body.find(b";base64,")
         if start < 0 or size - (body.find(b'"', start) - start) > limit:
@@ -76,7 +65,7 @@ async def _read_body(request: Request) -> bytes:
 
 
 async def _in_its_voice(request: Request, call: Call, clip: openai.Clip) -> Call:
-    if request.state.by_token:
+    if request.state.token:
         raise ForbiddenError("a token cannot clone; leave out ref_audio, or use the API key")
     front_end: FrontEnd = request.app.state.front_end
     asked = call.turn.request

@@ -7,12 +7,14 @@ import httpx
 import pytest
 from calls import (
     audio_of,
+    narrow_socket,
     open_socket,
     speech_request,
 )
 from peers import hear, say
 from serving import running
 from starlette.routing import Route, WebSocketRoute
+from starlette.testclient import TestClient
 from tone import tone_service
 from websockets.exceptions import InvalidStatus
 
@@ -178,21 +180,76 @@ def test_cors_works_for_an_allowed_page(http, locked):
         assert response.headers["access-control-allow-origin"] == FRIEND
 
 
+@pytest.fixture(scope="module", params=["127.0.0.1", "0.0.0.0"])
+def keyless(request, service):
+    """The app as it is on either host. The test's own socket stays on loopback."""
+    config = ServerConfig(host=request.param, allowed_origins=(FRIEND,))
+    with TestClient(create_app(service, config, Tally())) as client:
+        del client.headers["user-agent"]
+        yield client
+
+
 @pytest.mark.parametrize(
     ("host", "status"),
     [
         ("rebound.test:8000", 403),
+        ("rebound.test.", 403),
         ("localhost.rebound.test", 403),
         ("127.0.0.1.rebound.test", 403),
+        ("host.docker.internal.rebound.test", 403),
         ("[", 403),
         ("localhost:8000", 200),
         ("app.localhost", 200),
         ("[::1]:8000", 200),
+        ("192.168.1.5:8000", 200),
+        ("legato:8000", 200),
+        ("study.local:8000", 200),
+        ("host.docker.internal:8000", 200),
         ("friend.test", 200),
     ],
 )
-def test_a_keyless_loopback_server_answers_to_local_names(http, unlocked, host, status):
-    assert knock(http, unlocked, "GET", "/v1/voices", {"host": host}) == status
+def test_a_keyless_server_answers_browsers_at_private_names(keyless, host, status):
+    headers = {"host": host, "origin": f"http://{host}"}
+    assert keyless.get("/v1/voices", headers=headers).status_code == status
+
+
+REBOUND = {"host": "rebound.test:8000", "origin": "http://rebound.test:8000"}
+
+
+def test_a_rebound_page_gets_only_what_is_public(http, unlocked, doors):
+    requests = [door for door in doors if door[0] != "WEBSOCKET"]
+    passed = {door for door in requests if knock(http, unlocked, *door, REBOUND) != 403}
+    assert passed == {("GET", "/health"), ("GET", "/"), ("GET", "/static/tone")}
+    page = REBOUND["origin"]
+    with open_socket(page, sock=narrow_socket(unlocked), origin=page) as websocket:
+        assert websocket.receive()["code"] == "forbidden"
+
+
+POWERSHELL = {"user-agent": "Mozilla/5.0 (Windows NT 10.0) PowerShell/7.4"}
+PROXIED = {"x-forwarded-proto": "https"}
+
+
+@pytest.mark.parametrize(
+    ("method", "headers", "status"),
+    [
+        ("GET", {"user-agent": "Mozilla/5.0 (X11; Linux x86_64)"}, 403),
+        ("GET", {"referer": "http://speech.test/"}, 403),
+        ("GET", {"user-agent": "node", "accept-language": "*"}, 403),  # Firefox in disguise
+        ("GET", {"accept-language": "", **PROXIED}, 403),
+        ("POST", {"origin": "http://speech.test", **PROXIED}, 403),
+        ("POST", {"origin": "https://speech.test"}, 403),
+        ("POST", {"origin": "https://speech.test", **PROXIED}, 200),
+        ("GET", {"sec-fetch-site": "same-origin", **PROXIED}, 200),
+        ("POST", {"origin": FRIEND}, 200),
+        ("GET", {"user-agent": "Python/3.11 aiohttp/3.12"}, 200),
+        ("GET", {"user-agent": "node", "accept-language": "*", "sec-fetch-mode": "cors"}, 200),
+        ("POST", POWERSHELL, 200),
+    ],
+)
+def test_at_a_public_name_only_browsers_on_plain_http_are_refused(keyless, method, headers, status):
+    path = "/v1/voices" if method == "GET" else "/v1/tokens"
+    response = keyless.request(method, path, headers={"host": "speech.test", **headers})
+    assert response.status_code == status
 
 
 def test_with_a_key_any_name_will_do(http, locked):

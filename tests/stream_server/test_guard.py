@@ -1,5 +1,6 @@
 import json
 import select
+from contextlib import ExitStack, suppress
 
 import httpx
 import pytest
@@ -16,6 +17,7 @@ from tone import tone_service
 from websockets.exceptions import InvalidStatus
 
 from legato.stream_server.config import Limits, ServerConfig
+from legato.stream_server.host import http_protocol
 
 LIMITS = Limits(message_bytes=1000, body_bytes=2000, upload_bytes=5000, connections=2)
 
@@ -114,6 +116,106 @@ def test_past_the_connection_limit_callers_are_told_to_retry(url):
         assert scrape(url)["legato_connections"] == 2
     wait_for(lambda: scrape(url)["legato_connections"] == 0)
     assert audio_of(url, "Hello.")
+
+
+def get(path):
+    return f"GET {path} HTTP/1.1\r\nHost: localhost\r\n\r\n".encode()
+
+
+def post_in_part(path, length, part):
+    head = f"POST {path} HTTP/1.1\r\nHost: localhost\r\nContent-Length: {length}\r\n\r\n"
+    return head.encode() + part
+
+
+def sending(sockets, url, data):
+    sock = sockets.enter_context(narrow_socket(url))
+    sock.settimeout(60)
+    sock.sendall(data)
+    return sock
+
+
+def read_to_the_end(sock):
+    data = b""
+    with suppress(ConnectionResetError):
+        while piece := sock.recv(1 << 16):
+            data += piece
+    return data
+
+
+@pytest.fixture
+def stalled(monkeypatch):
+    """The server's connections whose replies have filled every buffer."""
+    found, pause = [], http_protocol.HttpProtocol.pause_writing
+    monkeypatch.setattr(
+        http_protocol.HttpProtocol, "pause_writing", lambda it: (pause(it), found.append(it))
+    )
+    return found
+
+
+@pytest.mark.parametrize("path", ["/static/main.js", "/v1/voices"])
+def test_replies_that_nobody_reads_hold_no_place(url, stalled, path):
+    with ExitStack() as sockets:
+        for _ in range(LIMITS.connections):
+            sending(sockets, url, get(path) * 1000)
+        wait_for(lambda: len(stalled) == LIMITS.connections)
+        assert scrape(url)["legato_connections"] == 0
+        assert audio_of(url, "Hello.")
+
+
+def test_a_client_may_pipeline_requests_if_it_reads(url, stalled):
+    last = b"GET /health HTTP/1.1\r\nHost: localhost\r\nConnection: close\r\n\r\n"
+    with ExitStack() as sockets:
+        sock = sending(sockets, url, get("/static/main.js") * 200 + last)
+        wait_for(lambda: stalled)
+        assert read_to_the_end(sock).count(b"HTTP/1.1 200") == 201
+
+
+def test_a_client_that_pipelines_and_never_reads_is_dropped(url, stalled, monkeypatch):
+    monkeypatch.setattr(http_protocol, "_PIPELINE_SECONDS", 0.05)
+    body = json.dumps(speech_request("Onward rolls the river. " * 50)).encode()
+    with ExitStack() as sockets:
+        sending(sockets, url, post_in_part("/v1/audio/speech", len(body), body))
+        wait_for(lambda: stalled)
+        sending(sockets, url, get("/static/main.js") * 1000)
+        wait_for(lambda: len(stalled) == 2 and stalled[1].transport.is_closing())
+        assert not stalled[0].transport.is_closing(), "a listener may pause"
+
+
+def test_bodies_that_have_stopped_arriving_hold_no_place(url):
+    with ExitStack() as sockets:
+        for _ in range(LIMITS.connections + 1):
+            sending(sockets, url, post_in_part("/v1/audio/speech", 99, b"{"))
+        assert audio_of(url, "Hello.")
+
+
+def test_when_arriving_bodies_outgrow_their_memory_the_oldest_is_refused(url):
+    with ExitStack() as sockets:
+        uploads = []
+        for _ in range(9):
+            uploads.append(sending(sockets, url, post_in_part("/v1/voices", 5000, bytes(4999))))
+            scrape(url)  # by when the server has read it
+        assert uploads[0].recv(12) == b"HTTP/1.1 503"
+        for upload in uploads[1:]:
+            upload.sendall(b"\0")
+            assert upload.recv(12) == b"HTTP/1.1 400"
+
+
+@pytest.mark.parametrize("sent", [b"", get("/health"), post_in_part("/tts/bytes", 9, b"{")])
+def test_past_the_spare_sockets_the_oldest_that_holds_no_place_is_closed(
+    service, monkeypatch, stalled, sent
+):
+    monkeypatch.setattr(http_protocol, "_SPARE_SOCKETS", 2)
+    body = json.dumps(speech_request("Onward rolls the river. " * 50)).encode()
+    with running(service, ServerConfig(limits=LIMITS)) as url, ExitStack() as sockets:
+        sending(sockets, url, post_in_part("/v1/audio/speech", len(body), body))
+        wait_for(lambda: stalled)
+        oldest = sending(sockets, url, sent)
+        scrape(url)
+        for _ in range(3):
+            sending(sockets, url, sent)
+        read_to_the_end(oldest)
+        assert audio_of(url, "Hello.")
+        assert not stalled[0].transport.is_closing()
 
 
 def test_an_unforeseen_fault_is_a_plain_500(url, service, monkeypatch):

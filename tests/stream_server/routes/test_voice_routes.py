@@ -3,7 +3,7 @@ import subprocess
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor, as_completed
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 import httpx
@@ -222,6 +222,14 @@ def test_kill_9_during_an_upload_leaves_old_voices_whole_and_no_half_voice(http,
         assert upload(restarted, "new").status_code == 201
         assert speak(restarted, "new")
     assert set(folder.iterdir()) - files == {folder / "new.safetensors"}
+
+
+def test_stalled_uploads_hold_up_no_other(http):
+    with ExitStack() as stalled:
+        for _ in range(2 * MAX_UPLOADS):
+            stalled.enter_context(half_an_upload(http, "stalled"))
+        assert cloned(http) == []
+        assert upload(http, "ada").status_code == 201
 
 
 def test_abandoned_uploads_give_their_places_back(http):
