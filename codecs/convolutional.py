@@ -53,6 +53,10 @@ class ConvDecoder(Decoder["ConvStream"]):
         )
         self.kernel, self.exact = self.backend.name, self.backend.exact
         self._speakers = program.speakers
+        lookup = program.lookup
+        self._width = len(lookup.tables) if lookup else program.input_width
+        # Kept as an array, since a tensor's shape and a plain number are both slow to ask for.
+        self._entries = np.array(lookup.tables.shape[1], np.uint64) if lookup else None
         self._lock = threading.Lock()
 
     def stream(self, kind: DecoderKind = "window", *, speaker: int = 0) -> "ConvStream":
@@ -88,22 +92,18 @@ class ConvDecoder(Decoder["ConvStream"]):
 
     def blank(self, frames: int) -> Frames:
         """That many frames of zeros, in the form that streams hold."""
-        if self._program.lookup:
-            return np.zeros((frames, len(self._program.lookup.tables)), np.int64)
-        return np.zeros((frames, self._program.input_width), np.float32)
+        return np.zeros((frames, self._width), np.float32 if self._entries is None else np.int64)
 
     def checked(self, frames: Frames) -> Frames:
         """The frames in the form that streams hold, or an error that says what is wrong."""
-        lookup = self._program.lookup
-        width = len(lookup.tables) if lookup else self._program.input_width
+        width, entries = self._width, self._entries
         if frames.ndim != 2 or frames.shape[1] != width:
             raise BadInputError(f"frames must be [frames, {width}], not {list(frames.shape)}")
-        if lookup is None:
+        if entries is None:
             return frames.astype(np.float32, copy=False)
         if frames.dtype.kind not in "iub":
             raise BadInputError(f"codes must be integers, not {frames.dtype}")
         codes = frames.astype(np.int64, copy=False)
-        entries = lookup.tables.shape[1]
         # Seen as unsigned, a negative code is a huge one.
         if np.count_nonzero(outside := codes.view(np.uint64) >= entries):
             frame, codebook = np.argwhere(outside)[0]

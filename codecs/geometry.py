@@ -53,6 +53,11 @@ class Geometry:
         # The first row that is still needed once all rows below `_stop` have been computed.
         self._kept = self._walk_first(samples, self._stop)
 
+        # By whether a ring is resumed, and by sample: where the held rows and the new rows begin.
+        self._beginnings = np.array([[self._first] * 2, [self._kept, self._stop]]).swapaxes(0, 1)
+        # The rows that reach past the end of a stream's last frame.
+        self._overhang = -(-self.shifts // self.phases)
+
         self.ring_rows: Ints = (self._stop - self._kept).max(axis=0).clip(min=0)
         self.reach = Reach(
             before=-int((samples - self._stop[:, 0] * self._hop).max()),
@@ -61,25 +66,22 @@ class Geometry:
 
     def rows(self, first: Ints, stop: Ints, length: Ints, ring: NDArray[np.bool_]) -> Rows:
         """Plan the samples ``first:stop`` of streams that are ``length`` frames long."""
-        resumed = (ring & (first > 0))[:, None]
-        needed = self._at(self._first, first)
-        origin = np.where(resumed, self._at(self._kept, first), needed)
-        start = np.where(resumed, self._at(self._stop, first), needed)
-        limit = -((-length[:, None] * self.rates - self.shifts) // self.phases)
-        end = np.minimum(self._at(self._stop, stop), limit)
-        start = np.minimum(np.maximum(start, 0), end)
-        return Rows(np.minimum(np.maximum(origin, 0), start), start, end)
+        frames, within = np.divmod(first, self._hop)
+        resumed = (ring & (first > 0)).astype(np.intp)
+        beginnings = self._beginnings[:, resumed, within]
+        beginnings += frames[:, None] * self._row_rates
+        origin, start = np.maximum(beginnings, 0, out=beginnings)
+        frames, within = np.divmod(stop, self._hop)
+        end = self._stop[within] + frames[:, None] * self._row_rates
+        np.minimum(end, length[:, None] * self._row_rates + self._overhang, out=end)
+        np.minimum(start, end, out=start)
+        return Rows(np.minimum(origin, start, out=origin), start, end)
 
     def most_rows(self, frames: int) -> Ints:
         """For each node, a bound on the rows held while reading that many frames' samples."""
         context = (self._stop - self._first).max(axis=0)
         most: Ints = context + (frames + 1) * self._row_rates
         return most
-
-    def _at(self, table: Ints, samples: Ints) -> Ints:
-        frames, within = np.divmod(samples, self._hop)
-        rows: Ints = table[within] + frames[:, None] * self._row_rates
-        return rows
 
     def _row_of(self, node: int, steps: Ints) -> Ints:
         rows: Ints = (steps + self.shifts[node]) // self.phases[node]

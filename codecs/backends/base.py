@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 from torch import Tensor
@@ -13,8 +13,7 @@ from ..decoder import Frames, Pending, Samples
 from ..geometry import Geometry, Rows
 
 
-@dataclass(frozen=True, slots=True)
-class Read:
+class Read(NamedTuple):
     """The samples ``first:stop`` of one stream."""
 
     first: int
@@ -59,9 +58,9 @@ class Backend(ABC):
                 self.ring_size += int(geometry.ring_rows[node]) * op.columns
 
     def plan(self, reads: Sequence[Read]) -> Rows:
-        spans = [(r.first, r.stop, r.length, r.ring is not None) for r in reads]
-        first, stop, length, ring = np.array(spans, dtype=np.int64).T
-        return self.geometry.rows(first, stop, length, ring > 0)
+        first, stop, _, _, length, _, rings, _ = zip(*reads, strict=True)
+        has_ring = np.array([ring is not None for ring in rings])
+        return self.geometry.rows(np.array(first), np.array(stop), np.array(length), has_ring)
 
     def first_step(self, node: int, row: int) -> int:
         return int(row * self.geometry.phases[node] - self.geometry.shifts[node])

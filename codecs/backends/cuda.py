@@ -15,6 +15,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from ...runtime.devices.capture import Capturer, Replay
+from ...runtime.devices.transfers import Download, staging, upload_into
 from ...runtime.kernels.cuda import triton_conv as kernels
 from ...runtime.kernels.cuda.packing import (
     Tile,
@@ -40,30 +41,28 @@ _LONGEST = np.iinfo(np.int32).max
 
 @dataclass(frozen=True, slots=True)
 class _Launch:
-    """What one replay needs and gives, in page-locked memory."""
+    """What one replay needs."""
 
     # The batch's table, the nodes' table and the frames, end to end, so that they are one upload.
     order: Tensor
-    samples: Tensor
-    spans: list[tuple[int, int]]
+    # Where each read's samples will lie in the output.
+    starts: list[int]
+    stops: list[int]
     has_rings: bool
 
 
 @dataclass(frozen=True, slots=True)
 class _Running:
-    launches: list[_Launch]
-    finished: torch.cuda.Event | None
+    launches: list[tuple[_Launch, Download]]
 
     def done(self) -> bool:
-        return self.finished is None or self.finished.query()
+        return all(download.done() for _, download in self.launches)
 
     def result(self) -> list[Samples]:
-        if self.finished:
-            self.finished.synchronize()
         results = []
-        for launch in self.launches:
-            samples = launch.samples.numpy()
-            results += [samples[a:b] for a, b in launch.spans]
+        for launch, download in self.launches:
+            samples = download.numpy()
+            results += [samples[a:b] for a, b in zip(launch.starts, launch.stops, strict=True)]
         return results
 
 
@@ -104,6 +103,8 @@ class CudaBackend(Backend):
             self._table = self._order[self._table_at : self._frames_at].view(self._table_shape)
             self._samples = new(sizes[program.output.node])
             self._tables = program.lookup.tables.to(device).float() if program.lookup else None
+            entries = 0 if self._tables is None else self._tables.shape[1]
+            self._table_starts = entries * torch.arange(self._frame_width, device=device).int()
             self._steps: list[tuple[bool, Callable[[], object]]] = []
             for unit in units:
                 tile = choose_tile(unit, program.rates[unit.first.source.value.node])
@@ -147,21 +148,20 @@ class CudaBackend(Backend):
                 self._graph(rings)
 
     def run(self, reads: Sequence[Read]) -> Pending:
-        # Everything that can fail for want of memory happens before any ring is touched.
-        launches = [self._stage(group) for group in self._groups(reads)]
+        launches, running = [self._prepare(group) for group in self._groups(reads)], []
         with torch.cuda.stream(self._stream):
-            graphs = [self._graph(launch.has_rings) for launch in launches]
-            for launch, graph in zip(launches, graphs, strict=True):
-                self._order[: len(launch.order)].copy_(launch.order, non_blocking=True)
+            for launch in launches:
+                graph = self._graph(launch.has_rings)
+                upload_into(self._order[: len(launch.order)], launch.order)
                 graph()
-                launch.samples.copy_(self._samples[: len(launch.samples)], non_blocking=True)
-        return _Running(launches, self._stream.record_event() if self._stream else None)
+                running.append((launch, Download(self._samples[: launch.stops[-1]])))
+        return _Running(running)
 
     def _groups(self, reads: Sequence[Read]) -> Iterator[list[Read]]:
         group: list[Read] = []
-        frames = 0
+        frames, hop = 0, self.program.hop
         for read in reads:
-            length = -(-(read.stop - read.first) // self.program.hop)
+            length = -((read.first - read.stop) // hop)
             if len(group) == kernels.MOST_STREAMS or frames + length > self._frame_budget:
                 yield group
                 group, frames = [], 0
@@ -170,42 +170,36 @@ class CudaBackend(Backend):
         if group:
             yield group
 
-    def _stage(self, reads: Sequence[Read]) -> _Launch:
+    def _prepare(self, reads: Sequence[Read]) -> _Launch:
+        """The device waits while this runs, so it works on whole columns of the batch."""
         rows, count = self.plan(reads), len(reads)
-        needed = zip(reads, rows.origin[:, 0].tolist(), rows.stop[:, 0].tolist(), strict=True)
-        joined = np.concatenate([read.frame_range(a, b) for read, a, b in needed])
-        order = self._staging(self._frames_at + joined.size, torch.int32)
+        first, stop, held_frames, offsets, lengths, speakers, rings, _ = zip(*reads, strict=True)
+        begins, ends = (np.stack([rows.origin[:, 0], rows.stop[:, 0]]) - offsets).tolist()
+        joined = np.concatenate([f[a:b] for f, a, b in zip(held_frames, begins, ends, strict=True)])
+        order = staging(self._frames_at + joined.size, torch.int32, self._device)
         words = order.numpy()
         frames = words[self._frames_at :].reshape(joined.shape)
-        if self._tables is None:
-            frames.view(np.float32)[:] = joined
-        else:
-            frames[:] = joined + np.arange(len(self._tables)) * self._tables.shape[1]
+        (frames.view(np.float32) if self._tables is None else frames)[:] = joined
 
         batch = words[: self._table_at].view(np.int64).reshape(kernels.BATCH_FIELDS, -1)
         batch.fill(0)
-        batch[_SPEAKER, :count] = [read.speaker for read in reads]
-        rings = [0 if read.ring is None else read.ring.data_ptr() for read in reads]
-        batch[_RING, :count], batch[_SEARCH_LEVELS] = rings, (count - 1).bit_length()
+        addresses = [0 if ring is None else ring.data_ptr() for ring in rings]
+        batch[_SPEAKER, :count], batch[_RING, :count] = speakers, addresses
+        batch[_SEARCH_LEVELS] = (count - 1).bit_length()
 
-        held = rows.stop - rows.origin
-        row_base = held.cumsum(axis=0) - rows.stop
+        row_base = (rows.stop - rows.origin).cumsum(axis=0) - rows.stop
         step_base = row_base * self.geometry.phases + self.geometry.shifts
-        lengths = np.array([read.length for read in reads])[:, None] * self.geometry.rates
-        computed = (rows.stop - rows.start + self._alignments - 1) & -self._alignments
-        ends = computed.cumsum(axis=0)
+        steps = np.minimum(np.array(lengths)[:, None] * self.geometry.rates, _LONGEST)
+        computed = (rows.stop - rows.start + (self._alignments - 1)) & -self._alignments
+        totals = computed.cumsum(axis=0)
         table = words[self._table_at : self._frames_at].reshape(self._table_shape)
         # In the order of the kernel's fields.
-        fields = ends - computed, *rows, row_base, step_base, np.minimum(lengths, _LONGEST)
-        table[:, :, :count] = np.array(fields).transpose(2, 0, 1)
-        table[:, _FIRST, count:] = ends[-1:].T
+        for field, values in enumerate((totals - computed, *rows, row_base, step_base, steps)):
+            table[:, field, :count] = values.T
+        table[:, _FIRST, count:] = totals[-1:].T
 
-        bases = step_base[:, self.program.output.node].tolist()
-        spans = [(r.first + base, r.stop + base) for r, base in zip(reads, bases, strict=True)]
-        return _Launch(order, self._staging(spans[-1][1], torch.float32), spans, any(rings))
-
-    def _staging(self, length: int, dtype: torch.dtype) -> Tensor:
-        return torch.empty(length, dtype=dtype, pin_memory=self._on_gpu)
+        base = step_base[:, self.program.output.node]
+        return _Launch(order, (base + first).tolist(), (base + stop).tolist(), any(addresses))
 
     def _launch_all(self, rings: bool) -> None:
         """The first and last steps cover all their room, which costs less than a launch of each."""
@@ -213,7 +207,7 @@ class CudaBackend(Backend):
         if self._tables is None:
             x = frames.view(torch.float32)
         else:
-            x = F.embedding_bag(frames, self._tables.flatten(0, 1), mode="sum")
+            x = F.embedding_bag(frames + self._table_starts, self._tables.flatten(0, 1), mode="sum")
         split(x.flatten(), self._scratch[INPUT][:, : x.numel()])
         for only_for_rings, launch in self._steps:
             if rings or not only_for_rings:
