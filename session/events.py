@@ -1,7 +1,7 @@
 """What an utterance tells its reader, in order."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TypeAlias
 
 from ..text.ignored import Ignored as Ignored
@@ -17,12 +17,27 @@ class Segment:
 
 
 @dataclass(frozen=True, slots=True)
+class Phoneme:
+    """One sound of a word, in plain IPA, and the one of Oculus's 15 visemes that shows it."""
+
+    ipa: str
+    start: float
+    end: float
+    viseme: str
+
+
+@dataclass(frozen=True, slots=True)
 class Word:
     """One of the input's own words, with its punctuation."""
 
     text: str
     start: float
     end: float
+    # Its place in the utterance's text as it was sent, in code points, less the markup around it.
+    offset: int = 0
+    length: int = 0
+    # Empty unless they were asked for, and the model knows them.
+    phonemes: tuple[Phoneme, ...] = ()
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,6 +46,8 @@ class Words:
 
     words: tuple[Word, ...]
     estimated: bool = False
+    # What is said for them: the next words of the segment's ``spoken``. It stays in the server.
+    spoken: tuple[Word, ...] = field(default=(), compare=False, repr=False)
 
 
 @dataclass(frozen=True, slots=True)

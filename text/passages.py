@@ -2,9 +2,9 @@
 
 import re
 from collections import deque
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from enum import IntEnum
-from typing import NamedTuple
 
 import regex
 
@@ -12,6 +12,8 @@ from .controls.inserts import Insert, Place, insert_for
 from .controls.scanner import Control, Scanner
 from .controls.style import STYLING, Spans, Style, break_seconds
 from .ignored import Ignored
+from .notes import Note, Places
+from .reading import Reader, Reading
 from .segmenter import Segmenter, SegmentText
 
 # An insert is one letter to the segmenter, so no cut falls within it. This letter has no case.
@@ -19,7 +21,8 @@ _STAND_IN = "ǂ"
 # Clients wait for their text to come back in segments before they send more.
 _MOST_MARKUP = 8192
 # With no attributes, these ask for nothing.
-_ALSO_HTML = ("mark", "sub", "comment")
+_ALSO_HTML = ("mark", "sub")
+_SILENT = ("comment", "meta", "w", "token")
 # What goes with the words before a change of style: "<prosody>Really</prosody>?"
 _CLINGING = regex.compile(r"[\s\p{Terminal_Punctuation}…\p{Pe}\p{Pf}]*")
 _HEAD = regex.compile(r"[^\p{L}\p{N}]*")
@@ -35,19 +38,6 @@ class Gap(IntEnum):
     PARAGRAPH = 2
 
 
-class Note(NamedTuple):
-    """A control that was taken out of a passage. An insert leaves one character in its place."""
-
-    at: int
-    raw: str
-    meaning: Insert | Place | None = None
-    ignored: tuple[Ignored, ...] = ()
-
-    @property
-    def end(self) -> int:
-        return self.at + isinstance(self.meaning, Insert)
-
-
 @dataclass(frozen=True, slots=True)
 class Passage:
     """A segment less its controls."""
@@ -56,6 +46,8 @@ class Passage:
     notes: tuple[Note, ...]
     style: Style
     gap: Gap
+    # Where ``raw`` begins in the utterance's text.
+    offset: int
     # Seconds of silence that a ``break`` at its end asks for.
     silence: float | None = None
 
@@ -68,11 +60,26 @@ class Passage:
             done = note.end
         return "".join(parts) + self.text[done:]
 
+    def read(self, reader: Reader, notate: Callable[[Insert], Insert]) -> Reading:
+        """Its reading, with each word's place counted in the utterance's text as it was sent."""
+        text = self.text
+        placed: list[tuple[int, Insert | Place]] = []
+        for at, _, given, *_ in self.notes:
+            meaning = notate(given) if isinstance(given, Insert) else given
+            if isinstance(meaning, Insert) and meaning.is_silent:
+                text = f"{text[:at]} {text[at + 1 :]}"
+            elif meaning:
+                placed.append((at, meaning))
+        reading = reader.read(text, placed)
+        places = Places(self.text, self.notes, self.offset)
+        return replace(reading, words=tuple(map(places.locate, reading.words)))
+
     def split(self, at: int) -> tuple["Passage", "Passage"]:
         early = tuple(note for note in self.notes if note.at < at)
         late = tuple(note._replace(at=note.at - at) for note in self.notes[len(early) :])
         first = replace(self, text=self.text[:at], notes=early, silence=None)
-        return first, replace(self, text=self.text[at:], notes=late, gap=Gap.NONE)
+        offset = self.offset + len(first.raw)
+        return first, replace(self, text=self.text[at:], notes=late, gap=Gap.NONE, offset=offset)
 
 
 class Cutter:
@@ -90,6 +97,7 @@ class Cutter:
         # Their places count from the utterance's start, as does ``_given``.
         self._notes: deque[Note] = deque()
         self._given = self._markup = 0
+        self._offset = 0  # of the next passage
         self._ready: list[Passage] = []
 
     @property
@@ -152,7 +160,16 @@ class Cutter:
             if name in ("p", "s"):
                 self._cut_after_words()
                 self._gap = max(self._gap, Gap.PARAGRAPH if name == "p" else Gap.SENTENCE)
-        elif control.closes or (name in _ALSO_HTML and not given):
+        elif name == "aside":
+            # What comes before it is spoken at once, since a tool may take its time.
+            if not self._segmenter.is_blank:
+                self._cut()
+                self._gap = max(self._gap, Gap.SENTENCE)
+            self._note(control, None)
+        elif name in ("w", "token") and not control.closes and self._segmenter.is_in_word:
+            self._note(control, Insert("", "alias", is_bare=True))  # It parts two words.
+            self._write(_STAND_IN)
+        elif control.closes or name in _SILENT or (name in _ALSO_HTML and not given):
             self._note(control, None)
         elif name == "mark" and "name" in given:
             self._note(control, Place(given["name"]))
@@ -175,7 +192,8 @@ class Cutter:
 
     def _note(self, tag: Control, meaning: Insert | Place | None, *faults: tuple[str, str]) -> None:
         ignored = tuple(Ignored(*fault) for fault in faults)
-        self._notes.append(Note(self._given + self._segmenter.buffered, tag.raw, meaning, ignored))
+        at = self._given + self._segmenter.buffered
+        self._notes.append(Note(at, tag.raw, meaning, ignored, tag.content_span))
         self._markup += len(tag.raw)
 
     def _cut_after_words(self) -> None:
@@ -198,7 +216,9 @@ class Cutter:
                 note = self._notes.popleft()
                 self._markup -= len(note.raw)
                 notes.append(note._replace(at=note.at - start))
-            self._ready.append(Passage(text, tuple(notes), self._style, self._gap_before(text)))
+            passage = Passage(text, tuple(notes), self._style, self._gap_before(text), self._offset)
+            self._ready.append(passage)
+            self._offset += len(passage.raw)
             self._gap = Gap(segment.ends_sentence)
 
     def _gap_before(self, text: str) -> Gap:

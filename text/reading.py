@@ -9,7 +9,6 @@ from typing import NamedTuple
 import regex
 
 from . import markup
-from .asides import Aside
 from .boundaries import LINE_BREAKS
 from .controls.inserts import Insert, Place
 from .controls.say_as import say_as
@@ -82,15 +81,12 @@ class Reader:
         self._pronunciations = pronunciations
         self._tags = tags
         self._in_link = False
-        self._aside = Aside()
         self._lead_in = ""  # such as "Your code is:", which tells how to read the next segment
 
     def read(self, text: str, placed: Placed = ()) -> Reading:
         """Read the next segment."""
         given, end = text, 0
         text, inserts, places = _lay_out(text, placed)
-        if self._normalize:
-            text, self._aside = self._aside.skip(text)
         parts = _SPACE.split(text)
         written = parts[::2]
         parts[::2] = map(_visible_around_inserts if inserts else markup.visible, written)

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 
 import regex
 
-from .asides import OPENER, Aside
 from .boundaries import LINE_BREAKS, Undecided, Window, judge_line_break, judge_number, judge_stop
 from .lexicon import primary_language
 from .markup import BLOCK_TAG, HTML_TAG, SOURCE_MARK
@@ -19,7 +18,6 @@ _LINE_MEMORY = 40
 _CLAUSE_MARKS = ",;:—，、；：،؛"
 _MARK = regex.compile(rf"[\p{{Sentence_Terminal}}…{LINE_BREAKS}{_CLAUSE_MARKS}\[<`【]|(?<= )\d")
 _CONTENT = regex.compile(r"[\p{L}\p{N}]")
-_CLOSING_TAG = regex.compile(r"</[\w:-]{1,40}>")
 _LINK_TARGET = regex.compile(r"\((?:[^()\n]|\([^()\n]*\))*\)")
 _BRACKETS = regex.compile(r"\[[^\[\]]{0,120}\]")
 # What may open at each mark, in the order tried.
@@ -34,6 +32,7 @@ _LAST_LINE = regex.compile(rf"(?r)[^{LINE_BREAKS}]*")
 _CLAUSE_END = regex.compile(r"(?r)(?<=\D[,;:]\s|\s[-–]\s|[—，、；：،؛])")
 _WORD_ENDS = (regex.compile(r"(?r)(?<=[^\d\s]\s+)"), regex.compile(r"(?r)(?<=\s)"))
 _ENDED = regex.compile(rf"(?r)[\p{{Sentence_Terminal}}…{LINE_BREAKS}][^\p{{L}}\p{{N}},]*")
+_IN_WORD = regex.compile(r"(?r)[\p{Cased}\d]")
 _ENDS_IN_EMOJI = regex.compile(r"(?r)\w\W{0,4}\p{Emoji_Presentation}\W{0,8}(?<![,:;])")
 _GRAPHEME = regex.compile(r"\X")
 # A dot that may be a decimal point, unless the number is whole already: $18.40, 9:30, 555-0142.
@@ -79,7 +78,6 @@ class Segmenter:
         self._tags = (regex.compile(tags.pattern, tags.flags & ~re.ASCII),) if tags else ()
         self._text = ""
         self._line = ""
-        self._aside = Aside()
         self._begin_segment()
 
     @property
@@ -91,6 +89,11 @@ class Segmenter:
     def is_blank(self) -> bool:
         """Whether no more than white space is buffered."""
         return not self._text.strip()
+
+    @property
+    def is_in_word(self) -> bool:
+        """Whether what is buffered ends in a letter or digit of a script that has spaces."""
+        return bool(_IN_WORD.match(self._text))
 
     @property
     def looks_ended(self) -> bool:
@@ -151,9 +154,8 @@ class Segmenter:
             start += len(segment.text)
 
     def _release(self, segment: SegmentText) -> SegmentText:
-        said, self._aside = self._aside.skip(segment.text)
-        if _CONTENT.search(said, self._lead_in):
-            self._room += self._growth * len(said)
+        if _CONTENT.search(segment.text, self._lead_in):
+            self._room += self._growth * len(segment.text)
             self._limit = self._max_chars
         last_line = _LAST_LINE.match(self._line + segment.text)
         assert last_line
@@ -187,12 +189,6 @@ class Segmenter:
     def _judge(self, window: Window, index: int, has_words: bool) -> tuple[int, bool]:
         """Where the mark at ``index`` ends, and whether the segment ends with it."""
         mark = window.text[index]
-        if self._aside.closer and mark in _SPANS:
-            return self._judge_in_aside(window, index)
-        if mark == "<" and (opener := self._span(window, index, (OPENER,))):
-            # An aside has segments of its own, so what comes before it is spoken at once.
-            self._spans.append(range(index + 1, opener.end()))
-            return index if has_words else opener.end(), True
         if mark in _SPANS:
             end = self._span_end(window, index)
             self._spans.append(range(index + 1, end))
@@ -208,13 +204,6 @@ class Segmenter:
         if mark in _CLAUSE_MARKS:
             return index + 1, self._room < self._limit and _ends_clause(window, index)
         return judge_stop(window, index)
-
-    def _judge_in_aside(self, window: Window, index: int) -> tuple[int, bool]:
-        """Only its closer counts: a bracket left open there must not hold up the reply."""
-        tag = self._span(window, index, (_CLOSING_TAG,))
-        if tag and tag[0].lower() == self._aside.closer.lower():
-            return tag.end(), True
-        return index + 1, False
 
     def _span_end(self, window: Window, index: int) -> int:
         span = self._span(window, index, (*self._tags, *_SPANS[window.text[index]]))

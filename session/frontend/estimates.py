@@ -3,7 +3,6 @@
 import unicodedata
 from collections import deque
 
-from ...text.reading import Reading
 from ..events import Word
 
 # Lengths are counted in letters. This is how many a voice is taken to say in a second, until it
@@ -20,7 +19,7 @@ _MARGIN = 1.25
 
 
 class WordClock:
-    """Times one utterance's words, in order and never past the audio that has been made.
+    """Times one utterance's spoken words, in order and never past the audio that has been made.
 
     A segment's length is known only at its end, which may be too late for an agent that is
     interrupted. So words are timed by the pace so far, and the last ones fill what is left.
@@ -35,9 +34,8 @@ class WordClock:
         self._start = self._timed_to = 0.0
         self._speed = 1.0
 
-    def begin(self, reading: Reading, start: float, speed: float) -> None:
-        said = [_length(word) for word in reading.spoken.split()]
-        self._waiting = deque((w.text, sum(said[w.first : w.stop])) for w in reading.words)
+    def begin(self, spoken: str, start: float, speed: float) -> None:
+        self._waiting = deque((word, _length(word)) for word in spoken.split())
         self._length = sum(length for _, length in self._waiting)
         self._start = self._timed_to = start
         self._speed = speed

@@ -7,12 +7,13 @@ import numpy as np
 from ...codecs.audio.pcm import Samples, amplify
 from ...codecs.audio.resampler import Resampler
 from ...codecs.audio.writer import AudioWriter, Chunk
-from ..events import Audio, Bookmark, Event, Flushed, Segment, Word, Words
+from ..events import Audio, Bookmark, Event, Flushed, Segment, Word
 from ..messages import Decoded
 from .estimates import WordClock
 from .framing import Framer
 from .script import Cue
 from .settings import Settings
+from .word_times import WrittenWords, timed
 
 # A break is made so many seconds at a time, as it is read.
 _SILENCE_PIECE = 0.5
@@ -37,6 +38,7 @@ class Playout:
         # Of the segment under way: for a voice of another rate, and marks whose time is its end.
         self._resampler: Resampler | None = None
         self._untimed: list[str] = []
+        self._words: WrittenWords | None = None
         self.samples = 0
 
     @property
@@ -52,7 +54,7 @@ class Playout:
             samples = amplify(decoded.samples, cue.settings.volume)
             self._add(self._resampler.push(samples) if self._resampler else samples)
             if self._clock and not decoded.ending:
-                self._estimate(self._clock.passed(self._position / self._rate))
+                self._tell(self._clock.passed(self._position / self._rate), estimated=True)
         if decoded.ending:
             self.end_segment(cue)
 
@@ -63,7 +65,7 @@ class Playout:
             self._add(self._resampler.drain())
         self._release()
         if self._clock:
-            self._estimate(self._clock.rest(self._position / self._rate))
+            self._tell(self._clock.rest(self._position / self._rate), estimated=True)
         for name in self._untimed:
             self._emit(Bookmark(name, self._position / self._rate))
         self._announced, self._resampler, self._untimed = False, None, []
@@ -89,7 +91,7 @@ class Playout:
         if self._framer:
             self._send(self._framer.padding())
 
-    def _begin_segment(self, cue: Cue, word_frames: Sequence[tuple[int, int]] | None) -> None:
+    def _begin_segment(self, cue: Cue, word_frames: Sequence[tuple[int, ...]] | None) -> None:
         # Put off until now, so that no pause is left hanging after the last audio.
         if self._position and (pause := max(self._pause, round(cue.pause * self._rate))):
             self._add(np.zeros(pause, np.float32))
@@ -109,7 +111,7 @@ class Playout:
         self._pause = max(self._pause, round(cue.pause * self._rate))
         self._untimed = [name for name, _ in cue.reading.marks]
 
-    def _time(self, cue: Cue, frames: Sequence[tuple[int, int]]) -> None:
+    def _time(self, cue: Cue, frames: Sequence[tuple[int, ...]]) -> None:
         """Give the times of the words and marks that are known."""
         model, reading = cue.settings.model, cue.reading
         hop = model.hop * self._rate / model.sample_rate
@@ -117,11 +119,11 @@ class Playout:
         def seconds(frame: int) -> float:
             return (self._position + frame * hop) / self._rate
 
-        if frames and reading.words:
-            spans = ((w.text, frames[w.first][0], frames[w.stop - 1][1]) for w in reading.words)
-            self._emit(Words(tuple(Word(text, seconds(a), seconds(b)) for text, a, b in spans)))
+        self._words = WrittenWords(reading)
+        if frames:
+            self._tell(timed(reading.spoken, cue.phonemes, frames, seconds), estimated=False)
         elif self._clock:
-            self._clock.begin(reading, seconds(0), cue.settings.options.speed)
+            self._clock.begin(reading.spoken, seconds(0), cue.settings.options.speed)
         self._untimed = []
         for name, word in reading.marks:
             if word < len(frames) or not word:
@@ -129,9 +131,9 @@ class Playout:
             else:
                 self._untimed.append(name)
 
-    def _estimate(self, words: tuple[Word, ...]) -> None:
-        if words:
-            self._emit(Words(words, estimated=True))
+    def _tell(self, said: Sequence[Word], *, estimated: bool) -> None:
+        if said and self._words and (words := self._words.add(said, estimated=estimated)):
+            self._emit(words)
 
     def _add(self, samples: Samples) -> None:
         self._position += len(samples)

@@ -2,14 +2,15 @@
 
 import copy
 from collections import deque
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
 import regex
 
 from ...models.description import Prompter
-from ...text.controls.inserts import Insert, Place
+from ...text.controls.inserts import NOTATED, Insert
 from ...text.controls.style import Style
 from ...text.passages import Cutter, Gap, Passage
 from ...text.phonetics import plain_ipa
@@ -35,8 +36,10 @@ class Cue(NamedTuple):
     """A segment that is ready for the engine. With no prompt, it has nothing to say."""
 
     text: str
+    # Its words' places count from the start of the utterance's text.
     reading: Reading
     prompt: Any | None
+    phonemes: Sequence[Sequence[str]] | None
     settings: Settings
     # Seconds of silence: before it, if there is speech on both sides, and after it in any case.
     pause: float
@@ -46,9 +49,9 @@ class Cue(NamedTuple):
 
 @dataclass(frozen=True, slots=True)
 class _Overflow(Passage):
-    """What is left to say of a word whose reading was more than the model could take."""
+    """What is left to say of a word or an insert that was more than the model could take."""
 
-    spoken: str = ""
+    left: Reading = field(kw_only=True)
 
 
 class Script:
@@ -102,6 +105,7 @@ class Script:
         self.upcoming.popleft()
         passage, reading = self._read(passage)
         prompt = self._prompter().prompt(reading.spoken) if reading.spoken else None
+        phonemes = None if prompt is None else self._phonemes()
         self._gap = max(self._gap, passage.gap)
         pause = 0.0 if prompt is None else self._end_gap()
         silence = 0.0 if passage.silence is None else self._add_silence(passage.silence)
@@ -109,16 +113,17 @@ class Script:
         self._untold += (
             Ignored("say-as", f"its text could not be read as {kind}") for kind in reading.misfits
         )
-        return Cue(passage.raw, reading, prompt, self._settings, pause, silence, self._tell())
+        told = self._tell()
+        return Cue(passage.raw, reading, prompt, phonemes, self._settings, pause, silence, told)
 
     def _read(self, passage: Passage) -> tuple[Passage, Reading]:
         """As much of a passage as the model can take. The rest goes back."""
         while True:
             reader = copy.copy(self._reader)
-            placed = [(n.at, self._notate(n.meaning)) for n in passage.notes if n.meaning]
-            reading = reader.read(passage.text, placed)
             if isinstance(passage, _Overflow):
-                reading = Reading(passage.spoken, ())
+                reading = passage.left
+            else:
+                reading = passage.read(reader, self._notate)
             is_short = len(reading.spoken) <= _GROWTH * self._settings.model.segment_chars
             if (is_short and self._fits(reading)) or not (middle := _middle(passage.text)):
                 break
@@ -126,28 +131,32 @@ class Script:
             self.upcoming.appendleft(rest)
         self._reader = reader
         while not self._fits(reading) and (middle := _middle(reading.spoken)):
-            spoken, left = reading.spoken[:middle].rstrip(), reading.spoken[middle:]
-            self.upcoming.appendleft(
-                _Overflow("", (), self._style, Gap.NONE, passage.silence, left)
-            )
-            count = len(spoken.split())
-            words = (w._replace(stop=min(w.stop, count)) for w in reading.words if w.first < count)
+            reading, left = _part(reading, middle)
+            rest = _Overflow("", (), self._style, Gap.NONE, passage.offset, left=left)
+            self.upcoming.appendleft(replace(rest, silence=passage.silence))
             passage = replace(passage, silence=None)
-            reading = replace(reading, spoken=spoken, words=tuple(words))
         return passage, reading
 
     def _fits(self, reading: Reading) -> bool:
         return not reading.spoken or self._prompter().fits(reading.spoken)
 
-    def _notate(self, insert: Insert | Place) -> Insert | Place:
-        """Put phonemes and laughter into the model's own notation."""
-        if isinstance(insert, Place) or insert.way not in ("phoneme", "laughter"):
+    def _phonemes(self) -> Sequence[Sequence[str]] | None:
+        phonemes = self._prompter().phonemes()
+        if phonemes is None and self._settings.options.phonemes:
+            self._untold.append(Ignored("phonemes", f"{self._settings.voice} cannot tell them"))
+        return phonemes
+
+    def _notate(self, insert: Insert) -> Insert:
+        """Put phonemes, laughter and directions into the model's own notation."""
+        if insert.way not in NOTATED:
             return insert
-        prompter = self._prompter()
-        if insert.way == "laughter":
-            words = [prompter.laughter]
-        else:
+        prompter, tags = self._prompter(), self._settings.model.tags
+        if insert.way == "phoneme":
             words = [prompter.pronounce(word) for word in plain_ipa(insert.value).split()]
+        elif tags and tags.fullmatch(insert.value):
+            words = [insert.value]
+        else:
+            words = [prompter.laughter if insert.way == "laughter" else None]
         if words and all(words):
             return insert._replace(way="literal", value=" ".join(filter(None, words)))
         self._untold.append(Ignored(insert.way, f"{self._settings.voice} cannot make that sound"))
@@ -210,6 +219,18 @@ class Script:
             pronunciations=self._pronunciations,
             tags=self._settings.model.tags,
         )
+
+
+def _part(reading: Reading, at: int) -> tuple[Reading, Reading]:
+    """A reading before and from ``spoken[at]``. A word that spans the two goes with the first."""
+    said, left = reading.spoken[:at].rstrip(), reading.spoken[at:]
+    count = len(said.split())
+    gone = len(reading.spoken.split()) - len(left.split())
+    early = [w._replace(stop=min(w.stop, count)) for w in reading.words if w.first < count]
+    late = (
+        w._replace(first=w.first - gone, stop=w.stop - gone) for w in reading.words[len(early) :]
+    )
+    return replace(reading, spoken=said, words=tuple(early)), Reading(left, tuple(late))
 
 
 def _middle(text: str) -> int | None:

@@ -6,7 +6,7 @@ async with Client("http://127.0.0.1:8000", speed=1.1) as client:
             play(event.data)
 """
 
-from ...session.events import Audio, Bookmark, Done, Ignored, Segment, Word, Words
+from ...session.events import Audio, Bookmark, Done, Ignored, Phoneme, Segment, Word, Words
 from .clients import BlockingClient, Client
 from .exchange import Event
 from .remote import ConnectionFailedError, Ready
@@ -20,6 +20,7 @@ __all__ = [
     "Done",
     "Event",
     "Ignored",
+    "Phoneme",
     "Ready",
     "Segment",
     "Word",

@@ -11,7 +11,7 @@ from websockets.exceptions import InvalidStatus
 
 from ... import errors
 from ...errors import BadInputError, BadOptionError, LegatoError, UnknownVoiceError
-from ...session.events import Bookmark, Done, Ignored, Segment, Word, Words
+from ...session.events import Bookmark, Done, Ignored, Phoneme, Segment, Word, Words
 
 Option: TypeAlias = str | float | bool | None
 
@@ -136,8 +136,7 @@ def parse_event(
         case "segment":
             return Segment(fields["text"], fields["spoken"], fields.get("start", seconds))
         case "words":
-            words = tuple(Word(w["text"], w["start"], w["end"]) for w in fields["words"])
-            return Words(words, fields.get("estimated", False))
+            return Words(tuple(map(_word, fields["words"])), fields.get("estimated", False))
         case "mark":
             return Bookmark(fields["name"], fields["time"])
         case "warning":
@@ -149,6 +148,13 @@ def parse_event(
         case "error":
             raise _server_error(fields)
     return None
+
+
+def _word(fields: Mapping[str, Any]) -> Word:
+    sounds = fields.get("phonemes", ())
+    phonemes = tuple(Phoneme(p["ipa"], p["start"], p["end"], p["viseme"]) for p in sounds)
+    place = fields.get("offset", 0), fields.get("length", 0)
+    return Word(fields["text"], fields["start"], fields["end"], *place, phonemes)
 
 
 def _server_error(fields: Mapping[str, Any]) -> LegatoError:

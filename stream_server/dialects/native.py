@@ -1,11 +1,12 @@
 """Legato's own protocol, on the websocket ``/v1/stream``."""
 
 from collections.abc import Sequence
+from dataclasses import asdict
 from functools import partial
 
 from ...codecs.audio.formats import AudioFormat
 from ...errors import BadMessageError, BadOptionError, LegatoError
-from ...session.events import Audio, Bookmark, Done, Event, Ignored, Segment, Words
+from ...session.events import Audio, Bookmark, Done, Event, Ignored, Segment, Word, Words
 from ..failures import error_body
 from .base import (
     Cancel,
@@ -95,8 +96,8 @@ class _Turn(Turn):
                 return [data]
             case Segment(text, spoken, start):
                 return [write({"type": "segment", "text": text, "spoken": spoken, "start": start})]
-            case Words(words, estimated):
-                timed = [{"text": w.text, "start": w.start, "end": w.end} for w in words]
+            case Words(words, estimated) if words:
+                timed = [_word(word) for word in words]
                 caveat = {"estimated": True} if estimated else {}
                 return [write({"type": "words", "words": timed, **caveat})]
             case Bookmark(name, time):
@@ -112,6 +113,12 @@ class _Turn(Turn):
     def fail(self, error: LegatoError) -> Messages:
         self._connection.samples = 0
         return [_error(error, ends_utterance=True)]
+
+
+def _word(word: Word) -> Fields:
+    place = {"offset": word.offset, "length": word.length}
+    sounds = {"phonemes": list(map(asdict, word.phonemes))} if word.phonemes else {}
+    return {"text": word.text, "start": word.start, "end": word.end, **place, **sounds}
 
 
 def _error(error: LegatoError, *, ends_utterance: bool) -> str:

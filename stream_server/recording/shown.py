@@ -5,10 +5,9 @@ import html
 import regex
 
 from ...text import markup
-from ...text.asides import Aside
 from ...text.controls.scanner import Control, Scanner
 
-_PARTING = ("break", "p", "s")
+_PARTING = ("break", "p", "s", "aside", "laughter", "direction")
 # Markdown's emphasis and code, which cling to a word on one side. In "2 * 3" and "a_b" they do not.
 _EMPHASIS = regex.compile(
     r"(?<![\w*`~])(?:[*_`]++|~~)(?=[^\s\d]|\d[^*]*\*)|(?<=[^\s*_`~])(?:[*_`]++|~~)(?![\p{L}\p{N}(])"
@@ -21,13 +20,14 @@ class ShownText:
     """Takes one utterance's segments in order."""
 
     def __init__(self) -> None:
-        self._scanner = Scanner()
-        self._aside = Aside()
+        self._unfinished = ""  # An aside may go on for many segments.
 
     def of(self, segment: str) -> str:
         """The words, with one space between each two."""
-        parts = self._scanner.push(segment) + self._scanner.flush(last=True)
-        text, self._aside = self._aside.skip("".join(map(_content, parts)))
+        scanner = Scanner()
+        parts = scanner.push(self._unfinished + segment)
+        self._unfinished = scanner.unfinished
+        text = "".join(map(_content, parts + scanner.flush(last=True)))
         text = _LINK.sub(r"\1", markup.visible(text))
         # The reader's rules would drop the brackets of "List<int>", and expect tabs between words.
         text = _TAG_OR_BRACKET.sub(lambda found: found[0] if found[0] != "<" else "\0", text)
@@ -41,4 +41,4 @@ def _content(part: str | Control) -> str:
         return part
     if part.name in _PARTING:
         return " "
-    return "" if part.name == "desc" else html.unescape(part.content or "")
+    return html.unescape(part.content or "")

@@ -4,6 +4,7 @@ import re
 
 from hypothesis import strategies as st
 
+from legato.text.controls.inserts import NOTATED
 from legato.text.passages import Cutter
 from legato.text.reading import Reader
 from legato.text.segmenter import Segmenter
@@ -48,13 +49,20 @@ def passages(parts, **options):
     return [passage for part in parts for passage in cutter.push(part)] + cutter.flush(last=True)
 
 
-def read(reader, passage):
-    placed = [(note.at, note.meaning) for note in passage.notes if note.meaning]
-    return reader.read(passage.text, placed)
+def read(reader, passage, tags=None):
+    """As for a model with no notation but its ``tags``."""
+
+    def notate(insert):
+        if tags and tags.fullmatch(insert.value):
+            return insert._replace(way="literal")
+        return insert.plain() if insert.way in NOTATED else insert
+
+    return passage.read(reader, notate)
 
 
 def spoken(text, language="en-US", **options):
     """All that is said for a text."""
     reader = Reader(language=language, **options)
-    found = passages(text, language=language, tags=options.get("tags"))
-    return " ".join(filter(None, (read(reader, passage).spoken for passage in found)))
+    tags = options.get("tags")
+    found = passages(text, language=language, tags=tags)
+    return " ".join(filter(None, (read(reader, passage, tags).spoken for passage in found)))

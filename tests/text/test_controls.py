@@ -18,7 +18,8 @@ _CONTROLS = (
     '<prosody rate="50%">¦<lang xml:lang="de">¦</lang>¦<speed ratio="2"/>¦<spell>¦</spell>¦'
     '<sub alias="a b">¦</sub>¦<say-as interpret-as="date" format="dmy">¦</say-as>¦[pause:1s]¦'
     '<say-as interpret-as="time">¦<say-as interpret-as="ordinal">¦<think>¦</think>¦<break¦<<ə|b>>¦'
-    "<!--¦-->¦[[ˈa]]¦[[¦]]¦[laughter]¦\\{¦\U00100000¦ǂ¦ Word¦. ¦12"
+    "<!--¦-->¦[[ˈa]]¦[[¦]]¦[laughter]¦\\{¦\U00100000¦ǂ¦ Word¦. ¦12¦"
+    "[sighs]¦[odd one]¦(¦<w>¦</w>¦<![CDATA[¦]]>¦<desc>¦</desc>¦the ¦`¦ tag ¦<tool a='¦/>"
 )
 marked_up = st.lists(st.sampled_from(_CONTROLS.split("¦")) | awkward_text, max_size=12).map("".join)
 
@@ -116,7 +117,7 @@ def test_a_span_crosses_sentences_and_keeps_the_punctuation_after_it():
     [
         '<break time="1s" and so on',
         "<prosody rate=>",
-        "[[Garden Plan]] [[garden plan]] <<yes|no>> << a >> a<b [pause] [pause:soon] \\{x\\}",
+        "[[Garden Plan]] [[garden plan]] <<yes|no>> << a >> a<b [pause:soon] \\{x\\}",
         f'<mark name="{"x" * LONGEST}"/>',
     ],
 )
@@ -125,7 +126,7 @@ def test_what_is_no_whole_control_is_text(text):
 
 
 def test_plain_text_is_not_held_back_and_markup_not_for_long():
-    for text in ("a < b", "in <3", "see [1", "[[G", "C:\\x", f'<mark name="{"x" * LONGEST}'):
+    for text in ("a < b", "in <3", "see [1", "a[0", "C:\\x", f'<mark name="{"x" * LONGEST}'):
         assert "".join(Scanner().push(text)) == text
     assert Cutter(Segmenter()).push('<mark name="m"/>' * 600)
 
@@ -134,4 +135,52 @@ def test_a_flush_within_a_control_waits_for_its_rest():
     scanner = Scanner()
     assert scanner.push('Hi <break time="1.') + scanner.flush(last=False) == ["Hi "]
     assert scanner.push('5s"/>') == [Control('<break time="1.5s"/>', "break", {"time": "1.5s"})]
-    assert scanner.push("x <s") + scanner.flush(last=False) == ["x ", "<s"]
+    assert "".join(scanner.push("x < 5") + scanner.flush(last=False)) == "x < 5"
+
+
+@pytest.mark.parametrize("normalize", [True, False])
+@pytest.mark.parametrize(
+    ("text", "said"),
+    [
+        ("[whispers] Come here. [laughs]", "Come here."),
+        ("So funny[laughs harder]that I [ clears throat] fell.", "So funny that I fell."),
+        ("[strong French accent][sarcastically] Sure.", "Sure."),
+        ("Fine. [robotic voice] Next. [long pause] Done.", "Fine. Next. Done."),
+        ('<speak><w role="amazon:VB">read</w><w>it</w> <token>now</token></speak>', "read it now"),
+        (f"<metadata><dc:title>{'Not this. ' * 300}</dc:title></metadata>Hi.", "Hi."),
+        ('<meta name="a" content="b"/><metadata/>Hi.', "Hi."),
+        ('<audio src="a.wav"><desc xml:lang="en">A <b>bell</b></desc>Ding.</audio>', "Ding."),
+        ("<speak>One <![CDATA[two]]> three</speak>", "One two three"),
+        ('<mark name=\'a > b\'/><sub alias="more" id="1>0">m</sub>', "more"),
+        ('<?xml version="1.0"?><!DOCTYPE speak PUBLIC "a" "b"><speak>Hi.</speak>', "Hi."),
+        (f"One <!-- {'a > b. ' * 300}--> two", "One two"),
+    ],
+    ids=lambda value: value[:20],
+)
+def test_markup_is_never_spoken(text, said, normalize):
+    assert spoken(text, normalize=normalize) == said
+    assert passages(list(text)) == passages(text)
+
+
+def test_a_flush_within_a_direction_speaks_none_of_it():
+    scanner = Scanner()
+    found = [part for char in "[sighs]" for part in scanner.push(char) + scanner.flush(last=False)]
+    assert [part.raw for part in found] == ["[sighs]"]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "He wrote [sic] that [the mayor] lied.",
+        "[He] said so. [Your Name]",
+        "[Music](http://a.org/b) and [the pause][1] or [docs](/docs/)",
+    ],
+)
+def test_brackets_in_prose_are_no_directions(text):
+    assert not any(passage.notes for passage in passages(text))
+
+
+def test_kokoros_own_form_is_a_pronunciation():
+    assert [
+        (part.name, part.attributes, part.content) for part in Scanner().push("[lead](/lˈɛd/)")
+    ] == [("phoneme", {"ph": "lˈɛd"}, "lead")]

@@ -11,6 +11,8 @@ _SAY_AS = {
     **{kind: kind for kind in ("cardinal", "ordinal", "date", "time", "telephone", "currency")},
     **{"digits": "digits", "number_digit": "digits", "number": "cardinal"},
 }
+# The ways that only a model with a notation for them can say.
+NOTATED = ("phoneme", "laughter", "direction")
 
 
 class Insert(NamedTuple):
@@ -19,7 +21,7 @@ class Insert(NamedTuple):
     ``way`` is a kind of ``say-as``, whose format is ``value``, or it is one of these:
 
     - "alias": ``value`` is read in place of the words;
-    - "phoneme" and "laughter": the model is to be asked for its own notation;
+    - "phoneme", "laughter" and "direction": the model is to be asked for its own notation;
     - "literal": ``value`` goes to the model as it is.
     """
 
@@ -28,6 +30,10 @@ class Insert(NamedTuple):
     value: str = ""
     # ``written`` is the control itself, so there are no words to fall back on.
     is_bare: bool = False
+
+    @property
+    def is_silent(self) -> bool:
+        return self.is_bare and self.way == "alias" and not self.value
 
     def plain(self) -> "Insert":
         """What is said if it cannot be said in its way."""
@@ -46,10 +52,8 @@ def insert_for(element: Control) -> tuple[Insert, str | None]:
     bare = not content.strip()
     insert = Insert("".join(element.raw.split()) if bare else content, element.name, "", bare)
     match element.name:
-        case "laughter":
-            return insert, None
-        case "desc":
-            return insert._replace(way="alias"), None
+        case "laughter" | "direction":
+            return insert._replace(value=element.raw), None
         case "sub":
             return insert._replace(way="alias", value=given.get("alias", content)), None
         case "phoneme":

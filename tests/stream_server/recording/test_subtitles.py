@@ -78,6 +78,12 @@ def test_what_only_steers_the_speech_is_not_shown(written, shown):
     assert ShownText().of(written) == shown
 
 
+def test_an_aside_that_spans_segments_is_not_shown():
+    shown = ShownText()
+    segments = ["Look for <think>one ", "two.</th", "ink>[sighs] Ready."]
+    assert [shown.of(segment) for segment in segments] == ["Look for", "", "Ready."]
+
+
 def test_a_long_sentence_is_cut_at_its_clauses():
     text = (
         "When the train had left the station at last, she opened the letter that he had sent her."
