@@ -10,7 +10,7 @@ from typing import NamedTuple
 from babel import Locale, UnknownLocaleError
 
 from ..errors import BadInputError, ModelError, did_you_mean
-from ..runtime.checkpoints.hub import cache_folder
+from ..runtime.checkpoints.cache import cache_folder
 from .gpt_sovits import files as gpt_sovits_files
 from .kokoro import files as kokoro_files
 from .kokoro import voices as kokoro_voices

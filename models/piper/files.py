@@ -4,10 +4,9 @@ import difflib
 import re
 from pathlib import Path
 
-import huggingface_hub
-
 from ...errors import ModelError, did_you_mean
-from ...runtime.checkpoints.hub import fetch_file
+from ...runtime.checkpoints.cache import Pin
+from ...runtime.checkpoints.hub import fetch_part
 from .published import REPOSITORY, downloaded, published
 
 _NAME = re.compile(r"(?P<locale>(?P<language>[a-z]{2,3})_[A-Z]{2})-(?P<name>\w+)-(?P<quality>\w+)")
@@ -27,24 +26,16 @@ def locate(source: str) -> Path | None:
     voice, _, revision = source.partition("@")
     if name := _NAME.fullmatch(voice):
         stem = "/".join([*name.group("language", "locale", "name", "quality"), voice])
+        pin, files = Pin(REPOSITORY, revision or None, voice), [f"{stem}.onnx.json", f"{stem}.onnx"]
         try:
-            _fetch(f"{stem}.onnx.json", source, revision or None)
+            return fetch_part(f"the Piper voice {source}", pin, files) / files[-1]
         except ModelError as error:
             raise _not_fetched(voice, error) from error
-        return _fetch(f"{stem}.onnx", source, revision or None)
     return None
 
 
 def config_path(voice: Path) -> Path:
     return voice.with_name(f"{voice.name}.json")
-
-
-def _fetch(file: str, voice: str, revision: str | None) -> Path:
-    # A voice that is already here starts without the network.
-    cached = huggingface_hub.try_to_load_from_cache(REPOSITORY, file, revision=revision)
-    if isinstance(cached, str):
-        return Path(cached)
-    return fetch_file(f"the Piper voice {voice}", REPOSITORY, file, revision)
 
 
 def nearest(typed: str) -> str:

@@ -5,7 +5,8 @@ from typing import NamedTuple
 from pydantic import BaseModel, TypeAdapter, ValidationError
 
 from ...errors import ModelError
-from ...runtime.checkpoints.hub import cache_folder, fetch_file
+from ...runtime.checkpoints.cache import cache_folder
+from ...runtime.checkpoints.hub import fetch_newest
 
 REPOSITORY = "rhasspy/piper-voices"
 _LIST = "voices.json"
@@ -37,7 +38,7 @@ class _Entry(BaseModel):
 
 def published() -> list[Published]:
     """With no network, the list as it was last downloaded."""
-    content = fetch_file(f"the list of Piper voices ({_LIST})", REPOSITORY, _LIST).read_bytes()
+    content = fetch_newest(f"the list of Piper voices ({_LIST})", REPOSITORY, _LIST).read_bytes()
     try:
         entries = TypeAdapter(dict[str, _Entry]).validate_json(content)
     except ValidationError:

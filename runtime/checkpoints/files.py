@@ -6,10 +6,8 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-import huggingface_hub
-
 from ...errors import ModelError
-from .hub import downloading
+from .hub import fetch_snapshot
 
 _HUB_ID = re.compile(r"(?P<repository>\w[\w.-]*/(?P<name>\w[\w.-]*))(@(?P<revision>\w[\w./-]*))?")
 _SINGLE, _INDEX = "model.safetensors", "model.safetensors.index.json"
@@ -59,12 +57,7 @@ def fetch_folder(source: str | Path, files: Sequence[str]) -> Path:
         raise ModelError(
             f"{source} is neither a folder nor a hub id such as owner/name or owner/name@revision"
         )
-    with downloading(hub[0], hub["repository"]):
-        return Path(
-            huggingface_hub.snapshot_download(
-                hub["repository"], revision=hub["revision"], allow_patterns=list(files)
-            )
-        )
+    return fetch_snapshot(hub["repository"], hub["revision"], files)
 
 
 def fetch_checkpoint(source: str | Path, subfolder: str = "") -> Path:

@@ -1,14 +1,11 @@
 """Searching for voices and fetching them, through the real hub client and a stand-in hub."""
 
-import hashlib
 import json
-import threading
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from urllib.parse import unquote
 
 import pytest
 from click.testing import CliRunner
 from huggingface_hub import constants
+from mock_hub import mock_hub, point_at
 from scripted import closed_port
 
 from legato.errors import ModelError
@@ -45,45 +42,11 @@ FILES |= {path_of(voice): voice.encode().ljust(2 * 10**6) for voice in VOICES}
 FILES |= {f"{path_of(voice)}.json": b"{}" for voice in VOICES}
 
 
-class Hub(BaseHTTPRequestHandler):
-    def do_HEAD(self):
-        content = FILES.get(unquote(self.path).partition("/resolve/main/")[2])
-        self.send_response(404 if content is None else 200)
-        if content is None:
-            cause = "GatedRepo" if "gated" in self.path else "EntryNotFound"
-            self.send_header("X-Error-Code", "RevisionNotFound" if "/v9/" in self.path else cause)
-        self.send_header("X-Repo-Commit", "a" * 40)
-        self.send_header("ETag", hashlib.sha1(content or b"").hexdigest())
-        self.send_header("Content-Length", len(content or b""))
-        self.end_headers()
-        return content or b""
-
-    def do_GET(self):
-        self.wfile.write(self.do_HEAD())
-
-    def log_message(self, *_):
-        pass
-
-
-def point_at(monkeypatch, url):
-    monkeypatch.setattr(constants, "ENDPOINT", url)
-    template = url + "/{repo_id}/resolve/{revision}/{filename}"
-    monkeypatch.setattr(constants, "HUGGINGFACE_CO_URL_TEMPLATE", template)
-
-
-@pytest.fixture(scope="module")
-def hub_url():
-    with ThreadingHTTPServer(("127.0.0.1", 0), Hub) as server:
-        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
-        yield f"http://127.0.0.1:{server.server_port}"
-        server.shutdown()
-
-
 @pytest.fixture(autouse=True)
-def hub(hub_url, tmp_path, monkeypatch):
-    point_at(monkeypatch, hub_url)
-    monkeypatch.setattr(constants, "HF_HUB_CACHE", str(tmp_path))
-    monkeypatch.setattr(constants, "HF_HUB_OFFLINE", False)
+def hub(tmp_path, monkeypatch):
+    with mock_hub(monkeypatch, tmp_path) as hub:
+        hub.push(FILES)
+        yield
 
 
 def search(*words):

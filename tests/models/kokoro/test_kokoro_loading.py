@@ -37,6 +37,7 @@ def test_the_hub_is_asked_for_no_more_than_is_read(source, folder, monkeypatch):
         return folder
 
     monkeypatch.setattr("huggingface_hub.snapshot_download", download)
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(folder / "empty"))
     description = load(source).description
     assert description.name == "kokoro" and description.voices[0].id == "af_heart"
     repository, revision, patterns = asked[-1]
