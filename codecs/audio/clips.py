@@ -13,6 +13,7 @@ import av.logging
 import numpy as np
 import soxr
 from av.container import InputContainer
+from numpy.typing import NDArray
 
 from ...errors import BadInputError, TooLargeError
 from .pcm import Samples, limit
@@ -35,6 +36,7 @@ _DECODERS = (
     "pcm_f32be pcm_f64le pcm_f64be pcm_mulaw pcm_alaw adpcm_ms adpcm_ima_wav gsm_ms flac alac "
     "mp3float mp3 mp2 mp2float aac vorbis opus libopus amrnb amrwb wmav1 wmav2"
 )
+_SAMPLE_TYPES = {"u8": "u1", "s16": "i2", "s32": "i4", "flt": "f4", "dbl": "f8"}
 _SANDBOX = {
     # Only containers that hold their own audio. Playlists, concat lists, manifests and the like
     # name other files and URLs, which FFmpeg would go and open.
@@ -141,15 +143,22 @@ def _frame_format(frame: av.AudioFrame) -> tuple[str, str, int]:
 
 
 def _to_mono(frames: Iterable[av.AudioFrame]) -> Samples:
-    to_float = av.AudioResampler("flt")
-    pieces = []
-    for frame in frames:
-        frame.pts = None
-        pieces += [converted.to_ndarray() for converted in to_float.resample(frame)]
-    channels = np.concatenate(pieces, axis=1, dtype=np.float32).reshape(
-        -1, frame.layout.nb_channels
-    )
+    """Not by PyAV's resampler, whose threads live on until the next full garbage collection."""
+    samples = np.concatenate([_by_channel(frame) for frame in frames])
+    channels = samples.astype(np.float32, order="C")
+    if samples.dtype.kind != "f":
+        full_scale = 2 ** (8 * samples.itemsize - 1)
+        channels = channels / full_scale - (samples.dtype.kind == "u")
     return _mix_down(limit(channels))
+
+
+def _by_channel(frame: av.AudioFrame) -> NDArray[Any]:
+    """[samples, channels]. PyAV's ``to_ndarray`` can crash on a frame of eight planes."""
+    channels = frame.layout.nb_channels
+    planes = frame.planes[: channels if frame.format.is_planar else 1]
+    kind, count = _SAMPLE_TYPES[frame.format.packed.name], frame.samples * channels // len(planes)
+    arrays = [np.frombuffer(memoryview(plane), kind, count) for plane in planes]
+    return np.stack(arrays, axis=1).reshape(-1, channels)
 
 
 def _mix_down(channels: Samples) -> Samples:

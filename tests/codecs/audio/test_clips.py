@@ -1,3 +1,4 @@
+import gc
 import io
 import random
 import socket
@@ -5,6 +6,7 @@ import socket
 import av
 import fuzz_clips
 import numpy as np
+import psutil
 import pytest
 import soundfile
 from fuzzing import modestly
@@ -44,6 +46,21 @@ def assert_is_the_hum(samples, seconds=2.0, level=0.3):
 @pytest.mark.parametrize(("rate", "channels"), [(8_000, 1), (48_000, 2)])
 def test_any_usual_file_becomes_mono_at_the_same_pitch_and_level(container, codec, rate, channels):
     assert_is_the_hum(read_clip(saved(hum(rate=rate), rate, container, codec, channels), RATE))
+
+
+@pytest.mark.parametrize(("container", "codec"), [*KINDS, ("wav", "pcm_f32le")])
+def test_samples_are_ffmpegs_own_and_no_thread_is_left_behind(container, codec):
+    clip, to_float = saved(hum(rate=48_000), 48_000, container, codec), av.AudioResampler("flt")
+    with av.open(io.BytesIO(clip)) as file:
+        frames = [each for frame in file.decode(audio=0) for each in to_float.resample(frame)]
+    gc.disable()
+    try:
+        before = {thread.id for thread in psutil.Process().threads()}
+        samples = clips.read_recording(clip).samples
+        assert {thread.id for thread in psutil.Process().threads()} <= before
+    finally:
+        gc.enable()
+    np.testing.assert_array_equal(samples, np.concatenate([f.to_ndarray()[0] for f in frames]))
 
 
 @pytest.mark.parametrize("rate", [8_000, 16_000, 22_050, 44_100, 48_000, 96_000])
