@@ -84,17 +84,20 @@ class _Worker:
 
     def watch(self) -> None:
         """Return once the process has ended, and end it if an answer is overdue."""
-        most = _MOST_GROWTH * self._memory()
+        first = self._memory()
         while self.process.poll() is None:
             time.sleep(_WATCH_SECONDS)
             if time.monotonic() > self._due_at:
                 self._expire()
-            self.retired |= self._memory() > most
+            memory = self._memory()
+            first = first or memory
+            self.retired |= memory > _MOST_GROWTH * first
 
     def _memory(self) -> int:
+        """0 if it cannot be told, as when no file descriptor is left to read it with."""
         try:
             return psutil.Process(self.process.pid).memory_info().rss
-        except psutil.Error:
+        except (psutil.Error, OSError):
             return 0
 
     def _expire(self) -> None:

@@ -1,5 +1,6 @@
 """Real worker processes, which the tests freeze and kill."""
 
+import errno
 import os
 import signal
 import subprocess
@@ -107,6 +108,23 @@ def test_a_worker_that_has_grown_is_replaced_and_fails_nobody(start, monkeypatch
     wait_until(lambda: pool.ask(HELLO) == ANSWER and not worker.is_running())
     assert pool.ask(HELLO) == ANSWER
     assert not caplog.records
+
+
+def test_workers_outlive_a_lack_of_file_descriptors(start, monkeypatch):
+    refused = []
+
+    def refuse(process):
+        refused.append(process.pid)
+        raise OSError(errno.EMFILE, "Too many open files")
+
+    monkeypatch.setattr(pools, "_WATCH_SECONDS", 0.01)
+    with monkeypatch.context() as shortage:
+        shortage.setattr(psutil.Process, "memory_info", refuse)
+        pool, worker = start()
+        wait_until(lambda: refused.count(worker.pid) > 2)
+    time.sleep(0.1)  # for its keeper to see its size, which it must not take for growth
+    assert pool.ask(HELLO) == ANSWER
+    assert not has_ended(worker)
 
 
 def test_a_worker_that_cannot_start_says_why():
