@@ -5,9 +5,9 @@ Version 1 is a safetensors file. Its tensors are ``audio`` (mono float32) and on
 metadata is ``format``, ``version``, and ``voice``: the JSON of an ``About``. ``sha256``
 covers that JSON and the tensors. The audio is at 24 kHz.
 
-Version 2 has the audio at the rate that it was recorded at. It adds the float32 tensors
-``features/<recipe>/<name>``, and the metadata ``features``: a JSON object of each such recipe's
-names, oldest recipe first. ``sha256`` covers that too, after ``voice``.
+Version 2, the only one that is written, has the audio at the rate that it was recorded at. It
+adds the float32 tensors ``features/<recipe>/<name>``, and the metadata ``features``: a JSON object
+of each such recipe's names, oldest recipe first. ``sha256`` covers that too, after ``voice``.
 """
 
 import hashlib
@@ -59,8 +59,6 @@ class VoiceFile:
     codes: Mapping[str, NDArray[np.int32]]  # by recipe
     # By recipe, oldest first. One that gives only codes is left out.
     features: Mapping[str, Features] = field(default_factory=dict)
-    # A file keeps its version until it needs a later one, so older releases go on reading it.
-    version: int = _VERSION
 
     def digest(self, recipe: str) -> str:
         """Names what a model that uses ``recipe`` is prompted with."""
@@ -89,7 +87,7 @@ def read(path: Path) -> VoiceFile:
         }
         codes = {name.removeprefix(_CODES): codes for name, codes in tensors.items()}
         about = About.model_validate_json(metadata["voice"])
-        voice = VoiceFile(about, audio, codes, features, version)
+        voice = VoiceFile(about, audio, codes, features)
         _check_tensors(voice)
         return voice
 
@@ -100,11 +98,12 @@ def write(path: Path, voice: VoiceFile) -> None:
     tensors["audio"] = voice.audio
     for recipe, features in voice.features.items():
         tensors.update({_feature(recipe, name): array for name, array in features.items()})
-    version = _VERSION if voice.features else voice.version
-    description = voice.description.model_dump_json()
-    metadata = {"format": _FORMAT, "version": str(version), "voice": description}
-    if version > 1:
-        metadata["features"] = json.dumps({key: list(each) for key, each in voice.features.items()})
+    metadata = {
+        "format": _FORMAT,
+        "version": str(_VERSION),
+        "voice": voice.description.model_dump_json(),
+        "features": json.dumps({recipe: list(each) for recipe, each in voice.features.items()}),
+    }
     metadata["sha256"] = _checksum(metadata, tensors)
     for abandoned in path.parent.glob(f".*{_PARTIAL}"):
         abandoned.unlink(missing_ok=True)

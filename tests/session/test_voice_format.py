@@ -30,7 +30,7 @@ def bright(seconds, rate):
 
 class Listener(LevelCloner):
     def encode(self, samples, transcript):
-        self.heard = samples.numpy()
+        self.heard = samples
         return super().encode(samples, transcript)
 
 
@@ -82,11 +82,9 @@ def test_a_version_1_file_gains_recipes_and_loses_nothing(store):
     path = shutil.copy(RELEASED, store.folder / "ada.safetensors")
     key = store.reference("ada", "levels").key
     store.prepare("ada", LevelCloner("other"))
-    assert metadata(path).keys() == metadata(RELEASED).keys()
-    assert metadata(path)["version"] == "1"
+    assert metadata(path)["version"] == "2"
 
     assert store.prepare("ada", SpectrumCloner()).features["bands"].shape == (17, 1000)
-    assert metadata(path)["version"] == "2"
     assert metadata(path)["voice"] == metadata(RELEASED)["voice"]
     tensors = safetensors.numpy.load_file(path)
     for name, tensor in safetensors.numpy.load_file(RELEASED).items():
@@ -95,6 +93,19 @@ def test_a_version_1_file_gains_recipes_and_loses_nothing(store):
     assert later.list() == [StoredVoice("ada", "Ada", "你好, Ada.", 1.0)]
     assert later.reference("ada", "levels").key == key
     assert later.reference("ada", "other").features == {}
+
+
+def test_a_released_version_2_file_opens_whole(store):
+    """The file stands for every voice that users have stored: never make it again."""
+    shutil.copy(RELEASED.with_name("version-2.safetensors"), store.folder)
+    assert store.list() == [StoredVoice("version-2", "Version 2", "Где это?", 1.0)]
+    styled = store.reference("version-2", "styled")
+    assert styled.key == "a054da5dfcde107de222deaaa49770bce91e2a5fb24d8a5f595ff486a6357011"
+    assert styled.features["style"].tolist() == [[0, 1, 2], [3, 4, 5]]
+    assert styled.rms == pytest.approx(0.3 / 2**0.5, rel=1e-4)
+    np.testing.assert_array_equal(store.reference("version-2", "levels").codes, styled.codes)
+    store.prepare("version-2", cloner := Listener("new", 8_000))
+    np.testing.assert_allclose(cloner.heard, hum(1, 8_000), atol=1e-4)
 
 
 def test_the_oldest_features_make_way_and_plain_codes_never_do(store, monkeypatch):
