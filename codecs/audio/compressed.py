@@ -2,6 +2,7 @@
 
 import weakref
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Self
@@ -121,6 +122,11 @@ class Compressor:
         self._mux(None)
         self._close()
         return self._sink.take()
+
+    def abandon(self) -> None:
+        """Let go of an unfinished file while it still exists: FFmpeg opens it again to close it."""
+        with suppress(av.FFmpegError):
+            self._close()
 
     def _encode(self, samples: Samples) -> None:
         if not len(samples):

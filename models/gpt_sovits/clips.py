@@ -3,15 +3,11 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-import chardet
-
-from ...errors import ModelError
+from ...errors import BadInputError, ModelError
+from ...text.files import read_text_file
 
 # Of two clips with one name, the earlier kind is the voice.
 _AUDIO = (".wav", ".flac", ".aiff", ".m4a", ".ogg", ".opus", ".webm", ".mp3", ".aac")
-# What Notepad saves in the languages that the model speaks.
-_ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252"]
-_ENCODINGS += ["gb18030", "big5", "cp932", "cp949"]
 _LONGEST_TRANSCRIPT = 16_384  # bytes
 
 
@@ -34,17 +30,9 @@ def find_clips(folder: Path) -> tuple[Clip, ...]:
 
 
 def _read_transcript(path: Path) -> str | None:
-    try:
-        with path.open("rb") as file:
-            data = file.read(_LONGEST_TRANSCRIPT + 1)
-    except OSError as error:
-        raise ModelError(f"cannot read {path}: {error.strerror}") from error
-    if len(data) > _LONGEST_TRANSCRIPT:
+    if path.stat().st_size > _LONGEST_TRANSCRIPT:
         raise ModelError(f"{path} is too long for a transcript: keep only the words of its clip")
     try:
-        text = data.decode(
-            chardet.detect(data, include_encodings=_ENCODINGS)["encoding"] or "utf-8"
-        )
-    except UnicodeDecodeError:
-        raise ModelError(f"{path} is not plain text: save it in UTF-8") from None
-    return " ".join(text.replace("\ufeff", "").split()) or None
+        return " ".join(read_text_file(path).split()) or None
+    except BadInputError as error:
+        raise ModelError(str(error)) from None

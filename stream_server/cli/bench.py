@@ -23,7 +23,7 @@ from ..bench.callers import Api, Target
 from ..bench.load import TEXTS, Load, Progress, Run, measure, sweep, warm_up
 from ..bench.summary import is_clean, summarize
 from ..bench.tables import run_table, sweep_table
-from .options import EXISTING_FILE, flag, from_flags, option_flag
+from .options import EXISTING_FILE, PASTED_WORDS, flag, from_flags, option_flag, stream_options
 from .voices import add_to_server, delete_from_server
 
 _DEFAULTS = Load()
@@ -80,7 +80,13 @@ _number = partial(click.option, type=_POSITIVE, callback=_finite)
     metavar="N",
     help=f"Requests to time. Without it, {_DEFAULTS.requests} or two a caller, whichever is more.",
 )
-@click.option("--text", "texts", multiple=True, help="What to say. Repeat it to take turns.")
+@click.option(
+    "--text",
+    "texts",
+    type=PASTED_WORDS,
+    multiple=True,
+    help="What to say. Repeat it to take turns.",
+)
 @_number("--rate", metavar="R", help="Open loop: start R requests a second, as Poisson arrivals.")
 @_number("--tokens-per-second", metavar="R", help="Send the text a word at a time at this pace.")
 @click.option("--sweep", "is_sweep", is_flag=True, help="Find the most callers with no underrun.")
@@ -126,7 +132,7 @@ _number = partial(click.option, type=_POSITIVE, callback=_finite)
     metavar="CLIP",
     help="Speak in a voice cloned from this clip, and delete it from the server afterwards.",
 )
-@click.option("--transcript", help="The words spoken in the clip of --clone.")
+@click.option("--transcript", type=PASTED_WORDS, help="The words spoken in the clip of --clone.")
 @option_flag
 @click.option(
     "--warmup", type=click.IntRange(min=0), default=_DEFAULTS.warmup, help="Untimed requests first."
@@ -157,10 +163,10 @@ _number = partial(click.option, type=_POSITIVE, callback=_finite)
     callback=_plot_path,
     help="Draw the run into this .png, .svg or .pdf file.",
 )
-def command(url: str, api: Api, api_key: str | None, voice: str | None, **flags: Any) -> None:
+def command(url: str, api: Api, api_key: str | None, **flags: Any) -> None:
     """Measure the latency and capacity of the server at URL."""
     _check_together(click.get_current_context())
-    target = Target(url, api, api_key, ({"voice": voice} if voice else {}) | flags["options"])
+    target = Target(url, api, api_key, stream_options("voice"))
     load = _load(flags)
     passes = partial(is_clean, max_first_audio_ms=flags["max_first_audio_ms"])
     with _cloned(target, flags["clone"], flags["transcript"]) as target, _progress_bars() as bars:

@@ -9,7 +9,7 @@ import click
 
 from ...codecs.audio.pcm import wav_header
 from ...session.config import ServiceConfig
-from .options import flag, from_flags, model_flags, option_flag
+from .options import PASTED_WORDS, flag, from_flags, model_flags, option_flag, stream_options
 
 if TYPE_CHECKING:
     from ...session.diagnostics.check import Comparison
@@ -25,12 +25,12 @@ _TEXT = "This sample was decoded in small pieces, while it was being made. Liste
     default="legato-check.wav",
     help="Where the sample is written, to listen to.",
 )
-@click.option("--text", default=_TEXT, show_default=False, help="What to say.")
+@click.option("--text", type=PASTED_WORDS, default=_TEXT, show_default=False, help="What to say.")
 @flag("--voice", help="A voice of the model, or a cloned one.")
 @click.option("--no-words", is_flag=True, help="Do not have Whisper check the words.")
 @option_flag
 @model_flags
-def command(output: Path, text: str, voice: str | None, no_words: bool, **flags: Any) -> None:
+def command(output: Path, text: str, no_words: bool, **flags: Any) -> None:
     """Confirm that a model's streamed audio equals its one-shot decode, and says the text.
 
     Exits with status 1 if either streaming decoder differs, or if Whisper hears the wrong words.
@@ -44,7 +44,7 @@ def command(output: Path, text: str, voice: str | None, no_words: bool, **flags:
     from ...session.service import Service
     from .check_words import Verdict, judge_words
 
-    options = {"voice": voice, "seed": 0, **flags["options"]}
+    options = {"seed": 0, **stream_options("voice")}
     with closing(Service.load(from_flags(ServiceConfig, flags))) as service:
         report = asyncio.run(check(service, text, options))
     wav = wav_header(report.format, len(report.audio)) + report.audio

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any, TypeAlias, TypeVar
 
 import click
+from click.core import ParameterSource
 
 from ...session.config import ServiceConfig
 from ..client.remote import Option
@@ -42,6 +43,42 @@ class Seconds(click.FloatRange):
         return seconds
 
 
+class Words(click.types.StringParamType):
+    """Text to say. A file's name is refused and not read, since the text may be a stranger's."""
+
+    def __init__(self, fix: str) -> None:
+        self._fix = fix
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> str:
+        if value != "-" and os.path.exists(value) and not os.path.isdir(value):  # noqa: PTH110, PTH112
+            self.fail(f"{value!r} is the name of a file; {self._fix}.", param, ctx)
+        return str(value)
+
+
+PASTED_WORDS = Words('give the words in it, as with "$(cat FILE)"')
+
+
+def _text_encoding(
+    _context: click.Context, _option: click.Parameter, name: str | None
+) -> str | None:
+    try:
+        if name is not None:
+            "text".encode(name)
+    except (LookupError, ValueError):
+        raise click.BadParameter(
+            f"{name!r} is not an encoding, such as utf-8, gbk, shift-jis or windows-1251."
+        ) from None
+    return name
+
+
+encoding_flag = click.option(
+    "--encoding",
+    callback=_text_encoding,
+    metavar="NAME",
+    help="The text file's, such as gbk or windows-1251. Without it, it is guessed.",
+)
+
+
 def flag(name: str, *other_names: str, **settings: Any) -> Decorator:
     """``click.option``, with ``--some-name`` also read from ``LEGATO_SOME_NAME``."""
     variable = "LEGATO_" + name.removeprefix("--").replace("-", "_").upper()
@@ -59,9 +96,12 @@ def _option_pairs(
         if name in ("url", "api_key"):
             raise click.BadParameter(f"{name} is not an option of a stream.")
         try:
-            options[name] = json.loads(value)  # OpenAI's body tells 1.5 from "1.5"
+            parsed = json.loads(value)  # OpenAI's body tells 1.5 from "1.5"
         except ValueError:
-            options[name] = value
+            parsed = value
+        if name in options and options[name] != parsed:
+            raise click.BadParameter(f"{name} is given two values; keep one.")
+        options[name] = parsed
     return options
 
 
@@ -73,6 +113,21 @@ option_flag = click.option(
     metavar="NAME=VALUE",
     help="Any other option of the stream, such as noise_scale=0. Repeatable.",
 )
+
+
+def stream_options(*names: str) -> dict[str, Option]:
+    """The command's ``--option`` pairs, and those of its flags ``names`` that were given."""
+    context = click.get_current_context()
+    options: dict[str, Option] = dict(context.params["options"])
+    for name in names:
+        source, value = context.get_parameter_source(name), context.params[name]
+        if source is ParameterSource.DEFAULT or value is None:
+            continue
+        if name not in options:
+            options[name] = value
+        elif options[name] != value and source is ParameterSource.COMMANDLINE:
+            raise click.UsageError(f"--{name} and --option {name}= differ; keep one.")
+    return options
 
 
 def together(*decorators: Decorator) -> Decorator:

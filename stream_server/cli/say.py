@@ -2,7 +2,7 @@
 
 import asyncio
 import sys
-from collections.abc import AsyncIterator, Mapping
+from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import fields
 from pathlib import Path
@@ -21,18 +21,36 @@ from ..client.conversation import Conversation
 from ..client.remote import Option
 from ..recording.output import drafts_removed_if_terminated
 from ..recording.recorder import FILE_FORMATS, Recorder
-from ..recording.source import Source
-from .options import flag, from_flags, model_flags, option_flag
+from ..recording.source import Pipe, Source, Text, open_part
+from .options import (
+    Words,
+    encoding_flag,
+    flag,
+    from_flags,
+    model_flags,
+    option_flag,
+    stream_options,
+)
 
 _DASH = Path("-")
 _PATH = click.Path(dir_okay=False, allow_dash=True, readable=False, path_type=Path)
-_OPTIONS = ("voice", "speed", "volume", "language", "seed")
+_OPTIONS = ("voice", "speed", "volume", "language", "seed", "decoder")
 _SERVER_SIDE = {field.name for field in fields(ServiceConfig)} - {"decoder"}
 
 
 @click.command("say")
-@click.argument("text", required=False)
-@click.option("--file", "-f", type=_PATH, help="Speak this text file; - is standard input.")
+@click.argument(
+    "text", required=False, type=Words("put --file before it, or pipe the name in to hear it")
+)
+@click.option(
+    "--file",
+    "-f",
+    "files",
+    type=_PATH,
+    multiple=True,
+    help="Speak this file of text or subtitles; - is standard input. Repeat it for more.",
+)
+@encoding_flag
 @click.option(
     "--output", "-o", type=_PATH, required=True, help="The audio file; - is standard output."
 )
@@ -60,14 +78,14 @@ _SERVER_SIDE = {field.name for field in fields(ServiceConfig)} - {"decoder"}
 @flag("--api-key", metavar="K", help="The server's key.")
 @model_flags
 def command(
-    text: str | None, file: Path | None, output: Path, url: str | None, **flags: Any
+    text: str | None, files: Sequence[Path], output: Path, url: str | None, **flags: Any
 ) -> None:
-    """Speak TEXT, a file or standard input (-) into an audio file.
+    """Speak TEXT, files or standard input (-) into an audio file.
 
     Piped text is spoken as it arrives.
     """
     recorder = _recorder(output, flags)
-    source = _source(text, file, [output, flags["subtitles"]])
+    source = _source(text, files, flags["encoding"], [output, flags["subtitles"]])
     options = {**_options(flags, remote=url is not None), "encoding": "pcm_f32le"}
     with drafts_removed_if_terminated(), recorder, ExitStack() as stack:
         conversation: Conversation
@@ -122,19 +140,27 @@ def _recorder(output: Path, flags: Mapping[str, Any]) -> Recorder:
         raise click.UsageError(f"{error}.") from None
 
 
-def _source(text: str | None, file: Path | None, outputs: list[Path | None]) -> Source:
-    if text is not None and file is not None:
+def _source(
+    text: str | None, files: Sequence[Path], encoding: str | None, outputs: list[Path | None]
+) -> Source:
+    if text is not None and files:
         raise click.UsageError("Give TEXT or --file, not both.")
     if text is not None and text != "-":
-        return Source(text, "TEXT")
-    if file is not None and file != _DASH:
-        if any(output and output.exists() and output.samefile(file) for output in outputs):
-            raise click.UsageError("The output would replace the text file.")
-        return Source.from_file(file)
-    if text is None and file is None and sys.stdin.isatty():
+        if encoding:
+            raise click.UsageError("--encoding is that of a text file or a pipe, not of TEXT.")
+        return Source([Text(text, "TEXT")])
+    if text is None and not files and sys.stdin.isatty():
         raise click.UsageError("Give TEXT, --file, or - to read standard input.")
-    stdin = open(sys.stdin.fileno(), "rb", buffering=0, closefd=False)  # noqa: SIM115
-    return Source(stdin, "standard input")
+    return Source([_part(file, encoding, outputs) for file in files or [_DASH]])
+
+
+def _part(file: Path, encoding: str | None, outputs: list[Path | None]) -> Text | Pipe:
+    if file == _DASH:
+        stdin = open(sys.stdin.fileno(), "rb", buffering=0, closefd=False)  # noqa: SIM115
+        return Pipe(stdin, "standard input", encoding)
+    if any(output and output.exists() and output.samefile(file) for output in outputs):
+        raise click.UsageError("The output would replace the text file.")
+    return open_part(file, encoding)
 
 
 def _options(flags: Mapping[str, Any], *, remote: bool) -> dict[str, Option]:
@@ -143,9 +169,6 @@ def _options(flags: Mapping[str, Any], *, remote: bool) -> dict[str, Option]:
         typed = context.get_parameter_source(str(param.name)) is ParameterSource.COMMANDLINE
         if remote and typed and param.name in _SERVER_SIDE:
             raise click.UsageError(f"With --url, {param.opts[0]} is the server's to choose.")
-    options = {name: flags[name] for name in _OPTIONS if flags[name] is not None}
-    if context.get_parameter_source("decoder") is not ParameterSource.DEFAULT:
-        options["decoder"] = flags["decoder"]
     if "encoding" in flags["options"]:
-        raise click.UsageError("The encoding follows from --format; it is not an --option.")
-    return {**options, **flags["options"]}
+        raise click.UsageError("The audio's encoding follows from --format; it is not an --option.")
+    return stream_options(*_OPTIONS)

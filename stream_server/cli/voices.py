@@ -13,7 +13,7 @@ from ...session.voices.names import clean_name, clean_transcript
 from ...session.voices.store import StoredVoice, VoiceStore
 from ...text.files import read_text_file
 from ..client.remote import Address, ConnectionFailedError, connection_failure, refusal
-from .options import EXISTING_FILE, flag, together
+from .options import EXISTING_FILE, Words, encoding_flag, flag, together
 
 # Encoding a long clip on a busy CPU takes a while, and it may wait for other uploads.
 _TIMEOUT = httpx.Timeout(600, connect=10)
@@ -56,8 +56,13 @@ def search(words: tuple[str, ...]) -> None:
 @command.command()
 @click.argument("clip", type=EXISTING_FILE)
 @click.option("--name", help="What to call the voice. Without it, the file's name.")
-@click.option("--transcript", help="The words spoken in the clip. Most models need them.")
+@click.option(
+    "--transcript",
+    type=Words("give it as --transcript-file"),
+    help="The words spoken in the clip. Most models need them.",
+)
 @click.option("--transcript-file", type=EXISTING_FILE, help="A text file with those words.")
+@encoding_flag
 @click.option("--model", metavar="M", help="Encode for this model now, not on first use.")
 @_place
 def add(
@@ -65,6 +70,7 @@ def add(
     name: str | None,
     transcript: str | None,
     transcript_file: Path | None,
+    encoding: str | None,
     model: str | None,
     voices_dir: Path | None,
     url: str | None,
@@ -73,11 +79,13 @@ def add(
     """Clone the voice in CLIP, 1 to 30 s of one person speaking, and print its id."""
     if transcript and transcript_file:
         raise click.UsageError("Give --transcript or --transcript-file, not both.")
+    if encoding and not transcript_file:
+        raise click.UsageError("--encoding needs --transcript-file.")
     if url and model:
         raise click.UsageError("A server encodes for its own models; leave out --model.")
     name = clean_name(clip.stem if name is None else name)
     transcript = clean_transcript(
-        read_text_file(transcript_file) if transcript_file else transcript
+        read_text_file(transcript_file, encoding) if transcript_file else transcript
     )
     if transcript_file and not transcript:
         raise click.UsageError(f"{transcript_file} is empty; put the clip's words in it.")

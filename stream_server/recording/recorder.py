@@ -5,7 +5,7 @@ import os
 import tempfile
 from collections.abc import AsyncIterable, Mapping
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
@@ -120,9 +120,10 @@ class Recorder:
         if not coded_as.compressed:
             coded_as = replace(coded_as, encoding=self._encoding or given.encoding)
         sink: Sink
-        sink = (
-            M4aEncoder(output, rate) if self._format == "m4a" else Encoder(output.stream, coded_as)
-        )
+        if self._format == "m4a":
+            sink = self._stack.enter_context(closing(M4aEncoder(output, rate)))
+        else:
+            sink = Encoder(output.stream, coded_as)
         if self._loudness is not None:
             # Beside the output, since the temporary folder is often kept in memory.
             spool = tempfile.TemporaryFile(dir=output.draft and output.draft.parent)  # noqa: SIM115

@@ -60,6 +60,9 @@ class M4aEncoder:
         _emit(self._stream, self._compressor.finish())
         yield
 
+    def close(self) -> None:
+        self._compressor.abandon()
+
 
 class RateChanger:
     def __init__(self, source_rate: int, target_rate: int, sink: Sink) -> None:

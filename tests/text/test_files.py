@@ -19,7 +19,7 @@ def piped(first, *rest):
 
 
 @pytest.mark.parametrize("line_end", ["\n", "\r\n", "\r"])
-@pytest.mark.parametrize(("encoding", "mark"), [*MARKED, *UNMARKED, ("cp1252", "")])
+@pytest.mark.parametrize(("encoding", "mark"), [*MARKED, *UNMARKED])
 def test_files_and_pipes_give_the_same_text(tmp_path, encoding, mark, line_end):
     data = (mark + WESTERN.replace("\n", line_end)).encode(encoding)
     (path := tmp_path / "a.txt").write_bytes(data)
@@ -42,16 +42,56 @@ def test_utf_16_needs_no_mark(encoding, text):
 @pytest.mark.parametrize(
     ("data", "text"),
     [
-        (b"Say Zo\xeb again.", "Say Zoë again."),
+        (b"It\x92s fine.", "It’s fine."),
+        (b"It costs \xa35.", "It costs £5."),
         (b"Un caf\xe9", "Un café"),
         (b"word " * 50_000 + b"it\x92s", "word " * 50_000 + "it’s"),
         (b"\x1b[31mRed\x1b[0m\a", "\x1b[31mRed\x1b[0m\a"),
         ("\ufeffone \ufefftwo".encode(), "one two"),
     ],
-    ids=["short", "last byte", "late", "colours", "joined"],
+    ids=["apostrophe", "pound", "last byte", "late", "colours", "joined"],
 )
 def test_slight_signs_are_read_rightly(data, text):
     assert TextDecoder().decode(data, final=True) == text
+
+
+@pytest.mark.parametrize(
+    ("encoding", "text"),
+    [
+        ("gbk", "今天下雨了。你带伞了吗？"),
+        ("big5", "今天下雨了。你帶傘了嗎？"),
+        ("cp949", "오늘은 날씨가 좋네요."),
+        ("shift_jis", "今日はいい天気ですね。"),
+        ("euc_jp", "今日はいい天気ですね。"),
+        ("cp1250", "Dzień dobry, jak się masz? Świetnie."),
+        ("cp1251", "Сегодня идёт дождь, возьми зонт."),
+        ("koi8_r", "Привет, как твои дела?"),
+        ("cp1252", "Café au lait, please. It’s 3.14 o’clock."),
+        ("cp1252", "Er sagte „Grüße aus Köln“ – für 5 €."),
+        ("cp1253", "Καλημέρα, τι κάνεις;"),
+        ("cp1254", "Günaydın, nasılsın? Teşekkürler."),
+        ("cp1256", "مرحبا، كيف حالك اليوم؟"),
+    ],
+)
+def test_a_code_page_is_recognised_and_the_guess_is_told(tmp_path, caplog, encoding, text):
+    (path := tmp_path / "a.txt").write_bytes(data := f"{text}\r\n".encode(encoding))
+    assert read_text_file(path) == f"{text}\n"
+    assert "a.txt seems to be in" in caplog.text
+    assert piped(data, *(bytes([byte]) for byte in data)) == f"{text}\n" * 2
+
+
+@pytest.mark.parametrize("encoding", ["cp1252", "mac_roman", "utf-16-be"])
+@pytest.mark.parametrize("text", [WESTERN, "Say Zoë again."])
+def test_a_named_encoding_settles_what_a_guess_cannot(tmp_path, caplog, encoding, text):
+    (path := tmp_path / "a.txt").write_bytes(text.replace("\n", "\r\n").encode(encoding))
+    assert read_text_file(path, encoding) == text
+    assert not caplog.records
+
+
+@pytest.mark.parametrize("data", [b"Un caf\xe9 noir", b"Un caf\xe9"])
+def test_bytes_that_the_named_encoding_lacks_are_refused(data):
+    with pytest.raises(BadInputError, match="utf-8"):
+        TextDecoder(encoding="utf-8").decode(data, final=True)
 
 
 def test_a_pipe_gives_its_text_at_once():

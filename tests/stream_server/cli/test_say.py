@@ -27,6 +27,7 @@ from legato.stream_server.cli import main
 from legato.stream_server.client import exchange
 
 TEXT = "Café au lait, please. It’s 3.14 o’clock."
+SUBTITLES = "1\n00:00:01,000 --> 00:00:02,000\nIt runs\n\n2\n00:00:02,000 --> 00:00:03,000\non.\n"
 
 
 @pytest.fixture(scope="module")
@@ -67,6 +68,25 @@ def test_files_are_read_as_people_save_them(say, url, tmp_path, encoding):
     (tmp_path / "in.txt").write_bytes(TEXT.replace(" lait", "\r\nlait").encode(encoding))
     assert say("--file", "in.txt", "-o", "out.wav", "--seed", "1").exit_code == 0
     assert frames_of("out.wav") == audio_of(url, TEXT)
+
+
+def test_the_encoding_can_be_named(say, url, tmp_path):
+    (tmp_path / "in.txt").write_bytes(TEXT.encode("mac_roman"))
+    assert say("-f", "in.txt", "--encoding", "macroman", "-o", "a.wav", "--seed=1").exit_code == 0
+    assert frames_of("a.wav") == audio_of(url, TEXT)
+
+
+def test_several_files_are_spoken_in_turn_and_subtitles_without_their_times(say, url, tmp_path):
+    (tmp_path / "a.txt").write_text("A heading", "utf-16")
+    (tmp_path / "b.srt").write_text(SUBTITLES)
+    assert say("-f", "a.txt", "-f", "b.srt", "-o", "out.wav", "--seed", "1").exit_code == 0
+    assert frames_of("out.wav") == audio_of(url, "A heading\n\nIt runs on.")
+
+
+def test_piped_subtitles_are_spoken_without_their_times(url):
+    with start(url, "-", "-o", "-", "--format", "raw", "--encoding", "cp500") as process:
+        audio, _ = process.communicate(SUBTITLES.encode("cp500"))
+    assert audio == audio_of(url, "It runs on.")
 
 
 def test_a_book_is_longer_than_the_text_buffer(say, url, tmp_path, monkeypatch):
@@ -113,7 +133,7 @@ def test_a_flac_file_knows_its_length(say, url):
 )
 def test_a_failure_is_one_line_and_leaves_the_old_file(say, tmp_path, arguments, cause):
     (tmp_path / "out.wav").write_text("precious")
-    result = say("-o", "out.wav", *arguments)
+    result = say(*arguments, *([] if "-o" in arguments else ["-o", "out.wav"]))
     assert result.exit_code == 1
     assert re.fullmatch(f"Error: .*{cause}.*\n", result.stderr)
     assert {path.name: path.read_text() for path in tmp_path.iterdir()} == {"out.wav": "precious"}
@@ -124,6 +144,12 @@ def test_a_failure_is_one_line_and_leaves_the_old_file(say, tmp_path, arguments,
     "arguments",
     [
         ["Hello.", "-o", "notes.txt"],
+        ["notes.txt", "-o", "out.wav"],
+        ["Hello.", "-o", "out.wav", "--encoding", "gbk"],
+        ["-f", "notes.txt", "-o", "out.wav", "--encoding", "base64"],
+        ["Hello.", "-o", "out.wav", "--output", "other.wav"],
+        ["Hello.", "-o", "out.wav", "--option", "level=0.1", "--option", "level=0.2"],
+        ["Hello.", "-o", "out.wav", "--speed", "2", "--option", "speed=3"],
         ["Hello.", "-f", "notes.txt", "-o", "out.wav"],
         ["-f", "notes.txt", "-o", "notes.txt", "--format", "wav"],
         ["Hello.", "-o", "out.wav", "--model", "other"],
@@ -172,11 +198,14 @@ def test_piped_text_is_spoken_as_it_arrives_without_torch(url):
     assert samples.tobytes() == audio_of(url, "First things first. Café next.")
 
 
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
-def test_a_signal_leaves_no_file(url, tmp_path, number):
+@pytest.mark.parametrize(
+    ("number", "name"),
+    [(signal.SIGINT, "out.wav"), (signal.SIGINT, "out.m4a"), (signal.SIGTERM, "out.wav")],
+)
+def test_a_signal_leaves_no_file(url, tmp_path, number, name):
     # A shell's background job ignores SIGINT, and so would its children.
     before = signal.signal(signal.SIGINT, signal.default_int_handler)
-    process = start(url, "-", "-o", str(tmp_path / "out.wav"))
+    process = start(url, "-", "-o", str(tmp_path / name))
     signal.signal(signal.SIGINT, before)
     with process:
         process.stdin.write(b"First things first. And")

@@ -151,7 +151,7 @@ def test_help_lists_the_commands():
 def test_a_taken_port_is_reported_before_anything_loads(flag):
     with socket.create_server(("127.0.0.1", 0)) as taken:
         port = str(taken.getsockname()[1])
-        result = run_light("serve", "--port", "0", flag, port)
+        result = run_light("serve", *(f"{k}={v}" for k, v in {"--port": 0, flag: port}.items()))
     assert result.returncode == 1
     assert re.fullmatch(rf"Error: cannot listen on 127.0.0.1:{port}: .* in use.*\n", result.stderr)
 

@@ -38,6 +38,16 @@ def place(request, tmp_path):
         yield ["--url", url, "--api-key", "secret"]
 
 
+def test_a_transcript_is_stored_as_it_was_written(place, clip, tmp_path):
+    text, words = "Сегодня идёт дождь, возьми зонт.", tmp_path / "words.txt"
+    for encoding, flags in [("cp1251", []), ("cp866", ["--encoding", "cp866"])]:
+        words.write_text(text, encoding)
+        voices("add", clip, "--name", encoding, "--transcript-file", words, *flags, *place)
+        assert VoiceStore(tmp_path).find(encoding).transcript == text
+    assert "--transcript-file" in voices("add", clip, "--transcript", words, *place).stderr
+    assert voices("add", clip, "--encoding", "gbk", *place).exit_code == 2
+
+
 def test_add_list_and_delete(place, clip, tmp_path):
     words = tmp_path / "words.txt"
     words.touch()
