@@ -47,14 +47,14 @@ def check_and_make_peer(folder, version, device):
     """Return the peer in the type that upstream would use, and the sentences' prompts."""
     model = load(folder, batched=device.type == "cuda", device=device)
     generations = [begin(model, text, top_k=1, max_frames=TOKENS) for text in SENTENCES]
-    prompts = [generation.drawing.start.prompt for generation in generations]
+    prompts = [generation.request.prompt for generation in generations]
     given = folder, version, model.clips["voice"], prompts[0].transcript, device
     with unrounded_convolutions():
         peer = Peer(*given, torch.float32)
         tokens, samples, _ = peer.speak(prompts[0], top_k=1)
     together = generations if device.type == "cuda" else generations[:1]
     found = error(model.decoder.decode(run(model, *together)[0]), samples)
-    same = generations[0].drawing.tokens == tokens
+    same = generations[0].request.tokens == tokens
     print(f"In float32: greedy tokens {'equal' if same else 'DIFFER'}, samples within {found:.1e}")
     if not (same and found < TOLERANCE):
         raise SystemExit("Legato's output is wrong, so its speed would mean nothing")

@@ -46,7 +46,7 @@ CLONE = Reference("agent", np.random.default_rng(0).integers(1024, size=(250, 8)
 
 
 class WatchedRules(V3Rules):
-    """Keeps the logits of each pass's first draw, from inside its graph."""
+    """Keeps the logits of each pass's first sample, from inside its graph."""
 
     logits = None
 
@@ -62,7 +62,7 @@ def playing(model, count):
     generations = [begin(model, TEXT[:25], CLONE, seed, max_frames=100) for seed in range(count)]
     for generation in generations:
         generation.lead = SECONDS
-    while waiting := [generation for generation in generations if not generation.drawn]:
+    while waiting := [generation for generation in generations if not generation.sampled]:
         model.step(waiting)
     return generations
 
@@ -71,12 +71,12 @@ def watched_run(model, streams):
     """One generation's first rows and their logits, with other streams in the same passes."""
     others, generation = playing(model, streams - 1), begin(model, TEXT, CLONE, max_frames=FRAMES)
     logits = []
-    pipelined, model.batcher.pipelined = model.batcher.pipelined, False
-    while generation.drawn < CHECKED_ROWS:
+    overlapped, model.batcher.overlap.enabled = model.batcher.overlap.enabled, False
+    while generation.sampled < CHECKED_ROWS:
         model.step([generation, *others])
-        if generation.drawn:
+        if generation.sampled:
             logits.append(WatchedRules.logits.float().cpu().clone())
-    model.batcher.pipelined = pipelined
+    model.batcher.overlap.enabled = overlapped
     for each in (generation, *others):
         each.close()
     return generation.rows.tolist(), torch.stack(logits)

@@ -1,7 +1,7 @@
-"""The autoregressive model: its inputs, and one token more for each sequence of a batch."""
+"""The autoregressive model: its prefill, and one token more for each sequence of a batch."""
 
+from collections.abc import Iterator
 from functools import partial
-from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -13,51 +13,48 @@ from ...runtime.checkpoints.weights import Weights
 from ...runtime.devices.graphed import Graphed
 from ...runtime.devices.graphs import ladder
 from ...runtime.devices.placement import Placement
-from ...runtime.devices.transfers import upload
-from ...runtime.devices.work import Work
+from ...runtime.devices.transfers import Download, upload, upload_into
+from ...runtime.devices.work import Work, complete
 from ...runtime.transformer.pages import PAGE
 from ...runtime.transformer.post_norm import Affine, PostNormConfig
 from ...runtime.transformer.post_norm_loading import load_post_norm
+from ...runtime.transformer.runner import Batch, Launched, ModelRunner
 from .bert import Bert
-from .options import MOST_TOKENS, SovitsOptions
-from .prompt import MOST_CLIP_TOKENS, MOST_PHONES, Phrase, Prompt
-from .sampling import choose
+from .options import MOST_TOKENS
+from .prompt import MOST_CLIP_TOKENS, MOST_PHONES, Phrase
+from .request import END, TokenRequest
+from .sampling import sample
 from .sines import angles
 
-MOST_SEQUENCES = 256
-# A sequence has room for so many draws after its last, which a batch may make before it is told.
-SPARE_DRAWS = 8
+# A GPU's step decodes so many tokens for so many sequences, and waits for the device once. It
+# prefills only a few prompts, so that the sequences under way keep their pace.
+_DECODE_STEPS, _MOST_SEQUENCES, _MOST_PREFILLS = 8, 256, 4
+# A CPU gains little from a larger batch, and all in it wait for each other.
+_MOST_CPU_SEQUENCES = 8
 
 _LONGEST_PROMPT = 2 * MOST_PHONES + MOST_CLIP_TOKENS
-_LONGEST = _LONGEST_PROMPT + MOST_TOKENS + SPARE_DRAWS
-# A CPU gains little from a batch of more than eight, and all in it wait for each other.
+_LONGEST = _LONGEST_PROMPT + MOST_TOKENS + _DECODE_STEPS
 _CPU_CACHE_TOKENS, _GPU_CACHE_TOKENS = 16 * 1024, 128 * 1024
 _TRANSCRIPTS = 64
 _MODULES = ["self_attn.in_proj_", "self_attn.out_proj.", "norm1.", "linear1.", "linear2.", "norm2."]
 
 
-class Start(NamedTuple):
-    """All that a sequence's tokens depend on."""
+class ArRunner(ModelRunner[TokenRequest]):
+    """What a sequence needs for its next token stays on the device, under its slot."""
 
-    prompt: Prompt
-    # The voice's tokens, which the sequence goes on from.
-    clip: NDArray[np.int64]
-    options: SovitsOptions
-    key: int
-
-    @property
-    def phones(self) -> int:
-        return sum(
-            len(each.phones) for each in (self.prompt.transcript, self.prompt.segment) if each
+    def __init__(
+        self, weights: Weights, heads: int, bert: Bert, placement: Placement, *, batched: bool
+    ) -> None:
+        """Unless ``batched``, a step is brief: one decode, or a slice of one prefill."""
+        self.mixed = batched
+        self.decode_steps, self.max_tokens, self.max_prefill = (
+            (_DECODE_STEPS, _MOST_SEQUENCES, _MOST_PREFILLS)
+            if batched
+            else (1, _MOST_CPU_SEQUENCES, 1)
         )
-
-
-class Ar:
-    """What a sequence needs for its next draw stays on the device, under its slot."""
-
-    def __init__(self, weights: Weights, heads: int, bert: Bert, placement: Placement) -> None:
+        self.output = np.dtype((np.int64, (self.decode_steps,)))
         classes, width = weights.shape("ar_predict_layer.weight")
-        self.end = classes - 1
+        self._end = classes - 1
         config = PostNormConfig(
             layers=weights.depth("h.layers.{}.norm1.weight"),
             width=width,
@@ -73,16 +70,20 @@ class Ar:
         self._load_edges(weights, classes, width)
         self._transcripts: LRUCache[bytes, Tensor] = LRUCache(_TRANSCRIPTS)
 
+        self.pages = slots = stack.pages
+        # The one prefill that has been begun and has not ended.
+        self._prefilling: tuple[TokenRequest, Work[None]] | None = None
+        self._last_positions = np.zeros(slots, np.int64)
         zeros = partial(torch.zeros, device=stack.device)
-        self._inputs = zeros(stack.slots, width, dtype=stack.dtype)
-        # Its place in the sequence and among the audio's, the draws so far, and the noise's key.
-        self._counters = zeros(stack.slots, 4, dtype=torch.int64)
-        self._settings = zeros(stack.slots, 4)
-        self._seen = zeros(stack.slots, classes, dtype=torch.bool)
+        self._inputs = zeros(slots, width, dtype=stack.dtype)
+        # Its place in the sequence and among the audio's, its tokens so far, and the noise's key.
+        self._counters = zeros(slots, 4, dtype=torch.int64)
+        self._settings = zeros(slots, 4)
+        self._seen = zeros(slots, classes, dtype=torch.bool)
         graphed, number = partial(Graphed, captured=stack.capturable), zeros((), dtype=torch.int32)
         by_token = [self._inputs[0], number, number]
         self._fill = graphed(self._fill_cache, by_token, [], ladder(_LONGEST_PROMPT, PAGE))
-        self.draw = graphed(self._draw, [number], [], (1, 2, 4, 8, *ladder(MOST_SEQUENCES, 16)))
+        self._decode = graphed(self._step, [number], [], (1, 2, 4, 8, *ladder(_MOST_SEQUENCES, 16)))
 
     def _load_edges(self, weights: Weights, classes: int, width: int) -> None:
         phones, tokens = (
@@ -113,41 +114,88 @@ class Ar:
             Affine(weights["ar_predict_layer.weight"], torch.zeros(classes))
         )
 
-    def seat(self, start: Start) -> int | None:
-        """A slot, or ``None`` while the cache is full."""
-        tokens = start.phones + len(start.clip) + start.options.max_frames + SPARE_DRAWS
-        return self.stack.seat(tokens, opening=start.phones)
+    def prefill_cost(self, request: TokenRequest) -> int:
+        """Phones all see each other, so a prompt is not cut into chunks. Prompts are counted."""
+        return 1
 
-    def read(self, slot: int, start: Start) -> Work[None]:
-        """Make a seated sequence ready to draw. Only one may be read at a time."""
-        parts = []
-        if transcript := start.prompt.transcript:
-            if (known := self._transcripts.get(transcript.key)) is None:
-                known = self._transcripts[transcript.key] = yield from self._embed(transcript)
-            parts.append(known)
-        parts.append((yield from self._embed(start.prompt.segment)))
-        text = torch.cat(parts) + self._text_places[: start.phones]
-        clip = self._tokens[self._placed(start.clip)] + self._audio_places[: len(start.clip)]
-        x = torch.cat([text, clip])
-        positions = torch.arange(len(x), dtype=torch.int32)
-        yield from self._fill(x, torch.full_like(positions, slot), positions)
+    def allocate(self, request: TokenRequest) -> None:
+        self._last_positions[request.slot] = request.prompt_length + request.limit
+        self.grow(request)
 
-        # The first draw takes the prompt's last token again, so it is a draw like any other.
-        options, seen = start.options, np.zeros(self.end + 1, np.bool_)
-        seen[start.clip] = True
-        settings = options.temperature, options.top_k, options.top_p, options.repetition_penalty
-        self._inputs[slot] = x[-1]
-        self._counters[slot] = self._placed(np.array([len(x) - 1, len(clip), 0, start.key]))
-        self._settings[slot] = self._placed(np.array(settings, np.float32))
-        self._seen[slot] = self._placed(seen)
+    def grow(self, request: TokenRequest) -> None:
+        self.stack.assign(request.slot, request.pages, opening=request.phones)
+
+    def release(self, request: TokenRequest) -> None:
+        if self._prefilling and self._prefilling[0] is request:
+            self._prefilling[1].close()
+            self._prefilling = None
+        self.stack.discard(request.pages)
+
+    def launch(self, batch: Batch[TokenRequest]) -> Iterator[Launched]:
+        if batch.slots:
+            slots = np.array(batch.slots, np.int32)
+            steps = min(self.decode_steps, (self._last_positions[slots] - batch.positions).max())
+            placed = upload(slots, self.stack.device)
+            tokens = [complete(self._decode(placed)) for _ in range(steps)]
+            tokens += tokens[-1:] * (self.decode_steps - steps)  # These lie past every limit.
+            yield Launched(slots, 0, partial(self._result, Download(torch.stack(tokens, 1))))
+        # After the decodes, so that nobody waits for them: they fill the pause between two steps.
+        for request, _ in batch.prefills:
+            self._prefilling = self._prefilling or (request, self._prefill(request))
+            while self._resume_prefill() and self.mixed:
+                pass
 
     def warm_up(self) -> None:
         self._bert.warm_up()
         self._fill.warm_up()
-        self.draw.warm_up()
+        self._decode.warm_up()
 
-    def _placed(self, values: NDArray[np.generic]) -> Tensor:
-        return upload(torch.tensor(values), self.stack.device)
+    def _result(self, download: Download) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
+        tokens = download.numpy()
+        return np.where(tokens == self._end, END, tokens), np.zeros(len(tokens), np.int64)
+
+    def _resume_prefill(self) -> bool:
+        """Go on to its next pause, and say whether it has more to do."""
+        assert self._prefilling
+        request, work = self._prefilling
+        try:
+            next(work)
+        except StopIteration:
+            self._prefilling = None
+            request.prefilled(request.length)
+        except Exception as error:
+            request.error = error
+            request.stop()
+        return self._prefilling is not None
+
+    def _prefill(self, request: TokenRequest) -> Work[None]:
+        parts, slot = [], request.slot
+        if transcript := request.prompt.transcript:
+            if (known := self._transcripts.get(transcript.key)) is None:
+                known = self._transcripts[transcript.key] = yield from self._embed(transcript)
+            parts.append(known)
+        parts.append((yield from self._embed(request.prompt.segment)))
+        text = torch.cat(parts) + self._text_places[: request.phones]
+        audio = np.concatenate([request.clip, np.array(request.tokens, np.int64)])
+        x = torch.cat([text, self._tokens[self._placed(audio)] + self._audio_places[: len(audio)]])
+        positions = torch.arange(len(x), dtype=torch.int32)
+        slots = torch.full_like(positions, slot)
+        for first in range(0, len(x), _LONGEST_PROMPT):  # One that was preempted may be longer.
+            chunk = slice(first, first + _LONGEST_PROMPT)
+            yield from self._fill(x[chunk], slots[chunk], positions[chunk])
+
+        # The first decode takes the last of these tokens again, so it is a decode like any other.
+        options, count, seen = request.options, request.received, np.zeros(self._end + 1, np.bool_)
+        seen[audio] = True
+        settings = options.temperature, options.top_k, options.top_p, options.repetition_penalty
+        counters = len(x) - 1, len(audio), count, request.key + count
+        self._inputs[slot] = x[-1]
+        upload_into(self._counters[slot], np.array(counters, np.int64))
+        upload_into(self._settings[slot], np.array(settings, np.float32))
+        upload_into(self._seen[slot], seen)
+
+    def _placed(self, values: NDArray[np.int64]) -> Tensor:
+        return upload(values, self.stack.device)
 
     def _embed(self, phrase: Phrase) -> Work[Tensor]:
         x = self._phones[self._placed(phrase.phones)]
@@ -161,14 +209,14 @@ class Ar:
     def _fill_cache(self, x: Tensor, slots: Tensor, positions: Tensor) -> Work[Tensor]:
         return self.stack(x, slots, positions, keys_only=True)
 
-    def _draw(self, slots: Tensor) -> Work[Tensor]:
+    def _step(self, slots: Tensor) -> Work[Tensor]:
         """Each slot's next token. One that is ``FAILED`` came from logits that are not numbers."""
         rows = slots.long()
         counters = self._counters[rows] * (rows > 0)[:, None]
-        position, place, drawn, key = counters.unbind(1)
+        position, place, count, key = counters.unbind(1)
         hidden = yield from self.stack(self._inputs[rows], slots, position.int())
         seen = self._seen[rows]
-        tokens = choose(self._head(hidden), seen, self._settings[rows], drawn, key.contiguous())
+        tokens = sample(self._head(hidden), seen, self._settings[rows], count, key.contiguous())
         known = tokens.clamp(min=0)
         self._inputs[rows] = self._tokens[known] + self._audio_places[place]
         self._counters[rows] = counters + 1

@@ -20,7 +20,7 @@ from ...runtime.devices.graphs import ladder
 from ...runtime.devices.placement import Placement
 from ...runtime.devices.work import Work
 from ...runtime.transformer.loading import read_config
-from ...runtime.transformer.pages import pages_for
+from ...runtime.transformer.pages import Pages, pages_for
 from ...runtime.transformer.post_norm import PostNormConfig
 from ...runtime.transformer.post_norm_loading import load_post_norm
 
@@ -66,8 +66,13 @@ class Bert:
         )
         if "bert.embeddings.word_embeddings.weight" in weights:
             weights = weights.under("bert.")
-        layers, wide = weights.under("encoder.layer."), replace(placement, quantization_name=None)
+        # Its own cache is small, and always of one size.
+        layers, wide = (
+            weights.under("encoder.layer."),
+            replace(placement, quantization_name=None, cache_bytes=None),
+        )
         self._stack = stack = load_post_norm(layers, _MODULES, config, wide)
+        self._pages = Pages(stack.pages)
         shapes = {
             "position_embeddings.weight": (given.positions, width),
             "token_type_embeddings.weight": (2, width),
@@ -91,18 +96,22 @@ class Bert:
         while runs:
             pages = np.cumsum([pages_for(len(run)) for run in runs])
             count = max(int((pages <= pages_for(_PASS_TOKENS)).sum()), 1)
-            features += yield from self._read(runs[:count])
+            features += yield from self._encode_runs(runs[:count])
             runs = runs[count:]
         return torch.cat(features)
 
-    def _read(self, runs: Sequence[NDArray[np.int64]]) -> Work[list[Tensor]]:
+    def _encode_runs(self, runs: Sequence[NDArray[np.int64]]) -> Work[list[Tensor]]:
         lengths, slots = [len(run) for run in runs], []
-        with ExitStack() as seats:
+        with ExitStack() as held:
             for length in lengths:
-                if not (slot := self._stack.seat(length, opening=length)):
+                if not (lent := self._pages.allocate(pages_for(length))):
                     raise MemoryError("BERT's cache is full")
-                seats.callback(self._stack.release, slot)
-                slots.append(slot)
+                pages, _ = lent
+                held.callback(self._pages.release, pages)
+                held.callback(self._stack.discard, pages)
+                # No two runs share a page, so the first can name the slot.
+                self._stack.assign(pages[0], pages, opening=length)
+                slots.append(pages[0])
             positions = np.concatenate([np.arange(length) for length in lengths])
             lines = np.array([np.concatenate(runs), np.repeat(slots, lengths), positions], np.int32)
             hidden = yield from self._pass(*torch.from_numpy(lines))

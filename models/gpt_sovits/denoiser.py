@@ -8,7 +8,7 @@ from torch import Tensor
 
 from ...runtime.devices.work import Work, complete
 from .canvas import Branch, Canvas
-from .dit import PASS_DOCUMENTS, PASS_FRAMES, Dit, Layout
+from .dit import PASS_DOCUMENTS, PASS_FRAMES, Dit, DitLayout
 
 
 class Denoiser:
@@ -53,7 +53,7 @@ class Denoiser:
             canvas.advance(part)
 
     def _late_or_guessed(
-        self, branches: Sequence[Branch], layout: Layout, entered: Tensor, early: Tensor
+        self, branches: Sequence[Branch], layout: DitLayout, entered: Tensor, early: Tensor
     ) -> Work[Tensor]:
         """The late blocks run only for the branches that cannot guess what they would give."""
         before, after = _by_branch(branches, entered), _by_branch(branches, early)
@@ -67,12 +67,12 @@ class Denoiser:
                 branch.remember(before[branch], after[branch], late[branch])
         return torch.cat([late[branch] for branch in branches])
 
-    def _layout(self, branches: Sequence[Branch]) -> Work[Layout]:
+    def _layout(self, branches: Sequence[Branch]) -> Work[DitLayout]:
         modulations = []
         for branch in branches:
             time = branch.canvas.step / branch.canvas.steps
             modulations.append((yield from self._dit.modulation(time)))
-        return Layout.of([len(branch.condition) for branch in branches], modulations)
+        return DitLayout.of([len(branch.condition) for branch in branches], modulations)
 
 
 def _steady(before: dict[Branch, Tensor], after: dict[Branch, Tensor]) -> list[Branch]:

@@ -30,7 +30,7 @@ _EARLY_SHARE = 8 / 22
 _VECTORS_A_BLOCK = 6
 
 
-class Layout(NamedTuple):
+class DitLayout(NamedTuple):
     """Where a pass's documents lie, and how far each has come from noise."""
 
     places: Tensor
@@ -39,7 +39,7 @@ class Layout(NamedTuple):
     modulations: Tensor
 
     @classmethod
-    def of(cls, lengths: Sequence[int], modulations: list[Tensor]) -> "Layout":
+    def of(cls, lengths: Sequence[int], modulations: list[Tensor]) -> "DitLayout":
         owners = np.repeat(np.arange(len(lengths)), lengths)
         positions = np.concatenate([np.arange(n) for n in lengths])
         places = np.stack([owners, positions], axis=1, dtype=np.int32)
@@ -56,7 +56,7 @@ class _Block:
 
 
 class Dit:
-    """Each part takes rows and then a ``Layout``. Hidden states are float32 in any case."""
+    """Each part takes rows and then a ``DitLayout``. Hidden states are float32 in any case."""
 
     def __init__(self, loader: Loader) -> None:
         count = loader.weights.depth("transformer_blocks.{}.attn.to_q.bias")

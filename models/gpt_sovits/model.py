@@ -2,40 +2,42 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 
 import torch
 
 from ...codecs.convolutional import ConvDecoder
 from ...errors import ModelError
+from ...runtime.devices.overlap import Overlap
 from ...runtime.devices.placement import Placement
-from ...runtime.devices.side_stream import SideStream
+from ...runtime.devices.transfers import Fence
+from ...runtime.transformer.batcher import Batcher
 from ...runtime.transformer.loading import choose_dtype
 from ..base import Model, Progress
 from ..description import Description, Reference, Voice
 from . import voices
-from .ar import Ar
+from .ar import ArRunner
 from .bert import shared_bert
 from .checkpoint import Checkpoint, open_checkpoint
 from .cloner import SovitsCloner
 from .denoiser import Denoiser
 from .diffusion import Diffusion
-from .drawer import Drawer, Drawing
 from .files import Files
 from .flow import Flow
 from .layers import Loader
-from .narrator import AR, COND, DIT, Parts, SovitsGeneration, SovitsNarrator
+from .narrator import AR, COND, DIT, SovitsGeneration, SovitsNarrator
 from .options import SovitsOptions
 from .prompt import ClipVoice
 from .prompter import SovitsPrompter
 from .renderer import Renderer
+from .request import TokenRequest
 from .vocoder import describe
 
 # Upstream's silence after a segment, in samples at any rate.
 _PAUSE = 9600
-# No audio exists until a segment's last token has been drawn, so the first is kept shorter.
+# No audio exists until a segment's last token has been sampled, so the first is kept shorter.
 _SEGMENT_CHARS, _FIRST_SEGMENT_CHARS = 200, 100
-# A CPU must draw each piece's tokens while those before it play.
+# A CPU must sample each piece's tokens while those before it play.
 _CPU_GROWTH = 2.5
 # Segments that a GPU's step conditions, one after another.
 _MOST_CONDITIONED = 4
@@ -59,6 +61,12 @@ def _upstream_dtype(device: torch.device) -> str:
     return "float32" if is_old or "GTX" in torch.cuda.get_device_name(device) else "float16"
 
 
+@cache
+def _rendering_stream(device: torch.device) -> torch.cuda.Stream:
+    """Models share it. Torch has few streams to hand out, and then hands out the same again."""
+    return torch.cuda.Stream(device)
+
+
 class SovitsModel(Model[SovitsOptions, SovitsGeneration]):
     by_segment = True
 
@@ -77,8 +85,10 @@ class SovitsModel(Model[SovitsOptions, SovitsGeneration]):
         self.decoder = ConvDecoder(stack, device=device)
         sovits = Loader(checkpoint.sovits, device, choose_dtype(placement))
         self._denoiser, bands = None, 0
-        self._side = SideStream(device)
-        with self._side.current():
+        # Tensors that are made under this stream are used only under it, which keeps them safe.
+        self._stream = _rendering_stream(device) if on_gpu else None
+        self._device, self._overlap = device, Overlap(enabled=on_gpu)
+        with torch.cuda.stream(self._stream):
             if version.has_dit:
                 diffusion = Diffusion(sovits, version, captured=on_gpu)
                 self._denoiser = Denoiser(diffusion.dit, batched=batched)
@@ -87,10 +97,9 @@ class SovitsModel(Model[SovitsOptions, SovitsGeneration]):
             else:
                 vocoder = replace(sovits, weights=checkpoint.vocoder)
                 self.renderer = Flow(sovits, vocoder, captured=on_gpu)
-        # Last, since its cache takes a share of the memory that is left.
         bert = shared_bert(checkpoint.bert, placement)
-        self.ar = Ar(checkpoint.gpt, checkpoint.gpt_heads, bert, placement)
-        self._parts = Parts(Drawer(self.ar, batched=batched), self.renderer)
+        self.ar = ArRunner(checkpoint.gpt, checkpoint.gpt_heads, bert, placement, batched=batched)
+        self.batcher = Batcher(self.ar)
         self.cloner = cloner = SovitsCloner(checkpoint, device)
         self.clips = {clip.name: voices.prepare(clip, cloner) for clip in checkpoint.clips}
         (style_width,) = checkpoint.sovits.shape("ref_enc.fc.fc.bias")
@@ -112,10 +121,10 @@ class SovitsModel(Model[SovitsOptions, SovitsGeneration]):
 
     def open(self, voice: Voice | Reference, options: SovitsOptions, seed: int) -> SovitsNarrator:
         reference = voice if isinstance(voice, Reference) else self.clips[voice.id]
-        return SovitsNarrator(self._parts, reference, options, seed)
+        return SovitsNarrator(self.renderer, reference, options, seed)
 
     def step(self, generations: Sequence[SovitsGeneration], most: int | None = None) -> Progress:
-        """A GPU draws and renders side by side, and goes on rendering while the engine works."""
+        """A GPU decodes and renders side by side, and goes on rendering while the engine works."""
         waiting: dict[str, list[SovitsGeneration]] = {AR: [], COND: [], DIT: []}
         awaiting = []
         for generation in generations[:most]:
@@ -125,32 +134,32 @@ class SovitsModel(Model[SovitsOptions, SovitsGeneration]):
             generation.stage = generation.needs
             if self._batched or generation.stage == generations[0].stage:
                 waiting[generation.needs].append(generation)
-        self._parts.drawer.start(self._drawings(waiting[AR], waiting[DIT]))
-        try:
+        with self.batcher.stepping(self._requests(waiting[AR], generations[:most])) as stepped:
             rendered = self._render(waiting[COND], waiting[DIT])
-        finally:
-            moved = self._parts.drawer.finish()
-        # With no tokens to draw, nothing is gained by leaving a stage's end to the next step.
+        # With no tokens to sample, nothing is gained by leaving a stage's end to the next step.
         ends_stage = any(each.stage == COND or each.awaited for each in rendered)
-        self._side.end_step(finish=ends_stage and not moved)
-        frames = sum(generation.receive() for generation in (*awaiting, *rendered))
-        ran = [*awaiting, *rendered, *(each for each in waiting[AR] if each.drawing in moved)]
-        return Progress(ran, frames, full=len(ran) < len(generations))
+        self._overlap.end_step(finish=ends_stage and not stepped.ran)
+        frames, moved = sum(each.receive() for each in (*awaiting, *rendered)), set(stepped.ran)
+        ran = [*awaiting, *rendered, *(each for each in waiting[AR] if each.request in moved)]
+        return Progress(ran, frames, len(ran) < len(generations), stepped.memory)
 
     def warm_up(self) -> None:
         self.ar.warm_up()
-        with self._side.current():
+        with torch.cuda.stream(self._stream):
             self.renderer.warm_up()
 
-    def _drawings(
-        self, drawing: Sequence[SovitsGeneration], denoising: Sequence[SovitsGeneration]
-    ) -> list[Drawing]:
-        drawings = [generation.drawing for generation in drawing]
-        if self._batched:
-            # Drawing leaves a GPU mostly idle, so next segments get their tokens nearly free.
-            ahead = (generation.narrator.ahead for generation in denoising)
-            drawings += [each for each in ahead if each and not each.ended]
-        return drawings
+    def _requests(
+        self, sampling: Sequence[SovitsGeneration], everyone: Sequence[SovitsGeneration]
+    ) -> list[TokenRequest]:
+        wanted = [(generation.request, generation.lead) for generation in sampling]
+        # Decoding leaves a GPU mostly idle, so beside the DiT next segments get their tokens free.
+        for generation in everyone if self._batched else ():
+            ahead = generation.narrator.ahead
+            if ahead and not ahead.ended and (generation.canvas or ahead.slot):
+                wanted.append((ahead, generation.lead))
+        for request, lead in wanted:
+            request.lead = lead
+        return [request for request, _ in wanted]
 
     def _render(
         self, conditioning: Sequence[SovitsGeneration], denoising: Sequence[SovitsGeneration]
@@ -158,8 +167,9 @@ class SovitsModel(Model[SovitsOptions, SovitsGeneration]):
         """Return those that moved on."""
         canvases = {each.canvas: each for each in denoising if each.canvas}
         conditioned = conditioning[: _MOST_CONDITIONED if self._batched else 1]
-        with self._side.current():
+        with torch.cuda.stream(self._stream):
             denoised = self._denoiser.step(list(canvases)) if self._denoiser and canvases else []
             for generation in (*(canvases[c] for c in denoised if c.done), *conditioned):
                 generation.render()
+            self._overlap.defer(Fence(self._device).wait)
         return [*conditioned, *(canvases[canvas] for canvas in denoised)]

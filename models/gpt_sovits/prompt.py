@@ -43,7 +43,7 @@ class Phrase:
 
 
 @dataclass(frozen=True, slots=True, eq=False)
-class Prompt:
+class SovitsPrompt:
     number: int  # its place in the utterance, which with the seed chooses its noise
     segment: Phrase
     transcript: Phrase | None

@@ -8,7 +8,7 @@ from ...errors import TooLargeError
 from ...text.phonetics import to_arpabet
 from ..description import Prompter, Reference, Voice
 from .options import SovitsOptions
-from .prompt import MOST_PHONES, ClipVoice, Phrase, Prompt
+from .prompt import MOST_PHONES, ClipVoice, Phrase, SovitsPrompt
 from .text import english
 from .text.phrases import read_phrase
 from .text.runs import guess_spoken_language
@@ -20,7 +20,7 @@ SEGMENT_PHONES = 200
 _MOST_CHARACTERS = 600
 
 
-class SovitsPrompter(Prompter[Prompt]):
+class SovitsPrompter(Prompter[SovitsPrompt]):
     def __init__(self, tokenizer: Path, voice: Voice | Reference, options: SovitsOptions) -> None:
         self._tokenizer = tokenizer
         self._language = options.language and options.language.partition("-")[0]
@@ -42,12 +42,12 @@ class SovitsPrompter(Prompter[Prompt]):
     def fits(self, spoken: str) -> bool:
         return len(spoken) <= _MOST_CHARACTERS and _fits(self._phrase(spoken), SEGMENT_PHONES)
 
-    def prompt(self, spoken: str) -> Prompt | None:
+    def prompt(self, spoken: str) -> SovitsPrompt | None:
         self._segments += 1
         if not (segment := self._phrase(spoken)):
             return None
         transcript = _read_transcript(self._transcript, self._voice_language, self._tokenizer)
-        return Prompt(self._segments, segment, transcript)
+        return SovitsPrompt(self._segments, segment, transcript)
 
     def _phrase(self, spoken: str) -> Phrase | None:
         """``prompt`` follows ``fits``, so one text is kept."""

@@ -10,14 +10,14 @@ from ...runtime.devices.transfers import Download
 from ..description import Reference
 from .canvas import Canvas
 from .options import SovitsOptions
-from .prompt import Prompt
+from .prompt import SovitsPrompt
 
 
 class Segment(NamedTuple):
     """All that its frames depend on."""
 
     tokens: Sequence[int]
-    prompt: Prompt
+    prompt: SovitsPrompt
     voice: Reference
     options: SovitsOptions
     random: np.random.Generator

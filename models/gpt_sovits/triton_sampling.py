@@ -1,22 +1,22 @@
-"""The fused twin of ``sampling.choose_together``."""
+"""The fused twin of ``sampling.sample_together``."""
 
 import triton
 import triton.language as tl
 from torch import Tensor
 
-from ...runtime.transformer.triton_sampler import cut, draw_class
+from ...runtime.transformer.triton_sampler import cut, sample_class
 
 
-def choose(logits: Tensor, seen: Tensor, settings: Tensor, may_end: Tensor, keys: Tensor) -> Tensor:
+def sample(logits: Tensor, seen: Tensor, settings: Tensor, may_end: Tensor, keys: Tensor) -> Tensor:
     (rows, classes), out = logits.shape, keys.new_empty(len(keys))
-    _choose[(rows,)](
+    _sample[(rows,)](
         logits, seen, settings, may_end, keys, out, classes, triton.next_power_of_2(classes)
     )
     return out
 
 
 @triton.jit
-def _choose(
+def _sample(
     logits: tl.tensor, seen: tl.tensor, settings: tl.tensor, may_end: tl.tensor, keys: tl.tensor,
     out: tl.tensor, CLASSES: tl.constexpr, BLOCK: tl.constexpr,
 ) -> None:  # fmt: skip
@@ -37,5 +37,5 @@ def _choose(
         beyond = tl.sum(tl.where(weights > bar, weights, 0.0)) + tied > allowed
         dropped = (weights < bar) | (weights == bar) & beyond
         scores = tl.where(dropped & (choice != best), -float("inf"), scores)
-    token = draw_class(scores, inside, choice, tl.load(keys + row), temperature, top_k, None)
+    token = sample_class(scores, inside, choice, tl.load(keys + row), temperature, top_k, None)
     tl.store(out + row, tl.where((best == CLASSES - 1) & (token >= 0), best, token))

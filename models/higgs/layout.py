@@ -8,7 +8,7 @@ from .rows import Ints
 
 
 class Prefill(NamedTuple):
-    """All that is fed before a segment's first row is drawn."""
+    """All that is fed before a segment's first row is sampled."""
 
     tokens: Ints  # [length, codebooks]
     # The first ``shared`` tokens depend only on the voice and the scene. ``prefix`` is their bytes.
@@ -17,7 +17,7 @@ class Prefill(NamedTuple):
 
 
 class Layout(ABC):
-    """One version's prompt layout. Text reaches it as the ids of a ``Prompt``."""
+    """One version's prompt layout. Text reaches it as the ids of a ``HiggsPrompt``."""
 
     @abstractmethod
     def opening(self, system: Sequence[int]) -> Ints:
@@ -29,4 +29,4 @@ class Layout(ABC):
 
     @abstractmethod
     def segment(self, text: Sequence[int]) -> Ints:
-        """The tokens that come last, before the first row that is drawn."""
+        """The tokens that come last, before the first row that is sampled."""

@@ -11,16 +11,16 @@ from ...codecs.higgs.codec import HiggsCodec
 from ...codecs.higgs.config import CodecConfig
 from ...errors import ModelError
 from ...runtime.checkpoints.weights import Weights
+from ...runtime.transformer.batcher import Batcher
 from ..base import Model, Progress
 from ..description import Description, Reference, Voice
-from .batcher import Batcher
 from .cloner import HiggsCloner
 from .generation import HiggsGeneration
 from .layout import Layout
-from .narrator import HiggsNarrator, Stage
-from .prompter import HiggsOptions, HiggsPrompter, Prompt
+from .narrator import HiggsNarrator, Parts
+from .prompter import HiggsOptions, HiggsPrompt, HiggsPrompter
 from .rows import Rules
-from .runner import Network, Runner
+from .runner import HiggsNetwork, HiggsRunner
 
 
 @dataclass(frozen=True, slots=True)
@@ -68,10 +68,11 @@ class HiggsModel(Model[HiggsOptions, HiggsGeneration]):
         self,
         name: str,
         text: TextSide,
-        network: Network,
+        network: HiggsNetwork,
         rules: Rules,
         layout: Layout,
         audio: Audio,
+        cache_bytes: int | None,
     ) -> None:
         self.decoder, self.cloner = audio.codec.decoder, audio.cloner
         self.description = Description(
@@ -86,21 +87,21 @@ class HiggsModel(Model[HiggsOptions, HiggsGeneration]):
             tags=text.tags,
         )
         silence = audio.cloner.silence() if audio.cloner else audio.codec.decoder.blank(0)
-        self._stage = Stage(layout, rules, audio.codec, silence)
-        self.runner = Runner(network, rules)
+        self._parts = Parts(layout, rules, audio.codec, silence)
+        self.runner = HiggsRunner(network, rules, cache_bytes)
         self.batcher = Batcher(self.runner)
 
     def open(self, voice: Voice | Reference, options: HiggsOptions, seed: int) -> HiggsNarrator:
         clone = voice if isinstance(voice, Reference) else None
-        return HiggsNarrator(self._stage, self.batcher.seats, clone, options, seed)
+        return HiggsNarrator(self._parts, self.batcher.cache.pages, clone, options, seed)
 
     def step(self, generations: Sequence[HiggsGeneration], most: int | None = None) -> Progress:
-        return self.batcher.step(generations, most)
+        return Progress(*self.batcher.step(generations, most))
 
     def warm_up(self) -> None:
         self.runner.warm_up()
         narrator = self.open(self.description.voices[0], HiggsOptions.model_validate({}), 0)
-        generation = narrator.begin(Prompt(text=(), transcript=(), speaker=None, max_frames=1))
+        generation = narrator.begin(HiggsPrompt(text=(), transcript=(), speaker=None, max_frames=1))
         while not (generation.finished or generation.error):
             self.step([generation])
         if generation.error:

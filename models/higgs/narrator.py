@@ -7,22 +7,21 @@ from cachetools import LRUCache
 
 from ...codecs.higgs.codec import HiggsCodec
 from ...errors import TooLargeError
-from ...runtime.transformer.pages import PAGE, gap_after
+from ...runtime.transformer.pages import PAGE, Pages, gap_after
 from ...runtime.transformer.stack import MAX_POSITIONS
 from ..base import Narrator
 from ..description import Reference
 from .ending import Ending
 from .generation import HiggsGeneration
 from .layout import Layout, Prefill
-from .prompter import HiggsOptions, Prompt
+from .prompter import HiggsOptions, HiggsPrompt
 from .rows import Ints, Rules
-from .seats import Seats
 from .silence import SilenceLimit
 
 _KEPT_CLONES = 64  # a ten-second voice takes about 20 KB
 
 
-class Stage:
+class Parts:
     """What all the narrators of one model share."""
 
     def __init__(self, layout: Layout, rules: Rules, codec: HiggsCodec, silence: Ints) -> None:
@@ -37,7 +36,7 @@ class Stage:
         return self._clones[reference.key]
 
 
-class HiggsNarrator(Narrator[Prompt]):
+class HiggsNarrator(Narrator[HiggsPrompt]):
     """Unprompted, the model picks a new voice every time.
 
     So with no clone, each speaker's first whole segment is a reference for all that follow.
@@ -47,76 +46,75 @@ class HiggsNarrator(Narrator[Prompt]):
 
     def __init__(
         self,
-        stage: Stage,
-        seats: Seats,
+        parts: Parts,
+        pages: Pages,
         clone: Reference | None,
         options: HiggsOptions,
         seed: int,
     ) -> None:
-        self._stage, self._seats, self._clone = stage, seats, clone
-        classes = stage.rules.classes
+        self._parts, self._pages, self._clone = parts, pages, clone
+        classes = parts.rules.classes
         self._settings = options.temperature, min(options.top_k or classes, classes), options.top_p
         self._random = np.random.default_rng(seed)
         self._own_prefix = b""  # the latest that showed its own voice, which nobody else will need
-        self._own_voice: Ints = np.zeros((0, stage.rules.codebooks), np.int64)
+        self._own_voice: Ints = np.zeros((0, parts.rules.codebooks), np.int64)
         self._speakers: set[int | None] = set()  # those in ``_own_voice``
-        self._candidate: tuple[Prompt, HiggsGeneration] | None = None
+        self._candidate: tuple[HiggsPrompt, HiggsGeneration] | None = None
 
-    def begin(self, prompt: Prompt) -> HiggsGeneration:
-        stage, prefill = self._stage, self._prefill(prompt)
+    def begin(self, prompt: HiggsPrompt) -> HiggsGeneration:
+        parts, prefill = self._parts, self._prefill(prompt)
         generation = HiggsGeneration(
             prefill,
-            stage.rules,
+            parts.rules,
             min(prompt.max_frames, self._room_after(prefill)),
             self._settings,
             int(self._random.integers(2**31 - MAX_POSITIONS)),
-            Ending(stage.sample_rate, stage.decoder.hop, stage.decoder.reach.before),
-            SilenceLimit(stage.sample_rate),
-            self._seats.release,
+            Ending(parts.sample_rate, parts.decoder.hop, parts.decoder.reach.before),
+            SilenceLimit(parts.sample_rate),
         )
         if not (self._clone or prompt.speaker is None or prompt.speaker in self._speakers):
             self._candidate, generation.is_reference = (prompt, generation), True
         return generation
 
     def close(self) -> None:
-        self._seats.pages.forget(self._own_prefix)
+        self._pages.forget(self._own_prefix)
 
-    def _prefill(self, prompt: Prompt) -> Prefill:
+    def _prefill(self, prompt: HiggsPrompt) -> Prefill:
         if self._candidate:
             self._adopt(*self._candidate)
             self._candidate = None
         voice = self._own_voice
         if self._clone:
-            voice = self._stage.clone(self._clone, prompt.transcript)
-        voice = np.concatenate([self._stage.layout.opening(prompt.system), voice])
-        tokens = np.concatenate([voice, self._stage.layout.segment(prompt.text)])
+            voice = self._parts.clone(self._clone, prompt.transcript)
+        voice = np.concatenate([self._parts.layout.opening(prompt.system), voice])
+        tokens = np.concatenate([voice, self._parts.layout.segment(prompt.text)])
         if not (self._clone or self._speakers):
             return Prefill(tokens, 0, b"")
         prefix = voice.astype(np.int32).tobytes()
         if not self._clone and prefix != self._own_prefix:
-            self._seats.pages.forget(self._own_prefix)
+            self._pages.forget(self._own_prefix)
             self._own_prefix = prefix
         return Prefill(tokens, len(voice), prefix)
 
-    def _adopt(self, prompt: Prompt, generation: HiggsGeneration) -> None:
+    def _adopt(self, prompt: HiggsPrompt, generation: HiggsGeneration) -> None:
         """A segment that was cut short would teach the model to break off, or to babble on."""
         if not generation.finished or generation.capped or not len(codes := generation.codes):
             return
-        stage = self._stage
-        shown = stage.layout.reference(prompt.text, np.concatenate([codes, stage.silence]))
-        opening = stage.layout.opening(prompt.system)
+        parts = self._parts
+        shown = parts.layout.reference(prompt.text, np.concatenate([codes, parts.silence]))
+        opening = parts.layout.opening(prompt.system)
         if len(opening) + len(self._own_voice) + len(shown) <= self._context(0) // 2:
             self._own_voice = np.concatenate([self._own_voice, shown])
             self._speakers.add(prompt.speaker)
 
     def _context(self, shared: int) -> int:
         """The positions that a segment can have, were it alone in the cache."""
-        return min(MAX_POSITIONS, self._seats.pages.capacity * PAGE - gap_after(shared))
+        return min(MAX_POSITIONS, self._pages.capacity * PAGE - gap_after(shared))
 
     def _room_after(self, prefill: Prefill) -> int:
         """The frames that still fit in the context."""
         tokens, context = len(prefill.tokens), self._context(prefill.shared)
-        room = context - tokens - self._stage.rules.codebooks
+        room = context - tokens - self._parts.rules.codebooks
         if room < 1:
             raise TooLargeError(
                 f"the voice and the text take {tokens} of the model's {context} "

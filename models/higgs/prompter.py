@@ -24,7 +24,7 @@ class HiggsOptions(ModelOptions):
 
 
 @dataclass(frozen=True, slots=True)
-class Prompt:
+class HiggsPrompt:
     """One segment, in the tokenizer's ids."""
 
     text: tuple[int, ...]
@@ -36,17 +36,17 @@ class Prompt:
     system: tuple[int, ...] = ()
 
 
-class HiggsPrompter(Prompter[Prompt]):
+class HiggsPrompter(Prompter[HiggsPrompt]):
     """The model sees one segment at a time, so a version repeats the tags that are in force."""
 
     def __init__(self, voice: Voice | Reference, options: HiggsOptions) -> None:
         self._voice, self._options = voice, options
 
-    def _prompt(self, text: str, speaker: int | None) -> Prompt:
+    def _prompt(self, text: str, speaker: int | None) -> HiggsPrompt:
         length = len(text.encode(errors="ignore")) / min(self._options.speed, 1)
         by_length = min(_SPARE_FRAMES + int(_FRAMES_A_BYTE * length), _LONGEST_SEGMENT)
         max_frames = self._options.max_frames or by_length
-        return Prompt(
+        return HiggsPrompt(
             tuple(self._encode(text)), self._transcript, speaker, max_frames, self._system
         )
 

@@ -10,7 +10,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from ...runtime.transformer.sampler import draw
+from ...runtime.transformer.sampler import sample
 from ...runtime.transformer.sampler_constants import FAILED
 
 Ints: TypeAlias = NDArray[np.int64]
@@ -28,7 +28,7 @@ class Sign:
 
 @dataclass(frozen=True)
 class Rules(ABC):
-    """How one version opens, draws and ends its rows. The last two classes are no codes."""
+    """How one version opens, samples and ends its rows. The last two classes are no codes."""
 
     codebooks: int
     classes: int
@@ -60,10 +60,10 @@ class Rules(ABC):
         tokens[:, 0] = np.array(ids, np.int64) + (blank + 1)
         return tokens
 
-    def choose(
+    def sample(
         self, logits: Tensor, settings: Tensor, keys: Tensor, numbers: Tensor, recent: Tensor
     ) -> Tensor:
-        """Draw each stream's row ``numbers``, after its ``recent`` [streams, codebooks rows, _]."""
+        """Each stream's row ``numbers``, after its ``recent`` [streams, codebooks rows, _]."""
         books = torch.arange(self.codebooks, device=logits.device)
         rows = self._sample(logits, settings, keys, recent)
         return rows.masked_fill(books > numbers[:, None], self.begin)
@@ -76,7 +76,7 @@ class Rules(ABC):
         return self.playable(frames), np.where((recent[:, -1] == FAILED).any(1), Sign.FAILED, signs)
 
     def _sample(self, logits: Tensor, settings: Tensor, keys: Tensor, recent: Tensor) -> Tensor:
-        return draw(logits, settings, keys)
+        return sample(logits, settings, keys)
 
     @abstractmethod
     def playable(self, frames: Ints) -> Ints:

@@ -15,13 +15,13 @@ from ...runtime.checkpoints.weights import Weights
 from ...runtime.devices.placement import Placement
 from ...runtime.transformer.config import StackConfig
 from ...runtime.transformer.loading import StackLayout, check_room, join, read_config
-from ...runtime.transformer.sampler import draw
+from ...runtime.transformer.sampler import sample
 from ...runtime.transformer.sampler_constants import MIN_TEMPERATURE
 from ...runtime.transformer.tokenizer import TextTokenizer
 from .layout import Layout
 from .model import Audio, HiggsModel, TextSide
 from .rows import Ints, Rules, Sign
-from .runner import Network, join_embeddings
+from .runner import HiggsNetwork, join_embeddings
 from .v2_prompter import INSTRUCTION, TAGS, V2Options, V2Prompter, message_body
 
 _TEXT_EMBEDDING = "model.embed_tokens.weight"
@@ -71,13 +71,13 @@ class V2Rules(Rules):
         return np.asarray(closed.any(1) * Sign.OPENS_ENDING | last)
 
     def _sample(self, logits: Tensor, settings: Tensor, keys: Tensor, recent: Tensor) -> Tensor:
-        rows = draw(logits, settings, keys)
-        # The model loops easily, so a code that keeps coming is drawn again with no filter.
+        rows = sample(logits, settings, keys)
+        # The model loops easily, so a code that keeps coming is sampled again with no filter.
         repeats = (recent[:, -_REPEAT_ROWS:] == rows[:, None]).sum(1)
         looping = (repeats >= _REPEATS) & (rows < self.begin) & (settings[:, :1] >= MIN_TEMPERATURE)
         unfiltered = torch.ones_like(settings)
         unfiltered[:, 1].fill_(self.classes)
-        rows = draw(logits, unfiltered, ~keys).where(looping, rows)
+        rows = sample(logits, unfiltered, ~keys).where(looping, rows)
         closed = (recent == self.end).any(2).sum(1, keepdim=True)
         return rows.masked_fill(torch.arange(self.codebooks, device=rows.device) < closed, self.end)
 
@@ -129,9 +129,9 @@ def load(folder: Path, name: str, placement: Placement) -> HiggsModel:
     check_room(name, placement, config.shapes(head), codec[0], config)
     audio = Audio.load(*codec, rules, placement.device, needs_transcript=True)
     text_stack = config.layout.load(weights, placement)
-    network = Network(
+    network = HiggsNetwork(
         [text_stack, config.layout.load_branch(weights, placement, text_stack, "audio_")],
         join_embeddings(weights[_AUDIO_EMBEDDING], weights[_TEXT_EMBEDDING], placement),
         join(weights, [head], placement),
     )
-    return HiggsModel(name, text, network, rules, layout, audio)
+    return HiggsModel(name, text, network, rules, layout, audio, placement.cache_bytes)

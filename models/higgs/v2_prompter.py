@@ -8,7 +8,7 @@ from pydantic import Field, field_validator
 
 from ...runtime.transformer.tokenizer import TextTokenizer
 from ..description import Reference, Voice
-from .prompter import HiggsOptions, HiggsPrompter, Prompt, split_at_first_word
+from .prompter import HiggsOptions, HiggsPrompt, HiggsPrompter, split_at_first_word
 
 INSTRUCTION = "Generate audio following instruction."
 _SCENE_MARKS = "<|scene_desc_start|>", "<|scene_desc_end|>"
@@ -58,7 +58,7 @@ class V2Prompter(HiggsPrompter):
     def succeed(self, earlier: Self) -> None:
         self._speaker, self._spans = earlier._speaker, earlier._spans
 
-    def prompt(self, spoken: str) -> Prompt | None:
+    def prompt(self, spoken: str) -> HiggsPrompt | None:
         """Each segment names its speaker, and opens and closes every span that it lies in."""
         lead, words = split_at_first_word(spoken, TAGS)
         self._follow(lead)

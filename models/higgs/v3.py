@@ -19,7 +19,7 @@ from .layout import Layout
 from .model import Audio, HiggsModel, TextSide
 from .prompter import HiggsOptions
 from .rows import Ints, Rules, Sign
-from .runner import Network, join_embeddings
+from .runner import HiggsNetwork, join_embeddings
 from .v3_prompter import V3Prompter, V3Vocabulary
 
 _TEXT_EMBEDDING = "tied.embedding.text_embedding.weight"
@@ -84,9 +84,9 @@ class V3Layout(Layout):
         return self._rules.text_tokens([self._ids["text"], *text, self._ids["audio"]])
 
 
-def load_network(config: Config, weights: Weights, placement: Placement) -> Network:
+def load_network(config: Config, weights: Weights, placement: Placement) -> HiggsNetwork:
     weights.check(config.shapes())
-    return Network(
+    return HiggsNetwork(
         [config.layout.load(weights, placement)],
         join_embeddings(weights[_AUDIO_EMBEDDING], weights[_TEXT_EMBEDDING], placement),
         join(weights, [_AUDIO_EMBEDDING], placement),
@@ -105,4 +105,4 @@ def load(folder: Path, name: str, placement: Placement) -> HiggsModel:
     check_room(name, placement, config.shapes(), codec, config.text_config)
     network = load_network(config, weights, placement)
     audio = Audio.load(codec, CodecConfig.infer(codec, rules.codebooks), rules, placement.device)
-    return HiggsModel(name, text, network, rules, layout, audio)
+    return HiggsModel(name, text, network, rules, layout, audio, placement.cache_bytes)

@@ -8,7 +8,7 @@ from typing import Self
 from ...errors import BadOptionError
 from ...runtime.transformer.tokenizer import TextTokenizer
 from ..description import Reference, Voice
-from .prompter import HiggsOptions, HiggsPrompter, Prompt, split_at_first_word
+from .prompter import HiggsOptions, HiggsPrompt, HiggsPrompter, split_at_first_word
 from .v3_manner import tags_for
 
 _CONTROL_TAG = re.compile(r"<\|(?:emotion|style|sfx|prosody|env):\w+\|>")
@@ -78,7 +78,7 @@ class V3Prompter(HiggsPrompter):
         kept = {c: tag for c, tag in earlier._in_force.items() if was.get(c) == now.get(c)}
         self._in_force, self._waiting = now | kept, earlier._waiting
 
-    def prompt(self, spoken: str) -> Prompt | None:
+    def prompt(self, spoken: str) -> HiggsPrompt | None:
         tags = self._vocabulary.tags
         lead, words = split_at_first_word(spoken, tags)
         leading = tags.findall(lead)

@@ -5,6 +5,7 @@ from collections import deque
 import torch
 from torch import Tensor
 
+from ...runtime.devices.transfers import Download, upload
 from .options import OmniVoiceOptions
 from .schedule import reveal_bias, reveal_counts
 
@@ -36,10 +37,8 @@ class Canvas:
 
     def rows(self, device: torch.device) -> list[Tensor]:
         """Its documents' tokens, in order."""
-        if self.prompt.is_cpu:
-            self.prompt = self.prompt.to(device, non_blocking=True)
         if self.cells.is_cpu:
-            self.cells = self.cells.to(device, non_blocking=True)
+            self.prompt, self.cells = upload(self.prompt, device), upload(self.cells, device)
         return [self.prompt] + [self.cells] * len(self.documents)
 
     def advance(self, cells: Tensor) -> None:
@@ -48,3 +47,6 @@ class Canvas:
         self.counts.popleft()
         if self.counts:
             self.bias = reveal_bias(self.frames, self._codebooks, self._temperature, self._noise)
+
+    def finish(self, cells: Download) -> None:
+        self.result = torch.from_numpy(cells.numpy())

@@ -72,7 +72,3 @@ class Download(Fence):
         """Wait for it."""
         self.wait()
         return self._values.numpy()
-
-    def result(self) -> Tensor:
-        self.wait()
-        return self._values

@@ -15,8 +15,8 @@ from ..checkpoints.files import read_json
 from ..checkpoints.weights import Shapes, Weights
 from ..devices.memory import GIB, require_memory
 from ..devices.placement import Placement
+from .cache import USEFUL_TOKENS, token_bytes
 from .config import StackConfig
-from .pages import USEFUL_TOKENS, token_bytes
 from .quantization import WIDTH_MULTIPLE, Matrix, quantize
 from .stack import Layer, Stack
 

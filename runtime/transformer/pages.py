@@ -1,40 +1,9 @@
-"""The paged key-value cache: its memory, who holds which page, and the shared prefixes."""
+"""The pages of a key-value cache: who holds which, and the shared prefixes."""
 
 from collections import OrderedDict
 from collections.abc import Hashable, Sequence
 
-import torch
-from torch import Tensor
-
-from ...errors import ModelError
-from ..devices.memory import free_memory
-from .config import StackConfig
-
 PAGE = 64  # tokens
-# The least cache worth starting with: one longest segment in a voice cloned from a longest clip.
-USEFUL_TOKENS = 4096
-
-# The rest is left for the codec and for models that are loaded later.
-_SHARE_OF_FREE_GPU_MEMORY = 0.5
-_SHARE_OF_FREE_HOST_MEMORY = 0.125
-
-
-def token_bytes(config: StackConfig, dtype: torch.dtype) -> int:
-    return config.layers * 2 * config.kv_heads * config.head_dim * dtype.itemsize
-
-
-def allocate_cache(config: StackConfig, like: Tensor, max_tokens: int) -> Tensor:
-    """Take a share of the free memory as [layers, 2, kv_heads, rows, head_dim]."""
-    pages = affordable_pages(like.device, token_bytes(config, like.dtype), max_tokens)
-    return like.new_empty(config.layers, 2, config.kv_heads, pages * PAGE, config.head_dim)
-
-
-def affordable_pages(device: torch.device, bytes_each: int, max_tokens: int, least: int = 2) -> int:
-    share = _SHARE_OF_FREE_GPU_MEMORY if device.type == "cuda" else _SHARE_OF_FREE_HOST_MEMORY
-    pages = min(max_tokens, int(free_memory(device) * share) // bytes_each) // PAGE
-    if pages < least:
-        raise ModelError(f"no memory is left on {device} for the key-value cache; free some")
-    return pages
 
 
 def pages_for(tokens: int) -> int:
@@ -68,7 +37,7 @@ class Pages:
     def free(self) -> int:
         return len(self._free)
 
-    def claim(
+    def allocate(
         self, count: int, prefix: Hashable = None, leaving: int = 0
     ) -> tuple[list[int], bool] | None:
         """Lend ``count`` pages and say whether the first of them already hold ``prefix``.

@@ -1,15 +1,17 @@
 """A post-norm stack, as BERT's is: biases, layer norms, and no positions of its own."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
 import torch
 from torch import Tensor
 
+from ..devices.transfers import upload_into
 from ..devices.work import Work
-from .pages import Pages, pages_for
+from .cache import cache_pages
+from .pages import pages_for
 
 
 class Affine(NamedTuple):
@@ -39,6 +41,11 @@ class PostNormConfig:
     longest: int
     cache_tokens: int
 
+    def pages(self, dtype: torch.dtype, given: int | None) -> int:
+        """Of a cache that may take ``given`` bytes."""
+        token_bytes = self.layers * 2 * self.width * dtype.itemsize
+        return cache_pages(given, token_bytes, self.longest, self.cache_tokens)
+
 
 class PostNormStack(ABC):
     """Owns its weights and its key-value cache. A sequence has a slot, and slot 0 is padding's."""
@@ -50,33 +57,19 @@ class PostNormStack(ABC):
         self, config: PostNormConfig, pages: int, device: torch.device, dtype: torch.dtype
     ) -> None:
         self.config, self.device, self.dtype = config, device, dtype
-        self.pages = Pages(pages)
-        self.slots = pages
+        self.pages = pages
         self._table = torch.zeros(
             pages, pages_for(config.longest), dtype=torch.int32, device=device
         )
         self._openings = torch.zeros(pages, dtype=torch.int32, device=device)
-        self._held: dict[int, list[int]] = {}
 
-    def seat(self, tokens: int, opening: int) -> int | None:
-        """The slot of a sequence that may grow to ``tokens``, or ``None`` while there is no room.
+    def assign(self, slot: int, pages: Sequence[int], opening: int) -> None:
+        """Say where a sequence is kept.
 
         Its first ``opening`` tokens all see each other. Each later one sees those before it.
         """
-        if not (claim := self.pages.claim(pages_for(tokens))):
-            return None
-        pages, _ = claim
-        # No two sequences share a page, so the first can name the slot.
-        self._held[slot := pages[0]] = pages
-        listed = torch.tensor(pages, dtype=torch.int32)
-        self._table[slot, : len(pages)].copy_(listed, non_blocking=True)
+        upload_into(self._table[slot, : len(pages)], torch.tensor(pages, dtype=torch.int32))
         self._openings[slot].fill_(opening)
-        return slot
-
-    def release(self, slot: int) -> None:
-        pages = self._held.pop(slot)
-        self._discard(pages)
-        self.pages.release(pages)
 
     @abstractmethod
     def __call__(
@@ -91,5 +84,5 @@ class PostNormStack(ABC):
     def projection(self, matrix: Affine) -> Callable[[Tensor], Tensor]:
         """A product for use beside the stack. It is never in 8 bits."""
 
-    def _discard(self, pages: Iterable[int]) -> None:  # noqa: B027
+    def discard(self, pages: Iterable[int]) -> None:  # noqa: B027
         """Give back the pages' memory, where that can be done."""

@@ -13,13 +13,14 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
+from ..devices.placement import Placement
 from ..devices.work import Work
 from ..kernels.cpu import _kernel
 from ..kernels.cpu.packing import floats
 from ..kernels.cpu.post_norm import POST_NORM, PRODUCT, After, pack_matrix
 from ..kernels.cpu.records import Arena, address, choose_isa, copied
 from ..networks.whole.kernels import CORE_GRAIN
-from .pages import PAGE, pages_for
+from .pages import PAGE
 from .post_norm import Affine, PostNormConfig, PostNormLayer, PostNormStack
 
 
@@ -27,9 +28,10 @@ class CpuPostNormStack(PostNormStack):
     """A token's result has the same bits in any batch, on any number of threads."""
 
     def __init__(
-        self, config: PostNormConfig, layers: Iterable[PostNormLayer], *, octets: bool
+        self, config: PostNormConfig, layers: Iterable[PostNormLayer], placement: Placement
     ) -> None:
-        pages = pages_for(config.cache_tokens) + 1
+        pages = config.pages(torch.float32, placement.cache_bytes)
+        octets = placement.quantization is not None
         super().__init__(config, pages, torch.device("cpu"), torch.float32)
         self._isa, self._arena = choose_isa(), Arena()
         layer_floats = 2 * config.width * PAGE
@@ -97,7 +99,7 @@ class CpuPostNormStack(PostNormStack):
         weight, bias = matrix.weight.half().numpy(), floats(matrix.bias)
         return pack_matrix(weight, bias, after, self._isa.lanes, self._arena, octets=octets)
 
-    def _discard(self, pages: Iterable[int]) -> None:
+    def discard(self, pages: Iterable[int]) -> None:
         for page in pages:
             with suppress(AttributeError, OSError):
                 self._cache.madvise(mmap.MADV_DONTNEED, page * self._page_bytes, self._page_bytes)

@@ -38,5 +38,5 @@ def load_post_norm(
         from .post_norm_cpu import CpuPostNormStack
 
         if CpuPostNormStack.suits(config):
-            return CpuPostNormStack(config, layers, octets=placement.quantization is not None)
+            return CpuPostNormStack(config, layers, placement)
     return TorchPostNormStack(config, layers, placement)

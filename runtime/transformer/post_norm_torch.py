@@ -13,7 +13,7 @@ from ..kernels.choice import has_triton
 from .attention import PagedAttention
 from .loading import choose_dtype
 from .ops import Store
-from .pages import PAGE, affordable_pages, pages_for
+from .pages import PAGE
 from .places import Places
 from .post_norm import Affine, PostNormConfig, PostNormLayer, PostNormStack
 from .post_norm_ops import Linear, PostNormOps
@@ -39,9 +39,7 @@ class TorchPostNormStack(PostNormStack):
             (linear(qkv), linear(out), place(first), linear(up), linear(down), place(second))
             for qkv, out, first, up, down, second in layers
         ]
-        token_bytes = config.layers * 2 * config.width * dtype.itemsize
-        least = pages_for(config.longest) + 1
-        pages = affordable_pages(device, token_bytes, config.cache_tokens + PAGE, least)
+        pages = config.pages(dtype, placement.cache_bytes)
         super().__init__(config, pages, device, dtype)
         shape = config.layers, 2, config.heads, pages * PAGE, config.width // config.heads
         self._cache = torch.empty(shape, dtype=dtype, device=device)

@@ -1,6 +1,6 @@
 """Temperature, top-k and top-p sampling that never leaves the device.
 
-Noise is a hash of the row's key and the class, so a draw depends on nothing else in its batch.
+Noise is a hash of the row's key and the class, so a sample depends on nothing else in its batch.
 """
 
 import torch
@@ -10,7 +10,7 @@ from ..kernels.choice import has_triton
 from .sampler_constants import FAILED, MIN_TEMPERATURE, MIX_A, MIX_B
 
 
-def draw(logits: Tensor, settings: Tensor, keys: Tensor) -> Tensor:
+def sample(logits: Tensor, settings: Tensor, keys: Tensor) -> Tensor:
     """Choose int64 [rows, heads] from [rows, heads, classes].
 
     ``settings`` is float32 [rows, 3]: temperature, top-k and top-p. ``keys`` is int64 [rows], of
@@ -19,7 +19,7 @@ def draw(logits: Tensor, settings: Tensor, keys: Tensor) -> Tensor:
     if has_triton(logits.device):
         from . import triton_sampler
 
-        return triton_sampler.draw(logits, settings, keys)
+        return triton_sampler.sample(logits, settings, keys)
     logits = logits.float()
     temperature, top_k, top_p = settings[:, None, None].unbind(3)
     best = logits.amax(2, keepdim=True)

@@ -1,4 +1,4 @@
-"""The fused twin of ``sampler.draw``. It finds both cuts by bisection, so it sorts nothing."""
+"""The fused twin of ``sampler.sample``. It finds both cuts by bisection, so it sorts nothing."""
 
 import triton
 import triton.language as tl
@@ -11,15 +11,15 @@ _MIN_TEMPERATURE = tl.constexpr(MIN_TEMPERATURE)
 _MIX_A, _MIX_B = tl.constexpr(MIX_A), tl.constexpr(MIX_B)
 
 
-def draw(logits: Tensor, settings: Tensor, keys: Tensor) -> Tensor:
+def sample(logits: Tensor, settings: Tensor, keys: Tensor) -> Tensor:
     rows, heads, classes = logits.shape
     out = keys.new_empty(rows, heads)
-    _draw[rows, heads](logits, settings, keys, out, classes, triton.next_power_of_2(classes))
+    _sample[rows, heads](logits, settings, keys, out, classes, triton.next_power_of_2(classes))
     return out
 
 
 @triton.jit
-def _draw(
+def _sample(
     logits: tl.tensor, settings: tl.tensor, keys: tl.tensor, out: tl.tensor,
     CLASSES: tl.constexpr, BLOCK: tl.constexpr,
 ) -> None:  # fmt: skip
@@ -29,11 +29,11 @@ def _draw(
     temperature, top_k = tl.load(settings + 3 * row), tl.load(settings + 3 * row + 1)
     top_p, key = tl.load(settings + 3 * row + 2), tl.load(keys + row)
     lanes = head * CLASSES + choice
-    tl.store(out + place, draw_class(scores, inside, lanes, key, temperature, top_k, top_p))
+    tl.store(out + place, sample_class(scores, inside, lanes, key, temperature, top_k, top_p))
 
 
 @triton.jit
-def draw_class(
+def sample_class(
     scores: tl.tensor, inside: tl.tensor, lanes: tl.tensor, key: tl.tensor,
     temperature: tl.tensor, top_k: tl.tensor, top_p: tl.tensor,
 ) -> tl.tensor:  # fmt: skip

@@ -46,7 +46,7 @@ def run(model, *generations):
 def with_tokens(generation, count):
     """Skip the autoregressive model, with tokens that depend on their count alone."""
     tokens = torch.randint(1024, (count,), generator=torch.Generator().manual_seed(count))
-    generation.drawing.tokens, generation.drawing.ended = tokens.tolist(), True
+    generation.request.tokens, generation.request.ended = tokens.tolist(), True
     return generation
 
 

@@ -61,4 +61,4 @@ def test_fine_tunes_share_one_and_may_pause_in_it_together(folder, judge):
     next(paused)
     torch.testing.assert_close(complete(bert([run_of(9)])), judge(run_of(9)), rtol=0, atol=2e-5)
     paused.close()
-    assert bert._stack.pages.lent == 0
+    assert bert._pages.lent == 0

@@ -16,9 +16,9 @@ from legato.models.gpt_sovits.files import locate
 from legato.models.gpt_sovits.vocoder import describe
 from legato.runtime.devices import graphed, graphs
 from legato.runtime.devices.placement import Placement
-from legato.runtime.devices.work import complete
 from legato.runtime.kernels import choice as kernels
 from legato.runtime.transformer import attention, post_norm_loading, post_norm_torch
+from legato.runtime.transformer.runner import Batch
 from legato.runtime.transformer.sampler_constants import FAILED
 
 triton = pytest.importorskip("triton")
@@ -48,7 +48,7 @@ def speak(loaded, **options):
     voice = replace(whole, key="short", codes=whole.codes[:3], transcript="A.")
     texts = {"好。": 3, "Hi.": 2}
     begun = [begin(loaded, text, voice, max_frames=n, **options) for text, n in texts.items()]
-    return run(loaded, *begun), [generation.drawing.tokens for generation in begun]
+    return run(loaded, *begun), [generation.request.tokens for generation in begun]
 
 
 @pytest.mark.parametrize(
@@ -56,7 +56,7 @@ def speak(loaded, **options):
 )
 def test_padded_and_fused_passes_give_the_plain_frames(version, fused, monkeypatch):
     folder = seeded.folder(version, bert_width=32)
-    monkeypatch.setattr(ar, "choose", sampling.choose_together)
+    monkeypatch.setattr(ar, "sample", sampling.sample_together)
     expected_frames, expected_tokens = speak(seeded.load(folder), steps=1)
     if DEVICE == "cpu":
         pretend_gpu(monkeypatch, *fused)
@@ -78,9 +78,9 @@ def test_the_fused_sampler_draws_the_plain_ones_tokens(monkeypatch):
     settings = torch.tensor([*choices, (0, 15, 0.5, 1.35), (2, 24, 0.4, 1)]).repeat(rows // 6, 1)
     seen = torch.rand(rows, 24, generator=random) < 0.3
     given = logits, seen, settings, 9 + torch.arange(rows) % 7, torch.arange(rows)
-    expected = sampling.choose_together(*given)
+    expected = sampling.sample_together(*given)
     monkeypatch.setattr(sampling, "has_triton", lambda device: True)
-    tokens = sampling.choose_together(*(each.to(DEVICE) for each in given))
+    tokens = sampling.sample_together(*(each.to(DEVICE) for each in given))
     assert tokens.tolist() == expected.tolist() and {FAILED, 23} < set(expected.tolist())
 
 
@@ -100,9 +100,10 @@ def test_in_float16_no_pass_reads_from_the_device_or_leaves_a_tensor_on_the_host
     monkeypatch.setattr(triton.runtime.KernelInterface, "__getitem__", lambda *_: launch)
     loaded = model.SovitsModel(checkpoint, Placement("meta", "float16"), batched=True)
     generation = begin(loaded, "你好。", voice, speed=1.1, steps=1, guidance=1)
-    start = generation.drawing.start
-    complete(loaded.ar.read(slot := loaded.ar.seat(start), start))
-    assert complete(loaded.ar.draw(torch.tensor([slot, slot]))).shape == (2,)
+    request = generation.request
+    assert loaded.batcher.step([request]).ran and request.decoding
+    with pytest.raises(NotImplementedError, match="Cannot copy out of meta"):
+        next(loaded.ar.launch(Batch([], [request.slot] * 2, [request.position] * 2)))
     seeded.with_tokens(generation, 12)
     while not generation.error:
         loaded.step([generation])

@@ -85,10 +85,10 @@ async def test_a_caller_who_leaves_frees_the_cache(service, monkeypatch):
     with await service.open(await service.resolve({})) as utterance:
         utterance.push(TEXT)
         utterance.end()
-        await eventually(lambda: model._parts.drawer._slots)
-        (drawing,) = model._parts.drawer._slots
-    await eventually(lambda: not service.active and not model.ar.stack.pages.lent)
-    assert drawing.ended and not drawing.truncated
+        await eventually(lambda: model.batcher.cache.running)
+        (request,) = model.batcher.cache.running
+    await eventually(lambda: not service.active and not model.batcher.cache.pages.lent)
+    assert request.ended and not request.truncated
 
 
 def test_its_own_api_speaks_in_a_folders_voice(service):

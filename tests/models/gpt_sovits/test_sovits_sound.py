@@ -22,8 +22,8 @@ TEXT, TOLERANCE = "Hello there, 你好。", 1e-4
 
 def given(generation):
     """Its tokens and phones."""
-    phones = generation.drawing.start.prompt.segment.phones
-    return torch.tensor(generation.drawing.tokens), torch.tensor(phones)
+    phones = generation.request.prompt.segment.phones
+    return torch.tensor(generation.request.tokens), torch.tensor(phones)
 
 
 @pytest.mark.parametrize(
@@ -53,7 +53,7 @@ def v5_mel():
 
     def mel(generation, voice, seed, steps, guidance, speed=1):
         style, own_mel = (torch.tensor(voice.features[name]) for name in ("style", "mel"))
-        transcript = torch.tensor(generation.drawing.start.prompt.transcript.phones)
+        transcript = torch.tensor(generation.request.prompt.transcript.phones)
         own_features = conditioner(torch.tensor(voice.codes[:, 0]), transcript, style)
         features = conditioner(*given(generation), style, speed)
         example = pipeline.v5_example(own_features, own_mel)

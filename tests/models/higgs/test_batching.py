@@ -6,30 +6,30 @@ import torch
 from stepping import begin, finish, frames_of
 
 from legato.errors import GenerationError
-from legato.models.higgs import batcher, seats
-from legato.models.higgs.batcher import Batcher
 from legato.models.higgs.generation import HiggsGeneration
 from legato.runtime.devices.graphs import Graphs
+from legato.runtime.transformer import cache_manager
+from legato.runtime.transformer.batcher import Batcher
 from legato.runtime.transformer.pages import PAGE, Pages
 
 
-@pytest.fixture(params=[False, True], ids=["in turn", "pipelined"])
+@pytest.fixture(params=[False, True], ids=["in turn", "overlapped"])
 def model(endless, request, monkeypatch):
     monkeypatch.setattr(endless, "batcher", Batcher(endless.runner))
-    endless.batcher.pipelined = request.param
+    endless.batcher.overlap.enabled = request.param
     return endless
 
 
 @pytest.fixture
 def passes(model, monkeypatch):
     """The number of tokens in each pass."""
-    sizes, launch = [], model.runner.launch
+    sizes, launch = [], model.runner._launch
 
-    def counting(stack, plan):
-        sizes.append(len(plan.slots))
-        return launch(stack, plan)
+    def counting(graphs, places, prompts):
+        sizes.append(len(places[0]))
+        return launch(graphs, places, prompts)
 
-    monkeypatch.setattr(model.runner, "launch", counting)
+    monkeypatch.setattr(model.runner, "_launch", counting)
     return sizes
 
 
@@ -48,33 +48,33 @@ def alone(endless, clone):
     return [finish(endless, generation) for generation in crowd(endless, clone)]
 
 
-def test_the_seed_alone_decides_the_draws(model, clone, alone):
+def test_the_seed_alone_decides_the_samples(model, clone, alone):
     assert finish(model, crowd(model, clone)[0]) == alone[0]
     assert alone[0] != alone[4]
 
 
 @pytest.mark.parametrize("pages", [100, 9], ids=["roomy", "cramped"])
 def test_codes_are_the_same_in_a_changing_batch(model, clone, alone, monkeypatch, pages):
-    monkeypatch.setattr(batcher, "PROMPT_TOKENS", 50)
-    monkeypatch.setattr(seats, "IDLE_STEPS", 2)
-    model.batcher.seats.pages = Pages(pages)
+    monkeypatch.setattr(model.runner, "max_prefill", 50)
+    monkeypatch.setattr(cache_manager, "IDLE_STEPS", 2)
+    model.batcher.cache.pages = Pages(pages)
     generations, chance = crowd(model, clone), random.Random(0)
     while running := [generation for generation in generations if not generation.finished]:
         stranger = begin(model, "Cancelled.")
         chosen = chance.sample([*running, stranger], chance.randint(1, len(running) + 1))
         paused = {
-            generation: generation.drawn for generation in running if generation not in chosen
+            generation: generation.sampled for generation in running if generation not in chosen
         }
         for generation in running:
             generation.lead = chance.choice([0, 1, 9])
         model.step(chosen, chance.choice([None, 1, 2]))
         stranger.close()
-        assert all(generation.drawn <= count for generation, count in paused.items())
+        assert all(generation.sampled <= count for generation, count in paused.items())
     assert [frames_of(generation) for generation in generations] == alone
 
 
 def test_pages_are_taken_as_a_segment_grows(model):
-    pages = model.batcher.seats.pages
+    pages = model.batcher.cache.pages
     generation, held = begin(model, "One.", max_frames=2000), []
     for _ in range(70):
         model.step([generation])
@@ -89,17 +89,17 @@ def test_when_pages_run_out_the_least_urgent_gives_way_and_later_goes_on_unchang
 
     expected = three()
     finish(model, *expected)
-    model.batcher.seats.pages = Pages(13)
+    model.batcher.cache.pages = Pages(13)
     generations = three()
     model.step(generations[:1])
-    model.batcher.seats.pages.capacity = 8  # the voice's three, and too few for all to grow twice
+    model.batcher.cache.pages.capacity = 8  # the voice's three, and too few for all to grow twice
     model.step(generations)
     assert all(generation.slot for generation in generations)
     displaced = False
     while not generations[0].finished:
-        drawn = generations[0].drawn
+        drawn = generations[0].sampled
         model.step(generations)
-        assert generations[0].drawn == drawn + 1 or generations[0].finished
+        assert generations[0].sampled == drawn + 1 or generations[0].finished
         displaced |= not generations[2].slot
     finish(model, *generations)
     assert displaced and list(map(frames_of, generations)) == list(map(frames_of, expected))
@@ -107,7 +107,7 @@ def test_when_pages_run_out_the_least_urgent_gives_way_and_later_goes_on_unchang
 
 @pytest.mark.parametrize(("lead", "gives_way"), [(2.5, False), (9.0, True)])
 def test_a_segment_far_ahead_of_its_listener_gives_way_to_one_in_need(model, lead, gives_way):
-    model.batcher.seats.pages = Pages(3)
+    model.batcher.cache.pages = Pages(3)
     ahead, needy = begin(model, "One."), begin(model, "Two.")
     model.step([ahead])
     ahead.lead, needy.lead = lead, 1.0
@@ -123,20 +123,20 @@ def test_more_than_a_thousand_segments_can_be_under_way(model, monkeypatch):
 
 
 def test_a_segment_waits_for_pages_and_gets_them_as_soon_as_they_are_closed(model, passes):
-    model.batcher.seats.pages = Pages(3)
+    model.batcher.cache.pages = Pages(3)
     first, second = begin(model, "One.", max_frames=100), begin(model, "Two.", max_frames=100)
     for _ in range(40):
         model.step([first, second])
     assert first.frames and not second.frames
     first.close()
-    assert model.batcher.seats.pages.free == 2
+    assert model.batcher.cache.pages.free == 2
     model.step([second])
     assert passes[-1] == len(second.prefill.tokens)
 
 
 def test_a_stalled_segment_gives_up_its_pages_and_later_goes_on_unchanged(model, clone, alone):
     stalled, *_, waiting = crowd(model, clone)
-    model.batcher.seats.pages = Pages(2)
+    model.batcher.cache.pages = Pages(2)
     for _ in range(15):
         model.step([stalled])
     assert finish(model, waiting) == alone[4]
@@ -152,17 +152,17 @@ def test_a_long_prompt_is_chunked_and_never_holds_up_a_playing_segment(model, pa
         before = len(playing.frames)
         model.step([*newcomers, playing])
         assert len(playing.frames) == before + 1
-        assert batcher.PROMPT_TOKENS < passes[-1] <= batcher.PROMPT_TOKENS + 3
+        assert model.runner.max_prefill < passes[-1] <= model.runner.max_prefill + 3
 
 
 def test_a_full_pass_serves_the_most_urgent_and_pauses_the_rest(model, clone, alone, monkeypatch):
     generations = crowd(model, clone)
     while waiting := [generation for generation in generations if not generation.frames]:
         model.step(waiting)
-    monkeypatch.setattr(batcher, "PASS_TOKENS", 2)
-    before = [generation.drawn for generation in generations]
+    monkeypatch.setattr(model.runner, "max_tokens", 2)
+    before = [generation.sampled for generation in generations]
     model.step(generations)
-    assert [generation.drawn - n for generation, n in zip(generations, before, strict=True)] == [
+    assert [generation.sampled - n for generation, n in zip(generations, before, strict=True)] == [
         1,
         1,
         0,
@@ -180,29 +180,29 @@ def test_a_step_serves_no_more_than_it_is_told_and_says_what_it_did(model):
         (generations, 3, False)
     ]
     assert model.step(generations, 2)[:3] == (generations[:2], 2, True)
-    assert [generation.drawn for generation in generations] == [9, 9, 8]
+    assert [generation.sampled for generation in generations] == [9, 9, 8]
 
 
 def test_a_segment_that_waits_its_turn_keeps_its_pages_and_one_without_takes_no_place(model):
-    model.batcher.seats.pages = Pages(5)
-    unseated, first, second = (begin(model, "One.", max_frames=100) for _ in range(3))
+    model.batcher.cache.pages = Pages(5)
+    waiting, first, second = (begin(model, "One.", max_frames=100) for _ in range(3))
     model.step([first, second])
-    for _ in range(seats.IDLE_STEPS + 5):
-        assert model.step([unseated, first, second], 1).full
-    assert [generation.drawn for generation in (unseated, first, second)] == [
+    for _ in range(cache_manager.IDLE_STEPS + 5):
+        assert model.step([waiting, first, second], 1).full
+    assert [generation.sampled for generation in (waiting, first, second)] == [
         0,
-        seats.IDLE_STEPS + 6,
+        cache_manager.IDLE_STEPS + 6,
         1,
     ]
     assert second.slot
-    assert model.step([unseated, first, second]).full
+    assert model.step([waiting, first, second]).full
 
 
 def test_a_segment_that_waits_for_prompt_room_keeps_less_urgent_ones_out(model):
     ahead = begin(model, "Hello.")
     model.step([ahead])
     model.step([*(begin(model, "Long. " * 80) for _ in range(2)), ahead], 2)
-    assert ahead.drawn == 1
+    assert ahead.sampled == 1
 
 
 def test_a_voice_is_run_once_for_all_its_requests(model, clone, passes):
@@ -225,7 +225,7 @@ def test_an_utterance_reuses_its_own_voice_and_frees_it_at_the_end(model, passes
         lengths.append(passes[0])
     assert lengths[1] > 64 and lengths[2] == len("Six.") + 2
     narrator.close()
-    assert model.batcher.seats.pages.free == model.batcher.seats.pages.capacity
+    assert model.batcher.cache.pages.free == model.batcher.cache.pages.capacity
 
 
 def test_a_pass_that_raises_changes_no_codes(model, clone, alone, monkeypatch):
@@ -233,7 +233,7 @@ def test_a_pass_that_raises_changes_no_codes(model, clone, alone, monkeypatch):
     for _ in range(12):
         model.step(generations)
     with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
-        patch.setattr(model.runner, "_draw", lambda *_: 1 / 0)
+        patch.setattr(model.runner, "sample", lambda *_: 1 / 0)
         model.step(generations)
     finish(model, *generations)
     assert [frames_of(generation) for generation in generations] == alone

@@ -36,7 +36,7 @@ def test_audio_leaves_during_generation_and_equals_the_one_shot_decode(
 
     def held_step(generations, most):
         """Generation cannot pass row 30 until the client has audio."""
-        if generations[0].drawn == 30:
+        if generations[0].sampled == 30:
             waited.append(has_audio.wait(60))
         return step(generations, most)
 

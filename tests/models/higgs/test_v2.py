@@ -56,11 +56,11 @@ def generate(checkpoint, text, clone=None, scene=None):
     return frames[~cut_into].clip(0, BEGIN - 1).tolist()
 
 
-@pytest.mark.parametrize("pipelined", [False, True])
+@pytest.mark.parametrize("overlapped", [False, True])
 def test_greedy_codes_equal_transformers_in_one_batch(
-    model, checkpoint, clone, monkeypatch, pipelined
+    model, checkpoint, clone, monkeypatch, overlapped
 ):
-    monkeypatch.setattr(model.batcher, "pipelined", pipelined)
+    monkeypatch.setattr(model.batcher.overlap, "enabled", overlapped)
     requests = [("Hello there.", None), ("Good morning.", clone), ("And again.", clone)]
     generations = []
     for text, voice in requests:
@@ -103,7 +103,7 @@ def test_a_code_that_repeats_is_drawn_again_unless_greedy():
     recent[:, 0], recent[:, -1], recent[1:, -3] = 5, 5, 5
     settings = torch.tensor([[1.0, 1, 1], [1, 1, 1], [0, 1, 1]])
 
-    rows = V2Rules(8, 1026).choose(logits, settings, torch.arange(3), torch.full((3,), 20), recent)
+    rows = V2Rules(8, 1026).sample(logits, settings, torch.arange(3), torch.full((3,), 20), recent)
 
     assert (rows == 5).sum(1).tolist() == [8, 0, 8]
 

@@ -56,12 +56,12 @@ def spell(model, text, **options):
     return (begin(model, text, **options).prefill.tokens[:, 0] - 8 * 1026 - 1).tolist()
 
 
-@pytest.mark.parametrize("pipelined", [False, True])
+@pytest.mark.parametrize("overlapped", [False, True])
 @pytest.mark.parametrize("text", ["Hello there.", "<|emotion:awe|>Oh <|sfx:sigh|>well, 你好."])
 def test_greedy_codes_equal_qwen3_through_the_ending(
-    model, reference, monkeypatch, text, pipelined
+    model, reference, monkeypatch, text, overlapped
 ):
-    monkeypatch.setattr(model.batcher, "pipelined", pipelined)
+    monkeypatch.setattr(model.batcher.overlap, "enabled", overlapped)
     generation = begin(model, text, temperature=0, max_frames=200)
     assert speak(model, generation) == greedy(reference, f"<|tts|><|text|>{text}<|audio|>")
     assert not generation.truncated
@@ -150,7 +150,7 @@ def test_speed_becomes_a_tag(model, speed, tag):
 
 
 def test_a_clone_is_laid_out_once_and_only_recent_ones_are_kept(model, clone, monkeypatch):
-    monkeypatch.setattr(model._stage, "_clones", LRUCache(2))
+    monkeypatch.setattr(model._parts, "_clones", LRUCache(2))
     laid_out, lay_out = [], V3Layout.reference
     monkeypatch.setattr(V3Layout, "reference", lambda *args: laid_out.append(key) or lay_out(*args))
     for key in "abacab":

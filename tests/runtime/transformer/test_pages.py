@@ -10,7 +10,7 @@ def test_only_a_prefix_is_ever_shared_and_every_page_comes_back(requests):
     for count, voice, release in requests:
         if release and held:
             pages.release(held.pop(0))
-        if claim := pages.claim(count, voice):
+        if claim := pages.allocate(count, voice):
             lent, shared = claim[0], 2 * claim[1]
             assert len(set(lent)) == count and 0 not in lent
             assert [contents[page] for page in lent[:shared]] == [(voice, n) for n in range(shared)]
@@ -22,13 +22,13 @@ def test_only_a_prefix_is_ever_shared_and_every_page_comes_back(requests):
     for lent in held:
         pages.release(lent)
     assert pages.free >= 18, "prefixes hold a quarter at most"
-    assert pages.claim(24, None), "and they give way"
+    assert pages.allocate(24, None), "and they give way"
 
 
 def test_the_prefix_that_was_used_longest_ago_goes_first():
     pages = Pages(17)
     for voice in "abac":
-        lent, _ = pages.claim(2, voice)
+        lent, _ = pages.allocate(2, voice)
         pages.remember(voice, lent)
         pages.release(lent)
-    assert [pages.claim(2, voice)[1] for voice in "abc"] == [True, False, True]
+    assert [pages.allocate(2, voice)[1] for voice in "abc"] == [True, False, True]

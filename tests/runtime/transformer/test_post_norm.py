@@ -7,6 +7,7 @@ import torch
 from torch import nn
 from triton_interpreter import DEVICE
 
+from legato.errors import ModelError
 from legato.runtime.checkpoints.weights import Entry, Weights
 from legato.runtime.devices.placement import Placement
 from legato.runtime.devices.work import complete
@@ -35,9 +36,9 @@ def judge(activation):
     return layers
 
 
-def load(layers, activation, device="cpu", quantization=None):
+def load(layers, activation, device="cpu", quantization=None, cache_bytes=None):
     weights = Weights({name: Entry.of(t) for name, t in layers.state_dict().items()}, "test")
-    placement = Placement(str(device), "float32", quantization)
+    placement = Placement(str(device), "float32", quantization, cache_bytes=cache_bytes)
     config = replace(CONFIG, activation=activation)
     return load_post_norm(weights, [[module] for module in MODULES], config, placement)
 
@@ -59,7 +60,9 @@ def expected(layers):
 
 def run(stack, passes):
     """``passes`` lists, for each pass, how many more tokens of each sequence it holds."""
-    slots, rest = [stack.seat(*sequence) for sequence in SEQUENCES], inputs()
+    slots, rest = [2, 1], inputs()
+    for slot, pages, (_, opening) in zip(slots, ([3, 1], [2]), SEQUENCES, strict=True):
+        stack.assign(slot, pages, opening)
     outputs = [[] for _ in SEQUENCES]
     for counts in passes:
         done = [sum(map(len, each)) for each in outputs]
@@ -69,8 +72,7 @@ def run(stack, passes):
         arguments = (each.to(stack.device) for each in (x, owners.int(), positions.int()))
         for own, new in zip(outputs, complete(stack(*arguments)).cpu().split(counts), strict=True):
             own.append(new)
-    for slot in slots:
-        stack.release(slot)
+    stack.discard([1, 2, 3])
     return torch.cat([rows for each in outputs for rows in each])
 
 
@@ -130,9 +132,12 @@ def test_the_torch_stack(fused, activation, quantization, tolerance, monkeypatch
     torch.testing.assert_close(actual, expected(layers), atol=tolerance, rtol=0)
 
 
-def test_a_full_cache_seats_nobody_until_a_sequence_leaves():
-    stack = load(judge("relu"), "relu")
-    first, second = stack.seat(128, 1), stack.seat(65, 1)
-    assert first and second and stack.seat(1, 1) is None
-    stack.release(first)
-    assert stack.seat(128, 1) not in (None, second)
+@pytest.mark.parametrize("fused", [False, True])
+def test_the_cache_takes_the_size_that_it_is_given_up_to_what_it_can_use(fused, monkeypatch):
+    if not fused:
+        monkeypatch.setattr(post_norm_loading, "has_cpu_kernel", lambda: False)
+    layers, page = judge("relu"), 64 * CONFIG.layers * 2 * CONFIG.width * 4
+    sizes = [4 * page - 1, 4 * page, 100 * page, None]
+    assert [load(layers, "relu", cache_bytes=size).pages for size in sizes] == [3, 4, 5, 5]
+    with pytest.raises(ModelError, match="key-value cache needs"):
+        load(layers, "relu", cache_bytes=3 * page - 1)

@@ -2,7 +2,7 @@ import pytest
 import torch
 from transformers import TemperatureLogitsWarper, TopKLogitsWarper, TopPLogitsWarper
 
-from legato.runtime.transformer.sampler import draw
+from legato.runtime.transformer.sampler import sample
 from legato.runtime.transformer.sampler_constants import FAILED
 
 LOGITS = torch.randn(12, generator=torch.Generator().manual_seed(0))
@@ -16,7 +16,7 @@ def test_draws_follow_the_distribution_that_transformers_gives(settings):
         scores = warper(value)(None, scores)
     expected, rows = scores.softmax(1)[0], 10_000
 
-    drawn = draw(LOGITS.expand(rows, 2, -1), torch.tensor([settings] * rows), torch.arange(rows))
+    drawn = sample(LOGITS.expand(rows, 2, -1), torch.tensor([settings] * rows), torch.arange(rows))
 
     shares = drawn.flatten().bincount(minlength=12) / drawn.numel()
     assert (shares > 0).tolist() == (expected > 0).tolist()
@@ -32,9 +32,9 @@ def test_a_draw_depends_on_its_own_row_alone():
     keys = torch.arange(4)
     logits[2, 0, 0] = torch.nan
 
-    together = draw(logits, settings, keys)
+    together = sample(logits, settings, keys)
 
-    alone = [draw(logits[[n]], settings[[n]], keys[[n]]) for n in range(4)]
+    alone = [sample(logits[[n]], settings[[n]], keys[[n]]) for n in range(4)]
     assert together.tolist() == torch.cat(alone).tolist()
     assert together[[0, 3]].tolist() == logits[[0, 3]].argmax(2).tolist()
     assert (together == FAILED).nonzero().tolist() == [[2, 0]]

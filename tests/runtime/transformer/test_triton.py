@@ -164,6 +164,6 @@ def test_sampler():
     logits, keys = normal(7, 3, 70).mul(4).round() / 4, torch.arange(-3, 4, device=DEVICE) * 7**9
     logits[-1, 0, 3], logits[-1, 1, 5] = torch.nan, torch.inf
 
-    found = triton_sampler.draw(logits, settings, keys)
+    found = triton_sampler.sample(logits, settings, keys)
 
-    assert found.tolist() == sampler.draw(logits, settings, keys).tolist()
+    assert found.tolist() == sampler.sample(logits, settings, keys).tolist()
