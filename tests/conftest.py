@@ -2,7 +2,7 @@ import gc
 import os
 
 import pytest
-import triton_interpreter  # noqa: F401  (before anything imports Triton)
+import triton_interpreter  # before anything imports Triton
 from hypothesis import HealthCheck, settings
 from turn_taking import pytest_collection_modifyitems, pytest_runtest_protocol  # noqa: F401
 
@@ -17,6 +17,20 @@ settings.register_profile(
     suppress_health_check=[HealthCheck.too_slow],
 )
 settings.load_profile("seeded")
+
+
+def pytest_addoption(parser):
+    parser.addoption("--needs-gpu", action="store_true", help="fail if there is no CUDA card")
+
+
+def pytest_configure(config):
+    if config.getoption("needs_gpu") and triton_interpreter.DEVICE != "cuda":
+        raise pytest.UsageError("torch finds no CUDA card on this machine")
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("gpu") and triton_interpreter.DEVICE != "cuda":
+        pytest.skip("needs a CUDA card")
 
 
 @pytest.hookimpl(wrapper=True)

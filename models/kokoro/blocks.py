@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ...runtime.networks.sentence import Floats
-from ...runtime.networks.whole.kernels import Array, Conv, Kernels, Packed
+from ...runtime.networks.whole.kernels import ActivatedConv, Array, Kernels, Packed
 from ...runtime.networks.whole.passes import Pass, Signal
 from .export import Export
 
@@ -25,14 +25,14 @@ class Builder:
         self._precise = precise
         self._style_layers: list[tuple[Floats, Floats]] = []
 
-    def read(self, name: str, dilation: int = 1) -> Conv:
+    def read(self, name: str, dilation: int = 1) -> ActivatedConv:
         """A convolution that keeps its length, or a linear layer."""
         weight = np.atleast_3d(self.export[f"{name}.weight"]).T
         has_bias = f"{name}.bias" in self.export
         bias = self.export[f"{name}.bias"] if has_bias else np.zeros(weight.shape[2], np.float32)
-        return Conv(weight, bias, -(len(weight) // 2) * dilation, dilation)
+        return ActivatedConv(weight, bias, -(len(weight) // 2) * dilation, dilation)
 
-    def pack(self, layer: Conv, **changes: Any) -> Packed:
+    def pack(self, layer: ActivatedConv, **changes: Any) -> Packed:
         _, depth, columns = layer.weight.shape
         layer = replace(layer, **{"precise": self._precise, **changes})
         if layer.bias.shape != (columns,) or (
@@ -59,7 +59,7 @@ class Builder:
 
     def style_layer(self) -> Packed:
         weights, biases = map(np.concatenate, zip(*self._style_layers, strict=True))
-        return self.pack(Conv(weights.T[None], biases), precise=True)
+        return self.pack(ActivatedConv(weights.T[None], biases), precise=True)
 
 
 class Styled(NamedTuple):
@@ -93,7 +93,9 @@ class Lstm:
         self._width = width = recurrent.shape[1]
         self._weight = builder.kernels.pack_recurrent(recurrent.reshape(2, 4, width, width))
         inputs = both("weight_ih").reshape(8 * width, -1).T[None]
-        self._gates = builder.pack(Conv(inputs, both("bias_ih") + both("bias_hh")), **changes)
+        self._gates = builder.pack(
+            ActivatedConv(inputs, both("bias_ih") + both("bias_hh")), **changes
+        )
 
     def __call__(self, work: Pass, x: Signal) -> Signal:
         return work.recur(self._weight, work.convolve(self._gates, x), self._width)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ...runtime.networks.sentence import Floats
-from ...runtime.networks.whole.kernels import Conv, Kernels
+from ...runtime.networks.whole.kernels import ActivatedConv, Kernels
 from ...runtime.networks.whole.passes import Pass, Signal
 from .blocks import LEAKY_SLOPE, Builder, Lstm, ResidualBlock, Styled
 from .export import Export
@@ -24,7 +24,9 @@ class _Albert:
         q, k, v = (builder.read(f"{layer}.attention.{name}") for name in ("query", "key", "value"))
         scale = np.float32(_HEAD_WIDTH**-0.5)
         weight = np.concatenate([q.weight * scale, k.weight, v.weight], axis=2)
-        self._qkv = builder.pack(Conv(weight, np.concatenate([q.bias * scale, k.bias, v.bias])))
+        self._qkv = builder.pack(
+            ActivatedConv(weight, np.concatenate([q.bias * scale, k.bias, v.bias]))
+        )
         self._enter = builder.conv("bert.encoder.embedding_hidden_mapping_in")
         self._mix = builder.conv(f"{layer}.attention.dense")
         self._widen = builder.conv(f"{layer}.ffn")

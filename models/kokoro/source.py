@@ -3,7 +3,7 @@
 import numpy as np
 
 from ...runtime.networks.sentence import Floats
-from ...runtime.networks.whole.kernels import Array, Conv
+from ...runtime.networks.whole.kernels import ActivatedConv, Array
 from ...runtime.networks.whole.passes import Pass, Signal
 from .blocks import Builder, zero_past
 
@@ -38,7 +38,7 @@ class Source:
         self._bias = float(builder.export["decoder.generator.m_source.l_linear.bias"][0])
         self._offsets = builder.kernels.constant(np.arange(_QUARTER, dtype=np.float32))
         weight = (_BASIS * _HANN[:, None]).reshape(_OVERLAP, STEP, -1).astype(np.float32)
-        transform = Conv(weight, np.zeros(2 * BINS, np.float32), growth=1 - _OVERLAP)
+        transform = ActivatedConv(weight, np.zeros(2 * BINS, np.float32), growth=1 - _OVERLAP)
         self._transform = builder.pack(transform, precise=True)
 
     def fill(self, rows: Floats, pitch: Floats, noise: Floats) -> None:
@@ -113,7 +113,7 @@ class InverseTransform:
         windowed = (_BASIS * counts * _HANN[:, None] / WINDOW).reshape(_OVERLAP, STEP, -1)
         weight = (windowed.transpose(0, 2, 1)[::-1] / overlap).astype(np.float32)
         self._overlap_add = builder.pack(
-            Conv(weight, np.zeros(STEP, np.float32), first_tap=-1, growth=-1), precise=True
+            ActivatedConv(weight, np.zeros(STEP, np.float32), first_tap=-1, growth=-1), precise=True
         )
         ends = [overlap / (overlap - squares[missing]) for missing in (-1, 0)]
         self._ends = builder.kernels.constant(np.array(ends, np.float32))

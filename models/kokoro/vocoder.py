@@ -4,7 +4,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from ...runtime.networks.sentence import Floats
-from ...runtime.networks.whole.kernels import Array, Conv, Kernels
+from ...runtime.networks.whole.kernels import ActivatedConv, Array, Kernels
 from ...runtime.networks.whole.passes import Pass, Signal
 from .blocks import Builder, ResidualBlock, SnakeStack, Styled
 from .export import Export
@@ -23,13 +23,15 @@ class _Stage:
         weight, bias = export[f"{name}.ups.{number}.weight"], export[f"{name}.ups.{number}.bias"]
         self._factor = weight.shape[2] // 2
         taps = weight.reshape(*weight.shape[:2], 2, -1).transpose(2, 0, 3, 1)[::-1]
-        upsample = Conv(taps.reshape(2, len(weight), -1), np.tile(bias, self._factor), -1, growth=1)
+        upsample = ActivatedConv(
+            taps.reshape(2, len(weight), -1), np.tile(bias, self._factor), -1, growth=1
+        )
         self._upsample = builder.pack(upsample, activation="leaky_relu", slope=_UPSAMPLING_SLOPE)
         # A strided convolution is two taps over its steps laid side by side.
         hear = builder.read(f"{name}.noise_convs.{number}")
         self._is_last = len(hear.weight) == 1
         if not self._is_last:
-            hear = Conv(hear.weight.reshape(2, -1, len(hear.bias)), hear.bias, growth=-1)
+            hear = ActivatedConv(hear.weight.reshape(2, -1, len(hear.bias)), hear.bias, growth=-1)
         self._hear = builder.pack(hear)
         self._source_stack = SnakeStack(builder, f"{name}.noise_res.{number}")
         stacks = range(number * _STACKS, (number + 1) * _STACKS)

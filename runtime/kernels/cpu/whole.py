@@ -12,7 +12,7 @@ import torch
 from numpy.typing import NDArray
 
 from ...networks.sentence import Attention, Floats, Function
-from ...networks.whole.kernels import Activation, Conv, Kernels, Packed, Part, Rows
+from ...networks.whole.kernels import ActivatedConv, Activation, Kernels, Packed, Part, Rows
 from . import _kernel
 from .records import Arena, address, choose_isa, copied, words
 from .sentence import FusedSentenceLayers
@@ -57,7 +57,7 @@ class CpuKernels(Kernels):
     def constant(self, values: Any) -> Any:
         return np.ascontiguousarray(values)
 
-    def pack(self, layer: Conv) -> Packed:
+    def pack(self, layer: ActivatedConv) -> Packed:
         taps, depth, columns = layer.weight.shape
         lanes, keep = self._isa.lanes, self._arena.keep
         winograd = taps >= 3 and depth <= _MOST_WINOGRAD_DEPTH and not layer.precise

@@ -15,7 +15,7 @@ from torch import Tensor
 from triton import cdiv, next_power_of_2
 
 from ...networks.sentence import Floats
-from ...networks.whole.kernels import Activation, Conv, Kernels, Packed, Part, Rows
+from ...networks.whole.kernels import ActivatedConv, Activation, Kernels, Packed, Part, Rows
 from . import triton_whole
 
 _DEPTH = 64
@@ -26,7 +26,7 @@ _MANY_ROWS = 8
 _WEIGHT_PEAK = 2.0**14
 
 
-class _Layer(NamedTuple):
+class _PackedConv(NamedTuple):
     weights: Tensor
     scale: float
     bias: Tensor
@@ -60,7 +60,7 @@ class CudaKernels(Kernels):
     def constant(self, values: Any) -> Tensor:
         return torch.from_numpy(np.array(values, order="C")).to(self.device)
 
-    def pack(self, layer: Conv) -> Packed:
+    def pack(self, layer: ActivatedConv) -> Packed:
         _, depth, columns = layer.weight.shape
         spare = -columns % _LARGE_TILE[1]
         weight = F.pad(self.constant(layer.weight), (0, spare, 0, -depth % _DEPTH))
@@ -69,7 +69,7 @@ class CudaKernels(Kernels):
         if layer.precise:
             weights = torch.cat([high, (weight / scale - high).half(), high], dim=1)
         bias = F.pad(self.constant(layer.bias), (0, spare))
-        own = _Layer(
+        own = _PackedConv(
             weights,
             scale,
             bias,
@@ -95,7 +95,7 @@ class CudaKernels(Kernels):
         y: Tensor,
         part: Part,
     ) -> None:
-        own: _Layer = layer.own
+        own: _PackedConv = layer.own
         (segments, capacity, _), (taps, depth, padded_columns) = x.data.shape, own.weights.shape
         operand = torch.empty((segments, capacity, depth), dtype=torch.float16, device=self.device)
         padded, rows = depth // own.planes, 32

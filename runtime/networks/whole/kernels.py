@@ -20,7 +20,7 @@ CORE_GRAIN = 400e6
 
 
 @dataclass(frozen=True, eq=False)
-class Conv:
+class ActivatedConv:
     """An activation and then a convolution. A matrix product is one with a single tap."""
 
     weight: Floats  # [taps, depth, columns]
@@ -36,7 +36,7 @@ class Conv:
 
 
 class Packed(NamedTuple):
-    """A ``Conv`` as one back end holds it."""
+    """A ``ActivatedConv`` as one back end holds it."""
 
     depth: int
     columns: int
@@ -89,7 +89,7 @@ class Kernels(ABC):
         """A numpy array, on the device."""
 
     @abstractmethod
-    def pack(self, layer: Conv) -> Packed: ...
+    def pack(self, layer: ActivatedConv) -> Packed: ...
 
     @abstractmethod
     def pack_recurrent(self, weight: Floats) -> Any:

@@ -9,7 +9,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from ..sentence import Floats
-from .kernels import Conv, Kernels, Packed, Part, Rows
+from .kernels import ActivatedConv, Kernels, Packed, Part, Rows
 
 _EPSILON = 1e-5
 
@@ -31,7 +31,7 @@ class PlainKernels(Kernels):
     def constant(self, values: Any) -> Tensor:
         return torch.from_numpy(values.copy()).to(self.device)
 
-    def pack(self, layer: Conv) -> Packed:
+    def pack(self, layer: ActivatedConv) -> Packed:
         _, depth, columns = layer.weight.shape
         alpha = None if layer.alpha is None else self.constant(layer.alpha)
         weight, bias = self.constant(layer.weight), self.constant(layer.bias)

@@ -11,7 +11,7 @@ from triton_interpreter import DEVICE
 
 from legato.runtime.kernels.cpu import _kernel
 from legato.runtime.kernels.cpu.whole import CpuKernels
-from legato.runtime.networks.whole.kernels import Conv
+from legato.runtime.networks.whole.kernels import ActivatedConv
 from legato.runtime.networks.whole.passes import Pass, Signal
 from legato.runtime.networks.whole.plain import PlainKernels
 
@@ -82,7 +82,7 @@ def test_a_norm_an_activation_and_a_convolution(kernels, taps, dilation, activat
     alpha, wanted = 1 + normal(width, scale=0.2), normal(2 * width)
     first_tap = -(taps // 2) * dilation
     packed = kernels.pack(
-        Conv(weight, bias, first_tap, dilation, 0, activation, 0.2, alpha, precise)
+        ActivatedConv(weight, bias, first_tap, dilation, 0, activation, 0.2, alpha, precise)
     )
 
     def layer(work, x):
@@ -110,7 +110,7 @@ def test_a_norm_an_activation_and_a_convolution(kernels, taps, dilation, activat
 @pytest.mark.parametrize(("first_tap", "growth"), [(-1, 1), (0, -1)])
 def test_a_convolution_that_changes_the_length(kernels, first_tap, growth):
     weight, bias = normal(2, 150, 37), normal(37)
-    packed = kernels.pack(Conv(weight, bias, first_tap, growth=growth, precise=True))
+    packed = kernels.pack(ActivatedConv(weight, bias, first_tap, growth=growth, precise=True))
     segments = [normal(rows, 150) for rows in (3, 17)]
     results = run(kernels, lambda work, x: work.convolve(packed, x), *segments)
     for segment, found in zip(segments, results, strict=True):
@@ -122,7 +122,7 @@ def test_deep_weights_lose_no_more_than_sixteen_bits_would(kernels):
     weight, segment = normal(3, 300, 9), normal(5, 300)
     weight[:, :, 0] = 0
     weight[:, :, 1] *= 1e-3
-    packed = kernels.pack(Conv(weight, np.zeros(9, np.float32), -1))
+    packed = kernels.pack(ActivatedConv(weight, np.zeros(9, np.float32), -1))
     (found,) = run(kernels, lambda work, x: work.convolve(packed, x), segment)
     x, w = doubles(segment, weight)
     expected = F.conv1d(x.T, w.permute(2, 1, 0), padding=1).T
@@ -177,7 +177,7 @@ def test_an_lstm(kernels, monkeypatch):
 def test_threads_and_parts_change_no_bit(isa, precise, monkeypatch):
     monkeypatch.setenv("LEGATO_CPU_ISA", isa)
     kernels, width = CpuKernels(), 140
-    conv = Conv(normal(7, width, width), normal(width), -9, 3, precise=precise)
+    conv = ActivatedConv(normal(7, width, width), normal(width), -9, 3, precise=precise)
     packed, wanted = kernels.pack(conv), normal(2 * width)
 
     def layer(work, x):
@@ -193,7 +193,7 @@ def test_threads_and_parts_change_no_bit(isa, precise, monkeypatch):
 
 
 def test_layers_that_do_not_match_never_reach_a_kernel(kernels):
-    packed = kernels.pack(Conv(normal(1, 8, 4), normal(4)))
+    packed = kernels.pack(ActivatedConv(normal(1, 8, 4), normal(4)))
     with pytest.raises(ValueError, match="do not match"):
         run(kernels, lambda work, x: work.convolve(packed, x), normal(3, 7))
     with pytest.raises(ValueError, match="do not match"):

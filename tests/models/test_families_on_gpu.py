@@ -1,0 +1,115 @@
+"""Each family speaks twice on a card, and must say the same.
+
+First its passes are plain launches, and the host waits after every step. Then they are graph
+replays, the host runs ahead, and the streams are held back at random.
+"""
+
+import random
+
+import gpt_sovits_models
+import numpy as np
+import pytest
+import torch
+from seeded_higgs import write_v2, write_v3
+from seeded_omnivoice import write_omnivoice
+from stalling import stall
+from stepping import begin
+
+from legato.models.description import Reference
+from legato.models.gpt_sovits.prompt import Mandarin, Phrase, SovitsPrompt
+from legato.models.registry import load_model
+from legato.runtime.devices import graphs
+from legato.runtime.devices.placement import Placement
+from legato.runtime.transformer.pages import Pages
+
+pytestmark = pytest.mark.gpu
+
+TEXTS = "Hello.", "A longer one. " * 40, "And a third.", "Four."
+
+
+def both_ways(load, start, monkeypatch):
+    """Each way's generations, once they have ended. A newcomer joins every third step."""
+
+    def speak(model, between):
+        generations, preempted = start(model), 0
+        for step in range(2000):
+            if not (running := [each for each in generations if not each.finished]):
+                return generations, preempted
+            held = set(model.batcher.cache.running) if hasattr(model, "batcher") else set()
+            between(model)
+            model.step(running[: 1 + step // 3])
+            preempted += sum(each.limit > 0 and not each.slot for each in held)
+            assert not any(each.error for each in generations)
+        raise AssertionError("the generations made no progress")
+
+    def hold_back(model):
+        with torch.cuda.stream(chance.choice([None, getattr(model, "_stream", None)])):
+            stall(chance.choice([0.01, 1, 10]))
+
+    with monkeypatch.context() as patch:
+        patch.setattr(graphs, "Capturer", lambda device: lambda work: work() or work)
+        expected, _ = speak(load(), lambda _: torch.cuda.synchronize())
+    model, chance = load(), random.Random(0)
+    model.warm_up()
+    found, preempted = speak(model, hold_back)
+    assert preempted or not hasattr(model, "batcher"), "the cache must be small enough to run out"
+    return zip(found, expected, strict=True)
+
+
+def frames(generation):
+    return np.concatenate(generation.frames)
+
+
+@pytest.mark.parametrize("write", [write_v3, write_v2])
+def test_higgs(write, tmp_path, monkeypatch):
+    write(tmp_path)
+    codes = np.random.default_rng(0).integers(1024, size=(120, 8))
+    voices = [None, None, *[Reference("clone", codes, "A voice.", 0.1)] * 2]
+
+    def start(model):
+        model.batcher.cache.pages = Pages(18)
+        cases = enumerate(zip(TEXTS, voices, strict=True))
+        return [begin(model, *case, seed=seed, max_frames=200) for seed, case in cases]
+
+    def load():
+        return load_model(str(tmp_path), Placement("cuda", "float32"))
+
+    for found, expected in both_ways(load, start, monkeypatch):
+        assert np.array_equal(frames(found), frames(expected))
+
+
+def test_omnivoice(tmp_path, monkeypatch):
+    write_omnivoice(tmp_path, TEXTS)
+    voice = Reference("clone", np.random.default_rng(0).integers(1024, size=(50, 8)), "Four.", 0.1)
+
+    def start(model):
+        return [begin(model, text[:60], voice, seed, steps=8) for seed, text in enumerate(TEXTS)]
+
+    def load():
+        return load_model(str(tmp_path), Placement("cuda", "float32"))
+
+    for found, expected in both_ways(load, start, monkeypatch):
+        assert np.array_equal(frames(found), frames(expected))
+
+
+@pytest.mark.parametrize("version", ["v2Pro", "v5turbo"])
+def test_gpt_sovits(version, monkeypatch):
+    folder = gpt_sovits_models.folder(version, ending=-20)
+    mandarin = Mandarin(2, np.array([101, 300, 301, 102]), np.array([2, 2]))
+
+    def start(model):
+        model.batcher.cache.pages = Pages(13)
+        options, generations = model.description.options(max_frames=200), []
+        for seed in range(4):
+            phrases = Phrase(np.arange(8 + 5 * seed), (mandarin,)), Phrase(np.arange(20, 30))
+            narrator = model.open(model.clips["voice"], options, seed)
+            generations.append(narrator.begin(SovitsPrompt(0, *phrases)))
+        return generations
+
+    def load():
+        return gpt_sovits_models.load(folder, batched=True, device="cuda")
+
+    for found, expected in both_ways(load, start, monkeypatch):
+        assert found.request.tokens == expected.request.tokens
+        # Timing decides who shares a pass of the DiT, and so its rounding.
+        assert gpt_sovits_models.error(frames(found), frames(expected)) < 1e-3
