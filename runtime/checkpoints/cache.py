@@ -4,12 +4,12 @@ import secrets
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from fnmatch import fnmatchcase
 from pathlib import Path
 from urllib.parse import quote
 
 import huggingface_hub
 from huggingface_hub import constants, errors
-from huggingface_hub.utils import filter_repo_objects
 
 
 def cache_folder(repository: str) -> Path:
@@ -59,7 +59,7 @@ def holds(repository: str, snapshot: Path, patterns: Sequence[str]) -> bool:
     except errors.CachedRepoTreeNotFoundError:  # It was filled one file at a time.
         absent = cache_folder(repository) / ".no_exist" / snapshot.name
         return all(any(snapshot.glob(each)) or (absent / each).exists() for each in patterns)
-    wanted = filter_repo_objects((file.path for file in tree), allow_patterns=list(patterns))
+    wanted = (file.path for file in tree for each in patterns if fnmatchcase(file.path, each))
     return all((snapshot / path).exists() for path in wanted)
 
 

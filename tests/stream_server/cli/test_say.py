@@ -209,7 +209,7 @@ def test_a_signal_leaves_no_file(url, tmp_path, number, name):
     signal.signal(signal.SIGINT, before)
     with process:
         process.stdin.write(b"First things first. And")
-        wait_for(lambda: any(path.stat().st_size for path in tmp_path.iterdir()))
+        wait_for(lambda: any(path.stat().st_size > 1000 for path in tmp_path.iterdir()))
         process.send_signal(number)
         assert process.wait(60) != 0
         assert b"Traceback" not in process.stderr.read()
