@@ -1,5 +1,6 @@
 """A conversation for code without an event loop. It lives on a thread of its own."""
 
+import asyncio
 import os
 from collections.abc import Awaitable, Callable, Iterator
 from contextlib import ExitStack
@@ -100,8 +101,21 @@ class BlockingConversation:
             raise not_connected(self)
         if self._process != os.getpid():
             raise ConnectionFailedError("its threads did not survive a fork; make one per process")
-        answer = self._portal.start_task_soon(method)
+        answer = self._portal.start_task_soon(_carrying_exits, method)
         try:
-            return answer.result()
+            result = answer.result()
         finally:
             answer.cancel()  # After a KeyboardInterrupt, the work must not go on unseen.
+        if isinstance(result, BaseException):
+            raise result
+        return result
+
+
+async def _carrying_exits(method: Callable[[], Awaitable[T]]) -> T | BaseException:
+    """Return a token source's ``KeyboardInterrupt``, which would end the portal if raised."""
+    try:
+        return await method()
+    except (Exception, asyncio.CancelledError, GeneratorExit):
+        raise
+    except BaseException as error:
+        return error

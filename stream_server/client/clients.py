@@ -2,10 +2,13 @@
 
 import asyncio
 import json
+from collections.abc import Mapping
 from contextlib import suppress
+from typing import Self
 
 from websockets.asyncio.client import ClientConnection, connect
 from websockets.exceptions import ConnectionClosed, WebSocketException
+from websockets.frames import CloseCode
 
 from .blocking import BlockingConversation
 from .conversation import Conversation
@@ -32,13 +35,18 @@ class Client(Conversation):
         super().__init__()
         self._address = Address.parse(url, api_key)
         self._options = options
-        self._socket: ClientConnection | None = None
+        self._configured: dict[str, Option] = {}
+
+    async def __aenter__(self) -> Self:
+        self._configured = {}
+        return await super().__aenter__()
 
     async def _connect(self) -> tuple[Connection, Ready]:
+        socket = None
         try:
             async with asyncio.timeout(_GREETING_SECONDS):
-                self._socket = await connect(
-                    self._address.websocket("/v1/stream", self._options),
+                socket = await connect(
+                    self._address.websocket("/v1/stream", self._options | self._configured),
                     additional_headers=self._address.headers,
                     proxy=None if self._address.is_local else True,
                     compression=None,
@@ -46,13 +54,32 @@ class Client(Conversation):
                     # For a caller that reads at playback speed, a pong waits behind the audio.
                     ping_timeout=None,
                 )
-                return _Websocket(self._socket), parse_greeting(await self._socket.recv())
+                return _Websocket(socket), parse_greeting(await socket.recv())
         except BaseException as error:
-            if self._socket is not None:
-                self._socket.transport.abort()
+            if socket is not None:
+                socket.transport.abort()
             if isinstance(error, OSError | WebSocketException):
                 raise connection_failure(self._address, error) from error
             raise
+
+    async def _configure(self, options: Mapping[str, Option]) -> None:
+        await super()._configure(options)
+        self._configured |= options
+
+    async def _clear(self) -> None:
+        """A server that is stopping closes between utterances, to send the next elsewhere."""
+        old = self._connection
+        if isinstance(old, _Websocket) and old.closed_for_restart:
+            with suppress(ConnectionFailedError):
+                await super()._clear()
+            # As with ``configure``, the format lasts whatever the voice.
+            self._configured |= {"sample_rate": self.ready.sample_rate}
+            new, _ = await self._connect()
+            if self._connection is old:
+                self._connection = new
+            else:  # Another task was quicker.
+                await new.close(abruptly=True)
+        await super()._clear()
 
 
 class BlockingClient(BlockingConversation):
@@ -65,6 +92,11 @@ class BlockingClient(BlockingConversation):
 class _Websocket:
     def __init__(self, socket: ClientConnection) -> None:
         self._socket = socket
+
+    @property
+    def closed_for_restart(self) -> bool:
+        close = self._socket.protocol.close_rcvd
+        return close is not None and close.code == CloseCode.SERVICE_RESTART
 
     async def send(self, /, **message: Option) -> None:
         with suppress(ConnectionClosed):

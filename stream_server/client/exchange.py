@@ -1,6 +1,7 @@
 """One utterance on a connection: its text going out, and its events coming back."""
 
 import asyncio
+import concurrent.futures
 import json
 from collections.abc import AsyncIterable, AsyncIterator, Iterable, Sequence
 from typing import Protocol, TypeAlias
@@ -41,8 +42,8 @@ class Exchange:
         self._samples = 0
         self._unspoken = 0  # characters sent that no segment has come for
         self._progress = asyncio.Event()
-        self._cancelling = False
-        self._source_error: Exception | None = None
+        self._cancelling = self._stopped_sending = False
+        self._source_error: BaseException | None = None
         self._reading = asyncio.Lock()
         self._sender = asyncio.create_task(self._send_text(text))
 
@@ -65,6 +66,7 @@ class Exchange:
                 await self._receive()
 
     def stop_sending(self) -> None:
+        self._stopped_sending = True
         self._sender.cancel()
 
     async def _request_cancel(self) -> None:
@@ -79,11 +81,16 @@ class Exchange:
                     raise TypeError(f"text must be made of str, not {type(token).__name__}")
                 for start in range(0, len(token), _MESSAGE_CHARS):
                     await self._send_fragment(token[start : start + _MESSAGE_CHARS])
-        except Exception as error:
-            self._source_error = error
-            await self._request_cancel()  # the answer wakes the reader, which raises the error
+        except BaseException as error:  # Even a KeyboardInterrupt, which would stop the loop.
+            if self._stopped_sending or isinstance(error, GeneratorExit):
+                return
+            # A source that was cancelled is a barge-in, and ends the speech as ``cancel`` does.
+            if not isinstance(error, asyncio.CancelledError | concurrent.futures.CancelledError):
+                self._source_error = error
+            await self._request_cancel()  # The answer wakes the reader.
         else:
-            await self._connection.send(type="end")
+            if not self._stopped_sending:  # A source may swallow its cancel, and end.
+                await self._connection.send(type="end")
 
     async def _send_fragment(self, fragment: str) -> None:
         while self._unspoken > _AHEAD_CHARS:

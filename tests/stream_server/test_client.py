@@ -1,6 +1,7 @@
 """The Python client, against a real server."""
 
 import asyncio
+import concurrent.futures
 import subprocess
 import sys
 import threading
@@ -153,6 +154,47 @@ async def test_the_connection_outlives_a_failure_on_either_side(url, expected):
             assert await client.synthesize(TEXT) == expected
 
 
+async def test_a_token_source_that_is_cancelled_ends_the_speech(service, url, expected):
+    model = asyncio.get_running_loop().create_future()
+
+    async def tokens():
+        yield "One two. Three "
+        yield await model
+
+    async with Client(url, seed=1) as client, asyncio.timeout(30):
+        events = client.speak(tokens())
+        await first_audio(events)
+        model.cancel()
+        assert not [event async for event in events if isinstance(event, Done)]
+        assert await client.synthesize(TEXT) == expected
+        assert service.active == 0
+
+
+def raising(error):
+    yield "One two. Three "
+    raise error
+
+
+async def raising_later(error):
+    yield "One two. Three "
+    raise error
+
+
+@pytest.mark.parametrize("source", [raising, raising_later])
+def test_a_blocking_client_outlives_whatever_its_token_source_raises(url, source, tmp_path):
+    with BlockingClient(url, seed=1) as client:
+        whole = client.synthesize(TEXT)
+        for error in (asyncio.CancelledError, concurrent.futures.CancelledError):
+            assert not any(isinstance(event, Done) for event in client.speak(source(error)))
+        for error in (KeyboardInterrupt, SystemExit):
+            with pytest.raises(error):
+                list(client.speak(source(error)))
+            with pytest.raises(error):
+                client.save(source(error), tmp_path / "cut.wav")
+        assert client.synthesize(TEXT) == whole
+    assert not list(tmp_path.iterdir())
+
+
 @pytest.mark.parametrize(
     ("options", "error"),
     [({"speed": 99}, errors.BadOptionError), ({"voice": "nobody"}, errors.UnknownVoiceError)],
@@ -183,7 +225,7 @@ async def test_a_lost_connection_is_an_error_and_not_an_end(url):
     async with Client(url) as client:
         events = client.speak("forever")
         await first_audio(events)
-        client._socket.transport.abort()
+        client._connection._socket.transport.abort()
         with pytest.raises(ConnectionFailedError, match="lost"):
             [event async for event in events]
 
