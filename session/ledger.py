@@ -59,6 +59,10 @@ class Ledger:
     def total(self, name: str) -> float:
         return float(sum(self._cells[self._columns[name] :: len(self._columns)]))
 
+    def most(self, name: str) -> float:
+        """The highest of any front end."""
+        return float(max(self._cells[self._columns[name] :: len(self._columns)]))
+
     @contextmanager
     def holding(self, name: str, most: int, refusal: LegatoError) -> Iterator[None]:
         """Hold one of ``most`` places, or raise.

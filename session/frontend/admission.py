@@ -1,4 +1,7 @@
-"""Lets utterances in as far as the engine's published room allows. A refusal never reaches it."""
+"""Gives utterances places as far as the engine's published room allows, and shares them fairly.
+
+The engine is given work only for an utterance that holds a place, so a refusal never reaches it.
+"""
 
 import asyncio
 import math
@@ -13,24 +16,32 @@ from anyio.lowlevel import RunVar
 from ...errors import OverloadedError
 from ..messages import Room
 from ..scheduling.tunables import LOAD_LIMIT, MOST_WAITING, PATIENCE, UNDER_WAY_ALLOWANCE
+from .callers import Caller
 from .stats import Stats
 
 # Room may be made by another process, so the first in line looks for it this often.
-_POLL_SECONDS = 0.02
-# Listeners fall idle by the passing of time alone.
+POLL_SECONDS = 0.02
+# Listeners fall idle by the passing of time alone, and other processes claim places unannounced.
 _RECOUNT_SECONDS = 0.1
+# Refusals come in bursts. The server counts as full for this long after one, so a scrape sees it.
+_FULL_SECONDS = 3.0
 
 
 class Claimant(Protocol):
-    """Any thread may ask these."""
+    """Any thread may use these."""
 
     @property
-    def model(self) -> int: ...
+    def caller(self) -> Caller: ...
+
+    @property
+    def dry_at(self) -> float: ...
 
     @property
     def is_starting(self) -> bool: ...
 
     def is_listening(self, now: float) -> bool: ...
+
+    def lose_place(self) -> None: ...
 
 
 @dataclass(slots=True)
@@ -51,7 +62,11 @@ class Admission:
         self._stats = stats
         self._max_streams = max_streams
         self._lock = threading.Lock()
-        self._admitted: set[Claimant] = set()
+        self._open: set[Claimant] = set()
+        # Those that hold a place, with the model that each is counted against.
+        self._places: dict[Claimant, int] = {}
+        # Those whose place went to another caller.
+        self._paused: set[Claimant] = set()
         self._starting: set[Claimant] = set()
         self._listening: list[set[Claimant]] = [set() for _ in range(models)]
         self._recounting = False
@@ -59,104 +74,176 @@ class Admission:
         self._lines: RunVar[tuple[_Line, _Line] | None] = RunVar("lines", None)
 
     def __len__(self) -> int:
-        return len(self._admitted)
+        return len(self._open)
 
     @property
     def utilization(self) -> float:
-        """What the listeners need of the engine, where 1 is all that it admits.
+        """How full the server is. It is 1 or more while callers are refused, for whatever limit.
 
         This is not how busy the engine is: one fast reader keeps it busy.
         """
-        listeners = (self._stats.total(f"listening {n}") for n in range(len(self.rooms)))
-        load = sum(room.share * count for room, count in zip(self.rooms, listeners, strict=True))
-        return load / LOAD_LIMIT
+        places = self._stats.total("places")
+        is_full = places > 0 and time.monotonic() < self._stats.most("full until")
+        return max(self._load, places / (self._max_streams or math.inf), float(is_full))
 
-    async def admit(self, claimant: Claimant, *, under_way: bool) -> None:
-        """Wait briefly for room, or raise. Each kind is served in order, those under way first."""
+    async def admit(self, claimant: Claimant, model: int, *, under_way: bool) -> None:
+        """Wait briefly for room, or raise. Each kind is served in order, those under way first.
+
+        One with less than its fair share waits for nobody, since it can take a place from them.
+        """
         if (lines := self._lines.get()) is None:
             self._lines.set(lines := (_Line(), _Line()))
         line = lines[under_way]
 
-        def enter() -> bool:
+        def enter(*, is_first: bool) -> bool:
             if self.closed:
                 raise OverloadedError(self.closed)
-            return (under_way or not lines[True].length) and self._enter(claimant, under_way)
+            is_next = is_first and (under_way or not lines[True].length)
+            allowance = UNDER_WAY_ALLOWANCE if under_way else 1.0
+            return self._enter(claimant, model, allowance if is_next else None)
 
-        if not line.length and enter():
+        if enter(is_first=not line.length):
             return
         if line.length >= MOST_WAITING:
-            raise self._refusal()
+            raise self._refuse()
         line.length += 1
         try:
             async with asyncio.timeout(PATIENCE), line.front:
-                while not enter():  # noqa: ASYNC110
-                    await asyncio.sleep(_POLL_SECONDS)
+                while not enter(is_first=True):  # noqa: ASYNC110
+                    await asyncio.sleep(POLL_SECONDS)
         except TimeoutError:
-            raise self._refusal() from None
+            raise self._refuse() from None
         finally:
             line.length -= 1
+
+    def covers(self, claimant: Claimant, model: int) -> bool:
+        """Whether it has a place that will do for this model too."""
+        with self._lock:
+            if (counted := self._places.get(claimant)) is None:
+                return False
+            if self.rooms[model].share <= self.rooms[counted].share:
+                return True
+            if self._max_streams is not None:
+                self._count(claimant, model)
+            return self._max_streams is not None
 
     def started(self, claimant: Claimant) -> None:
         with self._lock:
             self._starting.discard(claimant)
             self._publish()
 
-    def release(self, claimant: Claimant) -> None:
+    def give_up_place(self, claimant: Claimant) -> None:
         with self._lock:
-            self._leave(claimant)
+            self._count(claimant, None)
 
-    def _enter(self, claimant: Claimant, under_way: bool) -> bool:
+    def release(self, claimant: Claimant) -> None:
+        """It has ended."""
         with self._lock:
-            # Counted before the check, so two front ends that race cannot both take the last place.
-            for claimants in self._claims(claimant):
-                claimants.add(claimant)
-            self._publish()
-            if not self._fits(claimant.model, UNDER_WAY_ALLOWANCE if under_way else 1.0):
-                self._leave(claimant)
-                return False
+            self._open.discard(claimant)
+            self._paused.discard(claimant)
+            self._count(claimant, None)
+
+    @property
+    def _load(self) -> float:
+        """What the listeners need of the engine, where 1 is all that it admits."""
+        listeners = (self._stats.total(f"listening {n}") for n in range(len(self.rooms)))
+        load = sum(room.share * count for room, count in zip(self.rooms, listeners, strict=True))
+        return load / LOAD_LIMIT
+
+    def _enter(self, claimant: Claimant, model: int, allowance: float | None) -> bool:
+        """With no ``allowance``, others come first for any room that is free."""
+        with self._lock:
+            if not (allowance and self._take_free_room(claimant, model, allowance)):
+                if not self._stats.places.claim_for(claimant.caller):
+                    return False
+                self._honour_claims()
+            self._open.add(claimant)
+            self._paused.discard(claimant)
+            self._starting.add(claimant)
+            self._count(claimant, model)
             if not self._recounting:
                 self._recounting = True
                 threading.Thread(target=self._recount, name="recount", daemon=True).start()
             return True
 
+    def _take_free_room(self, claimant: Claimant, model: int, allowance: float) -> bool:
+        # Counted before the check, so two front ends that race cannot both take the last place.
+        before = self._places.get(claimant)
+        self._starting.add(claimant)
+        self._count(claimant, model)
+        if not (fits := self._fits(model, allowance)):
+            self._starting.discard(claimant)
+            self._count(claimant, before)
+        return fits
+
     def _fits(self, model: int, allowance: float) -> bool:
         if self._max_streams is not None:
-            return self._stats.total("active") <= self._max_streams
-        room, utilization = self.rooms[model], self.utilization
-        if utilization <= room.share / LOAD_LIMIT and room.share:
+            return self._stats.total("places") <= self._max_streams
+        room, load = self.rooms[model], self._load
+        if load <= room.share / LOAD_LIMIT and room.share:
             return True  # A lone caller is served, however slow the model.
-        return utilization <= allowance and self._stats.total("starting") <= allowance * room.starts
+        return load <= allowance and self._stats.total("starting") <= allowance * room.starts
 
-    def _leave(self, claimant: Claimant) -> None:
-        for claimants in self._claims(claimant):
-            claimants.discard(claimant)
+    def _count(self, claimant: Claimant, model: int | None) -> None:
+        """Count it against that model, or as having no place."""
+        if (before := self._places.pop(claimant, None)) is not None:
+            self._listening[before].discard(claimant)
+        if model is None:
+            self._starting.discard(claimant)
+        else:
+            self._places[claimant] = model
+            self._listening[model].add(claimant)
+        self._stats.places.add(claimant.caller, (model is not None) - (before is not None))
         self._publish()
 
-    def _claims(self, claimant: Claimant) -> tuple[set[Claimant], ...]:
-        return self._admitted, self._starting, self._listening[claimant.model]
+    def _honour_claims(self) -> None:
+        """Pause those who will notice least: first the idle, then those with most audio in hand."""
+        now, held = time.monotonic(), self._stats.places.of
+        for caller in self._stats.places.take_claims():
+            # Any connection of its party that holds as much will do as well.
+            alike = [
+                each
+                for each in self._places
+                if each.caller[:-1] == caller[:-1] and held(each.caller) >= held(caller)
+            ]
+            if alike:
+                paused = max(alike, key=lambda each: (not each.is_listening(now), each.dry_at))
+                self._paused.add(paused)
+                self._take_place(paused)
+
+    def _take_place(self, claimant: Claimant) -> None:
+        claimant.lose_place()
+        self._count(claimant, None)
 
     def _recount(self) -> None:
         while True:
             time.sleep(_RECOUNT_SECONDS)
             with self._lock:
+                self._honour_claims()
                 now = time.monotonic()
-                self._starting = {each for each in self._admitted if each.is_starting}
-                self._listening = [set() for _ in self._listening]
-                for claimant in self._admitted:
+                self._starting = {each for each in self._places if each.is_starting}
+                for claimant, model in list(self._places.items()):
                     if claimant.is_listening(now):
-                        self._listening[claimant.model].add(claimant)
+                        self._listening[model].add(claimant)
+                    elif self._max_streams is None:
+                        self._take_place(claimant)
+                    else:
+                        self._listening[model].discard(claimant)
                 self._publish()
-                if not self._admitted:
+                if not self._places:
                     self._recounting = False
                     return
 
     def _publish(self) -> None:
-        self._stats.put("active", len(self._admitted))
+        self._stats.put("active", len(self._open) - len(self._paused))
+        self._stats.put("paused", len(self._paused))
+        self._stats.put("places", len(self._places))
         self._stats.put("starting", len(self._starting))
         for model, claimants in enumerate(self._listening):
             self._stats.put(f"listening {model}", len(claimants))
 
-    def _refusal(self) -> OverloadedError:
+    def _refuse(self) -> OverloadedError:
+        self._stats.put("full until", time.monotonic() + _FULL_SECONDS)
         if self._max_streams is None:
             problem = "the server is full: another stream would cause gaps"
         else:

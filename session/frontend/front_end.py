@@ -34,6 +34,8 @@ from ..messages import (
 from ..voices.names import voice_id
 from ..voices.store import VoiceStore
 from .admission import Admission
+from .backlog import Backlog
+from .callers import Caller
 from .catalog import Catalog, VoiceInfo
 from .settings import Settings
 from .stats import Stats
@@ -60,6 +62,7 @@ class FrontEnd:
         self.models = tuple(models)
         self.store = VoiceStore(config.voices_dir)
         self.stats = stats or Stats(len(models))
+        self.backlog = Backlog(self.stats)
         self.pronunciations = pronunciations
         self.aliases = dict(config.aliases)
         # The ids of the models' own voices.
@@ -98,8 +101,8 @@ class FrontEnd:
 
     @property
     def healthy(self) -> bool:
-        """Whether callers should be sent here."""
-        return not self._admission.closed
+        """Whether it can speak."""
+        return not self.closed
 
     @property
     def closed(self) -> bool:
@@ -141,7 +144,12 @@ class FrontEnd:
         return await self._catalog.resolve(options, container, bit_rate)
 
     async def open(
-        self, settings: Settings, *, under_way: bool = False, record: bool = False
+        self,
+        settings: Settings,
+        caller: Caller | None = None,
+        *,
+        under_way: bool = False,
+        record: bool = False,
     ) -> Utterance:
         """Start an utterance, after a brief wait if the server is full, or refuse it.
 
@@ -157,10 +165,10 @@ class FrontEnd:
             (settings.chunk_frames or 0) * model.hop / model.sample_rate,
             record,
         )
-        utterance = Utterance(opening, settings, self._shared)
+        utterance = Utterance(opening, settings, caller or Caller.new(), self._shared)
         asked_at = time.monotonic()
         try:
-            await self._admission.admit(utterance, under_way=under_way)
+            await self._admission.admit(utterance, opening.model, under_way=under_way)
         except OverloadedError:
             self.stats.add("refused")
             raise
@@ -188,11 +196,6 @@ class FrontEnd:
         if isinstance(outcome, Fault):
             raise report(outcome)
         return outcome
-
-    def stop_admitting(self) -> None:
-        """Refuse new utterances and let the open ones finish."""
-        closed = self._admission.closed
-        self._admission.closed = closed or "the server is shutting down; retry, or use another"
 
     def close(self) -> None:
         """Fail the open utterances and hang up on the engine."""
@@ -233,8 +236,9 @@ class FrontEnd:
 
     def _fail_all(self, reason: str) -> None:
         self._end = self._admission.closed = reason
-        utterances = list(self._shared.utterances.values())
-        _deliver([(utterance, Fault(GenerationError(reason))) for utterance in utterances])
+        for utterance in list(self._shared.utterances.values()):
+            with suppress(RuntimeError):  # A closed loop has no readers left.
+                utterance.loop.call_soon_threadsafe(utterance.abort, Fault(GenerationError(reason)))
         for number in list(self._asked):
             self._answer(number, Fault(GenerationError(reason)))
 

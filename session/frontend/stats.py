@@ -4,11 +4,13 @@ from bisect import bisect_left
 from itertools import accumulate
 
 from ..ledger import Ledger
+from .callers import Holdings
 
 OUTCOMES = ("opened", "completed", "refused", "cancelled", "failed", "truncated")
 STAGES = ("queue", "frontend", "generate", "decode")
 # The upper edges of the buckets that times are counted in. One more bucket takes the rest.
 EDGES = (0.005, 0.01, 0.02, 0.035, 0.05, 0.075, 0.1, 0.15, 0.25, 0.5, 1, 2.5, 5, 10, 30)
+_LEVELS = ("active", "paused", "places", "starting", "text", "full until")
 _BUCKETS = range(len(EDGES) + 1)
 
 
@@ -19,9 +21,21 @@ class Stats(Ledger):
         times = [f"{name} {n}" for name in (*STAGES, "first_audio") for n in (*_BUCKETS, "sum")]
         super().__init__(
             counts=[*OUTCOMES, "underruns", "audio_seconds", *times],
-            levels=["active", "starting", *(f"listening {model}" for model in range(models))],
+            levels=[*_LEVELS, *(f"listening {model}" for model in range(models))],
             rows=rows,
         )
+        # Two of the levels, by caller.
+        self.places, self.text = Holdings(rows), Holdings(rows)
+
+    def use_row(self, row: int) -> None:
+        super().use_row(row)
+        self.places.use_row(row)
+        self.text.use_row(row)
+
+    def vacate(self, row: int) -> None:
+        super().vacate(row)
+        self.places.vacate(row)
+        self.text.vacate(row)
 
     def observe(self, name: str, seconds: float) -> None:
         self.add(f"{name} {bisect_left(EDGES, seconds)}")

@@ -8,6 +8,8 @@ from ...errors import TooLargeError
 
 # Characters that may wait to be spoken: some three hours of speech.
 MAX_TEXT = 200_000
+# Fragments are joined up to this length, since a short one takes far more memory than its text.
+JOINED_CHARS = 1024
 
 
 class Mark(Enum):
@@ -41,7 +43,11 @@ class Unspoken:
         self.last_text_at = time.monotonic()
         if size:
             self.first_text_at = self.first_text_at or self.last_text_at
-        self._items.append(item)
+        match self._items[-1] if self._items else None, item:
+            case str(last), str(text) if len(last) + size <= JOINED_CHARS:
+                self._items[-1] = last + text
+            case _:
+                self._items.append(item)
 
     def take(self, most: int) -> tuple[str, Mark | None]:
         """Remove up to ``most`` characters, and the mark that comes right after them, if any."""

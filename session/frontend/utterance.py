@@ -5,12 +5,13 @@ import time
 from collections import deque
 from collections.abc import Callable, Sequence
 from concurrent.futures import Executor
+from contextlib import suppress
 from functools import partial
 from typing import Any, NamedTuple, Self
 
 from numpy.typing import NDArray
 
-from ...errors import BadMessageError
+from ...errors import BadMessageError, OverloadedError
 from ...models.description import Description
 from ...text.pronunciations import Pronunciations
 from ..events import Audio, Event
@@ -19,7 +20,8 @@ from ..link import Link
 from ..messages import Close, Credit, Decoded, Fault, Manner, Open, Speak
 from ..scheduling.tunables import ABANDONED, CREDIT
 from .account import Account
-from .admission import Admission
+from .admission import POLL_SECONDS, Admission
+from .callers import Caller
 from .feeder import Feeder
 from .playout import Playout
 from .script import Cue, Script
@@ -55,8 +57,8 @@ class Utterance:
     block does: until then it counts as open.
     """
 
-    def __init__(self, opening: Open, settings: Settings, shared: Shared) -> None:
-        self.model = opening.model
+    def __init__(self, opening: Open, settings: Settings, caller: Caller, shared: Shared) -> None:
+        self.caller = caller
         self.loop = asyncio.get_running_loop()
         # The frames of each segment so far in its own voice, if it was opened with ``record``.
         self.recorded: list[NDArray[Any]] = []
@@ -84,7 +86,14 @@ class Utterance:
         self.account = Account(shared.stats, settings.format.sample_rate)
         self._unreturned = 0
         self._heard = self._finished = False
-        self._dry_at = self._active_at = time.monotonic()
+        # When the listener runs out of audio.
+        self.dry_at = self._active_at = time.monotonic()
+
+        # Segments and credit go to the engine only while it holds a place.
+        self._seeking_place = asyncio.Lock()
+        self._crediting: asyncio.Task[None] | None = None
+        # Whether it has had audio since it got its place, and whether it lost one in mid-speech.
+        self._started = self._interrupted = False
 
     @property
     def room(self) -> int:
@@ -93,12 +102,22 @@ class Utterance:
 
     @property
     def is_starting(self) -> bool:
-        """Whether it has text to speak and has had no audio yet."""
-        return not self._heard and self._is_owed_audio
+        """Whether it has text to speak and has had no audio since it was last admitted."""
+        return not self._started and self.is_owed_audio
+
+    @property
+    def is_owed_audio(self) -> bool:
+        """Whether its reader waits for the server, and not the other way round."""
+        return not (self._decoded or self._events) and self._has_more_to_say
 
     def is_listening(self, now: float) -> bool:
         """Whether anybody could be hearing this, or waiting to."""
-        return self._is_owed_audio or now < max(self._dry_at, self._active_at + ABANDONED)
+        return self.is_owed_audio or now < max(self.dry_at, self._active_at + ABANDONED)
+
+    def lose_place(self) -> None:
+        """Admission has taken it away."""
+        self._started = False
+        self._interrupted = self._has_more_to_say or time.monotonic() < self.dry_at
 
     def push(self, text: str) -> None:
         """Add any fragment of text. Past ``room`` it is dropped with an error; the rest goes on."""
@@ -125,10 +144,15 @@ class Utterance:
             return
         if isinstance(message, Decoded) and (count := len(message.samples)):
             self._hand_out(count / self._settings.model.sample_rate)
-            if not self._heard:
-                self._heard = True
+            if not self._started:
+                self._heard = self._started = True
                 self._shared.admission.started(self)
         self._decoded.append(message)
+        self._may_read.set()
+
+    def abort(self, fault: Fault) -> None:
+        """Fail ahead of the audio that is unread, for which there is no time left."""
+        self._decoded.appendleft(fault)
         self._may_read.set()
 
     def __enter__(self) -> Self:
@@ -148,7 +172,7 @@ class Utterance:
         if event is None:
             raise StopAsyncIteration
         if isinstance(event, Fault):
-            self._close("failed")
+            self._close("refused" if isinstance(event.error, OverloadedError) else "failed")
             raise report(event)
         self._active_at = time.monotonic()
         if isinstance(event, Audio):
@@ -156,8 +180,8 @@ class Utterance:
         return event
 
     @property
-    def _is_owed_audio(self) -> bool:
-        return not (self._decoded or self._events) and (bool(self._cues) or self._feeder.has_work)
+    def _has_more_to_say(self) -> bool:
+        return bool(self._cues) or self._feeder.has_work or self._seeking_place.locked()
 
     def _add(self, item: str | Mark) -> None:
         if self._closed:
@@ -177,6 +201,10 @@ class Utterance:
                 await self._may_feed.wait()
             try:
                 cue = await self._feeder.next()
+                if isinstance(cue, Cue) and cue.prompt is not None:
+                    await self._hold_place(cue.settings)
+            except OverloadedError as error:
+                cue = Fault(error)
             except Exception as error:
                 cue = fault_of(error, "reading the text")
             if isinstance(cue, Cue):
@@ -188,8 +216,30 @@ class Utterance:
             self._cues.append(cue)
             self._may_read.set()
 
+    async def _hold_place(self, settings: Settings, *, patiently: bool = False) -> None:
+        """Be admitted again, if it has lost its place or needs one for a dearer model.
+
+        Speech that was interrupted waits for as long as it takes. Other speech is refused, once
+        the listener has run out of audio.
+        """
+        admission, model = self._shared.admission, self._shared.models.index(settings.model)
+        if admission.covers(self, model):
+            return
+        async with self._seeking_place:
+            while not admission.covers(self, model):
+                if not self._cues:
+                    admission.give_up_place(self)  # It has no more use for a cheaper one.
+                try:
+                    await admission.admit(self, model, under_way=True)
+                except OverloadedError:
+                    may_wait = patiently or self._interrupted or time.monotonic() < self.dry_at
+                    if admission.closed or not may_wait:
+                        raise
+                    await asyncio.sleep(POLL_SECONDS)
+            self._interrupted = False
+
     def _hand_out(self, seconds: float) -> None:
-        self._dry_at = max(self._dry_at, time.monotonic()) + seconds
+        self.dry_at = max(self.dry_at, time.monotonic()) + seconds
 
     def _speak(self, cue: Cue) -> None:
         settings, manner = cue.settings, None
@@ -197,7 +247,7 @@ class Utterance:
             model = self._shared.models.index(settings.model)
             self._spoken_with, manner = settings, Manner(model, settings.source, settings.options)
         # A break is played at once, so some of it may be over by the time the next words come.
-        unplayed = min(self._silence, max(self._dry_at - time.monotonic(), 0.0))
+        unplayed = min(self._silence, max(self.dry_at - time.monotonic(), 0.0))
         self._silence = 0.0
         speak = Speak(self._opening.utterance, cue.prompt, cue.pause + unplayed, manner)
         self._shared.link.send([speak] if self._has_track else [self._opening, speak])
@@ -251,9 +301,22 @@ class Utterance:
                 self.recorded.append(decoded.ending.frames)
         # Returned in lumps, which spares the engine most of the messages.
         self._unreturned += len(decoded.samples)
-        if self._unreturned >= CREDIT / 2 * self._settings.model.sample_rate:
-            self._shared.link.send([Credit(decoded.utterance, self._unreturned)])
-            self._unreturned = 0
+        if self._unreturned < CREDIT / 2 * self._settings.model.sample_rate or self._crediting:
+            return
+        if self._shared.admission.covers(self, self._shared.models.index(cue.settings.model)):
+            self._return_credit()
+        else:
+            self._crediting = self.loop.create_task(self._resume(cue.settings))
+
+    async def _resume(self, settings: Settings) -> None:
+        with suppress(OverloadedError):  # The engine has gone, which the reader is told.
+            await self._hold_place(settings, patiently=True)
+            self._return_credit()
+        self._crediting = None
+
+    def _return_credit(self) -> None:
+        self._shared.link.send([Credit(self._opening.utterance, self._unreturned)])
+        self._unreturned = 0
 
     def _play_out(self, work: Callable[[], None]) -> None:
         # Plain samples in the engine's own chunks take microseconds, less than a hop to a thread.
@@ -266,9 +329,10 @@ class Utterance:
         if self._closed:
             return
         self._closed = True
-        if self._feeding:
-            self._feeding.cancel()
-            self._feeding = None  # It refers back to this, which would wait for the collector.
+        for task in filter(None, (self._feeding, self._crediting)):
+            task.cancel()
+        # They refer back to this, which would wait for the collector.
+        self._feeding = self._crediting = None
         del self._shared.utterances[self._opening.utterance]
         if self._has_track:
             self._shared.link.send([Close(self._opening.utterance)])

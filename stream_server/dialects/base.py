@@ -86,6 +86,10 @@ class Turn:
         """Write one event. Whatever this returns will be sent, even if a cancel comes next."""
         return [event.data] if isinstance(event, Audio) else []
 
+    def heartbeat(self) -> Messages:
+        """Write an audio message with no samples, for clients that give a quiet turn up."""
+        return []
+
     def fail(self, error: LegatoError) -> Messages:
         """Write the error that ends this turn."""
         return []
@@ -156,6 +160,11 @@ Command: TypeAlias = Say | Flush | End | Fail | Cancel | Reply | Propose | Finis
 
 class SocketDialect(ABC):
     """The state of one connection. A constructor never raises, so that errors have a shape."""
+
+    @property
+    def awaits_text(self) -> bool:
+        """Whether the client has announced a turn, which it could not send again if cut off."""
+        return False
 
     def request(self) -> Request | None:
         """The options that the handshake fixed, to be checked before any message is read."""

@@ -128,6 +128,12 @@ class _Turn(Turn):
                 return [write(self._reply("done", done=True, status_code=200))]
         return []
 
+    def heartbeat(self) -> Messages:
+        # Pipecat counts only a chunk. LiveKit warns of an empty one, unless it has times.
+        times: Fields = {"words": [], "start": [], "end": []}
+        chunk = self._reply("chunk", step_time=0.0, flush_id=self._flush_id, word_timestamps=times)
+        return [write_with_audio(chunk, "data", b"")]
+
     def fail(self, error: LegatoError) -> Messages:
         return [write({**error_shape(error), "context_id": self.context})]
 

@@ -111,6 +111,9 @@ class _Turn(Turn):
     def render(self, event: Event) -> Messages:
         return self.answer if isinstance(event, Done) else super().render(event)
 
+    def heartbeat(self) -> Messages:
+        return [b""]
+
     def fail(self, error: LegatoError) -> Messages:
         return [_notice("Error", error), *self.answer]
 

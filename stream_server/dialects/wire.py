@@ -18,6 +18,8 @@ T = TypeVar("T")
 # What clients of vLLM-Omni and SGLang-Omni send when they have no voice in mind.
 DEFAULT_VOICE = "default"
 _MESSAGE_CHARS = 2000
+# More than any option may have. A request is kept with its context before it is checked.
+_OPTION_CHARS = 2000
 _KINDS: dict[type, str] = {
     str: "a string",
     bool: "true or false",
@@ -102,6 +104,9 @@ def vendor_request(
         given["language"] = language
     if isinstance(instructions, str):
         given["instructions"] = instructions[:MAX_INSTRUCTIONS].encode(errors="ignore").decode()
+    if isinstance(model, str):
+        model = model[:_OPTION_CHARS]
+    given = {k: v[:_OPTION_CHARS] if isinstance(v, str) else v for k, v in given.items()}
     if timed:
         given["estimate_words"] = True
     is_stock = bool(voice and (voice == DEFAULT_VOICE or stock.fullmatch(voice)))

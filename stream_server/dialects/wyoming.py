@@ -66,6 +66,10 @@ class Wyoming(SocketDialect):
         self._reader = EventReader(message_bytes)
         self._streamed: _Turn | None = None
 
+    @property
+    def awaits_text(self) -> bool:
+        return self._streamed is not None
+
     def parse(self, frame: Frame) -> Sequence[Command]:
         events = self._reader.read(frame if isinstance(frame, bytes) else frame.encode())
         return [command for kind, data in events for command in self._answer(kind, data)]

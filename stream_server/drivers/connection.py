@@ -1,5 +1,6 @@
 """One long-lived connection, in any dialect: a reader, a writer, a watchdog and its turns."""
 
+import asyncio
 import itertools
 import time
 from collections.abc import Awaitable, Callable
@@ -9,8 +10,10 @@ from typing import Protocol
 import anyio
 import anyio.lowlevel
 from anyio.abc import TaskGroup
+from websockets.frames import CloseCode
 
 from ...errors import LegatoError, TooLargeError
+from ...session.frontend.callers import Caller
 from ...session.frontend.front_end import FrontEnd
 from ..config import Limits
 from ..dialects.base import (
@@ -35,6 +38,8 @@ _UNREAD_REPLIES = 4096
 _MESSAGES_PER_YIELD = 16
 _WATCH_SECONDS = 10.0
 _FAREWELL_SECONDS = 2.0
+# A turn that the client had ready comes at once after the one before, and would cross a close.
+_LULL_SECONDS = 0.25
 
 
 class PeerGoneError(Exception):
@@ -57,10 +62,14 @@ async def converse(
     front_end: FrontEnd,
     limits: Limits,
     on_error: Callable[[LegatoError], None] = lambda _: None,
+    caller: Caller | None = None,
+    draining: asyncio.Event | None = None,
 ) -> None:
     """Serve a connection until either side ends it. No speech outlives this call."""
     async with anyio.create_task_group() as tasks:
-        _Connection(transport, dialect, front_end, limits, Outbox(on_error), tasks).start()
+        outbox = Outbox(on_error)
+        turns = Turns(front_end, caller or Caller.new(), dialect, outbox, tasks, limits.contexts)
+        _Connection(transport, dialect, front_end, limits, outbox, turns, tasks).start(draining)
 
 
 class _Connection:
@@ -71,6 +80,7 @@ class _Connection:
         front_end: FrontEnd,
         limits: Limits,
         outbox: Outbox,
+        turns: Turns,
         tasks: TaskGroup,
     ) -> None:
         self._transport = transport
@@ -79,13 +89,15 @@ class _Connection:
         self._limits = limits
         self._tasks = tasks
         self._outbox = outbox
-        self._turns = Turns(front_end, dialect, self._outbox, tasks, limits.contexts)
+        self._turns = turns
         self._last_received = time.monotonic()
         self._finishing = False
 
-    def start(self) -> None:
+    def start(self, draining: asyncio.Event | None) -> None:
         for loop in (self._read, self._write, self._watch):
             self._tasks.start_soon(self._hang_up_after, loop)
+        if draining is not None:
+            self._tasks.start_soon(self._close_between_turns, draining)
 
     async def _hang_up_after(self, loop: Callable[[], Awaitable[None]]) -> None:
         try:
@@ -130,6 +142,13 @@ class _Connection:
             self._turns.expire(limit)
         self._abort(IdleError(f"nothing was sent or read for {limit:g} s; connect again"))
         await anyio.sleep(_FAREWELL_SECONDS)
+
+    async def _close_between_turns(self, draining: asyncio.Event) -> None:
+        """A client that is cut off with nothing under way connects again, to another server."""
+        await draining.wait()
+        while self._turns.idle_seconds < _LULL_SECONDS or self._outbox or self._dialect.awaits_text:  # noqa: ASYNC110
+            await anyio.sleep(_LULL_SECONDS / 5)
+        self._outbox.put([Close(CloseCode.SERVICE_RESTART)])
 
     async def _greet(self) -> None:
         try:

@@ -8,7 +8,10 @@ from starlette.types import Receive, Scope, Send
 
 from ...errors import LegatoError
 from ...session.events import Audio, Done, Event
+from ...session.frontend.callers import Caller
 from ...session.frontend.front_end import FrontEnd
+from ...session.frontend.unspoken import MAX_TEXT
+from ..callers import caller_of
 from ..dialects.base import Call, Close, IdleError, Messages
 from .sized import sized_wav
 from .speaking import pieces, resolve
@@ -31,11 +34,19 @@ class SpeechResponse:
         self._started = False
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        caller = caller_of(scope)
+        with (
+            scope["app"].state.drain.attending(self._front_end.stats),
+            self._front_end.backlog.holding(caller, min(len(self._call.text), MAX_TEXT)),
+        ):
+            await self._speak(caller, scope, receive, send)
+
+    async def _speak(self, caller: Caller, scope: Scope, receive: Receive, send: Send) -> None:
         turn = self._call.turn
         settings = await resolve(self._front_end, turn.request)
         turn.format, turn.has_text = settings.format, bool(self._call.text)
         failure = None
-        with await self._front_end.open(settings) as utterance:
+        with await self._front_end.open(settings, caller) as utterance:
             utterance.push(self._call.text)
             utterance.end()
             async with anyio.create_task_group() as tasks:

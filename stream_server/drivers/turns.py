@@ -5,15 +5,19 @@ import logging
 import time
 from collections import deque
 from dataclasses import dataclass, field
+from functools import partial
 
 import anyio
 from anyio.abc import TaskGroup
 
 from ...errors import GenerationError, LegatoError, TooLargeError
-from ...session.events import Flushed
+from ...session.events import Audio, Flushed
+from ...session.frontend.callers import Caller
 from ...session.frontend.front_end import FrontEnd
+from ...session.frontend.unspoken import JOINED_CHARS, MAX_TEXT
 from ...session.frontend.utterance import Utterance
 from ..dialects.base import End, Flush, IdleError, Say, SocketDialect, Turn
+from .heartbeat import Heartbeat
 from .outbox import Outbox
 from .speaking import pieces, resolve
 
@@ -24,16 +28,17 @@ AUDIO_BYTES = 512 * 1024
 # What a connection may queue behind the utterances being spoken.
 MAX_TURNS = 1024
 MAX_QUEUED_CHARS = 4_000_000
-# Queued fragments are joined up to this length, so that playing them back is quick.
-_JOINED_CHARS = 1024
-# A queued flush costs memory too.
-_FLUSH_CHARS = 64
+# A flush and a turn cost memory too.
+_FLUSH_CHARS, _TURN_CHARS = 64, 256
 _MAX_FLUSHES = 10_000
 
 
 @dataclass(eq=False, slots=True)
 class _TurnState:
     turn: Turn
+    # What it costs with no text, and what the server's backlog was last told that it costs.
+    own_chars: int
+    charged: int = 0
     scope: anyio.CancelScope = field(default_factory=anyio.CancelScope)
     utterance: Utterance | None = None
     # Text and flushes that came before the utterance could be opened, and their cost.
@@ -49,6 +54,12 @@ class _TurnState:
     def owed(self) -> bool:
         return self.ended or bool(self.flushes)
 
+    @property
+    def chars(self) -> int:
+        if self.utterance is None:
+            return self.own_chars + self.queued_chars
+        return self.own_chars + MAX_TEXT - self.utterance.room + _FLUSH_CHARS * len(self.flushes)
+
     def stop_timer(self) -> None:
         if self.flush_timer is not None:
             self.flush_timer.cancel()
@@ -60,12 +71,14 @@ class Turns:
     def __init__(
         self,
         front_end: FrontEnd,
+        caller: Caller,
         dialect: SocketDialect,
         outbox: Outbox,
         tasks: TaskGroup,
         max_contexts: int,
     ) -> None:
         self._front_end = front_end
+        self._caller = caller
         self._dialect = dialect
         self._outbox = outbox
         self._tasks = tasks
@@ -73,12 +86,18 @@ class Turns:
         self._contexts: dict[str | None, dict[Turn, _TurnState]] = {}
         self._queued_chars = 0
         self._has_spoken = False
+        self._retired_at = time.monotonic()
         self._none_left: anyio.Event | None = None
 
     @property
     def owed(self) -> bool:
         """Whether the client is waiting for speech that needs nothing more from it."""
         return any(state.owed for state in self._heads())
+
+    @property
+    def idle_seconds(self) -> float:
+        """For how long there has been no turn."""
+        return 0.0 if self._contexts else time.monotonic() - self._retired_at
 
     def feed(self, command: Say | Flush | End) -> None:
         turn = command.turn
@@ -88,6 +107,7 @@ class Turns:
             state = self._contexts[turn.context][turn] if turn.begun else self._begin(turn)
             state.last_active = time.monotonic()
             self._apply(state, command)
+            self._charge(state)
         except TooLargeError as error:
             self._overflow(turn, error)
 
@@ -138,8 +158,12 @@ class Turns:
             raise TooLargeError(
                 f"a connection may queue {MAX_TURNS} utterances; wait for some to be spoken"
             )
+        options = turn.request.options.values()
+        state = _TurnState(turn, _TURN_CHARS + sum(len(str(value)) for value in options))
+        self._check_room(state.chars)
+        self._charge(state)
         states = self._contexts.setdefault(turn.context, {})
-        states[turn] = state = _TurnState(turn)
+        states[turn] = state
         turn.begun = True
         if len(states) == 1:
             self._tasks.start_soon(self._run, state)
@@ -148,6 +172,7 @@ class Turns:
     def _apply(self, state: _TurnState, command: Say | Flush | End) -> None:
         match command:
             case Say(turn, text, flush_after) if text:
+                self._check_room(len(text))
                 self._pass_on(state, text)
                 turn.has_text = True
                 state.stop_timer()
@@ -157,6 +182,7 @@ class Turns:
             case Flush():
                 if len(state.flushes) >= _MAX_FLUSHES:
                     raise TooLargeError(f"{_MAX_FLUSHES} flushes are waiting; read the audio first")
+                self._check_room(_FLUSH_CHARS)
                 self._pass_on(state, command)
                 state.stop_timer()
                 state.flushes.append(command)
@@ -165,6 +191,15 @@ class Turns:
                 state.ended = True
                 if state.utterance is not None:
                     state.utterance.end()
+
+    def _check_room(self, chars: int) -> None:
+        if not self._front_end.backlog.has_room(self._caller, chars):
+            raise TooLargeError("too much text is waiting on the server; send more as it is spoken")
+
+    def _charge(self, state: _TurnState) -> None:
+        chars = 0 if state.turn.over else state.chars
+        self._front_end.backlog.add(self._caller, chars - state.charged)
+        state.charged = chars
 
     def _pass_on(self, state: _TurnState, item: str | Flush) -> None:
         if state.utterance is None:
@@ -181,7 +216,7 @@ class Turns:
         state.queued_chars += cost
         self._queued_chars += cost
         match state.queued[-1:], item:
-            case [str(last)], str(text) if len(last) + len(text) <= _JOINED_CHARS:
+            case [str(last)], str(text) if len(last) + len(text) <= JOINED_CHARS:
                 state.queued[-1] = last + text
             case _:
                 state.queued.append(item)
@@ -207,6 +242,8 @@ class Turns:
         was_first = next(iter(states)) is turn
         state = states.pop(turn)
         self._dequeue(state)
+        self._charge(state)
+        self._retired_at = time.monotonic()
         state.stop_timer()
         state.scope.cancel()
         if state.utterance is not None:
@@ -219,25 +256,37 @@ class Turns:
             self._none_left.set()
 
     async def _run(self, state: _TurnState) -> None:
+        heartbeat = Heartbeat(partial(self._beat, state))
         with state.scope:
             try:
-                await self._speak(state)
+                await self._speak(state, heartbeat)
             except LegatoError as error:
                 self.fail(state.turn, error)
             except Exception:
                 log.exception("an utterance failed")
                 self.fail(state.turn, GenerationError("the server failed; its log has the cause"))
             finally:
+                heartbeat.stop()
                 self._retire(state.turn)
 
-    async def _speak(self, state: _TurnState) -> None:
+    def _beat(self, state: _TurnState) -> bool:
+        """Only while the wait is the server's: Pipecat ends some turns by their silence alone."""
+        is_owed = state.utterance is None or state.utterance.is_owed_audio
+        if state.turn.over or self._outbox or not is_owed:
+            return False
+        self._outbox.put(state.turn.heartbeat())
+        return True
+
+    async def _speak(self, state: _TurnState, heartbeat: Heartbeat) -> None:
         # A cancel can land between a wake-up and this task's next step, hence each `turn.over`.
         turn = state.turn
         settings = await resolve(self._front_end, turn.request)
         if turn.over:
             return
         turn.format = settings.format
-        state.utterance = await self._front_end.open(settings, under_way=self._has_spoken)
+        state.utterance = await self._front_end.open(
+            settings, self._caller, under_way=self._has_spoken
+        )
         self._has_spoken = True
         if turn.over:
             state.utterance.cancel()
@@ -251,6 +300,7 @@ class Turns:
             state.utterance.end()
         async for event in state.utterance:
             state.last_active = time.monotonic()
+            self._charge(state)
             if isinstance(event, Flushed) and not state.flushes.popleft().answered:
                 continue
             for piece in pieces(turn, event, AUDIO_BYTES):
@@ -258,3 +308,5 @@ class Turns:
                 if turn.over:
                     return
                 self._outbox.put(turn.render(piece))
+                if isinstance(piece, Audio):
+                    heartbeat.postpone()

@@ -2,6 +2,7 @@
 
 from starlette.websockets import WebSocket, WebSocketDisconnect
 
+from ..callers import caller_of
 from ..dialects.base import Close, Frame, SocketDialect
 from ..tokens import offered_scheme
 from .connection import PeerGoneError, converse
@@ -12,14 +13,23 @@ _GONE = (WebSocketDisconnect, OSError, RuntimeError)
 
 
 async def serve_websocket(socket: WebSocket, dialect: SocketDialect) -> None:
-    # Even bad options are accepted and then explained: a browser cannot read a refusal.
-    try:
-        await socket.accept(offered_scheme(socket.scope))
-    except _GONE:
-        return
     state = socket.app.state
     errors = ErrorLog(state.tally)
-    await converse(_Transport(socket), dialect, state.front_end, state.config.limits, errors.record)
+    with state.drain.attending(state.front_end.stats):
+        # Even bad options are accepted and then explained: a browser cannot read a refusal.
+        try:
+            await socket.accept(offered_scheme(socket.scope))
+        except _GONE:
+            return
+        await converse(
+            _Transport(socket),
+            dialect,
+            state.front_end,
+            state.config.limits,
+            errors.record,
+            caller_of(socket.scope),
+            state.drain.begun,
+        )
     socket.state.error = errors.last_code
 
 

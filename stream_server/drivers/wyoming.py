@@ -6,15 +6,17 @@ from contextlib import suppress
 
 import anyio
 import anyio.to_thread
-from anyio.abc import SocketListener, SocketStream
+from anyio.abc import SocketAttribute, SocketListener, SocketStream
 
 from ...errors import OverloadedError
 from ...session.frontend.front_end import FrontEnd
+from ..callers import caller_at
 from ..config import ServerConfig
 from ..dialects.base import Close, Frame
 from ..dialects.wyoming import Wyoming
 from ..tally import Tally
 from .connection import PeerGoneError, converse
+from .drain import Drain
 from .errors import ErrorLog
 
 log = logging.getLogger(__name__)
@@ -26,19 +28,22 @@ _RETRY_SECONDS = 1.0
 
 
 async def serve_wyoming(
-    front_end: FrontEnd, config: ServerConfig, tally: Tally, sock: socket.socket
+    front_end: FrontEnd, config: ServerConfig, tally: Tally, drain: Drain, sock: socket.socket
 ) -> None:
     """Listen on a bound socket until cancelled."""
     limits = config.limits
 
     async def serve(stream: SocketStream) -> None:
         transport = _Transport(stream, min(_READ_BYTES, limits.message_bytes))
-        errors = ErrorLog(tally)
+        errors, raw = ErrorLog(tally), stream.extra(SocketAttribute.raw_socket)
         try:
-            with tally.connection("wyoming", limits):
+            with tally.connection("wyoming", limits), drain.attending(front_end.stats, raw):
                 voices = await anyio.to_thread.run_sync(front_end.voices)
                 dialect = Wyoming(voices, limits.message_bytes)
-                await converse(transport, dialect, front_end, limits, errors.record)
+                caller = caller_at(stream.extra(SocketAttribute.remote_address, ("", 0))[0])
+                await converse(
+                    transport, dialect, front_end, limits, errors.record, caller, drain.begun
+                )
         except OverloadedError as error:
             errors.record(error)
             await _turn_away(transport, error)

@@ -13,6 +13,7 @@ from ...errors import BadMessageError
 from ...session.frontend.front_end import FrontEnd
 from ..config import ServerConfig
 from ..dialects.gpt_sovits.paths import Paths
+from ..drivers.drain import Drain
 from ..failures import BadMethodError, NotFoundError
 from ..route_rules import find_route
 from ..routes import gpt_sovits, listings, openai, operations, page, speech, tokens, voices
@@ -48,6 +49,7 @@ def create_app(front_end: FrontEnd, config: ServerConfig, tally: Tally) -> Starl
     app.state.front_end = front_end
     app.state.config = config
     app.state.tally = tally
+    app.state.drain = Drain()
     app.state.tokens = Tokens(config.api_key)
     app.state.paths = Paths(front_end.models, front_end.aliases)
     app.state.encoding_a_clip = anyio.Lock()

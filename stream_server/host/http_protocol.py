@@ -8,12 +8,14 @@ from typing import Any
 from uvicorn.protocols.http.h11_impl import H11Protocol
 
 from ..config import Limits
+from ..drivers.drain import Drain
 from .guard import holds_place
 
 # Sockets kept beyond the connection limit: new ones, idle ones, and those slow to send or read.
 _SPARE_SOCKETS = 2048
 # How long a client may leave replies unread once it has already asked for more.
 _PIPELINE_SECONDS = 10.0
+_PROXY_HEADERS = (b"x-forwarded-for", b"x-forwarded-proto", b"x-real-ip", b"forwarded", b"via")
 
 
 class Lobby:
@@ -45,9 +47,10 @@ class Lobby:
 class HttpProtocol(H11Protocol):
     """Closes sockets that send no request, or that keep asking and never read."""
 
-    def __init__(self, lobby: Lobby, **arguments: Any) -> None:
+    def __init__(self, lobby: Lobby, drain: Drain, **arguments: Any) -> None:
         super().__init__(**arguments)
         self._lobby = lobby
+        self._drain = drain
         self._unread_timer: asyncio.TimerHandle | None = None
 
     @property
@@ -75,6 +78,10 @@ class HttpProtocol(H11Protocol):
         self.handle_events()
 
     def handle_websocket_upgrade(self, event: Any) -> None:
+        # By default a proxy hands a refusal to its client, but tries elsewhere after a hang-up.
+        if self._drain.begun.is_set() and any(name in _PROXY_HEADERS for name, _ in self.headers):
+            self.transport.close()
+            return
         self._lobby.leave(self)
         self._stop_unread_timer()
         super().handle_websocket_upgrade(event)

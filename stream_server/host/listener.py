@@ -5,6 +5,7 @@ import socket
 import ssl
 import sys
 from asyncio import WriteTransport
+from contextlib import suppress
 from typing import NamedTuple
 
 from ...errors import LegatoError
@@ -16,6 +17,8 @@ log = logging.getLogger(__name__)
 # Left to itself the kernel takes megabytes, minutes of speech, for a client that reads nothing,
 # and a cancel queues behind them. This much still carries 48 kHz floats over a 200 ms round trip.
 _SEND_BUFFER_BYTES = 64 * 1024
+# More than a connection can have queued in this process.
+_LAST_SEND_BUFFER_BYTES = 2 << 20
 
 
 class ListenError(LegatoError):
@@ -100,6 +103,12 @@ def has_undelivered(transport: WriteTransport) -> bool:
 
         return any(fcntl.ioctl(sock.fileno(), termios.TIOCOUTQ, bytes(4)))
     return False
+
+
+def widen_send_buffer(sock: socket.socket) -> None:
+    """Let the kernel take all that is left to send, as far as the system allows."""
+    with suppress(OSError):  # It has closed.
+        sock.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, _LAST_SEND_BUFFER_BYTES)
 
 
 def check_certificate(config: ServerConfig) -> None:

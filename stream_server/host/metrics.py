@@ -48,7 +48,13 @@ class Metrics(Collector):
         stats, utilization = self._front_end.stats, self._front_end.utilization
         yield GaugeMetricFamily("legato_streams_active", "Open utterances.", stats.total("active"))
         yield GaugeMetricFamily(
-            "legato_utilization", "Measured load; 1 is all that is admitted.", utilization
+            "legato_streams_paused", "Utterances that gave way to others.", stats.total("paused")
+        )
+        yield GaugeMetricFamily(
+            "legato_queued_characters", "Text that waits to be spoken.", stats.total("text")
+        )
+        yield GaugeMetricFamily(
+            "legato_utilization", "How full the server is; 1 or more if it refuses.", utilization
         )
         for name, meaning in _COUNTS.items():
             count = stats.total(name.removeprefix("streams_"))

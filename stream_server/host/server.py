@@ -16,11 +16,12 @@ from starlette.types import ASGIApp
 
 from ...session.frontend.front_end import FrontEnd
 from ..config import ServerConfig
+from ..drivers.drain import Drain
 from ..drivers.wyoming import serve_wyoming
 from ..tally import Tally
 from .app import create_app
 from .http_protocol import HttpProtocol, Lobby
-from .listener import Sockets, has_undelivered
+from .listener import Sockets, has_undelivered, widen_send_buffer
 
 log = logging.getLogger(__name__)
 
@@ -41,7 +42,9 @@ class Server(uvicorn.Server):
         sockets: Sockets,
         on_ready: Callable[[], None],
     ) -> None:
-        super().__init__(_uvicorn_config(create_app(front_end, config, tally), config))
+        app = create_app(front_end, config, tally)
+        self._drain: Drain = app.state.drain
+        super().__init__(_uvicorn_config(app, config, self._drain))
         self._front_end = front_end
         self._config = config
         self._tally = tally
@@ -55,7 +58,9 @@ class Server(uvicorn.Server):
     async def main_loop(self) -> None:
         async with anyio.create_task_group() as tasks:
             if wyoming := self._sockets.wyoming:
-                tasks.start_soon(serve_wyoming, self._front_end, self._config, self._tally, wyoming)
+                tasks.start_soon(
+                    serve_wyoming, self._front_end, self._config, self._tally, self._drain, wyoming
+                )
             tasks.start_soon(self._exit_after_drain)
             self._on_ready()
             await super().main_loop()
@@ -70,17 +75,20 @@ class Server(uvicorn.Server):
         # Polled, since a signal handler may have interrupted the loop or the holder of a lock.
         while self._deadline is None and not self._front_end.closed:  # noqa: ASYNC110
             await anyio.sleep(_POLL_SECONDS)
-        self._front_end.stop_admitting()
+        self._drain.begun.set()
         log.info("draining", extra={"fields": {"streams": self._front_end.active}})
         while self._is_speaking() and self._may_go_on():  # noqa: ASYNC110
             await anyio.sleep(_POLL_SECONDS)
         log.info("stopping", extra={"fields": {"streams_cut": self._front_end.active}})
         # This fails what is still open, so each caller is told in its dialect before the close.
         await anyio.to_thread.run_sync(self._front_end.close)
-        with anyio.move_on_after(_CLOSE_SECONDS / 2):
-            while self._front_end.active:  # noqa: ASYNC110
+        # A slow reader's error lies behind its audio. The kernel delivers both after the exit.
+        http = (each.transport.get_extra_info("socket") for each in self.server_state.connections)
+        for sock in filter(None, [*http, *self._drain.sockets]):
+            widen_send_buffer(sock)
+        with anyio.move_on_after(_CLOSE_SECONDS):
+            while self._is_speaking():  # noqa: ASYNC110
                 await anyio.sleep(_POLL_SECONDS)
-        await anyio.sleep(_POLL_SECONDS)
         self.should_exit = True
 
     def _may_go_on(self) -> bool:
@@ -88,7 +96,8 @@ class Server(uvicorn.Server):
 
     def _is_speaking(self) -> bool:
         transports = (connection.transport for connection in self.server_state.connections)
-        return self._front_end.active > 0 or any(map(has_undelivered, transports))
+        has_callers = self._drain.callers > 0 or self._front_end.active > 0
+        return has_callers or any(map(has_undelivered, transports))
 
 
 def _without_tickets(_: uvicorn.Config, usual: Callable[[], ssl.SSLContext]) -> ssl.SSLContext:
@@ -98,10 +107,10 @@ def _without_tickets(_: uvicorn.Config, usual: Callable[[], ssl.SSLContext]) -> 
     return context
 
 
-def _uvicorn_config(app: ASGIApp, config: ServerConfig) -> uvicorn.Config:
+def _uvicorn_config(app: ASGIApp, config: ServerConfig, drain: Drain) -> uvicorn.Config:
     return uvicorn.Config(
         app,
-        http=partial(HttpProtocol, Lobby(config.limits)),  # type: ignore[arg-type]
+        http=partial(HttpProtocol, Lobby(config.limits), drain),  # type: ignore[arg-type]
         ws="websockets-sansio",
         # Above the limit, so that a dialect can refuse a large message in its own words.
         ws_max_size=4 * config.limits.message_bytes,

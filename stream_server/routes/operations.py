@@ -9,7 +9,8 @@ from ..route_rules import RouteRules
 
 
 async def health(request: Request) -> Response:
-    if request.app.state.front_end.healthy:
+    state = request.app.state
+    if state.front_end.healthy and not state.drain.begun.is_set():
         return JSONResponse({"status": "ok"})
     return JSONResponse({"status": "unavailable"}, 503)
 

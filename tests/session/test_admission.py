@@ -9,7 +9,7 @@ from tone import SAMPLE_RATE, ToneModel, tone_service
 from legato.errors import OverloadedError
 from legato.session.engine import engine
 from legato.session.engine.track import Track
-from legato.session.events import Audio, Done
+from legato.session.events import Audio, Done, Segment
 from legato.session.frontend import admission
 from legato.session.frontend.stats import STAGES
 from legato.session.messages import Room
@@ -63,6 +63,7 @@ async def test_max_streams_counts_open_utterances_and_frees_a_place_at_once():
         with pytest.raises(OverloadedError, match="limit of 2") as refusal:
             await service.open(settings)
         assert refusal.value.retry_after > 0
+        assert service.utilization == 1
         first.cancel()
         await speak(service, "There is room.")
         second.end()
@@ -95,8 +96,9 @@ async def test_the_work_around_steps_and_reads_counts_as_load(utterances, monkey
 async def test_streams_are_admitted_up_to_the_limit_and_conversations_a_little_past(utterances):
     with tone_service() as service:
         await publish(service, LOAD_LIMIT / 10.5)
-        assert await admit_all(service, utterances, "On forever. And") == 10
+        assert await admit_all(service, utterances, "On forever. And", most=10) == 10
         assert service.utilization == pytest.approx(10 / 10.5)
+        assert await admit_all(service, utterances, "On forever. And") == 0
         assert await admit_all(service, utterances, "On forever. And", under_way=True) == 1
 
 
@@ -183,6 +185,7 @@ async def test_newcomers_wait_while_earlier_ones_have_not_started(utterances):
         await publish(service, 1e-6, starts=3)
         model.running.clear()
         assert await admit_all(service, utterances, "On forever. And") == 3
+        assert service.utilization == 1
         model.running.set()
         await eventually(lambda: not service.stats.total("starting"))
         assert await admit_all(service, utterances, "On forever. And", most=3) == 3
@@ -202,6 +205,51 @@ async def test_an_utterance_that_is_left_open_and_silent_keeps_nobody_out(uttera
         assert await admit_all(service, utterances, "", most=3) == 3
 
 
+async def test_utterances_that_fell_silent_are_admitted_again_or_refused(utterances, monkeypatch):
+    monkeypatch.setattr("legato.session.frontend.utterance.ABANDONED", 0)
+    with tone_service() as service:
+        await publish(service, LOAD_LIMIT / 3)
+        settings, silent = await service.resolve({}), []
+        for _ in range(9):
+            silent.append(utterances.enter_context(await service.open(settings)))
+            if len(silent) % 3 == 0:
+                await eventually(lambda: not service.stats.total("places"))
+        monkeypatch.setattr("legato.session.frontend.utterance.ABANDONED", 30)
+        for utterance in silent:
+            utterance.push("On forever. And")
+        outcomes = await asyncio.gather(*map(first_outcome, silent))
+    assert sorted(outcomes) == ["audio"] * 3 + ["refused"] * 6
+    assert service.stats.total("refused") == 6
+
+
+async def first_outcome(utterance):
+    try:
+        await read_until(utterance, Audio)
+    except OverloadedError:
+        return "refused"
+    return "audio"
+
+
+@pytest.mark.parametrize("before", ["", "Hi. "], ids=["from the start", "in mid-speech"])
+async def test_markup_that_changes_to_a_dearer_model_is_admitted_at_that_cost(utterances, before):
+    with tone_service(ToneModel(), ToneModel("dear")) as service:
+        rooms = [Room(0.001, 1000), Room(LOAD_LIMIT / 2.5, 1000)]
+        service.engine.policy.room = rooms.__getitem__
+        service.engine._inbox.put(lambda: None)
+        await eventually(lambda: list(service._admission.rooms) == rooms)
+        settings = await service.resolve({})
+
+        async def call():
+            utterance = utterances.enter_context(await service.open(settings))
+            utterance.push(f'{before}<voice name="dear">On forever. And')
+            while "forever" not in (await read_until(utterance, Segment))[-1].text:
+                pass
+
+        outcomes = await asyncio.gather(*(call() for _ in range(5)), return_exceptions=True)
+        assert [type(each) for each in outcomes if each] == [OverloadedError] * 3
+        assert service.stats.total("listening 1") == 2
+
+
 async def test_a_fast_reader_counts_as_one_listener():
     with tone_service() as service, await service.open(await service.resolve({})) as utterance:
         utterance.push("On forever. And")
@@ -216,19 +264,6 @@ async def test_a_reader_that_has_gone_quiet_gives_up_its_claim():
         await eventually(lambda: utterance._decoded)
         assert utterance.is_listening(time.monotonic())
         assert not utterance.is_listening(time.monotonic() + 20 + ABANDONED)
-
-
-async def test_draining_refuses_newcomers_and_finishes_the_rest():
-    with tone_service() as service:
-        with await service.open(settings := await service.resolve({})) as playing:
-            service.stop_admitting()
-            assert not service.healthy
-            with pytest.raises(OverloadedError, match="shutting down"):
-                await service.open(settings)
-            playing.push("Last words.")
-            playing.end()
-            assert (await read_until(playing, Done))[-1].samples
-        assert service.active == 0
 
 
 async def test_underruns_and_stage_times_reach_the_stats():

@@ -1,10 +1,6 @@
 """The example configuration, through real nginx."""
 
-import shutil
-import socket
 import ssl
-import subprocess
-from pathlib import Path
 
 import httpx
 import pytest
@@ -16,16 +12,15 @@ from calls import (
     speech_request,
 )
 from peers import hear, wait_for
+from proxy import needs_nginx, nginx
 from serving import running
 from tone import ToneModel, tone_service
 
 from legato.stream_server.config import ServerConfig
 
-NGINX = shutil.which("nginx") or shutil.which("nginx", path="/usr/sbin")
-EXAMPLE = Path(__file__).parents[2] / "deploy" / "nginx.conf"
 KEY = "kept-out-of-logs"
 
-pytestmark = pytest.mark.skipif(NGINX is None, reason="nginx is not installed")
+pytestmark = needs_nginx
 
 
 class HeldModel(ToneModel):
@@ -66,34 +61,10 @@ def tls(folder):
     return context
 
 
-def write_configuration(folder, upstream, port):
-    example = EXAMPLE.read_text()
-    for ours, theirs in [
-        ("127.0.0.1:8000", upstream.removeprefix("http://")),
-        ("listen 443", f"listen 127.0.0.1:{port}"),
-        ("/etc/ssl/legato", str(folder)),
-        ("/var/log/nginx", str(folder)),
-    ]:
-        assert ours in example
-        example = example.replace(ours, theirs)
-    kinds = ("client_body", "proxy", "fastcgi", "uwsgi", "scgi")
-    scratch = "".join(f"{kind}_temp_path {folder}/{kind};" for kind in kinds)
-    head = f"daemon off; master_process off; pid {folder}/pid; events {{}}"
-    (folder / "nginx.conf").write_text(f"{head} http {{ access_log off; {scratch} {example} }}")
-
-
 @pytest.fixture(scope="module")
 def proxied(direct, folder, tls):
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        port = probe.getsockname()[1]
-    write_configuration(folder, direct, port)
-    with subprocess.Popen([NGINX, "-e", "stderr", "-c", folder / "nginx.conf"]) as nginx:
-        try:
-            wait_for(lambda: (folder / "pid").exists() or nginx.poll() is not None)
-            assert nginx.poll() is None
-            yield f"https://127.0.0.1:{port}"
-        finally:
-            nginx.terminate()
+    with nginx(folder, [direct], tls=True) as url:
+        yield url
 
 
 def test_a_page_streams_through_it_and_its_key_is_not_logged(proxied, direct, tls, folder):

@@ -37,9 +37,9 @@ OPEN_TEXT = "A first sentence. With no"
 
 
 @contextmanager
-def with_workers(*flags, command=TONE_LEGATO):
+def with_workers(*flags, command=TONE_LEGATO, count="2"):
     """Yield a server and its two workers. Leaving checks that no process of it is left."""
-    with launched(*command, "serve", "--workers", "2", "--log-format", "json", *flags) as server:
+    with launched(*command, "serve", "--workers", count, "--log-format", "json", *flags) as server:
         root = psutil.Process(server.process.pid)
         family = root.children(recursive=True)
         yield server, lambda: [p for p in root.children() if "spawn_main" in str(p.cmdline())]
@@ -126,9 +126,10 @@ def test_limits_and_metrics_count_the_callers_of_all_workers(quiet):
                 "legato_streams_opened_total",
                 "legato_streams_refused_total",
                 "legato_first_audio_seconds_count",
-                "legato_request_errors_total:overloaded",
             ):
                 assert now[name] - before.get(name, 0) == 2
+            errors = "legato_request_errors_total:overloaded"  # on sockets, and of requests
+            assert now[errors] - before.get(errors, 0) == 4
 
 
 def test_a_voice_that_one_worker_adds_or_deletes_is_so_on_the_other(quiet):
@@ -171,6 +172,21 @@ def test_weights_that_were_set_on_one_worker_hold_on_the_other(quiet):
         heard = httpx.post(f"{url}/tts", json={**fields, "ref_audio_path": "bea.wav", "seed": 1})
     path = "/v1/stream?voice=bea&seed=1"
     assert heard.content == audio_of(url, TEXT, f"{path}&model=tuned") != audio_of(url, TEXT, path)
+
+
+def test_a_caller_gets_its_share_from_a_socket_on_another_worker(quiet):
+    url, workers = quiet
+    with ExitStack() as stack:
+        with through(workers()[0], workers):
+            greedy = stack.enter_context(open_socket(url, "/tts/websocket"))
+        with through(workers()[1], workers):
+            modest = stack.enter_context(open_socket(url))
+        for context in "ab":
+            greedy.send(context_id=context, transcript="Open", **{"continue": True})
+        wait_for(lambda: scrape(url)["legato_streams_active"] == 2)
+        say(modest, TEXT)
+        assert hear(modest).audio
+        wait_for(lambda: scrape(url)["legato_streams_paused"] == 1)
 
 
 def test_the_comparison_and_wyoming_are_served_by_workers(shared, quiet):
@@ -222,7 +238,7 @@ def test_piper_speaks_over_tls_from_workers_without_torch_and_sigkill_orphans_no
 
 @pytest.mark.parametrize("count", ["0", "2"])
 def test_an_engine_that_fails_tells_every_caller_and_the_server_exits_with_an_error(count):
-    with with_workers("--workers", count) as (server, _), ExitStack() as stack:
+    with with_workers(count=count) as (server, _), ExitStack() as stack:
         bystander, culprit = (stack.enter_context(open_socket(server.url)) for _ in range(2))
         bystander.send(type="text", text=OPEN_TEXT)
         first_audio(bystander)

@@ -98,6 +98,10 @@ class StreamInput(SocketDialect):
         self._ended = False
         self._cut: str | None = None  # the mark before a space that is being held back
 
+    @property
+    def awaits_text(self) -> bool:
+        return self._turn is not None
+
     def request(self) -> Request:
         return read_request(self._query, {})
 
@@ -146,7 +150,7 @@ class _Context(_Turn):
 
     def __init__(self, request: Request, query: Query, context: str | None) -> None:
         super().__init__(request, query, context)
-        self.closed = False
+        self.closed = self._flushed = False
         # Places in the text, in characters. A close is an end until `_played` passes `_ends_until`.
         self._received = 0
         self._segmented = 0
@@ -163,9 +167,13 @@ class _Context(_Turn):
         elif flush:
             self._ends_until = math.inf
         self._received += len(text) if commands else 0
+        self._flushed |= flush
         return commands
 
-    def close(self) -> list[Command]:
+    def close(self, *, with_socket: bool = False) -> list[Command]:
+        """Closing the socket is never a barge-in on text that was flushed."""
+        if with_socket and self._flushed:
+            self._ends_until = math.inf
         again, self.closed = self.closed, True
         if self.over or not self._received:
             return [] if again else [Reply(self.final())]
@@ -179,6 +187,11 @@ class _Context(_Turn):
         elif isinstance(event, Audio):
             self._played = self._segmented
         return super().render(event)
+
+    def heartbeat(self) -> Messages:
+        # Pipecat and LiveKit skip empty audio. A line break is not empty, and decodes to nothing.
+        fields = {"isFinal": None, "alignment": None, "normalizedAlignment": None, "audio": "\n"}
+        return [write({**self._address(), **fields})]
 
     def fail(self, error: LegatoError) -> Messages:
         failure = write({**self._address(), **_error(error)})
@@ -219,10 +232,11 @@ class MultiStreamInput(SocketDialect):
             turn = self._contexts.add(_Context(request, self._query, context))
         commands = [] if turn is None or turn.closed else turn.say(text, flush=flush)
         if close and turn is not None:
-            commands += turn.close()
+            commands += turn.close(with_socket=close_socket)
         if close_socket:
-            still_open = (turn for turn in self._contexts if not turn.closed)
-            commands += [*(command for turn in still_open for command in turn.close()), Finish()]
+            for turn in self._contexts:
+                commands += [] if turn.closed else turn.close(with_socket=True)
+            commands.append(Finish())
         return commands
 
     def error(self, error: LegatoError) -> Messages:

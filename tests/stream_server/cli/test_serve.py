@@ -38,12 +38,12 @@ def test_sigterm_lets_playing_streams_finish():
             server.process.send_signal(signal.SIGTERM)
 
             wait_for(lambda: httpx.get(f"{url}/health").status_code == 503)
-            say(idle, "Too late.")
-            assert next_error(idle)["code"] == "overloaded"
+            assert idle.until_closed()[1] == 1012
+            with open_socket(url) as late:
+                assert next_error(late)["code"] == "overloaded"
             assert start + hear(playing).audio == whole
 
             assert server.process.wait(60) == 0
-            assert idle.until_closed() == ([], 1012)
         assert "Traceback" not in server.log
 
 

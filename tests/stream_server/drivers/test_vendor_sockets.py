@@ -240,6 +240,18 @@ class TestElevenLabs:
             socket.send(close_socket=True)
             assert socket.until_closed() == ([], 1000)
 
+    @pytest.mark.parametrize("last", [{}, {"context_id": "a", "close_context": True}])
+    @pytest.mark.parametrize("aligned", [False, True])
+    def test_closing_the_socket_finishes_flushed_text_that_has_begun(self, server, aligned, last):
+        with eleven(server.url, sync_alignment=aligned) as socket:
+            socket.send(context_id="a", text=f"{TEXT} " * 20, flush=True)
+            socket.send(context_id="never flushed", text="On")
+            first = socket.receive()
+            socket.send(close_socket=True, **last)
+            rest, close_code = socket.until_closed()
+        assert decoded([first, *rest], "audio") == speak(server.url, f"{TEXT} " * 20, seed=1).audio
+        assert close_code == 1000
+
     @pytest.mark.parametrize("livekit", [False, True])
     def test_alignment_adds_up_to_the_word_times(self, server, livekit):
         with eleven(server.url, sync_alignment=livekit) as socket:
