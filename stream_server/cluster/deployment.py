@@ -14,6 +14,7 @@ from ..config import ServerConfig
 from ..host.logs import LogFormat, configure_logs
 from ..host.process import tune_process
 from ..tally import Tally
+from .flow_control import PROXY_VARIABLES, ReplicaEnd
 from .runtime import ClusterError, keep_replica_on_loopback
 from .sizing import Scaling, Sizing
 
@@ -63,6 +64,7 @@ class Replica:
 
         app = create_app(self._service, self._config, Tally())
         app.state.metrics.labels["replica"] = serve.get_replica_context().replica_id.unique_id
+        app.add_middleware(ReplicaEnd, self._config.limits.idle_seconds)
         app.add_middleware(_QuietHangUps)
         tune_process()
         return app
@@ -99,7 +101,11 @@ def deployed(
         logging_config=_RAY_LOGS,
     )
     replica_config = dataclasses.replace(service_config, threads=sizing.threads)
-    serve.start(http_options={"host": config.host, "port": config.port}, logging_config=_RAY_LOGS)
+    serve.start(
+        http_options={"host": config.host, "port": config.port},
+        logging_config=_RAY_LOGS,
+        controller_options={"runtime_env": {"env_vars": PROXY_VARIABLES}},
+    )
     try:
         _run(deployment.bind(replica_config, config, logs))
         yield

@@ -3,6 +3,7 @@
 import contextlib
 import importlib.util
 import ipaddress
+import time
 
 import httpx
 import psutil
@@ -11,10 +12,12 @@ from calls import (
     LONG_TEXT,
     audio_of,
     first_audio,
+    narrow_socket,
     open_socket,
+    scrape,
     speech_request,
 )
-from peers import hear, wait_for
+from peers import hear, say, wait_for
 from processes import LEGATO, launched
 from websockets.exceptions import ConnectionClosed, InvalidStatus
 
@@ -98,6 +101,28 @@ def test_an_http_caller_who_hangs_up_is_no_fault(cluster):
             assert next(response.iter_raw())
     wait_for(lambda: cluster.log.count("hangs-up") >= 12)
     assert "error=internal" not in cluster.log
+
+
+def seconds_made(cluster, replicas):
+    """Each scrape is answered by one replica, so ``replicas`` keeps the last word of each."""
+    for _ in range(10):
+        metrics = scrape(cluster.url, headers=HEADERS)
+        replicas |= {name: n for name, n in metrics.items() if "audio_seconds_total" in name}
+    return sum(replicas.values())
+
+
+def test_a_stalled_reader_pauses_its_stream_and_loses_nothing(cluster):
+    replicas = {}
+    wait_for(lambda: seconds_made(cluster, replicas) and len(replicas) == 2)
+    before = made = seconds_made(cluster, replicas)
+    with open_socket(cluster.url, PATH, sock=narrow_socket(cluster.url), max_queue=1) as slow:
+        say(slow, 'a<break time="10s"/>' * 20)
+        first = first_audio(slow)
+        while made != (made := seconds_made(cluster, replicas)):
+            time.sleep(0.3)
+        assert made - before < 60
+        rest = hear(slow)
+    assert len(first + rest.audio) == 2 * rest.of("done")[0]["samples"] > 2 * 22050 * 190
 
 
 def test_killing_a_replica_closes_its_callers_alone(cluster, expected):
