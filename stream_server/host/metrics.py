@@ -82,7 +82,7 @@ class Metrics(Collector):
         )
         errors = CounterMetricFamily(
             "legato_request_errors",
-            "Requests and handshakes that ended in an error, by its code.",
+            "Errors sent to callers, as a status or as a message, by their code.",
             labels=["code"],
         )
         for code, count in self._tally.counts("error ").items():
