@@ -80,8 +80,6 @@ class Decoder(ABC, Generic[StreamT]):
     # What does the arithmetic, and whether any chunking gives it identical bits.
     kernel: str
     exact: bool
-    # It needs all of a segment, and does all the work before it gives a sample.
-    whole = False
 
     @abstractmethod
     def stream(self, kind: DecoderKind = "window", *, speaker: int = 0) -> StreamT: ...

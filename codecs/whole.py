@@ -95,8 +95,6 @@ class _Reads(Pending):
 class WholeDecoder(Decoder[WholeStream]):
     """Both kinds of stream are the same here, and a voice comes in its frames."""
 
-    whole = True
-
     def __init__(self, runner: Runner, *, width: int, hop: int, max_read: int) -> None:
         self.device, self.kernel = str(runner.kernels.device), runner.kernels.name
         self.exact = runner.kernels.exact

@@ -7,6 +7,7 @@ only the engine's thread calls it. The text side of a family is in ``description
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from enum import Enum, auto
 from typing import Any, ClassVar, Generic, NamedTuple, TypeVar
 
 import numpy as np
@@ -97,6 +98,17 @@ class Progress(NamedTuple):
     memory: float = 0.0
 
 
+class Cadence(Enum):
+    """How a model's work becomes audio. It is all that the scheduler is told of a family."""
+
+    # A step gives each of its generations a frame, so it must be quicker than a frame is played.
+    FRAME = auto()
+    # Steps work on a segment for a while, and then give many frames at once.
+    SEGMENT = auto()
+    # Likewise, and the decoder too does all of a segment's work before it gives a sample.
+    WHOLE = auto()
+
+
 OptionsT = TypeVar("OptionsT", bound=ModelOptions)
 GenerationT = TypeVar("GenerationT", bound=Generation)
 
@@ -107,10 +119,7 @@ class Model(ABC, Generic[OptionsT, GenerationT]):
     description: Description
     decoder: Decoder[Any]
     cloner: Cloner | None = None
-    # A step gives each of its generations one frame, so it must be quicker than a frame is played.
-    by_frame: ClassVar[bool] = False
-    # Most of a segment's steps come before its first frame, so they must start well ahead.
-    by_segment: ClassVar[bool] = False
+    cadence = Cadence.SEGMENT
 
     @abstractmethod
     def open(self, voice: Voice | Reference, options: OptionsT, seed: int) -> Narrator[Any]:

@@ -68,8 +68,6 @@ def _rendering_stream(device: torch.device) -> torch.cuda.Stream:
 
 
 class SovitsModel(Model[SovitsOptions, SovitsGeneration]):
-    by_segment = True
-
     def __init__(
         self, checkpoint: Checkpoint, placement: Placement, *, batched: bool | None = None
     ) -> None:

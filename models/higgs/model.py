@@ -12,7 +12,7 @@ from ...codecs.higgs.config import CodecConfig
 from ...errors import ModelError
 from ...runtime.checkpoints.weights import Weights
 from ...runtime.transformer.batcher import Batcher
-from ..base import Model, Progress
+from ..base import Cadence, Model, Progress
 from ..description import Description, Reference, Voice
 from .cloner import HiggsCloner
 from .generation import HiggsGeneration
@@ -62,7 +62,7 @@ class TextSide:
 
 
 class HiggsModel(Model[HiggsOptions, HiggsGeneration]):
-    by_frame = True
+    cadence = Cadence.FRAME
 
     def __init__(
         self,

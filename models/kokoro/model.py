@@ -16,7 +16,7 @@ from ...runtime.networks.noise import normal
 from ...runtime.networks.sentence import Floats
 from ...runtime.networks.whole.kernels import Kernels
 from ...runtime.networks.whole.runner import Run
-from ..base import Generation, Model, Narrator, Progress
+from ..base import Cadence, Generation, Model, Narrator, Progress
 from ..description import Description, ModelOptions, Reference, Voice
 from .export import Export
 from .files import Files
@@ -104,6 +104,8 @@ class KokoroNarrator(Narrator[Prompt]):
 
 
 class KokoroModel(Model[ModelOptions, KokoroGeneration]):
+    cadence = Cadence.WHOLE
+
     def __init__(
         self, files: Files, name: str, placement: Placement, kernels: Kernels | None = None
     ) -> None:

@@ -41,8 +41,7 @@ def choose_policy(models: Sequence[Model[Any, Any]]) -> Policy:
     costs = []
     for model in models:
         decoder, rate = model.decoder, model.description.sample_rate
-        frame = decoder.hop / rate if model.by_frame else None
-        costs.append(Costs(decoder.max_read / rate, frame, decoder.whole, model.by_segment))
+        costs.append(Costs(model.cadence, decoder.hop / rate, decoder.max_read / rate))
     return (BatchedPolicy if models[0].decoder.device.startswith("cuda") else SerialPolicy)(costs)
 
 

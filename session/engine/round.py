@@ -22,11 +22,16 @@ class Round:
     """``flush`` sends what the tracks have said so far."""
 
     def __init__(
-        self, models: Sequence[Model[Any, Any]], monitor: Monitor, flush: Callable[[], None]
+        self,
+        models: Sequence[Model[Any, Any]],
+        monitor: Monitor,
+        flush: Callable[[], None],
+        clock: Callable[[], float] = time.monotonic,
     ) -> None:
         self._models = models
         self._monitor = monitor
         self._flush = flush
+        self._clock = clock
         self._reading = 0.0
         # The tracks whose lanes are now out of date.
         self.changed: list[Track] = []
@@ -37,15 +42,15 @@ class Round:
         if plan.hurry:
             finish_reads()
         self._begin(plan.steps)
-        started = time.monotonic()
+        started = self._clock()
         stepped = self._step(plan.steps, plan.most)
-        stepping = time.monotonic() - started
+        stepping = self._clock() - started
         if not plan.hurry:
             finish_reads()
         self._collect(plan.steps, stepping)
         # A read that was cut short is no guide to the next.
         reading = self._reading if any(not track.over for track, _ in plan.reads) else 0.0
-        return Outcome(time.monotonic() - began, reading, *stepped)
+        return Outcome(self._clock() - began, reading, *stepped)
 
     def _fed(self, reads: _Reads) -> _Reads:
         """Give each stream its frames, and leave out those whose frames the decoder refuses."""
@@ -60,7 +65,7 @@ class Round:
         """Submit one batch. The function returned waits for it and delivers it."""
         if not reads:
             return lambda: None
-        started = time.monotonic()
+        started = self._clock()
         model = self._models[reads[0][0].model]
         batch = [(t.decoding.stream, max(round(seconds * t.rate), 1)) for t, seconds in reads]
         before = [stream.ready for stream, _ in batch]
@@ -80,23 +85,23 @@ class Round:
         except Exception as error:
             recover(error)
             return lambda: None
-        submitting = time.monotonic() - started
+        submitting = self._clock() - started
 
         def finish() -> None:
-            resumed = time.monotonic()
+            resumed = self._clock()
             try:
                 with self._monitor.range("legato.decode_wait"):
                     results = pending.result()
             except Exception as error:
                 recover(error)
             else:
-                self._deliver(reads, results, submitting + time.monotonic() - resumed)
+                self._deliver(reads, results, submitting + self._clock() - resumed)
 
         return finish
 
     def _deliver(self, reads: _Reads, results: Sequence[Samples], spent: float) -> None:
         self._reading += spent
-        now = time.monotonic()
+        now = self._clock()
         for (track, _), samples in zip(reads, results, strict=True):
             if not track.over:
                 track.decoding.decode_time += spent
@@ -107,7 +112,7 @@ class Round:
         self._flush()
 
     def _begin(self, tracks: Sequence[Track]) -> None:
-        started = now = time.monotonic()
+        started = now = self._clock()
         for track in tracks:
             if track.generating is None and not track.over:
                 try:
@@ -115,7 +120,7 @@ class Round:
                 except Exception as error:
                     track.fail_in_order(error)
                 self.changed.append(track)
-                if (now := time.monotonic()) - started > _BEGIN_TIME:
+                if (now := self._clock()) - started > _BEGIN_TIME:
                     return
 
     def _step(
@@ -134,7 +139,7 @@ class Round:
             ran, frames, full, memory = self._step_apart_on_failure(model, list(owners), most)
         if full:
             # Nothing else looks at one who is kept waiting, though their need grows.
-            now = time.monotonic()
+            now = self._clock()
             for generation in owners.keys() - ran:
                 generation.lead = owners[generation].lead(now)
         audio = frames * model.decoder.hop / tracks[0].rate

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from ...codecs.decoder import Frames, Samples
-from ...models.base import Model, Narrator
+from ...models.base import Cadence, Model, Narrator
 from ...models.description import ModelOptions, Voice
 from ..faults import fault_of
 from ..messages import Decoded, Failed, Fault, Manner, Message, Open, Speak
@@ -72,7 +72,8 @@ class Track(Lane):
         if manner and not segments:
             self.model, self.rate = manner.model, self._models[manner.model].description.sample_rate
         ready = segments[0].ready / self.rate if segments else 0.0
-        self.owed = segments[0].owed / self.rate if ready and segments[0].decoder.whole else 0.0
+        is_whole = ready and self._models[self.model].cadence is Cadence.WHOLE
+        self.owed = segments[0].owed / self.rate if is_whole else 0.0
         self.undecoded = ready + (segments[1].ready / self.rate if len(segments) > 1 else 0.0)
         self.ready = ready if self.credit > 0 else 0.0
         self.begun = generating is not None

@@ -10,6 +10,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from operator import attrgetter
 
+from ...models.base import Cadence
 from ..messages import Room
 from .costs import Costs, Ratio
 from .policy import LaneT, Outcome, Plan, Policy
@@ -20,11 +21,11 @@ from .tunables import (
     EARLY_SHARE,
     LOAD_LIMIT,
     NARROWEST,
-    NARROWEST_BY_SEGMENT,
     PATIENCE,
     READ_TIME,
     REHEARSED,
     SHORTEST_CHUNK,
+    START_TIME,
 )
 
 _DRY_AT, _LASTS_UNTIL = attrgetter("dry_at"), attrgetter("lasts_until")
@@ -34,12 +35,12 @@ _DRY_AT, _LASTS_UNTIL = attrgetter("dry_at"), attrgetter("lasts_until")
 class _Crowd:
     """One model's rounds, taken to last a lone stream's time and so much more for each stream."""
 
-    frame: float | None
-    narrowest: int
+    costs: Costs
     lone: Ratio = field(default_factory=Ratio)
     each: Ratio = field(default_factory=Ratio)
     audio_each: Ratio = field(default_factory=Ratio)
     memory_each: Ratio = field(default_factory=Ratio)
+    steps_to_start: Ratio = field(default_factory=Ratio)
     # The places in the latest step that listeners had a claim on.
     taken: int = 0
     # The model has kept a newcomer out of its steps for too long, as when its cache is full.
@@ -53,18 +54,22 @@ class _Crowd:
 
     @property
     def _quick_width(self) -> int:
-        if self.each.value <= 0:
+        frame, lone, each = self.costs.frame, self.lone.value, self.each.value
+        if each <= 0:
             return REHEARSED
-        if not self.frame or self.lone.value >= self.frame:
-            return max(round(CROWD_TIME / self.each.value), self.narrowest)
-        # Frames must come well ahead of the listener, however little time a slow card has left.
-        return math.ceil(min(CROWD_TIME, (self.frame - self.lone.value) / 2) / self.each.value)
+        if frame and lone < frame:
+            # Frames must come well ahead of the listener, however little time a slow card has left.
+            return math.ceil(min(CROWD_TIME, (frame - lone) / 2) / each)
+        quick, steps = CROWD_TIME / each, max(self.steps_to_start.value, 1.0)
+        # Half of it is for newcomers, of whom no more should arrive each step than keep it quick.
+        starts = min(START_TIME / (each * steps), quick * steps / 2)
+        return max(round(quick), min(round(2 * starts), REHEARSED), NARROWEST)
 
     @property
     def share(self) -> float:
         """The part of the engine that one listener needs, when steps are full."""
-        if self.frame and self.lone.value >= self.frame:
-            return self.lone.value / self.frame  # A batch cannot help one who falls behind alone.
+        if (frame := self.costs.frame) and self.lone.value >= frame:
+            return self.lone.value / frame  # A batch cannot help one who falls behind alone.
         audio = self.audio_each.value
         return (self.lone.value / self.width + self.each.value) / audio if audio else 0.0
 
@@ -79,10 +84,7 @@ class BatchedPolicy(Policy):
 
     def __init__(self, costs: Sequence[Costs]) -> None:
         super().__init__(costs)
-        self._crowds = [
-            _Crowd(each.frame, NARROWEST_BY_SEGMENT if each.by_segment else NARROWEST)
-            for each in costs
-        ]
+        self._crowds = [_Crowd(each) for each in costs]
 
     def plan(self, lanes: Iterable[LaneT], now: float) -> Plan[LaneT]:
         lanes = list(lanes)
@@ -106,7 +108,7 @@ class BatchedPolicy(Policy):
         newcomers = [lane for lane in newcomers if lane.model == model]
         listeners = [lane for lane in listeners if lane.model == model]
         urgent = bisect_left(listeners, danger, key=_LASTS_UNTIL)
-        if not crowd.frame:
+        if not crowd.costs.frame:
             crowd.taken = urgent  # Such a model fills a pass of its own size with what comes first.
             return Plan(steps=listeners[:urgent] + newcomers + listeners[urgent:])
         owed = bisect_left(listeners, comfort, key=_LASTS_UNTIL)
@@ -133,14 +135,14 @@ class BatchedPolicy(Policy):
         costs, crowd = self.costs[model], self._crowds[model]
         # Waiting for reads leaves the device short of work, which a crowd cannot afford.
         plan.hurry = due[0].dry_at < now + 1.5 * step and (
-            not (crowd.frame or costs.by_segment) or len(plan.steps) < EARLY_SHARE * crowd.width
+            len(plan.steps) < EARLY_SHARE * crowd.width
         )
         time = 0.0 if plan.hurry else READ_TIME
-        if time and crowd.frame and step:
+        if time and costs.frame and step:
             # A new listener has one frame in hand, so reads do little more than keep pace.
-            time = READ_TIME / 4 + costs.read_time(crowd.frame * len(plan.steps))
+            time = READ_TIME / 4 + costs.read_time(costs.frame * len(plan.steps))
         horizon, reads = costs.horizon(now), []
-        if costs.whole:
+        if is_whole := costs.cadence is Cadence.WHOLE:
             # A run holds only the first few, so segments left to the last moment would pile up.
             horizon = now + DANGER
             due.sort(key=lambda lane: lane.rank(horizon))
@@ -148,22 +150,31 @@ class BatchedPolicy(Policy):
             if lane.model == model and (time > 0 or lane.dry_at < horizon):
                 # A device makes a whole segment at one go, and then its chunks cost nothing.
                 chunk = lane.owed or costs.chunk_for(lane, now, step)
-                time -= costs.read_time(lane.owed if costs.whole else chunk)
+                time -= costs.read_time(lane.owed if is_whole else chunk)
                 reads.append((lane, chunk))
         plan.reads = reads
 
     def learn(self, plan: Plan[LaneT], outcome: Outcome, now: float) -> None:
         super().learn(plan, outcome, now)
+        if plan.reads and not (crowd := self._crowds[plan.reads[0][0].model]).costs.frame:
+            for lane, _ in plan.reads:
+                if lane.opening_steps:
+                    crowd.steps_to_start.add(
+                        lane.opening_steps, 1, lane.opening_steps * crowd.each.value
+                    )
+                    lane.opening_steps = 0
         if not (ran := len(outcome.ran)):
             return
         crowd, seconds = self._crowds[plan.steps[0].model], outcome.seconds
         crowd.memory_each.add(outcome.memory * ran, ran, seconds)
+        for stepped in () if crowd.costs.frame else outcome.ran:
+            stepped.opening_steps += not stepped.playing
         long_ago = now - PATIENCE
         crowd.backlog = outcome.full and any(
             lane.dry_at < long_ago and not lane.playing and lane not in outcome.ran
             for lane in plan.steps
         )
-        if whole := self.costs[plan.steps[0].model].whole:
+        if whole := crowd.costs.cadence is Cadence.WHOLE:
             seconds -= outcome.reading  # Its reads often have rounds to themselves: see ``room``.
         if len(plan.steps) == 1:
             crowd.lone.add(seconds, 1, seconds)
@@ -175,6 +186,6 @@ class BatchedPolicy(Policy):
 
     def room(self, model: int) -> Room:
         crowd, costs = self._crowds[model], self.costs[model]
-        share = crowd.share + costs.decode.value if costs.whole else crowd.share
+        share = crowd.share + costs.upfront_rate
         # Filling every free place at once would send newcomers through in waves that grow.
         return Room(share, starts=0 if crowd.backlog else (crowd.width - crowd.taken) / 2)

@@ -1,10 +1,11 @@
 """What a model's work costs on this machine, as measured while serving. Times are in seconds."""
 
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
+from ...models.base import Cadence
 from .lane import Lane
-from .tunables import FIRST_CHUNK, MARGIN, MEMORY, READ_OVERHEAD, READ_TIME, SMALL_CHUNK
+from .tunables import FIRST_CHUNK, FULL_CHUNK, MARGIN, MEMORY, READ_TIME, SMALL_CHUNK
 
 
 @dataclass(slots=True)
@@ -24,40 +25,60 @@ class Ratio:
         return self.above / self.below if self.below else 0.0
 
 
-@dataclass(slots=True)
 class Costs:
     """What both policies need to know of one model, and the chunk sizes that follow from it."""
 
-    # The most audio that one read can give.
-    longest_read: float
-    # The audio that a step adds to each of its streams, if the model goes frame by frame.
-    frame: float | None = None
-    # Its decoder does all of a segment's work before it gives any audio, and has no overhead.
-    whole: bool = False
-    # Its generator does most of a segment's work before it gives any frame.
-    by_segment: bool = False
-    # The time to decode a second of audio.
-    decode: Ratio = field(default_factory=Ratio)
-    # The longest of the recent rounds that held a step: nothing can interrupt one.
-    step: float = 0.0
+    def __init__(self, cadence: Cadence, frame: float, longest_read: float) -> None:
+        # The audio that a step adds to each of its streams, if the model goes frame by frame.
+        self.frame = frame if cadence is Cadence.FRAME else None
+        self.cadence, self.longest_read = cadence, longest_read
+        # A chunk takes ``rate * (its audio + overhead)`` to decode. The overhead is its context
+        # and the call. Until that is fitted, a small chunk is taken to be one third overhead.
+        self.rate, self.overhead = 0.0, 0.0 if cadence is Cadence.WHOLE else SMALL_CHUNK / 2
+        # The longest of the recent rounds that held a step: nothing can interrupt one.
+        self.step = 0.0
+        # Means over recent chunks, for a least-squares line through their audio and their time.
+        self._audio, self._time, self._square, self._product = (Ratio() for _ in range(4))
+
+    def note_decode(self, chunks: int, audio: float, seconds: float) -> None:
+        self._audio.add(audio, chunks, seconds)
+        self._time.add(seconds, chunks, seconds)
+        self._square.add(audio * audio / chunks, chunks, seconds)
+        self._product.add(audio * seconds / chunks, chunks, seconds)
+        self.rate = self._time.value / (self._audio.value + self.overhead or math.inf)
+
+    def fit_overhead(self) -> None:
+        """Chunks that were all of one length, or too noisy to show a slope, leave it as it is."""
+        audio, time = self._audio.value, self._time.value
+        variance = self._square.value - audio * audio
+        covariance = self._product.value - audio * time
+        if variance > FIRST_CHUNK**2 and covariance > 0:
+            # Bounded, since one stall of the machine during a first chunk looks like overhead.
+            self.overhead = min(max(time * variance / covariance - audio, 0.0), SMALL_CHUNK)
+            self.rate = time / (audio + self.overhead)
 
     def horizon(self, now: float) -> float:
         """A listener who runs dry before this cannot wait for anyone else."""
         return now + min(MARGIN + 2 * self.step, 10 * MARGIN)
 
     def read_time(self, chunk: float) -> float:
-        return self.decode.value * (chunk if self.whole else chunk + READ_OVERHEAD)
+        return self.rate * (chunk + self.overhead)
+
+    @property
+    def upfront_rate(self) -> float:
+        """The decoder's time for each second of a segment, before any of it is heard."""
+        return self.rate if self.cadence is Cadence.WHOLE else 0.0
 
     @property
     def full_chunk(self) -> float:
         """That of a stream far ahead. A slow machine runs over rather than do mostly overhead."""
-        return min(max(self._affordable(READ_TIME), 5 * READ_OVERHEAD), self.longest_read)
+        return min(max(self._affordable(READ_TIME), FULL_CHUNK), self.longest_read)
 
     def chunk_for(self, lane: Lane, now: float, wait: float = 0.0) -> float:
         """How much to read. ``wait`` is the time that must pass before the next read."""
-        if self.whole:
-            rate = self.decode.value
-            return READ_TIME / rate if lane.owed and rate else min(self.longest_read, lane.ready)
+        if self.cadence is Cadence.WHOLE:
+            is_work = lane.owed and self.rate
+            return READ_TIME / self.rate if is_work else min(self.longest_read, lane.ready)
         if lane.playing:
             # Only its own slack counts. Shrinking chunks for a crowd would spend on overhead the
             # very time that the crowd needs, and the slack would never come back.
@@ -70,5 +91,4 @@ class Costs:
 
     def _affordable(self, time: float) -> float:
         """The longest chunk that can be decoded in this time."""
-        rate = self.decode.value
-        return time / rate - READ_OVERHEAD if rate else math.inf
+        return time / self.rate - self.overhead if self.rate else math.inf

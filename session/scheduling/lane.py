@@ -31,6 +31,8 @@ class Lane:
     late: bool = False
     # The time of its steps since the last that gave audio.
     invested: float = 0.0
+    # The steps that it has had as a newcomer, until they are counted.
+    opening_steps: int = 0
 
     @property
     def lasts_until(self) -> float:

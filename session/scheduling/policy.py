@@ -5,10 +5,10 @@ from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from typing import ClassVar, Generic, NamedTuple, TypeVar
 
+from ...models.base import Cadence
 from ..messages import Room
 from .costs import Costs
 from .lane import Lane
-from .tunables import READ_OVERHEAD
 
 LaneT = TypeVar("LaneT", bound=Lane)
 
@@ -65,11 +65,9 @@ class Policy(ABC):
     def learn(self, plan: Plan[LaneT], outcome: Outcome, now: float) -> None:
         if outcome.reading:
             costs = self.costs[plan.reads[0][0].model]
-            if costs.whole:
-                audio = sum(lane.prepared for lane, _ in plan.reads)
-            else:
-                audio = sum(seconds + READ_OVERHEAD for _, seconds in plan.reads)
-            costs.decode.add(outcome.reading, audio, outcome.reading)
+            is_whole = costs.cadence is Cadence.WHOLE
+            audio = sum(lane.prepared if is_whole else seconds for lane, seconds in plan.reads)
+            costs.note_decode(len(plan.reads), audio, outcome.reading)
         if outcome.ran:
             costs = self.costs[plan.steps[0].model]
             costs.step = max(outcome.seconds, 0.8 * costs.step)

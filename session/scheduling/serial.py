@@ -4,11 +4,12 @@ import math
 from collections.abc import Iterable, Sequence
 from operator import itemgetter
 
+from ...models.base import Cadence
 from ..messages import Room
 from .costs import Costs, Ratio
 from .lane import Lane
 from .policy import LaneT, Outcome, Plan, Policy
-from .tunables import DANGER, DANGER_LIMIT, SHORTEST_CHUNK
+from .tunables import DANGER, DANGER_LIMIT, LONG_SEGMENT, SHORTEST_CHUNK
 
 # The next round takes every core, so a first chunk is given this long to get out before it.
 _SEND_TIME = 0.001
@@ -41,8 +42,7 @@ class SerialPolicy(Policy):
             if lane.is_due(horizon, SHORTEST_CHUNK, costs.longest_read):
                 reads.append((_rank(lane, horizon, 0.0, backlog if lane.owed else 0.0), lane))
             if lane.wants_step:
-                # Until its steps are done, nobody knows how long a whole segment will take.
-                work = backlog + DANGER if costs.whole or costs.by_segment else 0.0
+                work = 0.0 if costs.frame else backlog + self._time_to_start(lane.model)
                 steps.append((_rank(lane, horizon, lane.undecoded, work), lane))
         steps.sort(key=itemgetter(0))
         if reads:
@@ -58,6 +58,9 @@ class SerialPolicy(Policy):
     def learn(self, plan: Plan[LaneT], outcome: Outcome, now: float) -> None:
         super().learn(plan, outcome, now)
         lane = plan.steps[0] if plan.steps else plan.reads[0][0]
+        # Here a chunk is timed alone. In a batch, its overhead cannot be told from the batch's.
+        if plan.reads and self.costs[lane.model].cadence is not Cadence.WHOLE:
+            self.costs[lane.model].fit_overhead()
         other = outcome.seconds - outcome.reading
         if plan.steps:
             lane.invested += other
@@ -72,6 +75,11 @@ class SerialPolicy(Policy):
         # chunks, which cost more, and any slow moment of the machine would be heard.
         free, share = DANGER_LIMIT - sum(map(self._share, self._in_danger)), self._share(model)
         return Room(share, starts=free / share if share else math.inf)
+
+    def _time_to_start(self, model: int) -> float:
+        """Until its steps are done nobody knows how long a segment is, so take it to be long."""
+        rate = self._other[model].value + self.costs[model].upfront_rate
+        return min(rate * LONG_SEGMENT, DANGER)
 
     def _share(self, model: int) -> float:
         costs = self.costs[model]

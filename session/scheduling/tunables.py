@@ -1,4 +1,4 @@
-"""Every number that decides who is served and who is refused. Times are in seconds."""
+"""The chosen numbers of scheduling and admission. Costs are measured. Times are in seconds."""
 
 # Chunks.
 
@@ -7,8 +7,8 @@ FIRST_CHUNK = 0.08
 SHORTEST_CHUNK = 0.04
 # Hurrying in smaller ones than this would waste the very time that is short.
 SMALL_CHUNK = 0.3
-# Besides its own audio, a read costs about as much as this much more: context, and the call.
-READ_OVERHEAD = 0.15
+# The least for a stream that is far ahead, however slow the machine.
+FULL_CHUNK = 0.75
 # Reads that can wait get this much of a round, so it is how long a newcomer waits for them.
 READ_TIME = 0.02
 # A listener with less audio in hand than this, and time for two steps, is about to hear a gap.
@@ -22,13 +22,13 @@ MARGIN = 0.1
 CUSHION, DANGER = 8.0, 2.0
 # What a crowd may add to the time that a lone stream's round takes.
 CROWD_TIME = 0.015
+# What newcomers may add to each other's start, where each stays for a whole segment's steps.
+START_TIME = 0.25
 # Work that nobody needs yet fills a step only to this part of its width, so that starts are quick.
 EARLY_SHARE = 1 / 3
 # The least width of a step that has no frame to keep up with, and the crowd that measures a device
 # at start-up.
 NARROWEST, REHEARSED = 32, 256
-# The least where every newcomer stays for a whole segment's steps, so that many start at once.
-NARROWEST_BY_SEGMENT = 64
 
 # Looking ahead.
 
@@ -37,6 +37,8 @@ CREDIT = 4.0
 # No segment is begun with so much undecoded, and one under way pauses at the second figure.
 # An ordinary segment is finished by then: a paused one would keep its place in the model's cache.
 BEGIN_WITHIN, PAUSE_AT = 8.0, 30.0
+# What a segment of unknown length is taken to last: about 250 characters.
+LONG_SEGMENT = 15.0
 
 # Admission.
 

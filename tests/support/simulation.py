@@ -1,121 +1,228 @@
-"""Runs a scheduling policy against a simulated device, on a simulated clock."""
+"""Runs the engine's own tracks, rounds and policies on a simulated device and clock."""
 
 import math
+from contextlib import nullcontext
 from dataclasses import dataclass
+from types import SimpleNamespace
 
-from legato.session.scheduling.batched import BatchedPolicy
-from legato.session.scheduling.costs import Costs
-from legato.session.scheduling.lane import Lane
-from legato.session.scheduling.policy import Outcome
-from legato.session.scheduling.serial import SerialPolicy
-from legato.session.scheduling.tunables import BEGIN_WITHIN, LOAD_LIMIT, READ_OVERHEAD
+import numpy as np
 
-LONGEST_READ = 3.0
+from legato.codecs.backends.base import Finished
+from legato.codecs.whole import WholeDecoder
+from legato.models.base import Cadence, Generation, Progress
+from legato.models.description import ModelOptions, Voice
+from legato.session.engine.engine import choose_policy
+from legato.session.engine.round import Round
+from legato.session.engine.track import Track
+from legato.session.messages import Open, Speak
+from legato.session.scheduling.tunables import LOAD_LIMIT
+
+RATE, HOP = 24_000, 960
+FRAME = HOP / RATE
+_SILENCE, _FRAMES = np.zeros(60 * RATE, np.float32), np.zeros((1500, 0))
+_UNWATCHED = SimpleNamespace(range=nullcontext, check=lambda: None)
+_OPENING = Open(0, 0, Voice("", ""), ModelOptions(seed=0), "window", 0.0, False)
 
 
-@dataclass
+@dataclass(frozen=True)
 class Device:
-    """A segment needs ``wait`` steps before its first audio, then gives ``gives`` s a step."""
+    """A model on some hardware. A segment needs ``wait`` steps before the first that gives audio.
+
+    A chunk takes ``decode * (its audio + overhead)``. A step takes ``step``, and more for each
+    stream in it and for each second of audio that it makes.
+    """
 
     decode: float
     step: float
     step_each: float = 0.0
+    step_audio: float = 0.0
     batch: int = 1
     wait: int = 0
-    gives: float = math.inf
+    cadence: Cadence = Cadence.SEGMENT
+    overhead: float = 0.15
+    longest_chunk: float = 3.0
     memory: float = 0.0  # what the model says that a stream needs of its cache
-    by_segment: bool = False
 
     def policy(self):
         """One that has been through the rehearsal, as a server's has."""
-        costs = Costs(LONGEST_READ, self.gives if self.gives < 1 else None, False, self.by_segment)
-        policy = (BatchedPolicy if self.batch > 1 else SerialPolicy)([costs])
+        policy = choose_policy([Model(self)])
         for streams in (1, policy.rehearsed_streams):
             simulate(self, [0.0] * streams, [4.0], policy=policy)
         return policy
 
 
-class Caller(Lane):
-    def __init__(self, device, arrives, segments):
-        super().__init__(0)
-        self.device, self.arrives, self.segments = device, arrives, list(segments)
-        self.steps = 0
-        self.first_audio = None
+class Segment(Generation):
+    def __init__(self, seconds):
+        super().__init__()
+        self.length, self.steps, self.made, self.given = round(seconds / FRAME), 0, 0, 0
+
+
+class Model:
+    """It is its own narrator, and its work moves its clock."""
+
+    holds_voice = True
+    description = SimpleNamespace(sample_rate=RATE, stages=(), decoder_stage=None)
+    begin = Segment
+
+    def __init__(self, device):
+        self.device, self.cadence, self.now = device, device.cadence, 0.0
+        longest = round(device.longest_chunk * RATE)
+        if device.cadence is Cadence.WHOLE:
+            self.decoder = WholeDecoder(Runner(self), width=0, hop=HOP, max_read=longest)
+        else:
+            self.decoder = Decoder(self, longest)
+        self.decoder.device = "cuda" if device.batch > 1 else "cpu"
+
+    def open(self, voice, options, seed):
+        return self
+
+    def step(self, segments, most):
+        device, frames = self.device, 0.0
+        ran = segments[: device.batch][:most]
+        for segment in ran:
+            segment.steps += 1
+            if device.cadence is Cadence.FRAME:
+                frames += segment.steps > device.wait
+                segment.made = max(segment.steps - device.wait, 0)
+            else:
+                frames += segment.length / (device.wait + 1)
+                segment.made = segment.length * (segment.steps > device.wait)
+            segment.finished = segment.made == segment.length
+            # As in Higgs, frames come in blocks for a listener who is well ahead.
+            if (new := segment.made - segment.given) > min(
+                6 * segment.lead, 25
+            ) or segment.finished:
+                segment.frames += [_FRAMES[:new]] if new else []
+                segment.given = segment.made
+        self.now += device.step + device.step_each * len(ran) + device.step_audio * frames * FRAME
+        return Progress(ran, frames, len(ran) < len(segments), device.memory)
+
+
+class Decoder:
+    hop = HOP
+
+    def __init__(self, model, max_read):
+        self.model, self.max_read = model, max_read
+
+    def stream(self, kind, speaker):
+        return Stream()
+
+    def final(self, frames):
+        return frames * HOP
+
+    def submit(self, chunks):
+        device = self.model.device
+        for stream, samples in chunks:
+            assert 0 < samples <= min(stream.ready, self.max_read)
+            stream.ready -= samples
+            self.model.now += device.decode * (samples / RATE + device.overhead)
+        return Finished([_SILENCE[:samples] for _, samples in chunks])
+
+
+class Stream:
+    ready = 0
+
+    def feed(self, frames):
+        self.ready += len(frames) * HOP
+
+    def end(self):
+        pass
+
+
+class Runner:
+    """What a decoder of whole segments runs on. On a GPU, a run holds up to eight."""
+
+    kernels = SimpleNamespace(device="cpu", name="simulated", exact=True)
+
+    def __init__(self, model):
+        self.model = model
+
+    def choose(self, lengths):
+        return range(min(len(lengths), self.model.device.batch, 8))
+
+    def start(self, segments):
+        return Run(self.model, [len(frames) * HOP for frames in segments])
+
+
+class Run:
+    def __init__(self, model, lengths):
+        self.model, self.lengths, self.work, self.started = model, lengths, sum(lengths), 0
+
+    def advance(self, until):
+        before, self.started = self.started, min(until, self.work)
+        self.model.now += self.model.device.decode * (self.started - before) / RATE
+        self.finished = self.started == self.work
+
+    def result(self):
+        return [_SILENCE[:samples] for samples in self.lengths]
+
+
+class Caller:
+    """Plays with no buffer. Unless it ``stays`` to the end, it hangs up once it has all audio."""
+
+    def __init__(self, arrives, segments, *, stays=False):
+        self.arrives, self.segments, self.stays = arrives, segments, stays
+        self.first_audio, self.dry_at, self.unfinished = None, arrives, len(segments)
         self.chunks, self.gaps = [], []
-        self.resume(arrives)
-        self.describe()
 
-    def describe(self):
-        self.ready = self.undecoded if self.undecoded > 1e-9 else 0.0
-        self.begun = self.steps > 0
-        self.wants_step = bool(self.segments) and (self.begun or self.undecoded < BEGIN_WITHIN)
-        self.growing = self.wants_step and self.steps > self.device.wait
+    def call(self, model):
+        track = Track(_OPENING, [model], lambda decoded: self.hear(decoded, model.now))
+        track.credit = math.inf
+        for seconds in self.segments:
+            track.add(Speak(0, seconds, 0.0), self.arrives)
+        track.refresh(self.arrives)
+        return track
 
-    def step(self):
-        made = 0.0
-        self.steps += 1
-        work = min(self.device.gives, self.segments[0] / (self.device.wait + 1))
-        if self.steps > self.device.wait:
-            made = min(self.device.gives, self.segments[0])
-            self.undecoded += made
-            self.segments[0] -= made
-            if self.segments[0] < 1e-9:
-                self.segments.pop(0)
-                self.steps = 0
-        self.describe()
-        return made if self.device.gives < 1 else work
+    def is_present(self, now):
+        return self.unfinished or (self.stays and self.dry_at > now)
 
-    def hear(self, seconds, now):
-        assert 0 < seconds <= min(self.ready, LONGEST_READ)
-        gap = now - self.dry_at
-        self.play(seconds, now)
-        if self.late:
-            self.gaps.append(gap)
-        self.first_audio = self.first_audio or now - self.arrives
-        self.chunks.append(seconds)
-        self.undecoded -= seconds
-        self.describe()
+    def hear(self, decoded, now):
+        if self.first_audio is None:
+            self.first_audio = now - self.arrives
+        elif now > self.dry_at:
+            self.gaps.append(now - self.dry_at)
+        self.chunks.append(len(decoded.samples) / RATE)
+        self.dry_at = max(self.dry_at, now) + self.chunks[-1]
+        self.unfinished -= decoded.ending is not None
 
 
-def simulate(device, arrivals, segments, *, policy=None, refuses=False, freezes_at=math.inf):
+def simulate(device, arrivals, segments, **how):
+    """Serve callers who all say the same."""
+    return serve(device, [Caller(arrives, segments) for arrives in arrivals], **how)
+
+
+def serve(device, callers, *, policy=None, refuses=False, freezes_at=math.inf):
     """Serve callers to the end. Return those admitted and the time that it took."""
-    policy = policy or device.policy()
-    callers = [Caller(device, arrives, segments) for arrives in arrivals]
-    waiting, present, now = callers[::-1], [], 0.0
-    while waiting or present:
-        while waiting and waiting[-1].arrives <= now:
-            present.append(waiting.pop())
-            if refuses and not has_room(policy.room(0), present):
-                callers.remove(present.pop())
-        plan = policy.plan(present, now)
-        if not plan.reads and not plan.steps:
-            assert not present, "the plan is empty though there is work"
-            now = waiting[-1].arrives if waiting else now
+    policy, model = policy or device.policy(), Model(device)
+    waiting, admitted, present, runnable = callers[::-1], [], [], {}
+    while waiting or runnable:
+        while waiting and waiting[-1].arrives <= model.now:
+            caller = waiting.pop()
+            present = [each for each in present if each.is_present(model.now)]
+            if not refuses or fits(policy.room(0), [*present, caller]):
+                admitted.append(caller)
+                present.append(caller)
+                runnable[caller.call(model)] = None
+        if not runnable:
+            model.now = waiting[-1].arrives if waiting else model.now
             continue
-        outcome = run(device, plan, now)
-        now += outcome.seconds
-        policy.learn(plan, outcome, now)
-        if now >= freezes_at:
-            now, freezes_at = now + 1.0, math.inf
-        present = [caller for caller in present if caller.ready or caller.segments]
-    return callers, now
+        plan = policy.plan(runnable, model.now)
+        assert plan.reads or plan.steps, "the plan is empty though there is work"
+        work = Round([model], _UNWATCHED, lambda: None, lambda: model.now)
+        policy.learn(plan, work.run(plan, model.now), model.now)
+        if model.now >= freezes_at:
+            model.now, freezes_at = model.now + 1.0, math.inf
+        for track in dict.fromkeys(work.changed):
+            track.refresh(model.now)
+            if not (track.ready or track.wants_step):
+                del runnable[track]
+    assert not any(caller.unfinished for caller in admitted)
+    return admitted, model.now
 
 
-def has_room(room, callers):
+def fits(room, callers):
     starting = sum(caller.first_audio is None for caller in callers)
     return len(callers) * room.share <= LOAD_LIMIT and starting <= room.starts
-
-
-def run(device, plan, now):
-    ran = plan.steps[: device.batch][: plan.most]
-    step = device.step + device.step_each * len(ran) if ran else 0.0
-    decode = sum(device.decode * (seconds + READ_OVERHEAD) for _, seconds in plan.reads)
-    for caller, seconds in plan.reads:
-        caller.hear(seconds, now + decode + (0.0 if plan.hurry else step))
-    audio = sum(caller.step() for caller in ran)
-    return Outcome(
-        decode + step, decode, set(ran), audio, len(ran) < len(plan.steps), device.memory
-    )
 
 
 def gaps(callers):

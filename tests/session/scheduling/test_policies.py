@@ -3,8 +3,9 @@
 from dataclasses import replace
 
 import pytest
-from simulation import LONGEST_READ, Device, gaps, simulate
+from simulation import FRAME, RATE, Device, gaps, simulate
 
+from legato.models.base import Cadence
 from legato.session.scheduling import tunables
 from legato.session.scheduling.batched import BatchedPolicy
 from legato.session.scheduling.costs import Costs, Ratio
@@ -16,9 +17,9 @@ BOTH = pytest.mark.parametrize("kind", [SerialPolicy, BatchedPolicy])
 
 SENTENCES_ON_A_CPU = Device(decode=0.02, step=0.025)
 SLOW_CPU = Device(decode=0.15, step=0.05)
-FRAMES_ON_A_GPU = Device(2e-4, 0.004, 2e-5, batch=768, wait=17, gives=0.04)
+FRAMES_ON_A_GPU = Device(2e-4, 0.004, 2e-5, batch=768, wait=17, cadence=Cadence.FRAME)
 CANVASES_ON_A_GPU = Device(2e-4, 0.003, 1e-3, batch=12, wait=31)
-TOKENS_THEN_MEL = Device(2e-4, 0.0066, 4e-4, batch=256, wait=16, by_segment=True)
+TOKENS_THEN_MEL = Device(2e-4, 0.0066, 4e-4, batch=256, wait=16)
 
 # It can feed some 200 listeners.
 SMALL_GPU = replace(FRAMES_ON_A_GPU, decode=5e-4, step_each=1.1e-4)
@@ -26,14 +27,16 @@ SMALL_GPU = replace(FRAMES_ON_A_GPU, decode=5e-4, step_each=1.1e-4)
 
 @BOTH
 def test_nothing_to_do_is_an_empty_plan(kind):
-    plan = kind([Costs(LONGEST_READ)]).plan([Lane(0)], 0.0)
+    plan = kind([Costs(Cadence.SEGMENT, FRAME, 3.0)]).plan([Lane(0)], 0.0)
     assert not plan.reads and not plan.steps
 
 
 def test_a_lone_caller_starts_small_and_reaches_full_chunks_at_once():
     (caller,), took = simulate(SENTENCES_ON_A_CPU, [0.0], [7.0] * 4)
     assert caller.chunks[0] == tunables.FIRST_CHUNK
-    assert caller.chunks[2] == pytest.approx(SENTENCES_ON_A_CPU.policy().costs[0].full_chunk)
+    assert caller.chunks[2] == pytest.approx(
+        SENTENCES_ON_A_CPU.policy().costs[0].full_chunk, abs=1 / RATE
+    )
     assert not caller.gaps
     assert took < 1.35 * (28 * SENTENCES_ON_A_CPU.decode + 4 * SENTENCES_ON_A_CPU.step)
 
@@ -145,7 +148,7 @@ def test_a_step_holds_one_models_segments_most_urgent_first(kind):
         Lane(model, wants_step=True, playing=True, dry_at=dry_at)
         for model, dry_at in [(0, 5.0), (1, 3.0), (0, 1.0)]
     ]
-    policy = kind([Costs(LONGEST_READ), Costs(LONGEST_READ)])
+    policy = kind([Costs(Cadence.SEGMENT, FRAME, 3.0), Costs(Cadence.SEGMENT, FRAME, 3.0)])
     assert policy.plan(lanes, 0.0).steps == [lanes[2], lanes[0]]
 
 
@@ -206,6 +209,28 @@ def test_a_device_that_slows_down_is_believed_within_seconds_and_so_is_its_recov
     assert policy.room(0).share == pytest.approx(4 * usual, rel=0.15)
     simulate(SMALL_GPU, [n / 60 for n in range(900)], [10.0], policy=policy, refuses=True)
     assert policy.room(0).share == pytest.approx(usual, rel=0.15)
+
+
+@pytest.mark.parametrize("overhead", [0.02, 0.15, 0.28])
+def test_a_cpu_learns_what_a_chunk_costs_besides_its_audio(overhead):
+    costs = replace(SLOW_CPU, overhead=overhead).policy().costs[0]
+    assert (costs.rate, costs.overhead) == pytest.approx((SLOW_CPU.decode, overhead), rel=1e-3)
+
+
+def test_one_stall_does_not_make_every_chunk_look_dear():
+    costs = SLOW_CPU.policy().costs[0]
+    costs.note_decode(1, tunables.FIRST_CHUNK, 0.4)
+    costs.fit_overhead()
+    assert costs.overhead <= tunables.SMALL_CHUNK
+
+
+@pytest.mark.parametrize("wait", [8, 16, 32])
+def test_the_more_steps_a_start_takes_the_fewer_may_be_starting(wait):
+    device = replace(TOKENS_THEN_MEL, wait=wait, decode=1e-6)
+    time_each = (wait + 1) * device.step_each
+    assert device.policy().room(0).starts * time_each == pytest.approx(
+        tunables.START_TIME, rel=0.05
+    )
 
 
 def test_a_ratio_follows_a_machine_that_slows_down():
