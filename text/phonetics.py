@@ -93,3 +93,8 @@ def to_arpabet(word: str) -> str | None:
             unmarked &= not stressed
         phones.append(phone)
     return " ".join(phones)
+
+
+def with_s(ipa: str) -> str:
+    """An English word with the -s of a plural, a verb or a possessive."""
+    return ipa + ("ɪz" if ipa[-1] in "szʃʒ" else "s" if ipa[-1] in "ptkfθ" else "z")

@@ -7,11 +7,12 @@ from dataclasses import dataclass
 
 import regex
 
-from ...text.grammar import parts_of_speech, points
+from ...text.capitals import lower_capitals, spells_a_word
+from ...text.notation import GIVEN, given, settle_english
 from ...text.phonemizer.client import transcribe
 from .espeak import Spelling
 from .lexicon import Entry, load_lexicon
-from .words import GIVEN, MARKS, marks, take_apart
+from .words import MARKS, marks, take_apart
 
 _SHARED = "aɪ=I aʊ=W eɪ=A e=A ɔɪ=Y dʒ=ʤ tʃ=ʧ ɚ=əɹ r=ɹ x=k c\u0327=k ɐ=ə ɬ=l ɫ=l ʲ= \u0303="
 _SHARED += " ʲo=jɔ ʲə=jə n\u0329=ᵊn l\u0329=ᵊl m\u0329=ᵊm ʔˌn\u0329=ʔn ʔn\u0329=ʔn o=ɔ"
@@ -31,6 +32,9 @@ _PIECE = regex.compile(
 _INITIALS = re.compile(r"(?:[A-Za-z]\.)+[A-Za-z]")
 # Capitals that are no word are spelled if they are this short, and else left to espeak-ng.
 _INITIALISM = re.compile("[A-Z]{1,4}('?s)?")
+# Between these, "that" points at something rather than opening a clause.
+_PREPOSITION = re.compile("|of|in|on|at|for|with|from|by|about|without|into|like|after|before")
+_COPULA = re.compile("|is|was|will|would|sounds|seems|looks|means|comes|makes|works|should|one|way")
 
 
 @dataclass(slots=True)
@@ -60,14 +64,14 @@ class English:
     def read(self, written: Sequence[str]) -> list[str]:
         """The phonemes of each word, with its punctuation."""
         self._lexicon = load_lexicon(self._accent)
-        tokens = [token for n, word in enumerate(written) for token in self._split(n, word)]
+        text = lower_capitals(" ".join(written), "en")
+        text = settle_english(text, self._accent == "gb", lambda ipa: given(self.from_ipa(ipa)))
+        tokens = [token for n, word in enumerate(text.split()) for token in self._split(n, word)]
         said = [token for token in tokens if (token.phonemes or "x").strip('"()“”')]
         names = ["", *("" if t.is_pause else t.text.lower() or "name" for t in said), ""]
-        shouts = len(written) > 1 and not any(c.islower() for word in written for c in word)
         for token, before, after in zip(said, names, names[2:], strict=False):
             if token.text and token.phonemes is None:
-                text = token.text.lower() if shouts and len(token.text) > 1 else token.text
-                token.phonemes = self._look_up(text, before, after)
+                token.phonemes = self._look_up(token.text, before, after)
         self._sound_out([token for token in said if token.phonemes is None])
         for token, following in zip(said, [*said[1:], None], strict=False):
             if following and not following.is_pause and following.phonemes:
@@ -100,15 +104,13 @@ class English:
         return next(filter(None, map(self._lexicon.get, forms)), None)
 
     def _look_up(self, text: str, before: str, after: str) -> str | None:
-        lower, tags = text.lower(), parts_of_speech(before, after)
         if weak := _weak_form(text, before, after):
             return weak
-        if lower == "that" and points(before, after):
-            tags = ("DT",)
-        elif lower == "used":
-            tags = ("VBD",) if after == "to" and before not in ("is", "are", "be", "been") else ()
-        elif text.isupper():
-            tags = ("NOUN",)
+        if spells_a_word(text):
+            return self._spell(text)
+        lower = text.lower()
+        points = lower == "that" and (_PREPOSITION.fullmatch(before) or _COPULA.fullmatch(after))
+        tags: tuple[str, ...] = ("DT",) if points else ("NOUN",) if text.isupper() else ()
         tags = tags if after else ("None", *tags)
         if entry := self._entry(text):
             phonemes = _choose(entry, tags) or self._spell(text)

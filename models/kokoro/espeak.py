@@ -4,8 +4,10 @@ import re
 from collections.abc import Sequence
 
 from ...text.alignment import align
+from ...text.capitals import lower_capitals
+from ...text.notation import GIVEN, parts_of
 from ...text.phonemizer.client import transcribe
-from .words import GIVEN, take_apart
+from .words import take_apart
 
 
 class Spelling:
@@ -61,12 +63,16 @@ class Foreign:
         return symbols.translate(self._as_heard)
 
     def read(self, written: Sequence[str]) -> list[str]:
-        words = [take_apart(word) for word in written]
+        words = [take_apart(lower_capitals(word, self._voice)) for word in written]
         # Where espeak-ng would name a mark, it gets a comma.
-        asked = [GIVEN.sub(_UNDERSTUDY, w.text) + "," * bool(w.text and w.after) for w in words]
+        parts = [parts_of(word.text + "," * bool(word.text and word.after)) for word in words]
+        asked = [GIVEN.sub(_UNDERSTUDY, part) for own in parts for part in own]
         heard, alone = transcribe("espeak", self._voice, asked, each_alone=True)
-        said = [self.from_ipa("".join(heard[a:b])) for a, b in align(heard, alone)]
+        found = ("".join(heard[a:b]) for a, b in align(heard, alone))
         return [
-            word.around("".join(GIVEN.findall(word.text)) or phonemes)
-            for word, phonemes in zip(words, said, strict=True)
+            word.around(" ".join([self._say(part, next(found)) for part in own]))
+            for word, own in zip(words, parts, strict=True)
         ]
+
+    def _say(self, part: str, ipa: str) -> str:
+        return "".join(GIVEN.findall(part)) or self.from_ipa(ipa)

@@ -4,12 +4,13 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Self
 
+from ...text.notation import given
 from ...text.phonetics import phonemes_in
 from ..description import ModelOptions, Prompter, Reference, Voice
 from .english import English
 from .espeak import Foreign
 from .voices import MOST_PHONEMES
-from .words import MARKS, pronounced
+from .words import MARKS
 
 _CLAUSE_MARKS, _STOPS = frozenset(",;:—"), frozenset(".!?…")
 # Seconds of its own silence that a segment keeps. After a stop, the session adds a pause.
@@ -44,7 +45,7 @@ class KokoroPrompter(Prompter[Prompt]):
 
     def pronounce(self, word: str) -> str | None:
         sounds = self._front.from_ipa(word)
-        return pronounced(sounds) if all(sound in self._symbols for sound in sounds) else None
+        return given(sounds) if all(sound in self._symbols for sound in sounds) else None
 
     def succeed(self, earlier: Self) -> None:
         self._segments = earlier._segments

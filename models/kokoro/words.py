@@ -6,8 +6,6 @@ import regex
 
 MARKS = ';:,.!?—…"()“”'
 
-# Phonemes that the caller gave, already in Kokoro's symbols.
-GIVEN = regex.compile(r"⟦([^⟦⟧]+)⟧")
 _OUTSIDE = r"[\p{P}--[%&@#/*§]]"
 _PARTS = regex.compile(rf"(?V1s)([{_OUTSIDE}--⟦]*)(.*?)([{_OUTSIDE}--⟧]*)")
 _ALIKE = {"«": "“", "»": "”", "„": "“", "[": "(", "]": ")", "{": "(", "}": ")", "–": "—", "―": "—"}
@@ -24,10 +22,6 @@ class Word(NamedTuple):
 
     def around(self, phonemes: str) -> str:
         return self.before + phonemes + self.after
-
-
-def pronounced(phonemes: str) -> str:
-    return f"⟦{phonemes}⟧"
 
 
 def take_apart(written: str) -> Word:

@@ -3,12 +3,13 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import accumulate
+from itertools import accumulate, pairwise
 from typing import Self
 
 from ...text.alignment import align
+from ...text.notation import GIVEN, given, parts_of, settle_english
 from ...text.phonemizer.client import transcribe
-from ...text.phonetics import phonemes_in, starts_with_vowel
+from ...text.phonetics import phonemes_in, starts_with_vowel, with_s
 from ..description import ModelOptions, Prompter, Reference, Voice
 from .config import END, PAD, START, VoiceConfig
 from .letters import letters, spell_numbers
@@ -18,7 +19,7 @@ from .respelling import respell
 _MOST_PHONEMES = 500
 # Word times hold back the first audio until every part is encoded, so past this there are none.
 _MOST_TIMED_PARTS = 4
-_PRONOUNCED = re.compile(r"⟦([^⟦⟧]+)⟧(['’]s\b)?")
+_PRONOUNCED = re.compile(rf"{GIVEN.pattern}(['’]s\b)?")
 # espeak-ng's English has no such letters.
 _AS_ENGLISH = str.maketrans({"r": "ɹ", "ɝ": "ɜː", "ɫ": "l"})
 
@@ -47,7 +48,7 @@ class PiperPrompter(Prompter[Prompt]):
         if config.espeak_voice.startswith("en"):
             word = word.translate(_AS_ENGLISH)
         known = all(p in config.phoneme_id_map for p in self._as_trained(list(word)))
-        return f"⟦{word}⟧" if config.phoneme_type == "espeak" and known else None
+        return given(word) if config.phoneme_type == "espeak" and known else None
 
     def succeed(self, earlier: Self) -> None:
         self._segments = earlier._segments
@@ -92,17 +93,11 @@ class PiperPrompter(Prompter[Prompt]):
         config = self._config
         kind, voice = config.phoneme_type, config.espeak_voice
         if kind == "espeak":
-            given = {n: ipa for n, word in enumerate(words) if (ipa := _PRONOUNCED.search(word))}
-            words = [_PRONOUNCED.sub(_understudy, word) for word in words] if given else words
             words = respell(words, voice) if self._normalize else words
-            engine = "arabic" if voice == "ar" else "espeak"
-            heard, alone = transcribe(engine, voice, words, each_alone=True)
-            if given:
-                spans = align(heard, alone)
-                for n, ipa in reversed(given.items()):
-                    alone[n] = ipa[1] + _possessive(ipa[1]) * bool(ipa[2])
-                    heard[slice(*spans[n])] = alone[n]
-            return heard, alone
+            if self._normalize and words and voice.startswith("en"):
+                british = not voice.startswith("en-us")
+                words = settle_english("\t".join(words), british, self.pronounce).split("\t")
+            return _from_espeak(words, voice)
         if self._normalize and not config.reads_digits:
             words = spell_numbers(words, config.language)
         if kind == "text":
@@ -124,13 +119,27 @@ class PiperPrompter(Prompter[Prompt]):
         return self._config.phoneme_type != "pinyin" or not (phoneme.isalpha() or phoneme == START)
 
 
+def _from_espeak(words: list[str], voice: str) -> tuple[list[str], list[str]]:
+    """The sentence's phonemes, with those that were given in their places, and each word's."""
+    cut = [parts_of(word) for word in words]
+    parts = [part for own in cut for part in own]
+    asked = [_PRONOUNCED.sub(_understudy, part) for part in parts]
+    heard, alone = transcribe(
+        "arabic" if voice == "ar" else "espeak", voice, asked, each_alone=True
+    )
+    if asked == parts:
+        return heard, alone
+    for n, span in reversed(list(enumerate(align(heard, alone)))):
+        if ipa := _PRONOUNCED.search(parts[n]):
+            alone[n] = with_s(ipa[1]) if ipa[2] else ipa[1]
+            heard[slice(*span)] = alone[n]
+    edges = accumulate(map(len, cut), initial=0)
+    return heard, [" ".join(alone[first:stop]) for first, stop in pairwise(edges)]
+
+
 def _understudy(pronounced: re.Match[str]) -> str:
     """A name to read in its place. Cut off from their noun, "the" and "a" would be stressed."""
     return "Otto" if starts_with_vowel(pronounced[1]) else "Bruno"
-
-
-def _possessive(ipa: str) -> str:
-    return "ɪz" if ipa[-1] in "szʃʒ" else "s" if ipa[-1] in "ptkfθ" else "z"
 
 
 def _split(phonemes: list[str]) -> list[list[str]]:

@@ -4,6 +4,8 @@ from collections.abc import Callable, Sequence
 
 import regex
 
+from ...text.capitals import lower_capitals, spells_a_word
+
 _Rules = list[tuple[str, str | Callable[[regex.Match[str]], str]]]
 
 # A tab parts the words. A rule may add or remove anything else.
@@ -29,25 +31,20 @@ _ENGLISH: _Rules = [
     (rf"(?<![\w'’.])[Aa](?=\t{_NO_NOUN})|(?<![\w.])A\.(?=\t\p{{Lu}})", _LETTER_A),
     (r"(?<![\w.])A(?:\.\p{Lu})+\b", lambda match: _spell(match[0][::2])),
     # Said as words, or as "Roman four".
-    (r"\b(?:IV|VI|XI|ETA|ROI|NYC|YoY|FA|(?<=\p{Ll}[\t ])AM)\b", lambda match: _spell(match[0])),
-    (r"(?<=\p{Ll},\t)(?:CA|OR|IN|OH|ME|HI|PA|AL|WA|GA)\b(?!\t\p{Lu}{2})", lambda m: _spell(m[0])),
+    (r"\b(?:IV|VI|XI|NYC|YoY|FA|CA|WA|GA)\b", lambda match: _spell(match[0])),
+    (r"\b\p{Lu}{2,3}\b", lambda match: _spell(match[0]) if spells_a_word(match[0]) else match[0]),
     # Before punctuation, "GPUs" loses its plural.
-    (r"\b(?!GIF|PIN|SIM|LAN)(\p{Lu}{2,3})s(?=[^\w\t]|\Z)", lambda match: _spell(match[1]) + "'s"),
+    (r"\b(?!GIF|SIM|LAN)(\p{Lu}{2,3})s(?=[^\w\t]|\Z)", lambda match: _spell(match[1]) + "'s"),
 ]
 _RULES = {
     english: [(regex.compile(pattern), say) for pattern, say in _ANY_LANGUAGE + _ENGLISH * english]
     for english in (False, True)
 }
-# An English voice says "Chinese letter" or "Japanese letter" for each of these.
-_UNREADABLE = regex.compile(r"[\p{Han}\p{Hiragana}\p{Katakana}ー]+")
-_READABLE = regex.compile(r"[A-Za-z]")
 
 
 def respell(words: Sequence[str], espeak_voice: str) -> list[str]:
     """What to give espeak-ng for each word."""
-    text, english = "\t".join(words), espeak_voice.startswith("en")
-    if english and _READABLE.search(text):
-        text = _UNREADABLE.sub(" ", text)
+    text, english = lower_capitals("\t".join(words), espeak_voice), espeak_voice.startswith("en")
     for pattern, say in _RULES[english]:
         text = pattern.sub(say, text)
     return text.split("\t") if words else []

@@ -1,10 +1,14 @@
 """English, as stressed ARPAbet with no gaps between words."""
 
 import re
+from difflib import SequenceMatcher
 
 import regex
 
-from ....text.grammar import parts_of_speech
+from ....text.capitals import lower_capitals
+from ....text.heteronyms.model import find_heteronyms, part_of_speech
+from ....text.heteronyms.senses import Sense
+from ....text.phonetics import to_arpabet
 from .english_numbers import spell_out
 from .english_words import homographs, say
 from .symbols import ENGLISH_PHONES
@@ -16,7 +20,7 @@ _ABBREVIATIONS = {"i.e.": "that is", "e.g.": "for example"}
 # A capital starts a word, so "GPU" is three. Of a row of marks only the first counts, and one
 # that stands alone only at the end.
 _TOKEN = re.compile(r"[A-Za-z][a-z]*(?:'[a-z]+)?|(?<![-.,?! ])[-.,?!]|(?<= )[.,?!](?=[-.,?!]*$)")
-_TAGS = {"V": "VERB", "N": "NOUN", "ADJ": "ADJ"}
+_TAGS = {"ADJ": "JJ"}
 _FEWEST_PHONES = 4
 
 
@@ -35,18 +39,16 @@ def read(text: str) -> list[str]:
 
 
 def _read_written(text: str) -> list[str]:
-    tokens = _TOKEN.findall(_in_letters(text))
-    neighbours = ["", *(token.lower() if token[0].isalpha() else "" for token in tokens), ""]
+    text = _in_letters(lower_capitals(text, "en"))
+    senses = {start: sense for start, _, sense in find_heteronyms(text)}
     phones: list[str] = []
-    for token, before, word, after in zip(
-        tokens, neighbours, neighbours[1:], neighbours[2:], strict=False
-    ):
-        if not word:
-            phones.append(token)
-        elif word in homographs():
-            phones += _choose(before, word, after)
+    for token in _TOKEN.finditer(text):
+        if not token[0][0].isalpha():
+            phones.append(token[0])
+        elif token[0].lower() in homographs():
+            phones += _choose(token, senses.get(token.start()))
         else:
-            phones += say(token)
+            phones += say(token[0])
     return phones
 
 
@@ -61,15 +63,11 @@ def _in_letters(text: str) -> str:
     return re.sub(r"[^-A-Za-z'.,?! ]", "", text)
 
 
-def _choose(before: str, word: str, after: str) -> list[str]:
-    """Upstream has a tagger, whose data must be downloaded. Here the neighbours decide."""
-    special, usual, part = homographs()[word]
-    tags = parts_of_speech(before, after)
-    match word:
-        case "read":
-            is_special = not {"VBD", "VBN"}.intersection(tags)
-        case "used":
-            is_special = after != "to" or "VBN" in tags
-        case _:
-            is_special = _TAGS.get(part) in tags
-    return special if is_special else usual
+def _choose(token: re.Match[str], sense: Sense | None) -> list[str]:
+    """Upstream has another tagger, whose data must be downloaded."""
+    special, usual, part = homographs()[token[0].lower()]
+    if not sense:
+        is_special = part_of_speech(token.string, token.start()).startswith(_TAGS.get(part, part))
+        return special if is_special else usual
+    wanted = (to_arpabet(sense.american) or "").split()
+    return max(usual, special, key=lambda phones: SequenceMatcher(None, phones, wanted).ratio())

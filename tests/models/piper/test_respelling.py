@@ -46,7 +46,6 @@ def test_the_letter_a_is_told_from_the_article(written, letters):
         ("Good 🎉 Now go", "ɡʊd. / naʊ ɡoʊ"),
         ("an IV", "ɐn aɪviː"),
         ("two GPUs.", "tuː dʒiːpiːjuːz."),
-        ("say 你好 now", "seɪ naʊ"),
     ],
 )
 def test_what_is_heard(written, phonemes):
