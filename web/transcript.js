@@ -7,6 +7,7 @@ export class Transcript {
   #view;
   #waiting = new Text(); // sent, and not yet part of a segment
   #unmatched = new Text(); // the end of the newest segment, after its last timed word
+  #offset = 0; // where that begins in the whole text, in code points
   #cues = [];
   #current;
 
@@ -22,6 +23,7 @@ export class Transcript {
   segment(text, start) {
     const node = element("span");
     node.className = "segment";
+    this.#offset += [...this.#unmatched.data].length;
     this.#unmatched = node.appendChild(new Text(text));
     this.#waiting.deleteData(0, text.length);
     this.#waiting.before(node);
@@ -31,12 +33,15 @@ export class Transcript {
   words(words) {
     const segment = this.#unmatched.parentNode;
     if (words.length && this.#cues.at(-1)?.node === segment) this.#cues.pop();
-    for (const { text, start } of words) {
-      const index = this.#unmatched.data.indexOf(text);
+    for (const { offset, length, start } of words) {
+      const rest = [...this.#unmatched.data];
+      const units = (count) => rest.slice(0, count).join("").length;
+      const index = offset - this.#offset;
       if (index < 0) continue;
-      const word = this.#unmatched.splitText(index);
-      this.#unmatched = word.splitText(text.length);
-      const node = element("span", text);
+      const word = this.#unmatched.splitText(units(index));
+      this.#unmatched = word.splitText(units(index + length) - units(index));
+      this.#offset = offset + length;
+      const node = element("span", word.data);
       word.replaceWith(node);
       this.#cues.push({ node, start });
     }

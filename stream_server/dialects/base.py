@@ -75,6 +75,8 @@ class Turn:
     def __init__(self, request: Request, context: str | None = None) -> None:
         self.request = request
         self.context = context
+        # Text to put before its own. It may be set until the turn before it is over.
+        self.lead_in = ""
         # Set by the driver at the first command. Until then the turn costs nothing.
         self.begun = False
         self.has_text = False  # set by the driver

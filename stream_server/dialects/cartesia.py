@@ -2,12 +2,14 @@
 
 import re
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from http import HTTPStatus
+from typing import NamedTuple
 from uuid import uuid4
 
 from ...codecs.audio.formats import Container
 from ...errors import BadOptionError, LegatoError
-from ...session.events import Audio, Done, Event, Flushed, Words
+from ...session.events import Audio, Done, Event, Flushed, Phoneme, Word, Words
 from ..failures import status_of
 from .base import (
     Call,
@@ -93,32 +95,43 @@ class Cartesia(SocketDialect):
         return [Fail(turn, error)]
 
 
+class _Timing(NamedTuple):
+    """The times that a context asked for."""
+
+    words: bool = False
+    phonemes: bool = False
+    # Those of the words as they are spoken, in place of the input's own.
+    normalized: bool = False
+
+
+_UNTIMED = _Timing()
+
+
 class _Turn(Turn):
     # LiveKit's barge-in is to stop using the socket, with the context still open.
     patience_seconds = 60.0
 
-    def __init__(self, request: Request, context: str | None, timed: bool = False) -> None:
+    def __init__(self, request: Request, context: str | None, timing: _Timing = _UNTIMED) -> None:
         super().__init__(request, context)
-        self._timed = timed
+        self._timing = timing
         self._flush_id = 1
 
     @classmethod
     def read(cls, message: Fields, context: str | None) -> "_Turn":
-        timed = bool(optional(message, "add_timestamps", bool))
-        return cls(_request(message, _RAW, timed), context, timed)
+        asked = "add_timestamps", "add_phoneme_timestamps", "use_normalized_timestamps"
+        timing = _Timing(*(bool(optional(message, name, bool)) for name in asked))
+        request = _request(message, _RAW, timing.words)
+        if timing.phonemes:
+            request = replace(request, options={**request.options, "phonemes": True})
+        return cls(request, context, timing)
 
     def render(self, event: Event) -> Messages:
         match event:
             case Audio(data):
                 chunk = self._reply("chunk", step_time=0.0, flush_id=self._flush_id)
                 return [write_with_audio(chunk, "data", data)]
-            case Words(words) if self._timed and words:
-                times = {
-                    "words": [word.text for word in words],
-                    "start": [word.start for word in words],
-                    "end": [word.end for word in words],
-                }
-                return [write(self._reply("timestamps", word_timestamps=times))]
+            case Words():
+                return self._timestamps(event)
             case Flushed():
                 # An answer bears the id of the chunks before it.
                 answer = self._reply("flush_done", flush_done=True, flush_id=self._flush_id)
@@ -136,6 +149,17 @@ class _Turn(Turn):
 
     def fail(self, error: LegatoError) -> Messages:
         return [write({**error_shape(error), "context_id": self.context})]
+
+    def _timestamps(self, event: Words) -> Messages:
+        replies = []
+        words = event.spoken if self._timing.normalized else event.words
+        if words and self._timing.words:
+            times = {"words": [word.text for word in words], **_times(words)}
+            replies.append(self._reply("timestamps", word_timestamps=times))
+        if phonemes := [phoneme for word in event.spoken for phoneme in word.phonemes]:
+            times = {"phonemes": [phoneme.ipa for phoneme in phonemes], **_times(phonemes)}
+            replies.append(self._reply("phoneme_timestamps", phoneme_timestamps=times))
+        return list(map(write, replies))
 
     def _reply(self, kind: str, **fields: object) -> Fields:
         head = {"type": kind, "context_id": self.context, "status_code": 206, "done": False}
@@ -191,6 +215,10 @@ def _request(message: Fields, containers: Mapping[str, Container], timed: bool =
         timed=timed,
         **_controls(message),
     )
+
+
+def _times(timed: Sequence[Word | Phoneme]) -> Fields:
+    return {"start": [each.start for each in timed], "end": [each.end for each in timed]}
 
 
 def _buffer_delay(message: Fields) -> float:

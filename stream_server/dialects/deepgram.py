@@ -7,7 +7,8 @@ from uuid import uuid4
 
 from ...codecs.audio.formats import AudioFormat, Container, Encoding
 from ...errors import BadMessageError, BadOptionError, LegatoError
-from ...session.events import Done, Event
+from ...session.events import Done, Event, Segment
+from ...text.asides import Asides
 from .base import (
     Call,
     Cancel,
@@ -58,7 +59,7 @@ _RAW_CONTAINERS: Mapping[str, Container] = {"wav": "wav", "none": "raw"}
 
 
 class Deepgram(SocketDialect):
-    """The text up to each ``Flush`` is one utterance, so nothing is held between turns."""
+    """The text up to each ``Flush`` is one utterance, so no place is held between turns."""
 
     def __init__(self, query: Query) -> None:
         self._query = query
@@ -82,6 +83,7 @@ class Deepgram(SocketDialect):
                 return [Say(self._turn, required(message, "text", str))]
             case "Flush":
                 turn = self._next_turn()
+                turn.successor = self._turn
                 turn.answer = [write({"type": "Flushed", "sequence_id": self._flushes})]
                 self._flushes += 1
                 return [Reply(turn.answer) if turn.over else End(turn)]
@@ -108,11 +110,20 @@ class _Turn(Turn):
     survives_overflow = True
     answer: Messages = ()  # `Flushed`, which a failed turn sends too: clients wait for it
 
-    def render(self, event: Event) -> Messages:
-        return self.answer if isinstance(event, Done) else super().render(event)
+    def __init__(self, request: Request) -> None:
+        super().__init__(request)
+        self.successor: Turn | None = None
+        self._asides = Asides()
 
-    def heartbeat(self) -> Messages:
-        return [b""]
+    def render(self, event: Event) -> Messages:
+        if isinstance(event, Segment):
+            self._asides.push(event.text)
+        elif isinstance(event, Done):
+            # A `Flush` may fall within an aside, whose rest must not be spoken either.
+            if self.successor:
+                self.successor.lead_in = self._asides.unfinished
+            return self.answer
+        return super().render(event)
 
     def fail(self, error: LegatoError) -> Messages:
         return [_notice("Error", error), *self.answer]

@@ -291,6 +291,7 @@ class Turns:
         if turn.over:
             state.utterance.cancel()
             return
+        state.utterance.push(turn.lead_in)
         for item in self._dequeue(state):
             try:
                 self._pass_on(state, item)

@@ -3,11 +3,14 @@
 from base64 import b64encode
 from dataclasses import replace
 
-from ....session.events import Audio, Done, Event, Words
+from ....session.events import Audio, Done, Event
 from ..base import Call, Messages, Request, Turn
 from ..wire import Fields, Query, required, write, write_with_audio
-from .alignment import Character, characters, in_seconds
+from .alignment import Aligner, Alignments, in_seconds
 from .options import read_request
+
+# Pipecat reads JSON lines with aiohttp, which refuses a long one.
+_LINE_CHARS = 500
 
 
 def parse_audio(body: Fields, query: Query) -> Call:
@@ -30,22 +33,18 @@ def parse_timed_object(body: Fields, query: Query) -> Call:
 class _Timed(Turn):
     def __init__(self, request: Request) -> None:
         super().__init__(request)
-        self._spelled: list[Character] = []
-
-    def _take_alignments(self) -> Fields:
-        alignment, self._spelled = in_seconds(self._spelled), []
-        return {"alignment": alignment, "normalized_alignment": alignment}
+        self._aligner = Aligner()
 
 
 class _Lines(_Timed):
     def render(self, event: Event) -> Messages:
+        self._aligner.follow(event, self.format.sample_rate)
         match event:
-            case Words(words):
-                self._spelled += characters(words)
             case Audio(data):
-                return [write_with_audio(self._take_alignments(), "audio_base64", data) + "\n"]
-            case Done() if self._spelled:  # Estimated times come after their audio.
-                return [write_with_audio(self._take_alignments(), "audio_base64", b"") + "\n"]
+                first, *rest = _for_lines(self._aligner.take()) or [None]
+                return [_line(first, data), *map(_line, rest)]
+            case Done():  # The last space is left, and estimated times come after their audio.
+                return list(map(_line, _for_lines(self._aligner.take())))
         return []
 
 
@@ -58,18 +57,35 @@ class _Object(_Timed):
         self._held = b""  # base64 pieces join only at multiples of three bytes
 
     def render(self, event: Event) -> Messages:
+        self._aligner.follow(event, self.format.sample_rate)
         match event:
-            case Words(words):
-                self._spelled += characters(words)
             case Audio(data):
                 data = self._held + data
                 whole = len(data) - len(data) % 3
                 self._held = data[whole:]
                 return [self._encode(data[:whole])]
             case Done():
-                return [f'{self._encode(self._held)}",{write(self._take_alignments())[1:]}']
+                return [f'{self._encode(self._held)}",{write(_fields(self._aligner.take()))[1:]}']
         return []
 
     def _encode(self, audio: bytes) -> str:
         opening, self._opening = self._opening, ""
         return opening + b64encode(audio).decode()
+
+
+def _fields(times: Alignments | None) -> Fields:
+    return {
+        "alignment": times and in_seconds(times.written),
+        "normalized_alignment": times and in_seconds(times.spoken),
+    }
+
+
+def _line(times: Alignments | None, audio: bytes = b"") -> str:
+    return write_with_audio(_fields(times), "audio_base64", audio) + "\n"
+
+
+def _for_lines(times: Alignments | None) -> list[Alignments]:
+    if not times:
+        return []
+    starts = range(0, max(map(len, times)), _LINE_CHARS)
+    return [Alignments(*(series[at : at + _LINE_CHARS] for series in times)) for at in starts]

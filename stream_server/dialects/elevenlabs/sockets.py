@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections import deque
 from collections.abc import Sequence
 
 from ....errors import BadMessageError, BadOptionError, LegatoError
@@ -24,7 +25,7 @@ from ..base import (
 )
 from ..contexts import Contexts, context_id, salvage
 from ..wire import Fields, Query, explain, optional, read_frame, retry_hint, write, write_with_audio
-from .alignment import Aligner
+from .alignment import Aligner, Alignments, SocketTimes
 from .options import read_request
 
 _SENTENCE_END = re.compile(r"""[.!?;…。！？；]["'”’)\]]*\s*\Z""")
@@ -35,6 +36,7 @@ _NUMBER_GOES_ON = {
     ",": re.compile(r"\d{3}(?!\d)"),
     ":": re.compile(r"[0-5]\d(?!\d)"),
 }
+_REMEMBERED_FLUSHES = 1024
 
 
 class _Turn(Turn):
@@ -42,8 +44,9 @@ class _Turn(Turn):
         super().__init__(request, context)
         self._auto_mode = _is_on(query, "auto_mode")
         # Only LiveKit asks for this, and only LiveKit counts from the start of the context.
-        self._aligner = Aligner(absolute=_is_on(query, "sync_alignment"))
-        self._samples = 0
+        absolute = _is_on(query, "sync_alignment")
+        self._written, self._spoken = SocketTimes(absolute=absolute), SocketTimes(absolute=absolute)
+        self._aligner = Aligner()
 
     def say(self, text: str, *, flush: bool) -> list[Command]:
         if not (self.begun or text.strip()):
@@ -53,26 +56,35 @@ class _Turn(Turn):
         return [Say(self, text)]
 
     def render(self, event: Event) -> Messages:
+        self._align(event)
         match event:
-            case Words(words, estimated=False):
-                self._aligner.add(words)
-            case Words(words):
-                # Their audio has gone, and no more may come before the caller interrupts.
-                return [self._audio(b"", self._aligner.late(words))]
-            case Audio(data, samples):
-                self._samples += samples
-                times = self._aligner.take(self._samples * 1000 // self.format.sample_rate)
-                return [self._audio(data, times)]
+            case Audio(data):
+                return [self._audio(data, self._aligner.take())]
+            # A pause is covered before the next words, whose times then count from their audio.
+            # Estimates follow their audio, and no more may come before the caller interrupts.
+            case Segment() | Words(estimated=True):
+                return self._times_alone()
             case Done():
-                return self.final()
+                return [*self._times_alone(), *self.final()]
         return []
 
     def final(self) -> Messages:
         """The end, in a message of its own: Pipecat discards audio that comes with it."""
         return [write({**self._address(), "audio": None, "isFinal": True})]
 
-    def _audio(self, data: bytes, times: Fields | None) -> str:
-        fields = {"isFinal": None, "alignment": times, "normalizedAlignment": times}
+    def _align(self, event: Event) -> None:
+        self._aligner.follow(event, self.format.sample_rate)
+
+    def _times_alone(self) -> Messages:
+        return [self._audio(b"", times)] if (times := self._aligner.take()) else []
+
+    def _audio(self, data: bytes, times: Alignments | None) -> str:
+        # Both or neither: Pipecat takes one for the other if that is missing.
+        fields = {
+            "isFinal": None,
+            "alignment": times and self._written.write(times.written),
+            "normalizedAlignment": times and self._spoken.write(times.spoken),
+        }
         return write_with_audio({**self._address(), **fields}, "audio", data)
 
     def _address(self) -> Fields:
@@ -156,6 +168,7 @@ class _Context(_Turn):
         self._segmented = 0
         self._played = 0
         self._ends_until = -math.inf
+        self._flushed_at: deque[int] = deque(maxlen=_REMEMBERED_FLUSHES)
         # LiveKit flushes every sentence, so from it only the flush with no text is an end.
         self._flushes_sentences = _is_on(query, "sync_alignment")
 
@@ -167,6 +180,8 @@ class _Context(_Turn):
         elif flush:
             self._ends_until = math.inf
         self._received += len(text) if commands else 0
+        if commands and isinstance(commands[-1], Flush):
+            self._flushed_at.append(self._received)
         self._flushed |= flush
         return commands
 
@@ -200,6 +215,19 @@ class _Context(_Turn):
             return [failure, Close.because(error)]
         # Pipecat ignores errors, and ends the turn on the final message.
         return [failure, *self.final()] if self.closed else [failure]
+
+    def _align(self, event: Event) -> None:
+        """Pipecat sends no space after a sentence, yet it ends a word at nothing else."""
+        super()._align(event)
+        ends = isinstance(event, Done)
+        while (
+            self._aligner.is_caught_up
+            and self._flushed_at
+            and self._flushed_at[0] <= self._segmented
+        ):
+            ends |= self._flushed_at.popleft() == self._segmented
+        if ends:
+            self._aligner.end_word()
 
     def _address(self) -> Fields:
         return {"contextId": self.context}

@@ -30,6 +30,10 @@ def words_of(replies):
     return [dict(zip(("text", "start", "end"), span, strict=True)) for span in spans]
 
 
+def timed(speech):
+    return [{name: word[name] for name in ("text", "start", "end")} for word in speech.words]
+
+
 def test_two_contexts_of_tokens_share_a_socket(legato, client):
     with client.tts.websocket_connect() as socket:
         default = socket.context(**STOCK, add_timestamps=True, timeout=60)
@@ -42,9 +46,30 @@ def test_two_contexts_of_tokens_share_a_socket(legato, client):
         on_phone, by_default = list(phone.receive()), list(default.receive())
     expected = legato.native(TEXT, encoding="pcm_f32le", sample_rate=44100)
     assert audio_of(by_default) == expected.audio
-    assert words_of(by_default) == expected.words
+    assert words_of(by_default) == timed(expected)
     assert [word["text"] for word in expected.words] == TEXT.split()
     assert audio_of(on_phone) == legato.native(TEXT, encoding="mulaw", sample_rate=8000).audio
+
+
+@pytest.mark.parametrize("route", ["websocket", "sse"])
+def test_phoneme_and_normalized_timestamps(legato, client, route):
+    asked = {"add_phoneme_timestamps": True, "output_format": PHONE, **STOCK}
+    if route == "sse":
+        normalized = {"add_timestamps": True, "use_normalized_timestamps": True}
+        replies = list(client.tts.generate_sse(transcript=TEXT, **asked, **normalized))
+        assert " eighteen dollars " in " ".join(word["text"] for word in words_of(replies))
+    else:
+        with client.tts.websocket_connect() as socket:
+            context = socket.context(**asked, timeout=60)
+            context.push(TEXT)
+            context.no_more_inputs()
+            replies = list(context.receive())
+        assert not words_of(replies)
+    times = [reply.phoneme_timestamps for reply in replies if reply.type == "phoneme_timestamps"]
+    words = legato.native(TEXT, phonemes=True).words
+    assert [span for t in times for span in zip(t.phonemes, t.start, t.end, strict=True)] == [
+        (each["ipa"], each["start"], each["end"]) for word in words for each in word["phonemes"]
+    ]
 
 
 @pytest.mark.anyio
@@ -88,7 +113,7 @@ def test_server_sent_events(legato, client):
     phone = {"encoding": "mulaw", "sample_rate": 8000}
     expected = legato.native(TEXT, **phone, speed=1.2, volume=1.5, language="de")
     assert "achtzehn" in expected.of("segment")[0]["spoken"]
-    assert (audio_of(replies), words_of(replies)) == (expected.audio, expected.words)
+    assert (audio_of(replies), words_of(replies)) == (expected.audio, timed(expected))
 
 
 def test_an_http_error_has_cartesias_fields(client):

@@ -64,6 +64,35 @@ def test_timestamps(legato, client, streamed):
     ]
 
 
+@pytest.mark.parametrize("streamed", [False, True])
+def test_alignments_are_the_input_and_what_was_spoken(legato, client, streamed):
+    text = f' **Pay**  $5 🎉 [sighs] <break time="0.2s"/>now.\n\n<think>{"Hm. " * 300}</think>Bye.'
+    request = {"voice_id": STOCK, "text": text, "output_format": "pcm_22050"}
+    if streamed:
+        parts = list(client.text_to_speech.stream_with_timestamps(**request))
+    else:
+        parts = [client.text_to_speech.convert_with_timestamps(**request)]
+
+    def series(name, field):
+        found = filter(None, (getattr(part, name) for part in parts))
+        return [each for times in found for each in getattr(times, field)]
+
+    assert series("alignment", "characters") == list(text)
+    assert series("normalized_alignment", "characters") == list("Pay five dollars now. Bye.")
+    for name in ("alignment", "normalized_alignment"):
+        starts, ends = (
+            series(name, f"character_{edge}_times_seconds") for edge in ("start", "end")
+        )
+        edges = [edge for span in zip(starts, ends, strict=True) for edge in span]
+        assert edges == sorted(edges)
+    words = legato.native(text).words
+    starts = series("alignment", "character_start_times_seconds")
+    expected = pytest.approx([word["start"] for word in words], abs=1e-3)
+    assert [starts[word["offset"]] for word in words] == expected
+    spoken = word_starts([p.normalized_alignment for p in parts if p.normalized_alignment])
+    assert [start for word, start in spoken if word != "dollars"] == expected
+
+
 def test_nothing_to_say(client, wordless, is_brief_silence):
     speech = client.text_to_speech
     assert is_brief_silence(b"".join(speech.convert(STOCK, text=wordless)))

@@ -2,7 +2,7 @@ import aiohttp
 import pytest
 from livekit.agents import APIConnectOptions, APIError
 from livekit.agents.types import USERDATA_TIMED_TRANSCRIPT
-from livekit.plugins import cartesia
+from livekit.plugins import cartesia, elevenlabs
 from peers import FLUSH
 
 pytestmark = pytest.mark.anyio
@@ -46,6 +46,23 @@ async def test_an_abandoned_turn_then_a_whole_one_with_word_times(legato, connec
     timed = [word for frame in frames for word in frame.userdata.get(USERDATA_TIMED_TRANSCRIPT, [])]
     assert "".join(timed) == TEXT.strip()
     assert [word.start_time for word in timed] == [word["start"] for word in expected.words]
+
+
+async def test_elevenlabs_transcript_is_what_was_spoken(legato):
+    text = "[sighs] Pay $5 for <think>a secret</think> me."
+    address = {"base_url": f"{legato.url}/v1", "api_key": legato.key}
+    async with (
+        aiohttp.ClientSession() as session,
+        elevenlabs.TTS(**address, http_session=session) as tts,
+        tts.stream(conn_options=ONCE) as stream,
+    ):
+        write(stream, text)
+        frames = [audio.frame async for audio in stream]
+    timed = [word for frame in frames for word in frame.userdata.get(USERDATA_TIMED_TRANSCRIPT, [])]
+    assert "".join(timed) == "Pay five dollars for me. "
+    assert [word.start_time for word in timed if word != "dollars "] == pytest.approx(
+        [word["start"] for word in legato.native(text).words], abs=1e-3
+    )
 
 
 async def test_synthesize(legato, connect):

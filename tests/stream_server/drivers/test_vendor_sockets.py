@@ -258,10 +258,10 @@ class TestElevenLabs:
             socket.send(context_id="a", text=TEXT)
             socket.send(context_id="a", flush=True, close_context=True)
             replies = until_final(socket)[:-1]
-        spelled, starts, offset, sent = "", [], 0, 0
+        spelled, said, starts, offset, sent = "", "", [], 0, 0
         for reply in replies:
             if times := reply["alignment"]:
-                assert times == reply["normalizedAlignment"]
+                said += "".join(reply["normalizedAlignment"]["chars"])
                 spelled += "".join(times["chars"])
                 starts += [offset + start for start in times["charStartTimesMs"]]
                 if not livekit:
@@ -269,7 +269,8 @@ class TestElevenLabs:
                     offset += times["charStartTimesMs"][-1] + times["charDurationsMs"][-1]
             sent += len(b64decode(reply["audio"])) / 48
         firsts = [t for n, t in enumerate(starts) if spelled[n] != " " == f" {spelled}"[n]]
-        assert spelled.split() == TEXT.split() and spelled.endswith(" ")
+        assert spelled == f"{TEXT} "
+        assert said == "Hello there. It costs eighteen dollars and forty cents today. "
         assert firsts == [round(word["start"] * 1000) for word in speak(server.url, TEXT).words]
 
     def test_a_model_with_no_word_times_gets_estimated_ones(self, cramped):
@@ -279,7 +280,7 @@ class TestElevenLabs:
             replies, close_code = socket.until_closed()
         assert (close_code, replies[-1]["isFinal"]) == (1000, True)
         times = [reply["alignment"] for reply in replies[:-1] if reply["alignment"]]
-        assert "".join(c for each in times for c in each["chars"]) == f"{TEXT} "
+        assert "".join(c for each in times for c in each["chars"]) == TEXT
         length = sum(each["charStartTimesMs"][-1] + each["charDurationsMs"][-1] for each in times)
         assert length == pytest.approx(len(decoded(replies, "audio")) / 48, abs=1)
 
