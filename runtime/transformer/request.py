@@ -2,37 +2,40 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
+from dataclasses import KW_ONLY, dataclass, field
 from typing import Any
 
 from numpy.typing import NDArray
 
 
+# Slots, because the batcher reads these for every stream in every step.
+@dataclass(slots=True, eq=False)
 class Request(ABC):
     """A prompt, and the tokens that are sampled after it. A family adds the rule that stops it."""
 
-    def __init__(
-        self, prompt_length: int, limit: int, key: int, *, shared: int = 0, prefix: bytes = b""
-    ) -> None:
-        self.prompt_length = prompt_length
-        # The most tokens to sample. It may be lowered at any time.
-        self.limit = limit
-        # With a token's number, it decides that token's noise, whatever else is in the batch.
-        self.key = key
-        # Requests with an equal ``prefix`` share the cache of their first ``shared`` tokens.
-        self.shared, self.prefix = shared, prefix
-        # Seconds of audio that its listener has in hand. Those with most are preempted first.
-        self.lead = 0.0
-        # The tokens that ``accept`` has kept, and those whose passes have been launched.
-        self.received = self.sampled = 0
+    prompt_length: int
+    # The most tokens to sample. It may be lowered at any time.
+    limit: int
+    # With a token's number, it decides that token's noise, whatever else is in the batch.
+    key: int
+    _: KW_ONLY
+    # Requests with an equal ``prefix`` share the cache of their first ``shared`` tokens.
+    shared: int = 0
+    prefix: bytes = b""
+    # Seconds of audio that its listener has in hand. Those with most are preempted first.
+    lead: float = 0.0
+    # The tokens that ``accept`` has kept, and those whose passes have been launched.
+    received: int = 0
+    sampled: int = 0
 
-        # The rest is the batcher's. Slot 0 means that it has no place in the cache.
-        self.slot = 0
-        self.pages: list[int] = []
-        self.page_end = 0  # the first position that its pages have no room for
-        self.position = 0  # of the next token to launch
-        self.decoding = False  # its prefill is over, so each token is the one last sampled
-        self.last_step = 0
-        self.release: Callable[[Any], None] | None = None
+    # The rest is the batcher's. Slot 0 means that it has no place in the cache.
+    slot: int = 0
+    pages: list[int] = field(default_factory=list)
+    page_end: int = 0  # the first position that its pages have no room for
+    position: int = 0  # of the next token to launch
+    decoding: bool = False  # its prefill is over, so each token is the one last sampled
+    last_step: int = 0
+    release: Callable[[Any], None] | None = None
 
     @property
     def length(self) -> int:
