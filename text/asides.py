@@ -16,24 +16,26 @@ _PIECE = 2048
 _MEMORY = 8
 _DEEPEST = 16
 
-_JOIN = "[_▁-]? ?"  # ElevenLabs' SDK puts a space after a hyphen or a colon
+_JOIN = "(?:[_▁]|- ?)?"  # ElevenLabs' SDK puts a space after a hyphen or a colon
 _CALLS = (
-    rf"tool{_JOIN}(?:call|code|use|request|response|result|output)s?"
-    rf"|function{_JOIN}(?:call|response|result)s?"
+    rf"(?:tool|function){_JOIN}(?:call(?:{_JOIN}(?:result|response|output))?"
+    r"|code|use|request|invocation|response|result|output|error)s?"
+    rf"|tool{_JOIN}input"
+)
+_THOUGHTS = (
+    rf"(?:(?:inner|internal|private|hidden|agent|chain{_JOIN}of){_JOIN})?"
+    rf"(?:think(?:ing)?|thoughts?|reasoning|monologue|reflection|analysis)(?:{_JOIN}process)?"
+    rf"|internal(?:{_JOIN}notes?)?|planning|observation|scratch{_JOIN}pad|system{_JOIN}reminder"
 )
 _OF_XML = ("desc", "metadata")
-_NAME = (
-    rf"(?P<name>{_CALLS}|(?:(?:inner|internal|chain{_JOIN}of){_JOIN})?"
-    rf"(?:think(?:ing)?|thoughts?|reasoning|monologue)|reflection|analysis|scratch{_JOIN}pad"
-    rf"|system{_JOIN}reminder|function|tool|invoke|{'|'.join(_OF_XML)})"
-)
+_NAME = rf"(?P<name>{_CALLS}|{_THOUGHTS}|function|tool|invoke|{'|'.join(_OF_XML)})"
 _PREFIX = r"(?:[a-z]\w{0,15}: ?)?"
 _BAR = "[|｜]"
 # Each way of writing a tag that has a name. The group "closes" tells a closer from an opener.
 _NAMED = "|".join(
     (
         rf"(?:<|&lt;)(?P<closes>/ ?)?{_PREFIX}{_NAME}"
-        r"(?(closes)(?:[:=]\w{1,64})?\s{0,8}(?:>|&gt;)|(?:>|&gt;|(?P<goes_on>[\s=:/{(])))",
+        r"(?(closes)(?:[:= ]\w{1,64})?\s{0,8}(?:>|&gt;)|(?:>|&gt;|(?P<goes_on>[\s=:/{(])))",
         rf"< (?P<closes>/ ?)?{_NAME} ?>",
         rf"◁(?P<closes>/)?{_NAME}▷",
         # Special tokens, such as <|begin_of_thought|>, <|tool_call_end|> and <tool_call|>.

@@ -18,6 +18,8 @@ ASIDES = [
     f'<tool_call name="a > b" id="{"x" * 200}">secret</tool_call>',
     """<tool_call name="find" arguments='{"id": 4}'/>""",
     '<tool_call {"id": 4}</tool_call>',
+    "<thought_process>secret</thought_process><internal>secret</internal>",
+    "<thinking process is hard>secret</thinking><tool call>secret</tool call>",
     "<seed:think>secret</seed:think>",
     "<think>one <think>two</think> three</think>",
     "<think>End with `</think>`, not the <think> tag. Secret.</think>",

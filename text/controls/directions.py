@@ -9,7 +9,7 @@ import regex
 _LAUGHS = "laugh|laughter|chuckle|giggle|snicker|cackle"
 _SOUNDS = (
     "sigh|exhale|inhale|breath|breathe|gasp|gulp|swallow|cough|sneeze|sniff|sniffle|snort|yawn|"
-    "groan|moan|grunt|growl|hum|sing|whistle|cry|crie|sob|weep|whimper|wheeze|pant|scoff|burp|"
+    "groan|moan|grunt|growl|hum|sing|whistle|cry|crie|sob|weep|whimper|wheeze|panting|scoff|burp|"
     "hiccup|fart|woo|throat|whisper|shout|scream|yell|mumble|mutter|murmur|stammer|stutter|"
     "hesitate|interrupt|overlap|trail|smile|grin|wink|nod|shrug|frown|think|pause|beat|silence|"
     "applause|clap|cheer|music|gunshot|explosion|footstep|thunder|knock|slam|creak|beep|"
@@ -25,7 +25,7 @@ _MOODS = (
 
 
 def _any_form(stems: str) -> regex.Pattern[str]:
-    stems = regex.sub(r"e\b", "e?", stems)
+    stems = regex.sub(r"e\b", "(?:e|(?=ed|ing))", stems)
     return regex.compile(rf"(?i)\b(?:{stems})(?:e?s|[bdmnp]?(?:ed|ing)|ly)?\b")
 
 
