@@ -5,7 +5,7 @@ Both are NumPy arrays, so that nothing above a decoder depends on what does its 
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from typing import Any, Generic, Protocol, TypeAlias, TypeVar
+from typing import Any, Generic, NamedTuple, Protocol, TypeAlias, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -24,6 +24,18 @@ class Pending(Protocol):
 
     def result(self) -> list[Samples]:
         """Wait, then give each read's samples."""
+
+
+class Finished(NamedTuple):
+    """A batch that was decoded as soon as it was submitted."""
+
+    samples: list[Samples]
+
+    def done(self) -> bool:
+        return True
+
+    def result(self) -> list[Samples]:
+        return self.samples
 
 
 class Stream(ABC):
@@ -47,8 +59,7 @@ class Stream(ABC):
     def end(self) -> None:
         """No more frames will come, so all samples are final."""
 
-    @abstractmethod
-    def abandon(self) -> None:
+    def abandon(self) -> None:  # noqa: B027
         """Let a read in progress stop early; from here on samples may be zeros. Any thread may."""
 
     @abstractmethod
@@ -105,6 +116,5 @@ class Decoder(ABC, Generic[StreamT]):
         stream.feed(frames)
         return stream.finish()
 
-    @abstractmethod
     def warm_up(self) -> None:
         """Compile and allocate whatever the first read would otherwise wait for."""

@@ -54,7 +54,7 @@ class Generation:
         # For each word of ``spoken.split()``: its first frame, those at which its phonemes meet if
         # they were asked for, and its end. A model that knows them sets them by its first frames.
         self.word_frames: Sequence[tuple[int, ...]] | None = None
-        # What the latest step's time counts as, in a family that has several stages.
+        # What the latest step's time counts as, if the ``Description`` lists stages.
         self.stage: str | None = None
 
     def foresee(self, prompt: Any) -> None:

@@ -152,3 +152,6 @@ class Description:
     # before it. It is for a model that makes a whole segment, slowly, before any of it is heard.
     growth: float | None = None
     rehearsal: Rehearsal | None = None
+    # For ``done.timings``: all that ``Generation.stage`` may be, and its own name for decoding.
+    stages: Sequence[str] = ()
+    decoder_stage: str | None = None

@@ -26,3 +26,5 @@ class ServiceConfig:
     quantization: Literal["int8", "fp8"] | None = None
     # Other names for voices: each name, and the voice that it stands for.
     aliases: tuple[tuple[str, str], ...] = ()
+    # The most GiB of the card for all the models together.
+    gpu_memory: float | None = None

@@ -120,7 +120,7 @@ class SegmentEnd(NamedTuple):
     generate: float
     decode: float
     frames: NDArray[Any] | None
-    # The parts of ``generate``, from a family that has several stages.
+    # The family's own names for the parts of these.
     stages: Mapping[str, float]
 
 

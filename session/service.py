@@ -1,5 +1,6 @@
 """Both halves in one process: an engine, and a front end that is linked to it directly."""
 
+import math
 from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import replace
@@ -7,7 +8,9 @@ from typing import Any, Self
 
 from ..errors import BadOptionError
 from ..models.base import Model
+from ..models.registry import DEFAULT_MODEL, load_models
 from ..runtime.devices.cores import usable_cores
+from ..runtime.devices.memory_plan import tensor_bytes
 from ..runtime.devices.placement import DTYPES, QUANTIZATIONS, Placement
 from ..text.pronunciations import Pronunciations
 from .config import ServiceConfig
@@ -52,12 +55,17 @@ class Service(FrontEnd):
     @classmethod
     def load(cls, config: ServiceConfig) -> Self:
         """Fetch and load the configured models."""
-        from ..models.registry import DEFAULT_MODEL, load_model
-
         placement = _placement(config)
         _pronunciations(config)  # A mistake there should not wait for the weights.
-        sources = dict.fromkeys(config.models or (DEFAULT_MODEL,))
-        return cls([load_model(source, placement) for source in sources], config)
+        models = load_models(config.models or [DEFAULT_MODEL], placement, config.gpu_memory)
+        return cls(models, config)
+
+    def bound_memory(self) -> None:
+        """Hold the whole process to ``gpu_memory``. It is for a process that Legato owns."""
+        if self.config.gpu_memory and self.engine.device.startswith("cuda"):
+            from ..runtime.devices.memory import bound_memory
+
+            bound_memory(self.engine.device, tensor_bytes(self.config.gpu_memory))
 
     def attach(self, link: Link) -> None:
         """Serve the front end at the other end of ``link``, until either side hangs up."""
@@ -82,6 +90,10 @@ def _placement(config: ServiceConfig) -> Placement:
         raise BadOptionError("quantization", "must be int8 or fp8, or be left out")
     if config.threads is not None and config.threads < 1:
         raise BadOptionError("threads", f"must be 1 or more, not {config.threads}")
+    if (bound := config.gpu_memory) is not None and not (
+        isinstance(bound, int | float) and 0 < bound < math.inf
+    ):
+        raise BadOptionError("gpu_memory", f"must be a number of GiB above 0, not {bound!r:.40}")
     if config.device not in ("auto", "cpu") or config.quantization == "fp8":
         from ..runtime.devices.choice import choose_device, has_fp8  # Only these need torch.
 

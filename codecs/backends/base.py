@@ -2,14 +2,13 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import ClassVar, NamedTuple
 
 import numpy as np
 from torch import Tensor
 
 from ...runtime.networks.program import Program, Value
-from ..decoder import Frames, Pending, Samples
+from ..decoder import Frames, Pending
 from ..geometry import Geometry, Rows
 
 
@@ -27,17 +26,6 @@ class Read(NamedTuple):
 
     def frame_range(self, start: int, stop: int) -> Frames:
         return self.frames[start - self.offset : stop - self.offset]
-
-
-@dataclass(frozen=True, slots=True)
-class Finished:
-    samples: list[Samples]
-
-    def done(self) -> bool:
-        return True
-
-    def result(self) -> list[Samples]:
-        return self.samples
 
 
 class Backend(ABC):

@@ -15,9 +15,9 @@ from ...runtime.kernels.cpu.records import Arena, address, choose_isa
 from ...runtime.networks.layers import LeakyRelu
 from ...runtime.networks.program import INPUT, MAX_ADDENDS, Program, Value
 from ...runtime.networks.sentence import Floats
-from ..decoder import Pending, Samples
+from ..decoder import Finished, Pending, Samples
 from ..geometry import Geometry, Ints
-from .base import Backend, Finished, Read
+from .base import Backend, Read
 
 
 class CpuBackend(Backend):

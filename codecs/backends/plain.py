@@ -8,9 +8,9 @@ from torch import Tensor
 
 from ...runtime.networks.layers import Activation, LeakyRelu, Snake, Tanh
 from ...runtime.networks.program import INPUT, Op, Program, Value, View, place
-from ..decoder import Pending, Samples
+from ..decoder import Finished, Pending, Samples
 from ..geometry import Geometry
-from .base import Backend, Finished, Read
+from .base import Backend, Read
 
 # Libraries sum a product of very few rows in another order, and a Piper voice's flow magnifies
 # that difference to 2e-5 of the peak.

@@ -22,6 +22,13 @@ DEFAULT_REPOSITORY = "k2-fsa/OmniVoice"
 EMBEDDED_PREFIX = "tied.embedding.modality_embeddings.0.model."
 
 
+def fetch_with_codec(source: str) -> Path:
+    """A model's checkpoint folder, with its codec's subfolder if it has one."""
+    folder = fetch_checkpoint(source)
+    fetch_checkpoint(source, SUBFOLDER)
+    return folder
+
+
 def open_codec(source: str | Path) -> tuple[Weights, CodecConfig]:
     """Find the codec in a folder or hub repository: its own, or a model's that includes it."""
     folder = fetch_checkpoint(source, SUBFOLDER)
@@ -32,6 +39,11 @@ def open_codec(source: str | Path) -> tuple[Weights, CodecConfig]:
     if "fc2.weight" in embedded:
         return embedded, CodecConfig.infer(embedded)
     return weights, CodecConfig.read(folder / "config.json")
+
+
+def codec_beside(folder: Path) -> tuple[Weights, CodecConfig]:
+    """That in a model's folder. Fine-tunes often leave it out, and get the published one."""
+    return open_codec(folder if (folder / SUBFOLDER).is_dir() else DEFAULT_REPOSITORY)
 
 
 class HiggsCodec:

@@ -15,6 +15,7 @@ from ...runtime.devices.graphs import ladder
 from ...runtime.devices.placement import Placement
 from ...runtime.devices.transfers import Download, upload, upload_into
 from ...runtime.devices.work import Work, complete
+from ...runtime.transformer.cache import cache_bytes
 from ...runtime.transformer.pages import PAGE
 from ...runtime.transformer.post_norm import Affine, PostNormConfig
 from ...runtime.transformer.post_norm_loading import load_post_norm
@@ -36,7 +37,16 @@ _LONGEST_PROMPT = 2 * MOST_PHONES + MOST_CLIP_TOKENS
 _LONGEST = _LONGEST_PROMPT + MOST_TOKENS + _DECODE_STEPS
 _CPU_CACHE_TOKENS, _GPU_CACHE_TOKENS = 16 * 1024, 128 * 1024
 _TRANSCRIPTS = 64
+_LAYER_NORM = "h.layers.{}.norm1.weight"
 _MODULES = ["self_attn.in_proj_", "self_attn.out_proj.", "norm1.", "linear1.", "linear2.", "norm2."]
+
+
+def cache_range(weights: Weights, dtype: torch.dtype, placement: Placement) -> tuple[int, int]:
+    """The bytes of the smallest cache and of the largest."""
+    width, layers = weights.shape("ar_predict_layer.weight")[1], weights.depth(_LAYER_NORM)
+    bytes_each = layers * 2 * width * (dtype.itemsize if placement.is_gpu else 4)
+    most = _GPU_CACHE_TOKENS if placement.is_gpu else _CPU_CACHE_TOKENS
+    return cache_bytes(bytes_each, _LONGEST), cache_bytes(bytes_each, most)
 
 
 class ArRunner(ModelRunner[TokenRequest]):
@@ -56,7 +66,7 @@ class ArRunner(ModelRunner[TokenRequest]):
         classes, width = weights.shape("ar_predict_layer.weight")
         self._end = classes - 1
         config = PostNormConfig(
-            layers=weights.depth("h.layers.{}.norm1.weight"),
+            layers=weights.depth(_LAYER_NORM),
             width=width,
             heads=heads,
             activation="relu",

@@ -8,6 +8,8 @@ import torch
 
 from ...codecs.convolutional import ConvDecoder
 from ...errors import ModelError
+from ...runtime.checkpoints.pickles import open_weights
+from ...runtime.devices.memory_plan import GIB, Memory
 from ...runtime.devices.overlap import Overlap
 from ...runtime.devices.placement import Placement
 from ...runtime.devices.transfers import Fence
@@ -16,9 +18,9 @@ from ...runtime.transformer.loading import choose_dtype
 from ..base import Model, Progress
 from ..description import Description, Reference, Voice
 from . import voices
-from .ar import ArRunner
+from .ar import ArRunner, cache_range
 from .bert import shared_bert
-from .checkpoint import Checkpoint, open_checkpoint
+from .checkpoint import Checkpoint
 from .cloner import SovitsCloner
 from .denoiser import Denoiser
 from .diffusion import Diffusion
@@ -41,10 +43,28 @@ _SEGMENT_CHARS, _FIRST_SEGMENT_CHARS = 200, 100
 _CPU_GROWTH = 2.5
 # Segments that a GPU's step conditions, one after another.
 _MOST_CONDITIONED = 4
+# Graphs and the vocoder's scratch. The encoders are on the device for one clip at a time.
+_FLOW_WORKSPACE, _DIT_WORKSPACE, _CLIP_ENCODERS = GIB, 9 * GIB // 4, GIB // 2
 
 
-def load(files: Files, placement: Placement) -> "SovitsModel":
-    checkpoint = open_checkpoint(files)
+def memory(found: tuple[Files, Checkpoint], placement: Placement) -> Memory:
+    checkpoint, dtype = found[1], choose_dtype(_as_upstream(placement))
+    values = checkpoint.gpt.count() + checkpoint.sovits.count()
+    least, most = cache_range(checkpoint.gpt, dtype, placement)
+    return Memory(
+        weights={"weights": values * dtype.itemsize, "vocoder": 4 * checkpoint.vocoder.count()},
+        shared={
+            "BERT": open_weights(checkpoint.bert).count() * dtype.itemsize,
+            "clip encoders": _CLIP_ENCODERS,
+        },
+        workspace=_DIT_WORKSPACE if checkpoint.version.has_dit else _FLOW_WORKSPACE,
+        least_cache=least,
+        most_cache=most,
+    )
+
+
+def load(found: tuple[Files, Checkpoint], placement: Placement) -> "SovitsModel":
+    files, checkpoint = found
     try:
         model = SovitsModel(checkpoint, placement)
     except (ValueError, IndexError) as error:
@@ -55,10 +75,13 @@ def load(files: Files, placement: Placement) -> "SovitsModel":
     return model
 
 
-def _upstream_dtype(device: torch.device) -> str:
+def _as_upstream(placement: Placement) -> Placement:
     """The published float16, but for the cards that have no tensor cores to run it on."""
-    is_old = torch.cuda.get_device_capability(device) < (7, 0)
-    return "float32" if is_old or "GTX" in torch.cuda.get_device_name(device) else "float16"
+    if placement.dtype_name or not placement.is_gpu:
+        return placement
+    is_old = torch.cuda.get_device_capability(placement.device) < (7, 0)
+    is_wide = is_old or "GTX" in torch.cuda.get_device_name(placement.device)
+    return replace(placement, dtype_name="float32" if is_wide else "float16")
 
 
 @cache
@@ -75,10 +98,7 @@ class SovitsModel(Model[SovitsOptions, SovitsGeneration]):
         device, version = placement.device, checkpoint.version
         on_gpu = device.type == "cuda"
         self._batched = batched = on_gpu if batched is None else batched
-        if on_gpu:
-            placement = replace(
-                placement, dtype_name=placement.dtype_name or _upstream_dtype(device)
-            )
+        placement = _as_upstream(placement)
         stack = describe(checkpoint.vocoder, checkpoint.strides, whole=version.has_dit)
         self.decoder = ConvDecoder(stack, device=device)
         sovits = Loader(checkpoint.sovits, device, choose_dtype(placement))
@@ -114,6 +134,8 @@ class SovitsModel(Model[SovitsOptions, SovitsGeneration]):
             segment_chars=_SEGMENT_CHARS,
             first_segment_chars=_FIRST_SEGMENT_CHARS,
             growth=None if on_gpu else _CPU_GROWTH,
+            stages=(AR, COND, DIT),
+            decoder_stage="vocoder",
             rehearsal=voices.rehearsal(style_width, bands, brief=not on_gpu),
         )
 

@@ -10,11 +10,12 @@ import torch
 from pydantic import Field, model_validator
 from torch import Tensor
 
-from ...codecs.higgs.codec import DEFAULT_REPOSITORY, SUBFOLDER, open_codec
+from ...codecs.higgs.codec import codec_beside
 from ...runtime.checkpoints.weights import Weights
+from ...runtime.devices.memory_plan import Memory
 from ...runtime.devices.placement import Placement
 from ...runtime.transformer.config import StackConfig
-from ...runtime.transformer.loading import StackLayout, check_room, join, read_config
+from ...runtime.transformer.loading import StackLayout, join, read_config, stack_memory
 from ...runtime.transformer.sampler import sample
 from ...runtime.transformer.sampler_constants import MIN_TEMPERATURE
 from ...runtime.transformer.tokenizer import TextTokenizer
@@ -117,6 +118,11 @@ class V2Layout(Layout):
         return self._rules.text_tokens([*self._ask, *text, *self._answer])
 
 
+def memory(folder: Path, placement: Placement) -> Memory:
+    config = read_config(folder, Config)
+    return stack_memory(placement, config.shapes(_HEAD), codec_beside(folder)[0], config)
+
+
 def load(folder: Path, name: str, placement: Placement) -> HiggsModel:
     config, weights = read_config(folder, Config), Weights.open(folder)
     head = _OLD_HEAD if _OLD_HEAD in weights else _HEAD
@@ -125,9 +131,7 @@ def load(folder: Path, name: str, placement: Placement) -> HiggsModel:
     tokenizer = TextTokenizer(folder, config.vocab_size)
     layout = V2Layout(tokenizer, rules)
     text = TextSide(V2Options, partial(V2Prompter, tokenizer), TAGS)
-    codec = open_codec(folder if (folder / SUBFOLDER).is_dir() else DEFAULT_REPOSITORY)
-    check_room(name, placement, config.shapes(head), codec[0], config)
-    audio = Audio.load(*codec, rules, placement.device, needs_transcript=True)
+    audio = Audio.load(*codec_beside(folder), rules, placement.device, needs_transcript=True)
     text_stack = config.layout.load(weights, placement)
     network = HiggsNetwork(
         [text_stack, config.layout.load_branch(weights, placement, text_stack, "audio_")],

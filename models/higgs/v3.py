@@ -11,9 +11,10 @@ from pydantic import BaseModel, Field
 from ...codecs.higgs.codec import EMBEDDED_PREFIX
 from ...codecs.higgs.config import CodecConfig
 from ...runtime.checkpoints.weights import Weights
+from ...runtime.devices.memory_plan import Memory
 from ...runtime.devices.placement import Placement
 from ...runtime.transformer.config import StackConfig
-from ...runtime.transformer.loading import StackLayout, check_room, join, read_config
+from ...runtime.transformer.loading import StackLayout, join, read_config, stack_memory
 from ...runtime.transformer.tokenizer import TextTokenizer
 from .layout import Layout
 from .model import Audio, HiggsModel, TextSide
@@ -93,6 +94,11 @@ def load_network(config: Config, weights: Weights, placement: Placement) -> Higg
     )
 
 
+def memory(folder: Path, placement: Placement) -> Memory:
+    config, codec = read_config(folder, Config), Weights.open(folder).under(EMBEDDED_PREFIX)
+    return stack_memory(placement, config.shapes(), codec, config.text_config)
+
+
 def load(folder: Path, name: str, placement: Placement) -> HiggsModel:
     config, weights = read_config(folder, Config), Weights.open(folder)
     rules = V3Rules(
@@ -102,7 +108,6 @@ def load(folder: Path, name: str, placement: Placement) -> HiggsModel:
     layout, vocabulary = V3Layout(tokenizer, rules), V3Vocabulary(tokenizer)
     text = TextSide(HiggsOptions, partial(V3Prompter, vocabulary), vocabulary.tags)
     codec = weights.under(EMBEDDED_PREFIX)
-    check_room(name, placement, config.shapes(), codec, config.text_config)
     network = load_network(config, weights, placement)
     audio = Audio.load(codec, CodecConfig.infer(codec, rules.codebooks), rules, placement.device)
     return HiggsModel(name, text, network, rules, layout, audio, placement.cache_bytes)

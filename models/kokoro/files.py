@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ...errors import ModelError
-from ...runtime.checkpoints.files import fetch_folder, read_json
+from ...runtime.checkpoints.files import checkpoint_name, fetch_folder, read_json
 from .voices import LANGUAGES
 
 NAME, REPOSITORY = "kokoro", "onnx-community/Kokoro-82M-v1.0-ONNX"
@@ -15,6 +15,7 @@ _VOICES = f"voices/[{''.join(LANGUAGES)}][fm]_*.bin"
 
 
 class Files(NamedTuple):
+    name: str
     weights: Path
     tokenizer: Path
     voices: list[Path]
@@ -52,4 +53,5 @@ def locate(source: str, weights: Path | None = None) -> Files:
             f"{source} has no voice that Legato can speak in: put files such as af_heart.bin, "
             f"from {REPOSITORY}, into {folder / 'voices'}"
         )
-    return Files(weights, folder / "tokenizer.json", voices)
+    name = NAME if source.partition("@")[0] == REPOSITORY else checkpoint_name(source)
+    return Files(name, weights, folder / "tokenizer.json", voices)

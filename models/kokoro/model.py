@@ -106,9 +106,7 @@ class KokoroNarrator(Narrator[Prompt]):
 class KokoroModel(Model[ModelOptions, KokoroGeneration]):
     cadence = Cadence.WHOLE
 
-    def __init__(
-        self, files: Files, name: str, placement: Placement, kernels: Kernels | None = None
-    ) -> None:
+    def __init__(self, files: Files, placement: Placement, kernels: Kernels | None = None) -> None:
         export, kernels = Export(files.weights), kernels or choose_whole_kernels(placement.device)
         try:
             # Its layers take the most room to pack, so it goes while there is the most.
@@ -136,7 +134,7 @@ class KokoroModel(Model[ModelOptions, KokoroGeneration]):
         # Each takes half a megabyte, so only those that are used are kept.
         self.styles = cache(read)
         self.description = Description(
-            name=name,
+            name=files.name,
             sample_rate=SAMPLE_RATE,
             hop=HOP,
             voices=voices,

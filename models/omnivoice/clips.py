@@ -3,7 +3,8 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from .shaping import SILENCE_RMS, Samples
+from ...codecs.decoder import Samples
+from .shaping import SILENCE_RMS
 
 CLIP_RMS = 0.1  # quieter clips are raised to this, and their speech is lowered to match
 _FULL_SCALE = 32768

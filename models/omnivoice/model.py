@@ -11,13 +11,14 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from ...codecs.decoder import Samples
-from ...codecs.higgs.codec import DEFAULT_REPOSITORY, SUBFOLDER, HiggsCodec, open_codec
+from ...codecs.higgs.codec import SUBFOLDER, HiggsCodec, codec_beside
 from ...codecs.higgs.config import CodecConfig
 from ...codecs.higgs.encoder import HiggsEncoder
 from ...errors import ModelError
 from ...runtime.checkpoints.weights import Weights
+from ...runtime.devices.memory_plan import Memory
 from ...runtime.devices.placement import Placement
-from ...runtime.transformer.loading import allow_float16, check_room, read_config
+from ...runtime.transformer.loading import allow_float16, read_config, stack_memory
 from ...runtime.transformer.tokenizer import TextTokenizer
 from ..base import Cloner, Model, Progress
 from ..description import Description, Reference, Voice
@@ -108,13 +109,17 @@ class OmniVoiceModel(Model[OmniVoiceOptions, OmniVoiceGeneration]):
             self.step([generation])
 
 
-def load(folder: Path, name: str, placement: Placement) -> OmniVoiceModel:
-    """Read a checkpoint in the published layout. Fine-tunes often leave the codec out."""
+def memory(found: tuple[Path, str], placement: Placement) -> Memory:
+    shapes, (codec, _) = read_config(found[0], NetworkConfig).shapes(), codec_beside(found[0])
+    return stack_memory(allow_float16(placement), shapes, codec, None)
+
+
+def load(found: tuple[Path, str], placement: Placement) -> OmniVoiceModel:
+    folder, name = found
     config = read_config(folder, NetworkConfig)
     layout = Layout(TextTokenizer(folder, config.stack.vocab_size))
-    weights, sizes = open_codec(folder if (folder / SUBFOLDER).is_dir() else DEFAULT_REPOSITORY)
+    weights, sizes = codec_beside(folder)
     placement = allow_float16(placement)  # which its authors run it in
-    check_room(name, placement, config.shapes(), weights, None)
     network = Network(Weights.open(folder), config, placement)
     needed = (sizes.codebooks, sizes.codebook_size + 1, sizes.codebook_size)
     if (config.codebooks, config.classes, config.mask) != needed:

@@ -37,6 +37,10 @@ class Placement:
         return choose_device() if self.device_name == "auto" else torch.device(self.device_name)
 
     @property
+    def is_gpu(self) -> bool:
+        return self.device_name != "cpu" and self.device.type == "cuda"
+
+    @property
     def dtype(self) -> "torch.dtype | None":
         return _torch_type(self.dtype_name) if self.dtype_name else None
 

@@ -27,7 +27,7 @@ def ran_out(error: BaseException | None) -> bool:
 
 
 @contextmanager
-def fitting(name: str, device: object) -> Iterator[None]:
+def fitting(name: str, device: str) -> Iterator[None]:
     """Around loading or warming up a model: running out of memory ends as one line."""
     try:
         yield
@@ -36,4 +36,5 @@ def fitting(name: str, device: object) -> Iterator[None]:
             raise
         # The frames hold the very tensors that filled the device.
         traceback.clear_frames(error.__traceback__)
-        raise ModelError(f"{device} ran out of memory while starting {name}: {FIXES}") from None
+        where = "the device" if device == "auto" else device
+        raise ModelError(f"{where} ran out of memory while starting {name}: {FIXES}") from None

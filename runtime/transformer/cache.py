@@ -22,14 +22,19 @@ def allocate_cache(config: StackConfig, like: Tensor, given: int | None) -> Tens
     return like.new_empty(config.layers, 2, config.kv_heads, pages * PAGE, config.head_dim)
 
 
+def cache_bytes(bytes_each: int, tokens: int) -> int:
+    """The size of a cache for so many tokens, with padding's page."""
+    return (pages_for(tokens) + 1) * PAGE * bytes_each
+
+
 def cache_pages(given: int | None, bytes_each: int, least: int, most: int) -> int:
     """The pages that fit in ``given`` bytes, padding's included. ``None`` is room for the most."""
-    needed, pages = pages_for(least) + 1, pages_for(most) + 1
+    needed, pages = cache_bytes(bytes_each, least), pages_for(most) + 1
     if given is None:
         return pages
-    if given < needed * PAGE * bytes_each:
+    if given < needed:
         raise ModelError(
-            f"the key-value cache needs {needed * PAGE * bytes_each >> 20} MiB and has "
+            f"the key-value cache needs {needed >> 20} MiB and has "
             f"{given >> 20}: free some memory, or load fewer models"
         )
     return min(pages, given // (PAGE * bytes_each))

@@ -13,9 +13,9 @@ from torch import Tensor
 from ...errors import ModelError
 from ..checkpoints.files import read_json
 from ..checkpoints.weights import Shapes, Weights
-from ..devices.memory import GIB, require_memory
+from ..devices.memory_plan import GIB, Memory
 from ..devices.placement import Placement
-from .cache import USEFUL_TOKENS, token_bytes
+from .cache import MOST_TOKENS, USEFUL_TOKENS, cache_bytes, token_bytes
 from .config import StackConfig
 from .quantization import WIDTH_MULTIPLE, Matrix, quantize
 from .stack import Layer, Stack
@@ -53,21 +53,24 @@ def allow_float16(placement: Placement) -> Placement:
     )
 
 
-def check_room(
-    name: str, placement: Placement, shapes: Shapes, codec: Weights, cached: StackConfig | None
-) -> None:
-    """Refuse a model that cannot fit, before any of it is read. ``cached`` has a cache."""
+def stack_memory(
+    placement: Placement, shapes: Shapes, codec: Weights, cached: StackConfig | None
+) -> Memory:
+    """Of a model that is a stack and a codec. ``cached`` has a key-value cache."""
     dtype = choose_dtype(placement)
     stored = placement.quantization or dtype
     weights = sum(map(math.prod, shapes.values())) * stored.itemsize
-    parts = {
-        f"{str(stored).removeprefix('torch.')} weights": weights,
-        "codec": codec.count() * torch.float32.itemsize,
-        "workspace": _WORKSPACE,
-        "cache": USEFUL_TOKENS * token_bytes(cached, dtype) if cached else 0,
-    }
-    advice = "" if placement.quantization else "--quantization int8 halves the weights"
-    require_memory(name, placement.device, parts, advice)
+    bytes_each = token_bytes(cached, dtype) if cached else 0
+    return Memory(
+        weights={
+            f"{str(stored).removeprefix('torch.')} weights": weights,
+            "codec": codec.count() * torch.float32.itemsize,
+        },
+        workspace=_WORKSPACE,
+        least_cache=cache_bytes(bytes_each, USEFUL_TOKENS),
+        most_cache=cache_bytes(bytes_each, MOST_TOKENS),
+        advice="" if placement.quantization else "--quantization int8 halves the weights",
+    )
 
 
 @dataclass(frozen=True, slots=True)

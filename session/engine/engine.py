@@ -36,13 +36,18 @@ class _Peer:
     unsent: list[Message] = field(default_factory=list)
 
 
+def _gpu_of(models: Sequence[Model[Any, Any]]) -> str | None:
+    """There is one at most, though a family may stay on the CPU beside it."""
+    return next((m.decoder.device for m in models if m.decoder.device.startswith("cuda")), None)
+
+
 def choose_policy(models: Sequence[Model[Any, Any]]) -> Policy:
-    """One that has measured nothing yet. The models are all on one device."""
+    """One that has measured nothing yet."""
     costs = []
     for model in models:
         decoder, rate = model.decoder, model.description.sample_rate
         costs.append(Costs(model.cadence, decoder.hop / rate, decoder.max_read / rate))
-    return (BatchedPolicy if models[0].decoder.device.startswith("cuda") else SerialPolicy)(costs)
+    return (SerialPolicy if _gpu_of(models) is None else BatchedPolicy)(costs)
 
 
 class Engine:
@@ -54,7 +59,8 @@ class Engine:
     def __init__(self, models: Sequence[Model[Any, Any]]) -> None:
         self.policy = choose_policy(models)
         self.models = models
-        self._monitor = Monitor(models[0].decoder.device)
+        self.device = _gpu_of(models) or models[0].decoder.device
+        self._monitor = Monitor(self.device)
         # All that other threads want done. Nothing else here is theirs to change.
         self._inbox = Inbox()
         # For a link whose socket this thread is to read.

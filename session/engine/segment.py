@@ -8,6 +8,7 @@ import numpy as np
 from ...codecs.decoder import Decoder, Frames, Samples, Stream
 from ...codecs.effects import apply_effects
 from ...models.base import Generation
+from ...models.description import Description
 from ..messages import SegmentEnd
 
 
@@ -85,9 +86,10 @@ class OpenSegment:
     def _was_cut(self) -> bool:
         return any(effect.has_cut for effect in self.generation.effects)
 
-    def ending(self) -> SegmentEnd:
+    def ending(self, model: Description) -> SegmentEnd:
         frames = np.concatenate(self.kept) if self.kept else None
+        stages = dict.fromkeys(model.stages, 0.0) | self.stage_times
+        if model.decoder_stage:
+            stages[model.decoder_stage] = self.decode_time
         times = self.queue_time, self.generate_time, self.decode_time
-        return SegmentEnd(
-            self.generation.truncated or self._was_cut, *times, frames, self.stage_times
-        )
+        return SegmentEnd(self.generation.truncated or self._was_cut, *times, frames, stages)

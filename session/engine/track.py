@@ -130,7 +130,8 @@ class Track(Lane):
         if last:
             self._segments.popleft()
         if count or last:
-            late, ending = self.late and count > 0, segment.ending() if last else None
+            late = self.late and count > 0
+            ending = segment.ending(self._models[self.model].description) if last else None
             self._send(Decoded(self._opening.utterance, samples, word_frames, late, ending))
 
     def fail_in_order(self, error: Exception) -> None:

@@ -6,9 +6,6 @@ from ..events import Audio, Done
 from ..messages import Decoded
 from .stats import STAGES, Stats
 
-# Of a model that reports stages. Each is given, even one that its version does not have.
-_MODEL_STAGES = ("ar", "cond", "dit")
-
 
 class Account:
     def __init__(self, stats: Stats, sample_rate: int) -> None:
@@ -27,10 +24,8 @@ class Account:
             self._seconds["queue"] = self._seconds["queue"] or self.waited + ending.queue
             self._seconds["generate"] += ending.generate
             self._seconds["decode"] += ending.decode
-            if ending.stages:
-                spent = {stage: ending.stages.get(stage, 0.0) for stage in _MODEL_STAGES}
-                for stage, seconds in {**spent, "vocoder": ending.decode}.items():
-                    self._seconds[stage] = self._seconds.get(stage, 0.0) + seconds
+            for stage, seconds in ending.stages.items():
+                self._seconds[stage] = self._seconds.get(stage, 0.0) + seconds
 
     def note_audio(self, audio: Audio, first_text_at: float | None) -> None:
         self._stats.add("audio_seconds", audio.samples / self._rate)

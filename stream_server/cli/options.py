@@ -145,6 +145,22 @@ def from_flags(kind: type[ConfigT], flags: Mapping[str, Any], **extra: Any) -> C
     return kind(**{name: value for name, value in flags.items() if name in names}, **extra)
 
 
+class _NamesFamilies(click.Option):
+    """Its help is filled in from the installed families, which are imported only if it is shown."""
+
+    def get_help_record(self, ctx: click.Context) -> tuple[str, str] | None:
+        from ...models.installed import families, titles
+        from ...models.registry import DEFAULT_MODEL
+
+        record = super().get_help_record(ctx)
+        assert record is not None
+        return record[0], record[1].format(
+            sources="; ".join(f"{each.title}: {each.sources}" for each in families().values()),
+            quantizing=titles(lambda family: family.quantizes),
+            default=DEFAULT_MODEL,
+        )
+
+
 _DEFAULTS = ServiceConfig()
 
 # ``from_flags(ServiceConfig, flags)`` reads these.
@@ -155,9 +171,9 @@ model_flags = together(
         multiple=True,
         type=CommaList(),
         metavar="M",
-        help="A Piper voice name, kokoro, gpt-sovits-VERSION, an .onnx file, a hub id or a "
-        "checkpoint folder. Repeat it for more; the first gives the default voice. Without it, "
-        "en_US-ljspeech-medium.",
+        cls=_NamesFamilies,
+        help="{sources}. Repeat it for more; the first gives the default voice. Without it, "
+        "{default}.",
     ),
     flag("--device", default=_DEFAULTS.device, help="auto, cpu, cuda, cuda:1 and so on."),
     flag(
@@ -169,8 +185,16 @@ model_flags = together(
     flag(
         "--quantization",
         type=click.Choice(["int8", "fp8"]),
-        help="8-bit weights for Higgs, OmniVoice and GPT-SoVITS: quicker, in half the memory, "
+        cls=_NamesFamilies,
+        help="8-bit weights for {quantizing}: quicker, in half the memory, "
         "and a little less exact. fp8 needs an NVIDIA GPU, Ada or later.",
+    ),
+    flag(
+        "--gpu-memory",
+        type=click.FloatRange(0, min_open=True),
+        metavar="GIB",
+        help="The most that Legato takes of the card, over all its models. Without it, their "
+        "caches take half of what the weights leave free.",
     ),
     flag(
         "--decoder",

@@ -41,6 +41,7 @@ def search(words: tuple[str, ...]) -> None:
 
     Each WORD narrows the list: a language (de, pt-BR, french), a name or a quality.
     """
+    from ...models.search import language_name
     from ...models.search import search as find
 
     rows = [("FLAGS", "LANGUAGE", "QUALITY", "SIZE", "NOTES")]
@@ -49,7 +50,7 @@ def search(words: tuple[str, ...]) -> None:
         size = f"{offer.size / 1e6:3.0f} MB" if offer.size else ""
         notes = [f"{offer.speakers} speakers"] * (offer.speakers > 1)
         notes += ["downloaded"] * offer.downloaded
-        rows.append((flags, offer.language_name, offer.quality, size, ", ".join(notes)))
+        rows.append((flags, language_name(offer), offer.quality, size, ", ".join(notes)))
     _print_table(rows)
 
 
@@ -149,6 +150,7 @@ def delete_from_server(url: str, api_key: str | None, voice: str) -> None:
 def _add_encoded(
     store: VoiceStore, source: str, name: str, clip: bytes, transcript: str | None
 ) -> StoredVoice:
+    from ...models.installed import cloning_families
     from ...models.registry import load_model
     from ...runtime.devices.placement import Placement
 
@@ -156,7 +158,7 @@ def _add_encoded(
     if model.cloner is None:
         raise BadOptionError(
             "model",
-            f"{model.description.name} cannot clone voices; use Higgs, OmniVoice or GPT-SoVITS",
+            f"{model.description.name} cannot clone voices; use {cloning_families()}",
         )
     built_in = [voice.id for voice in model.description.voices]
     return store.add(name, clip, transcript, cloners=[model.cloner], reserved=built_in)

@@ -56,6 +56,7 @@ class Replica:
         configure_logs(*logs)
         keep_replica_on_loopback()
         self._service = Service.load(service_config)
+        self._service.bound_memory()
         check_aliases(self._service)
         self._config = config
 

@@ -44,9 +44,8 @@ def serve(
 ) -> None:
     """Call ``on_ready`` with the URL once callers are served. Raise if the engine dies."""
     if workers is None:
-        workers = default_workers(
-            service.engine.models[0].decoder.device.partition(":")[0], usable_cores()
-        )
+        workers = default_workers(service.engine.device.partition(":")[0], usable_cores())
+    service.bound_memory()
     url = sockets.listen(config)
     tune_process()
     if workers:

@@ -10,6 +10,7 @@ from collections import Counter
 from dataclasses import replace
 from functools import partial
 
+from ...runtime.devices.cores import usable_cores
 from ...session.config import ServiceConfig
 from ...session.frontend.front_end import FrontEnd
 from ...text.phonemizer.client import end_workers
@@ -71,13 +72,12 @@ class Loan(Closer):
 
 
 def _load(config: ServiceConfig) -> FrontEnd:
-    import torch
-
-    from ...runtime.devices.cores import usable_cores
     from ...session.service import Service
 
     if config.threads is None:  # The count is the whole program's, which may have lowered it.
-        config = replace(config, threads=min(torch.get_num_threads(), usable_cores()))
+        torch, named = sys.modules.get("torch"), os.environ.get("OMP_NUM_THREADS", "")
+        own = torch.get_num_threads() if torch else int(named) if named.isdecimal() else 0
+        config = replace(config, threads=min(own or sys.maxsize, usable_cores()))
     if config.max_streams is None:  # There is no other server to send a refused caller to.
         config = replace(config, max_streams=sys.maxsize)
     return Service.load(config)
@@ -85,11 +85,10 @@ def _load(config: ServiceConfig) -> FrontEnd:
 
 def _free(service: weakref.ref[FrontEnd]) -> None:
     """A service is full of cycles, and holds the weights and its pools of threads."""
-    import torch
-
     for _ in range(_COLLECTIONS):
         gc.collect()
         if service() is None:
             break
         time.sleep(_BETWEEN_COLLECTIONS)
-    torch.cuda.empty_cache()
+    if torch := sys.modules.get("torch"):
+        torch.cuda.empty_cache()

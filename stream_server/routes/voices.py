@@ -9,6 +9,7 @@ from starlette.responses import JSONResponse, Response
 from starlette.routing import BaseRoute, Route
 
 from ...errors import BadInputError, BadMessageError, BadOptionError, OverloadedError
+from ...models.installed import cloning_families
 from ...session.frontend.front_end import FrontEnd
 from ...session.messages import AddVoice
 from ...session.voices.store import StoredVoice
@@ -25,7 +26,7 @@ async def add_voice(request: Request) -> Response:
     front_end: FrontEnd = request.app.state.front_end
     if not front_end.can_clone:
         raise BadInputError(
-            "no loaded model can clone voices; serve a Higgs, OmniVoice or GPT-SoVITS --model"
+            f"no loaded model can clone voices; serve a --model of {cloning_families()}"
         )
     busy = OverloadedError(f"{MAX_UPLOADS} clips are being added; try again shortly", 5)
     with request.app.state.tally.holding("uploads", MAX_UPLOADS, busy):

@@ -5,27 +5,39 @@ import logging
 import shutil
 import sys
 from collections import ChainMap
+from dataclasses import replace
 from types import SimpleNamespace
 
 import huggingface_hub
 import pytest
+import seeded_gpt_sovits
 import torch
 import triton_interpreter
 from huggingface_hub.utils import filter_repo_objects
 from safetensors.torch import load_file, save_file
 from seeded_higgs import write_v2, write_v3
+from seeded_kokoro import write_kokoro
+from seeded_omnivoice import write_omnivoice
+from seeded_piper import write_voice
 
 from legato.errors import BadOptionError, ModelError
+from legato.models.installed import families
 from legato.models.piper.files import locate
 from legato.models.registry import load_model
 from legato.runtime.checkpoints.weights import Weights
 from legato.runtime.devices.choice import choose_device
-from legato.runtime.devices.memory import GIB
+from legato.runtime.devices.memory_plan import GIB
 from legato.runtime.devices.placement import Placement
 from legato.runtime.kernels import choice as kernels
 from legato.runtime.transformer.loading import allow_float16, choose_dtype
 
 CPU, GPU = Placement("cpu"), Placement("cuda")
+WRITERS = {
+    "gpt-sovits": lambda folder: seeded_gpt_sovits.write(folder, "v2"),
+    "kokoro": write_kokoro,
+    "omnivoice": lambda folder: folder.mkdir() or write_omnivoice(folder, ["Hello."]),
+    "piper": write_voice,
+}
 
 
 @pytest.fixture(scope="module")
@@ -76,6 +88,16 @@ def test_a_model_that_cannot_fit_is_refused_before_it_is_read(card, tmp_path, mo
 def test_v2_is_checked_too(card, v2_folder):
     with pytest.raises(ModelError, match=r"needs 1\.5 GiB .* has 1\.0 GiB free"):
         load_model(str(v2_folder), GPU)
+
+
+@pytest.mark.parametrize("family", WRITERS)
+def test_every_family_is_checked_before_it_loads(card, family, tmp_path, monkeypatch):
+    source = tmp_path / ("voice.onnx" if family == "piper" else "model")
+    WRITERS[family](source)
+    monkeypatch.setitem(families(), family, replace(families()[family], load=pytest.fail))
+    card.free = GIB // 8
+    with pytest.raises(ModelError, match=r"needs \d\.\d GiB on cuda .*workspace"):
+        load_model(str(source), Placement("cuda", "float16"))
 
 
 def during_a_capture():

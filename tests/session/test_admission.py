@@ -7,6 +7,7 @@ from listening import eventually, read_until, speak
 from tone import SAMPLE_RATE, ToneModel, tone_service
 
 from legato.errors import OverloadedError
+from legato.models.base import Cadence
 from legato.session.engine import engine
 from legato.session.engine.track import Track
 from legato.session.events import Audio, Done, Segment
@@ -165,7 +166,7 @@ async def test_a_refusal_sends_the_engine_nothing(monkeypatch):
 
 async def test_an_accelerator_is_measured_with_a_crowd_before_its_first_caller(on_accelerator):
     model = ToneModel(frames_per_step=1, step_seconds=0.001)
-    model.by_frame = True
+    model.cadence = Cadence.FRAME
     with tone_service(model) as service:
         await eventually(lambda: service._admission.rooms[0].share > 0)
         assert service.active == service.stats.total("opened") == 0

@@ -7,7 +7,7 @@ from types import SimpleNamespace
 
 import numpy as np
 
-from legato.codecs.backends.base import Finished
+from legato.codecs.decoder import Finished
 from legato.codecs.whole import WholeDecoder
 from legato.models.base import Cadence, Generation, Progress
 from legato.models.description import ModelOptions, Voice

@@ -126,6 +126,8 @@ class ToneModel(Model):
             recipe=self.cloner and self.cloner.recipe,
             needs_transcript=bool(self.cloner and self.cloner.needs_transcript),
             pause=pause,
+            stages=("ar", "cond", "dit") if any(stages) else (),
+            decoder_stage="vocoder" if any(stages) else None,
         )
         self.decoder = tone_decoder()
         self.stages = stages

@@ -29,4 +29,4 @@ def test_a_silent_segment_stops_generating_and_says_so(endless, clone):
     samples[0] = 0.5
     assert len(segment.take(samples)) == 1 + 4 * 24_000
     assert len(heard(finish(endless, generation))) == 4
-    assert segment.ending().truncated
+    assert segment.ending(endless.description).truncated

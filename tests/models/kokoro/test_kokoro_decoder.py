@@ -119,7 +119,7 @@ def test_an_abandoned_stream_does_no_more_work(small, frames):
 
 
 def test_plain_torch_agrees_with_the_kernel(small, small_folder, frames):
-    plain = KokoroModel(locate(str(small_folder)), "plain", Placement("cpu"), PlainKernels(CPU))
+    plain = KokoroModel(locate(str(small_folder)), Placement("cpu"), PlainKernels(CPU))
     assert decibels(frames_of(plain, TEXTS[1])[0], frames[1]) > 80
     assert decibels(plain.decoder.decode(frames[1]), small.decoder.decode(frames[1])) > 80
 
@@ -128,7 +128,7 @@ def test_plain_torch_agrees_with_the_kernel(small, small_folder, frames):
 def test_padding_reaches_no_segment_of_a_batch(small, small_folder, frames):
     device = torch.device(DEVICE)
     kernels = OneByOne(CPU) if device == CPU else None
-    batched = KokoroModel(locate(str(small_folder)), "batched", Placement(str(device)), kernels)
+    batched = KokoroModel(locate(str(small_folder)), Placement(str(device)), kernels)
     generations = [begin(batched, text) for text in TEXTS]
     assert batched.step(generations).ran == generations
     for generation, expected in zip(generations, frames, strict=True):

@@ -11,8 +11,8 @@ from seeded_omnivoice import write_omnivoice
 from tone import ToneModel
 
 from legato.codecs.decoder import Stream
-from legato.models import registry
 from legato.runtime.kernels import choice as kernels
+from legato.session import service
 from legato.session.whisper import transcribe as whisper
 from legato.stream_server.cli import main
 from legato.stream_server.cli.check_words import judge_words
@@ -25,7 +25,7 @@ def model():
 
 @pytest.fixture
 def check(model, tmp_path, monkeypatch):
-    monkeypatch.setattr(registry, "load_model", lambda *_: model)
+    monkeypatch.setattr(service, "load_models", lambda *_: [model])
     monkeypatch.chdir(tmp_path)
     threads = ["--threads", str(torch.get_num_threads())]
     return lambda *flags: CliRunner().invoke(

@@ -1,0 +1,89 @@
+"""Shares a device's memory among all the models that are to be loaded, before any of them is."""
+
+from bisect import bisect_right
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field
+
+import psutil
+
+from ...errors import ModelError
+from .placement import Placement
+from .shortage import FIXES
+
+GIB = 1 << 30
+# What the driver keeps on a card for one process: its context and its kernels.
+_DRIVER_BYTES = 3 * GIB // 4
+# What caches take of the memory that weights leave, unless a bound says how much is Legato's.
+_SHARE_OF_GPU, _SHARE_OF_HOST = 1 / 2, 1 / 8
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Memory:
+    """What one model needs of its device, in bytes."""
+
+    # By the names that a refusal gives them.
+    weights: Mapping[str, int] = field(default_factory=dict)
+    # Likewise, those that are loaded once, however many models name them.
+    shared: Mapping[str, int] = field(default_factory=dict)
+    # Activations, scratch, graphs, and the encoding of a clip.
+    workspace: int = 0
+    # The part that grows to serve more callers: the least that works, and the most that helps.
+    least_cache: int = 0
+    most_cache: int = 0
+    # What a refusal suggests besides the usual.
+    advice: str = ""
+
+
+def tensor_bytes(gpu_memory: float) -> int:
+    """What a bound of so many GiB leaves for tensors."""
+    return int(gpu_memory * GIB) - _DRIVER_BYTES
+
+
+def plan_memory(
+    needs: Mapping[str, Memory], placement: Placement, gpu_memory: float | None = None
+) -> dict[str, int]:
+    """Each model's cache, in bytes. Models that a GPU cannot hold are refused; a CPU can swap."""
+    each = needs.values()
+    if not (needs and placement.is_gpu):
+        return _share(needs, int(psutil.virtual_memory().available * _SHARE_OF_HOST))
+    from .memory import free_memory  # It loads torch.
+
+    free = free_memory(placement.device)
+    allowed = free if gpu_memory is None else tensor_bytes(gpu_memory)
+    parts = _add_up(each)
+    least = parts["cache"]
+    if (spare := min(free, allowed) - sum(parts.values())) < 0:
+        if allowed < free:
+            parts["driver"] = _DRIVER_BYTES
+            limit = f"but --gpu-memory is {gpu_memory:g}: raise that, or load fewer models"
+        else:
+            limit = f"which has {free / GIB:.1f} GiB free: {FIXES}"
+        listed = ", ".join(f"{part} {size / GIB:.1f}" for part, size in parts.items() if size)
+        advice = "".join(f"; {a}" for a in sorted({need.advice for need in each}) if a)
+        raise ModelError(
+            f"{' with '.join(needs)} needs {sum(parts.values()) / GIB:.1f} GiB on "
+            f"{placement.device} ({listed}), {limit}{advice}"
+        )
+    pool = least + spare
+    if allowed >= free:
+        pool = min(pool, int((pool + parts["workspace"]) * _SHARE_OF_GPU))
+    return _share(needs, pool)
+
+
+def _add_up(needs: Collection[Memory]) -> dict[str, int]:
+    parts = {name: size for need in needs for name, size in need.shared.items()}
+    for need in needs:
+        for name, size in need.weights.items():
+            parts[name] = parts.get(name, 0) + size
+    parts["workspace"] = sum(need.workspace for need in needs)
+    parts["cache"] = sum(need.least_cache for need in needs)
+    return parts
+
+
+def _share(needs: Mapping[str, Memory], pool: int) -> dict[str, int]:
+    """Equally, except that none gets less than it needs or more than it can use."""
+
+    def caches(level: int) -> dict[str, int]:
+        return {name: max(min(level, n.most_cache), n.least_cache) for name, n in needs.items()}
+
+    return caches(bisect_right(range(pool + 1), pool, key=lambda n: sum(caches(n).values())) - 1)
