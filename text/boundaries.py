@@ -9,6 +9,7 @@ from dataclasses import dataclass
 import regex
 
 from . import lexicon
+from .numerals import roman
 
 LINE_BREAKS = "\n\r\v\f\x85\u2028\u2029"
 # Prose is not wrapped narrower than this, so a shorter line was ended on purpose.
@@ -22,8 +23,10 @@ _AFTER_NAME = ("inc", "ltd", "corp", "jr")
 
 _STOPS = regex.compile(r"[\p{Sentence_Terminal}…]*")
 _SPACED_DOTS = regex.compile(r"[. ]*")
-_CLOSERS = regex.compile(r"""(?:["'“”‘’«»›*_~`\p{Pe}]|\[\^?\d{1,3}\])*""")
+_CLOSERS = regex.compile(r"""(?:["'“”‘’«»›*_~`\p{Pe}]|\[\^?\d{1,3}\]|[⁰¹²³⁴-⁹†‡])*""")
 _WIDE_CLOSERS = regex.compile(r"""["”’»*_\p{Pe}]*""")
+_DIALOGUE = regex.compile(r"\s*[—–]")
+_DIALOGUE_DASH = regex.compile(r"[\s—–]*")
 _OPEN_CITATION = regex.compile(r"\[\^?\d{0,3}\Z")
 _TOKEN_BEFORE = regex.compile(r"(?r)\S*")
 _WORD_BEFORE = regex.compile(r"(?r)[\p{L}\p{M}\p{N}.'’°]*")
@@ -106,13 +109,21 @@ def judge_stop(window: Window, index: int) -> tuple[int, bool]:
     if not window.closed and _OPEN_CITATION.match(window.text, end):
         raise Undecided
     following = window.char(end)
+    quoted = window.language == "fr" or "« " in window.text[:index].replace("\xa0", " ")
+    if quoted and following.isspace() and window.char(end + 1) == "»":  # « Tu viens ? »
+        following = window.char(end := end + 2)
     if following and not following.isspace() and not _starts_unspaced(window, index, end):
         return end, False
     if not following and _HALF_ADDRESS.search(window.before(_TOKEN_BEFORE, index)):
         return end, False
+    if stops[0] == "!" and window.text[index - 1].isdigit() and _next_char(window, end) == "=":
+        return end, False  # a factorial
     trails_off = stops[0].endswith(("..", "…")) or end > stops.end()
     if trails_off and _next_char(window, end).islower():  # 'Well... maybe', '"Stop!" he said'
         return end, False
+    spoken = stops[0] != "." and _DIALOGUE.match(window.line + window.text)
+    if spoken and window.char(window.run(_DIALOGUE_DASH, end).end()).islower():
+        return end, False  # "—¿Vienes? —preguntó"
     return end, stops[0] != "." or _dot_ends(window, index, end)
 
 
@@ -169,7 +180,7 @@ def _starts_unspaced(window: Window, index: int, end: int) -> bool:
     if following in "<¿¡":
         return True
     token = window.before(_TOKEN_BEFORE, index)
-    if not token:
+    if not token.lstrip("("):  # "(...4821)"
         return False
     if _ADDRESS.search(token):
         complete = token.rpartition(".")[2] in lexicon.DOMAINS and following.isupper()
@@ -218,6 +229,10 @@ def _dot_ends(window: Window, index: int, end: int) -> bool:
         return not _next_char(window, end) and index > len(word) + 2
     if word.isdigit():
         return len(word) > 2 or not _is_ordinal(window, end)
+    if window.language in lexicon.DOTTED_ORDINALS and len(written) > 1 and roman(written):
+        return not _is_ordinal(window, end)
+    if word == "uu":  # "EE. UU."
+        return _capital_follows(window, end)
     capital = written[:1].isupper()
     if word in ("ave", "blvd", "rd") and window.run(_NEXT_WORD, end)[1] in ("NW", "NE", "SW", "SE"):
         return False
@@ -244,7 +259,8 @@ def _initial_ends(window: Window, end: int, written: str, previous: str) -> bool
     pronoun = written == "I" and previous.islower() and previous != "by"
     # English has no abbreviations like the German "z. B.", so a small letter stands alone.
     letter = len(written) == 1 and written.islower() and written != "v" and window.language == "en"
-    label = previous.lower() in lexicon.LABELS or previous.isdigit() or previous[-1:] in _JOINERS
+    label = previous.lower() in lexicon.LABELS or previous[-1:] in _JOINERS
+    label = label or (previous.isdigit() and written not in ("N", "S", "E", "W"))  # "450 N. Main"
     if pronoun or letter or label:
         return _capital_follows(window, end)
     in_name = not previous.islower() or previous == "by"
@@ -255,7 +271,10 @@ def _is_ordinal(window: Window, end: int) -> bool:
     if window.language is None:
         word = window.run(_NEXT_WORD, end)[1]
         return word.islower() or word in lexicon.GERMAN_MONTHS
-    return window.language in lexicon.DOTTED_ORDINALS and bool(_next_char(window, end))
+    if window.language not in lexicon.DOTTED_ORDINALS or not _next_char(window, end):
+        return False
+    openers = lexicon.FOREIGN_OPENERS.get(window.language)
+    return not openers or window.run(_NEXT_WORD, end)[1] not in openers
 
 
 def _capital_follows(window: Window, end: int) -> bool:

@@ -6,6 +6,11 @@ def words(listing: str) -> frozenset[str]:
     return frozenset(listing.split())
 
 
+def table(listing: str) -> dict[str, str]:
+    """The entries of a listing such as "Dr=Doctor, St=Saint"."""
+    return {key: value for key, _, value in (entry.partition("=") for entry in listing.split(", "))}
+
+
 def primary_language(language: str | None) -> str | None:
     """``"en"`` for ``"en-US"`` or ``"en_GB"``, and None for a tag that names no one language."""
     primary = (language or "").replace("_", "-").partition("-")[0].lower()
@@ -25,14 +30,16 @@ TRAILING = words(
     "etc a.m p.m approx appt dept est al ave blvd rd ln hwy apt ste no nos vol vols fig figs eq ch "
     "pp ed eds esp incl excl misc ext tel ref ca jan feb apr jun jul aug sep sept oct nov dec tue "
     "tues thu thur thurs fri lb lbs oz ft yd sq pt qt gal tsp tbsp hr hrs min mins sec secs yr yrs "
-    "avg govt assn univ rs exp acct qty mo wk pkwy"
+    "avg govt assn univ rs exp acct qty mo wk pkwy dep arr ex pg"
 )
 TRAILING_IF_CAPITAL = words("mar mon wed sat sun art")
 
 _FOREIGN = {
-    "de": "bzw ca evtl ggf inkl nr hr fr str vgl sog geb bzgl zzgl abs mio mrd",
-    "es": "sr sra srta dra ud uds pág núm av avda dña lic ing",
-    "fr": "mm mmes env av bd ste",
+    "de": "bzw ca evtl ggf inkl nr hr fr str vgl sog geb bzgl zzgl abs mio mrd "
+    "abzgl exkl gem lt mtl tägl mind",
+    "es": "sr sra srta dra ud uds pág núm av avda dña lic ing ee ej aprox dpto",
+    "fr": "mm mmes env av bd ste apr tél",
+    "hi": "डॉ डा प्रो पं श्री सुश्री स्व रु सं पृ कु",
     "it": "sig dott ing avv pag",
     "nl": "dhr mevr bijv nr blz ca drs ir",
     "pl": "np ul tzw tzn ok godz mgr inż nr",
@@ -42,7 +49,7 @@ _FOREIGN = {
 # By language; a model of many languages gets them all, less those that are English words.
 FOREIGN_LEADING: dict[str | None, frozenset[str]] = {
     **{language: words(listing) for language, listing in _FOREIGN.items()},
-    None: words(" ".join(_FOREIGN.values())) - words("ok mm hr abs mio"),
+    None: words(" ".join(_FOREIGN.values())) - words("ok mm hr abs mio gem mind"),
 }
 
 # Languages that write the third as "3.".
@@ -59,6 +66,16 @@ OPENERS = words(
     "They This Those To Today Turn Was We Were What When Where Which While Who Why With Would Yes "
     "Yet You Your"
 )
+
+# The same for a language whose nouns have capitals too, so that "die 79. Dann" is no ordinal.
+FOREIGN_OPENERS = {
+    "de": words(
+        "Aber Alle Als Also Am An Anschließend Auch Auf Außerdem Bei Bis Bitte Da Dabei Danach "
+        "Danke Dann Das Dem Den Denn Der Deshalb Die Dies Diese Dieser Dieses Doch Dort Du Ein "
+        "Eine Er Es Falls Für Hier Ich Ihr Ihre Im In Ist Jetzt Leider Man Mit Nach Nun Oder Sie "
+        "So Um Und Von Vor Was Wenn Wer Wie Wir Wo Zum Zur"
+    )
+}
 
 # After these a lone capital is a label, as in "plan B", and no initial.
 LABELS = words(

@@ -1,32 +1,37 @@
-"""Turns a segment of raw text into the words that a person would say for it."""
+"""Turns a segment of raw text into the words that a person would say for it.
+
+Markup is taken out, the rest is split once into tokens, and the language's speller says each token
+from its context. Every character keeps its place throughout, so each word can be traced.
+"""
 
 import copy
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import regex
 
-from . import markup
-from .boundaries import LINE_BREAKS
 from .controls.inserts import Insert, Place
-from .controls.say_as import say_as
-from .languages import is_english, rules_for
+from .controls.say_as import SPELLING_KINDS, say_as
+from .excerpt import Edit, Excerpt
+from .languages import is_english, speller_for
 from .lexicon import primary_language
+from .markup.characters import strip_invisible, visible, without_stand_ins
+from .markup.decoration import strip_decoration
+from .markup.html import strip_html
+from .markup.structure import Structure
 from .pronunciations import Pronunciations
-from .slots import DIVIDER, hold, refit, restore
+from .speller import PAUSES
+from .tokens import STAND_INS, Kind, Role, Token, split
 
-_SPACE = re.compile(r"(\s+)")
-_LINE_BREAK = re.compile(f"[{LINE_BREAKS}]")
 _SAYABLE = regex.compile(r"[\p{L}\p{N}]")
-_LEAD_IN = regex.compile(r"(?r)((?:\p{L}{1,20}\t){0,7}\p{L}{1,20}:)\s*")
-_OPEN_LINK = regex.compile(r"(?r)\]\([^\s)]*")
-_LINK_REST = re.compile(r"[^\s)]*(\)?)")
-# Each word of an insert is one of these while the rest is read. ``hold`` uses the plane before.
-_FIRST_INSERT = 0x100000
-_INSERT = re.compile("([\U00100000-\U0010ffff])")
-_CLINGS = regex.compile(r"[\p{L}\p{N}\U00100000-\U0010ffff]")
+_PUNCTUATION = regex.compile(r"(?V1)[\p{P}--[&%#@*/§]]*")
+# The end of a segment that tells how to read the next: "Your code is:", "Ohio," or a question.
+_LEAD_IN = regex.compile(r"(?r)((?:\b\p{L}{1,20} ){0,7}\b\p{L}{1,20}[:,]|\?)[\s\"”’)]*")
+# These part two words as a space does.
+_BREAKS = frozenset(["—", "--", "---", "…", "..."])
+_WRITTEN_WORD = re.compile(r"\S+")
 
 # Each is at an index of the text, where an insert takes the place of one character.
 Placed = Sequence[tuple[int, Insert | Place]]
@@ -59,12 +64,39 @@ class Reading:
     spelled: tuple[tuple[int, int], ...] = ()
 
 
+class _Settled(NamedTuple):
+    said: str
+    inserted: str  # the word of an insert that it is said for, if any
+    role: Role
+
+
+class _StandIns(dict[str, _Settled]):
+    """Words that no speller may touch, by the characters that take their places meanwhile."""
+
+    def settle(self, said: str, words: Sequence[str], role: Role = Role.OTHER) -> list[str]:
+        """A stand-in for each of ``words``, which share out what is said from the end."""
+        shares = [*said.rsplit(" ", len(words) - 1), *[""] * len(words)]
+        first = ord(STAND_INS[0]) + len(self)
+        for n, word in enumerate(words):
+            self[chr(first + n)] = _Settled(shares[n], word, role)
+        return [chr(first + n) for n in range(len(words))]
+
+    def cover(self, excerpt: Excerpt, found: Iterable[Edit]) -> Excerpt:
+        """Settle some of a text. Each of its words keeps its place."""
+        edits: list[Edit] = []
+        for start, end, said in found:
+            words = list(_WRITTEN_WORD.finditer(excerpt.text, start, end))
+            stand_ins = self.settle(said, [""] * len(words))
+            edits += ((*word.span(), new) for word, new in zip(words, stand_ins, strict=True))
+        return excerpt.edit(edits)
+
+
 class Reader:
     """Reads one utterance's segments, in order.
 
-    Without ``normalize`` only control characters are removed and ``pronunciations`` applied. What
-    ``tags`` matches passes through untouched. With no ``language``, the English rules apply while
-    the text is plainly English. All state is immutable, so a shallow copy is independent.
+    Without ``normalize`` only control characters and HTML are removed, and ``pronunciations``
+    applied. What ``tags`` matches passes through untouched. With no ``language``, text is read as
+    English while it plainly is. All state is immutable, so a shallow copy is independent.
     """
 
     def __init__(
@@ -76,142 +108,181 @@ class Reader:
         tags: re.Pattern[str] | None = None,
     ) -> None:
         self._guesses = not primary_language(language)
-        self._rules = rules_for(language)
+        self._speller = speller_for(language)
         self._normalize = normalize
         self._pronunciations = pronunciations
         self._tags = tags
-        self._in_link = False
-        self._lead_in = ""  # such as "Your code is:", which tells how to read the next segment
+        self._structure = Structure()
+        self._lead_in = ""
 
     def read(self, text: str, placed: Placed = ()) -> Reading:
         """Read the next segment."""
-        given, end = text, 0
-        text, inserts, places = _lay_out(text, placed)
-        parts = _SPACE.split(text)
-        written = parts[::2]
-        parts[::2] = map(_visible_around_inserts if inserts else markup.visible, written)
-        parts[1::2] = ["\t" if gap == " " else _divider(gap) for gap in parts[1::2]]
-        said = self._rewrite("".join(parts))
-        if self._normalize and "<" in text:
-            written = markup.split_outside_tags(text)
-        misfits: list[str] = []
-        if inserts:
-            shown = [word for insert in inserts for word in insert.written.split()]
-            slots = [slot for insert in inserts for slot in self._say(insert, misfits)]
-            written = [word.translate(dict(enumerate(shown, _FIRST_INSERT))) for word in written]
-            said = _fill(said, slots)
-        if not _SAYABLE.search(said):
-            return Reading("", (), tuple((name, 0) for name, _ in places))
-        spoken: list[str] = []
-        words, firsts = [], []
-        for word, slot in zip(written, DIVIDER.split(said), strict=True):
-            firsts.append(first := len(spoken))
-            spoken += slot.split()
-            if word and len(spoken) > first:
-                start = given.find(word, end)
-                start, end = (start, start + len(word)) if start >= 0 else (end, end)
-                words.append(SourceWord(word, first, len(spoken), start, end))
-        marks = tuple((name, firsts[n] if n < len(firsts) else len(spoken)) for name, n in places)
-        return Reading(" ".join(spoken), tuple(words), marks, tuple(misfits))
+        if self._guesses and self._normalize and (english := is_english(text)) is not None:
+            self._speller = speller_for("en" if english else None)
+        stand_ins, misfits = _StandIns(), list[str]()
+        excerpt = Excerpt.of(without_stand_ins(text))
+        excerpt = excerpt.edit(self._lay_out(text, placed, stand_ins, misfits))
+        excerpt = self._strip(excerpt, stand_ins)
+        tokens = self._say(excerpt.text, stand_ins)
+        spoken, words, spelled = self._trace(text, excerpt, tokens, stand_ins)
+        if not _SAYABLE.search(spoken):
+            spoken, words, spelled = "", [], []
+        count = len(spoken.split())
+        marks = tuple(
+            (mark.name, next((w.first for w in words if _is_after(w, at, text)), count))
+            for at, mark in placed
+            if isinstance(mark, Place)
+        )
+        return Reading(spoken, tuple(words), marks, tuple(misfits), tuple(spelled))
 
-    def _say(self, insert: Insert, misfits: list[str]) -> list[str]:
-        """What is said for each of its words."""
-        written = "\t".join(insert.written.split())
-        if insert.way == "literal":
-            said: str | None = insert.value
-        elif insert.way == "alias":
-            said = self._read_apart(insert.value)
-        else:
-            said = say_as(insert.way, insert.value, _slotted(written), self._rules)
-        if said is None:
-            misfits.append(insert.way)
-            said = self._read_apart(written)
-        return DIVIDER.split(refit(said, written))
+    def _lay_out(
+        self, text: str, placed: Placed, stand_ins: _StandIns, misfits: list[str]
+    ) -> Iterator[Edit]:
+        """Put stand-ins in place of each insert, and part the words around each mark."""
+        for at, insert in placed:
+            if isinstance(insert, Place):
+                yield at, at, " " * (text[at - 1 : at].isalnum() and text[at : at + 1].isalnum())
+                continue
+            if insert.way == "literal":
+                said: str | None = insert.value
+            elif insert.way == "alias":
+                said = self._read_apart(insert.value)
+            else:
+                written = " ".join(visible(insert.written).split())
+                said = say_as(insert.way, insert.value, written, self._speller)
+            if said is None:
+                misfits.append(insert.way)
+                said = self._read_apart(insert.written)
+            role = Role.CODE if insert.way in SPELLING_KINDS else Role.OTHER
+            yield at, at + 1, " ".join(stand_ins.settle(said, insert.written.split(), role))
 
     def _read_apart(self, text: str) -> str:
         apart = copy.copy(self)
-        apart._lead_in, apart._in_link, apart._guesses = "", False, False
-        return apart._rewrite(_slotted(text))
+        apart._lead_in, apart._structure, apart._guesses = "", Structure(), False
+        return apart.read(text).spoken
 
-    def _rewrite(self, text: str) -> str:
-        held: dict[str, str] = {}
+    def _strip(self, excerpt: Excerpt, stand_ins: _StandIns) -> Excerpt:
+        """Take out markup. A pronunciation may be that of an emoji, or hold a star."""
+        excerpt = strip_invisible(excerpt)
         if self._tags:
-            text = self._tags.sub(lambda tag: hold(tag[0], held), text)
+            tags = self._tags.finditer(excerpt.text)
+            excerpt = stand_ins.cover(excerpt, ((*tag.span(), tag[0]) for tag in tags))
         if self._normalize:
-            if self._guesses and (english := is_english(text)) is not None:
-                self._rules = rules_for("en" if english else None)
-            text = markup.strip_structure(self._skip_link_rest(text))
-        if self._pronunciations:
-            text = _pronounce(text, self._pronunciations, held)
-        if self._normalize:
-            text = markup.tidy(self._spell_out(markup.strip_decoration(text)))
-        return restore(text, held)
-
-    def _spell_out(self, text: str) -> str:
-        lead_in, ending = self._lead_in, _LEAD_IN.match(text)
-        if text.strip():
-            self._lead_in = f"{ending[1]}\t" if ending else ""
-        said = self._rules.read(lead_in + text)
-        return DIVIDER.split(said, lead_in.count("\t"))[-1] if lead_in else said
-
-    def _skip_link_rest(self, text: str) -> str:
-        """Drop the rest of a link's address that was too long for the segment before."""
-        if self._in_link and (rest := _LINK_REST.match(text)):
-            text = text[rest.end() :]
-            if not text and not rest[1]:
-                return text
-        self._in_link = bool(_OPEN_LINK.match(text))
-        return text
-
-
-def _lay_out(text: str, placed: Placed) -> tuple[str, list[Insert], list[tuple[str, int]]]:
-    """The text with stand-ins for its inserts, those inserts, and the slot after each mark."""
-    if not placed:
-        return text, [], []
-    text = _INSERT.sub("\0", text)
-    laid, done, count = "", 0, _FIRST_INSERT
-    inserts, places = [], []
-    for at, meaning in placed:
-        laid, done = laid + text[done:at], at
-        if isinstance(meaning, Place):
-            laid += " " * (laid[-1:].isalnum() and text[at : at + 1].isalnum())
-            *earlier, word = _SPACE.split(laid)[::2]
-            places.append((meaning.name, len(earlier) + bool(_CLINGS.search(word))))
+            excerpt, self._structure = self._structure.strip(excerpt)
         else:
-            first, count = count, count + len(meaning.written.split())
-            laid, done = laid + " ".join(map(chr, range(first, count))), at + 1
-            inserts.append(meaning)
-    return laid + text[done:], inserts, places
+            excerpt = strip_html(excerpt)
+        if self._pronunciations:
+            excerpt = stand_ins.cover(excerpt, self._pronunciations.find(excerpt.text))
+        return strip_decoration(excerpt) if self._normalize else excerpt
+
+    def _say(self, text: str, stand_ins: _StandIns) -> list[Token]:
+        """The tokens of a text, once it is known what is said for each."""
+        lead_in = self._lead_in
+        tokens = [t for t in split(lead_in + text, self._speller.figure) if t.start >= len(lead_in)]
+        for token in tokens:
+            if token.kind is Kind.SETTLED:
+                token.said, _, token.role = stand_ins[token.text]
+        if self._normalize and tokens:
+            self._speller.read(tokens)
+            ending = _LEAD_IN.match(text)
+            self._lead_in = f"{ending[1]}\n" if ending else ""
+        return tokens
+
+    def _trace(
+        self, text: str, excerpt: Excerpt, tokens: list[Token], stand_ins: _StandIns
+    ) -> tuple[str, list[SourceWord], list[tuple[int, int]]]:
+        """What is spoken, which word of the input each part is for, and the parts that spell."""
+        spoken: list[str] = []
+        words: list[SourceWord] = []
+        spelled: list[tuple[int, int]] = []
+        for group in _words(tokens, stand_ins, breaks=self._normalize):
+            said = self._speller.join(group).split()
+            if (
+                spoken
+                and said
+                and said[0][0] in PAUSES
+                and group[0].said is not None
+                and group[0].kind is not Kind.SETTLED
+            ):
+                spoken[-1] += said.pop(0)
+            if not said:
+                continue
+            first = len(spoken)
+            spoken += said
+            start, end = _place(group, excerpt)
+            inserted = next((stand_ins[t.text] for t in group if _is_inserted(t, stand_ins)), None)
+            if inserted:
+                written = inserted.inserted
+                start, end = _place([t for t in group if t.kind is Kind.SETTLED][:1], excerpt)
+            else:
+                written = text[start:end]
+            if inserted or (written and not _PUNCTUATION.fullmatch("".join(said))):
+                covered = words[-1].stop if words else 0
+                words.append(SourceWord(written, covered, len(spoken), start, end))
+            elif words and written:  # punctuation alone is no word
+                words[-1] = words[-1]._replace(stop=len(spoken))
+            if any(token.role is Role.CODE for token in group):
+                runs_on = spelled and spelled[-1][1] == first
+                spelled.append((spelled.pop()[0] if runs_on else first, len(spoken)))
+        if words:
+            words[-1] = words[-1]._replace(stop=len(spoken))
+        elif spoken:  # a list's number, with no item after it
+            words.append(SourceWord(text, 0, len(spoken), 0, len(text)))
+        return " ".join(spoken), words, spelled
 
 
-def _visible_around_inserts(word: str) -> str:
-    parts = _INSERT.split(word)
-    parts[::2] = map(markup.visible, parts[::2])
-    return "".join(parts)
+def _is_inserted(token: Token, stand_ins: _StandIns) -> bool:
+    return token.kind is Kind.SETTLED and bool(stand_ins[token.text].inserted)
 
 
-def _slotted(text: str) -> str:
-    return "\t".join(map(markup.visible, text.split()))
+def _words(tokens: list[Token], stand_ins: _StandIns, *, breaks: bool) -> Iterator[list[Token]]:
+    """The tokens of each written word, with the punctuation that clings to it."""
+    group: list[Token] = []
+    begun = False
+    for token in tokens:
+        parted = bool(token.gap)
+        if begun and not parted:
+            parted = (breaks and token.prev.text in _BREAKS and _is_worded(token)) or (
+                token.kind is not Kind.SIGN
+                and (_is_inserted(token, stand_ins) or _is_inserted(token.prev, stand_ins))
+            )
+        if parted and group:
+            yield group
+            group, begun = [], False
+        group.append(token)
+        begun = begun or token.kind is not Kind.SIGN
+    if group:
+        yield group
 
 
-def _fill(said: str, slots: Sequence[str]) -> str:
-    """Put what is said for each stand-in in its place, apart from any word that touches it."""
-
-    def fill(match: re.Match[str]) -> str:
-        before = match.start() and _CLINGS.match(said, match.start() - 1)
-        after = _CLINGS.match(said, match.end())
-        return " " * bool(before) + slots[ord(match[0]) - _FIRST_INSERT] + " " * bool(after)
-
-    return _INSERT.sub(fill, said)
+def _is_worded(token: Token) -> bool:
+    """Whether a word begins here, and not only the quotation mark that closes the last."""
+    return token.kind is not Kind.SIGN or token.said is not None or token.right.is_alnum
 
 
-def _divider(gap: str) -> str:
-    return "\n" if _LINE_BREAK.search(gap) else "\t"
+def _place(group: list[Token], excerpt: Excerpt) -> tuple[int, int]:
+    """Where a word stands in the input, less any punctuation that markup parts from it."""
+    lead_in = len(group[0].source) - len(excerpt.text)
+    first, last = 0, len(group) - 1
+    if last:
+        own = [
+            n
+            for n, t in enumerate(group)
+            if t.kind is not Kind.SIGN or (t.said or ".")[0].isalpha()
+        ]
+        seams = [
+            n
+            for n, token in enumerate(group)
+            if n
+            and excerpt.starts[token.start - lead_in] != excerpt.ends[token.start - lead_in - 1]
+        ]
+        first = max((n for n in seams if own and n <= own[0]), default=0)
+        last = min((n - 1 for n in seams if own and n > own[-1]), default=last)
+        while last > first and group[last].text in _BREAKS and group[last].right.text:
+            last -= 1
+    return excerpt.starts[group[first].start - lead_in], excerpt.ends[group[last].end - lead_in - 1]
 
 
-def _pronounce(text: str, pronunciations: Pronunciations, held: dict[str, str]) -> str:
-    parts, done = [], 0
-    for start, end, spoken in pronunciations.find(text):
-        parts += [text[done:start], hold(refit(spoken, text[start:end]), held)]
-        done = end
-    return "".join(parts) + text[done:]
+def _is_after(word: SourceWord, at: int, text: str) -> bool:
+    """Whether a word's letters come after a place, though its opening quote may not."""
+    return word.end > at and not _SAYABLE.search(text, min(word.start, at), at)

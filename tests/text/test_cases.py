@@ -24,13 +24,13 @@ def letters(texts):
 
 @pytest.mark.parametrize("case", CASES, ids=lambda case: case["id"])
 def test_case_whole_by_character_and_in_fragments(case):
-    text = case["text"]
-    segments = cut(text)
-    assert cut(list(text)) == segments
+    text, language = case["text"], case.get("language", "en-US")
+    segments = cut(text, language=language)
+    assert cut(list(text), language=language) == segments
     for seed in range(5):
-        assert cut(fragments(text, random.Random(seed))) == segments
+        assert cut(fragments(text, random.Random(seed)), language=language) == segments
 
-    said = spoken(text)
+    said = spoken(text, language)
     if "spoken" in case:
         assert plain(said) in map(plain, case["spoken"])
     assert not set(plain(said).split()) & set(case.get("must_not_say", ()))

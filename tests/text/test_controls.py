@@ -78,7 +78,7 @@ def test_inserts_and_marks_leave_a_sentence_whole_and_its_words_its_own():
     )
     reading = read(Reader(language="en"), passage)
     assert reading.spoken == f"Go to Saint Louis, two {'far ' * 89}far, gate B one two."
-    assert [word.text for word in reading.words] == ["Go", "to", "St.", "L.,", "gateB", "12."]
+    assert [word.text for word in reading.words] == ["Go", "to", "St.", "L.", "gate", "B", "12"]
     assert reading.marks == (("a", 1), ("b", 95), ("c", 99))
 
 

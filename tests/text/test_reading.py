@@ -1,3 +1,4 @@
+import itertools
 import re
 
 import pytest
@@ -63,8 +64,10 @@ def test_with_no_language_only_plain_english_is_spelled_out(written, said):
     assert spoken(written, None) == said
 
 
-def test_normalize_off_removes_only_control_characters():
-    assert spoken("**It** is\x00 $5 &amp;\n up", normalize=False) == "**It** is $5 &amp; up"
+def test_normalize_off_removes_only_control_characters_and_html():
+    assert (
+        spoken("**It** is\x00 <b>$5</b> &amp;\n up<|eot|>", normalize=False) == "**It** is $5 & up"
+    )
 
 
 @pytest.mark.parametrize("normalize", [True, False])
@@ -88,13 +91,7 @@ def test_tags_pass_untouched(normalize):
         },
         {"3": "three", "*": "times", "4": "four", "=": "equals", "12": "twelve"},
         {"1": "one", "1/2": "and a half", "cups": "cups"},
-        {
-            "##": "",
-            "**Big**": "Big",
-            "🎉": "",
-            "[news](http://a.org)": "news",
-            "wa\u200bter": "water",
-        },
+        {"##": "", "Big": "Big", "🎉": "", "wa\u200bter": "water"},
         {"Henry": "Henry", "VIII,": "the eighth,", "3": "the third", "May": "of May"},
     ],
 )
@@ -103,6 +100,37 @@ def test_each_input_word_covers_its_spoken_words(words):
     said = reading.spoken.split()
     found = {word.text: " ".join(said[word.first : word.stop]) for word in reading.words}
     assert found == {written: spoken for written, spoken in words.items() if spoken}
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        ("**Big**, [bad news](http://x.y/the)!", ["Big", "bad", "news"]),
+        ("$18.40—really—isn't", ["$18.40", "really", "isn't"]),
+        ('He said — "<i>no</i>" &amp; left.', ["He", "said", "no", "&amp;", "left."]),
+        ("<ol><li>cafe\u0301 $\\boxed{42}$</li></ol>", ["cafe\u0301", "42"]),
+        ("a beau-\ntiful day", ["a", "beau-\ntiful", "day"]),
+    ],
+)
+def test_a_word_is_a_word_with_no_markup_around_it(text, words):
+    assert [text[word.start : word.end] for word in Reader(language="en").read(text).words] == words
+
+
+def test_a_reading_tells_which_words_spell_a_code():
+    reading = Reader(language="en").read("Pay $4821 with PIN 4821, or call 555-0142.")
+    runs = [" ".join(reading.spoken.split()[first:stop]) for first, stop in reading.spelled]
+    assert runs == ["four eight two one,", "five five five, zero one four two."]
+
+
+@pytest.mark.parametrize(
+    ("written", "said"),
+    [
+        ("<ol><li>Mix.</li><li>Bake.</li></ol>", "one. Mix. two. Bake."),
+        ('<ol start="3"><li>A<ul><li>B</li></ul></li><li>C</li></ol>', "three. A B four. C"),
+    ],
+)
+def test_the_items_of_an_ordered_list_are_numbered(written, said):
+    assert spoken(written) == said
 
 
 @settings(max_examples=200, deadline=None)
@@ -117,8 +145,8 @@ def test_any_text_is_read_and_its_words_tile_what_is_spoken(text, language, norm
         )
         covered = [index for word in reading.words for index in range(word.first, word.stop)]
         assert covered == list(range(len(reading.spoken.split())))
-        remaining = iter(raw.split())
-        assert all(any(word.text in written for written in remaining) for word in reading.words)
+        assert all(word.text == raw[word.start : word.end] != "" for word in reading.words)
+        assert all(a.end <= b.start for a, b in itertools.pairwise(reading.words))
 
 
 @settings(max_examples=80, deadline=None)

@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass, field
 
+from ..lexicon import table
+
 SIGNS = ("+", "−", "×", "÷", "=", "<", ">", "~", "&", "±", "@")
 
 
@@ -21,6 +23,17 @@ class Grammar:
     clock_word: str  # the written mark of a time
     feminine: str  # nouns, in lower case
     scales: str  # the nouns for a million and more
+    half: tuple[str, ...]  # "1/2" before a masculine, a feminine and a neuter noun
+    and_a_half: str  # "2 1/2", of ``whole``
+    parts: dict[str, str]  # a third and a quarter, where they are no ordinals
+    numbered: str  # words after which a Roman numeral is a plain number
+    abbreviations: dict[str, str]  # less their last dots
+    ordinal_rulers: int = 0  # the last ruler of a name who is counted by ordinals
+    hour_lead: str = "(?!)"  # words after which a number is an hour
+    clipped_ordinal: str = "ordinal-masculine"  # the form before a masculine noun
+    neuter: str = "(?!)"  # nouns, before which a half has a third form
+    full_one: str = "(?!)"  # masculine nouns before which "1" keeps its whole form
+    elided_one: str = ""  # "1" before a feminine noun's vowel
     of: str = ""  # between those and a unit
     elided_of: str = ""  # the same before a vowel
     clock_lead: str = "(?!)"  # words after which "9.30" is a time
@@ -49,6 +62,20 @@ GRAMMARS = {
         hour="{hour} Uhr",
         minutes="{hour} Uhr {minute}",
         clock_word=r"Uhr",
+        half=("ein halber", "eine halbe", "ein halbes"),
+        neuter=r"kilo|.*gramm|pfund|jahr|glas|prozent|stück|brot|dutzend|.*chen",
+        and_a_half="{whole}einhalb",
+        parts={},
+        numbered=r"Kapitel|Teil|Band|Akt|Buch|Abschnitt|Artikel|Phase|Stufe|Typ|Klasse|Anlage|SGB",
+        abbreviations=table(
+            "bzgl=bezüglich, bzw=beziehungsweise, ca=circa, evtl=eventuell, ggf=gegebenenfalls, "
+            "inkl=inklusive, exkl=exklusive, zzgl=zuzüglich, abzgl=abzüglich, usw=und so weiter, "
+            "etc=et cetera, vgl=vergleiche, gem=gemäß, lt=laut, mtl=monatlich, tägl=täglich, "
+            "max=maximal, mind=mindestens, z. B=zum Beispiel, d. h=das heißt, u. a=unter anderem, "
+            "z. T=zum Teil, u. U=unter Umständen, i. d. R=in der Regel, v. a=vor allem, "
+            "v. Chr=vor Christus, n. Chr=nach Christus, Nr=Nummer, Dr=Doktor, Prof=Professor, "
+            "Hr=Herr, Str=Straße, Tel=Telefon, Abs=Absatz, MwSt=Mehrwertsteuer, Std=Stunden"
+        ),
         feminine=r".*(?:[^g]e|ung|heit|keit|schaft|ion|tät|zahl|zeit|nacht|person|mail|tür|frage)",
         scales=r"Million(?:en)?|Milliarden?|Billion(?:en)?",
         hour_form="cardinal-masculine",
@@ -74,6 +101,19 @@ GRAMMARS = {
         hour="{hour}",
         minutes="{hour} y {minute}",
         clock_word=r"h(?:oras|rs)?",
+        hour_lead=r"las?",
+        half=("medio", "media"),
+        and_a_half="{whole} y {half}",
+        parts={"3": "tercio"},
+        numbered=r"siglos?|capítulo|tomo|parte|acto|libro|título|artículo|fase|tipo|volumen",
+        ordinal_rulers=10,
+        clipped_ordinal="ordinal-masculine-adjective",
+        abbreviations=table(
+            "Sr=señor, Sra=señora, Srta=señorita, Dr=doctor, Dra=doctora, Ud=usted, Uds=ustedes, "
+            "EE. UU=Estados Unidos, pág=página, núm=número, n.º=número, nº=número, Av=avenida, "
+            "Avda=avenida, aprox=aproximadamente, etc=etcétera, p. ej=por ejemplo, tel=teléfono, "
+            "a. C=antes de Cristo, d. C=después de Cristo, dpto=departamento"
+        ),
         feminine=r"(?!(?:día|mapa|idioma|problema|sistema|programa|tema|planeta)s?\Z)"
         r".*(?:as?|[cs]ión|[cs]iones|dad(?:es)?)|vez|veces|(?:noche|clase|calle|parte|llave)s?"
         r"|mujer(?:es)?|(?:mano|foto|moto|tarde)s?|imagen|imágenes",
@@ -98,6 +138,17 @@ GRAMMARS = {
         hour="{hour} {hours}",
         minutes="{hour} {hours} {minute}",
         clock_word=r"h(?:eures?)?",
+        half=("un demi", "une demi"),
+        and_a_half="{whole} et demi",
+        parts={"3": "tiers", "4": "quart"},
+        numbered=r"chapitre|tome|partie|acte|livre|titre|article|phase|type|volume|scène",
+        ordinal_rulers=1,
+        abbreviations=table(
+            "M=monsieur, MM=messieurs, Mme=madame, Mmes=mesdames, Mlle=mademoiselle, Dr=docteur, "
+            "n°=numéro, nº=numéro, env=environ, p. ex=par exemple, c.-à-d=c'est-à-dire, "
+            "etc=et cetera, av=avenue, bd=boulevard, tél=téléphone, av. J.-C=avant Jésus-Christ, "
+            "apr. J.-C=après Jésus-Christ"
+        ),
         feminine=r"(?:heure|minute|.*seconde|semaine|année|personne|page|nuit|place|chambre|livre"
         r"|roupie|tonne|.*calorie|.*[ts]ion|.*ette|.*[ae]nce|.*ure|.*ité|pièce|étoile|fois"
         r"|.*aison|.*ée(?<!musée)(?<!lycée)|.*[ie]lle|.*nde(?<!monde)|table|carte|tasse|boîte)s?",
@@ -122,6 +173,18 @@ GRAMMARS = {
         hour="{hour}",
         minutes="{hour} e {minute}",
         clock_word=r"h",
+        half=("mezzo", "mezza"),
+        and_a_half="{whole} e {half}",
+        parts={},
+        numbered=r"capitolo|tomo|parte|atto|libro|titolo|articolo|fase|tipo|volume|canto",
+        ordinal_rulers=99,
+        full_one=r"s[^aeiouàèéìòù].*|(?:z|gn|ps|pn|x|y|i[aeou]).*",
+        elided_one="un'",
+        abbreviations=table(
+            "sig=signor, sig.ra=signora, dott=dottor, dott.ssa=dottoressa, prof=professor, "
+            "ing=ingegner, avv=avvocato, ecc=eccetera, pag=pagina, tel=telefono, ca=circa, "
+            "ad es=ad esempio, a.C=avanti Cristo, d.C=dopo Cristo"
+        ),
         clock_lead=r"d?alle|ore|sono\sle",
         feminine=r"(?!(?:problema|sistema|programma|tema|chilowattora)\Z).*(?:a|ione|tà)|notte",
         scales=r"milion[ei]|miliard[oi]",
@@ -141,6 +204,17 @@ GRAMMARS = {
         hour="{hour} {hours}",
         minutes="{hour} {hours} e {minute}",
         clock_word=r"h(?:oras?)?",
+        hour_lead=r"às?|das?",
+        half=("meio", "meia"),
+        and_a_half="{whole} e {half}",
+        parts={"3": "terço"},
+        numbered=r"séculos?|capítulo|tomo|parte|ato|livro|título|artigo|fase|tipo|volume",
+        ordinal_rulers=10,
+        abbreviations=table(
+            "Sr=senhor, Sra=senhora, Dr=doutor, Dra=doutora, Av=avenida, pág=página, nº=número, "
+            "n.º=número, aprox=aproximadamente, etc=et cetera, p. ex=por exemplo, tel=telefone, "
+            "a.C=antes de Cristo, d.C=depois de Cristo"
+        ),
         feminine=r"(?!(?:dia|mapa|idioma|problema|sistema|tema|planeta|.*grama)s?\Z)"
         r".*(?:as?|ção|ções|dades?|agem|agens)|vez(?:es)?|(?:noite|parte|chave)s?|mulher(?:es)?",
         scales=r"[mb]ilh(?:ão|ões)",

@@ -15,8 +15,12 @@ from babel.numbers import (
 from babel.units import format_unit
 from unicode_rbnf import RbnfEngine
 
-from .grammars import Grammar
+from ..lexicon import FOREIGN_OPENERS
+from ..tokens import Token, lead
+from .grammars import SIGNS, Grammar
 
+# A figure ends here, and does not go on as in 1.2.3 or 7:5.
+END = r"(?![\w^*@]|[.,:/'’]\d)"
 # Past the billions a number is easier to follow digit by digit.
 _MOST_DIGITS = 12
 # International symbols. Each locale adds its own, such as the French "Go".
@@ -51,7 +55,11 @@ class Words:
         )
         spelled = regional if regional in RbnfEngine.get_supported_languages() else language
         self._engine = RbnfEngine.for_language(spelled)
-        self._grammar = grammar
+        self.grammar = grammar
+        self.signs = dict(zip(SIGNS, grammar.signs.split(","), strict=True))
+        self.openers = FOREIGN_OPENERS.get(language, frozenset())
+        self._noun = re.compile(grammar.noun)
+        self._ordinal_leads = {lead(before): form for before, form in grammar.ordinal_leads.items()}
         self._feminine = re.compile(grammar.feminine)
         self.spell = lru_cache(maxsize=1024)(self._spell)
         self.decimal_mark = get_decimal_symbol(self._locale)
@@ -64,6 +72,25 @@ class Words:
     def _spell(self, value: int, form: str = "numbering") -> str:
         return self._engine.format_number(value, ruleset_names=[f"spellout-{form}"]).text
 
+    def ordinal(self, value: int) -> str:
+        return self.spell(value, self.grammar.ordinal_form)
+
+    def year(self, written: str) -> str | None:
+        """For the years that some languages say in hundreds."""
+        is_early = len(written) == 4 and written[0] == "1"
+        return self.spell(int(written), self.grammar.year_form) if is_early else None
+
+    def ordinal_form(self, token: Token) -> str:
+        """The form that the words before "3." call for, if they do."""
+        leads = self._ordinal_leads
+        return next((leads[before] for before in leads if token.follows(before)), "")
+
+    def noun_after(self, token: Token) -> str:
+        """The word that a number may be counting, if there is one."""
+        word = token.next
+        counted = word.gap and word.is_word and self._noun.match(token.source, word.start)
+        return word.text if counted else ""
+
     def digits(self, written: str) -> str:
         """Each digit by its name. Other characters are skipped."""
         return " ".join(self.spell(int(char)) for char in written if char.isdecimal())
@@ -73,16 +100,21 @@ class Words:
         if len(whole) > _MOST_DIGITS or (len(whole) > 1 and whole.startswith("0")):
             said = self.digits(whole)
         elif noun and not decimals:
-            feminine = self._feminine.fullmatch(noun.split()[0].lower())
+            feminine = self.is_feminine(noun)
             forms = ("m", "r") if dative and whole == "1" else ("masculine", "feminine")
-            said = self.spell(int(whole), f"cardinal-{forms[bool(feminine)]}")
+            said = self.spell(int(whole), f"cardinal-{forms[feminine]}")
+            if whole == "1" and re.fullmatch(self.grammar.full_one, noun.lower()) and not feminine:
+                said = self.spell(1)
         else:
             said = self.spell(int(whole))
         if not decimals:
             return said
-        as_number = self._grammar.paired_decimals and len(decimals) == 2 and decimals[0] != "0"
+        as_number = self.grammar.paired_decimals and len(decimals) == 2 and decimals[0] != "0"
         rest = self.spell(int(decimals)) if as_number else self.digits(decimals)
-        return f"{said} {self._grammar.points[self.decimal_mark == '.']} {rest}"
+        return f"{said} {self.grammar.points[self.decimal_mark == '.']} {rest}"
+
+    def is_feminine(self, noun: str) -> bool:
+        return bool(noun and self._feminine.fullmatch(noun.split()[0].lower()))
 
     def is_singular(self, whole: str, decimals: str) -> bool:
         """French says "1,5 mètre", and the others a plural."""
@@ -124,7 +156,7 @@ class Words:
         for written, code in (codes | signs).items():
             one, many = (get_currency_name(code, n, self._locale) for n in (1, 2))
             if written in signs:
-                one, many = (re.split(r"[\s-]", name)[self._grammar.head] for name in (one, many))
+                one, many = (re.split(r"[\s-]", name)[self.grammar.head] for name in (one, many))
             currencies[written] = one, many, code
             if written in ("€", "$", "R$"):  # "18,40 Euro"
                 currencies |= dict.fromkeys((one.lower(), many.lower(), many), (one, many, code))

@@ -2,40 +2,38 @@
 
 import re
 
-from ..languages import LanguageRules
+from ..speller import Speller
 
+SPELLING_KINDS = ("characters", "digits", "telephone")
 _WHOLE = re.compile(r"(\d{1,3}(?:[,.\s]\d{3}){1,3}|\d{1,12})(?:st|nd|rd|th|\.)?")
 _TIME = re.compile(r"(?i)(\d\d?)(?:[:.]?([0-5]\d)(?:[:.]?([0-5]\d))?)?\s?(?:([ap])(?:\.?m\.?)?)?")
 _DATE_FORMAT = re.compile(r"(?:d+|m+|y+){1,3}")
 
 
-def say_as(kind: str, form: str, written: str, rules: LanguageRules) -> str | None:
-    """The words for ``written``, or ``None`` if it is not of that kind or the rules cannot tell."""
+def say_as(kind: str, form: str, written: str, speller: Speller) -> str | None:
+    """The words for ``written``, or None if it is not of that kind or the language cannot tell."""
     if kind == "characters":
-        return rules.spell(written)
+        return speller.spell(written)
     if kind == "digits":
-        return rules.spell(re.sub(r"(?<=\d)[,-](?=\d)", " ", written))
+        return speller.spell(re.sub(r"(?<=\d)[,-](?=\d)", " ", written))
     if kind == "telephone":
-        groups = re.findall(r"\+?[\w*#]+", written)
-        return ", ".join(map(rules.spell, groups))
-    if not rules.figures:
+        return ", ".join(map(speller.spell, re.findall(r"\+?[\w*#]+", written)))
+    if speller.cardinal(0) is None:
         return None
-    if kind in ("cardinal", "ordinal") and (whole := _WHOLE.fullmatch(written)):
-        # Only the language knows whether "1.250" is grouped, and it reads that well unasked.
-        if kind == "ordinal":
-            return rules.figures.ordinal(int(re.sub(r"\D", "", whole[1])))
-        if whole[1].isdecimal():
-            return rules.figures.cardinal(int(whole[1]))
+    whole = _WHOLE.fullmatch(written)
     if kind == "ordinal":
-        return None
+        return whole and speller.ordinal(int(re.sub(r"\D", "", whole[1])))
+    # Only the language knows whether "1.250" is grouped, and it reads that well unasked.
+    if kind == "cardinal" and whole and whole[1].isdecimal():
+        return speller.cardinal(int(whole[1]))
     if kind == "date" and form and not re.search(r"[^\W\d]", written):
         date = _date(form, written)
-        return date and rules.read(rules.figures.date(*date))
+        return date and speller.date(*date)
     if kind == "time" and (time := _TIME.fullmatch(written)):
         clock = ":".join(filter(None, [time[1], time[2] or "00", time[3]]))
         # Without "at", three fields would be read as a duration.
-        return rules.read(f"at\t{clock}" + (f"\t{time[4]}m" if time[4] else "")).split("\t", 1)[1]
-    return rules.read(written)
+        return speller.say(clock + (f" {time[4]}m" if time[4] else ""), lead_in="at")
+    return speller.say(written)
 
 
 def _date(form: str, written: str) -> tuple[str, int, int] | None:

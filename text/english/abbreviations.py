@@ -2,116 +2,188 @@
 
 import re
 
-from ..lexicon import OPENERS
-from ..slots import Match, Rule, Rules, any_of, followed, full_stop, preceded, word_before
-
-
-def _table(listing: str) -> dict[str, str]:
-    return dict(entry.strip().split("=") for entry in listing.split(","))
-
+from ..lexicon import OPENERS, table, words
+from ..tokens import Role, Token, any_of
+from .context import ORDINAL_ENDINGS, counts, is_plural
 
 # Known with or without a dot.
-_ALWAYS = _table(
+_ALWAYS = table(
     "Mr=Mister, Mrs=Missus, Ms=Miz, Jr=Junior, Sr=Senior, vs=versus, Vs=versus, etc=et cetera, "
     "approx=approximately, Approx=approximately, Blvd=Boulevard, Ltd=Limited, Inc=Incorporated, "
     "dept=department, Dept=Department, govt=government, Hwy=Highway, hwy=highway, "
-    "blvd=boulevard, Pkwy=Parkway, Expy=Expressway, Fwy=Freeway, Tpke=Turnpike, e.g=for example, "
-    "E.g=For example, i.e=that is, I.e=That is, a.k.a=also known as, Ph.D=PhD, w/o=without, "
-    "b/c=because, y/o=years old, "
-    "N/A=not applicable, n/a=not applicable"
+    "blvd=boulevard, Pkwy=Parkway, Expy=Expressway, Fwy=Freeway, Tpke=Turnpike, acct=account, "
+    "Acct=Account, qty=quantity, Qty=Quantity, Intl=International, intl=international, "
+    "Ctrl=Control, Cmd=Command, Esc=Escape"
 )
-_DOTTED = _table(
+_JOINED = table(
+    "e.g=for example, E.g=For example, i.e=that is, I.e=That is, a.k.a=also known as, Ph.D=PhD, "
+    "w/o=without, b/c=because, y/o=years old, N/A=not applicable, n/a=not applicable, "
+    "p.a=per annum, S/N=serial number, et al=et al"
+)
+_JOINED_SHAPE = re.compile(rf"{any_of(_JOINED)}|w/(?= )")
+_DOTTED = table(
     "Corp=Corporation, Co=Company, Bros=Brothers, Univ=University, appt=appointment, "
     "avg=average, misc=miscellaneous, incl=including, excl=excluding, esp=especially, cf=compare, "
     "viz=namely, Tel=telephone, tel=telephone"
 )
-_TITLES = _table(
+_TITLES = table(
     "Dr=Doctor, St=Saint, Prof=Professor, Mt=Mount, Ft=Fort, Capt=Captain, Lt=Lieutenant, "
     "Sgt=Sergeant, Cpl=Corporal, Cmdr=Commander, Col=Colonel, Gen=General, Maj=Major, "
     "Adm=Admiral, Rev=Reverend, Fr=Father, Hon=Honorable, Sen=Senator, Rep=Representative, "
     "Gov=Governor, Pres=President, Supt=Superintendent"
 )
-_STREETS = _table(
+_NEED_NO_DOT = words("Dr St Prof Mt Sgt Capt Lt")
+_STREETS = table(
     "St=Street, Dr=Drive, Ave=Avenue, Rd=Road, Ln=Lane, Ct=Court, Sq=Square, Pl=Place, "
     "Cir=Circle, Ter=Terrace, Cres=Crescent, Trl=Trail, Plz=Plaza, st=street, ave=avenue, rd=road"
 )
-STREET = "|".join(sorted({*_STREETS.values(), "Boulevard", "Turnpike", "[A-Z][a-z]+way", "Way"}))
-_BEFORE_NUMBER = _table(
-    "no=number, nos=numbers, vol=volume, fig=figure, figs=figures, eq=equation, ch=chapter, "
-    "p=page, pp=pages, sec=section, art=article, apt=apartment, ste=suite, rm=room, ext=extension, "
-    "ref=reference, est=established, ca=circa, c=circa, v=version, ver=version, "
-    "max=maximum, min=minimum"
+_ROADS = {*_STREETS, *_STREETS.values()} | words(
+    "Blvd Boulevard Hwy hwy Highway Pkwy Parkway Expy Expressway Fwy Freeway Tpke Turnpike Way "
+    "Broadway"
 )
-_COMPASS = _table(
+_BEFORE_NUMBER = table(
+    "no=number, nos=numbers, vol=volume, fig=figure, figs=figures, eq=equation, ch=chapter, "
+    "p=page, pp=pages, pg=page, sec=section, art=article, apt=apartment, ste=suite, rm=room, "
+    "ext=extension, ref=reference, est=established, ca=circa, c=circa, v=version, ver=version, "
+    "max=maximum, min=minimum, exp=expires, dep=departs, arr=arrives, ex=example"
+)
+_COMPASS = table(
     "N=North, S=South, E=East, W=West, NW=Northwest, NE=Northeast, SW=Southwest, SE=Southeast"
 )
-_GLUED = re.compile(r"\w")
-_NAME = re.compile(r"\s?[A-Z]")
-_STREET_NAME = re.compile(r"(?:\b[A-Z][a-z]+|\d(?:st|nd|rd|th))\s\Z")
-_HOUSE = re.compile(
-    r"(?:(?:\d[A-Z]?|North|South|East|West)(?:\s[A-Z][a-z]*\.?){1,3}|\d(?:st|nd|rd|th)|\bMain|\bWall)"
-    r"\s\Z"
-)
-_QUADRANT = re.compile(r"\s[NS][EW]\b")
-_QUANTITY = re.compile(r"\d\s\Z")
+_INITIALS = re.compile(r"[A-Z](?:\.[A-Z]\b)+|[B-Z](?=\. [A-Z])")
+_SAYING = words("say says said answer answered or")
+_STUTTER = re.compile(r"(?i)([a-z]{1,2})(?:-\1)*-(?=\1[a-z'’]|(?<=\bI-)I\b)")
 
 
-def _expand(table: dict[str, str], ending: str) -> Rule:
-    return Rule(
-        rf"(?<![\w.'’/])(?<!slash )({any_of(table)})\b{ending}",
-        lambda match: _said(match, table[match[1]]),
+def abbreviation(word: Token) -> bool:
+    text = word.text
+    if word.left.text in (".", "'", "’") and word.left.said is None:
+        return False
+    if (word.right.text in (".", "/") or text == "et") and (shape := word.match(_JOINED_SHAPE)):
+        return word.expand(_JOINED.get(shape.groups[0], "with"), last=shape.last)
+    if text in _ALWAYS and word.left.text != "/":
+        return word.expand(_ALWAYS[text], Role.PLACE if text in _ROADS else Role.OTHER)
+    if text in _TITLES or text in _STREETS:
+        return _title_or_street(word)
+    if text in _COMPASS and _is_direction(word):
+        return (word.say if word.prev.role is Role.PLACE else word.expand)(_COMPASS[text])
+    after = word.dot.next
+    if word.dot is word and text not in ("Apt", "Ste", "Rm"):
+        return False
+    if text in _DOTTED and (
+        after.text.islower() or after.text in (",", ";", ")") or after.is_figure
+    ):
+        return word.expand(_DOTTED[text])
+    if word.lower in ("min", "max") and after.text.islower() and not word.prev.is_figure:
+        return word.expand(_BEFORE_NUMBER[word.lower])
+    if word.lower in _BEFORE_NUMBER and (after.is_figure or after.text in ("#", "$")):
+        return _before_number(word, after)
+    if text == "v" and word.prev.is_word and after.text.istitle():
+        return word.expand("versus")
+    # A phonemiser takes the last dot for the end of a sentence. Only its dot tells "A." from "a".
+    initials = word.match(_INITIALS)
+    return initials is not None and word.expand(initials.groups[0], last=initials.last)
+
+
+def _before_number(word: Token, figure: Token) -> bool:
+    if word.prev.is_figure and word.lower in ("p", "pg", "sec", "min", "c", "v"):
+        return False
+    if word.lower == "no" and _is_answer(word, figure):
+        return False
+    if word.lower == "est" and not (figure.is_whole and len(figure.text) == 4):
+        return word.expand("estimated")
+    return word.expand(_BEFORE_NUMBER[word.lower])
+
+
+def _is_answer(no: Token, figure: Token) -> bool:
+    """Whether "No." is the word, as in "Is it 10 mg? No. 20 mg.", and no short "number"."""
+    before = no.prev
+    while before.text in ('"', "“", "”", "'", ")"):
+        before = before.prev
+    quantity = figure.text == "$" or ":" in figure.text or counts(figure)
+    if before.text == "?" or quantity or before.lower in _SAYING or before.prev.lower == "answer":
+        return True
+    # "No. 5 is here" names something, where "No. 2 tablets are enough" counts.
+    after = figure.next
+    opens = before.text in ("", ".", "!", ",", ":", "—")
+    return (
+        opens
+        and bool(figure.gap)
+        and (
+            is_plural(after)
+            or (after.text.islower() and after.next.text in ("is", "will", "a", "per"))
+        )
     )
 
 
-def _said(match: Match, words: str) -> str:
-    return words + full_stop(match) + " " * followed(match, _GLUED)
+def street_follows(token: Token) -> bool:
+    """Whether a name such as "Elm St" or "5th Avenue" comes next."""
+    token = token.dot.next
+    for _ in range(4):
+        if token.is_figure and token.right.lower in ORDINAL_ENDINGS:
+            token = token.right
+        elif not (token.gap and token.is_word and token.text[0].isupper()):
+            return False
+        if (token := token.dot.next).text in _ROADS:
+            return True
+    return False
 
 
-def _title_or_street(match: Match) -> str | None:
-    short = match[1]
-    named = followed(match, _NAME)
-    if short in _STREETS and followed(match, _QUADRANT):
-        return _said(match, _STREETS[short])
-    if short in _STREETS and preceded(match, _STREET_NAME):
-        opener = word_before(match) in OPENERS
-        if short not in _TITLES or preceded(match, _HOUSE) or not (named or opener):
-            return _said(match, _STREETS[short])
-    sure = match[0].endswith(".") or short in ("Dr", "St", "Prof", "Mt", "Sgt", "Capt", "Lt")
-    if short in _TITLES and ((named and sure) or short in ("Dr", "Prof")):
-        return _said(match, _TITLES[short])
-    return None
+def _is_direction(word: Token) -> bool:
+    if word.left.text in ("&", "-") or (word.right.text == "." and word.right.right.is_alnum):
+        return False
+    before = word.prev
+    interstate = (
+        before.is_whole and before.left.text == "-" and before.left.left.text in ("I", "US")
+    )
+    return street_follows(word) or before.role is Role.PLACE or before.text in _ROADS or interstate
 
 
-def _before_number(match: Match) -> str | None:
-    if preceded(match, _QUANTITY) and match[1].lower() in ("p", "sec", "min", "c", "v"):
-        return None
-    return _BEFORE_NUMBER[match[1].lower()] + (match[2] or " ")
+def _title_or_street(word: Token) -> bool:
+    text, before, after = word.text, word.prev, word.dot.next
+    named = after.text[:1].isupper()
+    if text in _STREETS and word.gap:
+        numbered = before.lower in ORDINAL_ENDINGS and before.left.is_figure
+        if after.text in _COMPASS and len(after.text) == 2:
+            return word.expand(_STREETS[text], Role.PLACE)
+        if numbered or (before.text.istitle() and not before.is_letter):
+            titled = text in _TITLES and (named or before.text in OPENERS)
+            if not titled or numbered or _is_address(before):
+                return word.expand(_STREETS[text], Role.PLACE)
+    sure = word.dot is not word or text in _NEED_NO_DOT
+    return (
+        text in _TITLES
+        and ((named and sure) or text in ("Dr", "Prof"))
+        and word.expand(_TITLES[text])
+    )
 
 
-def _initials(match: Match) -> str:
-    """Without the last dot, which a phonemiser takes for the end of a sentence.
+def _is_address(name: Token) -> bool:
+    """Whether a house's number or a point of the compass comes before a name."""
+    if name.text in ("Main", "Wall"):
+        return True
+    for _ in range(4):
+        name = name.prev
+        if name.is_figure or name.text in _COMPASS.values() or name.said in _COMPASS.values():
+            return True
+        if not (name.text.istitle() or name.text == "."):
+            return False
+    return False
 
-    "A." keeps it, since that is all that tells it from the article.
-    """
-    return match[0] if match[0] == "A." else match[0][:-1] + full_stop(match)
 
-
-read_abbreviations = Rules(
-    rf"\.\s*\S|/|\d\s[NSEW]\b|\b(?:{any_of(_ALWAYS | _TITLES | _STREETS)}|{STREET}|Apt|Ste|Rm)\b",
-    _expand(_ALWAYS, r"(?!['’])\.?"),
-    _expand(_DOTTED, r"\.(?=\s[a-z]|[,;)])"),
-    Rule(
-        rf"(?<![\w.'’&-])([NS][EW]?|[EW])\.?"
-        rf"(?=(?:\s(?:[A-Z][a-z]+|\d+(?:st|nd|rd|th))){{1,3}}\s(?:{STREET}|{any_of(_STREETS)})\b)",
-        lambda match: _COMPASS[match[1]],
-    ),
-    Rule(rf"\b({any_of(_TITLES | _STREETS)})\b(?!['’])\.?", _title_or_street),
-    Rule(rf"\b((?:{STREET})\s)([NS][EW]?|[EW])\b(?!['’]|\.\w)", lambda m: m[1] + _COMPASS[m[2]]),
-    Rule(r"\b((?:I|US)-\d{1,3}\s)([NSEW])\b(?!['’]|\.\w)", lambda m: m[1] + _COMPASS[m[2]]),
-    Rule(r"\b(Apt|Ste|Rm)(?=\s#?\d)", lambda match: _BEFORE_NUMBER[match[1].lower()]),
-    Rule(rf"(?i)(?<![\w.'’])({any_of(_BEFORE_NUMBER)})\.(\s?)(?=#?\d)", _before_number),
-    Rule(r"(?<=[a-z]\s)v\.(?=\s[A-Z])", "versus"),
-    Rule(r"\bw/(?=\s)", "with"),
-    Rule(r"\bet(\s)al\.", lambda match: f"et{match[1]}al{full_stop(match)}"),
-    Rule(r"(?<![\w.])(?:(?:[A-Z]\.){2,}|[A-Z]\.(?=\s[A-Z]))", _initials),
-)
+def stutter(word: Token) -> bool:
+    """In "W-what" the W is a false start, and no letter to be named."""
+    if word.right.text != "-" or not word.stands_apart or not (shape := word.match(_STUTTER)):
+        return False
+    start, whole = shape.groups[1], shape.last.right.text
+    if not whole[1:].islower() or (len(start) > 1 and re.search("(?i)[aeiou]", start)):
+        return False  # "re-read" and "co-coach" are words
+    if start.lower() in "aeiou" or f"{start}-{whole}".lower() in (
+        "t-test",
+        "t-tests",
+        "b-ball",
+        "b-boy",
+        "d-day",
+    ):
+        return False
+    return word.say(start[0] + whole[1:], last=shape.last.right)

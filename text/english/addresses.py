@@ -2,59 +2,61 @@
 
 import re
 
-from ..lexicon import DOMAINS, EXTENSIONS, OPENERS
-from ..slots import STAND_INS, Match, Rule, Rules
-from .numbers import digits, number
-from .symbols import SPELLING
+from ..lexicon import DOMAINS, EXTENSIONS, OPENERS, words
+from ..tokens import STAND_INS, Kind, Token, any_of
+from .numbers import run
+from .signs import CHARACTERS
 
 # Two-letter domains that are also words, as in a sentence glued on with no space: "done.it works".
-_WORDS = ("it", "in", "me", "us")
-_ENDINGS = "|".join(sorted((DOMAINS | EXTENSIONS).difference(_WORDS)))
+_WORDS = words("it in me us")
+_ENDING = any_of((DOMAINS | EXTENSIONS) - _WORDS)
 _LABEL = rf"[\w{STAND_INS}-]++"
 _TAIL = r"""[^\s<>"“”]*[^\s<>"“”.,;:!?)'’]"""
-_SPELLED = frozenset(["io", "ai", "uk", "us", "eu", "ca", "au", "de", "api"])
+_ADDRESS = re.compile(
+    rf"(?P<scheme>(?i:(?:https?|ftp|wss?|file)://)){_TAIL}|(?i:www\.){_TAIL}|[A-Z]:\\{_TAIL}"
+    rf"|(?P<mail>mailto:)?[\w.+&%{STAND_INS}-]++@{_LABEL}(?:\.{_LABEL})+(?:/{_TAIL})?"
+    rf"|(?<![\w./-])(?:{_LABEL}[./]){{0,8}}{_LABEL}\.(?:{_ENDING}|COM|NET|ORG)\b(?::\d+)?(?:/{_TAIL}|/)?"
+    # A path, but "$5 /month" is a rate.
+    r"|(?<![\w./~)%-])(?!(?<=\d )/\w++(?!/))(?:~|\.\.?)?/[A-Za-z.][\w.-]*(?:/[\w.-]*\w)*/?(?<!\.)"
+    rf"|(?<!\S)\.(?:{_ENDING}|NET)\b"
+)
+_SPELLED = words("io ai uk us eu ca au de api")
 
 
-def _part(match: Match) -> str:
-    part = match[0]
+def address(token: Token) -> bool:
+    """A person leaves out the scheme and the query."""
+    if not token.right.text or token.left.is_alnum or not (shape := token.match(_ADDRESS)):
+        return False
+    written = shape.groups[0]
+    start = token.start + len(shape.groups["scheme"] or shape.groups["mail"] or "")
+    end = token.start + len(re.split("[?#]", written)[0].rstrip("/"))
+    for part in token.through(shape.last):
+        if not start <= part.start < end:
+            part.say("")
+        elif part.is_alnum or (part.kind is Kind.SIGN and part.text[0] in CHARACTERS):
+            part.say(" ".join(map(_name, re.findall(r"\d+|[^\W\d_]+|.", part.text))))
+    return True
+
+
+def _name(part: str) -> str:
     if part.isdecimal():
-        return f" {number(part) if len(part) < 3 else digits(part)} "
+        return run(part)
     if part.lower() == "www":
         return "W W W"
-    if part in SPELLING:
-        return f" {SPELLING[part]} "
-    return part.upper() if part in _SPELLED else part
+    return CHARACTERS.get(part) or (part.upper() if part in _SPELLED else part)
 
 
-def _address(match: Match) -> str:
-    """A person leaves out the scheme and the query."""
-    address = re.sub(r"(?i)^(?:[a-z]+://|mailto:)|[?#].*", "", match[0]).rstrip("/")
-    return re.sub(r"\d+|[^\W\d_]+|.", _part, address).strip()
-
-
-def _dot(match: Match) -> str | None:
+def dot(sign: Token) -> bool:
     """In os.path, but not where a sentence lacks its space and its capital."""
-    return None if match[1].title() in OPENERS or match[1] in _WORDS else " dot "
-
-
-read_addresses = Rules(
-    r"\S[.@][^\s.]|[:/]/|[\s~.]/\w|^/|:\\|\s\.[A-Za-z]",
-    Rule(rf"(?i)\b(?:(?:https?|ftp|wss?|file)://|www\.){_TAIL}", _address),
-    Rule(
-        rf"(?<![\w.+&%-])(?:mailto:)?[\w.+&%{STAND_INS}-]++@{_LABEL}(?:\.{_LABEL})+(?:/{_TAIL})?",
-        _address,
-    ),
-    Rule(
-        # "$5 /month" is a rate.
-        rf"(?<![\w./~-])(?!(?<=\d\s)/\w++(?!/))(?:~|\.\.?)?/[A-Za-z.][\w.-]*(?:/[\w.-]*\w)*/?(?<!\.)"
-        rf"|\b[A-Z]:\\{_TAIL}",
-        _address,
-    ),
-    Rule(
-        rf"(?<![\w./-])(?:{_LABEL}[./]){{0,8}}{_LABEL}\.(?:{_ENDINGS}|COM|NET|ORG)\b"
-        rf"(?::\d+)?(?:/{_TAIL}|/)?",
-        _address,
-    ),
-    Rule(rf"(?<!\S)\.(?:{_ENDINGS}|NET)\b", _address),
-    Rule(r"(?<=[a-z]{2})\.(?=([a-z]{2,}+))", _dot),
-)
+    left, right = sign.left, sign.right
+    if left.kind is Kind.SETTLED and right.text in DOMAINS:
+        return sign.say("dot")
+    named = (
+        len(left.text) > 1
+        and left.text[-2:].islower()
+        and len(right.text) > 1
+        and right.text[:2].islower()
+    )
+    return (
+        named and right.text.title() not in OPENERS and right.text not in _WORDS and sign.say("dot")
+    )

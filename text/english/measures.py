@@ -1,197 +1,192 @@
-"""Quantities with units: 60 km/h, -5°C, 1/2 tsp, 5'11", 12%."""
+"""Units after a number, and rates: 60 km/h, -5°C, 5'11", 10 mg/5 mL."""
 
 import re
 
-from ..slots import Match, Rule, Rules, any_of, followed, full_stop, preceded, word_before
-from .money import ARTICLE, NOUN
-from .numbers import NUMBER, number
+from ..lexicon import table, words
+from ..tokens import Role, Token
+from .abbreviations import street_follows
+from .context import SCALES, describes, is_noun, is_plural
+from .numbers import number
+from .units import Unit, unit_at
 
-# "symbols: name". A plural adds "s" at the "~", or at the end; "one|many" gives both forms.
-_TABLE = """
-km: kilometer; m: meter; cm: centimeter; mm: millimeter; µm μm: micrometer; nm: nanometer;
-mi: mile; yd yds: yard; ft: foot|feet; in: inch|inches; ha: hectare; px: pixel;
-kg Kg KG kgs: kilogram; g: gram; mg: milligram; µg μg mcg: microgram; lb lbs: pound; oz: ounce;
-l L: liter; ml mL: milliliter; cl: centiliter; dl dL: deciliter; gal: gallon; qt: quart;
-tsp: teaspoon; tbsp Tbsp: tablespoon; cc: cubic centimeter; mol: mole; mmol: millimole;
-ns: nanosecond; µs μs: microsecond; ms: millisecond; s sec secs: second; min mins: minute;
-h hr hrs: hour; wk wks: week; mo mos: month; yr yrs: year;
-mph MPH: mile~ per hour; kph kmh: kilometer~ per hour; mpg: mile~ per gallon; kn kts: knot;
-rpm RPM: revolution~ per minute; bpm BPM: beat~ per minute; fps FPS: frame~ per second;
-Hz: hertz|hertz; kHz: kilohertz|kilohertz; MHz: megahertz|megahertz; GHz: gigahertz|gigahertz;
-KB kB: kilobyte; MB: megabyte; GB: gigabyte; TB: terabyte; PB: petabyte; Mb: megabit; Gb: gigabit;
-KiB: kibibyte; MiB: mebibyte; GiB: gibibyte; TiB: tebibyte; MP: megapixel;
-kbps Kbps: kilobit~ per second; Mbps: megabit~ per second; Gbps: gigabit~ per second;
-W: watt; mW: milliwatt; kW: kilowatt; MW: megawatt; GW: gigawatt; hp: horsepower|horsepower;
-Wh: watt hour; kWh: kilowatt hour; MWh: megawatt hour; GWh: gigawatt hour; mAh: milliamp hour;
-V: volt; mV: millivolt; kV: kilovolt; mA: milliamp; Ω: ohm; kΩ: kilohm; Nm: newton meter;
-kJ: kilojoule; cal: calorie; kcal: kilocalorie; dB: decibel; ppm: part~ per million;
-Pa: pascal; hPa: hectopascal; kPa: kilopascal; MPa: megapascal; atm: atmosphere;
-psi: pound~ per square inch; mmHg: millimeter~ of mercury; pts: point;
-GBps: gigabyte~ per second; MBps: megabyte~ per second;
-°: degree; °C °c ℃: degree~ Celsius; °F °f ℉: degree~ Fahrenheit; °K: kelvin|kelvin;
-°N: degree~ north; °S: degree~ south; °E: degree~ east; °W: degree~ west;
-%: percent|percent; ‰: per mille|per mille
-"""
-
-
-def _forms(name: str) -> tuple[str, str]:
-    one, _, many = name.partition("|")
-    return one.replace("~", ""), many or (one.replace("~", "s") if "~" in one else one + "s")
-
-
-_UNITS = {
-    symbol: _forms(name)
-    for symbols, name in (entry.split(": ") for entry in _TABLE.strip().split(";"))
-    for symbol in symbols.split()
+_DIMENSIONS = words("long wide tall high deep thick x × by")
+_COUNTING = SCALES | words("hundred dozen")
+_PER = table("d=day, ea=item, pp=person") | {
+    word: word
+    for word in words(
+        "second minute hour day night week month quarter year person user seat unit share gallon "
+        "mile item dose serving adult child guest room bag line pack piece pound liter session "
+        "visit"
+    )
 }
-# People are careless of case. A symbol may change its own, unless it would become a word or name.
-for _symbol, _names in list(_UNITS.items()):
-    if len(_symbol) > 1 and _symbol not in ("Pa", "mA", "MP"):
-        _UNITS.setdefault(_symbol.lower(), _names)
-    if re.fullmatch("(?i)[^aeiouµμ]{3,}|km|ml|kw|lb|oz|hz|mah", _symbol):
-        _UNITS.setdefault(_symbol.upper(), _names)
-        _UNITS.setdefault(_symbol.capitalize(), _names)
-_UNITS["KWh"] = _UNITS["kWh"]
-# Written out, a unit needs reading only after a fraction: "1/2 cup" is half a cup.
-_NOUNS = "cup|teaspoon|tablespoon|pound|ounce|inch|mile|hour|gallon|acre|pint"
-UNIT = any_of(_UNITS)
-_PREFIXES = {"sq": "square ", "cu": "cubic ", "fl": "fluid "}
-_POWERS = {"²": "square ", "³": "cubic ", "2": "square ", "3": "cubic "}
-_SCALES = {"k": "thousand", "K": "thousand", "M": "million", "B": "billion"}
-_SCALES |= {"mn": "million", "mil": "million", "bn": "billion"}
-_PERIODS = "second|minute|hour|day|night|week|month|year|person|user|seat|unit|share|gallon|mile|d"
-PLURAL_NOUN = re.compile(r"\+?\s(?:people|(?!(?:is|was|has|as)\b)[a-z]+s)\b")
-# What shows the number before it to be a quantity.
-COUNTED = re.compile(
-    rf"\s?(?!in\b|[A-Z]\b){UNIT}(?![\w'’])|\s(?:people|men|women|children|feet|times|years|days|hours"
-    r"|minutes|seconds|miles|dollars|euros|pounds|words|pages|lines|points|steps|calories|users"
-    r"|items|units|characters)\b"
+_TIMING = words(
+    "wait waited waiting take takes took last lasts lasted rest hold eta delay delayed timeout "
+    "sleep bake cook boil simmer expires retry ready every duration layover time back"
 )
-_DIMENSION = re.compile(r"\s(?:long|wide|tall|high|deep|thick|x|by)\b|\.\s[a-z]")
-_ROAD = re.compile(r"\.?\s(?:\d+(?:st|nd|rd|th)|[A-Z]\w+\s(?:St|Ave|Rd|Street|Avenue|Road))\b")
-
-
-def _measure(match: Match) -> str | None:
-    symbol, amount, gap = match["unit"], match["amount"], match["gap"]
-    if symbol == "in" and gap and not (match["prefix"] or followed(match, _DIMENSION)):
-        return None
-    if symbol == "W" and followed(match, _ROAD):
-        return None
-    one, many = _UNITS[symbol]
-    describes = gap == "-" or (preceded(match, ARTICLE) and followed(match, NOUN))
-    name = one if describes or amount == "1" else many
-    name = _PREFIXES.get(match["prefix"], "") + _POWERS.get(match["power"], "") + name
-    if match["part"] and not match["whole"]:
-        return _part_of(amount, gap, one) + full_stop(match)
-    said = amount.replace("/", "⁄") if match["part"] else number(amount)
-    return f"{said}{gap or ' '}{name}{full_stop(match)}"
-
-
-def _unit(match: Match) -> str:
-    """One that has no figure before it."""
-    one, many = _UNITS[match["unit"]]
-    name = one if word_before(match) in ("per", "a", "each") else many
-    return _PREFIXES.get(match["prefix"], "") + _POWERS.get(match["power"], "") + name
-
-
-def _part_of(part: str, gap: str, unit: str) -> str:
-    part, gap = part.replace("/", "⁄"), gap.strip("-") or " "
-    article = "an" if re.match("[aeio]|hour", unit) else "a"
-    return f"half{gap}{article} {unit}" if part == "1⁄2" else f"{part}{gap}of {article} {unit}"
-
-
-def _per(match: Match) -> str:
-    one, _ = _UNITS.get(match["unit"], ("day" if match["unit"] == "d" else match["unit"], ""))
-    if match["power"] and one == "second":
-        return " per second squared"
-    return f" per {_POWERS.get(match['power'], '')}{one}"
-
-
-def _height(match: Match) -> str:
-    feet = "foot" if match[1] == "1" else "feet"
-    inches = "inch" if match[3] == "1" else "inches"
-    return f"{number(match[1])} {feet}{match[2] or ' '}{number(match[3])} {inches}"
-
-
-def _closes_quote(match: Match) -> bool:
-    return match[0].endswith('"') and match.string.count('"', 0, match.start()) % 2 == 1
-
-
-def _inches(match: Match) -> str | None:
-    if _closes_quote(match):
-        return None
-    describes = followed(match, NOUN) and not followed(match, _DIMENSION)
-    if match[2] == '"' and not (followed(match, _DIMENSION) or preceded(match, ARTICLE)):
-        return None  # the quotation may have opened in an earlier segment
-    return f"{number(match[1])} {'inch' if describes or match[1] == '1' else 'inches'}"
-
-
-def _after_fraction(match: Match) -> str | None:
-    return None if _closes_quote(match) else " inch"
-
-
-def _scaled(match: Match) -> str | None:
-    """50k and 3.5M are counts, but a 4K screen, a 401k and seat 7B are not."""
-    amount, letter = match[1], match[2].strip()
-    sure = letter.islower() or "." in amount or followed(match, PLURAL_NOUN)
-    sure |= followed(match, COUNTED) or (letter == "M" and not followed(match, NOUN))
-    if not sure or match[0] in ("4K", "8K", "4k") or amount == "401":
-        return None
-    return f"{number(amount)} {_SCALES[letter]}"
-
-
-def _arc(match: Match) -> str:
-    seconds = f" {number(match[2])} seconds" if match[2] else ""
-    return f" {number(match[1])} minutes{seconds} "
-
-
-def _duration(match: Match) -> str:
-    """In 2h 30m and 5m 10s, "m" is minutes."""
-    first, second = (unit if unit != "m" else "min" for unit in (match[1], match[4]))
-    return f"{first}{match[2] or ' '}{int(match[3])}{second}"
-
-
-_SYMBOL = rf"(?:(?P<prefix>sq|cu|fl)\.?\s?)?(?P<unit>{UNIT})(?P<power>[²³]|(?<=m)[23])?"
-_ALONE = r"(?=[\d.])(?<![^\W\d])"
-read_measures = Rules(
-    r"\d[\s-]?[^\d\s.,]",
-    Rule(r"(?<=\d)(\s?)[º˚]", r"\1°"),
-    Rule(r"(?<=\d)\s?°\s([CFNSEW])\b", r"°\1"),
-    Rule(r"(?<=\d\d)/(?=\d{2,3}\s?mmHg)", " over "),
-    Rule(r"(?<=°)(\d\d?)['′](?:(\d\d?(?:\.\d+)?)[\"″])?", _arc),
-    Rule(r"(?<![\w.'])(\d)['′’](\s?)(\d\d?(?:\.\d)?)(?:[\"″”]|''|\b)", _height),
-    Rule(r"(?<=\d[/⁄]\d)[\"″](?=\s[a-z])", _after_fraction),
-    Rule(rf"{_ALONE}({NUMBER})([\"″])", _inches),
-    Rule(rf"{_ALONE}({NUMBER})(k|K|M|B|\s?bn|\s?mn|\s?mil(?=\s{UNIT}\b))\b", _scaled),
-    Rule(
-        rf"(?<![\w/])(?<!\d[\s-])(?<!\ba\s)(\d[/⁄]\d\d?)(\s)({_NOUNS})\b",
-        lambda match: _part_of(match[1], match[2], match[3]),
-    ),
-    Rule(r"(?<=\d)(h|hr|m|min)(\s?)(\d\d?)(m|s)\b", _duration),
-    Rule(
-        rf"{_ALONE}(?P<amount>(?P<whole>(?<!\d)\d{{1,3}}[\s-])?(?P<part>(?<![\d/])\d[/⁄]\d\d?)|{NUMBER})"
-        rf"(?P<gap>[\s-]?){_SYMBOL}"
-        r"(?:(?<=[%°])|(?![\w'’&]|\.\w))(?:(?<=[a-z])\.(?=\s[a-z\d(]|,))?",
-        _measure,
-    ),
+_TIMED = words(
+    "ago late early later earlier before after until remaining left break call meeting delay wait "
+    "layover nap timer timeout session walk drive ride"
 )
-read_units = Rules(
-    rf"(?:illion|thousand|hundred|dozen|per)\s(?:sq|cu|fl|{UNIT}(?![A-Za-z]))|[²³]",
-    Rule(
-        r"(?:(?<=illion\s)|(?<=thousand\s)|(?<=hundred\s)|(?<=dozen\s)|(?<=\bper\s)"
-        rf"|(?<![\w/])(?<!\d\s)(?=(?:[kcm]?m|ft|mi)[²³]))(?!in\b|[A-Z]\b|[%°]){_SYMBOL}(?![\w'’&-])",
-        _unit,
-    ),
+_MOVING = words("walk run swim turn drive go continue stand stop climb dive keep")
+_PLACED = _DIMENSIONS | words(
+    "away ahead from above below behind apart down up north south east west"
 )
-# Runs once amounts are words, so it goes by what follows the slash.
-read_rates = Rules(
-    "/",
-    Rule(r"\bkm/h\b", "kilometers per hour"),
-    Rule(
-        # Rates may chain, as in mg/kg/day, but a path that merely holds a unit is left alone.
-        r"(?:(?<=[a-z]{3})|(?<=[a-z]{3}\s)|(?<=[a-z]{3}/\w)|(?<=[a-z]{3}/\w[\w²]))"
-        rf"/(?P<unit>{_PERIODS}|{UNIT})(?P<power>[²³]|(?<=[ms])[23])?"
-        rf"(?=(?:/(?:{_PERIODS}|{UNIT}))?(?![\w/-]|\.\w))",
-        _per,
-    ),
-)
+_JEWELS = words("gold diamond diamonds ring stone gem")
+_DATA = words("baud modem serial speed bandwidth link connection port")
+_HEIGHT = re.compile(r"""(\d)['′’] ?(\d\d?(?:\.\d)?)(?:["″”]|''|\b(?!\.\d))""")
+_ARC = re.compile(r"""(\d\d?)['′](?: ?(\d\d?(?:\.\d+)?)["″])?""")
+
+
+def unit(token: Token) -> bool:
+    """The number before it has been read already."""
+    if not (found := unit_at(token) or _days(token)):
+        return False
+    hyphenated = token.left.text == "-" and token.left.said is None
+    amount = token.left.left if hyphenated else token.prev
+    if amount.role not in (Role.NUMBER, Role.PART):
+        return _bare_unit(token, found)
+    if not _is_unit_here(token, found):
+        return False
+    if (
+        token.lower == "ct"
+        and amount.is_whole
+        and not (token.earlier(8) | token.later(4)) & _JEWELS
+    ):
+        found = found._replace(one="count", many="count")
+    if token.text == "bps" and (token.earlier(8) | token.later(4)) & _DATA:
+        found = found._replace(one="bit per second", many="bits per second")
+    if token.text == "m" and found.measures == "length":
+        if not token.gap and is_plural(token.next) and token.next.text != "across":
+            return token.say("million", Role.NUMBER)
+        if _is_minutes(token):
+            found = found._replace(one="minute", many="minutes")
+    one = hyphenated or amount.role is Role.PART or amount.said == "one"
+    name = found.one if one or describes(token, found.last) else found.many
+    return (token.expand if found.last.text.islower() else token.say)(
+        name, Role.MEASURE, found.last
+    )
+
+
+def _is_unit_here(token: Token, found: Unit) -> bool:
+    """Some symbols are also words, or points of the compass."""
+    after = found.last.next
+    if token.text == "in" and token.gap:
+        return after.lower in _DIMENSIONS or (after.text == "." and after.next.text.islower())
+    if token.text in ("W", "L") and not token.gap and "x" in (after.text, token.prev.prev.text):
+        return False  # the waist and length of "32W x 34L"
+    if token.text in ("N", "J") and not (token.gap and not after.text.istitle()):
+        return False
+    return not (token.text in ("W", "N") and street_follows(token))
+
+
+def _bare_unit(token: Token, found: Unit) -> bool:
+    """One with no figure, as in "per kg", "a million km" and "in mg/dL"."""
+    before = token.prev.lower
+    if token.text == "in" or not token.is_word or (token.is_letter and token.text.isupper()):
+        return False
+    rate = found.last.right.text == "/" and unit_at(found.last.right.right) and not token.is_letter
+    powered = found.last.text in ("²", "³") and (not token.is_letter or token.left.text == "/")
+    if found.last.right.text != "-" and (before in _COUNTING or before == "per" or rate or powered):
+        name = found.one if before in ("per", "a", "each") else found.many
+        return token.say(name, Role.MEASURE, found.last)
+    return False
+
+
+def _days(token: Token) -> Unit | None:
+    """The "d" of "2d 4h" and "3d ago"."""
+    timed = token.text == "d" and (token.next.text == "ago" or _time_follows(token))
+    return Unit("day", "days", "time", token) if timed else None
+
+
+def _time_follows(token: Token) -> bool:
+    return token.next.is_whole and token.next.right.text in ("h", "hr", "m", "min", "s")
+
+
+def _is_minutes(token: Token) -> bool:
+    """Whether an "m" is minutes and not meters."""
+    if token.prev.prev.text in ("h", "hr", "hrs") or (
+        token.next.is_whole and token.next.next.text == "s"
+    ):
+        return True
+    earlier = token.earlier(6)
+    if (
+        (token.prev.is_whole and int(token.prev.text[:4]) > 180)
+        or token.next.lower in _PLACED
+        or earlier & _MOVING
+    ):
+        return False
+    return token.next.lower in _TIMED or bool(earlier & _TIMING)
+
+
+def each(word: Token) -> bool:
+    """After a price: $35 ea and £89pp."""
+    said = {"ea": "each", "pp": "per person", "pcm": "per month", "pw": "per week"}.get(word.text)
+    return said is not None and word.prev.role is Role.MEASURE and word.expand(said)
+
+
+def rate(slash: Token) -> bool:
+    """A slash before a unit or a period is "per"."""
+    before, after = slash.prev, slash.next
+    measured = before.role is Role.MEASURE
+    if measured and after.is_figure:
+        return _ratio(slash)
+    if not (measured or before.role is Role.NUMBER or (before.is_word and len(before.text) > 2)):
+        return False
+    found = unit_at(after)
+    name, last = (found.one, found.last) if found else (_PER.get(after.lower, ""), after)
+    # A path or a choice that merely holds such a word is left alone.
+    if not name or not (measured or (slash.right is after and last.right.text not in ("/", "-"))):
+        return False
+    if before.role is Role.OTHER and not found and not before.text.endswith("s"):
+        return False  # "day/night"
+    return slash.say("per") and (after.expand if found else after.say)(name, Role.MEASURE, last)
+
+
+def _ratio(slash: Token) -> bool:
+    """10 mg/5 mL is a strength, but 23 kg/50 lb is one weight given twice."""
+    before, after = slash.prev, slash.next.next
+    first = unit_at(before.prev if before.prev.text == "°" else before)
+    second = unit_at(after)
+    if first and second and first.measures == second.measures:
+        return slash.say("slash" if first.one == second.one else "or")
+    return bool(second or after.lower.removesuffix("s") in _PER) and slash.say("per")
+
+
+def feet_and_inches(figure: Token) -> bool:
+    """5'11", and the minutes and seconds of 40°26'46"."""
+    if figure.prev.text == "°" and (arc := figure.match(_ARC)):
+        minutes, seconds = arc.groups.groups()
+        said = f"{number(minutes)} minutes" + (f" {number(seconds)} seconds" if seconds else "")
+        return figure.say(said, Role.MEASURE, arc.last)
+    if not (height := figure.match(_HEIGHT)):
+        return False
+    feet, inches = height.groups.groups()
+    said = f"{number(feet)} {'foot' if feet == '1' else 'feet'} {number(inches)}"
+    return figure.say(f"{said} {'inch' if inches == '1' else 'inches'}", Role.MEASURE, height.last)
+
+
+def inches(mark: Token) -> bool:
+    """A quotation mark after a number, unless it may close a quotation."""
+    amount, after = mark.left, mark.next
+    if (
+        amount.role is not Role.NUMBER
+        or mark.source.count('"', 0, mark.start) % 2
+        != sum(token.text == '"' and token.role is Role.MEASURE for token in _before(mark)) % 2
+    ):
+        return False
+    sized = after.lower in _DIMENSIONS or amount.prev.lower in ("x", "×")
+    fraction = amount.left.text in ("/", "⁄") and after.text.islower()
+    # The quotation may have opened in an earlier segment.
+    if mark.text == '"' and not (
+        sized or fraction or amount.prev.lower in ("a", "an", "the", "another")
+    ):
+        return False
+    one = amount.said == "one" or ((is_noun(after) or after.is_figure) and not sized)
+    return mark.say("inch" if one else "inches", Role.MEASURE)
+
+
+def _before(token: Token) -> list[Token]:
+    tokens = []
+    while (token := token.prev).text:
+        tokens.append(token)
+    return tokens

@@ -3,8 +3,10 @@
 import re
 from typing import NamedTuple
 
-from ..slots import DASH, Match, Rule, Rules, any_of, apart, between, followed, preceded
-from .numbers import NUMBER, cardinal, number
+from ..lexicon import table, words
+from ..tokens import DASHES, Role, Token, any_of
+from .context import SCALES, describes, is_number
+from .numbers import cardinal, number
 
 
 class Currency(NamedTuple):
@@ -32,7 +34,7 @@ _BY_SIGNS = {
     "€ EUR": Currency("euro", "euros", "cent", "cents"),
     "¥ ￥ JPY": Currency("yen", "yen"),
     "CN¥ CNY RMB": Currency("yuan", "yuan"),
-    "₹ INR Rs Rs. rs.": Currency("rupee", "rupees", "paisa", "paise"),
+    "₹ INR Rs rs": Currency("rupee", "rupees", "paisa", "paise"),
     "₩ KRW": Currency("won", "won"),
     "₽ RUB": Currency("ruble", "rubles", "kopek", "kopeks"),
     "R$ BRL": Currency("real", "reais", "centavo", "centavos"),
@@ -57,85 +59,111 @@ _BY_SIGNS = {
     "¢": Currency("cent", "cents"),
 }
 CURRENCIES = {sign: money for signs, money in _BY_SIGNS.items() for sign in signs.split()}
-_SCALES = {
-    "k": "thousand",
-    "m": "million",
-    "mil": "million",
-    "mm": "million",
-    "mn": "million",
-    "b": "billion",
-    "bn": "billion",
-    "t": "trillion",
-    "tn": "trillion",
-}
-
-SIGN = any_of(CURRENCIES)
-_SCALE = (
-    r"(?i:\s?(?:thousand|[mb]illion|trillion|lakh|crore|[bmt]n|mil|[kmb](?![-/.]\w))\b"
-    r"|(?:mm|[kmbt])\b)"
+_SHORT_SCALES = table(
+    "k=thousand, m=million, mil=million, mm=million, mn=million, b=billion, bn=billion, "
+    "t=trillion, tn=trillion"
 )
-_CONTINENTAL = r"(?<![\d.,])\d{1,3}(?:(?:\.\d{3}){0,4},\d\d|(?:\.\d{3}){2,4})(?![.,]?\d)"
-_AMOUNT = rf"(?P<amount>{_CONTINENTAL}|{NUMBER})(?P<scale>{_SCALE})?"
-# "a $5 bill" is a five dollar bill, but "a $5 or $10 bill" and "a $5." are left plural.
-ARTICLE = re.compile(r"\b(?:[Aa]n?|[Aa]nother)\s\Z")
-NOUN = re.compile(r"[\s-](?!(?:or|and|to|per|an?|for|in|of|is|was)\b)[A-Za-z]")
+_SIGN = re.compile(rf"Rs\.|rs\.|{any_of(CURRENCIES)}")
+_REPEATED = words("dollar dollars euro euros pound pounds")
+# 1.234,56, which is money only beside a currency's sign.
+CONTINENTAL = r"\d{1,3}(?:(?:\.\d{3}){0,4},\d\d|(?:\.\d{3}){2,4})(?![.,]?\d)"
+_CONTINENTAL = re.compile(CONTINENTAL)
 
 
-def _amount(match: Match) -> str:
-    written = match["amount"]
-    if re.fullmatch(_CONTINENTAL, written):
-        return written.replace(".", "").replace(",", ".")
-    return written.replace(",", "")
+def currency_at(token: Token) -> tuple[Currency, Token] | None:
+    """A currency, and the last token of its sign."""
+    sign = token.match(_SIGN)
+    return sign and (CURRENCIES[sign.groups[0].rstrip(".")], sign.last)
 
 
-def _scale(written: str | None) -> str:
-    if not written:
-        return ""
-    name = written.strip().lower()
-    return (written[0] if written[0].isspace() else " ") + _SCALES.get(name, name)
+def sign_first(token: Token) -> bool:
+    """$5, USD 5, $-5 and $5-10."""
+    if not (found := currency_at(token)):
+        return False
+    currency, sign = found
+    minus = sign.right.text in ("-", "−") and not sign.is_word
+    figure = sign.right.right if minus else sign.next
+    if not _is_amount(figure):
+        return False
+    token.say("minus" * minus, Role.NUMBER, figure.prev)
+    _, last = _scale(figure)
+    high = last.next.next
+    if again := currency_at(high):
+        high = again[1].right
+    ranged = last.next.text in DASHES and _is_amount(high) and high.next.text != "%"
+    # The currency is said once, after the second amount, unless the first has cents.
+    if (
+        ranged
+        and bool(last.next.gap) == bool(last.next.next.gap)
+        and (not again or again[0] == currency)
+    ):
+        if last is figure and re.search(r"[.,]\d\d\Z", figure.text):
+            _say(figure, currency)
+        else:
+            figure.say(f"{number(_amount(figure))} {_scale(figure)[0]}".strip(), Role.NUMBER, last)
+        last.next.say("and" if token.prev.lower == "between" else "to", last=high.prev)
+        figure = high
+    return _say(figure, currency)
 
 
-def _money(match: Match) -> str:
-    code = match.groupdict().get("code")
-    currency = CURRENCIES[code or match["sign"]]
-    amount = _amount(match)
+def sign_last(figure: Token) -> bool:
+    """30 € and 5 million USD."""
+    found = _is_amount(figure) and currency_at(_scale(figure)[1].next)
+    if not found or found[1].right.is_alnum or found[1].text == ".":
+        return False
+    return _say(figure, *found)
+
+
+def _is_amount(token: Token) -> bool:
+    return is_number(token) or (token.is_figure and bool(_CONTINENTAL.fullmatch(token.text)))
+
+
+def _amount(figure: Token) -> str:
+    if _CONTINENTAL.fullmatch(figure.text):
+        return figure.text.replace(".", "").replace(",", ".")
+    return figure.text.replace(",", "")
+
+
+def _scale(figure: Token) -> tuple[str, Token]:
+    """The "million" of "$5m" or "$5 million", if there is one, and the amount's last token."""
+    word = figure.next
+    joined = word.right.text in ("-", "/", ".") and word.right.right.is_word
+    doubtful = word.gap and (word.lower in ("t", "mm") or (word.is_letter and joined))
+    name = word.lower if word.lower in SCALES else _SHORT_SCALES.get(word.lower)
+    return (name, word) if name and not doubtful and not word.right.is_figure else ("", figure)
+
+
+def _say(figure: Token, currency: Currency, sign: Token | None = None) -> bool:
+    scale, last = _scale(figure)
+    after = last.next
+    if sign:
+        last = sign
+    elif (
+        after.gap and after.text.isupper() and after.text in CURRENCIES and not after.next.is_figure
+    ):
+        currency, last = CURRENCIES[after.text], after  # $5 CAD
+    elif after.text in _REPEATED:
+        last = after
+    elif last.right.text + last.right.right.text == "/-":
+        last = last.right.right
+    amount = _amount(figure)
     whole, _, decimals = amount.partition(".")
-    describes = preceded(match, ARTICLE) and followed(match, NOUN)
-    if match["scale"] or (decimals and (len(decimals) > 2 or not currency.minor_one)):
-        name = currency.one if describes else currency.many
-        return apart(match, f"{number(amount)}{_scale(match['scale'])} {name}")
+    singular = describes(figure, last)
+    # "0.92 EUR" is no "ninety-two cents", which would not say whose.
+    in_cents = (
+        len(decimals) < 3 and currency.minor_one and not (whole == "0" and last.text.isupper())
+    )
+    if scale or (decimals and not in_cents):
+        name = f"{scale} {currency.one if singular else currency.many}".strip()
+        if last is figure:
+            return figure.say(f"{number(amount)} {name}", Role.MEASURE)
+        return figure.say(number(amount), Role.NUMBER) and figure.next.say(name, Role.MEASURE, last)
     minor = int(decimals.ljust(2, "0"))
     parts = []
     if whole.strip("0") or not minor:
-        name = currency.one if describes or whole == "1" else currency.many
+        name = currency.one if singular or whole == "1" else currency.many
         parts.append(f"{number(whole.lstrip('0') or '0')} {name}")
     if minor:
-        name = currency.minor_one if describes or minor == 1 else currency.minor_many
+        name = currency.minor_one if singular or minor == 1 else currency.minor_many
         parts.append(f"{cardinal(minor)} {name}")
-    return apart(match, (" " if describes else " and ").join(parts))
-
-
-def _range(match: Match) -> str:
-    """Leave the currency to be said once, after the second amount, unless the first has cents."""
-    low = match[0][: match.start("dash") - match.start()]
-    if match["scale"] or not re.search(r"[.,]\d\d\Z", match["amount"]):
-        low = number(_amount(match)) + _scale(match["scale"])
-    return low + between(match, "to") + match["sign"]
-
-
-_START = r"(?:(?<![A-Za-z])|(?![A-Za-z]))"
-read_money = Rules(
-    SIGN,
-    Rule(rf"({SIGN})[-−](?=\d)(?<![A-Za-z]-)", r"minus \1"),
-    Rule(
-        rf"{_START}(?P<sign>{SIGN}){_AMOUNT}"
-        rf"(?P<dash>{DASH})(?P=sign)?(?=\d)(?![\d.]+%)",
-        _range,
-    ),
-    Rule(
-        rf"{_START}(?P<sign>{SIGN})\s?{_AMOUNT}"
-        r"(?:\s(?P<code>USD|CAD|AUD|NZD|HKD|SGD|MXN|EUR|GBP)\b|\s(?:dollars?|euros?|pounds?)\b|/-)?",
-        _money,
-    ),
-    Rule(rf"(?=[\d.]){_AMOUNT}\s?(?P<sign>{SIGN})(?<!\.)(?!\w)", _money),
-)
+    return figure.say((" " if singular else " and ").join(parts), Role.MEASURE, last)

@@ -4,11 +4,6 @@ from functools import lru_cache
 
 from unicode_rbnf import RbnfEngine
 
-# 12, 1,250, 1,00,000, 3.14 or .5
-NUMBER = (
-    r"(?=[\d.])"  # turns most places down at once
-    r"(?:(?<!\d)(?:[1-9]\d{0,2}(?:,\d{2,3}){0,5},\d{3}(?!\d)|\d++)(?:\.\d++)?|(?<![\w.])\.\d++)"
-)
 # Past the trillions a number is easier to follow digit by digit.
 _MOST_DIGITS = 15
 _ENGINE = RbnfEngine.for_language("en")
@@ -29,14 +24,19 @@ def ordinal(value: int) -> str:
     return _spell(value, "ordinal")
 
 
-def year(value: int) -> str:
-    """1905 is "nineteen oh-five"."""
-    return _spell(value, "numbering-year")
+def year(written: str) -> str:
+    """1905 is "nineteen oh-five", and 05 is "oh five"."""
+    return pair(written) if len(written) == 2 else _spell(int(written), "numbering-year")
 
 
 def digits(written: str) -> str:
     """Each digit by its name. Other characters are skipped."""
     return " ".join(cardinal(int(char)) for char in written if char.isdecimal())
+
+
+def run(written: str) -> str:
+    """Digits within a name: two are said as a number, and more one by one."""
+    return number(written) if len(written) < 3 else digits(written)
 
 
 def pair(written: str) -> str:
@@ -45,8 +45,16 @@ def pair(written: str) -> str:
     return f"oh {cardinal(value)}" if value < 10 else cardinal(value)
 
 
+def in_pairs(written: str) -> str:
+    """221 is "two twenty-one", as houses and rooms are numbered."""
+    if written.endswith("000") or (len(written) == 3 and written.endswith("00")):
+        return cardinal(int(written))
+    tail = "hundred" if written.endswith("00") else pair(written[-2:])
+    return f"{cardinal(int(written[:-2]))} {tail}"
+
+
 def number(written: str) -> str:
-    """Whatever ``NUMBER`` matches."""
+    """12, 1,250, 3.14 or .5."""
     whole, point, decimals = written.replace(",", "").partition(".")
     if len(whole) > _MOST_DIGITS or whole.startswith("0"):
         said = digits(whole)

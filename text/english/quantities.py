@@ -1,155 +1,269 @@
-"""The numbers that are left once dates, money and measures are read."""
+"""Numbers that are no date, time, code or money: counts, years, ordinals, fractions and ranges."""
 
 import re
-import unicodedata
 
-from ..slots import Match, Rule, Rules, apart, between, followed, preceded
-from .abbreviations import STREET
-from .calendar import MONTH
-from .measures import COUNTED, PLURAL_NOUN, UNIT
-from .money import SIGN
-from .numbers import NUMBER, cardinal, digits, fraction, number, ordinal, pair, plural, year
+from ..lexicon import table, words
+from ..numerals import fraction_at
+from ..tokens import DASHES, EDGE, Role, Token, lead
+from .abbreviations import street_follows
+from .context import ORDINAL_ENDINGS, counts, in_equation, is_noun, is_number, is_plural, range_end
+from .money import currency_at
+from .numbers import cardinal, digits, fraction, in_pairs, number, ordinal, pair, plural, year
+from .units import unit_at
 
-_DENOMINATORS = frozenset([*range(2, 11), 12, 16, 32, 64, 100, 1000])
-_IDIOMS = frozenset(["24/7", "24-7", "9/11", "50/50", "50-50", "20/20", "80/20", "60/40"])
-_RATING = re.compile(r"(?i)\b(?:rat(?:ed?|ing)|scored?|g[ai]ve|got|solid|step|page)\b\D{0,16}\Z")
-_STARS = re.compile(r"\s(?:stars?|points|rating)\b")
-_YEAR_CUE = re.compile(
-    rf"(?:(?i:\b(?:in|since|until|by|year|circa|AD|the|before|after|between|during))|{MONTH}(?:\s[a-z-]+)?,?)\s\Z"
+_IDIOMS = table(
+    "24/7=twenty-four seven, 24-7=twenty-four seven, 9/11=nine eleven, 50/50=fifty fifty, "
+    "50-50=fifty fifty, 20/20=twenty twenty, 80/20=eighty twenty, 60/40=sixty forty, "
+    "401k=four oh one K, 401(k)=four oh one K, 403(b)=four oh three B, 457(b)=four fifty-seven B, "
+    "802.11=eight oh two dot eleven"
 )
-_COUNT_CUE = re.compile(r"(?i)\b(?:plus|minus|times|equals|divided by|total|than|exactly)\s\Z")
-_OPERATOR = re.compile(r"\s(?:plus|minus|divided|equals)\b")
-_SECONDS = re.compile(r"[0-5]\d(?!\d)")
-_PROPER_FRACTION = re.compile(r"(?:1[/⁄][2-8]|[23][/⁄][3-8]|[57][/⁄]8|\d\d?[/⁄](?:16|32))(?!\d)")
-_MORE_OF_A_SERIAL = re.compile(rf"\d++-(?!{UNIT}\b)[A-Za-z]{{1,2}}\b")
-_ERA = re.compile(r"\s(?:BCE?|AD|CE)\b")
-_STREET = re.compile(
-    rf"(?:\s(?:[A-Z]\w*\.?|\d+[a-z]{{2}}|[a-z-]+(?:st|nd|rd|th))){{1,3}}\s(?:{STREET})\b"
+_IDIOM = re.compile(r"\d\d?[-/]\d\d?(?![-/]\d)|4\d\d ?(?:\([a-zK]\)|[kK])|802\.11")
+# Spaced groups need a leading zero, since "5 100" may be two numbers.
+_THOUSANDS = re.compile(
+    r"(?<!\d )[1-9]\d{0,2}(?:(?=(?: \d{3}){0,3} 0\d\d\b)(?: \d{3}){1,4}(?! \d)|(?:\.\d{3}){2})(?!-)"
 )
-_LABEL = re.compile(
-    r"(?i)\b(?:room|flight(?:\s[A-Z]{2}|\snumber)?|suite|apartment|route|highway|error|gate|port"
-    r"|Boeing|[RG]TX)\s\Z"
+_SCALES = table("k=thousand, K=thousand, M=million, B=billion, mn=million, mil=million, bn=billion")
+# Written out, a unit needs reading only after a fraction: "1/2 cup" is half a cup.
+_PORTIONS = words("cup teaspoon tablespoon pound ounce inch mile hour gallon acre pint")
+_RATING = words("rate rated rating score scored give gave got solid step page")
+_YEAR_LEADS = words("in since until by year circa ad the before after between during")
+_ERAS = words("BC BCE AD CE")
+_OPERATORS = words("plus minus times equals divided + − × ÷ =")
+_SUMMING = _OPERATORS | words("total than exactly")
+_LABEL = lead(
+    r"room|rm\.?|flight(?: [A-Z]{2}| number)?|suite|ste\.?|apartment|apt\.?|route|highway|hwy\.?"
+    r"|error|gate|port|form|Boeing|[RG]TX|HTTP|status|I-|US-"
 )
-_BETWEEN = re.compile(r"\b[Bb]etween\s\Z")
+_NO_AIRLINE = words("AD BC FY US UK EU AM PM")
+_EXPONENT = re.compile(r"[\d.]+e\+?(-?)(\d{1,3})")
+_RANGED = (Role.NUMBER, Role.MEASURE, Role.TIME, Role.DATE)
 
 
-def _vulgar(match: Match) -> str:
-    return apart(match, unicodedata.normalize("NFKC", match[0]))
-
-
-def _range(match: Match) -> str | None:
-    low, high = match["low"], match["high"]
-    if match[0] + high in _IDIOMS:
-        return f"{low} "
-    if match["dash"] == "—" and (match["before"] or len(low) != len(high)):
-        return None
-    mixed = match[0] == f"{low}-" and low.isdigit() and followed(match, _PROPER_FRACTION)  # 1-1/2
-    if mixed or followed(match, _MORE_OF_A_SERIAL):
-        return None
-    if len(low) == 4 and low.isdecimal():
-        years = len(high) in (2, 4) and not COUNTED.match(match.string, match.end("high"))
-        low = year(int(low)) if years and 1000 < int(low) < 2100 else number(low)
-    return low + between(match, "and" if preceded(match, _BETWEEN) else "to")
-
-
-def _mixed(match: Match) -> str | None:
-    numerator, denominator = int(match[3]), int(match[4])
-    if numerator >= denominator or denominator not in _DENOMINATORS:
-        return None
-    part = fraction(numerator, denominator)
-    part = re.sub("^one (?=e)", "an ", part) if denominator == 8 else re.sub("^one ", "a ", part)
-    return f"{number(match[1])}{match[2].replace('-', ' ')}and {part}"
-
-
-def _slashed(match: Match) -> str:
-    top, slash, bottom = match.group(1, 2, 3)
-    if match[0] in _IDIOMS or (len(top) == 4 and top.isdigit() and len(bottom) in (2, 4)):
-        return f"{top} {bottom}"
-    rated = slash == "/" and (preceded(match, _RATING) or followed(match, _STARS))
-    if top.isdigit() and bottom.isdigit() and len(top + bottom) < 8 and not rated:
-        proper = int(top) < int(bottom) and int(bottom) in _DENOMINATORS
-        if proper or slash == "⁄" or match[4]:
-            return fraction(int(top), int(bottom))
-    link = "out of" if rated or bottom in ("5", "10", "100") else "over"
-    return f"{number(top)} {link} {number(bottom)}"
-
-
-def _in_pairs(written: str) -> str:
-    """221 is "two twenty-one", as houses and rooms are numbered."""
-    if written.endswith("000") or (len(written) == 3 and written.endswith("00")):
-        return cardinal(int(written))
-    tail = "hundred" if written.endswith("00") else pair(written[-2:])
-    return f"{cardinal(int(written[:-2]))} {tail}"
-
-
-def _is_year(match: Match) -> bool:
-    value = int(match[0])
-    if followed(match, _OPERATOR) or preceded(match, _COUNT_CUE):
+def idiom(figure: Token) -> bool:
+    if not (figure.stands_apart and (shape := figure.match(_IDIOM))):
         return False
-    if preceded(match, _YEAR_CUE) or followed(match, _ERA):
-        return value < 2200
-    if followed(match, COUNTED):
+    said = _IDIOMS.get(shape.groups[0].lower().replace(" ", ""))
+    return said is not None and figure.say(said, last=shape.last)
+
+
+def thousands(figure: Token) -> bool:
+    """10 000 and 1.000.000."""
+    if not (figure.stands_apart and (shape := figure.match(_THOUSANDS))):
         return False
-    # "1250 soldiers" is a count, but "2023 models" is a year.
-    return 1900 < value < 2050 or (1100 <= value < 2100 and not followed(match, PLURAL_NOUN))
+    return figure.say(number(re.sub(r"\D", "", shape.groups[0])), Role.NUMBER, shape.last)
 
 
-def _plain(match: Match) -> str:
-    written = match[0]
+def scientific(figure: Token) -> bool:
+    if not (is_number(figure) and figure.stands_apart and (shape := figure.match(_EXPONENT))):
+        return False
+    minus, power = shape.groups.groups()
+    said = (
+        f"{number(figure.text)} times ten to the power of {'minus ' * bool(minus)}{number(power)}"
+    )
+    return not shape.last.right.is_word and figure.say(said, Role.NUMBER, shape.last)
+
+
+def suffixed(figure: Token) -> bool:
+    """3rd, 10's, '99, 20p, 50k and 3x."""
+    ending, amount = figure.next, figure.text.replace(",", "")
+    if not is_number(figure) or figure.left.is_word:
+        return False
+    if (
+        figure.left.text in ("'", "’", "‘")
+        and len(amount) == 2
+        and figure.is_whole
+        and not figure.left.left.is_alnum
+    ):
+        return figure.right.text not in ("'", "’") and figure.left.say(pair(amount), last=figure)
+    if ending.text in _SCALES:
+        return (
+            _is_scaled(figure)
+            and figure.say(number(amount), Role.NUMBER)
+            and (ending.say(_SCALES[ending.text], Role.NUMBER))
+        )
+    if ending.gap or ending.right.is_figure or not amount.isdecimal() or len(amount) > 12:
+        return False
+    if (
+        ending.lower[:2] in ORDINAL_ENDINGS
+        and ending.text[2:] in ("", "s", "'s", "’s")
+        and amount[:2] != "00"
+    ):
+        said = ordinal(int(amount)) + ending.text[2:]
+        return figure.say(
+            said, Role.NUMBER if range_end(ending) is not ending else Role.OTHER, ending
+        )
+    if ending.text in ("'", "’") and ending.right.text == "s" and len(amount) < 4:
+        return figure.say(plural(cardinal(int(amount))), last=ending.right)
+    if ending.text == "p" and len(amount) < 3 and not in_equation(ending):
+        return figure.say(f"{number(amount)} pence", Role.MEASURE, ending)
+    return False
+
+
+def _is_scaled(figure: Token) -> bool:
+    """50k and 3.5M are counts, but a 4K screen, 14K gold and seat 7B are not."""
+    letter = figure.next
+    after = letter.next.next if letter.right.text == "+" else letter.next
+    if (
+        letter.right.is_figure
+        or figure.text + letter.text in ("4K", "8K", "4k")
+        or after.text == "gold"
+    ):
+        return False
+    if letter.gap or letter.text == "mil":
+        return letter.text in ("bn", "mn") or (letter.text == "mil" and counts(letter))
+    sure = letter.text.islower() or "." in figure.text or is_plural(after) or counts(letter)
+    return (sure or (letter.text == "M" and not is_noun(after))) and not in_equation(letter)
+
+
+def part(figure: Token) -> bool:
+    """3/4, 1 1/2 and ½ cup, but not "rated 4/5"."""
+    if (figure.left.text == "/" and figure.is_whole) or not (found := fraction_at(figure)):
+        return False
+    last = found.last
+    if last.right.lower.removesuffix("s") in ("th", "rd"):
+        last = last.right
+    elif last.left.text == "/" and (
+        not found.is_common or (not found.whole and _is_rating(figure, last))
+    ):
+        return False
+    said = fraction(found.top, found.bottom)
+    if found.whole:
+        said = re.sub("^one ", "an " if found.bottom == 8 else "a ", said)
+        figure.say(number(found.whole), Role.NUMBER, found.first.prev)
+        return found.first.say(f"and {said}", Role.NUMBER, last)
+    after = last.next
+    unit = (
+        unit_at(after)
+        if after.text != "in" or after.next.text in ("wide", "long", "thick")
+        else None
+    )
+    name = unit.one if unit and unit.measures != "share" else after.text * (after.text in _PORTIONS)
+    if not name or figure.prev.lower == "a":
+        return figure.say(said, Role.NUMBER, last)
+    article = "an" if re.match("[aeio]|hour", name) else "a"
+    return figure.say(
+        f"half {article}" if said == "one half" else f"{said} of {article}", Role.PART, last
+    )
+
+
+def _is_rating(top: Token, bottom: Token) -> bool:
+    return bool(top.earlier(4) & _RATING) or bottom.next.text in (
+        "star",
+        "stars",
+        "points",
+        "rating",
+    )
+
+
+def over(slash: Token) -> bool:
+    """Between numbers that are no common fraction: 120/80, 4.5/5, 2023/24, 31/31/100."""
+    top, bottom = slash.left, slash.right
+    if top.role is not Role.NUMBER or not bottom.is_figure:
+        return False
+    if top.left.text == "/" or bottom.right.text == "/":
+        return slash.say("slash")
+    if bottom.next.text == "ARM" or (
+        len(top.text) == 4 and top.is_whole and len(bottom.text) in (2, 4)
+    ):
+        return slash.say("", Role.DATE)
+    if in_equation(slash):
+        return slash.say("divided by")
+    rated = _is_rating(top, bottom) or bottom.text in ("5", "10", "100")
+    return slash.say("out of" if rated else "over")
+
+
+def span(dash: Token) -> bool:
+    """A dash or a tilde between two amounts, times or dates."""
+    low, high = dash.prev, dash.next
+    if low.is_figure and high.is_word and high.text == low.left.text and high.right.is_figure:
+        return dash.say("to")  # Q1-Q4
+    if low.role not in _RANGED or bool(dash.gap) != bool(high.gap):
+        return False
+    if not (high.is_figure or ((sign := currency_at(high)) and sign[1].right.is_figure)):
+        return False
+    if (
+        dash.text == "—"
+        and low.role is Role.NUMBER
+        and (dash.gap or len(low.text) != len(high.text))
+    ):
+        return False
+    if low.role is Role.NUMBER and _is_chain(low, high):
+        return False
+    while low.prev.role in _RANGED:
+        low = low.prev
+    return dash.say("and" if low.prev.lower == "between" else "to")
+
+
+def _is_chain(low: Token, high: Token) -> bool:
+    """2-3-1 and 1-413-te are no ranges, but 5-10-year and 2-3-km are."""
+    more = high.right.right if high.right.text == "-" else EDGE
+    if more.is_figure or (more.is_word and len(more.text) < 3 and not unit_at(more)):
+        return True
+    return low.left.text == "-" and low.left.said is None and low.left.left.is_figure
+
+
+def plain(figure: Token) -> bool:
+    """Any figure that no other class took."""
+    written = figure.text
+    if not is_number(figure):
+        return figure.say(_ratio(written), Role.NUMBER)
+    after = figure.right
+    lettered = figure.left.is_word and figure.left.said is None
+    measured = not lettered and bool(unit_at(after) or currency_at(after))
+    suffix = after.is_word and not measured and after.lower != "x"
     said = number(written)
-    if written.isdigit() and not written.startswith("0"):
-        attached = apart(match, "") != ""
-        if len(written) in (3, 4) and (
-            attached or followed(match, _STREET) or preceded(match, _LABEL)
+    if figure.is_whole and written[0] != "0":
+        labelled = lettered or suffix or _is_label(figure)
+        if len(written) in (3, 4) and labelled:
+            said = in_pairs(written)
+        elif len(written) == 4 and _is_year(figure):
+            said = year(written)
+        elif (len(written) > 6 and written[-3:] != "000") or (
+            (lettered or suffix) and len(written) > 4
         ):
-            said = _in_pairs(written)
-        elif len(written) == 4 and _is_year(match):
-            said = year(int(written))
-        elif (len(written) > 6 and not written.endswith("000")) or (attached and len(written) > 4):
             said = digits(written)
     # A hyphen keeps the A of A4 a letter, where a space would make it the article.
-    return re.sub("^ | $", "-", apart(match, said))
+    named = lettered or (
+        figure.left.text == "-" and figure.left.said is None and figure.left.left.is_word
+    )
+    role = Role.OTHER if named and not measured else Role.NUMBER
+    return figure.say("-" * lettered + said + "-" * suffix, role)
 
 
-unpack_fractions = Rule("[¼-¾⅐-⅞]", _vulgar)
+def _is_label(figure: Token) -> bool:
+    """Whether it is the number of such as a house, a room, a road or a flight."""
+    before = figure.prev
+    airline = len(before.text) == 2 and before.text.isupper() and before.text not in _NO_AIRLINE
+    if airline and not (counts(figure) or is_plural(figure.next)):
+        return True
+    return figure.next.text == "plan" or street_follows(figure) or figure.follows(_LABEL)
 
-# "10 000" and "1.234.567". Spaced groups need a leading zero: "5 100" may be two numbers.
-join_thousands = Rule(
-    r"(?<![\w.,+-])(?<!\d\s)[1-9]\d{0,2}(?:(?=(?:\s\d{3}){0,3}\s0\d\d\b)(?:\s\d{3}){1,4}(?!\s\d)"
-    r"|(?:\.\d{3}){2})(?![\w-]|\.\d)",
-    lambda match: re.sub(r"\S", "", match[0]) + re.sub(r"\D", ",", match[0]),
-)
 
-read_signs = Rules(
-    r"[-−–]",
-    Rule(rf"(?<![^\s(=,:;?!/~≈<>\"“])[-−–](?={SIGN}?\.?\d)(?<!\d\s[-–])", "minus "),
-)
+def _ratio(written: str) -> str:
+    """16:9 and 1:2:4, or a verse such as 119:45."""
+    first, *others = written.split(":")
+    said = number(first) if first.count(".") < 2 else " point ".join(map(digits, first.split(".")))
+    for other in others:
+        said += " " if re.fullmatch(r"[0-5]\d(?:\..*)?", other) else " to "
+        said += _ratio(other)
+    return said
 
-read_ranges = Rules(
-    "[-–—]",
-    Rule(
-        rf"(?<![\w.,/-])(?P<low>\d[\d.,/⁄]*+(?:{UNIT}|st|nd|rd|th|[kKMBxp])?)"
-        r"(?P<before>\s?)(?P<dash>[-–—])(?P<after>\s?)(?=(?P<high>\d++)(?!-\d))",
-        _range,
-    ),
-)
 
-read_quantities = Rules(
-    r"\d",
-    Rules(
-        "[/⁄]",
-        Rule(r"(?<![\w.,/])(\d{1,3})([\s-])(\d\d?)[/⁄](\d\d?)(?![\w/])", _mixed),
-        Rule(rf"(?<![\w/])({NUMBER})([/⁄])({NUMBER})((?i:th|rd)s?)?(?![\w/])", _slashed),
-        Rule(r"(?<=\d)/(?=\w)(?![A-Za-z]{2})|(?<=[A-Za-z])(?<![A-Z]{3})/(?=\d)", " slash "),
-    ),
-    Rule(r"(?<=\d):(?=\d)", lambda match: " " if followed(match, _SECONDS) else " to "),
-    Rule(
-        r"(?=\d)(?<![\d.])(?!00)(\d{1,3}(?:,\d{3}){1,3}|\d{1,12})(?:st|nd|rd|th|ST|ND|RD|TH)(s?)\b",
-        lambda match: apart(match, ordinal(int(match[1].replace(",", ""))) + match[2]),
-    ),
-    Rule(r"(?<![\w.,])(\d{1,3})['’]s\b", lambda match: plural(cardinal(int(match[1])))),
-    Rule(r"(?<!\w)['’‘](\d\d)\b(?!['’])", lambda match: pair(match[1])),
-    Rule(r"(?<![\w.])([1-9]\d?)p\b", r"\1 pence"),
-    Rule(r"\b401\s?\(?[kK]\b\)?", "four oh one K"),
-    Rule(NUMBER, _plain),
-)
+def _is_year(figure: Token) -> bool:
+    value, before, after = int(figure.text), figure.prev, range_end(figure).next
+    divided = before.said == "divided by" or (after.text == "/" and after.gap)
+    if (
+        divided
+        or after.lower in _OPERATORS
+        or before.lower in _SUMMING
+        or before.said in _OPERATORS
+    ):
+        return False
+    dated = before.role is Role.DATE or (before.text == "," and before.prev.role is Role.DATE)
+    if dated or before.lower in _YEAR_LEADS or after.text in _ERAS:
+        return value < 2200 and not (unit_at(after) and counts(figure))
+    if counts(figure):
+        return False
+    # "1250 soldiers" is a count, but "2023 models" is a year.
+    ranged = figure.next.text in DASHES and 1000 < value < 2100
+    return 1900 < value < 2050 or ((ranged or 1100 <= value < 2100) and not is_plural(after))

@@ -2,16 +2,23 @@
 
 import re
 
-from ..slots import DASH, Match, Rule, Rules, between, followed, full_stop, preceded
+from ..lexicon import words
+from ..tokens import DASHES, Role, Token
 from .numbers import cardinal, digits, pair
 
-_MERIDIEM = r"(?:(?P<gap>\s?)(?P<half>[AaPp])(?:\.\s?[Mm]\b\.?|[Mm]\b))"
-_SECONDS = r"(?::(?P<second>[0-5]\d)(?:\.(?P<part>\d+))?)?"
-_CLOCK = r"\d\d?(?::\d\d|\s?[AaPp]\.?[Mm]\b\.?)"
-_ZONE = r"(?i:UTC|GMT|[ECMP][SD]?T|[BHIJK]ST|[CEW]ES?T|(?:A[CEKW]|NZ)[SD]T|HKT|SGT|MSK)\b"
-_CLOCK_CUE = re.compile(r"(?i)(?:\b(?:at|by|until|from|to|since|before|after)|\d{4},?)\s\Z")
-_AT = re.compile(r"\b[Aa]t\s\Z")
-_ZONED = re.compile(rf"\s{_ZONE}")
+_ZONES = (
+    r"(?i:UTC|GMT|[ECMP][SD]?T|[BHIJK]ST|[CEW]ES?T|(?:A[CEKW]|NZ)[SD]T|HKT|SGT|MSK|[ecmp]\.[sd]\.t)"
+)
+_ZONE = re.compile(_ZONES)
+_CLOCK = re.compile(
+    r"(?P<hour>\d\d?)(?:(?P<mark>[:.]?)(?P<minute>[0-5]\d)"
+    r"(?::(?P<second>[0-5]\d)(?:\.(?P<part>\d+))?)?)?"
+)
+_LAP = re.compile(r"(\d\d?):([0-5]\d)\.(\d{1,3})")
+_HALF_DAY = re.compile(rf"(?P<half>[AaPp])(?:\. ?)?[Mm](?P<zone>{_ZONES})?")
+_SHORT_HALF_DAY = re.compile(r"(?P<half>[ap])(?P<zone>)(?= ?[-–] ?\d\d?(?::\d\d)?[ap]m?\b)")
+_OFFSET = re.compile(r"([-+−])(\d\d?)(?::?([0-5]\d))?")
+_LEADS = words("at by until from to since before after")
 
 
 def _count(value: int, unit: str, part: str | None = None) -> str:
@@ -20,63 +27,71 @@ def _count(value: int, unit: str, part: str | None = None) -> str:
     return f"{cardinal(value)} {unit}{'s' * (value != 1)}" if value else ""
 
 
-def _time(match: Match) -> str | None:
-    hour, minute = int(match["hour"]), match["minute"] or "00"
-    seconds = _count(int(match["second"] or 0), "second", match["part"])
-    on_the_clock = match["half"] or preceded(match, _CLOCK_CUE) or followed(match, _ZONED)
-    if match["second"] and (hour > 24 or not on_the_clock):
+def clock(figure: Token) -> bool:
+    """9:05, 5pm, 9.30 a.m., 1:02:03 and 0900 hours."""
+    if not (fields := _CLOCK.fullmatch(figure.text)) or (
+        figure.left.is_word and figure.left.role is not Role.DATE
+    ):
+        return False
+    hour, minute, after = int(fields["hour"]), fields["minute"] or "00", figure.next
+    half = _half_day(figure)
+    if half and hour > 12 and not fields["minute"]:
+        return False
+    if not half and fields["mark"] != ":":
+        return len(figure.text) == 4 and figure.is_whole and hour < 24 and _military(figure)
+    seconds = _count(int(fields["second"] or 0), "second", fields["part"])
+    before = figure.prev.prev if figure.prev.text == "," else figure.prev
+    dated = before.role is Role.DATE or (before.is_whole and len(before.text) == 4)
+    on_the_clock = half or dated or before.lower in _LEADS or after.match(_ZONE)
+    if fields["second"] and (hour > 24 or not on_the_clock):
         counts = _count(hour, "hour"), _count(int(minute), "minute"), seconds
-        return " ".join(filter(None, counts)) or "zero seconds"
-    if hour > 24 or (match["half"] and hour > 12 and not match["minute"]):
-        return None
+        return figure.say(" ".join(filter(None, counts)) or "zero seconds", Role.TIME)
+    if hour > 24:
+        return False
     said = cardinal(hour)
     if minute != "00":
         said += " " + pair(minute)
-    elif not match["half"]:
+    elif not half:
         said = "midnight" if hour % 24 == 0 else said + (" o'clock" if hour <= 12 else " hundred")
-    if seconds:
-        said += f" and {seconds}"
-    if match["half"]:
-        said += f"{match['gap'] or ' '}{match['half'].upper()}M{full_stop(match)}"
-    return said
+    figure.say(f"{said} and {seconds}" if seconds else said, Role.TIME)
+    if half:
+        return after.expand(half[0], Role.TIME, half[1])
+    if figure.right.text in ("h", "hrs", "Z"):
+        after.say("UTC" * (after.text == "Z"), Role.TIME)
+    return True
 
 
-def _military(match: Match) -> str | None:
-    if not (match[1].startswith("0") or preceded(match, _AT)):
-        return None
-    minutes = pair(match[2]) if int(match[2]) else "hundred"
-    return f"{pair(match[1])} {minutes}{match[3] or ' '}hours"
+def lap(figure: Token) -> bool:
+    """Minutes and seconds, as in 2:16.68."""
+    if not (fields := _LAP.fullmatch(figure.text)):
+        return False
+    said = f"{_count(int(fields[1]), 'minute')} {_count(int(fields[2]), 'second', fields[3])}"
+    return figure.say(said.lstrip(), Role.TIME)
 
 
-def _range(match: Match) -> str:
-    return match[1] + between(match, "to")
+def _half_day(figure: Token) -> tuple[str, Token] | None:
+    """AM or PM, and its last token. One letter is enough in a range: 9a-5p."""
+    after = figure.next
+    if shape := after.match(_HALF_DAY) or figure.right.match(_SHORT_HALF_DAY):
+        return f"{shape.groups['half']}M {shape.groups['zone'] or ''}".upper().strip(), shape.last
+    ranged = figure.prev.text in DASHES and figure.prev.prev.role is Role.TIME
+    return (f"{after.text.upper()}M", after) if ranged and figure.right.text in ("a", "p") else None
 
 
-def _offset(match: Match) -> str:
-    minutes = f" {pair(match[3])}" if int(match[3] or 0) else ""
-    return f" {'plus' if match[1] == '+' else 'minus'} {cardinal(int(match[2]))}{minutes}"
+def _military(figure: Token) -> bool:
+    written, after = figure.text, figure.next
+    if after.text not in ("hours", "hrs") or not (written[0] == "0" or figure.prev.lower == "at"):
+        return False
+    minutes = pair(written[2:]) if int(written[2:]) else "hundred"
+    return figure.say(f"{pair(written[:2])} {minutes}", Role.TIME) and after.say("hours", Role.TIME)
 
 
-read_times = Rules(
-    r"\d:\d|\d\s?[AaPp]\.?\s?[Mm]|UTC|GMT|\d{4}\s?h|\d[ap]\s?[-–]",
-    Rule(r"(?<![\w.,])([01]\d|2[0-3])([0-5]\d)(\s?)h(?:ou)?rs\b", _military),
-    Rule(r"\b(\d\d?(?::\d\d)?[ap])(\s?[-–]\s?\d\d?(?::\d\d)?[ap])\b", r"\1m\2m"),
-    Rule(r"(:\d\d(?:\.\d+)?)Z\b", r"\1 UTC"),
-    Rule(r"(?:(?<=UTC)|(?<=GMT))([-+−])(\d\d?)(?::?([0-5]\d))?(?!\d)", _offset),
-    Rule(
-        rf"(:\d\d|\d\s?(?i:[ap]\.?m\.?))(?:(\s)((?i:[ecmp]\.[sd]\.t))\b|(\s?)({_ZONE}))",
-        lambda m: m[1] + (m[2] or m[4] or " ") + (m[3] or m[5]).replace(".", "").upper(),
-    ),
-    Rule(rf"({_CLOCK})(\s?)~(?=\2{_CLOCK})", r"\1\2-"),
-    Rule(rf"(?<!\d)({_CLOCK}(?:\s?[AaPp]\.?[Mm]\.?)?){DASH}(?=\d)", _range),
-    Rule(rf"(?<![\w.-])(\d\d?){DASH}(?={_CLOCK})", _range),
-    Rule(
-        rf"(?<![\w:.$])(?P<hour>\d\d?)(?:[:.]?(?P<minute>[0-5]\d){_SECONDS})?{_MERIDIEM}",
-        _time,
-    ),
-    Rule(
-        rf"(?<![\w.$])(?<!\d:)(?P<hour>\d\d?):(?P<minute>[0-5]\d){_SECONDS}{_MERIDIEM}?"
-        r"(?:h(?:rs)?\b)?(?!\w|[:.,]\d)",
-        _time,
-    ),
-)
+def zone(word: Token) -> bool:
+    """After a time, or with an offset, as in UTC+5:30."""
+    if word.text in ("UTC", "GMT") and (offset := word.right.match(_OFFSET)):
+        sign, hours, minutes = offset.groups.groups()
+        said = f"{word.text} {'plus' if sign == '+' else 'minus'} {cardinal(int(hours))}"
+        return word.say(f"{said} {pair(minutes)}" if int(minutes or 0) else said, last=offset.last)
+    if word.prev.role is not Role.TIME or not (shape := word.match(_ZONE)):
+        return False
+    return word.say(shape.groups[0].replace(".", "").upper(), Role.TIME, shape.last)

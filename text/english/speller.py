@@ -1,0 +1,81 @@
+"""English: the classes that each kind of token may begin."""
+
+from functools import partial
+
+from ..numerals import VULGAR
+from ..speller import Class, Speller
+from ..tokens import Kind
+from . import (
+    abbreviations,
+    addresses,
+    codes,
+    dates,
+    measures,
+    money,
+    numbers,
+    quantities,
+    roman,
+    signs,
+    times,
+)
+
+
+class EnglishSpeller(Speller):
+    """In America 03/04/2031 is in March, and # is the pound key."""
+
+    figure = (
+        rf"(?<=\p{{Sc}} ?){money.CONTINENTAL}|{money.CONTINENTAL}(?= ?(?:\p{{Sc}}|[A-Z]{{3}}\b))"
+        r"|(?:[1-9]\d{0,2}(?:,\d{2,3}){0,5},\d{3}(?!\d)|\d+)(?:[.:]\d+)*"
+        rf"|(?<![\w.)])\.\d+|{VULGAR}"
+    )
+
+    def __init__(self, *, american: bool) -> None:
+        in_figures = partial(dates.in_figures, day_first=not american)
+        month = partial(dates.month, day_first=not american)
+        keys = partial(signs.keys, hash_name="pound" if american else "hash")
+        ranges = dates.month_range, quantities.span
+        classes: dict[Kind | str, tuple[Class, ...]] = {
+            Kind.FIGURE: (
+                addresses.address, codes.hardware, in_figures, times.clock, times.lap, keys,
+                codes.phone, dates.day_first, dates.decade, money.sign_last, quantities.idiom,
+                codes.code, codes.lettered, quantities.thousands, codes.version,
+                quantities.scientific, quantities.part, measures.feet_and_inches,
+                quantities.suffixed, quantities.plain,
+            ),
+            Kind.WORD: (
+                addresses.address, codes.hardware, times.zone, codes.extension, money.sign_first,
+                codes.masked, month, dates.weekday, codes.lettered, signs.cross, measures.unit,
+                measures.each, abbreviations.abbreviation, roman.numeral, abbreviations.stutter,
+            ),
+            Kind.SIGN: (
+                addresses.address, codes.masked, money.sign_first, measures.unit, signs.power,
+                signs.named,
+            ),
+            **dict.fromkeys("-–", (signs.after_letter, signs.minus, *ranges)),
+            **dict.fromkeys(("<", ">", "<=", ">=", "≤", "≥", "·"), (signs.operator,)),
+            **dict.fromkeys('"″', (measures.inches,)),
+            "—": ranges,
+            "−": (signs.after_letter,),
+            "+": (signs.after_letter, codes.phone),
+            "(": (codes.phone, signs.bracket),
+            "/": (addresses.address, measures.rate, quantities.over, signs.divided),
+            "~": (addresses.address, quantities.span, signs.tilde),
+            "~~": (signs.tilde,),
+            "^": (signs.power, signs.operator),
+            "*": (keys, signs.operator),
+            "#": (keys, signs.hash_sign),
+            "×": (signs.cross,),
+            "!": (signs.factorial,),
+            "|": (signs.bars,),
+            ".": (addresses.dot,),
+        }  # fmt: skip
+        super().__init__(classes, signs.CHARACTERS)
+
+    def cardinal(self, value: int) -> str:
+        return numbers.cardinal(value)
+
+    def ordinal(self, value: int) -> str:
+        return numbers.ordinal(value)
+
+    def date(self, year: str, month: int, day: int) -> str:
+        return dates.date(year, month, day)

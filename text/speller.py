@@ -1,0 +1,106 @@
+"""Chooses each token's class from its context, and joins what is said for the tokens."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import TypeAlias
+
+from .tokens import EDGE, Kind, Token, split
+
+# One class of token, such as a date. If the token begins one, it says it and answers True.
+Class: TypeAlias = Callable[[Token], bool]
+
+PAUSES = frozenset(".,;:!?")
+# Words touch these without a space.
+_OPENING = frozenset("([\"'“‘«¿¡-–—/")
+_CLOSING = PAUSES | frozenset(")]\"'”’»…-–—/")
+
+
+class Speller:
+    """Puts one language's figures and signs into words. This one leaves them all to the model.
+
+    A language lists the classes that a token may begin, likeliest to be mistaken first: under its
+    text if it is a sign, and under its kind. The first class that fits says the token, and any
+    after it that belong with it. The text itself never changes, so each class sees it as written.
+    """
+
+    # What is one figure, whatever it turns out to mean.
+    figure = r"\d+(?:[.,:]\d+)*"
+    # Between a word that is put in and the one that it touches.
+    space = " "
+
+    def __init__(
+        self,
+        classes: Mapping[Kind | str, Sequence[Class]] | None = None,
+        characters: Mapping[str, str] | None = None,
+    ) -> None:
+        given = classes or {}
+        signs = (*given.get(Kind.SIGN, ()), _punctuation)
+        self._by_kind = {kind: given.get(kind, ()) for kind in Kind} | {Kind.SIGN: signs}
+        self._by_text = {key: (*given[key], *signs) for key in given if isinstance(key, str)}
+        self._characters = characters or {}
+
+    def read(self, tokens: Iterable[Token]) -> None:
+        """Say each token that is not to be left as it is written."""
+        for token in tokens:
+            if token.said is None:
+                for fits in self._by_text.get(token.text) or self._by_kind[token.kind]:
+                    if fits(token):
+                        break
+
+    def say(self, text: str, lead_in: str = "") -> str:
+        """The words for a text, as it would be read after ``lead_in``."""
+        tokens = split(f"{lead_in} {text}", self.figure)
+        self.read(tokens := [token for token in tokens if token.start > len(lead_in)])
+        return self.join(tokens)
+
+    def join(self, tokens: Iterable[Token]) -> str:
+        """What is said for tokens that have been read."""
+        text, spaced, reworded = "", False, False
+        for token in tokens:
+            said = token.text if token.said is None else token.said
+            is_new = token.said is not None and token.kind is not Kind.SETTLED
+            spaced, reworded = spaced or bool(token.gap), reworded or is_new
+            if not said:
+                continue
+            if text and not (is_new and said[0] in PAUSES):
+                closes = said[0] in _CLOSING and not (said == '"' and token.right.is_alnum)
+                apart = reworded and text[-1] not in _OPENING and not closes
+                text += " " if spaced else self.space * apart
+            text, spaced, reworded = text + said, False, is_new
+        return text
+
+    def spell(self, text: str) -> str:
+        """``text`` a character at a time."""
+        return " ".join(self._characters.get(c, c.upper()) for c in text if not c.isspace())
+
+    def cardinal(self, value: int) -> str | None:
+        """None, here and below, if the language has no words for it."""
+        return None
+
+    def ordinal(self, value: int) -> str | None:
+        return None
+
+    def date(self, year: str, month: int, day: int) -> str | None:
+        """A part that is empty or 0 is left out."""
+        return None
+
+
+def _punctuation(sign: Token) -> bool:
+    """Layout that no class read is silent, and a pause that lost its word joins the one before."""
+    mark, text = sign.text[0], sign.text
+    if mark in "_\\{}" or (mark in "*|<>^~#" and len(text) > 2):
+        return sign.say("")
+    if text + sign.next.text == "()":
+        return sign.say("", last=sign.next)
+    if mark not in PAUSES or text == "!=":
+        return False
+    before = sign.prev
+    while before.said == "":
+        before = before.prev
+    alone = sign.right is EDGE
+    if before is EDGE and alone and mark not in "!?":
+        return sign.say("")
+    if mark == "," and (before.said or before.text)[-1:] in PAUSES - {"."}:
+        return sign.say("")
+    once = text[:3] if mark == "." else mark
+    stray = alone and (sign.left is EDGE or before is not sign.left)
+    return (stray or once != text) and sign.say(once)
