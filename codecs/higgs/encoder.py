@@ -7,7 +7,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from ...errors import BadInputError
-from ...runtime.checkpoints.weights import Weights, fingerprint
+from ...runtime.checkpoints.weights import Entry, Weights, fingerprint
 from ...runtime.networks import hubert
 from ...runtime.networks.named import Layers
 from ...runtime.networks.sinc import sinc_resample
@@ -23,7 +23,6 @@ class HiggsEncoder:
         self, weights: Weights, config: CodecConfig, device: torch.device | str = "cpu"
     ) -> None:
         self._config = config
-        self._device = device
         self._sizes = EncoderConfig.of(weights, config)
         tensors = weights.load(encoder_shapes(weights, config, self._sizes), device)
         # Tells these weights from others, since codes are of use only to the codec that made them.
@@ -31,7 +30,8 @@ class HiggsEncoder:
         norm, direction = map(tensors.pop, position_names(weights))
         length = torch.linalg.vector_norm(direction, dim=(0, 1), keepdim=True)
         tensors[f"{POSITIONS}weight"] = direction * (norm / length)
-        self._layers = Layers(tensors)
+        placed = Weights({name: Entry.of(each) for name, each in tensors.items()}, weights.source)
+        self._layers = Layers(placed, torch.device(device))
 
     @torch.no_grad()
     def encode(self, samples: Tensor) -> Tensor:
@@ -45,7 +45,7 @@ class HiggsEncoder:
         config, layers = self._config, self._layers
         if len(samples) < config.hop:
             raise BadInputError("the clip holds too little sound to encode; use a longer one")
-        samples = samples.to(self._device, torch.float32)
+        samples = samples.to(layers.device, torch.float32)
         meaning = self._meaning(samples)
         if acoustic_frames(len(samples), config.strides) != len(meaning):
             samples = F.pad(samples, (config.hop // 2, config.hop // 2))

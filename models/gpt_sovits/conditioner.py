@@ -7,18 +7,19 @@ from torch import Tensor
 from ...runtime.devices.graphed import Graphed
 from ...runtime.devices.graphs import ladder
 from ...runtime.devices.work import Work
+from ...runtime.networks.named import Layers
 from .canvas import MOST_FRAMES
 from .dit_ops import EPSILON
-from .layers import Conv, Loader, WaveNet
+from .layers import Conv, WaveNet
 from .sines import angles
 
 
 class _ConvNext:
-    def __init__(self, loader: Loader) -> None:
-        self._taps, self._bias = loader["dwconv.weight"][:, 0], loader["dwconv.bias"]
-        self._norm = loader["norm.weight"], loader["norm.bias"]
-        self._expand, self._contract = Conv(loader, "pwconv1"), Conv(loader, "pwconv2")
-        self._gamma, self._beta = loader["grn.gamma"].flatten(), loader["grn.beta"].flatten()
+    def __init__(self, layers: Layers) -> None:
+        self._taps, self._bias = layers["dwconv.weight"][:, 0], layers["dwconv.bias"]
+        self._norm = layers["norm.weight"], layers["norm.bias"]
+        self._expand, self._contract = Conv(layers, "pwconv1"), Conv(layers, "pwconv2")
+        self._gamma, self._beta = layers["grn.gamma"].flatten(), layers["grn.beta"].flatten()
 
     def __call__(self, x: Tensor, real: Tensor) -> Tensor:
         taps = self._taps.shape[1]
@@ -32,13 +33,13 @@ class _ConvNext:
 
 
 class Conditioner:
-    def __init__(self, sovits: Loader, dit: Loader, bands: int, *, captured: bool) -> None:
+    def __init__(self, sovits: Layers, dit: Layers, bands: int, *, captured: bool) -> None:
         self._bridge = Conv(sovits, "bridge.0")
         self._first, self._last = Conv(sovits, "wns1.pre"), Conv(sovits, "wns1.proj")
-        self._wavenet = WaveNet(sovits.under("wns1.enc."))
+        self._wavenet = WaveNet(sovits.under("wns1.enc"))
         self.reach, self.width = self._wavenet.reach, self._last.outputs
         count = dit.weights.depth("text_embed.text_blocks.{}.norm.bias")
-        self._blocks = [_ConvNext(dit.under(f"text_embed.text_blocks.{n}.")) for n in range(count)]
+        self._blocks = [_ConvNext(dit.under(f"text_embed.text_blocks.{n}")) for n in range(count)]
         turned = angles(torch.arange(MOST_FRAMES), self.width // 2, self.width // 2)
         self._positions = torch.cat([turned.cos(), turned.sin()], dim=1).to(dit.device, dit.dtype)
         weight, self._bias = dit["input_embed.proj.weight"], dit["input_embed.proj.bias"]

@@ -11,12 +11,13 @@ from torch import Tensor
 from ...errors import BadInputError
 from ...runtime.devices.transfers import Download, upload
 from ...runtime.devices.work import Work
+from ...runtime.networks.named import Layers
 from ...runtime.networks.noise import normal
 from .canvas import MOST_FRAMES, Canvas
 from .conditioner import Conditioner
 from .dit import Dit
 from .encoder import FRAMES_A_TOKEN, Encoder
-from .layers import Loader, windows
+from .layers import windows
 from .renderer import Frames, Renderer, Segment
 from .version import Version
 
@@ -45,8 +46,8 @@ class _Example(NamedTuple):
 
 
 class Diffusion(Renderer):
-    def __init__(self, sovits: Loader, version: Version, *, captured: bool) -> None:
-        estimator = sovits.under("cfm.estimator.")
+    def __init__(self, sovits: Layers, version: Version, *, captured: bool) -> None:
+        estimator = sovits.under("cfm.estimator")
         self.dit = Dit(estimator)
         self._encoder = Encoder(sovits, captured=captured)
         self._conditioner = Conditioner(sovits, estimator, self.dit.bands, captured=captured)

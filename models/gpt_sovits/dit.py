@@ -15,10 +15,11 @@ from ...runtime.devices.graphs import ladder
 from ...runtime.devices.transfers import upload
 from ...runtime.devices.work import Work
 from ...runtime.kernels.choice import has_triton
+from ...runtime.networks.named import Layers
 from ...runtime.transformer.documents import TILE, cut_tiles
 from .canvas import MOST_FRAMES
 from .dit_ops import DitOps, Grouped, Update
-from .layers import Conv, Loader
+from .layers import Conv
 from .options import MOST_STEPS
 from .sines import angles
 
@@ -49,38 +50,38 @@ class DitLayout(NamedTuple):
 
 
 class _Block:
-    def __init__(self, loader: Loader) -> None:
-        self.qkv = Conv(loader, "attn.to_q", "attn.to_k", "attn.to_v")
-        self.merge = Conv(loader, "attn.to_out.0")
-        self.expand, self.contract = Conv(loader, "ff.ff.0.0"), Conv(loader, "ff.ff.2")
+    def __init__(self, layers: Layers) -> None:
+        self.qkv = Conv(layers, "attn.to_q", "attn.to_k", "attn.to_v")
+        self.merge = Conv(layers, "attn.to_out.0")
+        self.expand, self.contract = Conv(layers, "ff.ff.0.0"), Conv(layers, "ff.ff.2")
 
 
 class Dit:
     """Each part takes rows and then a ``DitLayout``. Hidden states are float32 in any case."""
 
-    def __init__(self, loader: Loader) -> None:
-        count = loader.weights.depth("transformer_blocks.{}.attn.to_q.bias")
-        self._blocks = [_Block(loader.under(f"transformer_blocks.{n}.")) for n in range(count)]
-        self._time = [Conv(loader, f"time_embed.time_mlp.{n}") for n in (0, 2)]
+    def __init__(self, layers: Layers) -> None:
+        count = layers.weights.depth("transformer_blocks.{}.attn.to_q.bias")
+        self._blocks = [_Block(layers.under(f"transformer_blocks.{n}")) for n in range(count)]
+        self._time = [Conv(layers, f"time_embed.time_mlp.{n}") for n in (0, 2)]
         norms = [*(f"transformer_blocks.{n}.attn_norm" for n in range(count)), "norm_out"]
-        self._modulators = [Conv(loader, f"{norm}.linear") for norm in norms]
+        self._modulators = [Conv(layers, f"{norm}.linear") for norm in norms]
         self._modulations: LRUCache[float, Tensor] = LRUCache(MOST_STEPS)
-        self._last = Conv(loader, "proj_out")
+        self._last = Conv(layers, "proj_out")
         self.bands, width = self._last.outputs, self._last.inputs
-        self._first = loader["input_embed.proj.weight"][:, : self.bands].contiguous()
+        self._first = layers["input_embed.proj.weight"][:, : self.bands].contiguous()
         self._positions = [
-            _grouped(loader.under(f"input_embed.conv_pos_embed.conv1d.{n}.")) for n in (0, 2)
+            _grouped(layers.under(f"input_embed.conv_pos_embed.conv1d.{n}")) for n in (0, 2)
         ]
-        rates = loader.weights["rotary_embed.inv_freq"].float()
+        rates = layers.weights["rotary_embed.inv_freq"].float()
         turned = torch.outer(torch.arange(MOST_FRAMES).float(), rates)
-        self._turns = torch.stack([turned.cos(), turned.sin()], dim=2).to(loader.device)
+        self._turns = torch.stack([turned.cos(), turned.sin()], dim=2).to(layers.device)
         self._ops = DitOps
-        if fused := has_triton(loader.device):
+        if fused := has_triton(layers.device):
             from .triton_dit import TritonDitOps
 
             self._ops = TritonDitOps
 
-        zeros, sizes = loader.zeros, ladder(PASS_FRAMES, TILE)
+        zeros, sizes = layers.zeros, ladder(PASS_FRAMES, TILE)
         hidden, place = zeros(width, dtype=torch.float32), zeros(2, dtype=torch.int32)
         tiles = zeros(PASS_FRAMES // TILE + PASS_DOCUMENTS, 3, dtype=torch.int32)
         vectors = sum(each.outputs for each in self._modulators) // width
@@ -155,9 +156,9 @@ class Dit:
         return F.silu(second(F.silu(first(waves))))
 
 
-def _grouped(loader: Loader) -> Grouped:
-    weight = loader["weight"]
+def _grouped(layers: Layers) -> Grouped:
+    weight = layers["weight"]
     _, size, taps = weight.shape
     return Grouped(
-        weight.view(-1, size, size, taps).permute(0, 3, 2, 1).contiguous(), loader["bias"]
+        weight.view(-1, size, size, taps).permute(0, 3, 2, 1).contiguous(), layers["bias"]
     )

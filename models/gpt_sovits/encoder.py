@@ -11,8 +11,9 @@ from torch import Tensor
 from ...runtime.devices.graphed import Graphed
 from ...runtime.devices.graphs import ladder
 from ...runtime.devices.work import Work
+from ...runtime.networks.named import Layers
 from ...runtime.networks.sentence import Attention, attend_nearby
-from .layers import Conv, Loader
+from .layers import Conv
 from .options import MOST_TOKENS
 from .prompt import MOST_PHONES
 
@@ -25,15 +26,15 @@ _QUERIES = 512
 _UNSEEN = -1e4
 
 
-class _Layer:
-    def __init__(self, loader: Loader, n: int) -> None:
-        attention = loader.under(f"attn_layers.{n}.")
+class _Block:
+    def __init__(self, layers: Layers, n: int) -> None:
+        attention = layers.under(f"attn_layers.{n}")
         self._qkv = Conv(attention, "conv_q", "conv_k", "conv_v")
         self._offsets = Attention(attention["emb_rel_k"][0], attention["emb_rel_v"][0])
         self._merge = Conv(attention, "conv_o")
-        self._expand, self._contract = (Conv(loader, f"ffn_layers.{n}.conv_{k}") for k in (1, 2))
+        self._expand, self._contract = (Conv(layers, f"ffn_layers.{n}.conv_{k}") for k in (1, 2))
         self._norms = [
-            (loader[f"norm_layers_{k}.{n}.gamma"], loader[f"norm_layers_{k}.{n}.beta"])
+            (layers[f"norm_layers_{k}.{n}.gamma"], layers[f"norm_layers_{k}.{n}.beta"])
             for k in (1, 2)
         ]
 
@@ -50,30 +51,29 @@ class _Layer:
         return F.layer_norm(x + self._contract(inner), x.shape[1:], *self._norms[1])
 
 
-class _Layers:
-    def __init__(self, loader: Loader) -> None:
-        count = loader.weights.depth("norm_layers_1.{}.gamma")
-        self._layers = [_Layer(loader, n) for n in range(count)]
+class _Blocks:
+    def __init__(self, layers: Layers) -> None:
+        count = layers.weights.depth("norm_layers_1.{}.gamma")
+        self._blocks = [_Block(layers, n) for n in range(count)]
 
     def __call__(self, x: Tensor, real: Tensor) -> Work[Tensor]:
-        for layer in self._layers:
-            x = yield from layer(x, real)
+        for block in self._blocks:
+            x = yield from block(x, real)
         return x
 
 
 class Encoder:
     """It attends both ways, so it must wait for a segment's last token."""
 
-    def __init__(self, sovits: Loader, *, captured: bool) -> None:
-        loader, exact = sovits.under("enc_p."), Loader(sovits.weights, sovits.device, torch.float32)
+    def __init__(self, sovits: Layers, *, captured: bool) -> None:
+        layers, exact = sovits.under("enc_p"), Layers(sovits.weights, sovits.device)
         codebook = exact["quantizer.vq.layers.0._codebook.embed"]
         self._tokens = Conv(exact, "enc_p.ssl_proj")(codebook).to(sovits.dtype)
-        self._phones = loader["text_embedding.weight"]
+        self._phones = layers["text_embedding.weight"]
         self._before, self._text, self._after = (
-            _Layers(loader.under(f"{name}."))
-            for name in ("encoder_ssl", "encoder_text", "encoder2")
+            _Blocks(layers.under(name)) for name in ("encoder_ssl", "encoder_text", "encoder2")
         )
-        mrte = loader.under("mrte.")
+        mrte = layers.under("mrte")
         self._widen, self._widen_text = Conv(mrte, "c_pre"), Conv(mrte, "text_pre")
         self._query, self._merge = (Conv(mrte, f"cross_attention.conv_{part}") for part in "qo")
         self._memory = Conv(mrte, "cross_attention.conv_k", "cross_attention.conv_v")

@@ -10,9 +10,10 @@ from ...runtime.devices.graphed import Graphed
 from ...runtime.devices.graphs import ladder
 from ...runtime.devices.transfers import Download
 from ...runtime.devices.work import Work
+from ...runtime.networks.named import Layers
 from ...runtime.networks.noise import normal
 from .encoder import Encoder
-from .layers import Conv, Loader, WaveNet, windows
+from .layers import Conv, WaveNet, windows
 from .renderer import Frames, Renderer, Segment
 from .vocoder import SLOPE
 
@@ -21,9 +22,9 @@ _WINDOW = 256
 
 
 class _Coupling:
-    def __init__(self, loader: Loader) -> None:
-        self._first, self._last = Conv(loader, "pre"), Conv(loader, "post")
-        self.wavenet = WaveNet(loader.under("enc."))
+    def __init__(self, layers: Layers) -> None:
+        self._first, self._last = Conv(layers, "pre"), Conv(layers, "post")
+        self.wavenet = WaveNet(layers.under("enc"))
 
     def __call__(self, z: Tensor, real: Tensor, style: Tensor) -> Work[Tensor]:
         fixed, shifted = z.flip(1).chunk(2, dim=1)
@@ -37,11 +38,11 @@ class Flow(Renderer):
     What is left of the vocoder is then the same for every voice, so any can share a batch.
     """
 
-    def __init__(self, sovits: Loader, vocoder: Loader, *, captured: bool) -> None:
+    def __init__(self, sovits: Layers, vocoder: Layers, *, captured: bool) -> None:
         self._encoder = Encoder(sovits, captured=captured)
         self._prior = Conv(sovits, "enc_p.proj")
         # Every other module of the flow is a flip, which has no weights.
-        self._couplings = [_Coupling(sovits.under(f"flow.flows.{n}.")) for n in (6, 4, 2, 0)]
+        self._couplings = [_Coupling(sovits.under(f"flow.flows.{n}")) for n in (6, 4, 2, 0)]
         self._entry, self._styling = Conv(vocoder, "conv_pre"), Conv(vocoder, "cond")
         self._reach = self._entry.reach + sum(each.wavenet.reach for each in self._couplings)
         zeros, sizes = sovits.zeros, ladder(_WINDOW + 2 * self._reach, 64)

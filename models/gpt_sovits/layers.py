@@ -4,45 +4,25 @@
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass
-from typing import Self
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from ...runtime.checkpoints.weights import Weights
 from ...runtime.devices.work import Work
-
-
-@dataclass(frozen=True, slots=True)
-class Loader:
-    """Puts a module's tensors where they will be used."""
-
-    weights: Weights
-    device: torch.device
-    dtype: torch.dtype
-
-    def __getitem__(self, name: str) -> Tensor:
-        return self.weights[name].to(self.device, self.dtype)
-
-    def under(self, prefix: str) -> Self:
-        return type(self)(self.weights.under(prefix), self.device, self.dtype)
-
-    def zeros(self, *shape: int, dtype: torch.dtype | None = None) -> Tensor:
-        return torch.zeros(shape, dtype=dtype or self.dtype, device=self.device)
+from ...runtime.networks.named import Layers
 
 
 class Conv:
     """A linear layer, or a convolution that keeps the length. Several modules lie side by side."""
 
-    def __init__(self, loader: Loader, *modules: str) -> None:
-        weight = torch.cat([loader[f"{module}.weight"] for module in modules])
+    def __init__(self, layers: Layers, *modules: str) -> None:
+        weight = torch.cat([layers[f"{module}.weight"] for module in modules])
         weight = weight.view(*weight.shape[:2], -1)
         self.outputs, self.inputs, taps = weight.shape
         self.reach = taps // 2
         self.weight = weight.mT.flatten(1).contiguous()
-        self.bias = torch.cat([loader[f"{module}.bias"] for module in modules])
+        self.bias = torch.cat([layers[f"{module}.bias"] for module in modules])
 
     def __call__(self, x: Tensor) -> Tensor:
         if self.reach:
@@ -52,11 +32,11 @@ class Conv:
 
 
 class WaveNet:
-    def __init__(self, loader: Loader) -> None:
-        layers = range(loader.weights.depth("in_layers.{}.bias"))
-        self._styling = Conv(loader, "cond_layer")
-        self._gates = [Conv(loader, f"in_layers.{n}") for n in layers]
-        self._mixes = [Conv(loader, f"res_skip_layers.{n}") for n in layers]
+    def __init__(self, layers: Layers) -> None:
+        depths = range(layers.weights.depth("in_layers.{}.bias"))
+        self._styling = Conv(layers, "cond_layer")
+        self._gates = [Conv(layers, f"in_layers.{n}") for n in depths]
+        self._mixes = [Conv(layers, f"res_skip_layers.{n}") for n in depths]
         self.reach = sum(gate.reach for gate in self._gates)
         self.style_width = self._styling.inputs
 

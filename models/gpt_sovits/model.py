@@ -13,6 +13,7 @@ from ...runtime.devices.memory_plan import GIB, Memory
 from ...runtime.devices.overlap import Overlap
 from ...runtime.devices.placement import Placement
 from ...runtime.devices.transfers import Fence
+from ...runtime.networks.named import Layers
 from ...runtime.transformer.batcher import Batcher
 from ...runtime.transformer.loading import choose_dtype
 from ..base import Model, Progress
@@ -26,7 +27,6 @@ from .denoiser import Denoiser
 from .diffusion import Diffusion
 from .files import Files
 from .flow import Flow
-from .layers import Loader
 from .narrator import AR, COND, DIT, SovitsGeneration, SovitsNarrator
 from .options import SovitsOptions
 from .prompt import ClipVoice
@@ -101,7 +101,7 @@ class SovitsModel(Model[SovitsOptions, SovitsGeneration]):
         placement = _as_upstream(placement)
         stack = describe(checkpoint.vocoder, checkpoint.strides, whole=version.has_dit)
         self.decoder = ConvDecoder(stack, device=device)
-        sovits = Loader(checkpoint.sovits, device, choose_dtype(placement))
+        sovits = Layers(checkpoint.sovits, device, choose_dtype(placement))
         self._denoiser, bands = None, 0
         # Tensors that are made under this stream are used only under it, which keeps them safe.
         self._stream = _rendering_stream(device) if on_gpu else None

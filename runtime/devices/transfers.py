@@ -22,6 +22,7 @@ def staging(shape: int | tuple[int, ...], dtype: torch.dtype, device: torch.devi
 
 
 def upload(values: Values, device: torch.device) -> Tensor:
+    """On a CPU nothing is copied, so the result shares the memory of ``values``."""
     return _sendable(values, device).to(device, non_blocking=True)
 
 

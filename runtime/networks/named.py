@@ -1,30 +1,41 @@
 """Runs a network straight from a checkpoint's tensors, with no modules."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
+import torch
 import torch.nn.functional as F
 from torch import Tensor
+
+from ..checkpoints.weights import Weights
 
 
 @dataclass(frozen=True, slots=True)
 class Layers:
-    """The tensors under one prefix, applied by name. A layer has a bias if one was loaded."""
+    """A checkpoint's tensors, each put on the device when it is asked for by name.
 
-    tensors: Mapping[str, Tensor]
-    prefix: str = ""
+    A network that runs often keeps those that it takes. One that runs once a clip applies them by
+    name, and so holds no memory between clips.
+    """
+
+    weights: Weights
+    device: torch.device
+    dtype: torch.dtype = torch.float32
 
     def __getitem__(self, name: str) -> Tensor:
-        return self.tensors[self.prefix + name]
+        return self.weights[name].to(self.device, self.dtype)
 
     def __contains__(self, name: str) -> bool:
-        return self.prefix + name in self.tensors
+        return name in self.weights
 
     def under(self, name: str) -> "Layers":
-        return Layers(self.tensors, f"{self.prefix}{name}.")
+        return replace(self, weights=self.weights.under(f"{name}."))
+
+    def zeros(self, *shape: int, dtype: torch.dtype | None = None) -> Tensor:
+        return torch.zeros(shape, dtype=dtype or self.dtype, device=self.device)
 
     def pair(self, name: str) -> tuple[Tensor, Tensor | None]:
-        return self[f"{name}.weight"], self.tensors.get(f"{self.prefix}{name}.bias")
+        has_bias = f"{name}.bias" in self
+        return self[f"{name}.weight"], self[f"{name}.bias"] if has_bias else None
 
     def linear(self, name: str, x: Tensor) -> Tensor:
         return F.linear(x, *self.pair(name))

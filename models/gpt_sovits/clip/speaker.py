@@ -20,19 +20,19 @@ class SpeakerModel:
     def __init__(self, path: Path, device: torch.device) -> None:
         self._weights, self._device = open_weights(path), device
         # The embedding's own layer is not used: SoVITS reads the map before it.
-        self._shapes = {
-            name: self._weights.shape(name)
+        self._names = [
+            name
             for name in sorted(self._weights)
             if not name.startswith("seg_") and not name.endswith("num_batches_tracked")
-        }
+        ]
         self.width = self._weights.shape("layer3_ds.weight")[0] * KALDI_BANDS // math.prod(_STRIDES)
 
     def tensors(self) -> list[Tensor]:
-        return [self._weights[name] for name in self._shapes]
+        return [self._weights[name] for name in self._names]
 
     def __call__(self, samples: Tensor) -> Tensor:
         """[samples] to [width]: the last two stages' maps, fused, and averaged over time."""
-        layers = Layers(self._weights.load(self._shapes, self._device))
+        layers = Layers(self._weights, self._device)
         bands = kaldi_filterbanks(sinc_resample(samples, SAMPLE_RATE, KALDI_RATE))
         x = before = _conv(layers, "conv1", "bn1", bands.T[None, None]).relu_()
         for stage, stride in enumerate(_STRIDES, start=1):

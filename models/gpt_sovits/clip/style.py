@@ -18,16 +18,15 @@ _SPECTRAL, _TEMPORAL = ("spectral.0.fc", "spectral.3.fc"), ("temporal.0", "tempo
 
 class StyleEncoder:
     def __init__(self, sovits: Weights, speaker: Path | None, device: torch.device) -> None:
-        self._sovits, self._device = sovits, device
+        self._layers = Layers(sovits, device)
         self._speaker = SpeakerModel(speaker, device) if speaker else None
-        self._shapes = _shapes(sovits, self._speaker)
-        sovits.check(self._shapes)
-        tensors = [sovits[name] for name in self._shapes]
+        shapes = _shapes(sovits, self._speaker)
+        sovits.check(shapes)
+        tensors = [sovits[name] for name in shapes]
         self.fingerprint = fingerprint(tensors + (self._speaker.tensors() if self._speaker else []))
 
     def __call__(self, samples: Tensor) -> Tensor:
-        layers = Layers(self._sovits.load(self._shapes, self._device))
-        samples = samples.to(self._device)
+        layers, samples = self._layers, samples.to(self._layers.device)
         style = _summarize(layers.under("ref_enc"), magnitudes(samples, _WINDOW, _HOP)[:, :_BINS])
         if self._speaker is None:
             return style

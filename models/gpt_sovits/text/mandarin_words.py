@@ -12,7 +12,7 @@ from .symbols import MARKS
 _MOST_PAIRS = 6000
 
 
-class Word(NamedTuple):
+class TaggedWord(NamedTuple):
     text: str
     part: str  # of speech, in jieba's tags
 
@@ -22,7 +22,7 @@ class Syllable(NamedTuple):
     tone: int  # 5 is neutral. What has no reading, such as a mark, has 0 and no sound
 
 
-def cut(clause: str) -> list[Word]:
+def cut(clause: str) -> list[TaggedWord]:
     jieba = _jieba()
     # To guess at unlisted words, jieba tries every pair of states of every two neighbours. A rare
     # character may be in any state, so a row of them would take seconds.
@@ -31,7 +31,7 @@ def cut(clause: str) -> list[Word]:
         for character in clause.rstrip(MARKS)
     ]
     is_quick = sum(one * other for one, other in pairwise(states)) <= _MOST_PAIRS * len(clause)
-    return [Word(*pair) for pair in jieba.dt.cut(clause, HMM=is_quick)]
+    return [TaggedWord(*pair) for pair in jieba.dt.cut(clause, HMM=is_quick)]
 
 
 @functools.lru_cache(maxsize=8192)

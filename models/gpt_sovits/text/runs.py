@@ -29,7 +29,7 @@ _VARIANTS = regex.compile(
 )
 
 
-class Run(NamedTuple):
+class LanguageRun(NamedTuple):
     language: str
     text: str
 
@@ -58,11 +58,11 @@ def guess_spoken_language(transcript: str) -> str | None:
     return "yue" if guess == "zh" and _ONLY_CANTONESE.intersection(transcript) else guess
 
 
-def split_runs(text: str, language: str | None, usual: str = "en") -> list[Run]:
+def split_runs(text: str, language: str | None, usual: str = "en") -> list[LanguageRun]:
     """``language`` reads the Han characters, if it can. Bare figures with none are ``usual``."""
     guess = guess_language(text)
     if guess == "en":
-        return [Run("en", text)]
+        return [LanguageRun("en", text)]
     host = language or guess or usual
     han = host if host in ("zh", "ja", "yue") else "ja" if guess == "ja" else "zh"
     kinds = {"han": han, "figure": host, "greek": host if host in ("zh", "yue") else "en"}
@@ -74,7 +74,10 @@ def split_runs(text: str, language: str | None, usual: str = "en") -> list[Run]:
             starts.append((found, piece.start() if starts else 0))
     # Marks and spaces go with what is before them.
     ends = [start for _, start in starts[1:]] + [len(text)]
-    return [Run(found, text[start:end]) for (found, start), end in zip(starts, ends, strict=False)]
+    return [
+        LanguageRun(found, text[start:end])
+        for (found, start), end in zip(starts, ends, strict=False)
+    ]
 
 
 def _is_only_chinese(character: str) -> bool:

@@ -5,14 +5,14 @@ The rules see one word at a time, so words that affect each other are joined fir
 
 from collections.abc import Callable
 
-from .mandarin_words import Word, seam, syllables
+from .mandarin_words import TaggedWord, seam, syllables
 from .sandhi_lists import ALWAYS_ERHUA, FULL_TONE, NEUTRAL_ENDING, NEVER_ERHUA
 
 _NEUTRAL = 5
 _PARTICLES = "吧呢哈啊呐噻嘛吖嗨哦哒额滴哩哟喽啰耶喔诶的地得"
 
 
-def join_words(words: list[Word]) -> list[Word]:
+def join_words(words: list[TaggedWord]) -> list[TaggedWord]:
     words = _join(words, lambda left, _: left == "不", as_last=True)
     words = _join_around_yi(words)
     words = _join(words, lambda left, _: left == "一")
@@ -22,7 +22,7 @@ def join_words(words: list[Word]) -> list[Word]:
     return _join(words, lambda _, right: right == "儿")
 
 
-def spoken_tones(word: Word) -> list[int]:
+def spoken_tones(word: TaggedWord) -> list[int]:
     tones = _tones(word.text)
     for rule in _change_bu, _change_yi, _neutralise, _change_thirds, _blend_er:
         rule(word, tones)
@@ -34,45 +34,49 @@ def _tones(text: str) -> list[int]:
 
 
 def _join(
-    words: list[Word], belong: Callable[[str, str], bool], *, as_last: bool = False
-) -> list[Word]:
+    words: list[TaggedWord], belong: Callable[[str, str], bool], *, as_last: bool = False
+) -> list[TaggedWord]:
     """A joined word has its first one's part of speech, or with ``as_last`` its last one's."""
-    joined: list[Word] = []
+    joined: list[TaggedWord] = []
     for word in words:
         if joined and belong(joined[-1].text, word.text):
-            joined[-1] = Word(joined[-1].text + word.text, (word if as_last else joined[-1]).part)
+            joined[-1] = TaggedWord(
+                joined[-1].text + word.text, (word if as_last else joined[-1]).part
+            )
         else:
             joined.append(word)
     return joined
 
 
-def _join_around_yi(words: list[Word]) -> list[Word]:
+def _join_around_yi(words: list[TaggedWord]) -> list[TaggedWord]:
     """As in 听一听."""
-    joined: list[Word] = []
+    joined: list[TaggedWord] = []
     for word in words:
         if word.part == "v" and len(joined) > 1 and (joined[-2], joined[-1].text) == (word, "一"):
-            joined[-2:] = [Word(f"{word.text}一{word.text}", "v")]
+            joined[-2:] = [TaggedWord(f"{word.text}一{word.text}", "v")]
         else:
             joined.append(word)
     return joined
 
 
-def _join_thirds(words: list[Word], meet: Callable[[list[int], list[int]], bool]) -> list[Word]:
+def _join_thirds(
+    words: list[TaggedWord], meet: Callable[[list[int], list[int]], bool]
+) -> list[TaggedWord]:
     """In pairs, of three characters at most. A doubled one stays apart, to be made neutral."""
-    joined: list[Word] = []
+    joined: list[TaggedWord] = []
     left = ""
     for word in words:
         is_doubled = len(left) == 2 and left[0] == left[1]
         is_short = left and len(left + word.text) <= 3
         if is_short and not is_doubled and meet(_tones(left), _tones(word.text)):
-            joined[-1], left = Word(left + word.text, joined[-1].part), ""
+            joined[-1], left = TaggedWord(left + word.text, joined[-1].part), ""
         else:
             joined.append(word)
             left = word.text
     return joined
 
 
-def _change_bu(word: Word, tones: list[int]) -> None:
+def _change_bu(word: TaggedWord, tones: list[int]) -> None:
     text = word.text
     if len(text) == 3 and text[1] == "不":  # 看不懂
         tones[1] = _NEUTRAL
@@ -82,7 +86,7 @@ def _change_bu(word: Word, tones: list[int]) -> None:
             tones[n] = 2
 
 
-def _change_yi(word: Word, tones: list[int]) -> None:
+def _change_yi(word: TaggedWord, tones: list[int]) -> None:
     text = word.text
     if text.isnumeric():
         return
@@ -96,7 +100,7 @@ def _change_yi(word: Word, tones: list[int]) -> None:
                 tones[n] = 2 if tones[n + 1] == 4 else 4
 
 
-def _neutralise(word: Word, tones: list[int]) -> None:
+def _neutralise(word: TaggedWord, tones: list[int]) -> None:
     text, part = word
     if part[0] in "nva" and text not in FULL_TONE:
         for n in range(1, len(text)):
@@ -117,7 +121,7 @@ def _neutralise(word: Word, tones: list[int]) -> None:
             tones[end - 1] = _NEUTRAL
 
 
-def _has_light_ending(word: Word) -> bool:
+def _has_light_ending(word: TaggedWord) -> bool:
     text, part = word
     last = text[-1]
     if last in _PARTICLES:
@@ -131,7 +135,7 @@ def _has_light_ending(word: Word) -> bool:
     )
 
 
-def _change_thirds(word: Word, tones: list[int]) -> None:
+def _change_thirds(word: TaggedWord, tones: list[int]) -> None:
     """A third tone before another becomes a second."""
     rising = []
     if len(tones) in (2, 4):
@@ -148,7 +152,7 @@ def _change_thirds(word: Word, tones: list[int]) -> None:
         tones[n] = 2
 
 
-def _blend_er(word: Word, tones: list[int]) -> None:
+def _blend_er(word: TaggedWord, tones: list[int]) -> None:
     """Erhua: as a suffix, 儿 takes the tone of the syllable before."""
     text, part = word
     if text[-1] != "儿":
