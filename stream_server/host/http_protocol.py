@@ -15,6 +15,8 @@ from .guard import holds_place
 _SPARE_SOCKETS = 2048
 # How long a client may leave replies unread once it has already asked for more.
 _PIPELINE_SECONDS = 10.0
+# One packet can ask for thousands of replies, so only this many sockets may pipeline at a time.
+_PIPELINING_SOCKETS = 8
 _PROXY_HEADERS = (b"x-forwarded-for", b"x-forwarded-proto", b"x-real-ip", b"forwarded", b"via")
 
 
@@ -24,6 +26,7 @@ class Lobby:
     def __init__(self, limits: Limits) -> None:
         self._most_sockets = limits.connections + _SPARE_SOCKETS
         self._sockets: OrderedDict[HttpProtocol, None] = OrderedDict()
+        self.pipelining: set[HttpProtocol] = set()
 
     def renew(self, protocol: "HttpProtocol") -> None:
         self._sockets[protocol] = None
@@ -31,6 +34,7 @@ class Lobby:
 
     def leave(self, protocol: "HttpProtocol") -> None:
         self._sockets.pop(protocol, None)
+        self.pipelining.discard(protocol)
 
     def make_room(self, open_sockets: int) -> None:
         # A quarter of the file descriptors is left for models, voices and phonemisers.
@@ -88,6 +92,12 @@ class HttpProtocol(H11Protocol):
 
     def on_response_complete(self) -> None:
         self._lobby.renew(self)
+        self._lobby.pipelining.discard(self)
+        if not self.cycle.more_body and self.conn.trailing_data[0]:
+            if len(self._lobby.pipelining) < _PIPELINING_SOCKETS:
+                self._lobby.pipelining.add(self)
+            else:
+                self.transport.close()  # RFC 9112, 9.3.2: the client must be ready to ask again.
         super().on_response_complete()
 
     def pause_writing(self) -> None:

@@ -1,6 +1,7 @@
 import json
 import select
 from contextlib import ExitStack, suppress
+from http.client import HTTPResponse
 
 import httpx
 import pytest
@@ -168,6 +169,21 @@ def test_a_client_may_pipeline_requests_if_it_reads(url, stalled):
         sock = sending(sockets, url, get("/static/main.js") * 200 + last)
         wait_for(lambda: stalled)
         assert read_to_the_end(sock).count(b"HTTP/1.1 200") == 201
+
+
+def test_while_too_many_sockets_pipeline_another_gets_one_reply(service, stalled, monkeypatch):
+    monkeypatch.setattr(http_protocol, "_PIPELINING_SOCKETS", 1)
+    with running(service) as url, ExitStack() as sockets:
+        sending(sockets, url, get("/static/main.js") * 1000)
+        wait_for(lambda: stalled)
+        replies = read_to_the_end(sending(sockets, url, get("/health") * 5))
+        assert replies.count(b"HTTP/1.1 200") == 1
+        one_by_one = sending(sockets, url, b"")
+        for _ in range(3):
+            one_by_one.sendall(get("/health"))
+            response = HTTPResponse(one_by_one)
+            response.begin()
+            assert json.loads(response.read()) == {"status": "ok"}
 
 
 def test_a_client_that_pipelines_and_never_reads_is_dropped(url, stalled, monkeypatch):
