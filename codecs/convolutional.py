@@ -1,6 +1,6 @@
 """The two ways to stream a stack of convolutions, each giving the one-shot decode.
 
-``window`` keeps only frames, and recomputes the context of each read, trimmed at every layer.
+``window`` keeps only frames, and recomputes the context of each chunk, trimmed at every layer.
 ``ring`` keeps each layer's recent output in a ring buffer, and computes nothing twice.
 """
 
@@ -15,7 +15,7 @@ from torch import Tensor
 from ..errors import BadInputError, BadOptionError
 from ..runtime.networks.layers import Layer
 from ..runtime.networks.program import Program
-from .backends.base import Read
+from .backends.base import ChunkRequest
 from .backends.choice import choose_backend
 from .decoder import Decoder, Frames, Pending, Samples, Stream
 from .geometry import OPEN_ENDED, Geometry
@@ -47,7 +47,7 @@ class ConvDecoder(Decoder["ConvStream"]):
         self.reach = geometry.reach
         self.history = max(HISTORY_FRAMES, -(-self.reach.after // self.hop))
         self.flops_per_frame = program.flops_per_frame
-        self.max_read = pass_frames * self.hop
+        self.max_chunk = pass_frames * self.hop
         self.backend = choose_backend(
             program, geometry, pass_frames, torch.device(device), fused=fused
         )
@@ -69,16 +69,16 @@ class ConvDecoder(Decoder["ConvStream"]):
     def final(self, frames: int) -> int:
         return max(frames * self.hop - self.reach.before, 0)
 
-    def submit(self, reads: Sequence[tuple["ConvStream", int]]) -> Pending:
-        planned = [stream.next_read(samples) for stream, samples in reads]
+    def submit(self, chunks: Sequence[tuple["ConvStream", int]]) -> Pending:
+        planned = [stream.next_chunk(samples) for stream, samples in chunks]
         try:
             with self._lock:
                 pending = self.backend.run(planned)
         except BaseException:
-            for stream, _ in reads:
+            for stream, _ in chunks:
                 stream.drop_ring()
             raise
-        for stream, samples in reads:
+        for stream, samples in chunks:
             stream.advance(samples)
         return pending
 
@@ -86,7 +86,7 @@ class ConvDecoder(Decoder["ConvStream"]):
         with self._lock:
             self.backend.warm_up()
         stream = self.stream()
-        frames = self.history + 2 * (self.max_read + self.reach.before) // self.hop
+        frames = self.history + 2 * (self.max_chunk + self.reach.before) // self.hop
         stream.feed(self.blank(frames))
         stream.finish()
 
@@ -115,7 +115,7 @@ class ConvDecoder(Decoder["ConvStream"]):
 
 
 class ConvStream(Stream):
-    """One clip being decoded. It holds its unread frames and a short history of read ones."""
+    """One clip being decoded. It holds the frames still to decode, and a few before them."""
 
     def __init__(self, decoder: ConvDecoder, speaker: int, ring: Tensor | None) -> None:
         self._decoder = decoder
@@ -152,14 +152,14 @@ class ConvStream(Stream):
     def abandon(self) -> None:
         self._abandoned[0] = 1
 
-    def next_read(self, samples: int) -> Read:
-        if not 0 < samples <= min(self.ready, self._decoder.max_read):
+    def next_chunk(self, samples: int) -> ChunkRequest:
+        if not 0 < samples <= min(self.ready, self._decoder.max_chunk):
             raise ValueError(
-                f"cannot read {samples} samples in one pass when {self.ready} are ready"
+                f"cannot decode {samples} samples in one pass when {self.ready} are ready"
             )
         length = self._offset + len(self._frames) if self._ended else OPEN_ENDED
         first, stop = self._position, self._position + samples
-        return Read(
+        return ChunkRequest(
             first,
             stop,
             self._frames,
@@ -177,12 +177,12 @@ class ConvStream(Stream):
         self._offset = keep_from
 
     def drop_ring(self) -> None:
-        """Go on as a window, with the same samples: a failed read may have half-written a ring."""
+        """Go on as a window, with the same samples: a failure may have half-written a ring."""
         self._ring = None
 
     def drain(self) -> Samples:
         samples = np.empty(self.ready, np.float32)
-        for first in range(0, len(samples), self._decoder.max_read):
-            piece = samples[first : first + self._decoder.max_read]
+        for first in range(0, len(samples), self._decoder.max_chunk):
+            piece = samples[first : first + self._decoder.max_chunk]
             piece[:] = self._decoder.submit([(self, len(piece))]).result()[0]
         return samples

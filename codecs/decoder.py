@@ -18,12 +18,12 @@ Samples: TypeAlias = NDArray[np.float32]
 
 
 class Pending(Protocol):
-    """A batch of reads that may still be running."""
+    """A batch of chunks that may still be running."""
 
     def done(self) -> bool: ...
 
     def result(self) -> list[Samples]:
-        """Wait, then give each read's samples."""
+        """Wait, then give each chunk's samples."""
 
 
 class Finished(NamedTuple):
@@ -44,11 +44,11 @@ class Stream(ABC):
     @property
     @abstractmethod
     def ready(self) -> int:
-        """How many unread samples no later frame can change."""
+        """How many undecoded samples no later frame can change."""
 
     @property
     def owed(self) -> int:
-        """How many samples' worth of reads will give nothing, since they only prepare the rest."""
+        """How many samples must be asked for before any comes, since all the work is first."""
         return 0
 
     @abstractmethod
@@ -60,11 +60,11 @@ class Stream(ABC):
         """No more frames will come, so all samples are final."""
 
     def abandon(self) -> None:  # noqa: B027
-        """Let a read in progress stop early; from here on samples may be zeros. Any thread may."""
+        """Let a decode under way stop early; from here on samples may be zeros. Any thread may."""
 
     @abstractmethod
     def drain(self) -> Samples:
-        """Read all that is ready."""
+        """Decode all that is ready."""
 
     def push(self, frames: Frames) -> Samples:
         """Add frames and return the samples that are now final, which may be none."""
@@ -85,9 +85,9 @@ class Decoder(ABC, Generic[StreamT]):
 
     # As ``--device`` names it.
     device = "cpu"
-    # Samples in a frame, and the most that one read may ask for.
+    # Samples in a frame, and the most in one chunk.
     hop: int
-    max_read: int
+    max_chunk: int
     # What does the arithmetic, and whether any chunking gives it identical bits.
     kernel: str
     exact: bool
@@ -103,10 +103,10 @@ class Decoder(ABC, Generic[StreamT]):
         """
 
     @abstractmethod
-    def submit(self, reads: Sequence[tuple[StreamT, int]]) -> Pending:
+    def submit(self, chunks: Sequence[tuple[StreamT, int]]) -> Pending:
         """Start a short pass towards so many samples of each stream, as one batch.
 
-        A read may give fewer, or none if its pass only prepared for them. If this raises, no
+        A chunk may be shorter, or empty if its pass only prepared for them. If this raises, no
         stream has moved on.
         """
 
@@ -117,4 +117,4 @@ class Decoder(ABC, Generic[StreamT]):
         return stream.finish()
 
     def warm_up(self) -> None:
-        """Compile and allocate whatever the first read would otherwise wait for."""
+        """Compile and allocate whatever the first chunk would otherwise wait for."""

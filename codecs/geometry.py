@@ -78,7 +78,7 @@ class Geometry:
         return Rows(np.minimum(origin, start, out=origin), start, end)
 
     def most_rows(self, frames: int) -> Ints:
-        """For each node, a bound on the rows held while reading that many frames' samples."""
+        """For each node, a bound on the rows held while decoding that many frames' samples."""
         context = (self._stop - self._first).max(axis=0)
         most: Ints = context + (frames + 1) * self._row_rates
         return most
@@ -95,9 +95,9 @@ class Geometry:
         starts = table if readers_start is None else readers_start
         for node, op in reversed(list(self._program.nodes())):
             for view, tap in zip(op.inputs, (op.first_tap, 0, 0), strict=False):
-                read = view.value.node
-                rows = self._row_of(read, starts[:, node] + tap)
-                table[:, read] = np.minimum(table[:, read], rows)
+                source = view.value.node
+                rows = self._row_of(source, starts[:, node] + tap)
+                table[:, source] = np.minimum(table[:, source], rows)
         return table
 
     def _walk_stop(self, samples: Ints) -> Ints:
@@ -106,7 +106,7 @@ class Geometry:
         table[:, output] = self._row_of(output, samples - 1) + 1
         for node, op in reversed(list(self._program.nodes())):
             for view, tap in zip(op.inputs, (op.last_tap, 0, 0), strict=False):
-                read = view.value.node
-                rows = self._row_of(read, table[:, node] - 1 + tap) + 1
-                table[:, read] = np.maximum(table[:, read], rows)
+                source = view.value.node
+                rows = self._row_of(source, table[:, node] - 1 + tap) + 1
+                table[:, source] = np.maximum(table[:, source], rows)
         return table

@@ -10,19 +10,19 @@ from .kinds import DecoderKind
 
 
 class WholeStream(Stream):
-    """Its first reads give nothing: each pays for as much of the work as its samples stand for."""
+    """Its first chunks are empty: each pays for as much of the work as its samples stand for."""
 
     def __init__(self, decoder: "WholeDecoder") -> None:
         self._decoder = decoder
         self._fed: list[Frames] = []
         self._ended = self._abandoned = False
-        self._length = self._paid = self._read = 0
+        self._length = self._paid = self._given = 0
         self._samples: Samples | None = None
         self.run: Run | None = None
 
     @property
     def ready(self) -> int:
-        return self._length - self._read if self._ended else 0
+        return self._length - self._given if self._ended else 0
 
     @property
     def owed(self) -> int:
@@ -57,7 +57,7 @@ class WholeStream(Stream):
         return np.concatenate(self._fed) if len(self._fed) > 1 else self._fed[0]
 
     def pay(self, samples: int) -> float:
-        """Count a read towards the work, and return the share of it that should now be done."""
+        """Count a chunk towards the work, and return the share of it that should now be done."""
         self._paid += samples
         return self._paid / self._length
 
@@ -69,16 +69,16 @@ class WholeStream(Stream):
             self.settle(np.zeros(self.ready, np.float32))
         if self._samples is None:
             return np.empty(0, np.float32)
-        chunk = self._samples[self._read : self._read + min(count, self._decoder.max_read)]
-        self._read += len(chunk)
-        return chunk
+        taken = self._samples[self._given : self._given + min(count, self._decoder.max_chunk)]
+        self._given += len(taken)
+        return taken
 
 
-class _Reads(Pending):
+class _Chunks(Pending):
     def __init__(
-        self, reads: Sequence[tuple[WholeStream, int]], run: Run | None, batch: list[WholeStream]
+        self, chunks: Sequence[tuple[WholeStream, int]], run: Run | None, batch: list[WholeStream]
     ) -> None:
-        self._reads = reads
+        self._chunks = chunks
         self._run = run
         self._batch = batch
 
@@ -89,16 +89,16 @@ class _Reads(Pending):
         if self._run and self._run.finished:
             for stream, rows in zip(self._batch, self._run.result(), strict=True):
                 stream.settle(rows.reshape(-1))
-        return [stream.take(count) for stream, count in self._reads]
+        return [stream.take(count) for stream, count in self._chunks]
 
 
 class WholeDecoder(Decoder[WholeStream]):
     """Both kinds of stream are the same here, and a voice comes in its frames."""
 
-    def __init__(self, runner: Runner, *, width: int, hop: int, max_read: int) -> None:
+    def __init__(self, runner: Runner, *, width: int, hop: int, max_chunk: int) -> None:
         self.device, self.kernel = str(runner.kernels.device), runner.kernels.name
         self.exact = runner.kernels.exact
-        self.width, self.hop, self.max_read = width, hop, max_read
+        self.width, self.hop, self.max_chunk = width, hop, max_chunk
         self._runner = runner
 
     def stream(self, kind: DecoderKind = "window", *, speaker: int = 0) -> WholeStream:
@@ -107,11 +107,11 @@ class WholeDecoder(Decoder[WholeStream]):
     def final(self, frames: int) -> int:
         return 0
 
-    def submit(self, reads: Sequence[tuple[WholeStream, int]]) -> Pending:
+    def submit(self, chunks: Sequence[tuple[WholeStream, int]]) -> Pending:
         """Work for as many streams as one run holds. The others give only what they have."""
-        waiting = [(stream, count) for stream, count in reads if stream.is_wanted]
+        waiting = [(stream, count) for stream, count in chunks if stream.is_wanted]
         if not waiting:
-            return _Reads(reads, None, [])
+            return _Chunks(chunks, None, [])
         chosen = self._runner.choose([stream.ready // self.hop for stream, _ in waiting])
         batch, (first, count) = [waiting[n][0] for n in chosen], waiting[0]
         run = first.run or self._runner.start([stream.frames() for stream in batch])
@@ -120,7 +120,7 @@ class WholeDecoder(Decoder[WholeStream]):
         run.advance(first.pay(count) * run.work)
         if not run.finished:
             first.run = run
-        return _Reads(reads, run, batch)
+        return _Chunks(chunks, run, batch)
 
     def warm_up(self) -> None:
         self._runner.warm_up()

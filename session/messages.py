@@ -33,7 +33,7 @@ class Open(NamedTuple):
     record: bool
 
 
-class Manner(NamedTuple):
+class Voicing(NamedTuple):
     """Who speaks and how, where the text has changed what ``Open`` gave."""
 
     model: int
@@ -49,7 +49,7 @@ class Speak(NamedTuple):
     # Seconds of silence that the front end will put before it.
     pause: float
     # Given only where it changes, and it holds from here on.
-    manner: Manner | None = None
+    voicing: Voicing | None = None
 
 
 class Credit(NamedTuple):

@@ -12,7 +12,7 @@ from ..decoder import Frames, Pending
 from ..geometry import Geometry, Rows
 
 
-class Read(NamedTuple):
+class ChunkRequest(NamedTuple):
     """The samples ``first:stop`` of one stream."""
 
     first: int
@@ -45,8 +45,8 @@ class Backend(ABC):
                 self.ring_offsets[value] = self.ring_size
                 self.ring_size += int(geometry.ring_rows[node]) * op.columns
 
-    def plan(self, reads: Sequence[Read]) -> Rows:
-        first, stop, _, _, length, _, rings, _ = zip(*reads, strict=True)
+    def plan(self, chunks: Sequence[ChunkRequest]) -> Rows:
+        first, stop, _, _, length, _, rings, _ = zip(*chunks, strict=True)
         has_ring = np.array([ring is not None for ring in rings])
         return self.geometry.rows(np.array(first), np.array(stop), np.array(length), has_ring)
 
@@ -57,7 +57,7 @@ class Backend(ABC):
     def new_ring(self) -> Tensor: ...
 
     @abstractmethod
-    def run(self, reads: Sequence[Read]) -> Pending: ...
+    def run(self, chunks: Sequence[ChunkRequest]) -> Pending: ...
 
     def warm_up(self) -> None:  # noqa: B027
-        """Prepare whatever would otherwise be compiled or allocated during a read."""
+        """Prepare whatever would otherwise be compiled or allocated during a decode."""

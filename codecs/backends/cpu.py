@@ -17,7 +17,7 @@ from ...runtime.networks.program import INPUT, MAX_ADDENDS, Program, Value
 from ...runtime.networks.sentence import Floats
 from ..decoder import Finished, Pending, Samples
 from ..geometry import Geometry, Ints
-from .base import Backend, Read
+from .base import Backend, ChunkRequest
 
 
 class CpuBackend(Backend):
@@ -66,26 +66,28 @@ class CpuBackend(Backend):
     def new_ring(self) -> Tensor:
         return torch.from_numpy(np.zeros(self.ring_size, np.float32))
 
-    def run(self, reads: Sequence[Read]) -> Pending:
+    def run(self, chunks: Sequence[ChunkRequest]) -> Pending:
         # One stream's pass already fills every core, so a batch simply takes turns.
-        return Finished([self._read(*plan) for plan in zip(reads, *self.plan(reads), strict=True)])
+        return Finished(
+            [self._decode(*plan) for plan in zip(chunks, *self.plan(chunks), strict=True)]
+        )
 
-    def _read(self, read: Read, origin: Ints, start: Ints, stop: Ints) -> Samples:
-        self._embed(read.frame_range(origin[0], stop[0]))
+    def _decode(self, chunk: ChunkRequest, origin: Ints, start: Ints, stop: Ints) -> Samples:
+        self._embed(chunk.frame_range(origin[0], stop[0]))
         first_steps = origin * self.geometry.phases - self.geometry.shifts
         jobs = self._jobs
         jobs["origin"], jobs["start"], jobs["stop"] = origin[1:], start[1:], stop[1:]
         jobs["views"]["origin"] = first_steps[self._view_nodes]
-        jobs["views"]["length"] = read.length * self._view_rates
-        jobs["bias"] = self._biases + read.speaker * self._bias_strides
+        jobs["views"]["length"] = chunk.length * self._view_rates
+        jobs["bias"] = self._biases + chunk.speaker * self._bias_strides
         jobs["rings"] = 0
-        if read.ring is not None:
-            jobs["rings"] = (self._ring_bytes + read.ring.data_ptr()) * (self._ring_bytes >= 0)
-        _kernel.convolve(self.isa.number, jobs, torch.get_num_threads(), read.abandoned)
-        if read.abandoned[0]:  # the scratch memory still holds another stream's audio
-            return np.zeros(read.stop - read.first, np.float32)
+        if chunk.ring is not None:
+            jobs["rings"] = (self._ring_bytes + chunk.ring.data_ptr()) * (self._ring_bytes >= 0)
+        _kernel.convolve(self.isa.number, jobs, torch.get_num_threads(), chunk.abandoned)
+        if chunk.abandoned[0]:  # the scratch memory still holds another stream's audio
+            return np.zeros(chunk.stop - chunk.first, np.float32)
         base = first_steps[self.program.output.node]
-        return self._output[read.first - base : read.stop - base].copy()
+        return self._output[chunk.first - base : chunk.stop - base].copy()
 
     def _embed(self, frames: NDArray[Any]) -> None:
         width = self.program.input_width

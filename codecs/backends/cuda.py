@@ -28,10 +28,10 @@ from ...runtime.kernels.cuda.packing import (
 from ...runtime.networks.program import INPUT, Program
 from ..decoder import Pending, Samples
 from ..geometry import Geometry
-from .base import Backend, Read
+from .base import Backend, ChunkRequest
 
-# Scratch holds this many full-length reads, or as many short ones as the table has room for.
-_FULL_READS = 16
+# Scratch holds this many full-length chunks, or as many short ones as the table has room for.
+_FULL_CHUNKS = 16
 _PROGRAMS_PER_CORE = 4
 _RING_PROGRAMS, _RING_BLOCK = 4, 2048
 _FIRST, _SPEAKER, _RING = kernels.FIRST.value, kernels.SPEAKER.value, kernels.RING.value
@@ -45,7 +45,7 @@ class _Launch:
 
     # The batch's table, the nodes' table and the frames, end to end, so that they are one upload.
     order: Tensor
-    # Where each read's samples will lie in the output.
+    # Where each chunk's samples will lie in the output.
     starts: list[int]
     stops: list[int]
     has_rings: bool
@@ -80,7 +80,7 @@ class CudaBackend(Backend):
         self._stream = torch.cuda.Stream(device, priority=-1) if self._on_gpu else None
         self._capture = Capturer(device, self._stream) if self._stream else None
         self._graphs: dict[bool, Replay] = {}
-        self._frame_budget = _FULL_READS * pass_frames
+        self._frame_budget = _FULL_CHUNKS * pass_frames
         nodes = range(len(program.rates))
         rows = geometry.most_rows(self._frame_budget)
         rows += (kernels.MOST_STREAMS - 1) * geometry.most_rows(0)
@@ -147,8 +147,8 @@ class CudaBackend(Backend):
             for rings in (False, True):
                 self._graph(rings)
 
-    def run(self, reads: Sequence[Read]) -> Pending:
-        launches, running = [self._prepare(group) for group in self._groups(reads)], []
+    def run(self, chunks: Sequence[ChunkRequest]) -> Pending:
+        launches, running = [self._prepare(group) for group in self._groups(chunks)], []
         with torch.cuda.stream(self._stream):
             for launch in launches:
                 graph = self._graph(launch.has_rings)
@@ -157,23 +157,23 @@ class CudaBackend(Backend):
                 running.append((launch, Download(self._samples[: launch.stops[-1]])))
         return _Running(running)
 
-    def _groups(self, reads: Sequence[Read]) -> Iterator[list[Read]]:
-        group: list[Read] = []
+    def _groups(self, chunks: Sequence[ChunkRequest]) -> Iterator[list[ChunkRequest]]:
+        group: list[ChunkRequest] = []
         frames, hop = 0, self.program.hop
-        for read in reads:
-            length = -((read.first - read.stop) // hop)
+        for chunk in chunks:
+            length = -((chunk.first - chunk.stop) // hop)
             if len(group) == kernels.MOST_STREAMS or frames + length > self._frame_budget:
                 yield group
                 group, frames = [], 0
-            group.append(read)
+            group.append(chunk)
             frames += length
         if group:
             yield group
 
-    def _prepare(self, reads: Sequence[Read]) -> _Launch:
+    def _prepare(self, chunks: Sequence[ChunkRequest]) -> _Launch:
         """The device waits while this runs, so it works on whole columns of the batch."""
-        rows, count = self.plan(reads), len(reads)
-        first, stop, held_frames, offsets, lengths, speakers, rings, _ = zip(*reads, strict=True)
+        rows, count = self.plan(chunks), len(chunks)
+        first, stop, held_frames, offsets, lengths, speakers, rings, _ = zip(*chunks, strict=True)
         begins, ends = (np.stack([rows.origin[:, 0], rows.stop[:, 0]]) - offsets).tolist()
         joined = np.concatenate([f[a:b] for f, a, b in zip(held_frames, begins, ends, strict=True)])
         order = staging(self._frames_at + joined.size, torch.int32, self._device)

@@ -10,7 +10,7 @@ from ...runtime.networks.layers import Activation, LeakyRelu, Snake, Tanh
 from ...runtime.networks.program import INPUT, Op, Program, Value, View, place
 from ..decoder import Finished, Pending, Samples
 from ..geometry import Geometry
-from .base import Backend, Read
+from .base import Backend, ChunkRequest
 
 # Libraries sum a product of very few rows in another order, and a Piper voice's flow magnifies
 # that difference to 2e-5 of the peak.
@@ -31,18 +31,20 @@ class PlainBackend(Backend):
         return torch.zeros(self.ring_size, device=self._device)
 
     @torch.no_grad()
-    def run(self, reads: Sequence[Read]) -> Pending:
-        plans = zip(reads, *(rows.tolist() for rows in self.plan(reads)), strict=True)
-        return Finished([self._read(*plan) for plan in plans])
+    def run(self, chunks: Sequence[ChunkRequest]) -> Pending:
+        plans = zip(chunks, *(rows.tolist() for rows in self.plan(chunks)), strict=True)
+        return Finished([self._decode(*plan) for plan in plans])
 
-    def _read(self, read: Read, origin: list[int], start: list[int], stop: list[int]) -> Samples:
-        held = {INPUT: self._embed(read.frame_range(origin[0], stop[0]).copy())}
+    def _decode(
+        self, chunk: ChunkRequest, origin: list[int], start: list[int], stop: list[int]
+    ) -> Samples:
+        held = {INPUT: self._embed(chunk.frame_range(origin[0], stop[0]).copy())}
 
         def steps(view: View, first: int, end: int) -> Tensor:
             """Outside the stream every layer reads zeros, as in a one-shot decode."""
             node = view.value.node
             low = min(max(first, 0), end)
-            high = max(min(end, read.length * self.program.rates[node]), low)
+            high = max(min(end, chunk.length * self.program.rates[node]), low)
             base = self.first_step(node, origin[node])
             rows, channels = held[view.value], self.program.channels(node)
             inside = rows.view(-1, channels).narrow(0, low - base if high > low else 0, high - low)
@@ -57,14 +59,16 @@ class PlainBackend(Backend):
             y = op.bias.new_empty(0, op.columns)
             if first < end:
                 source = steps(op.source, first + op.first_tap, end + op.last_tap)
-                y = convolve(op, source, [steps(v, first, end) for v in op.addends], read.speaker)
+                y = convolve(op, source, [steps(v, first, end) for v in op.addends], chunk.speaker)
             for value in self.program.stored(node):
                 rows = activate(op.activation, y) if value.activated else y
-                if read.ring is not None:
-                    rows = self._through_ring(read.ring, value, rows, origin[node], first)
+                if chunk.ring is not None:
+                    rows = self._through_ring(chunk.ring, value, rows, origin[node], first)
                 held[value] = rows
             held = {v: rows for v, rows in held.items() if self.program.last_reader[v] > node}
-        return steps(View(self.program.output, 0, 1), read.first, read.stop)[:, 0].numpy(force=True)
+        return steps(View(self.program.output, 0, 1), chunk.first, chunk.stop)[:, 0].numpy(
+            force=True
+        )
 
     def _embed(self, frames: object) -> Tensor:
         x = torch.as_tensor(frames, device=self._device)

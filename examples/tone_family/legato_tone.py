@@ -120,7 +120,7 @@ class ToneStream(Stream):
 
 
 class ToneDecoder(Decoder):
-    hop, max_read = HOP, SAMPLE_RATE
+    hop, max_chunk = HOP, SAMPLE_RATE
     kernel, exact = "NumPy", True
 
     def stream(self, kind="window", *, speaker=0):

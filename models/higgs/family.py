@@ -12,22 +12,22 @@ from ..family import Config, Family
 _VERSIONS = {"higgs_multimodal_qwen3": ".v3", "higgs_audio_v2": ".v2"}
 
 
-class _Found(NamedTuple):
+class _Checkpoint(NamedTuple):
     version: ModuleType
     folder: Path
     name: str
 
 
-def _find(source: str, config: Config) -> _Found | None:
+def _find(source: str, config: Config) -> _Checkpoint | None:
     if not (version := _VERSIONS.get(str(config.get("model_type")))):
         return None
     from ...codecs.higgs.codec import fetch_with_codec
 
     folder = fetch_with_codec(source)
-    return _Found(import_module(version, __package__), folder, checkpoint_name(source))
+    return _Checkpoint(import_module(version, __package__), folder, checkpoint_name(source))
 
 
-FAMILY = Family[_Found](
+FAMILY = Family[_Checkpoint](
     title="Higgs",
     sources="a hub id or a folder",
     find=_find,

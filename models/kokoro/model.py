@@ -37,7 +37,7 @@ _MOST_FRAMES = 2400
 _SEGMENT_CHARS = 250
 # A CPU must make each piece while those before it play. This holds up to a real-time factor of 0.3.
 _CPU_GROWTH = 2.5
-_READ_SECONDS = 1.0
+_CHUNK_SECONDS = 1.0
 
 
 class KokoroGeneration(Generation):
@@ -121,7 +121,7 @@ class KokoroModel(Model[ModelOptions, KokoroGeneration]):
             choose_runner(self.vocoder, kernels),
             width=self.vocoder.width,
             hop=HOP,
-            max_read=round(_READ_SECONDS * SAMPLE_RATE),
+            max_chunk=round(_CHUNK_SECONDS * SAMPLE_RATE),
         )
         paths = {path.stem: path for path in files.voices}
         voices = list_voices(paths)

@@ -46,12 +46,12 @@ def choose_policy(models: Sequence[Model[Any, Any]]) -> Policy:
     costs = []
     for model in models:
         decoder, rate = model.decoder, model.description.sample_rate
-        costs.append(Costs(model.cadence, decoder.hop / rate, decoder.max_read / rate))
+        costs.append(Costs(model.cadence, decoder.hop / rate, decoder.max_chunk / rate))
     return (SerialPolicy if _gpu_of(models) is None else BatchedPolicy)(costs)
 
 
 class Engine:
-    """A round is: read the messages, plan, run, send. With nothing to do, the thread sleeps.
+    """A round is: take the messages, plan, run, send. With nothing to do, the thread sleeps.
 
     Making one blocks until the models are warm.
     """
@@ -134,7 +134,7 @@ class Engine:
     def _run_round(self, began: float) -> bool:
         """Return whether there was anything to do."""
         plan = self.policy.plan(self._runnable, time.monotonic())
-        if not (plan.reads or plan.steps):
+        if not (plan.chunks or plan.steps):
             return False
         work = Round(self.models, self._monitor, self._flush)
         self.policy.learn(plan, work.run(plan, began), time.monotonic())

@@ -15,7 +15,7 @@ from .track import Track
 _BEGIN_TIME = 0.002
 _NO_PROGRESS = Progress((), 0, full=False)
 
-_Reads: TypeAlias = Sequence[tuple[Track, float]]
+_Chunks: TypeAlias = Sequence[tuple[Track, float]]
 
 
 class Round:
@@ -32,52 +32,52 @@ class Round:
         self._monitor = monitor
         self._flush = flush
         self._clock = clock
-        self._reading = 0.0
+        self._decode_time = 0.0
         # The tracks whose lanes are now out of date.
         self.changed: list[Track] = []
 
     def run(self, plan: Plan[Track], began: float) -> Outcome:
-        self.changed += [track for track, _ in plan.reads]
-        finish_reads = self._start_reads(self._fed(plan.reads))
+        self.changed += [track for track, _ in plan.chunks]
+        finish_chunks = self._start_chunks(self._fed(plan.chunks))
         if plan.hurry:
-            finish_reads()
+            finish_chunks()
         self._begin(plan.steps)
         started = self._clock()
         stepped = self._step(plan.steps, plan.most)
         stepping = self._clock() - started
         if not plan.hurry:
-            finish_reads()
+            finish_chunks()
         self._collect(plan.steps, stepping)
-        # A read that was cut short is no guide to the next.
-        reading = self._reading if any(not track.over for track, _ in plan.reads) else 0.0
-        return Outcome(self._clock() - began, reading, *stepped)
+        # A chunk that was cut short is no guide to the next.
+        decode_time = self._decode_time if any(not track.over for track, _ in plan.chunks) else 0.0
+        return Outcome(self._clock() - began, decode_time, *stepped)
 
-    def _fed(self, reads: _Reads) -> _Reads:
+    def _fed(self, chunks: _Chunks) -> _Chunks:
         """Give each stream its frames, and leave out those whose frames the decoder refuses."""
-        for track, _ in reads:
+        for track, _ in chunks:
             try:
                 track.decoding.feed()
             except Exception as error:
                 track.fail(error)
-        return [read for read in reads if not read[0].over]
+        return [chunk for chunk in chunks if not chunk[0].over]
 
-    def _start_reads(self, reads: _Reads) -> Callable[[], None]:
+    def _start_chunks(self, chunks: _Chunks) -> Callable[[], None]:
         """Submit one batch. The function returned waits for it and delivers it."""
-        if not reads:
+        if not chunks:
             return lambda: None
         started = self._clock()
-        model = self._models[reads[0][0].model]
-        batch = [(t.decoding.stream, max(round(seconds * t.rate), 1)) for t, seconds in reads]
+        model = self._models[chunks[0][0].model]
+        batch = [(t.decoding.stream, max(round(seconds * t.rate), 1)) for t, seconds in chunks]
         before = [stream.ready for stream, _ in batch]
 
         def recover(error: Exception) -> None:
             self._monitor.check()  # A lost device ends the engine.
-            for read, (stream, _), ready in zip(reads, batch, before, strict=True):
+            for chunk, (stream, _), ready in zip(chunks, batch, before, strict=True):
                 # A stream that has moved on has lost those samples, and must not go on without.
-                if len(reads) > 1 and stream.ready == ready:
-                    self._start_reads([read])()
+                if len(chunks) > 1 and stream.ready == ready:
+                    self._start_chunks([chunk])()
                 else:
-                    read[0].fail(error)
+                    chunk[0].fail(error)
 
         try:
             with self._monitor.range("legato.decode"):
@@ -95,14 +95,14 @@ class Round:
             except Exception as error:
                 recover(error)
             else:
-                self._deliver(reads, results, submitting + self._clock() - resumed)
+                self._deliver(chunks, results, submitting + self._clock() - resumed)
 
         return finish
 
-    def _deliver(self, reads: _Reads, results: Sequence[Samples], spent: float) -> None:
-        self._reading += spent
+    def _deliver(self, chunks: _Chunks, results: Sequence[Samples], spent: float) -> None:
+        self._decode_time += spent
         now = self._clock()
-        for (track, _), samples in zip(reads, results, strict=True):
+        for (track, _), samples in zip(chunks, results, strict=True):
             if not track.over:
                 track.decoding.decode_time += spent
                 try:

@@ -16,8 +16,8 @@ from ..messages import SegmentEnd
 class OpenSegment:
     """Each has a decoder stream of its own, since a segment is a true start and a true end.
 
-    Frames are only counted as they come. They reach the stream when it is read, because on an
-    accelerator hundreds of generations give a frame each step and few are read.
+    Frames are only counted as they come. They reach the stream when it is decoded, because on an
+    accelerator hundreds of generations give a frame each step and few are decoded.
     """
 
     generation: Generation
@@ -64,7 +64,7 @@ class OpenSegment:
             generation.close()
 
     def feed(self) -> None:
-        """Bring the stream up to date, for a read."""
+        """Bring the stream up to date, for its next chunk."""
         if self._unfed:
             frames = np.concatenate(self._unfed) if len(self._unfed) > 1 else self._unfed[0]
             self._unfed.clear()

@@ -12,7 +12,7 @@ from ...codecs.decoder import Frames, Samples
 from ...models.base import Cadence, Model, Narrator
 from ...models.description import ModelOptions, Voice
 from ..faults import fault_of
-from ..messages import Decoded, Failed, Fault, Manner, Message, Open, Speak
+from ..messages import Decoded, Failed, Fault, Message, Open, Speak, Voicing
 from ..scheduling.lane import Lane
 from ..scheduling.tunables import BEGIN_WITHIN, CREDIT, PAUSE_AT
 from .segment import OpenSegment
@@ -35,7 +35,7 @@ class Track(Lane):
         self.over = False
         self._opening = opening
         self._models = models
-        self._manner = Manner(opening.model, opening.voice, opening.options)
+        self._voicing = Voicing(opening.model, opening.voice, opening.options)
         self._seed = secrets.randbits(63) if opening.options.seed is None else opening.options.seed
         self._send = send
         # One for each voice of each model, with the options that it was opened with.
@@ -55,7 +55,7 @@ class Track(Lane):
             self._waiting.append((speak, now))
 
     def interrupt(self) -> None:
-        """Cut short a read whose reader has gone. Any thread may."""
+        """Cut short a decode whose listener has gone. Any thread may."""
         self.over = True
         with suppress(IndexError):
             self.decoding.stream.abandon()
@@ -67,10 +67,13 @@ class Track(Lane):
             self.deliver(np.empty(0, np.float32), now)
         if self._fault and not segments:
             self._end_with(self._fault)
-        manner = self._waiting[0][0].manner if self._waiting else None
+        voicing = self._waiting[0][0].voicing if self._waiting else None
         # A lane is of one model at a time, so another's segment waits until these are decoded.
-        if manner and not segments:
-            self.model, self.rate = manner.model, self._models[manner.model].description.sample_rate
+        if voicing and not segments:
+            self.model, self.rate = (
+                voicing.model,
+                self._models[voicing.model].description.sample_rate,
+            )
         ready = segments[0].ready / self.rate if segments else 0.0
         is_whole = ready and self._models[self.model].cadence is Cadence.WHOLE
         self.owed = segments[0].owed / self.rate if is_whole else 0.0
@@ -80,11 +83,11 @@ class Track(Lane):
         if generating:
             generating.generation.lead = self.lead(now)
             self.wants_step = self.undecoded < PAUSE_AT
-            if self._waiting and not manner:
+            if self._waiting and not voicing:
                 generating.generation.foresee(self._waiting[0][0].prompt)
         else:
             has_room = len(segments) < _MOST_OPEN_SEGMENTS and self.undecoded < BEGIN_WITHIN
-            same_model = not manner or manner.model == self.model
+            same_model = not voicing or voicing.model == self.model
             self.wants_step = has_room and same_model and bool(self._waiting)
         self.growing = self.wants_step and self.begun and generating is segments[0]
         was_active, self._active = self._active, bool(segments or self._waiting) and self.credit > 0
@@ -94,8 +97,8 @@ class Track(Lane):
     def begin(self, now: float) -> None:
         """Start generating the next segment."""
         speak, since = self._waiting.popleft()
-        self._manner = speak.manner or self._manner
-        voice, decoder = self._manner.voice, self._models[self.model].decoder
+        self._voicing = speak.voicing or self._voicing
+        voice, decoder = self._voicing.voice, self._models[self.model].decoder
         speaker = voice.speaker if isinstance(voice, Voice) else 0
         stream = decoder.stream(self._opening.decoder, speaker=speaker)
         generation = self._narrator().begin(speak.prompt)
@@ -115,7 +118,7 @@ class Track(Lane):
             self.generating = None
 
     def deliver(self, decoded: Samples, now: float) -> None:
-        """Send on what was read from ``decoding``."""
+        """Send on what was decoded from ``decoding``."""
         segment = self.decoding
         samples = segment.take(decoded)
         self.prepared = self.owed and self.owed - segment.owed / self.rate
@@ -161,7 +164,7 @@ class Track(Lane):
                 narrator.close()
 
     def _narrator(self) -> Narrator[Any]:
-        model, voice, options = self._manner
+        model, voice, options = self._voicing
         key = model, voice.id if isinstance(voice, Voice) else voice.key
         if key in self._narrators:
             narrator, opened_with = self._narrators[key]

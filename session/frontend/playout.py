@@ -10,7 +10,7 @@ from ...codecs.audio.writer import AudioWriter, Chunk
 from ..events import Audio, Bookmark, Event, Flushed, Segment, Word
 from ..messages import Decoded
 from .estimates import WordClock
-from .framing import Framer
+from .packets import Packetizer
 from .script import Cue
 from .settings import Settings
 from .word_times import WrittenWords, timed
@@ -26,7 +26,9 @@ class Playout:
         model = settings.model
         self._emit = emit
         self._writer = AudioWriter(model.sample_rate, settings.format)
-        self._framer = Framer(settings.format, settings.frame_ms) if settings.frame_ms else None
+        self._packetizer = (
+            Packetizer(settings.format, settings.frame_ms) if settings.frame_ms else None
+        )
         self._clock = WordClock() if settings.estimate_words else None
         self._rate = model.sample_rate
         self._chunk = (settings.chunk_frames or 0) * model.hop
@@ -88,8 +90,8 @@ class Playout:
 
     def finish(self) -> None:
         self._send(self._writer.finish())
-        if self._framer:
-            self._send(self._framer.padding())
+        if self._packetizer:
+            self._send(self._packetizer.padding())
 
     def _begin_segment(self, cue: Cue, word_frames: Sequence[tuple[int, ...]] | None) -> None:
         # Put off until now, so that no pause is left hanging after the last audio.
@@ -155,8 +157,8 @@ class Playout:
     def _send(self, chunk: Chunk) -> None:
         if chunk.data:
             self.samples += chunk.samples
-            if self._framer:
-                for frame in self._framer.cut(chunk.data):
-                    self._emit(frame)
+            if self._packetizer:
+                for packet in self._packetizer.cut(chunk.data):
+                    self._emit(packet)
             else:
                 self._emit(Audio(chunk.data, chunk.samples))

@@ -17,7 +17,7 @@ from ...text.pronunciations import Pronunciations
 from ..events import Audio, Event
 from ..faults import fault_of, report
 from ..link import Link
-from ..messages import Close, Credit, Decoded, Fault, Manner, Open, Speak
+from ..messages import Close, Credit, Decoded, Fault, Open, Speak, Voicing
 from ..scheduling.tunables import ABANDONED, CREDIT
 from .account import Account
 from .admission import POLL_SECONDS, Admission
@@ -242,14 +242,14 @@ class Utterance:
         self.dry_at = max(self.dry_at, time.monotonic()) + seconds
 
     def _speak(self, cue: Cue) -> None:
-        settings, manner = cue.settings, None
+        settings, voicing = cue.settings, None
         if settings is not self._spoken_with:
             model = self._shared.models.index(settings.model)
-            self._spoken_with, manner = settings, Manner(model, settings.source, settings.options)
+            self._spoken_with, voicing = settings, Voicing(model, settings.source, settings.options)
         # A break is played at once, so some of it may be over by the time the next words come.
         unplayed = min(self._silence, max(self.dry_at - time.monotonic(), 0.0))
         self._silence = 0.0
-        speak = Speak(self._opening.utterance, cue.prompt, cue.pause + unplayed, manner)
+        speak = Speak(self._opening.utterance, cue.prompt, cue.pause + unplayed, voicing)
         self._shared.link.send([speak] if self._has_track else [self._opening, speak])
         self._has_track = True
 

@@ -1,4 +1,4 @@
-"""The policy for an accelerator: each round is one step for many, and one batch of reads beside it.
+"""The policy for a GPU: each round is one step for many, and one batch of chunks beside it.
 
 Everyone in a step waits for all of it, so what has to be held is its size.
 """
@@ -18,11 +18,11 @@ from .tunables import (
     CROWD_TIME,
     CUSHION,
     DANGER,
+    DECODE_TIME,
     EARLY_SHARE,
     LOAD_LIMIT,
     NARROWEST,
     PATIENCE,
-    READ_TIME,
     REHEARSED,
     SHORTEST_CHUNK,
     START_TIME,
@@ -92,7 +92,7 @@ class BatchedPolicy(Policy):
             crowd.taken = 0
             crowd.backlog &= bool(lanes)
         plan = self._plan_step([lane for lane in lanes if lane.wants_step], now)
-        self._add_reads(plan, [lane for lane in lanes if lane.ready], now)
+        self._add_chunks(plan, [lane for lane in lanes if lane.ready], now)
         return plan
 
     def _plan_step(self, lanes: list[LaneT], now: float) -> Plan[LaneT]:
@@ -122,8 +122,8 @@ class BatchedPolicy(Policy):
         steps += [lane for lane in ahead if not lane.begun][:spare]
         return Plan(steps=steps, most=max(width, urgent))
 
-    def _add_reads(self, plan: Plan[LaneT], lanes: list[LaneT], now: float) -> None:
-        """Every read that presses, and then others while there is time."""
+    def _add_chunks(self, plan: Plan[LaneT], lanes: list[LaneT], now: float) -> None:
+        """Every chunk that presses, and then others while there is time."""
         step = self.costs[plan.steps[0].model].step if plan.steps else 0.0
         at, first = now + 3 * step, max(SHORTEST_CHUNK, 4 * step)
         longest = [costs.full_chunk for costs in self.costs]
@@ -133,15 +133,15 @@ class BatchedPolicy(Policy):
         due.sort(key=_DRY_AT)
         model = due[0].model
         costs, crowd = self.costs[model], self._crowds[model]
-        # Waiting for reads leaves the device short of work, which a crowd cannot afford.
+        # Waiting for the decoder leaves the device short of work, which a crowd cannot afford.
         plan.hurry = due[0].dry_at < now + 1.5 * step and (
             len(plan.steps) < EARLY_SHARE * crowd.width
         )
-        time = 0.0 if plan.hurry else READ_TIME
+        time = 0.0 if plan.hurry else DECODE_TIME
         if time and costs.frame and step:
-            # A new listener has one frame in hand, so reads do little more than keep pace.
-            time = READ_TIME / 4 + costs.read_time(costs.frame * len(plan.steps))
-        horizon, reads = costs.horizon(now), []
+            # A new listener has one frame in hand, so decoding does little more than keep pace.
+            time = DECODE_TIME / 4 + costs.decode_time(costs.frame * len(plan.steps))
+        horizon, chunks = costs.horizon(now), []
         if is_whole := costs.cadence is Cadence.WHOLE:
             # A run holds only the first few, so segments left to the last moment would pile up.
             horizon = now + DANGER
@@ -150,14 +150,14 @@ class BatchedPolicy(Policy):
             if lane.model == model and (time > 0 or lane.dry_at < horizon):
                 # A device makes a whole segment at one go, and then its chunks cost nothing.
                 chunk = lane.owed or costs.chunk_for(lane, now, step)
-                time -= costs.read_time(lane.owed if is_whole else chunk)
-                reads.append((lane, chunk))
-        plan.reads = reads
+                time -= costs.decode_time(lane.owed if is_whole else chunk)
+                chunks.append((lane, chunk))
+        plan.chunks = chunks
 
     def learn(self, plan: Plan[LaneT], outcome: Outcome, now: float) -> None:
         super().learn(plan, outcome, now)
-        if plan.reads and not (crowd := self._crowds[plan.reads[0][0].model]).costs.frame:
-            for lane, _ in plan.reads:
+        if plan.chunks and not (crowd := self._crowds[plan.chunks[0][0].model]).costs.frame:
+            for lane, _ in plan.chunks:
                 if lane.opening_steps:
                     crowd.steps_to_start.add(
                         lane.opening_steps, 1, lane.opening_steps * crowd.each.value
@@ -175,7 +175,8 @@ class BatchedPolicy(Policy):
             for lane in plan.steps
         )
         if whole := crowd.costs.cadence is Cadence.WHOLE:
-            seconds -= outcome.reading  # Its reads often have rounds to themselves: see ``room``.
+            # Its chunks often have rounds to themselves, so they are counted apart.
+            seconds -= outcome.decode_time
         if len(plan.steps) == 1:
             crowd.lone.add(seconds, 1, seconds)
         # A small batch takes nearly as long as a large one, so it says nothing of a crowd.

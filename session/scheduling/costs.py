@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from ...models.base import Cadence
 from .lane import Lane
-from .tunables import FIRST_CHUNK, FULL_CHUNK, MARGIN, MEMORY, READ_TIME, SMALL_CHUNK
+from .tunables import AVERAGED_OVER, DECODE_TIME, FIRST_CHUNK, FULL_CHUNK, MARGIN, SMALL_CHUNK
 
 
 @dataclass(slots=True)
@@ -16,7 +16,7 @@ class Ratio:
     below: float = 0.0
 
     def add(self, above: float, below: float, seconds: float) -> None:
-        kept = math.exp(-seconds / MEMORY)
+        kept = math.exp(-seconds / AVERAGED_OVER)
         self.above = self.above * kept + above
         self.below = self.below * kept + below
 
@@ -28,10 +28,10 @@ class Ratio:
 class Costs:
     """What both policies need to know of one model, and the chunk sizes that follow from it."""
 
-    def __init__(self, cadence: Cadence, frame: float, longest_read: float) -> None:
+    def __init__(self, cadence: Cadence, frame: float, longest_chunk: float) -> None:
         # The audio that a step adds to each of its streams, if the model goes frame by frame.
         self.frame = frame if cadence is Cadence.FRAME else None
-        self.cadence, self.longest_read = cadence, longest_read
+        self.cadence, self.longest_chunk = cadence, longest_chunk
         # A chunk takes ``rate * (its audio + overhead)`` to decode. The overhead is its context
         # and the call. Until that is fitted, a small chunk is taken to be one third overhead.
         self.rate, self.overhead = 0.0, 0.0 if cadence is Cadence.WHOLE else SMALL_CHUNK / 2
@@ -61,7 +61,7 @@ class Costs:
         """A listener who runs dry before this cannot wait for anyone else."""
         return now + min(MARGIN + 2 * self.step, 10 * MARGIN)
 
-    def read_time(self, chunk: float) -> float:
+    def decode_time(self, chunk: float) -> float:
         return self.rate * (chunk + self.overhead)
 
     @property
@@ -72,13 +72,13 @@ class Costs:
     @property
     def full_chunk(self) -> float:
         """That of a stream far ahead. A slow machine runs over rather than do mostly overhead."""
-        return min(max(self._affordable(READ_TIME), FULL_CHUNK), self.longest_read)
+        return min(max(self._affordable(DECODE_TIME), FULL_CHUNK), self.longest_chunk)
 
     def chunk_for(self, lane: Lane, now: float, wait: float = 0.0) -> float:
-        """How much to read. ``wait`` is the time that must pass before the next read."""
+        """How much to decode. ``wait`` is the time that must pass before the next chunk."""
         if self.cadence is Cadence.WHOLE:
             is_work = lane.owed and self.rate
-            return READ_TIME / self.rate if is_work else min(self.longest_read, lane.ready)
+            return DECODE_TIME / self.rate if is_work else min(self.longest_chunk, lane.ready)
         if lane.playing:
             # Only its own slack counts. Shrinking chunks for a crowd would spend on overhead the
             # very time that the crowd needs, and the slack would never come back.
@@ -86,7 +86,7 @@ class Costs:
             wanted = max(self._affordable(time), SMALL_CHUNK)
         else:
             # The first chunk has to last until the second is there.
-            wanted = max(2 * (wait + self.read_time(SMALL_CHUNK)), FIRST_CHUNK, lane.chunk)
+            wanted = max(2 * (wait + self.decode_time(SMALL_CHUNK)), FIRST_CHUNK, lane.chunk)
         return min(wanted, self.full_chunk, lane.ready)
 
     def _affordable(self, time: float) -> float:

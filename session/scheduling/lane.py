@@ -13,11 +13,11 @@ class Lane:
     model: int
     # What the caller gets at a time, if they have fixed it. Less than that is not heard yet.
     chunk: float = 0.0
-    # Audio that a read could give now, and whether waiting would bring more.
+    # Audio that a chunk could hold now, and whether waiting would bring more.
     ready: float = 0.0
     growing: bool = False
-    # For a decoder that needs a whole segment: the audio's worth of reads that will give nothing
-    # yet, and how much of that the latest read did.
+    # For a decoder that needs a whole segment: the audio's worth of chunks that will give nothing
+    # yet, and how much of that the latest one did.
     owed: float = 0.0
     prepared: float = 0.0
     # Whether a generator step is wanted, and whether its segment has been begun.
@@ -56,7 +56,7 @@ class Lane:
         self.playing = True
 
     def go_without(self, now: float) -> None:
-        """A read gave nothing. One who hears silence must not be the longest waiting for ever."""
+        """A chunk was empty. One who hears silence must not be the longest waiting for ever."""
         if self.owed and not self.prepared:
             return  # It was left out of the decoder's run, and keeps its place in line.
         if not self.playing or (self.owed and now > self.dry_at):
@@ -75,7 +75,7 @@ class Lane:
         return deadline, self.dry_at + 2 * self.invested
 
     def is_due(self, at: float, first: float, longest: float) -> bool:
-        """Whether to read now, if the chance after this one brings audio ``at`` that time.
+        """Whether to decode now, if the chance after this one brings audio ``at`` that time.
 
         Frames that come one by one gather until they would double what the listener has in hand.
         """

@@ -15,14 +15,14 @@ LaneT = TypeVar("LaneT", bound=Lane)
 
 @dataclass(slots=True)
 class Plan(Generic[LaneT]):
-    """One round: a batch of reads with their lengths, and a generator step, most urgent first.
+    """One round: a batch of chunks with their lengths, and a generator step, most urgent first.
 
-    The reads are all of one model, and so are the steps.
+    The chunks are all of one model, and so are the steps.
     """
 
-    reads: Sequence[tuple[LaneT, float]] = ()
+    chunks: Sequence[tuple[LaneT, float]] = ()
     steps: Sequence[LaneT] = ()
-    # The reads must reach their listeners before the step starts.
+    # The chunks must reach their listeners before the step starts.
     hurry: bool = False
     # How many of ``steps`` the step may serve.
     most: int | None = None
@@ -33,9 +33,9 @@ class Plan(Generic[LaneT]):
 class Outcome(NamedTuple):
     """How a round went."""
 
-    # All of it, from planning to delivery, and the part spent on the reads.
+    # All of it, from planning to delivery, and the part spent decoding.
     seconds: float
-    reading: float
+    decode_time: float
     # Those whom the step advanced. A model may skip some, so this is no prefix of the plan.
     ran: Collection[Lane]
     # The audio that it generated.
@@ -63,11 +63,11 @@ class Policy(ABC):
     def room(self, model: int) -> Room: ...
 
     def learn(self, plan: Plan[LaneT], outcome: Outcome, now: float) -> None:
-        if outcome.reading:
-            costs = self.costs[plan.reads[0][0].model]
+        if outcome.decode_time:
+            costs = self.costs[plan.chunks[0][0].model]
             is_whole = costs.cadence is Cadence.WHOLE
-            audio = sum(lane.prepared if is_whole else seconds for lane, seconds in plan.reads)
-            costs.note_decode(len(plan.reads), audio, outcome.reading)
+            audio = sum(lane.prepared if is_whole else seconds for lane, seconds in plan.chunks)
+            costs.note_decode(len(plan.chunks), audio, outcome.decode_time)
         if outcome.ran:
             costs = self.costs[plan.steps[0].model]
             costs.step = max(outcome.seconds, 0.8 * costs.step)

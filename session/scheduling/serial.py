@@ -20,17 +20,17 @@ class SerialPolicy(Policy):
 
     def __init__(self, costs: Sequence[Costs]) -> None:
         super().__init__(costs)
-        # For each second of audio, the time of all but its reads.
+        # For each second of audio, the time of all but decoding.
         self._other = [Ratio() for _ in costs]
         # The models of the listeners who had little audio in hand at the latest plan.
         self._in_danger: list[int] = []
 
     def plan(self, lanes: Iterable[LaneT], now: float) -> Plan[LaneT]:
         lanes = list(lanes)
-        reads, steps, self._in_danger = [], [], []
+        chunks, steps, self._in_danger = [], [], []
         # The time that it will take to make the whole segments that listeners wait for.
         backlog = sum(
-            self.costs[lane.model].read_time(lane.owed)
+            self.costs[lane.model].decode_time(lane.owed)
             for lane in lanes
             if lane.owed and lane.playing
         )
@@ -39,14 +39,14 @@ class SerialPolicy(Policy):
                 self._in_danger.append(lane.model)
             costs = self.costs[lane.model]
             horizon = costs.horizon(now)
-            if lane.is_due(horizon, SHORTEST_CHUNK, costs.longest_read):
-                reads.append((_rank(lane, horizon, 0.0, backlog if lane.owed else 0.0), lane))
+            if lane.is_due(horizon, SHORTEST_CHUNK, costs.longest_chunk):
+                chunks.append((_rank(lane, horizon, 0.0, backlog if lane.owed else 0.0), lane))
             if lane.wants_step:
                 work = 0.0 if costs.frame else backlog + self._time_to_start(lane.model)
                 steps.append((_rank(lane, horizon, lane.undecoded, work), lane))
         steps.sort(key=itemgetter(0))
-        if reads:
-            rank, lane = min(reads, key=itemgetter(0))
+        if chunks:
+            rank, lane = min(chunks, key=itemgetter(0))
             if not steps or rank <= steps[0][0]:
                 chunk = self.costs[lane.model].chunk_for(lane, now)
                 return Plan(
@@ -57,11 +57,11 @@ class SerialPolicy(Policy):
 
     def learn(self, plan: Plan[LaneT], outcome: Outcome, now: float) -> None:
         super().learn(plan, outcome, now)
-        lane = plan.steps[0] if plan.steps else plan.reads[0][0]
+        lane = plan.steps[0] if plan.steps else plan.chunks[0][0]
         # Here a chunk is timed alone. In a batch, its overhead cannot be told from the batch's.
-        if plan.reads and self.costs[lane.model].cadence is not Cadence.WHOLE:
+        if plan.chunks and self.costs[lane.model].cadence is not Cadence.WHOLE:
             self.costs[lane.model].fit_overhead()
-        other = outcome.seconds - outcome.reading
+        other = outcome.seconds - outcome.decode_time
         if plan.steps:
             lane.invested += other
             lane.late |= lane.playing and lane.lasts_until < now
@@ -83,7 +83,7 @@ class SerialPolicy(Policy):
 
     def _share(self, model: int) -> float:
         costs = self.costs[model]
-        return self._other[model].value + costs.read_time(costs.full_chunk) / costs.full_chunk
+        return self._other[model].value + costs.decode_time(costs.full_chunk) / costs.full_chunk
 
 
 def _rank(lane: Lane, horizon: float, ahead: float, work: float) -> tuple[float, float]:

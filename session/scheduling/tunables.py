@@ -9,8 +9,8 @@ SHORTEST_CHUNK = 0.04
 SMALL_CHUNK = 0.3
 # The least for a stream that is far ahead, however slow the machine.
 FULL_CHUNK = 0.75
-# Reads that can wait get this much of a round, so it is how long a newcomer waits for them.
-READ_TIME = 0.02
+# Chunks that can wait get this much of a round, so it is how long a newcomer waits for them.
+DECODE_TIME = 0.02
 # A listener with less audio in hand than this, and time for two steps, is about to hear a gap.
 MARGIN = 0.1
 
@@ -53,4 +53,4 @@ PATIENCE, MOST_WAITING = 0.3, 256
 # A client that has sent and read nothing for this long, and has no audio left, is not listening.
 ABANDONED = 2.0
 # Costs are averaged over so much of the engine's work, so an idle server keeps what it learned.
-MEMORY = 3.0
+AVERAGED_OVER = 3.0

@@ -20,7 +20,7 @@ from typing import Self
 
 from ...errors import BadInputError, LegatoError
 from .callers import Target
-from .load import Errand, Line, Load, Progress, Run, watching_self
+from .load import Errand, Line, Load, LoadRun, Progress, watching_self
 
 _PROGRESS_TICK = 0.5
 
@@ -47,13 +47,15 @@ class Audience:
         for pool in self._pools:
             pool.shutdown()
 
-    async def measure(self, target: Target, load: Load, progress: Progress | None = None) -> Run:
+    async def measure(
+        self, target: Target, load: Load, progress: Progress | None = None
+    ) -> LoadRun:
         """Call from now until ``load.ramp`` and ``load.duration`` have passed, with no warm-up."""
         if load.duration is None:
             raise BadInputError("an audience needs a load with a duration")
         # perf_counter is one clock for all the processes of a machine.
         start, seconds = perf_counter(), load.ramp + load.duration
-        run = Run(load, counted=(start + load.ramp, start + seconds))
+        run = LoadRun(load, counted=(start + load.ramp, start + seconds))
         loop, callers, step = asyncio.get_running_loop(), range(load.concurrency), len(self._pools)
         try:
             shares = asyncio.gather(
@@ -89,7 +91,7 @@ def _start_process(leash: Connection) -> None:
     threading.Thread(target=follow, daemon=True).start()
 
 
-def _share(target: Target, run: Run, numbers: range) -> Run:
+def _share(target: Target, run: LoadRun, numbers: range) -> LoadRun:
     """Be the callers with these numbers, and fill in this process's copy of the run."""
 
     async def call_and_watch() -> None:
@@ -105,7 +107,7 @@ def _share(target: Target, run: Run, numbers: range) -> Run:
     return run
 
 
-async def _keep_talking(target: Target, run: Run, number: int) -> None:
+async def _keep_talking(target: Target, run: LoadRun, number: int) -> None:
     load, (opens, closes) = run.load, run.counted
     due = opens - load.ramp * random.Random(number).random()  # the same arrivals in every run
     async with aclosing(Line(target, load)) as line:

@@ -62,7 +62,7 @@ class Load:
 
 
 @dataclass(frozen=True, slots=True)
-class Run:
+class LoadRun:
     """Everything that was observed under one load."""
 
     load: Load
@@ -170,7 +170,7 @@ async def warm_up(target: Target, load: Load) -> None:
 
 
 @asynccontextmanager
-async def watching_self(run: Run) -> AsyncIterator[None]:
+async def watching_self(run: LoadRun) -> AsyncIterator[None]:
     """Note in ``run`` how late this event loop is, and how much of a core this process takes."""
 
     async def watch_lag() -> None:
@@ -189,7 +189,7 @@ async def watching_self(run: Run) -> AsyncIterator[None]:
 
 class _Runner:
     def __init__(self, target: Target, load: Load, progress: Progress | None) -> None:
-        self.run = Run(load)
+        self.run = LoadRun(load)
         self._target = target
         self._load = load
         self._progress = progress
@@ -234,7 +234,7 @@ class _Runner:
             self._progress(len(self.run.traces) + len(self.run.cancels), len(self._errands))
 
 
-async def measure(target: Target, load: Load, progress: Progress | None = None) -> Run:
+async def measure(target: Target, load: Load, progress: Progress | None = None) -> LoadRun:
     """Warm the server up, then put it under ``load``."""
     runner = _Runner(target, load, progress)
     await warm_up(target, load)
@@ -247,14 +247,14 @@ async def measure(target: Target, load: Load, progress: Progress | None = None) 
 async def sweep(
     target: Target,
     load: Load,
-    passes: Callable[[Run], bool],
+    passes: Callable[[LoadRun], bool],
     progress: Callable[[int], Progress | None] = lambda callers: None,
-) -> list[Run]:
+) -> list[LoadRun]:
     """Double the callers up to ``load.concurrency``, then bisect for the most that pass.
 
     Returns the runs in order of callers. Each caller makes at least two requests.
     """
-    runs: list[Run] = []
+    runs: list[LoadRun] = []
     good, bad = 0, None
     while good < load.concurrency and bad != good + 1:
         callers = min(max(1, 2 * good), load.concurrency) if bad is None else (good + bad) // 2

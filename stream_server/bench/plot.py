@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
-from .load import Run
+from .load import LoadRun
 from .summary import summarize
 from .tables import describe_load
 
@@ -16,7 +16,7 @@ _INK, _SOFT, _SECOND, _FAULT = "#0f766e", "#c7e5e1", "#b45309", "#dc2626"
 _TIMELINE_ROWS = 24
 
 
-def draw(run: Run, levels: Sequence[Run], path: Path) -> None:
+def draw(run: LoadRun, levels: Sequence[LoadRun], path: Path) -> None:
     """``levels`` are a sweep's runs. Without them, load is the requests in flight in ``run``."""
     figure = Figure(figsize=(14, 4.4), dpi=120, layout="constrained")
     figure.suptitle(describe_load(summarize(run)), x=0.005, ha="left", fontweight="bold")
@@ -37,7 +37,7 @@ def draw(run: Run, levels: Sequence[Run], path: Path) -> None:
     figure.savefig(path)
 
 
-def _distribution(axes: Axes, run: Run) -> None:
+def _distribution(axes: Axes, run: LoadRun) -> None:
     first = [trace.arrivals[0] for trace in run.served]
     audible = [trace.first_audible for trace in run.served if trace.first_audible is not None]
     for seconds, label, color in ((first, "first byte", _INK), (audible, "audible", _SECOND)):
@@ -49,7 +49,7 @@ def _distribution(axes: Axes, run: Run) -> None:
     axes.grid(alpha=0.25)
 
 
-def _timeline(axes: Axes, run: Run) -> None:
+def _timeline(axes: Axes, run: LoadRun) -> None:
     buffer, served = run.load.buffer, run.served
     # When not all fit, those that ran dry are the ones to see.
     shown = sorted(served, key=lambda trace: not trace.underruns(buffer))[:_TIMELINE_ROWS]
@@ -76,7 +76,7 @@ def _timeline(axes: Axes, run: Run) -> None:
     axes.yaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
 
 
-def _against_callers(axes: Axes, levels: Sequence[Run]) -> None:
+def _against_callers(axes: Axes, levels: Sequence[LoadRun]) -> None:
     summaries = [summarize(level) for level in levels if level.served]
     callers = [summary["concurrency"] for summary in summaries]
     for percentile, color in (("p50", _INK), ("p95", _SECOND)):
@@ -95,7 +95,7 @@ def _against_callers(axes: Axes, levels: Sequence[Run]) -> None:
     axes.grid(alpha=0.25)
 
 
-def _against_in_flight(axes: Axes, run: Run) -> None:
+def _against_in_flight(axes: Axes, run: LoadRun) -> None:
     starts = np.array([trace.start for trace in run.served])
     first = np.array([trace.arrivals[0] for trace in run.served])
     ends = starts + [trace.arrivals[-1] for trace in run.served]

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from .load import Load, Run
+from .load import Load, LoadRun
 from .trace import Trace, Underrun
 
 PERCENTILES = (50, 95, 99)
@@ -15,7 +15,7 @@ Spread = dict[str, float | None]
 Summary = dict[str, Any]
 
 
-def summarize(run: Run) -> Summary:
+def summarize(run: LoadRun) -> Summary:
     """Timings cover the requests that succeeded; one with no measurement is ``None``."""
     load, served = run.load, run.served
     heard = [*run.carried_over, *served]
@@ -58,7 +58,7 @@ def summarize(run: Run) -> Summary:
     }
 
 
-def is_clean(run: Run, max_first_audio_ms: float | None = None) -> bool:
+def is_clean(run: LoadRun, max_first_audio_ms: float | None = None) -> bool:
     """Whether every caller was served with no underrun, and soon enough at p95."""
     summary = summarize(run)
     if summary["errors"] or summary["underruns"]:
@@ -72,13 +72,13 @@ def _callers(load: Load) -> int | None:
     return load.concurrency if load.duration else min(load.concurrency, load.requests)
 
 
-def _counted_underruns(run: Run, trace: Trace) -> list[Underrun]:
+def _counted_underruns(run: LoadRun, trace: Trace) -> list[Underrun]:
     """Those that were not over before the counted time began."""
     opens = run.counted[0] - trace.start
     return [found for found in trace.underruns(run.load.buffer) if found.at + found.late >= opens]
 
 
-def _counted_audio(run: Run, trace: Trace) -> float:
+def _counted_audio(run: LoadRun, trace: Trace) -> float:
     opens, closes = (edge - trace.start for edge in run.counted)
     chunks = zip(trace.arrivals, trace.durations, strict=True)
     return sum(duration for arrival, duration in chunks if opens <= arrival < closes)

@@ -20,7 +20,7 @@ from rich.progress import Progress as ProgressBars
 
 from ..bench.audience import Audience
 from ..bench.callers import Api, Target
-from ..bench.load import TEXTS, Load, Progress, Run, measure, sweep, warm_up
+from ..bench.load import TEXTS, Load, LoadRun, Progress, measure, sweep, warm_up
 from ..bench.summary import is_clean, summarize
 from ..bench.tables import run_table, sweep_table
 from .options import EXISTING_FILE, PASTED_WORDS, flag, from_flags, option_flag, stream_options
@@ -249,11 +249,11 @@ def _bar(bars: ProgressBars, callers: int | None = None) -> Progress:
     return lambda done, total: bars.update(task, completed=done, total=total)
 
 
-def _callers(run: Run) -> int:
+def _callers(run: LoadRun) -> int:
     return run.load.concurrency
 
 
-def _print(run: Run, levels: Sequence[Run], most_callers: int, *, as_json: bool) -> None:
+def _print(run: LoadRun, levels: Sequence[LoadRun], most_callers: int, *, as_json: bool) -> None:
     summary, swept = summarize(run), [summarize(level) for level in levels]
     if as_json:
         extra = {"most_callers": most_callers, "sweep": swept} if swept else {}

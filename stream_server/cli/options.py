@@ -43,7 +43,7 @@ class Seconds(click.FloatRange):
         return seconds
 
 
-class Words(click.types.StringParamType):
+class TextToSay(click.types.StringParamType):
     """Text to say. A file's name is refused and not read, since the text may be a stranger's."""
 
     def __init__(self, fix: str) -> None:
@@ -55,7 +55,7 @@ class Words(click.types.StringParamType):
         return str(value)
 
 
-PASTED_WORDS = Words('give the words in it, as with "$(cat FILE)"')
+PASTED_WORDS = TextToSay('give the words in it, as with "$(cat FILE)"')
 
 
 def _text_encoding(

@@ -23,7 +23,7 @@ from ..recording.output import drafts_removed_if_terminated
 from ..recording.recorder import FILE_FORMATS, Recorder
 from ..recording.source import Pipe, Source, Text, open_part
 from .options import (
-    Words,
+    TextToSay,
     encoding_flag,
     flag,
     from_flags,
@@ -40,7 +40,7 @@ _SERVER_SIDE = {field.name for field in fields(ServiceConfig)} - {"decoder"}
 
 @click.command("say")
 @click.argument(
-    "text", required=False, type=Words("put --file before it, or pipe the name in to hear it")
+    "text", required=False, type=TextToSay("put --file before it, or pipe the name in to hear it")
 )
 @click.option(
     "--file",

@@ -13,7 +13,7 @@ from ...session.voices.names import clean_name, clean_transcript
 from ...session.voices.store import StoredVoice, VoiceStore
 from ...text.files import read_text_file
 from ..client.remote import Address, ConnectionFailedError, connection_failure, refusal
-from .options import EXISTING_FILE, Words, encoding_flag, flag, together
+from .options import EXISTING_FILE, TextToSay, encoding_flag, flag, together
 
 # Encoding a long clip on a busy CPU takes a while, and it may wait for other uploads.
 _TIMEOUT = httpx.Timeout(600, connect=10)
@@ -59,7 +59,7 @@ def search(words: tuple[str, ...]) -> None:
 @click.option("--name", help="What to call the voice. Without it, the file's name.")
 @click.option(
     "--transcript",
-    type=Words("give it as --transcript-file"),
+    type=TextToSay("give it as --transcript-file"),
     help="The words spoken in the clip. Most models need them.",
 )
 @click.option("--transcript-file", type=EXISTING_FILE, help="A text file with those words.")

@@ -58,7 +58,7 @@ _DEFAULT_DELAY_MS, _MAX_DELAY_MS = 2500, 5000
 
 class Cartesia(SocketDialect):
     def __init__(self) -> None:
-        self._open: Contexts[_Turn] = Contexts()
+        self._open: Contexts[_CartesiaTurn] = Contexts()
 
     def parse(self, frame: Frame) -> Sequence[Command]:
         message = read_frame(frame)
@@ -73,7 +73,7 @@ class Cartesia(SocketDialect):
         if not (flush or "continue" in message):
             required(message, "transcript", str)
         # Only a context's first message sets its voice: the SDK's last may carry a stock one.
-        turn = self._open.get(context) or self._open.add(_Turn.read(message, context))
+        turn = self._open.get(context) or self._open.add(_CartesiaTurn.read(message, context))
         commands: list[Command] = [Say(turn, text, flush_after=delay or None)]
         if flush or (goes_on and text and not delay):
             commands.append(Flush(turn, answered=bool(flush)))
@@ -89,7 +89,7 @@ class Cartesia(SocketDialect):
         if (found := salvage(frame)) is None:
             return super().refuse(frame, error)
         context, message = found
-        turn = self._open.get(context) or self._open.add(_Turn(Request(), context))
+        turn = self._open.get(context) or self._open.add(_CartesiaTurn(Request(), context))
         if message.get("continue") is not True:
             self._open.remove(context)
         return [Fail(turn, error)]
@@ -107,7 +107,7 @@ class _Timing(NamedTuple):
 _UNTIMED = _Timing()
 
 
-class _Turn(Turn):
+class _CartesiaTurn(Turn):
     # LiveKit's barge-in is to stop using the socket, with the context still open.
     patience_seconds = 60.0
 
@@ -117,7 +117,7 @@ class _Turn(Turn):
         self._flush_id = 1
 
     @classmethod
-    def read(cls, message: Fields, context: str | None) -> "_Turn":
+    def read(cls, message: Fields, context: str | None) -> "_CartesiaTurn":
         asked = "add_timestamps", "add_phoneme_timestamps", "use_normalized_timestamps"
         timing = _Timing(*(bool(optional(message, name, bool)) for name in asked))
         request = _request(message, _RAW, timing.words)
@@ -166,7 +166,7 @@ class _Turn(Turn):
         return {**head, **fields}
 
 
-class _EventStream(_Turn):
+class _EventStream(_CartesiaTurn):
     def render(self, event: Event) -> Messages:
         return [server_sent(str(message)) for message in super().render(event)]
 

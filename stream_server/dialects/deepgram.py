@@ -63,13 +63,13 @@ class Deepgram(SocketDialect):
 
     def __init__(self, query: Query) -> None:
         self._query = query
-        self._turn = _Turn(Request())
+        self._turn = _DeepgramTurn(Request())
         self._flushes = 0
         self._clears = 0
 
     def request(self) -> Request:
         audio = choice(self._query, "encoding", _RAW, "linear16")
-        self._turn = _Turn(_request(self._query, audio))
+        self._turn = _DeepgramTurn(_request(self._query, audio))
         return self._turn.request
 
     def greet(self, voice: str, audio: AudioFormat) -> Messages:
@@ -101,12 +101,12 @@ class Deepgram(SocketDialect):
         goes_on = error.code in ("bad_message", "too_large")
         return [_notice("Warning" if goes_on else "Error", error)]
 
-    def _next_turn(self) -> "_Turn":
-        finished, self._turn = self._turn, _Turn(self._turn.request)
+    def _next_turn(self) -> "_DeepgramTurn":
+        finished, self._turn = self._turn, _DeepgramTurn(self._turn.request)
         return finished
 
 
-class _Turn(Turn):
+class _DeepgramTurn(Turn):
     survives_overflow = True
     answer: Messages = ()  # `Flushed`, which a failed turn sends too: clients wait for it
 

@@ -64,7 +64,7 @@ class Wyoming(SocketDialect):
     def __init__(self, voices: Sequence[VoiceInfo], message_bytes: int) -> None:
         self._voices = voices
         self._reader = EventReader(message_bytes)
-        self._streamed: _Turn | None = None
+        self._streamed: _WyomingTurn | None = None
 
     @property
     def awaits_text(self) -> bool:
@@ -84,13 +84,13 @@ class Wyoming(SocketDialect):
             case "ping", _:
                 return [Reply([_event("pong", {"text": optional(data, "text", str)})])]
             case "synthesize", None:
-                turn = _Turn(self._request(data), streamed=False)
+                turn = _WyomingTurn(self._request(data), streamed=False)
                 return [Say(turn, required(data, "text", str)), End(turn)]
             case "synthesize-start", None:
-                self._streamed = _Turn(self._request(data), streamed=True)
-            case "synthesize-chunk", _Turn() as turn:
+                self._streamed = _WyomingTurn(self._request(data), streamed=True)
+            case "synthesize-chunk", _WyomingTurn() as turn:
                 return [Say(turn, required(data, "text", str))]
-            case "synthesize-stop", _Turn() as turn:
+            case "synthesize-stop", _WyomingTurn() as turn:
                 self._streamed = None
                 return [End(turn)]
             case "synthesize-start" | "synthesize-chunk" | "synthesize-stop", _:
@@ -125,7 +125,7 @@ class Wyoming(SocketDialect):
         return _event("info", {"tts": [{**program, "supports_synthesize_streaming": True}]})
 
 
-class _Turn(Turn):
+class _WyomingTurn(Turn):
     def __init__(self, request: Request, *, streamed: bool) -> None:
         super().__init__(request)
         self._streamed = streamed

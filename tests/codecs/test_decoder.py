@@ -31,7 +31,7 @@ def decoder(name, **options):
 def one_shot(name, frames):
     """One pass over the whole clip, so no streaming takes part in what is compared against."""
     whole = decoder(name, pass_frames=256)
-    assert len(frames) * whole.hop <= whole.max_read
+    assert len(frames) * whole.hop <= whole.max_chunk
     return whole.decode(frames)
 
 
@@ -102,7 +102,7 @@ def test_streams_batched_at_any_sample_positions_give_identical_bits(name, rando
         for stream, pieces in zip(streams, unfed, strict=True):
             stream.feed(pieces.pop(0)) if pieces else stream.end()
         due = [n for n, stream in enumerate(streams) if stream.ready]
-        sizes = [random.choice([1, random.randint(1, shared.max_read)]) for _ in due]
+        sizes = [random.choice([1, random.randint(1, shared.max_chunk)]) for _ in due]
         reads = [
             (streams[n], min(streams[n].ready, size)) for n, size in zip(due, sizes, strict=True)
         ]

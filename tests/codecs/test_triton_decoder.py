@@ -54,7 +54,7 @@ def test_a_ragged_batch_gives_the_bits_of_one_pass(name, aligned, monkeypatch):
     for stream, clip in zip(streams, clips, strict=True):
         stream.feed(clip)
         stream.end()
-    for size in (1, 13 * decoder.hop + 1, decoder.max_read):
+    for size in (1, 13 * decoder.hop + 1, decoder.max_chunk):
         reads = [(stream, min(size, stream.ready)) for stream in streams if stream.ready]
         for (stream, _), samples in zip(reads, decoder.submit(reads).result(), strict=True):
             heard[stream].append(samples)

@@ -290,7 +290,7 @@ async def test_a_stalled_reader_holds_a_bounded_buffer_and_no_compute(trickle, t
         await read_until(utterance, Audio)
         await eventually(lambda: stalled(trickle))
         unread = sum(len(decoded.samples) for decoded in utterance._decoded)
-        assert unread < CREDIT * SAMPLE_RATE + model.decoder.max_read
+        assert unread < CREDIT * SAMPLE_RATE + model.decoder.max_chunk
         steps = model.steps
         await speak(trickle, "Hi.")
         assert model.steps == steps + 4  # the ten frames of "Hi."

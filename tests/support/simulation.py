@@ -68,7 +68,7 @@ class Model:
         self.device, self.cadence, self.now = device, device.cadence, 0.0
         longest = round(device.longest_chunk * RATE)
         if device.cadence is Cadence.WHOLE:
-            self.decoder = WholeDecoder(Runner(self), width=0, hop=HOP, max_read=longest)
+            self.decoder = WholeDecoder(Runner(self), width=0, hop=HOP, max_chunk=longest)
         else:
             self.decoder = Decoder(self, longest)
         self.decoder.device = "cuda" if device.batch > 1 else "cpu"
@@ -101,8 +101,8 @@ class Model:
 class Decoder:
     hop = HOP
 
-    def __init__(self, model, max_read):
-        self.model, self.max_read = model, max_read
+    def __init__(self, model, max_chunk):
+        self.model, self.max_chunk = model, max_chunk
 
     def stream(self, kind, speaker):
         return Stream()
@@ -113,7 +113,7 @@ class Decoder:
     def submit(self, chunks):
         device = self.model.device
         for stream, samples in chunks:
-            assert 0 < samples <= min(stream.ready, self.max_read)
+            assert 0 < samples <= min(stream.ready, self.max_chunk)
             stream.ready -= samples
             self.model.now += device.decode * (samples / RATE + device.overhead)
         return Finished([_SILENCE[:samples] for _, samples in chunks])
@@ -207,7 +207,7 @@ def serve(device, callers, *, policy=None, refuses=False, freezes_at=math.inf):
             model.now = waiting[-1].arrives if waiting else model.now
             continue
         plan = policy.plan(runnable, model.now)
-        assert plan.reads or plan.steps, "the plan is empty though there is work"
+        assert plan.chunks or plan.steps, "the plan is empty though there is work"
         work = Round([model], _UNWATCHED, lambda: None, lambda: model.now)
         policy.learn(plan, work.run(plan, model.now), model.now)
         if model.now >= freezes_at:

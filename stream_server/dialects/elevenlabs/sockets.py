@@ -39,7 +39,7 @@ _NUMBER_GOES_ON = {
 _REMEMBERED_FLUSHES = 1024
 
 
-class _Turn(Turn):
+class _ElevenLabsTurn(Turn):
     def __init__(self, request: Request, query: Query, context: str | None = None) -> None:
         super().__init__(request, context)
         self._auto_mode = _is_on(query, "auto_mode")
@@ -91,7 +91,7 @@ class _Turn(Turn):
         return {}
 
 
-class _OnlyTurn(_Turn):
+class _OnlyTurn(_ElevenLabsTurn):
     """The SDK returns when the socket closes, and raises if the last message is an error."""
 
     def final(self) -> Messages:
@@ -151,7 +151,7 @@ class StreamInput(SocketDialect):
         return text[:-1] if cut else text
 
 
-class _Context(_Turn):
+class _Context(_ElevenLabsTurn):
     """Tells the end of a turn from a barge-in, which are both ``close_context``.
 
     It is an end if it follows a flush with no text, as Pipecat and LiveKit send, or a flush of

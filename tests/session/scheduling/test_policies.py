@@ -28,7 +28,7 @@ SMALL_GPU = replace(FRAMES_ON_A_GPU, decode=5e-4, step_each=1.1e-4)
 @BOTH
 def test_nothing_to_do_is_an_empty_plan(kind):
     plan = kind([Costs(Cadence.SEGMENT, FRAME, 3.0)]).plan([Lane(0)], 0.0)
-    assert not plan.reads and not plan.steps
+    assert not plan.chunks and not plan.steps
 
 
 def test_a_lone_caller_starts_small_and_reaches_full_chunks_at_once():
@@ -50,7 +50,7 @@ def test_a_slow_machine_sends_a_first_chunk_that_lasts_until_the_second():
 def test_newcomers_do_not_wait_for_audio_that_nobody_needs_yet():
     (alone,), _ = simulate(SENTENCES_ON_A_CPU, [0.0], [6.0])
     callers, _ = simulate(SENTENCES_ON_A_CPU, [0.3 * n for n in range(24)], [6.0] * 4)
-    longest_turn = max(tunables.READ_TIME, SENTENCES_ON_A_CPU.step)
+    longest_turn = max(tunables.DECODE_TIME, SENTENCES_ON_A_CPU.step)
     assert max(caller.first_audio for caller in callers) <= alone.first_audio + longest_turn + 1e-6
     assert not gaps(callers)
 
@@ -65,7 +65,7 @@ def test_a_burst_starts_in_order_and_opens_no_gap_in_those_who_have_started():
 @pytest.mark.parametrize("apart", [1e-6, 0.03])
 def test_a_server_nearly_at_its_capacity_stays_gapless(apart):
     costs = SENTENCES_ON_A_CPU.policy().costs[0]
-    share = costs.read_time(costs.full_chunk) / costs.full_chunk + SENTENCES_ON_A_CPU.step / 5
+    share = costs.decode_time(costs.full_chunk) / costs.full_chunk + SENTENCES_ON_A_CPU.step / 5
     arrivals = [apart * n for n in range(int(0.95 / share))]
     callers, _ = simulate(SENTENCES_ON_A_CPU, arrivals, [6.0, 6.0, 4.0, 5.0, 4.0])
     assert not gaps(callers)
@@ -75,7 +75,7 @@ def test_a_stream_that_cannot_keep_up_does_not_take_the_others_with_it():
     policy = SENTENCES_ON_A_CPU.policy()
     behind = Lane(0, ready=1.0, playing=True, late=True, dry_at=-5.0)
     in_time = Lane(0, ready=1.0, playing=True, dry_at=0.05)
-    assert [lane for lane, _ in policy.plan([behind, in_time], 0.0).reads] == [in_time]
+    assert [lane for lane, _ in policy.plan([behind, in_time], 0.0).chunks] == [in_time]
 
 
 def test_frames_are_sent_as_soon_as_there_is_a_first_chunk_and_then_gather():
@@ -92,28 +92,28 @@ def test_hundreds_of_frame_by_frame_streams_share_an_accelerator():
     assert not gaps(callers)
 
 
-def test_a_burst_on_an_accelerator_with_slow_reads_is_gapless_and_soon_over():
-    slow_reads = replace(FRAMES_ON_A_GPU, decode=2e-3)
-    callers, took = simulate(slow_reads, [n / 500 for n in range(150)], [6.0])
+def test_a_burst_on_an_accelerator_with_slow_decoder_is_gapless_and_soon_over():
+    slow_decoder = replace(FRAMES_ON_A_GPU, decode=2e-3)
+    callers, took = simulate(slow_decoder, [n / 500 for n in range(150)], [6.0])
     assert not gaps(callers)
     assert took < 6.0
 
 
 def test_an_accelerator_that_a_pause_has_put_behind_catches_up():
-    slow_reads = replace(FRAMES_ON_A_GPU, decode=2e-3)
-    callers, took = simulate(slow_reads, [n / 500 for n in range(150)], [6.0], freezes_at=0.6)
+    slow_decoder = replace(FRAMES_ON_A_GPU, decode=2e-3)
+    callers, took = simulate(slow_decoder, [n / 500 for n in range(150)], [6.0], freezes_at=0.6)
     # Beyond the pause itself, a listener runs dry at most once, for less than a buffer hides.
     assert max(len(caller.gaps) for caller in callers) in (1, 2)
     assert all(gap < 0.15 for caller in callers for gap in caller.gaps[1:])
     assert took < 6.0
 
 
-def test_a_listener_who_is_behind_is_not_read_frame_by_frame():
+def test_a_listener_who_is_behind_is_not_decoded_frame_by_frame():
     policy = FRAMES_ON_A_GPU.policy()
     lane = Lane(0, ready=0.04, growing=True, playing=True, late=True, dry_at=-0.5)
-    assert not policy.plan([lane], 0.0).reads
+    assert not policy.plan([lane], 0.0).chunks
     lane.ready = tunables.SMALL_CHUNK
-    assert policy.plan([lane], 0.0).reads == [(lane, tunables.SMALL_CHUNK)]
+    assert policy.plan([lane], 0.0).chunks == [(lane, tunables.SMALL_CHUNK)]
 
 
 @pytest.mark.parametrize("segments", [[10.0], [3.0, 4.0, 3.0]])

@@ -4,7 +4,7 @@ import pytest
 from simulation import Caller, Device, gaps, serve
 
 from legato.models.base import Cadence
-from legato.session.scheduling.tunables import BEGIN_WITHIN, NARROWEST, READ_TIME
+from legato.session.scheduling.tunables import BEGIN_WITHIN, DECODE_TIME, NARROWEST
 
 _WHOLE = {"step": 0.0, "cadence": Cadence.WHOLE, "longest_chunk": 1.0}
 CPU = Device(decode=0.2, step_audio=0.02, **_WHOLE)
@@ -30,7 +30,7 @@ def test_a_short_reply_does_not_wait_for_a_long_segment():
     learn = policy.learn
     policy.learn = lambda plan, outcome, now: rounds.append(outcome) or learn(plan, outcome, now)
     serve(CPU, [long, short], policy=policy)
-    assert max(outcome.reading for outcome in rounds) < 1.1 * READ_TIME
+    assert max(outcome.decode_time for outcome in rounds) < 1.1 * DECODE_TIME
     assert short.first_audio < 2.2 * cost(CPU)
 
 

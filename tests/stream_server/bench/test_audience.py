@@ -16,7 +16,7 @@ from tone import ToneModel, tone_service
 from legato.errors import LegatoError
 from legato.stream_server.bench.audience import Audience
 from legato.stream_server.bench.callers import PacedText, Target
-from legato.stream_server.bench.load import Load, Run
+from legato.stream_server.bench.load import Load, LoadRun
 from legato.stream_server.bench.summary import summarize
 from legato.stream_server.bench.trace import Trace
 from legato.stream_server.cli import main
@@ -73,7 +73,9 @@ def test_audio_and_gaps_count_when_they_happen():
     late_gap = Trace(8, [1, 4], [1, 4])
     cut_short = Trace(18, [1, 2.5], [4, 8])
     load = Load(duration=10, buffer=0)
-    found = summarize(Run(load, [cut_short], counted=(10, 20), carried_over=[early_gap, late_gap]))
+    found = summarize(
+        LoadRun(load, [cut_short], counted=(10, 20), carried_over=[early_gap, late_gap])
+    )
     assert (found["audio_seconds"], found["throughput"]) == (10, 1)
     assert (found["served"], found["underruns"], found["underrun_ms"]["p50"]) == (1, 1, 2000)
 

@@ -7,7 +7,7 @@ import pytest
 import soundfile
 
 from legato.stream_server.bench import trace as trace_module
-from legato.stream_server.bench.load import Load, Run
+from legato.stream_server.bench.load import Load, LoadRun
 from legato.stream_server.bench.summary import summarize
 from legato.stream_server.bench.trace import Trace, Underrun
 from legato.stream_server.client.remote import Ready
@@ -40,7 +40,7 @@ def test_the_first_audible_sample_waits_for_the_silence_before_it(monkeypatch, e
 
 def test_percentiles_show_the_bad_tail_and_leave_failures_out():
     served = [Trace(0, [n / 1000], [1.0]) for n in range(1, 102)]
-    summary = summarize(Run(Load(), [*served, Trace(0, [9.0], [1.0], error="lost")]))
+    summary = summarize(LoadRun(Load(), [*served, Trace(0, [9.0], [1.0], error="lost")]))
     assert summary["first_audio_ms"] == {"p50": 51, "p95": 96, "p99": 100}
     assert summary["realtime_factors"] == {"p50": 19.608, "p95": 10.417, "p99": 10}
     assert summary["throughput"] == 1000
