@@ -8,7 +8,6 @@ import weakref
 
 import numpy as np
 import pytest
-import torch
 from listening import audio_of, eventually, only, read_until, speak
 from tone import HOP, SAMPLE_RATE, ToneModel, tone_service
 
@@ -62,9 +61,9 @@ async def test_the_stream_is_the_one_shot_decode_of_each_segment_with_pauses_bet
         utterance.end()
         events = [event async for event in utterance]
     decode = service.engine.models[0].decoder.decode
-    first, second, third = (decode(torch.from_numpy(frames)) for frames in utterance.recorded)
-    pause = torch.zeros(SAMPLE_RATE // 10)
-    assert np.array_equal(floats(events), torch.cat([first, pause, second, pause, third]))
+    first, second, third = map(decode, utterance.recorded)
+    pause = np.zeros(SAMPLE_RATE // 10)
+    assert np.array_equal(floats(events), np.concatenate([first, pause, second, pause, third]))
     assert events[-1].samples == len(floats(events))
 
 
