@@ -23,7 +23,7 @@ from load_tools import overload
 from seeded_omnivoice import load_package, write_omnivoice
 from stepping import begin, finish
 
-from legato.models.omnivoice.packing import Packing, Shape, pack, room
+from legato.models.omnivoice.packing import Packing, Shape, footprint, pack
 from legato.models.omnivoice.unheard import SENTENCES
 from legato.models.registry import load_model
 from legato.runtime.devices.placement import Placement
@@ -70,7 +70,9 @@ def check_logits(model, package, folder):
     """Packed and padded, Legato must be as close to float32 as the package is in the same type."""
     network = model.network
     canvases = [begin(model, text).canvas for text in (TEN_SECONDS[0], TEN_WORDS)]
-    shape = Shape.of_graph(sum(map(room, canvases))) if network.fused else Shape.exact(canvases)
+    shape = (
+        Shape.of_graph(sum(map(footprint, canvases))) if network.fused else Shape.exact(canvases)
+    )
     buffer = torch.zeros(Packing.length(shape, 8), dtype=torch.int32)
     Packing(buffer, shape, 8).fill(canvases)
     row = torch.cat([part for canvas in canvases for part in canvas.rows(network.device)])
@@ -116,7 +118,7 @@ def measure_memory(model):
 def time_steps(model, steps):
     for name, texts in (("10 words", [TEN_WORDS]), ("a full pass", [TEN_SECONDS[0]] * 7)):
         generations = [begin(model, text, steps=steps) for text in texts]
-        tokens = sum(map(room, pack(generation.canvas for generation in generations)))
+        tokens = sum(map(footprint, pack(generation.canvas for generation in generations)))
         started = time.perf_counter()
         finish(model, *generations)
         each = (time.perf_counter() - started) / steps

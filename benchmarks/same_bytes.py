@@ -81,7 +81,8 @@ def digests_of(checkout, models, clip):
         voices = str(Path(scratch, "voices"))
 
         def run(*command):
-            environment = os.environ | {"PYTHONPATH": scratch}
+            path = os.pathsep.join([scratch, os.environ.get("PYTHONPATH", "")])
+            environment = os.environ | {"PYTHONPATH": path}
             return subprocess.check_output(command, cwd=scratch, env=environment, text=True)
 
         add = "voices", "add", clip, "--transcript", TRANSCRIPT, "--voices-dir", voices

@@ -71,7 +71,7 @@ class Canvas:
         return self.step == self.steps
 
     @property
-    def room(self) -> int:
+    def footprint(self) -> int:
         """The frames of a pass that it takes."""
         return len(self.noisy) * len(self.branches)
 

@@ -23,9 +23,9 @@ class Denoiser:
             return [canvases[0]]
         chosen, frames, documents = [], PASS_FRAMES, PASS_DOCUMENTS
         for canvas in canvases:
-            if canvas.room <= frames and len(canvas.branches) <= documents:
+            if canvas.footprint <= frames and len(canvas.branches) <= documents:
                 chosen.append(canvas)
-                frames, documents = frames - canvas.room, documents - len(canvas.branches)
+                frames, documents = frames - canvas.footprint, documents - len(canvas.branches)
         complete(self._pass(chosen))
         return chosen
 
@@ -48,7 +48,7 @@ class Denoiser:
         else:
             late = yield from dit.late(early, *layout)
         velocities = yield from dit.leave(late, *layout)
-        parts = velocities.split_with_sizes([canvas.room for canvas in canvases])
+        parts = velocities.split_with_sizes([canvas.footprint for canvas in canvases])
         for canvas, part in zip(canvases, parts, strict=True):
             canvas.advance(part)
 

@@ -26,7 +26,7 @@ _QUERIES = 512
 _UNSEEN = -1e4
 
 
-class _Block:
+class _EncoderLayer:
     def __init__(self, layers: Layers, n: int) -> None:
         attention = layers.under(f"attn_layers.{n}")
         self._qkv = Conv(attention, "conv_q", "conv_k", "conv_v")
@@ -51,14 +51,14 @@ class _Block:
         return F.layer_norm(x + self._contract(inner), x.shape[1:], *self._norms[1])
 
 
-class _Blocks:
+class _EncoderLayers:
     def __init__(self, layers: Layers) -> None:
         count = layers.weights.depth("norm_layers_1.{}.gamma")
-        self._blocks = [_Block(layers, n) for n in range(count)]
+        self._layers = [_EncoderLayer(layers, n) for n in range(count)]
 
     def __call__(self, x: Tensor, real: Tensor) -> Work[Tensor]:
-        for block in self._blocks:
-            x = yield from block(x, real)
+        for layer in self._layers:
+            x = yield from layer(x, real)
         return x
 
 
@@ -71,7 +71,8 @@ class Encoder:
         self._tokens = Conv(exact, "enc_p.ssl_proj")(codebook).to(sovits.dtype)
         self._phones = layers["text_embedding.weight"]
         self._before, self._text, self._after = (
-            _Blocks(layers.under(name)) for name in ("encoder_ssl", "encoder_text", "encoder2")
+            _EncoderLayers(layers.under(name))
+            for name in ("encoder_ssl", "encoder_text", "encoder2")
         )
         mrte = layers.under("mrte")
         self._widen, self._widen_text = Conv(mrte, "c_pre"), Conv(mrte, "text_pre")
@@ -86,16 +87,18 @@ class Encoder:
         style = zeros(self._restyle.inputs if self._restyle else self._widen.outputs)
         others = [zeros(MOST_PHONES, self._memory.outputs), zeros(MOST_PHONES), style]
         text_sizes, sizes = ladder(MOST_PHONES, 64), ladder(FRAMES_A_TOKEN * MOST_TOKENS, 64)
-        self._read_text = Graphed(self._text_pass, by_token, [], text_sizes, captured=captured)
-        self._read_tokens = Graphed(self._token_pass, by_token, others, sizes, captured=captured)
+        self._encode_text = Graphed(self._text_pass, by_token, [], text_sizes, captured=captured)
+        self._encode_tokens = Graphed(self._token_pass, by_token, others, sizes, captured=captured)
 
     def __call__(
         self, tokens: Sequence[int], phones: NDArray[np.int64], style: Tensor, speed: float = 1.0
     ) -> Work[Tensor]:
-        memory = yield from self._read_text(torch.tensor(phones), torch.ones(len(phones), 1))
+        memory = yield from self._encode_text(torch.tensor(phones), torch.ones(len(phones), 1))
         frames = torch.tensor(tokens).repeat_interleave(FRAMES_A_TOKEN)
         real = torch.ones(len(frames), 1)
-        hidden = yield from self._read_tokens(frames, real, memory, torch.ones(len(phones)), style)
+        hidden = yield from self._encode_tokens(
+            frames, real, memory, torch.ones(len(phones)), style
+        )
         if speed == 1:
             return hidden
         stretched: Tensor = F.interpolate(
@@ -104,8 +107,8 @@ class Encoder:
         return stretched[0].T.contiguous()
 
     def warm_up(self) -> None:
-        self._read_text.warm_up()
-        self._read_tokens.warm_up()
+        self._encode_text.warm_up()
+        self._encode_tokens.warm_up()
 
     def _text_pass(self, phones: Tensor, real: Tensor) -> Work[Tensor]:
         """The keys and values that the tokens attend to."""

@@ -66,7 +66,7 @@ class HiggsNarrator(Narrator[HiggsPrompt]):
         generation = HiggsGeneration(
             prefill,
             parts.rules,
-            min(prompt.max_frames, self._room_after(prefill)),
+            min(prompt.max_frames, self._frames_after(prefill)),
             self._settings,
             int(self._random.integers(2**31 - MAX_POSITIONS)),
             Ending(parts.sample_rate, parts.decoder.hop, parts.decoder.reach.before),
@@ -111,13 +111,13 @@ class HiggsNarrator(Narrator[HiggsPrompt]):
         """The positions that a segment can have, were it alone in the cache."""
         return min(MAX_POSITIONS, self._pages.capacity * PAGE - gap_after(shared))
 
-    def _room_after(self, prefill: Prefill) -> int:
+    def _frames_after(self, prefill: Prefill) -> int:
         """The frames that still fit in the context."""
         tokens, context = len(prefill.tokens), self._context(prefill.shared)
-        room = context - tokens - self._parts.rules.codebooks
-        if room < 1:
+        frames = context - tokens - self._parts.rules.codebooks
+        if frames < 1:
             raise TooLargeError(
                 f"the voice and the text take {tokens} of the model's {context} "
                 "positions; use a shorter clip, transcript or sentence"
             )
-        return room
+        return frames

@@ -68,7 +68,7 @@ class Rules(ABC):
         rows = self._sample(logits, settings, keys, recent)
         return rows.masked_fill(books > numbers[:, None], self.begin)
 
-    def read(self, recent: Ints, numbers: Ints) -> tuple[Ints, Ints]:
+    def interpret(self, recent: Ints, numbers: Ints) -> tuple[Ints, Ints]:
         """The playable frame that each stream's newest row completes, and its ``Sign`` bits."""
         frames = recent.diagonal(axis1=1, axis2=2)
         signs = self._read_endings(recent, numbers)

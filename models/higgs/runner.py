@@ -65,6 +65,6 @@ class HiggsRunner(StackRunner[HiggsGeneration]):
         out[:, :-1], out[:, -1] = recent[:, 1:], rows
         self._recent[slots] = out
 
-    def read(self, sampled: NDArray[Any], numbers: NDArray[Any]) -> tuple[Ints, Ints]:
-        frames, signs = self.rules.read(sampled, numbers)
+    def interpret(self, sampled: NDArray[Any], numbers: NDArray[Any]) -> tuple[Ints, Ints]:
+        frames, signs = self.rules.interpret(sampled, numbers)
         return np.stack([sampled[:, -1], frames], axis=1), signs

@@ -28,11 +28,11 @@ class Shape(NamedTuple):
 
     @classmethod
     def of_graph(cls, size: int) -> "Shape":
-        """Holds any canvases whose ``room`` adds up to ``size``, so one number keys a graph."""
+        """Holds any canvases whose footprints add up to ``size``, so one number keys a graph."""
         return cls(size, size // 2, 2 * size // TILE)
 
 
-def room(canvas: Canvas) -> int:
+def footprint(canvas: Canvas) -> int:
     """The tokens of a pass that a canvas takes up."""
     return max(sum(canvas.documents), 2 * canvas.frames, 2 * TILE)
 
@@ -41,9 +41,9 @@ def pack(canvases: Iterable[Canvas]) -> list[Canvas]:
     """Choose one pass, most urgent first. Later canvases fill what room is left."""
     chosen, free = [], PASS_TOKENS
     for canvas in canvases:
-        if room(canvas) <= free:
+        if footprint(canvas) <= free:
             chosen.append(canvas)
-            free -= room(canvas)
+            free -= footprint(canvas)
     return chosen
 
 

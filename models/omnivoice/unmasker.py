@@ -12,7 +12,7 @@ from ...runtime.transformer.documents import TILE
 from .canvas import Canvas
 from .length import PASS_TOKENS
 from .network import Network
-from .packing import Packing, Shape, room
+from .packing import Packing, Shape, footprint
 
 
 class Unmasker:
@@ -45,7 +45,7 @@ class Unmasker:
 
     def _launch(self, canvases: Sequence[Canvas]) -> None:
         if self._network.fused:
-            size = self._graphs.padded(sum(map(room, canvases)))
+            size = self._graphs.padded(sum(map(footprint, canvases)))
             self._upload(canvases, Shape.of_graph(size))
             self._graphs.run(size)
         else:

@@ -25,9 +25,9 @@ class PagedAttention:
 
     def __call__(self, layer: int, q: Tensor, k: Tensor, v: Tensor) -> Tensor:
         """Keys and values are read from the cache, where the stack has just stored them."""
-        return self.read(layer, q)
+        return self.attend(layer, q)
 
-    def read(self, layer: int, q: Tensor) -> Tensor:
+    def attend(self, layer: int, q: Tensor) -> Tensor:
         cache = self.store.cache[layer]
         if self._runs is None:
             from .triton_attention import attend

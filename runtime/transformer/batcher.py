@@ -76,11 +76,11 @@ class Batcher(Generic[RequestT]):
         runner, spent = self._runner, []
         chosen: dict[RequestT, None] = {}
         slots, positions, steps = batch.slots, batch.positions, runner.decode_steps
-        room, prefill_room = runner.max_tokens, runner.max_prefill
+        budget, prefill_budget = runner.max_tokens, runner.max_prefill
         for request in requests:
             if request.sampled >= request.limit:
                 spent.append(request)
-            elif len(chosen) == most or len(slots) == room:
+            elif len(chosen) == most or len(slots) == budget:
                 return batch, chosen, spent, True
             elif request.decoding:
                 position = request.position
@@ -92,13 +92,14 @@ class Batcher(Generic[RequestT]):
                     chosen[request] = None
             elif slots and not runner.mixed:
                 continue
-            elif not prefill_room:
+            elif not prefill_budget:
                 # Its place stays empty, or a less urgent one would slow the prefills down.
                 most -= 1
             elif request.slot or self._allocate(request, chosen):
-                cost = min(runner.prefill_cost(request), prefill_room, room - len(slots))
+                cost = min(runner.prefill_cost(request), prefill_budget, budget - len(slots))
                 batch.prefills.append((request, cost))
-                room, prefill_room, chosen[request] = room - cost, prefill_room - cost, None
+                budget, prefill_budget = budget - cost, prefill_budget - cost
+                chosen[request] = None
                 if not runner.mixed:
                     break
         return batch, chosen, spent, self._short

@@ -61,7 +61,7 @@ class TorchPostNormStack(PostNormStack):
             queries = ops.split(normed, qkv, Store(self._cache[index], attention.store.rows))
             if keys_only and index + 1 == len(self._layers):
                 break
-            mixed = attention.read(index, queries).flatten(1).contiguous()
+            mixed = attention.attend(index, queries).flatten(1).contiguous()
             normed = ops.project(mixed, out, residual, attention_norm)
             normed = ops.project(ops.expand(normed, up), down, residual, mlp_norm)
             if x.is_cpu and len(x) > PAGE:

@@ -77,7 +77,7 @@ class StackRunner(ModelRunner[RequestT]):
         """Choose each slot's token ``numbers`` from its hidden state, with the noise of its key."""
 
     @abstractmethod
-    def read(self, sampled: NDArray[Any], numbers: NDArray[Any]) -> tuple[Any, Any]:
+    def interpret(self, sampled: NDArray[Any], numbers: NDArray[Any]) -> tuple[Any, Any]:
         """The stop rule, on the host: ``Launched.result`` from what ``sample`` wrote."""
 
     def allocate(self, request: RequestT) -> None:
@@ -133,7 +133,7 @@ class StackRunner(ModelRunner[RequestT]):
         upload_into(self._plan[:size], staged)
         graphs.run(size)
         sampled, frames = Download(self._sampled[: len(slots)]), int((numbers >= self.delay).sum())
-        return Launched(slots, frames, lambda: self.read(sampled.numpy(), numbers))
+        return Launched(slots, frames, lambda: self.interpret(sampled.numpy(), numbers))
 
     def _forward(self, stack: Stack, size: int) -> None:
         # Whole rows, so that every size shares one build of each kernel: it depends on alignment.

@@ -71,8 +71,8 @@ class BatchRunner(Runner):
     def choose(self, lengths: Sequence[int]) -> list[int]:
         chosen, longest = [0], lengths[0]
         for n, length in enumerate(lengths[1:], start=1):
-            room = next_power_of_2(len(chosen) + 1) * next_power_of_2(max(longest, length))
-            if room <= _MOST_FRAMES and len(chosen) < _MOST_SEGMENTS:
+            padded = next_power_of_2(len(chosen) + 1) * next_power_of_2(max(longest, length))
+            if padded <= _MOST_FRAMES and len(chosen) < _MOST_SEGMENTS:
                 chosen.append(n)
                 longest = max(longest, length)
         return chosen

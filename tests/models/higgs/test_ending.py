@@ -48,7 +48,7 @@ def test_a_frame_that_the_ending_cuts_into_is_not_decoded(endless):
     rows = np.concatenate([np.full((7, 8), rules.begin), rules.delay(frames)])
     for number in range(47):
         recent = rows[None, number : number + 8]
-        outputs, (sign,) = endless.runner.read(recent, np.array([number]))
+        outputs, (sign,) = endless.runner.interpret(recent, np.array([number]))
         generation.accept(outputs, sign)
     assert heard(frames_of(generation)) == frames[:-1].tolist()
     assert not generation.truncated

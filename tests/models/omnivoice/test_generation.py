@@ -101,7 +101,7 @@ def test_a_pass_is_capped_by_tokens_and_serves_the_most_urgent(omni):
     long = "A rather long sentence goes on. " * 12
     texts = [long, long, long, "Short."]
     canvases = [begin(omni, text, reference()).canvas for text in texts]
-    assert 3 * packing.room(canvases[0]) > packing.PASS_TOKENS
+    assert 3 * packing.footprint(canvases[0]) > packing.PASS_TOKENS
     assert packing.pack(canvases) == [canvases[0], canvases[1], canvases[3]]
     many = [begin(omni, "Hi.", reference()).canvas for _ in range(40)]
     assert packing.pack(many) == many[:32]
