@@ -84,6 +84,14 @@ class Prompter(ABC, Generic[PromptT_co]):
         """The model's own notation for a word of ``plain_ipa``, if it has one."""
         return None
 
+    def readable(self, word: str) -> str:
+        """What the voice can read of a spoken word. The rest is skipped, with a warning."""
+        return word
+
+    def dictate(self, word: str) -> str:
+        """A character of a code, so written that the model leaves time to note it down."""
+        return word + "," if word[-1].isalnum() else word.replace(",", ";")
+
     def shows(self, emotion: str) -> bool:
         """Whether the model has the like of an emotion that is given as ``instructions``."""
         return False

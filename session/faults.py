@@ -3,7 +3,7 @@
 import logging
 import traceback
 
-from ..errors import GenerationError, LegatoError
+from ..errors import BadInputError, GenerationError, LegatoError
 from .messages import Fault
 
 log = logging.getLogger(__name__)
@@ -17,7 +17,7 @@ def fault_of(error: BaseException, stage: str) -> Fault:
     # The frames may hold the very tensors that filled the device.
     traceback.clear_frames(error.__traceback__)
     if isinstance(error, LegatoError):
-        return Fault(error, trace)
+        return Fault(error, "" if isinstance(error, BadInputError) else trace)
     # torch's is known by its name, since front ends use this too.
     if isinstance(error, MemoryError) or kind == "OutOfMemoryError":
         problem = "ran out of memory; try again, or serve fewer streams"

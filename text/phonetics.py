@@ -27,6 +27,7 @@ _AS_IPA = _IN_FULL | str.maketrans("ᵻᵿ", "ɪʊ")
 _ONE_SOUND = {"aɪ", "aʊ", "eɪ", "oʊ", "əʊ", "ɔɪ", "tʃ", "dʒ", "tɕ", "dʑ", "ʈʂ"}
 _NO_SOUND = re.compile(r"[^\w\s\u0300-\u035b]|[\d_]")
 _VOWELS = "aeiouyæøœɐɑɒɔɘəɚɛɜɝɞɤɨɪɯɵɶʉʊʌʏᵻ"
+_FULL_VOWEL = re.compile(f"ˌ?(?!ə(?!ʊ)|[ɚᵻ])([{_VOWELS}])")
 _ONSET = re.compile(rf"([ˈˌ])([^{_VOWELS}ˈˌ\s]+)(?=[{_VOWELS}])")
 
 
@@ -64,6 +65,11 @@ def phonemes_in(symbols: Sequence[str]) -> list[Phoneme]:
             else:
                 found.append(Phoneme(sound, n))
     return found
+
+
+def stressed(ipa: str) -> str:
+    """Dictionaries leave the stress of a short word unmarked, and a model would then mumble it."""
+    return ipa if "ˈ" in ipa else _FULL_VOWEL.sub(r"ˈ\1", ipa, count=1)
 
 
 def starts_with_vowel(ipa: str) -> bool:

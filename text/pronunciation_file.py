@@ -23,13 +23,15 @@ _ENTRY = regex.compile(
       | (?P<side> (?: [^=] | =(?![^=]*\s\#) )+? ) (?: \s+{_SIGN}\s | \s*\t(?!\s*{_SIGN}) )
       | (?P<side> [^=]+? ) \s*{_SIGN}
     ) \s*+
-    (?: (?:{_QUOTED}) [,;]? | (?!["“„\#]) (?P<side> [^=|\t]*? ) )
+    (?: (?:{_QUOTED}) [,;]? | (?!["“„\#]) (?P<side> (?: <phoneme\s[^<>]*+> | [^=|\t] )*? ) )
     (?: \s+ (?:\#|//) .* )?
     """,
     regex.VERBOSE,
 )
 # "#1 = number one" and "# = hash" are entries.
 _COMMENT = regex.compile(r"#+(?:$|\s(?!\s*=>?\s*\w))|//\s")
+# Such an element is an entry by itself.
+_PHONEME = regex.compile(r"(<phoneme\s[^<>]*>([^<>]+)</phoneme>)(?:\s+#.*)?")
 _OPEN_QUOTE = regex.compile(r"[\"“„`].")
 _HEADER = regex.compile(r"(?i)(?:word|term|text|written)s?\n(?:pronunciation|spoken)s?")
 
@@ -64,6 +66,8 @@ def _lines(text: str, path: str | Path) -> Iterator[tuple[str, str, str]]:
             continue
         place, entry = f"{path}, line {number}", _ENTRY.fullmatch(line)
         written, spoken = entry.captures("side") if entry else ("", "")
+        if element := _PHONEME.fullmatch(line):
+            spoken, written = element.groups()
         if written.strip() and not _OPEN_QUOTE.match(written):
             if not _HEADER.fullmatch(f"{written}\n{spoken}"):
                 yield place, " ".join(written.split()), spoken

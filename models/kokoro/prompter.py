@@ -6,6 +6,7 @@ from typing import Self
 
 from ...text.notation import given
 from ...text.phonetics import phonemes_in
+from ...text.unreadable import in_own_script
 from ..description import ModelOptions, Prompter, Reference, Voice
 from .english import English
 from .espeak import Foreign
@@ -16,6 +17,8 @@ _CLAUSE_MARKS, _STOPS = frozenset(",;:—"), frozenset(".!?…")
 # Seconds of its own silence that a segment keeps. After a stop, the session adds a pause.
 _CLAUSE_TAIL, _STOP_TAIL, _WORD_TAIL = 0.25, 0.1, 0.05
 _EDGE = 0
+# The model hurries over the commas of a code. After a word, this asks for its mark to be held.
+_HOLD = "‸"
 
 
 @dataclass(frozen=True, slots=True)
@@ -26,6 +29,7 @@ class Prompt:
     # the places at which they meet stand between the two.
     words: tuple[tuple[int, ...], ...]
     tail: float
+    held: tuple[int, ...] = ()  # the places of marks that must be heard as pauses
 
 
 class KokoroPrompter(Prompter[Prompt]):
@@ -33,7 +37,7 @@ class KokoroPrompter(Prompter[Prompt]):
         self, symbols: Mapping[str, int], voice: Voice | Reference, options: ModelOptions
     ) -> None:
         assert isinstance(voice, Voice) and voice.language
-        language = voice.language
+        self._language = language = voice.language
         self._front = English(language) if language.startswith("en") else Foreign(language)
         self._symbols = symbols
         # Slow speech has more frames, and those are what take time and memory.
@@ -47,6 +51,12 @@ class KokoroPrompter(Prompter[Prompt]):
         sounds = self._front.from_ipa(word)
         return given(sounds) if all(sound in self._symbols for sound in sounds) else None
 
+    def readable(self, word: str) -> str:
+        return in_own_script(word, self._language)
+
+    def dictate(self, word: str) -> str:
+        return super().dictate(word) + _HOLD
+
     def succeed(self, earlier: Self) -> None:
         self._segments = earlier._segments
 
@@ -55,8 +65,8 @@ class KokoroPrompter(Prompter[Prompt]):
 
     def prompt(self, spoken: str) -> Prompt | None:
         self._segments += 1
-        text, words, self._ipa = "", [], []
-        for word in self._read(spoken):
+        text, words, held, self._ipa = "", [], [], []
+        for written, word in zip(spoken.split(), self._read(spoken), strict=True):
             text += " " * bool(text and word)
             sounds = word.strip(MARKS)
             first = 1 + len(text) + word.find(sounds)
@@ -66,10 +76,13 @@ class KokoroPrompter(Prompter[Prompt]):
                 (first, *(first + each.first for each in phonemes[1:]), first + len(sounds))
             )
             text += word
+            if written.endswith(_HOLD) and word.endswith(tuple(MARKS)):
+                held.append(len(text))
         if not (spoken_part := text.rstrip(MARKS + " ")):
             return None
         ids = (_EDGE, *(self._symbols[symbol] for symbol in text), _EDGE)
-        return Prompt(self._segments, ids, tuple(words), _tail(text[len(spoken_part) :]))
+        tail = _tail(text[len(spoken_part) :])
+        return Prompt(self._segments, ids, tuple(words), tail, tuple(held))
 
     def phonemes(self) -> Sequence[Sequence[str]] | None:
         return self._ipa if self._times_phonemes else None
@@ -77,7 +90,7 @@ class KokoroPrompter(Prompter[Prompt]):
     def _read(self, spoken: str) -> list[str]:
         """For each word, with its punctuation. ``prompt`` follows ``fits``, so one text is kept."""
         if spoken != self._latest[0]:
-            words = self._front.read(spoken.split())
+            words = self._front.read([word.rstrip(_HOLD) or "-" for word in spoken.split()])
             known = ["".join(filter(self._symbols.__contains__, word)) for word in words]
             self._latest = spoken, [" ".join(word.split()) for word in known]
         return self._latest[1]

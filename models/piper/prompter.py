@@ -10,6 +10,7 @@ from ...text.alignment import align
 from ...text.notation import GIVEN, given, parts_of, settle_english
 from ...text.phonemizer.client import transcribe
 from ...text.phonetics import phonemes_in, starts_with_vowel, with_s
+from ...text.unreadable import in_own_script
 from ..description import ModelOptions, Prompter, Reference, Voice
 from .config import END, PAD, START, VoiceConfig
 from .letters import letters, spell_numbers
@@ -49,6 +50,13 @@ class PiperPrompter(Prompter[Prompt]):
             word = word.translate(_AS_ENGLISH)
         known = all(p in config.phoneme_id_map for p in self._as_trained(list(word)))
         return given(word) if config.phoneme_type == "espeak" and known else None
+
+    def readable(self, word: str) -> str:
+        config = self._config
+        if config.phoneme_type != "text":
+            return in_own_script(word, config.language)
+        own = [letter for letter in word if letter.isalpha()]
+        return word if not own or letters("".join(own), config.phoneme_id_map) else ""
 
     def succeed(self, earlier: Self) -> None:
         self._segments = earlier._segments

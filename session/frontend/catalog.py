@@ -110,6 +110,7 @@ class Catalog:
             volume=common.volume,
             frame_ms=common.frame_ms,
             estimate_words=common.estimate_words,
+            pronunciations=common.pronunciations,
         )
 
     async def _find(self, common: SessionOptions) -> tuple[Description, str, Voice | Reference]:

@@ -41,6 +41,8 @@ class Feeder:
         while True:
             if upcoming and isinstance(mark := upcoming[0], Mark):
                 upcoming.popleft()
+                if mark is Mark.END:
+                    self._script.check_ending()
                 return mark
             if not upcoming:
                 await self._wait_for_text()

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 import regex
 
+from ...errors import BadInputError
 from ...models.description import Prompter
 from ...text.controls.inserts import NOTATED, Insert
 from ...text.controls.style import Style
@@ -17,6 +18,7 @@ from ...text.phonetics import plain_ipa
 from ...text.pronunciations import Pronunciations
 from ...text.reading import Reader, Reading
 from ...text.segmenter import Segmenter
+from ...text.unreadable import advice, skip_unreadable
 from ..events import Ignored
 from .settings import Settings
 from .unspoken import Mark
@@ -72,6 +74,8 @@ class Script:
         self._gap = Gap.NONE
         self._silence: float | None = None
         self._has_spoken = False
+        # What a voice first could not read, in words for the caller.
+        self._unreadable: str | None = None
 
     @property
     def new_style(self) -> Style | None:
@@ -104,7 +108,7 @@ class Script:
             return None
         self.upcoming.popleft()
         passage, reading = self._read(passage)
-        prompt = self._prompter().prompt(reading.spoken) if reading.spoken else None
+        prompt = self._prompter().prompt(self._paced(reading)) if reading.spoken else None
         phonemes = None if prompt is None else self._phonemes()
         self._gap = max(self._gap, passage.gap)
         pause = 0.0 if prompt is None else self._end_gap()
@@ -116,6 +120,11 @@ class Script:
         told = self._tell()
         return Cue(passage.raw, reading, prompt, phonemes, self._settings, pause, silence, told)
 
+    def check_ending(self) -> None:
+        """Once the text has ended: it is an error if all that it had to say was skipped."""
+        if self._unreadable and not self._has_spoken:
+            raise BadInputError(f"nothing was spoken, since {self._unreadable}")
+
     def _read(self, passage: Passage) -> tuple[Passage, Reading]:
         """As much of a passage as the model can take. The rest goes back."""
         while True:
@@ -123,7 +132,7 @@ class Script:
             if isinstance(passage, _Overflow):
                 reading = passage.left
             else:
-                reading = passage.read(reader, self._notate)
+                reading = self._readable(passage.read(reader, self._notate))
             is_short = len(reading.spoken) <= _GROWTH * self._settings.model.segment_chars
             if (is_short and self._fits(reading)) or not (middle := _middle(passage.text)):
                 break
@@ -137,8 +146,27 @@ class Script:
             passage = replace(passage, silence=None)
         return passage, reading
 
+    def _readable(self, reading: Reading) -> Reading:
+        if not reading.spoken:
+            return reading
+        reading, skipped = skip_unreadable(reading, self._prompter().readable)
+        if skipped and not self._unreadable:
+            self._unreadable = advice(self._settings.voice, skipped)
+            self._untold.append(Ignored("script", self._unreadable))
+        return reading
+
     def _fits(self, reading: Reading) -> bool:
-        return not reading.spoken or self._prompter().fits(reading.spoken)
+        return not reading.spoken or self._prompter().fits(self._paced(reading))
+
+    def _paced(self, reading: Reading) -> str:
+        """What the model is given, in which codes are slowed down."""
+        if not reading.spelled:
+            return reading.spoken
+        words, dictate = reading.spoken.split(), self._prompter().dictate
+        for first, stop in reading.spelled:
+            inner = slice(first, max(first, min(stop, len(words)) - 1))
+            words[inner] = map(dictate, words[inner])
+        return " ".join(words)
 
     def _phonemes(self) -> Sequence[Sequence[str]] | None:
         phonemes = self._prompter().phonemes()
@@ -152,15 +180,24 @@ class Script:
             return insert
         prompter, tags = self._prompter(), self._settings.model.tags
         if insert.way == "phoneme":
-            words = [prompter.pronounce(word) for word in plain_ipa(insert.value).split()]
+            said = self._pronounce(insert.value)
         elif tags and tags.fullmatch(insert.value):
-            words = [insert.value]
+            said = insert.value
         else:
-            words = [prompter.laughter if insert.way == "laughter" else None]
+            said = prompter.laughter if insert.way == "laughter" else None
+            if not said:
+                self._cannot_make(insert.way)
+        return insert._replace(way="literal", value=said) if said else insert.plain()
+
+    def _pronounce(self, ipa: str) -> str | None:
+        words = [self._prompter().pronounce(word) for word in plain_ipa(ipa).split()]
         if words and all(words):
-            return insert._replace(way="literal", value=" ".join(filter(None, words)))
-        self._untold.append(Ignored(insert.way, f"{self._settings.voice} cannot make that sound"))
-        return insert.plain()
+            return " ".join(filter(None, words))
+        self._cannot_make("phoneme")
+        return None
+
+    def _cannot_make(self, sound: str) -> None:
+        self._untold.append(Ignored(sound, f"{self._settings.voice} cannot make that sound"))
 
     def _end_gap(self) -> float:
         """Speech goes on: how long a pause it is owed."""
@@ -213,10 +250,13 @@ class Script:
 
     @cached_property
     def _reader(self) -> Reader:
+        listed = self._pronunciations
+        if own := self._own.pronunciations:
+            listed = Pronunciations(own).over(listed)
         return Reader(
             language=self._settings.language,
             normalize=self._settings.options.normalize,
-            pronunciations=self._pronunciations,
+            pronunciations=listed and listed.through(self._pronounce),
             tags=self._settings.model.tags,
         )
 
@@ -230,7 +270,9 @@ def _part(reading: Reading, at: int) -> tuple[Reading, Reading]:
     late = (
         w._replace(first=w.first - gone, stop=w.stop - gone) for w in reading.words[len(early) :]
     )
-    return replace(reading, spoken=said, words=tuple(early)), Reading(left, tuple(late))
+    spelled = tuple((max(a - gone, 0), b - gone) for a, b in reading.spelled if b > gone)
+    rest = Reading(left, tuple(late), spelled=spelled)
+    return replace(reading, spoken=said, words=tuple(early)), rest
 
 
 def _middle(text: str) -> int | None:

@@ -1,11 +1,13 @@
 """A caller's options, checked."""
 
+import json
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, field
 from typing import TypeVar
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
 
 from ...codecs.audio.formats import AudioFormat, Encoding
 from ...codecs.kinds import DecoderKind
@@ -13,6 +15,8 @@ from ...errors import BadOptionError
 from ...models.description import Description, ModelOptions, Reference, Voice
 
 MAX_VOLUME = 4.0
+# A caller's own list: its entries, and the characters on each side of one.
+_MOST_ENTRIES, _WRITTEN_CHARS, _SPOKEN_CHARS = 500, 80, 200
 
 
 class SessionOptions(BaseModel):
@@ -33,6 +37,24 @@ class SessionOptions(BaseModel):
     idle_ms: float = Field(300.0, ge=0, le=60_000)
     frame_ms: int | None = Field(None, ge=5, le=1000)
     estimate_words: bool = False
+    pronunciations: dict[str, str] = {}
+
+    @field_validator("pronunciations", mode="before")
+    @classmethod
+    def _checked_pronunciations(cls, given: object) -> object:
+        """In a query, the object is written as JSON."""
+        with suppress(ValueError, RecursionError):
+            given = json.loads(given) if isinstance(given, str) else given
+        if not isinstance(given, Mapping):
+            raise ValueError('must be a JSON object, as in {"SQL": "sequel"}')
+        if len(given) > _MOST_ENTRIES:
+            raise ValueError(f"may have {_MOST_ENTRIES} entries; put more in the server's list")
+        for written, spoken in given.items():
+            if not 0 < len(str(written).strip()) <= _WRITTEN_CHARS:
+                raise ValueError(f"each written form must have 1 to {_WRITTEN_CHARS} characters")
+            if not isinstance(spoken, str) or len(spoken) > _SPOKEN_CHARS:
+                raise ValueError(f"each must be said as up to {_SPOKEN_CHARS} characters of text")
+        return given
 
 
 @dataclass(frozen=True, slots=True)
@@ -53,6 +75,7 @@ class Settings:
     frame_ms: int | None = None
     estimate_words: bool = False
     fixed_pause: float | None = None
+    pronunciations: Mapping[str, str] = field(default_factory=dict, hash=False)
 
     def __post_init__(self) -> None:
         if self.frame_ms and self.frame_ms * (rate := self.format.sample_rate) % 1000:

@@ -1,7 +1,6 @@
 """The clients of a running server, over a websocket."""
 
 import asyncio
-import json
 from collections.abc import Mapping
 from contextlib import suppress
 from typing import Self
@@ -18,7 +17,9 @@ from .remote import (
     ConnectionFailedError,
     Option,
     Ready,
+    as_json,
     connection_failure,
+    parse_configured,
     parse_greeting,
 )
 
@@ -42,11 +43,13 @@ class Client(Conversation):
         return await super().__aenter__()
 
     async def _connect(self) -> tuple[Connection, Ready]:
-        socket = None
+        socket, options = None, self._options | self._configured
+        # A list may be too long for a URL, and its names are not for a proxy's log.
+        pronunciations = options.pop("pronunciations", None)
         try:
             async with asyncio.timeout(_GREETING_SECONDS):
                 socket = await connect(
-                    self._address.websocket("/v1/stream", self._options | self._configured),
+                    self._address.websocket("/v1/stream", options),
                     additional_headers=self._address.headers,
                     proxy=None if self._address.is_local else True,
                     compression=None,
@@ -54,7 +57,11 @@ class Client(Conversation):
                     # For a caller that reads at playback speed, a pong waits behind the audio.
                     ping_timeout=None,
                 )
-                return _Websocket(socket), parse_greeting(await socket.recv())
+                connection, ready = _Websocket(socket), parse_greeting(await socket.recv())
+                if pronunciations:
+                    await connection.send(type="configure", pronunciations=pronunciations)
+                    parse_configured(await connection.receive())
+                return connection, ready
         except BaseException as error:
             if socket is not None:
                 socket.transport.abort()
@@ -100,7 +107,7 @@ class _Websocket:
 
     async def send(self, /, **message: Option) -> None:
         with suppress(ConnectionClosed):
-            await self._socket.send(json.dumps(message))
+            await self._socket.send(as_json(message))
 
     async def receive(self) -> str | bytes:
         try:

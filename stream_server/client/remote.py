@@ -13,7 +13,7 @@ from ... import errors
 from ...errors import BadInputError, BadOptionError, LegatoError, UnknownVoiceError
 from ...session.events import Bookmark, Done, Ignored, Phoneme, Segment, Word, Words
 
-Option: TypeAlias = str | float | bool | None
+Option: TypeAlias = str | float | bool | Mapping[str, str] | None
 
 _PLAIN_ERRORS = {
     kind.code: kind
@@ -96,9 +96,13 @@ class Address:
         return urlunsplit((scheme, self.base.netloc, self.base.path + route, urlencode(query), ""))
 
 
+def as_json(value: object) -> str:
+    return json.dumps(value, default=dict)
+
+
 def as_query(options: Mapping[str, Option]) -> dict[str, str]:
     return {
-        name: str(value).lower() if isinstance(value, bool) else str(value)
+        name: as_json(value) if isinstance(value, bool | Mapping) else str(value)
         for name, value in options.items()
         if value is not None
     }

@@ -49,6 +49,7 @@ def parse_speech(body: Fields, _: Query) -> Call:
         instructions=body.get("instructions"),
         language=body.get("language"),
         seed=body.get("seed"),
+        pronunciations=body.get("pronunciations"),
     )
     text = required(body, "input", str)
     if choice(body, "stream_format", {"audio": False, "sse": True}, "audio"):

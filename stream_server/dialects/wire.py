@@ -89,6 +89,7 @@ def vendor_request(
     model: object = None,
     language: object = None,
     instructions: object = None,
+    pronunciations: object = None,
     timed: bool = False,
     **options: object,
 ) -> Request:
@@ -107,6 +108,8 @@ def vendor_request(
     if isinstance(model, str):
         model = model[:_OPTION_CHARS]
     given = {k: v[:_OPTION_CHARS] if isinstance(v, str) else v for k, v in given.items()}
+    if pronunciations is not None:
+        given["pronunciations"] = pronunciations
     if timed:
         given["estimate_words"] = True
     is_stock = bool(voice and (voice == DEFAULT_VOICE or stock.fullmatch(voice)))

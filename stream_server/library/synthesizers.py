@@ -71,12 +71,18 @@ class Synthesizer(BlockingConversation):
 def _sort_out(model: Models, given: Mapping[str, Any]) -> tuple[ServiceConfig, dict[str, Option]]:
     """Part the service's settings from the stream's options."""
     models = [model] if isinstance(model, str | PathLike) else model or ()
+    # A file of pronunciations is the service's list, and a mapping is the stream's own.
+    own = (
+        _SETTINGS - {"pronunciations"}
+        if isinstance(given.get("pronunciations"), Mapping)
+        else _SETTINGS
+    )
     settings: dict[str, Any] = {
         name: Path(value).expanduser() if name in _PATHS else value
         for name, value in given.items()
-        if name in _SETTINGS and value is not None
+        if name in own and value is not None
     }
     if isinstance(aliases := settings.get("aliases"), Mapping):
         settings["aliases"] = tuple(aliases.items())
-    options = {name: value for name, value in given.items() if name not in _SETTINGS}
+    options = {name: value for name, value in given.items() if name not in own}
     return ServiceConfig(models=tuple(fspath(each) for each in models), **settings), options

@@ -40,6 +40,7 @@ def read_request(query: Query, message: Fields, *, timed: bool = True) -> Reques
         speed=(optional(message, "voice_settings", dict) or {}).get("speed"),
         language=message.get("language_code", query.get("language_code")),
         seed=message.get("seed", query.get("seed")),
+        pronunciations=message.get("pronunciations", query.get("pronunciations")),
     )
 
 
