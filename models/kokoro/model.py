@@ -33,6 +33,8 @@ PAUSE = 0.3
 _MOST_OWN_SPEED = 1.25
 # A minute, which bounds a segment's memory. Speech stays far below it, but a row of dots may not.
 _MOST_FRAMES = 2400
+# What is added to the pause after each character of a code: 0.3 s.
+_HELD_FRAMES = 12
 # Longer segments sound rushed.
 _SEGMENT_CHARS = 250
 # A CPU must make each piece while those before it play. This holds up to a real-time factor of 0.3.
@@ -63,7 +65,9 @@ class KokoroGeneration(Generation):
 
     def _take_timing(self, output: Floats) -> None:
         timing = self._narrator.model.timing.read(output)
-        frames = timing.frames / np.float32(self._narrator.own_speed)
+        frames = timing.frames.copy()
+        frames[list(self._prompt.held)] += _HELD_FRAMES
+        frames /= np.float32(self._narrator.own_speed)
         frames *= min(1.0, _MOST_FRAMES / frames.sum())
         self._text, self._durations = timing.text, np.rint(frames).clip(1).astype(np.int64)
         self.rows = timing.manner.repeat(self._durations, axis=0)
