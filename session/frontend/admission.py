@@ -9,6 +9,7 @@ import threading
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Protocol
 
 from anyio.lowlevel import RunVar
@@ -100,7 +101,7 @@ class Admission:
                 raise OverloadedError(self.closed)
             is_next = is_first and (under_way or not lines[True].length)
             allowance = UNDER_WAY_ALLOWANCE if under_way else 1.0
-            return self._enter(claimant, model, allowance if is_next else None)
+            return self._enter(claimant, model, allowance, is_next=is_next)
 
         if enter(is_first=not line.length):
             return
@@ -150,13 +151,16 @@ class Admission:
         load = sum(room.share * count for room, count in zip(self.rooms, listeners, strict=True))
         return load / LOAD_LIMIT
 
-    def _enter(self, claimant: Claimant, model: int, allowance: float | None) -> bool:
-        """With no ``allowance``, others come first for any room that is free."""
+    def _enter(self, claimant: Claimant, model: int, allowance: float, *, is_next: bool) -> bool:
         with self._lock:
-            if not (allowance and self._take_free_room(claimant, model, allowance)):
-                if not self._stats.places.claim_for(claimant.caller):
+            # A pause makes no room to start, so that limit neither causes one nor prolongs it.
+            take = partial(self._take_free_room, claimant, model, allowance)
+            if not (is_next and take(limit_starts=claimant not in self._paused)):
+                if (rival := self._stats.places.rival_of(claimant.caller)) is None:
                     return False
-                self._honour_claims()
+                if not take(limit_starts=False):
+                    self._stats.places.claim(rival)
+                    self._honour_claims()
             self._open.add(claimant)
             self._paused.discard(claimant)
             self._starting.add(claimant)
@@ -166,23 +170,26 @@ class Admission:
                 threading.Thread(target=self._recount, name="recount", daemon=True).start()
             return True
 
-    def _take_free_room(self, claimant: Claimant, model: int, allowance: float) -> bool:
+    def _take_free_room(
+        self, claimant: Claimant, model: int, allowance: float, *, limit_starts: bool
+    ) -> bool:
         # Counted before the check, so two front ends that race cannot both take the last place.
         before = self._places.get(claimant)
         self._starting.add(claimant)
         self._count(claimant, model)
-        if not (fits := self._fits(model, allowance)):
+        if not (fits := self._fits(model, allowance, limit_starts)):
             self._starting.discard(claimant)
             self._count(claimant, before)
         return fits
 
-    def _fits(self, model: int, allowance: float) -> bool:
+    def _fits(self, model: int, allowance: float, limit_starts: bool) -> bool:
         if self._max_streams is not None:
             return self._stats.total("places") <= self._max_streams
         room, load = self.rooms[model], self._load
         if load <= room.share / LOAD_LIMIT and room.share:
             return True  # A lone caller is served, however slow the model.
-        return load <= allowance and self._stats.total("starting") <= allowance * room.starts
+        may_start = not limit_starts or self._stats.total("starting") <= allowance * room.starts
+        return load <= allowance and may_start
 
     def _count(self, claimant: Claimant, model: int | None) -> None:
         """Count it against that model, or as having no place."""

@@ -83,8 +83,8 @@ class Holdings:
         entries = self._rows.reshape(-1, _WIDTH)
         return int(entries[entries[:, 0] == caller.party, _HELD].sum())
 
-    def claim_for(self, caller: Caller) -> bool:
-        """Claim one from a group that would still hold as much as the caller's, if there is one.
+    def rival_of(self, caller: Caller) -> int | None:
+        """An entry of a group that could give one up and still hold as much as the caller's.
 
         Parties are compared first, and then the connections of the caller's own party.
         """
@@ -98,9 +98,11 @@ class Holdings:
             if rivals[:, _HELD].sum() >= entries[:, _HELD].sum() + 2:
                 for deeper in range(level + 1, len(caller)):
                     rivals = _richest(rivals, deeper)
-                shared[rivals[0, -1], _CLAIMED] += 1
-                return True
-        return False
+                return int(rivals[0, -1])
+        return None
+
+    def claim(self, entry: int) -> None:
+        self._rows.reshape(-1, _WIDTH)[entry, _CLAIMED] += 1
 
     def take_claims(self) -> list[Caller]:
         """This front end's callers that must give one up, each as often as it was claimed."""

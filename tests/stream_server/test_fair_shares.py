@@ -84,6 +84,21 @@ def test_books_pause_for_another_caller_and_lose_nothing(stack, max_streams):
         assert b"".join(map(b64decode, own)) == whole
 
 
+def test_a_burst_of_one_callers_starts_neither_refuses_another_nor_is_paused(stack):
+    service, url = serve(stack)
+    service.engine.policy.room = lambda model: Room(0.001, 3)
+    audio_of(url, "Measured.", OWNER)
+    service.engine.models[0].running.clear()
+    greedy = stack.enter_context(open_socket(url, f"/tts/websocket?api_key={KEY}"))
+    for context in "abcd":
+        greedy.send(context_id=context, transcript="Hello.")
+    greedy.until_type("error")
+    say(stack.enter_context(open_socket(url, OWNER)), "Me too.")
+    wait_for(lambda: service.stats.total("places") == 4)
+    assert (service.stats.total("paused"), service.stats.total("refused")) == (0, 1)
+    service.engine.models[0].running.set()
+
+
 def test_one_token_is_one_caller_on_any_number_of_sockets(stack):
     service, url = serve(stack, max_streams=2)
     path = token_path(url)
@@ -126,9 +141,11 @@ def test_a_claim_is_made_once_and_only_on_a_group_that_has_more():
     holdings, one, other = Holdings(), Caller(1, 1), Caller(2, 2)
     holdings.add(one, 3)
     holdings.add(Caller(1, 3), 1)
-    assert not holdings.claim_for(one)
-    assert [holdings.claim_for(other) for _ in range(4)] == [True, True, True, False]
-    assert sorted(holdings.take_claims()) == [one] * 3
+    assert holdings.rival_of(one) is None
+    for _ in range(3):
+        holdings.claim(holdings.rival_of(other))
+    assert holdings.rival_of(other) is None
+    assert holdings.take_claims() == [one] * 3
     assert not holdings.take_claims()
 
 
