@@ -26,6 +26,8 @@ export function streamSpeech(url, text, listener, signal) {
   let watchdog;
 
   async function feed() {
+    // A server that is stopping must not close while the first fragment is awaited.
+    if (typeof text !== "string") send({ type: "text", text: "" });
     for await (const fragment of typeof text === "string" ? [text] : text) {
       if (!isOpen()) return;
       send({ type: "text", text: fragment });

@@ -76,6 +76,9 @@ class Exchange:
 
     async def _send_text(self, text: Text) -> None:
         try:
+            if not isinstance(text, Sequence):
+                # A server that is stopping must not close while the first token is awaited.
+                await self._connection.send(type="text", text="")
             async for token in _tokens(text):
                 if not isinstance(token, str):
                     raise TypeError(f"text must be made of str, not {type(token).__name__}")

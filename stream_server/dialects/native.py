@@ -35,6 +35,10 @@ class Native(SocketDialect):
         self._announced: Fields = {}  # the format, which lasts as long as the connection
         self.samples = 0  # sent so far for the utterance being spoken
 
+    @property
+    def awaits_text(self) -> bool:
+        return self._turn.expected
+
     def request(self) -> Request:
         return self._request
 
@@ -46,7 +50,9 @@ class Native(SocketDialect):
         message = read_frame(frame)
         match message.get("type"):
             case "text":
-                return [Say(self._turn, required(message, "text", str))]
+                text = required(message, "text", str)
+                self._turn.expected = True
+                return [Say(self._turn, text)]
             case "flush":
                 return [Flush(self._turn)] if self._turn.begun else []
             case "end":
@@ -84,6 +90,8 @@ class Native(SocketDialect):
 class _Turn(Turn):
     survives_overflow = True
     needs_audio = False
+    # A text message has come for it, if only an empty one.
+    expected = False
 
     def __init__(self, request: Request, connection: Native) -> None:
         super().__init__(request)

@@ -7,6 +7,8 @@ from calls import LONG_TEXT, first_audio, narrow_socket, open_socket
 from peers import hear, peer, say, wait_for
 from stoppable import stoppable
 
+from legato.stream_server.client import BlockingClient
+
 
 def test_turns_that_are_queued_or_announced_are_spoken_and_then_the_socket_closes():
     eleven = "/v1/text-to-speech/tone/stream-input"
@@ -26,6 +28,18 @@ def test_turns_that_are_queued_or_announced_are_spoken_and_then_the_socket_close
         replies, close_code = sdk.until_closed()
         assert (bool(replies[0]["audio"]), close_code) == (True, 1000)
         wait_for(server.has_stopped)
+
+
+def test_a_reply_whose_first_token_is_late_is_still_spoken():
+    with stoppable() as server, BlockingClient(server.url) as client:
+
+        def tokens():
+            with open_socket(server.url) as idle:
+                server.stop()
+                idle.until_closed()
+            yield "At last."
+
+        assert client.synthesize(tokens())
 
 
 @pytest.mark.alone
