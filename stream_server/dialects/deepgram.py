@@ -125,6 +125,9 @@ class _DeepgramTurn(Turn):
             return self.answer
         return super().render(event)
 
+    def heartbeat(self) -> Messages:
+        return [b""]
+
     def fail(self, error: LegatoError) -> Messages:
         return [_notice("Error", error), *self.answer]
 

@@ -60,7 +60,7 @@ def test_paced_text_is_highlighted_as_it_is_heard(visit, url, voice, highlights)
     say(page, "Everything harmonizes. Everything")
     finished(page)
     assert page.evaluate("highlights") == highlights
-    assert len(frames) == 8  # seven tokens and the end
+    assert len(frames) == 9  # an empty text, seven tokens and the end
     expect(page.locator("#timings")).to_contain_text("decode")
     expect(page.locator("#first-audio")).to_have_text(re.compile(r"\d ms"))
 
