@@ -16,7 +16,7 @@ from rich.progress import BarColumn, Progress, TaskProgressColumn, TimeRemaining
 from ...codecs.audio.formats import MAX_SAMPLE_RATE, MIN_SAMPLE_RATE, AudioFormat
 from ...errors import BadInputError
 from ...session.config import ServiceConfig
-from ..client import Client, Done, Event, Segment
+from ..client import Client, Done, Event, Ignored, Segment
 from ..client.conversation import Conversation
 from ..client.remote import Option
 from ..recording.output import drafts_removed_if_terminated
@@ -108,6 +108,8 @@ async def _record(conversation: Conversation, source: Source, recorder: Recorder
         async for event in conversation.speak(source):
             if isinstance(event, Segment):
                 progress.advance(task, len(event.text))
+            elif isinstance(event, Ignored):
+                click.echo(f"Warning: {event.control}: {event.reason}.", err=True)
             yield event
         progress.update(task, description="Finishing")
 

@@ -212,6 +212,7 @@ def _request(message: Fields, containers: Mapping[str, Container], timed: bool =
         sample_rate=output.get("sample_rate"),
         language=message.get("language"),
         seed=message.get("seed"),
+        pronunciations=message.get("pronunciations"),
         timed=timed,
         **_controls(message),
     )

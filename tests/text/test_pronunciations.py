@@ -144,3 +144,25 @@ def test_a_bad_file_names_its_fault(tmp_path, name, content, message):
     (path := tmp_path / name).write_text(content)
     with pytest.raises(BadInputError, match=message):
         Pronunciations.from_file(path)
+
+
+@pytest.mark.parametrize(
+    ("line", "said"),
+    [
+        ("Nguyen = /wɪn/", "⟦wˈɪn⟧"),
+        ("Nguyen = Doctor /ŋwiˈɛn/  # a note", "Doctor ⟦ŋwiˈɛn⟧"),
+        ('Nguyen = <phoneme alphabet="ipa" ph="wɪn">Nguyen</phoneme>', "⟦wˈɪn⟧"),
+        ('<phoneme alphabet="cmu-arpabet" ph="W IH1 N">Nguyen</phoneme>', "⟦wˈɪn⟧"),
+        ("Nguyen = [Nguyen](/wˈIn/)", "⟦wˈaɪn⟧"),
+        ("Nguyen = he/she/they", "he/she/they"),
+    ],
+)
+def test_phonemes_in_a_list(tmp_path, line, said):
+    (path := tmp_path / "list").write_text(line, "utf-8")
+    listed = Pronunciations.from_file(path).through(lambda ipa: f"⟦{ipa}⟧")
+    assert spoken("Nguyen", pronunciations=listed) == said
+
+
+def test_a_callers_entry_wins_unless_it_is_shorter_or_cannot_be_said():
+    both = Pronunciations({"sql": "squeal", "nginx": "/ɛn/"}).over(LIST).through(lambda _: None)
+    assert spoken("SQL, SQL Server, nginx", pronunciations=both) == "squeal, the database, engine X"

@@ -91,3 +91,23 @@ def test_only_silence_is_trimmed_and_words_are_where_their_sound_is(model):
     assert all(before[1] <= after[0] for before, after in pairwise(words))
     assert inside[level > -15].mean() > 0.9
     assert (level < -45).any() and inside[level < -45].mean() < 0.25
+
+
+def test_phonemes_are_where_their_sound_is(model):
+    generation = begin(model, "She sees ashes.", phonemes=True)
+    finish(model, generation)
+    heard = audible(generation, model.decoder.decode(generation.frames[0]))
+    spans = [span for word in generation.word_frames for span in pairwise(word)]
+    assert len(spans) == len("ʃi siz æʃɪz".replace(" ", "")) and all(a < b for a, b in spans)
+    # A hiss crosses zero far more often than a vowel does.
+    crossings = [np.diff(np.signbit(heard[a * HOP : b * HOP])).mean() for a, b in spans]
+    assert min(crossings[n] for n in (0, 2, 6)) > max(crossings[n] for n in (1, 3, 5))
+
+
+def test_a_code_is_slow_enough_to_write_down(model):
+    voice, options = model.description.voices[0], model.description.options()
+    dictate = model.description.prompter(voice, options).dictate
+    generation = begin(model, " ".join([*map(dictate, "ABKCD"), "X."]))
+    finish(model, generation)
+    starts = [word[0] * HOP / SAMPLE_RATE for word in generation.word_frames]
+    assert min(np.diff(starts)) > 0.35
