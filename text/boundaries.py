@@ -35,6 +35,7 @@ _LEAD_IN = regex.compile(r"""[\s"'“‘«(\[*_¿¡]*""")
 _INDENT = regex.compile(r"[ \t]*")
 _INITIALS = regex.compile(r"(?:\p{L}{1,2}\.)+\p{L}|[\p{Lu}\p{Ll}]")
 _NAME = regex.compile(r"\p{Lu}\w*|\d+(?:st|nd|rd|th)|&")
+_DOUBLED = regex.compile(r"(\p{Lu})\1")
 _ADDRESS = regex.compile(r"://|www\.|@|\w\.\w+/")
 _HALF_ADDRESS = regex.compile(r"(?:://|\bwww\.?|\w@)[\w-]*\Z")
 _REST_OF_NAME = regex.compile(r"[A-Za-z\d.+&_-]*")
@@ -231,7 +232,10 @@ def _dot_ends(window: Window, index: int, end: int) -> bool:
         return len(word) > 2 or not _is_ordinal(window, end)
     if window.language in lexicon.DOTTED_ORDINALS and len(written) > 1 and roman(written):
         return not _is_ordinal(window, end)
-    if word == "uu":  # "EE. UU."
+    if window.language in ("es", None) and _DOUBLED.fullmatch(written):  # "EE. UU."
+        following = window.run(_NEXT_WORD, end)[1]
+        return _capital_follows(window, end) and not _DOUBLED.fullmatch(following)
+    if window.language == "de" and word.endswith("str"):  # "Hauptstr. 5"
         return _capital_follows(window, end)
     capital = written[:1].isupper()
     if word in ("ave", "blvd", "rd") and window.run(_NEXT_WORD, end)[1] in ("NW", "NE", "SW", "SE"):
@@ -286,4 +290,4 @@ def _opener_follows(window: Window, end: int, *, or_nothing: bool) -> bool:
     if not _next_char(window, end):
         return or_nothing
     word = window.run(_NEXT_WORD, end)
-    return word[1] in lexicon.OPENERS and window.char(word.end()) != "."
+    return word[1] in lexicon.OPENERS and (len(word[1]) > 2 or window.char(word.end()) != ".")

@@ -1,5 +1,6 @@
 """Text that can be edited and still tell where each of its characters was written."""
 
+import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import NamedTuple, TypeAlias
 
@@ -51,7 +52,7 @@ class Marks:
 
     def __init__(self, opening: str, marks: Mapping[str, str | Callable[[Match], str | None]]):
         choices = "|".join(f"(?P<mark{n}>{pattern})" for n, pattern in enumerate(marks))
-        self._opening = regex.compile(f"(?mV1){opening}")
+        self._opening = re.compile(opening, re.MULTILINE)
         self._pattern = regex.compile(f"(?mV1){choices}")
         self._replacements = {f"mark{n}": new for n, new in enumerate(marks.values())}
 

@@ -39,7 +39,7 @@ _FOREIGN = {
     "abzgl exkl gem lt mtl tägl mind",
     "es": "sr sra srta dra ud uds pág núm av avda dña lic ing ee ej aprox dpto",
     "fr": "mm mmes env av bd ste apr tél",
-    "hi": "डॉ डा प्रो पं श्री सुश्री स्व रु सं पृ कु",
+    "hi": "डॉ डा प्रो पं श्री सुश्री स्व रु सं पृ कु ए बी सी डी एफ एच जे के एल एम एन पी आर एस टी वी",
     "it": "sig dott ing avv pag",
     "nl": "dhr mevr bijv nr blz ca drs ir",
     "pl": "np ul tzw tzn ok godz mgr inż nr",

@@ -22,32 +22,17 @@ from .markup.decoration import strip_decoration
 from .markup.html import strip_html
 from .markup.structure import Structure
 from .pronunciations import Pronunciations
-from .speller import PAUSES
 from .tokens import STAND_INS, Kind, Role, Token, split
+from .tracing import SourceWord as SourceWord
+from .tracing import Trace
 
 _SAYABLE = regex.compile(r"[\p{L}\p{N}]")
-_PUNCTUATION = regex.compile(r"(?V1)[\p{P}--[&%#@*/§]]*")
 # The end of a segment that tells how to read the next: "Your code is:", "Ohio," or a question.
 _LEAD_IN = regex.compile(r"(?r)((?:\b\p{L}{1,20} ){0,7}\b\p{L}{1,20}[:,]|\?)[\s\"”’)]*")
-# These part two words as a space does.
-_BREAKS = frozenset(["—", "--", "---", "…", "..."])
 _WRITTEN_WORD = re.compile(r"\S+")
 
 # Each is at an index of the text, where an insert takes the place of one character.
 Placed = Sequence[tuple[int, Insert | Place]]
-
-
-class SourceWord(NamedTuple):
-    """A word that stands at ``[start:end]`` of the input, said as ``spoken.split()[first:stop]``.
-
-    The words of an insert all stand at its one character.
-    """
-
-    text: str
-    first: int
-    stop: int
-    start: int
-    end: int
 
 
 @dataclass(frozen=True, slots=True)
@@ -122,18 +107,15 @@ class Reader:
         stand_ins, misfits = _StandIns(), list[str]()
         excerpt = Excerpt.of(without_stand_ins(text))
         excerpt = excerpt.edit(self._lay_out(text, placed, stand_ins, misfits))
-        excerpt = self._strip(excerpt, stand_ins)
-        tokens = self._say(excerpt.text, stand_ins)
-        spoken, words, spelled = self._trace(text, excerpt, tokens, stand_ins)
-        if not _SAYABLE.search(spoken):
-            spoken, words, spelled = "", [], []
-        count = len(spoken.split())
+        excerpt, tokens = self._say(self._strip(excerpt, stand_ins), stand_ins)
+        trace = Trace(text, excerpt)
+        trace.follow(tokens, self._speller, breaks=self._normalize)
+        if not _SAYABLE.search(spoken := " ".join(trace.spoken)):
+            spoken, trace = "", Trace(text, excerpt)
         marks = tuple(
-            (mark.name, next((w.first for w in words if _is_after(w, at, text)), count))
-            for at, mark in placed
-            if isinstance(mark, Place)
+            (mark.name, _words_before(at, trace)) for at, mark in placed if isinstance(mark, Place)
         )
-        return Reading(spoken, tuple(words), marks, tuple(misfits), tuple(spelled))
+        return Reading(spoken, tuple(trace.words), marks, tuple(misfits), tuple(trace.spelled))
 
     def _lay_out(
         self, text: str, placed: Placed, stand_ins: _StandIns, misfits: list[str]
@@ -175,114 +157,27 @@ class Reader:
             excerpt = stand_ins.cover(excerpt, self._pronunciations.find(excerpt.text))
         return strip_decoration(excerpt) if self._normalize else excerpt
 
-    def _say(self, text: str, stand_ins: _StandIns) -> list[Token]:
-        """The tokens of a text, once it is known what is said for each."""
-        lead_in = self._lead_in
-        tokens = [t for t in split(lead_in + text, self._speller.figure) if t.start >= len(lead_in)]
-        for token in tokens:
-            if token.kind is Kind.SETTLED:
-                token.said, _, token.role = stand_ins[token.text]
+    def _say(self, excerpt: Excerpt, stand_ins: _StandIns) -> tuple[Excerpt, list[Token]]:
+        """The excerpt after its lead-in, and its own tokens with what is said for each."""
+        lead_in, text = len(self._lead_in), excerpt.text
+        excerpt = excerpt.edit([(0, 0, self._lead_in)])
+        tokens = [t for t in split(excerpt.text, self._speller.figure) if t.start >= lead_in]
+        settled = [(t, stand_ins[t.text]) for t in tokens if t.kind is Kind.SETTLED]
+        for token, (said, _, role) in settled:
+            token.say(said, role)
         if self._normalize and tokens:
             self._speller.read(tokens)
             ending = _LEAD_IN.match(text)
             self._lead_in = f"{ending[1]}\n" if ending else ""
-        return tokens
-
-    def _trace(
-        self, text: str, excerpt: Excerpt, tokens: list[Token], stand_ins: _StandIns
-    ) -> tuple[str, list[SourceWord], list[tuple[int, int]]]:
-        """What is spoken, which word of the input each part is for, and the parts that spell."""
-        spoken: list[str] = []
-        words: list[SourceWord] = []
-        spelled: list[tuple[int, int]] = []
-        for group in _words(tokens, stand_ins, breaks=self._normalize):
-            said = self._speller.join(group).split()
-            if (
-                spoken
-                and said
-                and said[0][0] in PAUSES
-                and group[0].said is not None
-                and group[0].kind is not Kind.SETTLED
-            ):
-                spoken[-1] += said.pop(0)
-            if not said:
-                continue
-            first = len(spoken)
-            spoken += said
-            start, end = _place(group, excerpt)
-            inserted = next((stand_ins[t.text] for t in group if _is_inserted(t, stand_ins)), None)
+        for token, (_, inserted, _) in settled:
             if inserted:
-                written = inserted.inserted
-                start, end = _place([t for t in group if t.kind is Kind.SETTLED][:1], excerpt)
-            else:
-                written = text[start:end]
-            if inserted or (written and not _PUNCTUATION.fullmatch("".join(said))):
-                covered = words[-1].stop if words else 0
-                words.append(SourceWord(written, covered, len(spoken), start, end))
-            elif words and written:  # punctuation alone is no word
-                words[-1] = words[-1]._replace(stop=len(spoken))
-            if any(token.role is Role.CODE for token in group):
-                runs_on = spelled and spelled[-1][1] == first
-                spelled.append((spelled.pop()[0] if runs_on else first, len(spoken)))
-        if words:
-            words[-1] = words[-1]._replace(stop=len(spoken))
-        elif spoken:  # a list's number, with no item after it
-            words.append(SourceWord(text, 0, len(spoken), 0, len(text)))
-        return " ".join(spoken), words, spelled
+                token.kind, token.text = Kind.INSERT, inserted
+        return excerpt, tokens
 
 
-def _is_inserted(token: Token, stand_ins: _StandIns) -> bool:
-    return token.kind is Kind.SETTLED and bool(stand_ins[token.text].inserted)
-
-
-def _words(tokens: list[Token], stand_ins: _StandIns, *, breaks: bool) -> Iterator[list[Token]]:
-    """The tokens of each written word, with the punctuation that clings to it."""
-    group: list[Token] = []
-    begun = False
-    for token in tokens:
-        parted = bool(token.gap)
-        if begun and not parted:
-            parted = (breaks and token.prev.text in _BREAKS and _is_worded(token)) or (
-                token.kind is not Kind.SIGN
-                and (_is_inserted(token, stand_ins) or _is_inserted(token.prev, stand_ins))
-            )
-        if parted and group:
-            yield group
-            group, begun = [], False
-        group.append(token)
-        begun = begun or token.kind is not Kind.SIGN
-    if group:
-        yield group
-
-
-def _is_worded(token: Token) -> bool:
-    """Whether a word begins here, and not only the quotation mark that closes the last."""
-    return token.kind is not Kind.SIGN or token.said is not None or token.right.is_alnum
-
-
-def _place(group: list[Token], excerpt: Excerpt) -> tuple[int, int]:
-    """Where a word stands in the input, less any punctuation that markup parts from it."""
-    lead_in = len(group[0].source) - len(excerpt.text)
-    first, last = 0, len(group) - 1
-    if last:
-        own = [
-            n
-            for n, t in enumerate(group)
-            if t.kind is not Kind.SIGN or (t.said or ".")[0].isalpha()
-        ]
-        seams = [
-            n
-            for n, token in enumerate(group)
-            if n
-            and excerpt.starts[token.start - lead_in] != excerpt.ends[token.start - lead_in - 1]
-        ]
-        first = max((n for n in seams if own and n <= own[0]), default=0)
-        last = min((n - 1 for n in seams if own and n > own[-1]), default=last)
-        while last > first and group[last].text in _BREAKS and group[last].right.text:
-            last -= 1
-    return excerpt.starts[group[first].start - lead_in], excerpt.ends[group[last].end - lead_in - 1]
-
-
-def _is_after(word: SourceWord, at: int, text: str) -> bool:
-    """Whether a word's letters come after a place, though its opening quote may not."""
-    return word.end > at and not _SAYABLE.search(text, min(word.start, at), at)
+def _words_before(at: int, trace: Trace) -> int:
+    """How many are spoken before a place. An opening quote before it does not count."""
+    for word in trace.words:
+        if word.end > at and not _SAYABLE.search(trace.given, min(word.start, at), at):
+            return word.first
+    return len(trace.spoken)

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Collection, Iterator
-from enum import Enum, auto
+from enum import Enum, IntEnum, auto
 from functools import cache
 from typing import Literal, NamedTuple
 
@@ -12,11 +12,13 @@ import regex
 STAND_INS = "\U000f0000-\U0010ffff"
 SUPERSCRIPTS = "⁰¹²³⁴⁵⁶⁷⁸⁹"
 DASHES = frozenset("-–—")
+PAUSES = frozenset(".,;:!?")
 
 # In scripts without spaces each character is a word, so that a counter can be read by itself.
 _UNSPACED = r"[\p{Han}\p{Hiragana}\p{Katakana}]"
 _LETTERS = rf"[[\p{{L}}\p{{M}}\u200c\u200d]--{_UNSPACED}--[πºªₐ-ₜⁿ]]+"
-_WORD = rf"{_LETTERS}(?:['’]{_LETTERS})*|{_UNSPACED}|[Ⅰ-ⅿ]+"
+_PLAIN_WORD = r"[A-Za-z]++(?=[ ,.])"  # most are, and this is much quicker to match
+_WORD = rf"{_PLAIN_WORD}|{_LETTERS}(?:['’]{_LETTERS})*|{_UNSPACED}|[Ⅰ-ⅿ]+"
 _SIGN = (
     rf"\+/-|[<>!]=|-+>|=>|⁻?[{SUPERSCRIPTS}]+|[₀-₉]+"
     r"|(?P<repeated>[-.!?*#=+<>~^|_§&•\\])(?P=repeated)+|\S"
@@ -24,12 +26,13 @@ _SIGN = (
 _TO_THE_END = re.compile(rf"[^\w,;:?!{STAND_INS}]*\Z")
 
 
-class Kind(Enum):
+class Kind(IntEnum):
     """What a token is made of."""
 
     FIGURE = auto()
     WORD = auto()
-    SETTLED = auto()
+    SETTLED = auto()  # a stand-in
+    INSERT = auto()  # a stand-in for a word of an insert, once the rest has been read
     SIGN = auto()
     EDGE = auto()
 
@@ -47,6 +50,10 @@ class Role(Enum):
     PLACE = auto()  # a street or a road
 
 
+# An enum is slow to give its members, and these are needed for every token.
+_FIGURE_KIND, _WORD_KIND, _NO_ROLE = Kind.FIGURE, Kind.WORD, Role.OTHER
+
+
 class Shape(NamedTuple):
     """Tokens that together match a pattern: its groups, and the last of the tokens."""
 
@@ -62,36 +69,26 @@ class Token:
     """
 
     __slots__ = (
-        "end", "gap", "kind", "left", "lower", "next", "prev", "right", "role", "said", "source",
-        "start", "text",
+        "end", "gap", "is_alnum", "is_figure", "is_word", "kind", "left", "lower", "next", "prev",
+        "right", "role", "said", "source", "start", "text",
     )  # fmt: skip
 
     def __init__(self, kind: Kind, text: str, gap: str, start: int, source: str) -> None:
         self.kind, self.text, self.lower = kind, text, text.lower()
+        self.is_word, self.is_figure = kind is _WORD_KIND, kind is _FIGURE_KIND
+        self.is_alnum = self.is_word or self.is_figure
         self.gap = gap  # the white space before it
         self.start, self.end, self.source = start, start + len(text), source
         self.said: str | None = None  # None leaves it as it is written
-        self.role = Role.OTHER
+        self.role = _NO_ROLE
         self.prev: Token
         self.next: Token
         self.left: Token
         self.right: Token
 
     @property
-    def is_word(self) -> bool:
-        return self.kind is Kind.WORD
-
-    @property
-    def is_figure(self) -> bool:
-        return self.kind is Kind.FIGURE
-
-    @property
-    def is_alnum(self) -> bool:
-        return self.kind is Kind.WORD or self.kind is Kind.FIGURE
-
-    @property
     def is_letter(self) -> bool:
-        return self.kind is Kind.WORD and len(self.text) == 1
+        return self.is_word and len(self.text) == 1
 
     @property
     def is_whole(self) -> bool:
@@ -115,6 +112,11 @@ class Token:
         return not (joined or left.is_alnum)
 
     @property
+    def clings(self) -> bool:
+        """Whether a pause is said for it, which joins the word before whatever parted them."""
+        return (self.said or " ")[0] in PAUSES and self.kind is Kind.SIGN
+
+    @property
     def dot(self) -> "Token":
         """The dot that touches its end, or else itself."""
         return self.right if self.right.text == "." else self
@@ -128,6 +130,10 @@ class Token:
         """So many tokens after it, in lower case."""
         token = self
         return {(token := token.next).lower for _ in range(count)}
+
+    def near(self, words: frozenset[str], reach: int = 10) -> bool:
+        """Whether one of ``words`` is within so many tokens, on either side."""
+        return not words.isdisjoint(self.earlier(reach) | self.later(reach))
 
     def follows(self, phrase: regex.Pattern[str]) -> bool:
         """Whether a ``lead`` comes just before it."""
@@ -194,14 +200,16 @@ def any_of(options: Collection[str]) -> str:
 
 @cache
 def _lexer(figure: str) -> regex.Pattern[str]:
-    return regex.compile(rf"(?V1)(\s*+)(?:({figure})|({_WORD})|([{STAND_INS}])|({_SIGN}))")
+    return regex.compile(rf"(?V1)(\s*+)(?:({_WORD})|({figure})|([{STAND_INS}])|({_SIGN}))")
 
 
 def split(text: str, figure: str) -> list[Token]:
     """``figure`` is a pattern for what the language writes as one number."""
     tokens, prev, end = [], EDGE, 0
-    for gap, number, word, settled, sign, _ in _lexer(figure).findall(text):
-        kind = Kind.WORD if word else Kind.SIGN if sign else Kind.FIGURE if number else Kind.SETTLED
+    for gap, word, number, settled, sign, _ in _lexer(figure).findall(text):
+        kind = (
+            _WORD_KIND if word else _FIGURE_KIND if number else Kind.SIGN if sign else Kind.SETTLED
+        )
         token = Token(kind, word or sign or number or settled, gap, end + len(gap), text)
         token.prev, token.left = prev, EDGE if gap else prev
         token.next = token.right = EDGE

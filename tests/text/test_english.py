@@ -59,3 +59,20 @@ def test_the_manual_tells_the_truth():
     rows = re.findall(r"(?m)^\|[^|`\n]*\| `([^`\n]+)` \| ([^|\n]+) \|$", manual)
     assert len(rows) > 15
     assert [(written, spoken(written)) for written, _ in rows] == rows
+
+
+@pytest.mark.parametrize(
+    ("written", "said"),
+    [
+        (
+            "It was a well-\nknown and remark-\nable thing",
+            "It was a well-known and remarkable thing",
+        ),
+        (
+            "in pre-\nand post-war New-\nYork, sum\u00ad\nmer",
+            "in pre- and post-war New-York, summer",
+        ),
+    ],
+)
+def test_a_word_that_a_line_broke_is_joined(written, said):
+    assert spoken(written) == said

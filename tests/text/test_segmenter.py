@@ -74,6 +74,22 @@ def test_german_ordinals_and_abbreviations(language):
     assert texts(cut("".join(sentences), language=language)) == sentences
 
 
+@pytest.mark.parametrize(
+    ("language", "marked"),
+    [
+        ("es", "Las FF. AA. de EE. UU. votan. ¦Vivo en EE. UU. ¦Es grande."),
+        ("es", "—¿Vienes? —preguntó. ¦—Sí."),
+        ("fr", "« Quoi\xa0!\xa0» dit-il. ¦« Rien. » ¦Il partit."),
+        ("de", "Karl V. wohnt Hauptstr. 5 oben. ¦Nehmen Sie die 5. ¦Dort ist der 2. Platz."),
+        ("hi", "प्रो. ए. पी. शर्मा आए। ¦ठीक है।"),
+    ],
+)
+def test_cuts_in_other_languages(language, marked):
+    text = marked.replace("¦", "")
+    assert texts(cut(text, language=language)) == marked.split("¦")
+    assert cut(list(text), language=language) == cut(text, language=language)
+
+
 @pytest.mark.parametrize("line_end", ["\n", "\r\n", "\r"])
 @pytest.mark.parametrize("width", [30, 40, 60, 72])
 def test_hard_wraps_are_not_ends(width, line_end):

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from ..numerals import fraction_at
+from ..speller import begins
 from ..tokens import DASHES, Role, Token, any_of, lead
 from .words import Words
 
@@ -42,7 +43,7 @@ class Amounts:
             for mark, form in grammar.ordinal_marks.items()
         ]
 
-    def begins(self, token: Token) -> bool:
+    def starts_at(self, token: Token) -> bool:
         """Whether an amount begins here."""
         sign = token.match(self._currency)
         return (sign.last.next if sign else token).is_figure
@@ -76,6 +77,7 @@ class Amounts:
             return False
         return self._plain(figure, amount)
 
+    @begins(r"[^\w,.]|[A-Z]{1,3}\|")
     def sign_first(self, token: Token) -> bool:
         """€ 5 and $50 pesos."""
         if not (token.next.is_figure or token.right.text == "$") or token.left.is_alnum:
@@ -94,6 +96,7 @@ class Amounts:
         written = again.groups["sign"] if again and last is again.last else sign.groups["sign"]
         return token.say(self._money(token, amount, written), Role.MEASURE, last)
 
+    @begins(r"[^0]|0+\|(?:[-/⁄]| 0| ?[¼-¾⅐-⅞])")
     def fraction(self, figure: Token) -> bool:
         """Only one that measures something, since 3/4 alone may be a date."""
         if not ((found := fraction_at(figure)) and found.is_common):
@@ -129,6 +132,7 @@ class Amounts:
             return figure.say(f"{said} {names[bool(found.whole)]}", Role.MEASURE, unit.last)
         return figure.say(said, Role.NUMBER, last)
 
+    @begins(r".*\|(?:\S| 000$)")
     def ordinal(self, figure: Token) -> bool:
         if not (amount := self._amount(figure)) or amount.decimals or len(amount.whole) > 6:
             return False
@@ -142,7 +146,9 @@ class Amounts:
                 return figure.say(self._words.spell(value, form), Role.NUMBER, shape.last)
         if not self._grammar.ordinal_leads or dot.text != "." or value > 999 or not dot.next.gap:
             return False
-        form = self._words.ordinal_form(figure) or "ordinal-r" * dot.precedes(self._month)
+        form = self._words.ordinal_form(figure) or "ordinal-r" * (
+            dot.precedes(self._month) or dot.next.text.islower()
+        )
         goes_on = dot.next.is_alnum and dot.next.text not in self._words.openers
         return (
             bool(form) and goes_on and figure.say(self._words.spell(value, form), Role.NUMBER, dot)
@@ -193,7 +199,7 @@ class Amounts:
                 return figure.say(self._grammar.elided_one + noun, Role.NUMBER, last.next)
             elif not (noun and whole.endswith("0")):
                 said = self._words.year(whole)
-        dative = noun != "Uhr" and figure.follows(self._dative_lead)
+        dative = whole == "1" and noun != "Uhr" and figure.follows(self._dative_lead)
         said = said or f"{words.number(whole, decimals, noun, dative)} {scale}".rstrip()
         return figure.say(said, Role.NUMBER, last)
 
@@ -208,7 +214,8 @@ class Amounts:
         name = names[bool(scale) or not words.is_singular(whole, decimals)]
         if (whole, decimals, scale) == ("1", "", "") and self._elides(name):
             return grammar.elided_one + name
-        number = words.number(whole, decimals, scale or name, token.follows(self._dative_lead))
+        dative = whole == "1" and token.follows(self._dative_lead)
+        number = words.number(whole, decimals, scale or name, dative)
         said = f"{number} {scale}".rstrip()
         if not re.search(rf"(?:{grammar.scales})\Z", said):
             return f"{said} {name}"

@@ -2,6 +2,7 @@
 
 import re
 
+from ..speller import begins
 from ..tokens import Role, Token, lead
 from .words import END, Words
 
@@ -21,6 +22,7 @@ _CALLING = lead(
 )
 
 
+@begins(r"[+(]|0+\|(?:[-./]| 0)|0{4}|0+\.0+\.")
 def code(words: Words, token: Token) -> bool:
     """A phone number by its shape, or any code by the words before it."""
     shape = token.match(_PHONE)

@@ -2,6 +2,7 @@
 
 import re
 
+from ..speller import begins
 from ..tokens import Role, Token, lead
 from .words import END, Words
 
@@ -42,11 +43,13 @@ class Dates:
         shown = pattern[given[0].start() : given[-1].end()].replace(".", "")
         return _DATE_PART.sub(lambda part: part[1] or fields[part[0]] or "", shown)
 
+    @begins(r"0+\|[-/]|0+\.0+(?:\.0+)?\|")
     def date(self, figure: Token) -> bool:
         """The German "am 3.10." is one, where "Version 3.10." merely ends a sentence."""
         shape = next(filter(None, map(figure.match, _DATES)), None)
-        shape = shape or (figure.match(_SHORT_DATE) if self._words.ordinal_form(figure) else None)
-        if not shape:
+        if not shape and not (
+            (shape := figure.match(_SHORT_DATE)) and self._words.ordinal_form(figure)
+        ):
             return False
         day, month, last = int(shape.groups["day"]), int(shape.groups["month"]), shape.last
         if not (1 <= day <= 31 and 1 <= month <= 12):
@@ -58,6 +61,7 @@ class Dates:
             else figure.say(said, Role.DATE, last)
         )
 
+    @begins(r"00?[:.]00\||00?\| ?h")
     def time(self, figure: Token) -> bool:
         if not (shape := figure.match(self._clock)):
             return False

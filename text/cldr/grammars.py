@@ -186,7 +186,7 @@ GRAMMARS = {
             "ad es=ad esempio, a.C=avanti Cristo, d.C=dopo Cristo"
         ),
         clock_lead=r"d?alle|ore|sono\sle",
-        feminine=r"(?!(?:problema|sistema|programma|tema|chilowattora)\Z).*(?:a|ione|tà)|notte",
+        feminine=r"(?!(?:problema|sistema|programma|tema|chilowattora)\Z).*(?:a|ione|tà)|notte|chiave|classe|parte",
         scales=r"milion[ei]|miliard[oi]",
         of="di ",
         first_day="ordinal-masculine",

@@ -3,6 +3,7 @@
 import re
 
 from ..numerals import roman
+from ..speller import begins
 from ..tokens import Role, Token, any_of, lead
 from .words import Words
 
@@ -29,6 +30,7 @@ class Names:
             )
         }
 
+    @begins(r"\w+\|[.°º]|(?:Dr|Mmes?|Mlle|[Aa]d)\|")
     def abbreviation(self, word: Token) -> bool:
         """One that could be a word or an initial needs its dot."""
         if word.left.text == "." or not (shape := word.match(self._shape)):
@@ -40,11 +42,12 @@ class Names:
         said = self._abbreviations.get(written)
         return sure and said is not None and word.expand(said, last=last)
 
+    @begins(r"[IVXLⅠ-ⅿ]")
     def numeral(self, word: Token) -> bool:
         """Louis XIV, capítulo IV and XVIIIe siècle."""
         words, before = self._words, word.prev
         written = word.text.rstrip("èmerᵉʳ")
-        if (written.isascii() and written[:1] not in "IVXL") or not (value := roman(written)):
+        if not (value := roman(written)):
             return False
         if ending := word.text[len(written) :]:
             marks = self._grammar.ordinal_marks

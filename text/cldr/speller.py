@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from functools import partial
 
 from ..numerals import VULGAR
-from ..speller import Class, Speller
+from ..speller import Class, Speller, begins
 from ..tokens import DASHES, EDGE, Kind, Role, Token
 from .amounts import EQUATION, Amounts
 from .codes import code
@@ -47,11 +47,10 @@ class CldrSpeller(Speller):
     def date(self, year: str, month: int, day: int) -> str:
         return self._dates.in_words(year, month, day)
 
+    @begins(r"[-*x]\|")
     def _operator(self, token: Token) -> bool:
         """*, x and -, where an equals sign shows them to be operators."""
-        if token.text not in ("*", "x", "-") or not (
-            token.prev.is_figure or token.prev.text == ")"
-        ):
+        if not (token.prev.is_figure or token.prev.text == ")"):
             return False
         return token.precedes(EQUATION) and token.say(
             self._words.signs["−" if token.text == "-" else "×"]
@@ -65,16 +64,16 @@ class CldrSpeller(Speller):
         ):
             return False
         even = bool(dash.next.gap or not dash.gap)
-        return even and self._amounts.begins(dash.next) and dash.say(self._words.grammar.to)
+        return even and self._amounts.starts_at(dash.next) and dash.say(self._words.grammar.to)
 
     def _minus(self, dash: Token) -> bool:
         opens = dash.left is EDGE or dash.left.text in "(="
-        return opens and self._amounts.begins(dash.right) and dash.say(self._words.signs["−"])
+        return opens and self._amounts.starts_at(dash.right) and dash.say(self._words.signs["−"])
 
     def _sign(self, sign: Token) -> bool:
         text, before, after = sign.text, sign.prev, sign.next
         if text in ("<", ">", "~"):
-            if not self._amounts.begins(after.next if after.text == "-" else after):
+            if not self._amounts.starts_at(after.next if after.text == "-" else after):
                 return False
             variable = before.is_letter and before.text.islower() and before.text not in "aeàèé"
             if text != "~" and not (before.is_figure or before.text == ")" or variable):

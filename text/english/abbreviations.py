@@ -3,8 +3,9 @@
 import re
 
 from ..lexicon import OPENERS, table, words
+from ..speller import begins
 from ..tokens import Role, Token, any_of
-from .context import ORDINAL_ENDINGS, counts, is_plural
+from .context import ORDINAL_ENDINGS, counts, is_noun
 
 # Known with or without a dot.
 _ALWAYS = table(
@@ -20,11 +21,11 @@ _JOINED = table(
     "w/o=without, b/c=because, y/o=years old, N/A=not applicable, n/a=not applicable, "
     "p.a=per annum, S/N=serial number, et al=et al"
 )
-_JOINED_SHAPE = re.compile(rf"{any_of(_JOINED)}|w/(?= )")
+_JOINED_SHAPE = re.compile(any_of(_JOINED))
 _DOTTED = table(
     "Corp=Corporation, Co=Company, Bros=Brothers, Univ=University, appt=appointment, "
     "avg=average, misc=miscellaneous, incl=including, excl=excluding, esp=especially, cf=compare, "
-    "viz=namely, Tel=telephone, tel=telephone"
+    "viz=namely, Tel=telephone, tel=telephone, Min=minimum, min=minimum, Max=maximum, max=maximum"
 )
 _TITLES = table(
     "Dr=Doctor, St=Saint, Prof=Professor, Mt=Mount, Ft=Fort, Capt=Captain, Lt=Lieutenant, "
@@ -47,42 +48,49 @@ _BEFORE_NUMBER = table(
     "ext=extension, ref=reference, est=established, ca=circa, c=circa, v=version, ver=version, "
     "max=maximum, min=minimum, exp=expires, dep=departs, arr=arrives, ex=example"
 )
+_UNDOTTED = words("Apt Ste Rm")
 _COMPASS = table(
     "N=North, S=South, E=East, W=West, NW=Northwest, NE=Northeast, SW=Southwest, SE=Southeast"
 )
 _INITIALS = re.compile(r"[A-Z](?:\.[A-Z]\b)+|[B-Z](?=\. [A-Z])")
 _SAYING = words("say says said answer answered or")
-_STUTTER = re.compile(r"(?i)([a-z]{1,2})(?:-\1)*-(?=\1[a-z'’]|(?<=\bI-)I\b)")
+_RANKED = words("seed pencil hit single ranked priority pick spot rule reason tip iron bus train")
+_OPTIONAL_PLURAL = re.compile(r"(?<=[a-z]{2})\(s\)")
+# Only consonants, since "re-read" is a word.
+_STUTTER = re.compile(
+    r"(?i)(?!t-test|b-ball|b-boy|d-day)([b-df-hj-np-tv-z]{1,2})(?:-\1)*-\1(?-i:[a-z'’]+)"
+)
 
 
+@begins(rf"\w+\|[./]|{any_of([*_ALWAYS, *_TITLES, *_STREETS, *_COMPASS, *_UNDOTTED, 'et'])}\|")
 def abbreviation(word: Token) -> bool:
-    text = word.text
+    text, after = word.text, word.dot.next
     if word.left.text in (".", "'", "’") and word.left.said is None:
         return False
-    if (word.right.text in (".", "/") or text == "et") and (shape := word.match(_JOINED_SHAPE)):
-        return word.expand(_JOINED.get(shape.groups[0], "with"), last=shape.last)
+    if shape := word.match(_JOINED_SHAPE):
+        return word.expand(_JOINED[shape.groups[0]], last=shape.last)
     if text in _ALWAYS and word.left.text != "/":
         return word.expand(_ALWAYS[text], Role.PLACE if text in _ROADS else Role.OTHER)
     if text in _TITLES or text in _STREETS:
         return _title_or_street(word)
     if text in _COMPASS and _is_direction(word):
         return (word.say if word.prev.role is Role.PLACE else word.expand)(_COMPASS[text])
-    after = word.dot.next
-    if word.dot is word and text not in ("Apt", "Ste", "Rm"):
+    if word.dot is word and text not in _UNDOTTED:
         return False
-    if text in _DOTTED and (
-        after.text.islower() or after.text in (",", ";", ")") or after.is_figure
-    ):
+    goes_on = after.text.islower() or after.text in (",", ";", ")") or after.is_figure
+    if text in _DOTTED and goes_on and not word.prev.is_figure:
         return word.expand(_DOTTED[text])
-    if word.lower in ("min", "max") and after.text.islower() and not word.prev.is_figure:
-        return word.expand(_BEFORE_NUMBER[word.lower])
     if word.lower in _BEFORE_NUMBER and (after.is_figure or after.text in ("#", "$")):
         return _before_number(word, after)
-    if text == "v" and word.prev.is_word and after.text.istitle():
-        return word.expand("versus")
     # A phonemiser takes the last dot for the end of a sentence. Only its dot tells "A." from "a".
     initials = word.match(_INITIALS)
     return initials is not None and word.expand(initials.groups[0], last=initials.last)
+
+
+def optional_plural(bracket: Token) -> bool:
+    """Item(s)."""
+    word, shape = bracket.left, bracket.match(_OPTIONAL_PLURAL)
+    return shape is not None and word.said is None and word.say(f"{word.text}s", last=shape.last)
 
 
 def _before_number(word: Token, figure: Token) -> bool:
@@ -103,17 +111,10 @@ def _is_answer(no: Token, figure: Token) -> bool:
     quantity = figure.text == "$" or ":" in figure.text or counts(figure)
     if before.text == "?" or quantity or before.lower in _SAYING or before.prev.lower == "answer":
         return True
-    # "No. 5 is here" names something, where "No. 2 tablets are enough" counts.
+    # "No. 5 is here" and "No. 1 seed" name something, where "No. 1 tablet is enough" counts.
     after = figure.next
-    opens = before.text in ("", ".", "!", ",", ":", "—")
-    return (
-        opens
-        and bool(figure.gap)
-        and (
-            is_plural(after)
-            or (after.text.islower() and after.next.text in ("is", "will", "a", "per"))
-        )
-    )
+    counted = after.text.islower() and is_noun(after) and after.text not in _RANKED
+    return before.text in ("", ".", "!", ":", "—") and bool(figure.gap) and counted
 
 
 def street_follows(token: Token) -> bool:
@@ -171,19 +172,9 @@ def _is_address(name: Token) -> bool:
     return False
 
 
+@begins(r"\w\w?\|-")
 def stutter(word: Token) -> bool:
     """In "W-what" the W is a false start, and no letter to be named."""
-    if word.right.text != "-" or not word.stands_apart or not (shape := word.match(_STUTTER)):
+    if not word.stands_apart or not (shape := word.match(_STUTTER)):
         return False
-    start, whole = shape.groups[1], shape.last.right.text
-    if not whole[1:].islower() or (len(start) > 1 and re.search("(?i)[aeiou]", start)):
-        return False  # "re-read" and "co-coach" are words
-    if start.lower() in "aeiou" or f"{start}-{whole}".lower() in (
-        "t-test",
-        "t-tests",
-        "b-ball",
-        "b-boy",
-        "d-day",
-    ):
-        return False
-    return word.say(start[0] + whole[1:], last=shape.last.right)
+    return word.say(word.text[0] + shape.last.text[1:], last=shape.last)

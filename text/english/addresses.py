@@ -3,6 +3,7 @@
 import re
 
 from ..lexicon import DOMAINS, EXTENSIONS, OPENERS, words
+from ..speller import begins
 from ..tokens import STAND_INS, Kind, Token, any_of
 from .numbers import run
 from .signs import CHARACTERS
@@ -23,9 +24,10 @@ _ADDRESS = re.compile(
 _SPELLED = words("io ai uk us eu ca au de api")
 
 
+@begins(r"[^\W\d].*\|[-.:@/+&%_0]|0.*\|[-.:@/+&%_\w]|(?:[~/_]|\.\.?)\|\S")
 def address(token: Token) -> bool:
     """A person leaves out the scheme and the query."""
-    if not token.right.text or token.left.is_alnum or not (shape := token.match(_ADDRESS)):
+    if token.left.is_alnum or not (shape := token.match(_ADDRESS)):
         return False
     written = shape.groups[0]
     start = token.start + len(shape.groups["scheme"] or shape.groups["mail"] or "")
@@ -46,6 +48,7 @@ def _name(part: str) -> str:
     return CHARACTERS.get(part) or (part.upper() if part in _SPELLED else part)
 
 
+@begins(r"\.\|[a-z]")
 def dot(sign: Token) -> bool:
     """In os.path, but not where a sentence lacks its space and its capital."""
     left, right = sign.left, sign.right

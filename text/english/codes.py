@@ -3,6 +3,7 @@
 import re
 
 from ..lexicon import words
+from ..speller import begins
 from ..tokens import Role, Token, lead
 from .context import counts, is_plural
 from .numbers import digits, number, run, year
@@ -90,6 +91,7 @@ def _counts(first: Token, last: Token) -> bool:
     )
 
 
+@begins(r"[+(]|0[0.]*(?:\|[-–—./(]|\| [-–(0])|000[0.]*\|")
 def phone(token: Token) -> bool:
     if not token.stands_apart:
         return False
@@ -108,10 +110,11 @@ def phone(token: Token) -> bool:
     return shape is not None and _say_groups(token, shape.last)
 
 
+@begins(r"(?i)(?:x|extn?|extension)\|")
 def extension(word: Token) -> bool:
     before = word.prev.prev if word.prev.text == "," else word.prev
     figure = word.dot.next
-    if before.role is not Role.CODE or word.lower not in ("x", "ext", "extn", "extension"):
+    if before.role is not Role.CODE:
         return False
     return (
         figure.is_whole
@@ -120,6 +123,7 @@ def extension(word: Token) -> bool:
     )
 
 
+@begins(r"0+\|")
 def code(figure: Token) -> bool:
     """Digits that the words around them show to be a code."""
     if not (figure.stands_apart and (shape := figure.match(_GROUPS))):
@@ -128,11 +132,7 @@ def code(figure: Token) -> bool:
     if length < 3 or _counts(figure, last):
         return False
     before = figure.prev.prev if figure.prev.text == "," else figure.prev
-    topical = (
-        last is figure
-        and not is_plural(last.next)
-        and (figure.earlier(12) | figure.later(12)) & _TOPICS
-    )
+    topical = last is figure and not is_plural(last.next) and figure.near(_TOPICS, 12)
     return bool(
         _is_named(figure, last)
         or (length > 3 and figure.follows(_KEYED))
@@ -146,9 +146,10 @@ def _is_named(first: Token, last: Token) -> bool:
     return first.follows(_NAMED) or last.precedes(_NAMED_AFTER)
 
 
+@begins(r"[A-Za-z]+\|[-0]|0+\|[-A-Za-z]")
 def lettered(token: Token) -> bool:
     """QX4821 and ORD-48213. In SAVE20, COVID-19 and CRJ-900 the number is said as one."""
-    if not (token.right.is_alnum or token.right.text == "-") or not token.stands_apart:
+    if not token.stands_apart:
         return False
     if (shape := token.match(_SERIAL)) and re.search(r"\d{4}|\d[-/]|[-/].*[-/]\d", shape.groups[0]):
         for part in token.through(shape.last):
@@ -177,6 +178,7 @@ def _say_part(part: Token, figures: str) -> None:
     part.say("slash" if said == "/" else said, Role.CODE)
 
 
+@begins(r"(?i)[0:a-f]+\|[:0a-f]")
 def hardware(token: Token) -> bool:
     """A network card's address, as in 00:1A:2B:3C:4D:5E."""
     if token.left.is_alnum or not (shape := token.match(_HARDWARE)):
@@ -187,6 +189,7 @@ def hardware(token: Token) -> bool:
     return True
 
 
+@begins(r"[*•xX]+\||\.\.\.|…")
 def masked(token: Token) -> bool:
     """A card's number, as in ****4242."""
     if token.left.is_alnum or not (mask := _MASK.match(token.source, token.start)):
@@ -200,6 +203,7 @@ def masked(token: Token) -> bool:
     return figure.say(digits(figure.text), Role.CODE)
 
 
+@begins(r"[0.:]+\|")
 def version(figure: Token) -> bool:
     """v2.1, Python 3.10, 1.2.3 and 192.168.0.1:8080."""
     written, _, port = figure.text.partition(":")

@@ -8,6 +8,7 @@ from .units import unit_at
 
 SCALES = words("thousand million billion trillion lakh crore")
 ORDINAL_ENDINGS = words("st nd rd th")
+DIMENSIONS = words("long wide tall high deep thick x × by")
 _NUMBER = re.compile(r"[\d,]*\.?\d+")
 _COUNTED = words(
     "people men women children feet times years days hours minutes seconds miles dollars euros "
@@ -20,6 +21,7 @@ _NOT_NOUN = CONNECTIVES | words(
 )
 _DETERMINERS = words("a an another the your our my this each every")
 _GREEK = words("alpha beta gamma delta theta lambda mu sigma phi omega")
+_REACH = 48  # characters
 _ASKS = words("calculate solve simplify evaluate compute")
 _OPERATORS = frozenset([*"=+−×÷^*<>≤≥≠≈", "<=", ">="])
 _IN_FORMULAS = _OPERATORS | frozenset("-–/⁄·()√π!|")
@@ -77,11 +79,10 @@ def is_variable(token: Token) -> bool:
 def in_equation(sign: Token) -> bool:
     """Whether it stands among figures and letters that are being calculated with."""
     first = last = sign
-    for _ in range(24):
-        if _is_mathematical(first.prev):
-            first = first.prev
-        if _is_mathematical(last.next):
-            last = last.next
+    while sign.start - first.start < _REACH and _is_mathematical(first.prev):
+        first = first.prev
+    while last.start - sign.start < _REACH and _is_mathematical(last.next):
+        last = last.next
     if any(token.text in _OPERATORS and token is not sign for token in first.through(last)):
         return True
     before, after = first.prev, last.next

@@ -3,7 +3,8 @@
 import re
 
 from ..lexicon import words
-from ..tokens import DASHES, Role, Token, lead
+from ..speller import begins
+from ..tokens import DASHES, Role, Token, any_of, lead
 from .context import ORDINAL_ENDINGS, range_end
 from .numbers import cardinal, ordinal, pair, plural, year
 
@@ -49,7 +50,7 @@ _DATE_LEAD = lead(
 _EXPIRY = lead(r"(?:exp\.?|expir\w+(?: date)?|valid thr\w+)(?: is|:)?")
 _THEN_TIME = re.compile(r"\)?,? at (?:noon|\d\d?(?::\d\d| ?[AaPp]\.?[Mm]))")
 
-_DECADE = re.compile(r"((?:1\d|20)?\d0)(?:['’]|(?<=19\d0) )?s")
+_DECADE = re.compile(r"((?:1\d|20)?\d0|(?<=[Tt]he )[1-9]\d0)(?:['’]|(?<=19\d0) )?s")
 _ERA_LEADS = words("the his her their my your our early mid late low high upper")
 _OF_AN_ERA = words(
     "music rock pop song songs style fashion kid kids film films movie movies hit hits vibe vibes "
@@ -69,9 +70,10 @@ def date(of_year: str, month: int, day: int, *, day_first: bool = False) -> str:
     return f"{said}{',' * bool(day)} {year(of_year)}".lstrip() if of_year else said
 
 
+@begins(r"0+\|[-/A-Za-z]|0+\.0+\.0+\|")
 def in_figures(token: Token, *, day_first: bool) -> bool:
     """2031-03-14, 03/04/2031, 9-Feb-32 and, after a word such as "due", 12/25."""
-    if not token.stands_apart or not (token.right.text or token.text.count(".") == 2):
+    if not token.stands_apart:
         return False
     for pattern in _FULL_DATES:
         if shape := token.match(pattern):
@@ -156,6 +158,7 @@ def _is_verb(month: Token, last: Token) -> bool:
     return month.text in ("may", "march", "mar") and not (after.is_whole and len(after.text) == 4)
 
 
+@begins(rf"(?i)00?\| ?(?:[-–—]|st|nd|rd|th|of|{any_of(_MONTH)})")
 def day_first(figure: Token) -> bool:
     """3 March, the 3rd of May and 5-7 June."""
     if not (figure.stands_apart and (days := _days(figure))):
@@ -170,6 +173,7 @@ def day_first(figure: Token) -> bool:
     return _say_name(month, "of " * (link.text != "of") + _MONTH[month.lower])
 
 
+@begins(rf"(?i){any_of(_MONTH)}\|")
 def month(word: Token, *, day_first: bool) -> bool:
     """Its name, and the days that follow it."""
     if not (name := _MONTH.get(word.lower)):
@@ -189,9 +193,8 @@ def month(word: Token, *, day_first: bool) -> bool:
     return _is_name(word, _MONTH, _MONTH_LEADS) and _say_name(word, name)
 
 
+@begins(rf"(?i){any_of(_WEEKDAY)}\|")
 def weekday(word: Token) -> bool:
-    if word.text == "M" and word.right.text in DASHES and word.right.right.text == "F":
-        return word.say("Monday to Friday", last=word.right.right)
     if not (name := _WEEKDAY.get(word.lower)) or word.text.islower():
         return False
     after = word.dot.next.next if word.dot.next.text in (",", ":") else word.dot.next
@@ -232,6 +235,7 @@ def month_range(dash: Token) -> bool:
     return bool(dated) and dash.next.lower in _MONTH and dash.say("to")
 
 
+@begins(r"0+\| ?['’s]")
 def decade(figure: Token) -> bool:
     """With no word to tell them apart, 30s is taken for seconds and 70s for a decade."""
     if figure.left.is_alnum or not (shape := figure.match(_DECADE)):

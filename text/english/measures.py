@@ -2,14 +2,16 @@
 
 import re
 
+import regex
+
 from ..lexicon import table, words
+from ..speller import begins
 from ..tokens import Role, Token
 from .abbreviations import street_follows
-from .context import SCALES, describes, is_noun, is_plural
+from .context import DIMENSIONS, SCALES, describes, is_noun, is_plural
 from .numbers import number
-from .units import Unit, unit_at
+from .units import SYMBOL, Unit, unit_at
 
-_DIMENSIONS = words("long wide tall high deep thick x × by")
 _COUNTING = SCALES | words("hundred dozen")
 _PER = table("d=day, ea=item, pp=person") | {
     word: word
@@ -28,18 +30,21 @@ _TIMED = words(
     "layover nap timer timeout session walk drive ride"
 )
 _MOVING = words("walk run swim turn drive go continue stand stop climb dive keep")
-_PLACED = _DIMENSIONS | words(
+_PLACED = DIMENSIONS | words(
     "away ahead from above below behind apart down up north south east west"
 )
 _JEWELS = words("gold diamond diamonds ring stone gem")
 _DATA = words("baud modem serial speed bandwidth link connection port")
+_MORE_TIME = re.compile(r" ago\b| ?\d\d?(?:h|hr|min|s)\b")
+_OPEN_QUOTE = regex.compile(r'(?r)(?<!\w)"\w[^"]*')
 _HEIGHT = re.compile(r"""(\d)['′’] ?(\d\d?(?:\.\d)?)(?:["″”]|''|\b(?!\.\d))""")
 _ARC = re.compile(r"""(\d\d?)['′](?: ?(\d\d?(?:\.\d+)?)["″])?""")
 
 
+@begins(rf"(?:{SYMBOL}|[dU])\|")
 def unit(token: Token) -> bool:
     """The number before it has been read already."""
-    if not (found := unit_at(token) or _days(token)):
+    if not (found := unit_at(token) or _doubtful(token)):
         return False
     hyphenated = token.left.text == "-" and token.left.said is None
     amount = token.left.left if hyphenated else token.prev
@@ -47,31 +52,29 @@ def unit(token: Token) -> bool:
         return _bare_unit(token, found)
     if not _is_unit_here(token, found):
         return False
-    if (
-        token.lower == "ct"
-        and amount.is_whole
-        and not (token.earlier(8) | token.later(4)) & _JEWELS
-    ):
-        found = found._replace(one="count", many="count")
-    if token.text == "bps" and (token.earlier(8) | token.later(4)) & _DATA:
-        found = found._replace(one="bit per second", many="bits per second")
-    if token.text == "m" and found.measures == "length":
-        if not token.gap and is_plural(token.next) and token.next.text != "across":
-            return token.say("million", Role.NUMBER)
-        if _is_minutes(token):
-            found = found._replace(one="minute", many="minutes")
-    one = hyphenated or amount.role is Role.PART or amount.said == "one"
-    name = found.one if one or describes(token, found.last) else found.many
-    return (token.expand if found.last.text.islower() else token.say)(
-        name, Role.MEASURE, found.last
-    )
+    if found.one == "meter" and not token.gap and is_plural(token.next):
+        return token.say("million", Role.NUMBER)
+    one, many = _other_meaning(token, found) or found[:2]
+    singular = hyphenated or amount.role is Role.PART or amount.said == "one"
+    say = token.expand if found.last.text.islower() else token.say
+    return say(one if singular or describes(token, found.last) else many, Role.MEASURE, found.last)
+
+
+def _other_meaning(token: Token, found: Unit) -> tuple[str, str] | None:
+    if found.one == "meter" and _is_minutes(token):
+        return "minute", "minutes"
+    if found.one == "carat" and token.prev.is_whole and not token.near(_JEWELS):
+        return "count", "count"
+    if found.one == "basis point" and token.near(_DATA):
+        return "bit per second", "bits per second"
+    return None
 
 
 def _is_unit_here(token: Token, found: Unit) -> bool:
     """Some symbols are also words, or points of the compass."""
     after = found.last.next
     if token.text == "in" and token.gap:
-        return after.lower in _DIMENSIONS or (after.text == "." and after.next.text.islower())
+        return after.lower in DIMENSIONS or (after.text == "." and after.next.text.islower())
     if token.text in ("W", "L") and not token.gap and "x" in (after.text, token.prev.prev.text):
         return False  # the waist and length of "32W x 34L"
     if token.text in ("N", "J") and not (token.gap and not after.text.istitle()):
@@ -92,43 +95,40 @@ def _bare_unit(token: Token, found: Unit) -> bool:
     return False
 
 
-def _days(token: Token) -> Unit | None:
-    """The "d" of "2d 4h" and "3d ago"."""
-    timed = token.text == "d" and (token.next.text == "ago" or _time_follows(token))
-    return Unit("day", "days", "time", token) if timed else None
-
-
-def _time_follows(token: Token) -> bool:
-    return token.next.is_whole and token.next.right.text in ("h", "hr", "m", "min", "s")
+def _doubtful(token: Token) -> Unit | None:
+    """Letters that are units only in such as "2d 4h", "3d ago" and "7 U/L"."""
+    if token.text == "d" and token.precedes(_MORE_TIME):
+        return Unit("day", "days", "time", token)
+    dosed = token.text == "U" and token.right.text == "/"
+    return Unit("unit", "units", "amount", token) if dosed else None
 
 
 def _is_minutes(token: Token) -> bool:
     """Whether an "m" is minutes and not meters."""
-    if token.prev.prev.text in ("h", "hr", "hrs") or (
-        token.next.is_whole and token.next.next.text == "s"
-    ):
+    amount, after = token.prev, token.next
+    if amount.prev.text in ("h", "hr", "hrs") or token.precedes(_MORE_TIME):
         return True
-    earlier = token.earlier(6)
     if (
-        (token.prev.is_whole and int(token.prev.text[:4]) > 180)
-        or token.next.lower in _PLACED
-        or earlier & _MOVING
+        (amount.is_whole and int(amount.text[:4]) > 180)
+        or after.lower in _PLACED
+        or token.earlier(6) & _MOVING
     ):
         return False
-    return token.next.lower in _TIMED or bool(earlier & _TIMING)
+    due = amount.prev.lower == "in" and not token.later(3) & _MOVING
+    return due or after.lower in _TIMED or bool(token.earlier(6) & _TIMING)
 
 
 def each(word: Token) -> bool:
     """After a price: $35 ea and £89pp."""
-    said = {"ea": "each", "pp": "per person", "pcm": "per month", "pw": "per week"}.get(word.text)
-    return said is not None and word.prev.role is Role.MEASURE and word.expand(said)
+    said = {"ea": "each", "pp": "per person", "pcm": "per month"}[word.text]
+    return word.prev.role is Role.MEASURE and word.expand(said)
 
 
 def rate(slash: Token) -> bool:
     """A slash before a unit or a period is "per"."""
     before, after = slash.prev, slash.next
     measured = before.role is Role.MEASURE
-    if measured and after.is_figure:
+    if after.is_figure and (measured or (before.is_word and before.prev.role is Role.NUMBER)):
         return _ratio(slash)
     if not (measured or before.role is Role.NUMBER or (before.is_word and len(before.text) > 2)):
         return False
@@ -152,6 +152,7 @@ def _ratio(slash: Token) -> bool:
     return bool(second or after.lower.removesuffix("s") in _PER) and slash.say("per")
 
 
+@begins(r"00?\|['′’]")
 def feet_and_inches(figure: Token) -> bool:
     """5'11", and the minutes and seconds of 40°26'46"."""
     if figure.prev.text == "°" and (arc := figure.match(_ARC)):
@@ -168,25 +169,12 @@ def feet_and_inches(figure: Token) -> bool:
 def inches(mark: Token) -> bool:
     """A quotation mark after a number, unless it may close a quotation."""
     amount, after = mark.left, mark.next
-    if (
-        amount.role is not Role.NUMBER
-        or mark.source.count('"', 0, mark.start) % 2
-        != sum(token.text == '"' and token.role is Role.MEASURE for token in _before(mark)) % 2
-    ):
+    if amount.role is not Role.NUMBER or mark.follows(_OPEN_QUOTE):
         return False
-    sized = after.lower in _DIMENSIONS or amount.prev.lower in ("x", "×")
+    sized = after.lower in DIMENSIONS or amount.prev.lower in ("x", "×")
     fraction = amount.left.text in ("/", "⁄") and after.text.islower()
-    # The quotation may have opened in an earlier segment.
-    if mark.text == '"' and not (
-        sized or fraction or amount.prev.lower in ("a", "an", "the", "another")
-    ):
-        return False
+    described = amount.prev.lower in ("a", "an", "the", "another")
+    if mark.text == '"' and not (sized or fraction or described):
+        return False  # the quotation may have opened in an earlier segment
     one = amount.said == "one" or ((is_noun(after) or after.is_figure) and not sized)
     return mark.say("inch" if one else "inches", Role.MEASURE)
-
-
-def _before(token: Token) -> list[Token]:
-    tokens = []
-    while (token := token.prev).text:
-        tokens.append(token)
-    return tokens

@@ -4,6 +4,7 @@ import re
 from typing import NamedTuple
 
 from ..lexicon import table, words
+from ..speller import begins
 from ..tokens import DASHES, Role, Token, any_of
 from .context import SCALES, describes, is_number
 from .numbers import cardinal, number
@@ -76,6 +77,7 @@ def currency_at(token: Token) -> tuple[Currency, Token] | None:
     return sign and (CURRENCIES[sign.groups[0].rstrip(".")], sign.last)
 
 
+@begins(rf"(?:{any_of(CURRENCIES)}\||[A-Z]+\|[$¥])")
 def sign_first(token: Token) -> bool:
     """$5, USD 5, $-5 and $5-10."""
     if not (found := currency_at(token)):
@@ -106,6 +108,7 @@ def sign_first(token: Token) -> bool:
     return _say(figure, currency)
 
 
+@begins(rf"(?i).*\| ?(?:{any_of([*CURRENCIES, *SCALES, *_SHORT_SCALES])}|US|[ACHMNRS]\w?)$")
 def sign_last(figure: Token) -> bool:
     """30 € and 5 million USD."""
     found = _is_amount(figure) and currency_at(_scale(figure)[1].next)

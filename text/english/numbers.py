@@ -6,6 +6,8 @@ from unicode_rbnf import RbnfEngine
 
 # Past the trillions a number is easier to follow digit by digit.
 _MOST_DIGITS = 15
+_GROUPS = ((10**12, "trillion"), (10**9, "billion"), (10**6, "million"), (10**3, "thousand"))
+_DIGITS = ("zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine")
 _ENGINE = RbnfEngine.for_language("en")
 
 
@@ -15,7 +17,11 @@ def _spell(value: int, ruleset: str) -> str:
 
 
 def cardinal(value: int) -> str:
-    """42 is "forty-two"."""
+    """42 is "forty-two". It is put together from numbers below 1000, which are soon all cached."""
+    for size, name in _GROUPS:
+        if value >= size:
+            many, rest = divmod(value, size)
+            return f"{cardinal(many)} {name} {cardinal(rest) if rest else ''}".rstrip()
     return _spell(value, "numbering")
 
 
@@ -26,12 +32,17 @@ def ordinal(value: int) -> str:
 
 def year(written: str) -> str:
     """1905 is "nineteen oh-five", and 05 is "oh five"."""
-    return pair(written) if len(written) == 2 else _spell(int(written), "numbering-year")
+    if len(written) == 2:
+        return pair(written)
+    century, rest = divmod(int(written), 100)
+    if not 10 <= century < 100 or (century % 10 == 0 and rest < 10):
+        return cardinal(int(written))
+    return f"{cardinal(century)} {pair(str(rest)).replace(' ', '-') if rest else 'hundred'}"
 
 
 def digits(written: str) -> str:
     """Each digit by its name. Other characters are skipped."""
-    return " ".join(cardinal(int(char)) for char in written if char.isdecimal())
+    return " ".join([_DIGITS[int(char)] for char in written if char.isdecimal()])
 
 
 def run(written: str) -> str:

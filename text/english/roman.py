@@ -1,89 +1,79 @@
 """Roman numerals, where they cannot be the pronoun I, a letter or an acronym."""
 
+import re
+
 from ..lexicon import words
 from ..numerals import roman
-from ..tokens import EDGE, Role, Token
+from ..speller import begins
+from ..tokens import EDGE, Token
 from .numbers import cardinal, ordinal
 
 _NUMBERED = words(
-    "war chapter part act scene volume vol book section article title phase stage type class grade "
+    "war chapter part act scene volume book section article title phase stage type class grade "
     "level tier episode season round appendix table figure schedule division bowl mark psalm canto "
-    "letter unit lesson"
+    "unit lesson"
 )
 _RULERS = words(
-    "Alexander Alfonso Benedict Boniface Catherine Charles Clement Constantine Edward Elizabeth "
-    "Felipe Ferdinand Francis Frederick George Gregory Gustav Henry Innocent Ivan James John Leo "
-    "Louis Mary Mehmed Napoleon Nicholas Otto Paul Peter Philip Pius Ramesses Ramses Richard "
-    "Robert Thutmose Urban Wilhelm William"
+    "alexander alfonso benedict boniface catherine charles clement constantine edward elizabeth "
+    "felipe ferdinand francis frederick george gregory gustav henry innocent ivan james john leo "
+    "louis mary mehmed napoleon nicholas otto paul peter philip pius ramesses ramses richard "
+    "robert thutmose urban wilhelm william"
 )
-_ROYAL = words("King Queen Pope Emperor Empress Tsar Czar Sultan Pharaoh")
-_GIVEN_NAMES = _RULERS | words("David Joseph Martin Michael Thomas")
+_ROYAL = words("king queen pope emperor empress tsar czar sultan pharaoh")
+_GIVEN_NAMES = _RULERS | words("david joseph martin michael thomas")
 # The pronoun is never followed by these.
 _NO_VERB = words(". : ; ) — -- - – of and or is in to has through trial trials")
 _ACRONYMS = words("IV VI XI XX XXX XL LI LV LX")
-_WARS = {"WWI": "one", "WW1": "one", "WWII": "two", "WW2": "two"}
+_SHAPE = re.compile(r"(?<!\w)([IVXLCDM]+|[ivx]{2,}|[Ⅰ-ⅿ]+)(['’]s)?(?![\w&/]|-[a-z]|\.\w)")
 
 
+@begins(r"(?:[IVXLCDM]+|[ivx]{2,}|[Ⅰ-ⅿ]+)(?:['’]s)?\|")
 def numeral(token: Token) -> bool:
-    if token.text.startswith("WW"):
-        last = token.right if token.right.is_figure else token
-        war = _WARS.get(token.source[token.start : last.end])
-        return war is not None and token.say(f"World War {war}", last=last)
-    written, _, ending = token.text.replace("’", "'").partition("'")
-    if written[:1] not in "IVXLCMivx" and written.isascii():
+    if not (shape := token.match(_SHAPE)):
         return False
-    if written.islower() and written.isascii():  # (ii) and (iv) count the items of a list
-        listed = token.right.text == ")" and (token.left.text == "(" or token.opens_line)
-        value = roman(written.upper()) if listed and len(written) > 1 else 0
-        return bool(value) and token.say(cardinal(value))
-    after = token.right
-    joined = (
-        after.is_figure
-        or after.text in ("&", "/")
-        or (after.text == "-" and after.right.text.islower())
-    )
-    if not (value := roman(written)) or ending not in ("", "s") or joined or token.left.is_alnum:
+    written, ending = shape.groups.groups("")
+    if not (value := roman(written.upper())):
         return False
-    if after.text == "." and after.right.is_alnum:
-        return False
-    said = _say(token, written, value)
-    return said is not None and token.say(said + token.text[len(written) :], Role.OTHER)
+    if _is_ruler(token, written, value):
+        return token.say(f"the {ordinal(value)}{ending}")
+    certain = not written.isascii()
+    return (certain or _is_number(token, written, value)) and token.say(cardinal(value) + ending)
 
 
-def _say(token: Token, written: str, value: int) -> str | None:
-    word = (
-        token.prev.prev if token.prev.text == "." and token.prev.prev.lower == "vol" else token.prev
-    )
-    name, certain = word.text.title(), not written.isascii()
-    capital = word.is_word and not word.text.islower()
-    royal = capital and (word.prev.text.title() in _ROYAL or word.prev.prev.text.title() in _ROYAL)
-    world_war = word.lower == "war" and word.prev.lower == "world"
+def _is_pronoun(token: Token) -> bool:
+    after = token.next
+    heads = after.text.istitle() or (after.text.isupper() and "\n" in after.gap)
+    return token.text == "I" and not (token.is_last or after.lower in _NO_VERB or heads)
+
+
+def _is_ruler(token: Token, written: str, value: int) -> bool:
+    """Or an heir, as in Martin Luther King III."""
+    name = token.prev
+    if not name.text[:1].isupper() or name.lower in _NUMBERED or written.islower() or value >= 40:
+        return False
+    if name.earlier(2) & _ROYAL and name.prev.text[:1].isupper():
+        return True
+    heir = value in (2, 3, 4) and name.earlier(2) & _GIVEN_NAMES
+    return bool(heir) or (name.lower in _RULERS and not _is_pronoun(token))
+
+
+def _is_number(token: Token, written: str, value: int) -> bool:
+    word = token.prev
     numbered = word.lower in _NUMBERED
-    heading = (
-        token.opens_line
-        and token.right.text == "."
-        and (len(written) > 1 or token.right.next is EDGE)
-    )
-    if not certain:
-        if (
-            value >= 90
-            and not (numbered and (len(written) > 2 or written == "XC"))
-            and len(written) < 5
-        ):
-            return None
-        if written == "L" or (len(written) == 1 and not (capital or world_war)):
-            return None
-        named = token.next.text.istitle() or (token.next.text.isupper() and "\n" in token.next.gap)
-        no_verb = token.is_last or token.next.lower in _NO_VERB or named or token.text != written
-        if written == "I" and not (royal or world_war or no_verb):
-            return None
-    given = word.prev.text in _GIVEN_NAMES or word.prev.prev.text in _GIVEN_NAMES
-    if not numbered and (
-        royal or (capital and (name in _RULERS or (given and value in (2, 3, 4))))
-    ):
-        return f"the {ordinal(value)}"
+    if written.islower():  # the items of a list
+        return numbered or (
+            token.right.text == ")" and (token.left.text == "(" or token.opens_line)
+        )
+    if word.lower == "war" and word.prev.lower == "world":
+        return True
+    heading = token.opens_line and token.right.text == "." and word.text != "?"
+    if len(written) == 1:
+        counted = numbered and not word.text.islower() and (value < 50 or word.lower == "chapter")
+        alone = heading and token.right.next is EDGE and value < 50
+        return alone or (counted and not _is_pronoun(token))
+    if value >= 90:  # CD, DC and MIX
+        return len(written) > 4 or (numbered and (len(written) > 2 or written == "XC"))
     sequel = word.text.istitle() and (
-        written in ("VI", "XI") or (written == "IV" and word.prev is not EDGE)
+        written in ("VI", "XI") or (value == 4 and word.prev is not EDGE)
     )
-    plain = len(written) > 1 and written not in _ACRONYMS
-    return cardinal(value) if certain or numbered or sequel or plain or heading else None
+    return numbered or heading or sequel or written not in _ACRONYMS

@@ -4,6 +4,7 @@ import re
 import unicodedata
 
 from ..lexicon import table, words
+from ..speller import begins
 from ..tokens import EDGE, SUPERSCRIPTS, Kind, Role, Token
 from .context import counts, in_equation, is_number, is_variable
 from .money import CURRENCIES, currency_at
@@ -11,7 +12,7 @@ from .numbers import cardinal, digits, number
 
 NAMES = {
     **{"=": "equals", "==": "equals", "===": "equals", "!=": "is not equal to", "=>": "to"},
-    **{"<=": "less than or equal to", ">=": "greater than or equal to", "++": "plus plus"},
+    **{"<=": "less than or equal to", ">=": "greater than or equal to"},
     **table(
         "&=and, &&=and, ||=or, ≠=is not equal to, ≤=less than or equal to, <=less than, "
         "≥=greater than or equal to, >=greater than, ≈=approximately, +/-=plus or minus, "
@@ -35,13 +36,20 @@ CHARACTERS = {
 _BETWEEN = table("^=to the power of, *=times, ·=times") | {
     sign: f"is {NAMES[sign]}" for sign in ("<", ">", "<=", ">=", "≤", "≥")
 }
-_ARROWS = ("->", "-->", "=>", "→")
 _ABOUT = words("about around roughly approximately approx")
 _PRESSING = re.compile(r"(?:press|dial|hit|tap|enter|key|type|keypad)(?:e?s|ed|ing)?")
-_KEYS = re.compile(r"(?<![.,$])(?=\d*+[*#])[\d*#]++(?!\w|[.,]\d| of\b)")
+# Not a product, as in 2*8, or a number, as in #1.
+_KEYS = re.compile(r"(?<![\w.,$])(?!#\d++(?![#*])|\d[\d*#]*+(?<=\d))[\d*#]++(?!\w|[.,]\d| of\b)")
+_KEY = words("key button sign symbol")
 _SERVICE = re.compile(r"\*[\d*#]*\d#?|\d+#")
-_COLOUR = re.compile(r"#(?=[A-Fa-f]*\d)([\dA-Fa-f]{6})\b(?<!\d{6})")
-_BLOOD = words("blood donor donors rh transfusion plasma")
+_COLOUR = re.compile(r"#(?=[A-Fa-f]*\d)[\dA-Fa-f]{6}\b(?<!\d{6})")
+_BLOOD = words("blood donor donors rh transfusion plasma o ab")
+_SUSPENDED = re.compile(r" (?:and|or|to) \w+-\w")  # "A- and B-grade"
+_BEFORE_MINUS = frozenset('(=,:;?!/~≈<>"“^×÷*+|')
+_AFTER_MULTIPLE = re.compile(r"/[a-z]{2}| (?:\w\w|a\b|[$£€])|[.,!)]|\s*\Z")
+_NAMED_SLASH = re.compile(
+    r"(?<!\S)/(?![^\W\d])|(?<=\d)/(?=\w)(?![A-Za-z]{2})|(?<=[A-Za-z])(?<![A-Z]{3})/(?=\d)"
+)
 
 
 def _ends_operand(token: Token) -> bool:
@@ -62,25 +70,11 @@ def _is_between_operands(sign: Token) -> bool:
 
 def operator(sign: Token) -> bool:
     """A sign that has one name between two operands, and another elsewhere."""
-    bound = (
-        sign.text in "<=>=≤≥" and sign.gap and not sign.next.gap and sign.prev.is_word
-    )  # "a <5% risk"
-    if (
-        _is_between_operands(sign)
-        and not bound
-        and not (sign.prev.text == "I" and sign.next.text == "3")
-    ):
+    bound = sign.prev.is_word and sign.gap and not sign.next.gap  # "a <5% risk"
+    if _is_between_operands(sign) and not (bound and sign.text not in "^*·"):
         return sign.say(_BETWEEN[sign.text])
-    if (
-        sign.text == "*"
-        and sign.gap
-        and sign.next.gap
-        and sign.prev.is_alnum
-        and sign.next.is_alnum
-    ):
-        return sign.say("times")
-    if sign.text == "<" and sign.right.text == "3" and sign.prev.lower in ("i", "we"):
-        return sign.say("love", last=sign.right)
+    if sign.text == "*" and sign.gap and sign.next.gap:
+        return sign.prev.is_alnum and sign.next.is_alnum and sign.say("times")
     return sign.text == ">" and _begins_amount(sign.next) and sign.say("more than")
 
 
@@ -88,31 +82,24 @@ def minus(dash: Token) -> bool:
     """In a sum, or before a number that it does not join to another."""
     if _is_between_operands(dash) and in_equation(dash) and not counts(dash.next):
         return dash.say("minus")
-    opens = dash.left is EDGE or dash.left.text in tuple('(=,:;?!/~≈<>"“^×÷*+|[')
-    if not opens or (dash.gap and dash.prev.is_figure and dash.next.gap):
-        return False
+    opens = dash.left is EDGE or dash.left.text in _BEFORE_MINUS
+    amount = dash.right.text != "-" and _begins_amount(dash.right)
     variable = is_variable(dash.right) and in_equation(dash)
-    return (variable or (dash.right.text != "-" and _begins_amount(dash.right))) and dash.say(
-        "minus", Role.NUMBER
-    )
+    return opens and (amount or variable) and dash.say("minus", Role.NUMBER)
 
 
 def after_letter(sign: Token) -> bool:
     """A blood group, as in O-, or a grade, as in B-."""
-    letter, plus = sign.left.text, sign.text == "+"
-    if (
-        letter not in ("A", "B", "AB", "O", "Rh", "C", "D", "F")
-        or sign.right.is_alnum
-        or not sign.left.stands_apart
-    ):
+    letter = sign.left
+    if sign.right.is_alnum or not letter.stands_apart or sign.precedes(_SUSPENDED):
         return False
-    near = sign.earlier(10) | sign.later(10)
-    if letter in ("O", "AB", "Rh") or (letter in ("A", "B") and near & (_BLOOD | {"o", "ab"})):
-        return sign.say("positive" if plus else "negative")
-    suspended = sign.next.text in ("and", "or", "to") and sign.next.next.right.text == "-"
-    return not plus and not (suspended and sign.next.next.right.right.is_word) and sign.say("minus")
+    typed = letter.text in ("A", "B") and (letter.prev.lower == "type" or sign.near(_BLOOD))
+    if typed or letter.text in ("O", "AB", "Rh"):
+        return sign.say("positive" if sign.text == "+" else "negative")
+    return letter.text in ("A", "B", "C", "D") and sign.text != "+" and sign.say("minus")
 
 
+@begins(rf"[\^⁻{SUPERSCRIPTS}]|\*\*")
 def power(sign: Token) -> bool:
     """x², 10^-3 and 2**8."""
     if sign.text in ("^", "**"):
@@ -133,103 +120,72 @@ def power(sign: Token) -> bool:
 
 
 def cross(token: Token) -> bool:
-    """The x of "3 x 4", "25 cm x 30 cm" and "3x faster"."""
+    """The x of "3 x 4" and "25 cm x 30 cm"."""
     before, after = token.prev, token.next
-    if token.lower not in ("x", "×"):
-        return False
-    sized = before.text in ("W", "H", "L") and before.left.is_figure
-    if not (before.role in (Role.NUMBER, Role.MEASURE) or sized):
-        return False
-    if after.is_figure and (before.text != "0" or token.gap):
-        summed = in_equation(token) or after.right.text[-1:] in ("^", *SUPERSCRIPTS)
-        spaced = token.text == "×" and after.gap and before.role is not Role.MEASURE
-        sized = counts(after) or after.next.lower in ("x", "×") or before.prev.said == "by"
-        return token.say("times" if summed or (spaced and not sized) else "by")
-    if token.gap and not (after.left is EDGE and currency_at(after)):
-        return False
-    rate = after.text == "/" and after.right.is_word and not after.right.is_letter
-    ends = after.text in ("", ".", ",", "!", ")", "a") or (
-        after.gap and after.is_word and not after.is_letter
+    sized = before.role is Role.MEASURE or (
+        before.text in ("W", "H", "L") and before.left.is_figure
     )
-    if not (rate or ends or currency_at(after)) or (not rate and in_equation(token)):
+    if not (after.is_figure and (sized or before.role is Role.NUMBER)) or token.left.text == "0":
         return False
-    if before.said == "one" and (rate or after.text in ("a", "per", "daily")):
-        return before.say("once", Role.MEASURE, token)
+    sized = sized or counts(after) or after.next.lower in ("x", "×") or before.prev.said == "by"
+    summed = in_equation(token) or after.right.text[-1:] in ("^", *SUPERSCRIPTS)
+    return token.say("times" if summed or (token.text == "×" and after.gap and not sized) else "by")
+
+
+def multiple(token: Token) -> bool:
+    """The x of "3x faster" and "2x/day", but not of "2x + 1"."""
+    amount = token.left
+    if amount.role is not Role.NUMBER or not token.precedes(_AFTER_MULTIPLE):
+        return False
+    if token.next.text != "/" and in_equation(token):
+        return False
+    if amount.said == "one" and token.next.text in ("/", "a", "per", "daily"):
+        return amount.say("once", Role.MEASURE, token)
     return token.say("times", Role.MEASURE)
 
 
-def divided(slash: Token) -> bool:
-    before = slash.prev
-    if _is_between_operands(slash) and (
-        (slash.gap and before.role is Role.NUMBER) or in_equation(slash)
-    ):
-        return slash.say("divided by" if slash.gap else "over")
-    if slash.left is EDGE and not slash.right.is_word:
-        return slash.say("slash")
-    left, right = slash.left, slash.right
-    if (left.is_figure and (right.is_figure or right.is_letter)) or (
-        right.is_figure and left.is_word and not (left.text.isupper() and len(left.text) > 2)
-    ):
-        return slash.say("slash")
-    return left.kind is not Kind.SIGN and left is not EDGE and right is not EDGE and slash.say("")
+def slash(sign: Token) -> bool:
+    """It divides numbers, is named beside a figure, and is silent between words."""
+    left, right = sign.left, sign.right
+    spaced_numbers = sign.gap and sign.prev.role is Role.NUMBER
+    if _is_between_operands(sign) and (spaced_numbers or in_equation(sign)):
+        return sign.say("divided by" if sign.gap else "over")
+    if left.role is Role.MEASURE and currency_at(right):
+        return sign.say("or")
+    if sign.match(_NAMED_SLASH):
+        return sign.say("slash")
+    return left.kind not in (Kind.SIGN, Kind.EDGE) and right is not EDGE and sign.say("")
 
 
 def tilde(sign: Token) -> bool:
-    if sign.text == "~" and (
-        _begins_amount(sign.next) or (sign.left is EDGE and sign.right.text.islower())
-    ):
-        return sign.say("" if sign.prev.lower in _ABOUT else "about")
-    flourish = (sign.left.text[-1:].islower() or sign.left.text == "!") and sign.right.text != "/"
-    return flourish and not sign.right.is_alnum and sign.say("")
+    estimates = _begins_amount(sign.next) or (sign.left is EDGE and sign.right.text.islower())
+    return estimates and sign.say("" if sign.prev.lower in _ABOUT else "about")
 
 
+@begins(r"[*#]|0+\|[*#]")
 def keys(token: Token, *, hash_name: str) -> bool:
     """*67, 1234# and "press #"."""
-    if token.left.is_alnum or not (shape := token.match(_KEYS)):
+    if not (shape := token.match(_KEYS)):
         return False
-    written = shape.groups[0]
-    if written[-1].isdigit() and written[0] != "*" and (written[0] != "#" or written[1:].isdigit()):
-        return False  # a product, or "#1"
-    pressed = any(map(_PRESSING.fullmatch, token.earlier(12)))
-    if not (
-        pressed
-        or shape.last.next.text in ("key", "button", "sign", "symbol")
-        or _SERVICE.fullmatch(written)
-    ):
+    written, names = shape.groups[0], {"*": "star", "#": hash_name}
+    pressed = any(map(_PRESSING.fullmatch, token.earlier(12))) or shape.last.next.text in _KEY
+    said = " ".join(names.get(key) or digits(key) for key in written)
+    return bool(pressed or _SERVICE.fullmatch(written)) and token.say(said, last=shape.last)
+
+
+def colour(sign: Token) -> bool:
+    if not (shape := sign.match(_COLOUR)):
         return False
-    names = {"*": "star", "#": hash_name}
-    return token.say(" ".join(names.get(key) or digits(key) for key in written), last=shape.last)
+    return sign.say(
+        " ".join(CHARACTERS.get(c, c) for c in shape.groups[0].upper()), last=shape.last
+    )
 
 
-def hash_sign(sign: Token) -> bool:
-    left, right = sign.left, sign.right
-    if left.text in tuple("ABCDEFG") and not right.is_alnum:
-        return sign.say("sharp")
-    if colour := sign.match(_COLOUR):
-        return sign.say(
-            "hash " + " ".join(CHARACTERS.get(c, c) for c in colour.groups[1].upper()),
-            last=colour.last,
-        )
-    coded = right.text.isupper() and (right.right.is_figure or right.right.right.is_figure)
-    numbered = sign.prev.is_alnum and (sign.next.is_figure or sign.next.text in (":", "is"))
-    if right.is_figure or coded or numbered or sign.next.text == "of":
-        return sign.say("" if sign.prev.lower == "number" else "number")
-    return right.is_word and not right.is_letter and not left.is_alnum and sign.say("hashtag")
-
-
-def bracket(sign: Token) -> bool:
-    """f(x) is "f of x", and 3(x + 2) a product."""
-    left, inside = sign.left, sign.right
-    if left.text in ("f", "g", "h", "P") and (
-        inside.is_figure or inside.is_letter or inside.text == "-"
-    ):
-        return sign.say("of (")
-    summed = inside.next.text in ("+", "-", "−") or in_equation(sign)
-    return (left.role is Role.NUMBER or left.text == ")") and summed and sign.say("times (")
-
-
-def factorial(sign: Token) -> bool:
-    return sign.left.is_figure and sign.next.text in ("=", "/", "×") and sign.say("factorial")
+def product(bracket: Token) -> bool:
+    """3(x + 2) and (x + 1)(x - 1)."""
+    factor = bracket.left.role is Role.NUMBER or bracket.left.text == ")"
+    summed = bracket.right.next.text in ("+", "-", "−")
+    return factor and (summed or in_equation(bracket)) and bracket.say("times (")
 
 
 def bars(sign: Token) -> bool:
@@ -244,34 +200,16 @@ def bars(sign: Token) -> bool:
 
 def named(sign: Token) -> bool:
     """Any other sign that has a name."""
-    text, before, after = sign.text, sign.prev, sign.next
+    text = sign.text
     if text[0] in "₀₁₂₃₄₅₆₇₈₉":
         return sign.say(number(unicodedata.normalize("NFKC", text)))
+    if text in NAMES:
+        bullet = NAMES[text] == "to" and sign.prev is EDGE
+        return sign.say(
+            "" if bullet else "star" if text == "★" and sign.prev.said == "one" else NAMES[text]
+        )
     if (
-        text in (">", "›", "»")
-        and before.is_word
-        and sign.gap
-        and after.gap
-        and after.text[0].isupper()
-    ):
-        return sign.say(",")  # a path through menus
-    if text in _ARROWS and before is EDGE:  # a bullet
-        return sign.say("")
-    if text == "°" and after.text in ("C", "F") and not after.gap:
-        return sign.say(NAMES["℃" if after.text == "C" else "℉"], last=after)
-    if (
-        text == "&"
-        and len(sign.left.text) == 2
-        and sign.left.text.isupper()
-        and sign.right.is_letter
-    ):
-        before.say("-".join(before.text))  # AT&T is not "at and T"
-    if text + after.text + after.right.text == "(s)" and sign.left.is_word:
-        return before.say(before.text + "s", last=after.right)
-    if text == "★" and before.said == "one":
-        return sign.say("star")
-    if text[0] in "=+" and len(text) > 3 - (text[0] == "+"):  # a rule across the page
-        return sign.say("")
-    if len(text) == 2 and text[0] == text[1] and text not in NAMES and text[0] in NAMES:
-        return sign.say(f"{NAMES[text[0]]} {NAMES[text[0]]}")
-    return text in NAMES and sign.say(NAMES[text])
+        text[0] in NAMES and len(set(text)) == 1
+    ):  # twice is meant, but more is a rule across the page
+        return sign.say(f"{NAMES[text[0]]} {NAMES[text[0]]}" if len(text) == 2 else "")
+    return False

@@ -18,6 +18,7 @@ from . import (
     signs,
     times,
 )
+from .forms import FORMS
 
 
 class EnglishSpeller(Speller):
@@ -33,42 +34,43 @@ class EnglishSpeller(Speller):
         in_figures = partial(dates.in_figures, day_first=not american)
         month = partial(dates.month, day_first=not american)
         keys = partial(signs.keys, hash_name="pound" if american else "hash")
-        ranges = dates.month_range, quantities.span
+        dashes = signs.after_letter, signs.minus, dates.month_range, quantities.span
         classes: dict[Kind | str, tuple[Class, ...]] = {
             Kind.FIGURE: (
                 addresses.address, codes.hardware, in_figures, times.clock, times.lap, keys,
-                codes.phone, dates.day_first, dates.decade, money.sign_last, quantities.idiom,
-                codes.code, codes.lettered, quantities.thousands, codes.version,
-                quantities.scientific, quantities.part, measures.feet_and_inches,
-                quantities.suffixed, quantities.plain,
+                codes.phone, dates.day_first, dates.decade, money.sign_last, codes.code,
+                codes.lettered, quantities.thousands, codes.version, quantities.scientific,
+                quantities.part, measures.feet_and_inches, quantities.scaled, quantities.suffixed,
+                quantities.plain,
             ),
             Kind.WORD: (
                 addresses.address, codes.hardware, times.zone, codes.extension, money.sign_first,
-                codes.masked, month, dates.weekday, codes.lettered, signs.cross, measures.unit,
-                measures.each, abbreviations.abbreviation, roman.numeral, abbreviations.stutter,
+                codes.masked, month, dates.weekday, codes.lettered, measures.unit,
+                abbreviations.abbreviation, roman.numeral, abbreviations.stutter,
             ),
             Kind.SIGN: (
                 addresses.address, codes.masked, money.sign_first, measures.unit, signs.power,
                 signs.named,
             ),
-            **dict.fromkeys("-–", (signs.after_letter, signs.minus, *ranges)),
+            **dict.fromkeys("xX×", (signs.cross, signs.multiple)),
+            **dict.fromkeys(("ea", "pp", "pcm"), (measures.each,)),
+            **dict.fromkeys("-–", dashes),
             **dict.fromkeys(("<", ">", "<=", ">=", "≤", "≥", "·"), (signs.operator,)),
             **dict.fromkeys('"″', (measures.inches,)),
-            "—": ranges,
+            **dict.fromkeys("'’‘", (quantities.short_year,)),
+            "—": (dates.month_range, quantities.span),
             "−": (signs.after_letter,),
             "+": (signs.after_letter, codes.phone),
-            "(": (codes.phone, signs.bracket),
-            "/": (addresses.address, measures.rate, quantities.over, signs.divided),
+            "(": (codes.phone, signs.product, abbreviations.optional_plural),
+            "/": (addresses.address, measures.rate, quantities.over, signs.slash),
             "~": (addresses.address, quantities.span, signs.tilde),
-            "~~": (signs.tilde,),
             "^": (signs.power, signs.operator),
             "*": (keys, signs.operator),
-            "#": (keys, signs.hash_sign),
-            "×": (signs.cross,),
-            "!": (signs.factorial,),
+            "#": (signs.colour, keys),
             "|": (signs.bars,),
             ".": (addresses.dot,),
         }  # fmt: skip
+        classes |= {first: forms + classes.get(first, ()) for first, forms in FORMS.items()}
         super().__init__(classes, signs.CHARACTERS)
 
     def cardinal(self, value: int) -> str:

@@ -3,6 +3,7 @@
 import re
 
 from ..lexicon import words
+from ..speller import begins
 from ..tokens import DASHES, Role, Token
 from .numbers import cardinal, digits, pair
 
@@ -27,6 +28,7 @@ def _count(value: int, unit: str, part: str | None = None) -> str:
     return f"{cardinal(value)} {unit}{'s' * (value != 1)}" if value else ""
 
 
+@begins(r"00?:00|0[0.]*\| ?[AaPph]")
 def clock(figure: Token) -> bool:
     """9:05, 5pm, 9.30 a.m., 1:02:03 and 0900 hours."""
     if not (fields := _CLOCK.fullmatch(figure.text)) or (
@@ -61,6 +63,7 @@ def clock(figure: Token) -> bool:
     return True
 
 
+@begins(r"00?:00\.")
 def lap(figure: Token) -> bool:
     """Minutes and seconds, as in 2:16.68."""
     if not (fields := _LAP.fullmatch(figure.text)):
@@ -86,6 +89,7 @@ def _military(figure: Token) -> bool:
     return figure.say(f"{pair(written[:2])} {minutes}", Role.TIME) and after.say("hours", Role.TIME)
 
 
+@begins(rf"(?:{_ZONES}|[ECMPecmp])\|")
 def zone(word: Token) -> bool:
     """After a time, or with an offset, as in UTC+5:30."""
     if word.text in ("UTC", "GMT") and (offset := word.right.match(_OFFSET)):

@@ -76,6 +76,7 @@ def _symbols() -> dict[str, tuple[str, str, str]]:
 
 
 _SYMBOLS = _symbols()
+SYMBOL = any_of([*_SYMBOLS, *_PREFIXES, "º"])  # the first token of one
 _SHAPE = re.compile(
     rf"(?:(?P<prefix>{any_of(_PREFIXES)})\.? ?)?"
     r"(?P<symbol>[°º](?: ?[CFNSEWKcf]\b)?|[^\W\d²³]+|[%‰℃℉])"

@@ -21,7 +21,7 @@ def _space(gap: Match) -> str:
 
 
 _strip_invisible = Marks(
-    r"[^ -~]| \s",
+    r"[^ -~À-ž]| (?=\s)",
     {
         r"\x1b\[[0-9;?]*[A-Za-z]": "",  # a terminal's colour
         r"\u00ad\r?\n *": "",  # a soft hyphen at which the line was broken

@@ -21,8 +21,12 @@ _MEANT_STAR = (
     r"|(?<![\w*])\*(?=\d(?![^*]{0,80}[^\s*]\*))|(?<![\w*])\*{4,12}(?=[* -]{0,26}\d{4}\b(?!\*))"
 )
 # What role-players put between stars, as in *sighs* or *looks away*, is no part of a word.
-_ACTION = r"\*(?:[^*\s]+s|[^*\s]+ [^*]{1,60})\*"
-_FACE = r"[:;]['-]?[()DPp](?! \d)|\^[_.-]*\^;?|[>Tt;oO0x-]_+[<Tt;oO0x-]|>\.<|¯\\?_\(ツ\)_/¯"
+_ACTION = r"\*(?:\p{L}{3,}s|[^*\s]+ [^*]{0,60}[^*\s])\*"
+_FACE = (
+    r"(?:[:;]['-]?[()DPp/]|:3|=[)D])(?! \d)|xD"
+    r"|\\?\(?(?:\^[_.o-]*\^;?|[>Tt;oO0xಠ-]_+[<Tt;oO0xಠ-]|>\.<)\)?/?"
+    r"|¯\\?_\(ツ\)_/¯"
+)
 _PLACEHOLDER = r"[^\W\d][^<>]{0,60}(?<![\s=-])"
 
 
@@ -32,7 +36,7 @@ def _heart(heart: Match) -> str | None:
 
 
 _strip_pictures = Marks(
-    r"[^\x00-\x7f]",
+    r"[^\x00-\x7fÀ-ž£€]",
     {
         f"[{''.join(_TWINS)}]": lambda sign: _TWINS[sign[0]],
         _STYLED: lambda letter: unicodedata.normalize("NFKC", letter[0]),
@@ -47,13 +51,13 @@ _strip_pictures = Marks(
     },
 )
 _strip_emphasis = Marks(
-    r"[*`´~_\[\]<>:;^¯]|\. \.|._",
+    r"[*`´~_\[\]<>^¯\\]|[:;=(](?<!\S.)|\.(?= \.)|[-ToO0xಠ;](?=_|D)",
     {
         rf"(?<!\S)(?:{_FACE})(?=[.!]?(?!\S))|(?<=\p{{L}})\^_*\^(?!\S)": "",
         r"(?<!\S)<3(?=!* ?$)": _heart,
         r"(?<=\p{L})(?<!(?<!\w)`[^`]*)[`´](?=(?i:re|ll|ve|[stdm])\b)": "'",
         r"(?<=\b[OoDdLl])[`´](?=\p{L})": "'",
-        rf"(?<=[\w.,!?])(?={_ACTION}(?!\w))\*|\*(?<=(?<![\w*]){_ACTION})(?=\w)": " ",
+        rf"(?<=[\w.,!?])(?={_ACTION})\*|\*(?<=(?<!\*){_ACTION})(?=\w)": " ",
         r"(?<=[\p{Ll}.,:!?])\*++(?=\p{Lu})": " ",
         rf"(?!{_MEANT_STAR})(?<!\*)\*+|`+|~~": "",
         r"(?<![^\W_])_+|_++(?![^\W_])": "",
@@ -67,4 +71,4 @@ _strip_emphasis = Marks(
 
 
 def strip_decoration(excerpt: Excerpt) -> Excerpt:
-    return _strip_emphasis(_strip_pictures(excerpt))
+    return _strip_emphasis(excerpt if excerpt.text.isascii() else _strip_pictures(excerpt))

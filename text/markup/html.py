@@ -36,6 +36,8 @@ Lists = tuple[int | None, ...]
 
 def number_items(excerpt: Excerpt, lists: Lists) -> tuple[Excerpt, Lists]:
     """Write in the numbers that a browser would show for the items of an ``<ol>``."""
+    if "<" not in excerpt.text:
+        return excerpt, lists
     edits: list[Edit] = []
     for tag in _LIST_TAG.finditer(excerpt.text):
         name, given = tag["name"].lower(), tag["number"]

@@ -1,5 +1,6 @@
 """Turns the LaTeX that language models write into the signs that it would show."""
 
+import re
 from collections.abc import Iterator
 
 import regex
@@ -22,6 +23,8 @@ _FORMULA = regex.compile(
     r"(?<![\\$])\$\$(?P<within>[^$]+)\$\$(?!\$)|\\\((?P<within>.+?)\\\)|\\\[(?P<within>[^\]]*[=\\^][^\]]*)\\\]"
     r"|(?<![\w$\\])\$(?P<within>(?!\s)(?:\\\$|[^$\n])+(?<![\s\\])| [^$\n]*[=\\][^$\n]* )\$(?!\d)"
 )
+_MAY_HOLD_ANY = re.compile(r"\\|\$(?!\d)")
+_WITHIN = regex.compile(r"-|(?<=\d)(?=x)")
 _PROSE = regex.compile(r"[\d.,][^\\{]*?(?:\s[A-Za-z]{2,}\b|[-–/(]\Z)")
 
 _strip_commands = Marks(
@@ -39,13 +42,13 @@ _strip_commands = Marks(
         r"(?<=\\[dt]?frac\{.*)\}\{": " ⁄ ",
         r"(?<=\\[A-Za-z].*|[\^_\d]|\{,|[\^_]\{[^{}]*)[{}]": "",
         # What is left of a formula that goes on in another segment.
-        r"^\$\$(?!\$)|\$\$?(?=\\|[a-z][(_^])|(?<=[)}])\$\$?(?!\d)|(?<=[=\\].*)\$\$$": "",
+        r"^\$\$(?!\$| [a-z]{3})|\$\$?(?=\\|[a-z][(_^])|(?<=[)}])\$\$?(?!\d)|(?<=[=\\].*)\$\$$": "",
     },
 )
 
 
 def _formulas(text: str) -> Iterator[Edit]:
-    """Within a formula, a hyphen is a minus sign."""
+    """Within a formula, a hyphen is a minus sign, and 5x is no "five times"."""
     start = 0
     while formula := _FORMULA.search(text, start):
         if formula[0][0] == "$" and _PROSE.match(formula["within"]):  # "$5 here and 6$ there"
@@ -53,11 +56,12 @@ def _formulas(text: str) -> Iterator[Edit]:
             continue
         first, stop = formula.span("within")
         yield formula.start(), first, ""
-        yield from ((n, n + 1, "−") for n in range(first, stop) if text[n] == "-")
+        for sign in _WITHIN.finditer(text, first, stop):
+            yield *sign.span(), "−" if sign[0] else " "
         yield stop, (start := formula.end()), ""
 
 
 def strip_latex(excerpt: Excerpt) -> Excerpt:
-    if "$" not in excerpt.text and "\\" not in excerpt.text:
+    if not _MAY_HOLD_ANY.search(excerpt.text):
         return excerpt
     return _strip_commands(excerpt.edit(_formulas(excerpt.text)))

@@ -10,7 +10,7 @@ _CITED = r"(?:\[[1-9]\d{0,2}(?:(?:[,;] ?|[-–])[1-9]\d?){0,5}\])++"
 _ROW = r"^ ?\|(?![^|\s][^|]*\| ?[<>=≤≥+])"  # and not "|x| < 5"
 _WORD_BEFORE = regex.compile(r"(?r)(\S*)\s*")
 # Numbers in brackets that touch one of these are an index.
-_ARRAYS = words("arr array list lst items args argv nums numbers data row rows values matrix vec")
+_ARRAYS = words("arr array list lst args argv nums matrix vec")
 # A line may end at the hyphen that these bring with them.
 _COMPOUNDING = words(
     "well ill self half all non ex anti semi high low long short full old new good one two three "
@@ -40,7 +40,7 @@ def _broken_word(hyphen: Match) -> str:
 
 
 strip_markdown = Marks(
-    r"^|[-‐<>\[\]|#\\!【]|(?:file)?citeturn|(?<=^ ?\w{1,3})\)",
+    r"^(?=\W|\w\))|[<>\[\]|#\\【]|[-‐¬](?=\n)|!(?=\[)|\)(?<=\d.)|(?:file)?citeturn",
     {
         # Whole lines: a fence, a rule, the line under a table's head, a link's definition.
         r"^ ?(?:(?:```+|~~~+)[\w+#-]*|[-=*_|:+ ]{3,}|\[[^\[\]]+\]: https?://.*)$": "",
@@ -52,7 +52,7 @@ strip_markdown = Marks(
         r"(?<=^ ?#{1,6} .* )#+$|(?<= )#{2,6}$": "",
         r"(?<=^ ?\d{1,3})\)(?= )": ".",
         r"^ ?(?P<item>[A-Za-z])\)(?= )": lambda item: f"{item['item'].upper()}:",
-        r"(?<=\p{L}{2})[-‐]\n(?!(?:and|or|to)\b)(?=(?P<rest>\p{L}))": _broken_word,
+        r"(?<=\p{L}{2})[-‐¬]\n(?!(?:and|or|to)\b)(?=(?P<rest>\p{L}))": _broken_word,
         # Citations and footnotes.
         rf"{SOURCE_MARK}|(?<=[a-z.])【\d{{1,3}}】|(?:file)?cite(?:turn\d+[a-z]+\d+)+": "",
         r"\[(?:cite:[\d,\s]+|doc\d+|note \d+|citation needed)\]|\[\^\w+\]:?|(?<=[.,])\[[a-z]\]": "",
