@@ -53,13 +53,13 @@ class ServerTree:
 
 
 @contextmanager
-def server_tree(model, *flags, command=LEGATO):
+def server_tree(model, *flags, command=LEGATO, verb="serve"):
     """Run ``legato serve`` on a free loopback port, and yield it once it is warm."""
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
     with tempfile.TemporaryDirectory() as voices, tempfile.TemporaryFile("w+") as log:
         flags = ("--model", model, "--port", port, "--voices-dir", voices, *flags)
-        process = subprocess.Popen([*command, "serve", *map(str, flags)], stdout=log, stderr=log)
+        process = subprocess.Popen([*command, verb, *map(str, flags)], stdout=log, stderr=log)
         server = ServerTree(f"http://127.0.0.1:{port}", psutil.Process(process.pid))
         try:
             _wait_until_healthy(process, server.url)

@@ -1,16 +1,22 @@
-"""Whether a server stays as it was: after one huge request, with long text, and over many requests.
+"""Whether a server stays as it was over many requests, and serves others beside a greedy caller.
 
-python benchmarks/soak.py
+python benchmarks/soak.py [--parts lockouts cloning cluster]
 """
 
 import asyncio
 import random
 import re
+import resource
 import statistics
+import tempfile
 from contextlib import aclosing
+from pathlib import Path
 
 import httpx
 import psutil
+import soak_leaks
+import soak_lockouts
+from harness import server_tree
 from load_tools import (
     PARAGRAPH,
     SHORT,
@@ -147,15 +153,57 @@ async def soak(targets, server, requests):
     targets.check("errors", f"{len(errors)} {' '.join(set(errors))}".strip(), 0, not errors)
 
 
-def main():
-    given, targets = arguments(piper_parser(__doc__)), Targets()
+def drift(targets, given):
     # Each measure gets its own server, since memory that one has raised would hide another's.
     with piper_server(given) as control, piper_server(given) as server:
         asyncio.run(no_ratchet(targets, server, control.url, runs=15 if given.quick else 60))
     with piper_server(given) as server:
         asyncio.run(long_text(targets, server, rounds=1 if given.quick else 5))
+
+
+def mixed(targets, given):
     with piper_server(given) as server:
         asyncio.run(soak(targets, server, requests=100 if given.quick else 2000))
+
+
+def lockouts(targets, given):
+    _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
+    key = ("--api-key", soak_lockouts.KEY)
+    with piper_server(given, *key, "--max-streams", soak_lockouts.MAX_STREAMS) as server:
+        asyncio.run(soak_lockouts.queued_text(targets, server))
+        asyncio.run(soak_lockouts.idle_contexts(targets, server))
+        asyncio.run(soak_lockouts.no_descriptors(targets, server))
+        asyncio.run(soak_lockouts.stalled_bodies(targets, server))
+        asyncio.run(soak_lockouts.unread_pages(targets, server))
+    with piper_server(given, *key) as server:
+        asyncio.run(soak_lockouts.books(targets, server))
+        asyncio.run(soak_lockouts.waking_utterances(targets, server, 32 if given.quick else 127))
+
+
+def cloning(targets, given):
+    with tempfile.TemporaryDirectory() as folder:
+        model = soak_leaks.write_cloning_model(Path(folder))
+        with server_tree(model, "--device", "cpu", command=given.server) as server:
+            soak_leaks.stalled_uploads(targets, server)
+            soak_leaks.clones(targets, server, 8 if given.quick else 20)
+
+
+def cluster(targets, given):
+    flags = ("--device", "cpu", "--max-replicas", 1, "--idle-seconds", soak_leaks.IDLE_SECONDS)
+    with server_tree(given.model, *flags, command=given.server, verb="cluster") as server:
+        asyncio.run(soak_leaks.stalled_behind_ray(targets, server))
+
+
+PARTS = {part.__name__: part for part in (drift, mixed, lockouts, cloning, cluster)}
+
+
+def main():
+    parser = piper_parser(__doc__)
+    parser.add_argument("--parts", nargs="+", choices=PARTS, default=PARTS, help="by default, all")
+    given, targets = arguments(parser), Targets()
+    for name in given.parts:
+        PARTS[name](targets, given)
     targets.exit()
 
 
