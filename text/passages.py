@@ -167,7 +167,7 @@ class Cutter:
                 self._gap = max(self._gap, Gap.SENTENCE)
             self._note(control, None)
         elif name in ("w", "token") and not control.closes and self._segmenter.is_in_word:
-            self._note(control, Insert("", "alias", is_bare=True))  # It parts two words.
+            self._note(control, Insert("", "alias"))  # It parts two words.
             self._write(_STAND_IN)
         elif control.closes or name in _SILENT or (name in _ALSO_HTML and not given):
             self._note(control, None)

@@ -162,6 +162,13 @@ def test_markup_is_never_spoken(text, said, normalize):
     assert passages(list(text)) == passages(text)
 
 
+def test_a_direction_leaves_no_word_and_no_stray_stop():
+    (passage,) = passages("Well [sighs], fine[excited]!")
+    reading = read(Reader(language="en"), passage)
+    assert reading.spoken == "Well, fine!"
+    assert not any("[" in word.text for word in reading.words)
+
+
 def test_a_flush_within_a_direction_speaks_none_of_it():
     scanner = Scanner()
     found = [part for char in "[sighs]" for part in scanner.push(char) + scanner.flush(last=False)]

@@ -60,4 +60,4 @@ def is_laugh(words: str) -> bool:
 def pause_strength(words: str) -> str | None:
     """The strength of the ``break`` that it asks for, if it asks for one."""
     pause = _PAUSE.fullmatch(words)
-    return pause and _STRENGTHS.get((pause[1] or "").lower(), "strong")
+    return _STRENGTHS.get((pause[1] or "").lower(), "strong") if pause else None

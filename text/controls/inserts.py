@@ -33,7 +33,7 @@ class Insert(NamedTuple):
 
     @property
     def is_silent(self) -> bool:
-        return self.is_bare and self.way == "alias" and not self.value
+        return self.way == "alias" and not self.value
 
     def plain(self) -> "Insert":
         """What is said if it cannot be said in its way."""

@@ -41,8 +41,8 @@ class _Lines(_Timed):
         self._aligner.follow(event, self.format.sample_rate)
         match event:
             case Audio(data):
-                first, *rest = _for_lines(self._aligner.take()) or [None]
-                return [_line(first, data), *map(_line, rest)]
+                times = _for_lines(self._aligner.take())
+                return [_line(times[0] if times else None, data), *map(_line, times[1:])]
             case Done():  # The last space is left, and estimated times come after their audio.
                 return list(map(_line, _for_lines(self._aligner.take())))
         return []
