@@ -1,5 +1,6 @@
 """What the model sees of a word's context. Training and speaking share it."""
 
+import functools
 import re
 from collections.abc import Sequence
 
@@ -22,18 +23,20 @@ _PASSED_OVER = ("RB", '"', "(")
 
 
 class Context:
-    """A sentence's tokens. All is worked out on demand, since most words are no heteronyms."""
+    """A sentence's tokens, each in its plain form and with its class."""
 
     def __init__(self, tokens: Sequence[str]) -> None:
-        self._tokens = tokens
-        self._known: dict[int, tuple[str, str]] = {}
+        self._shapes = list(map(_shape, tokens, [".", *tokens]))
+        known = [*map(_classify, tokens, self._shapes), *[(_EDGE, _EDGE)] * (_REACH + 2)]
+        # The edges after the last token serve before the first too, at negative indices.
+        self.token = known.__getitem__
 
     def syntax(self, at: int) -> list[str]:
         """What tells any word's part of speech. There are as many of these for every word."""
         (w3, t3), (w2, t2), (w1, t1), _, (v1, u1), (v2, u2), (_, u3) = map(
             self.token, range(at - 3, at + 4)
         )
-        shape = self._shape(at)
+        shape = self._shapes[at]
         lead_at = self._passing(at, -1, _PASSED_OVER)
         lead, lead_class = self.token(lead_at)
         outer, outer_class = self.token(self._passing(lead_at, -1, _PASSED_OVER))
@@ -63,7 +66,7 @@ class Context:
         """What tells one heteronym's senses apart, close by."""
         (w2, t2), (w1, t1), _, (v1, u1), (v2, u2) = map(self.token, range(at - 2, at + 3))
         near = (
-            *(self._shape(at), w1, v1, t1, u1, f"{w2} {w1}", f"{v1} {v2}", f"{w1} {v1}"),
+            *(self._shapes[at], w1, v1, t1, u1, f"{w2} {w1}", f"{v1} {v2}", f"{w1} {v1}"),
             *(f"{t1} {v1}", f"{v1} {u2}", f"{t2} {t1}", f"{t1} {u1} {u2}"),
         )
         return [f"{n} {value}" for n, value in enumerate(near)]
@@ -73,21 +76,6 @@ class Context:
         around = (self.token(n) for n in range(at - _REACH, at + _REACH + 1) if n != at)
         stems = (word.removesuffix("s")[:6] for word, kind in around if kind[:2] in _OPEN_CLASSES)
         return sorted(set(stems))
-
-    def token(self, at: int) -> tuple[str, str]:
-        """Its plain form and its class."""
-        if not 0 <= at < len(self._tokens):
-            return _EDGE, _EDGE
-        if at not in self._known:
-            self._known[at] = _classify(self._tokens[at], self._opens(at))
-        return self._known[at]
-
-    def _opens(self, at: int) -> bool:
-        return not at or self._tokens[at - 1] in '.!?:"“'
-
-    def _shape(self, at: int) -> str:
-        token = self._tokens[at]
-        return "lower" if token.islower() else "first" if self._opens(at) else "capital"
 
     def _passing(self, at: int, step: int, classes: tuple[str, ...]) -> int:
         """The nearest token on one side that is of none of these classes."""
@@ -109,7 +97,12 @@ class Context:
         return next((kind for kind in kinds if kind.startswith(stops)), "")
 
 
-def _classify(token: str, opens: bool) -> tuple[str, str]:
+def _shape(token: str, before: str) -> str:
+    return "lower" if token.islower() else "first" if before in '.!?:"“' else "capital"
+
+
+@functools.lru_cache(maxsize=4096)
+def _classify(token: str, shape: str) -> tuple[str, str]:
     word = token.lower().translate(_ALIKE)
     if word[0] == "⟦":
         return "name", "NNP"
@@ -121,7 +114,7 @@ def _classify(token: str, opens: bool) -> tuple[str, str]:
         return "0", "CD"
     if _AUXILIARY.fullmatch(word):
         return word, f"AUX{kind}"
-    if not token.islower() and (not kind or (not opens and kind.startswith(_OPEN_CLASSES))):
+    if shape != "lower" and (not kind or (shape == "capital" and kind.startswith(_OPEN_CLASSES))):
         return word, "NNP"
     return word, kind or next((tag for end, tag in _ENDINGS if word.endswith(end)), "NN")
 
