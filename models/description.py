@@ -13,6 +13,8 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import BaseModel, ConfigDict, Field, field_validator
 
+from .hints import ClipHints
+
 MAX_INSTRUCTIONS = 1024
 MIN_SPEED, MAX_SPEED = 0.25, 4.0
 _LANGUAGE_TAG = re.compile(r"[a-z]{2,3}(?:[-_][a-z0-9]{1,8})*", re.ASCII | re.IGNORECASE)
@@ -144,6 +146,8 @@ class Description:
     # The voice that a name stands for, if the model makes more than it lists, such as blends.
     # It is quick, and raises if the name is meant for this model but cannot be used.
     compose: Callable[[str], Voice | None] | None = None
+    # Takes what a request says of a voice's clip, then the voice and the others that it names.
+    adapt: Callable[[ClipHints, Sequence[Voice | Reference]], Voice] | None = None
     # Those of the model's ``Cloner``, if it has one.
     recipe: str | None = None
     needs_transcript: bool = False
@@ -156,6 +160,8 @@ class Description:
     # The longest segment, and the longest first segment, in characters.
     segment_chars: int = 300
     first_segment_chars: int = 300
+    # A shorter piece is spoken with its neighbour.
+    min_segment_chars: int = 0
     # With ``eager``, clauses go on being cut while a segment would be so many times as long as all
     # before it. It is for a model that makes a whole segment, slowly, before any of it is heard.
     growth: float | None = None

@@ -65,10 +65,10 @@ class Errands:
         match errand:
             case AddVoice(recorded):
                 return self._store.keep(recorded, [m.cloner for m in models if m.cloner])
-            case PrepareVoice(voice, model):
+            case PrepareVoice(voice, model, transcribe):
                 cloner = models[model].cloner
                 assert cloner is not None
-                return self._store.prepare(voice, cloner)
+                return self._store.prepare(voice, cloner, transcribe=transcribe)
             case EncodeVoice(recorded, model):
                 cloner = models[model].cloner
                 assert cloner is not None

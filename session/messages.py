@@ -76,6 +76,8 @@ class PrepareVoice(NamedTuple):
 
     voice: str
     model: int
+    # Whether a transcript is to be made too, if the model needs one.
+    transcribe: bool = True
 
 
 class EncodeVoice(NamedTuple):

@@ -27,6 +27,7 @@ _SPANS = {
     "`": (regex.compile(r"`[^`\n]{1,80}`"),),
     "【": (regex.compile(SOURCE_MARK),),
 }
+_LINE_BREAK = regex.compile(f"[{LINE_BREAKS}]")
 _LAST_LINE = regex.compile(rf"(?r)[^{LINE_BREAKS}]*")
 # Where an overlong segment may end, best first. A number stays with the word after it.
 _CLAUSE_END = regex.compile(r"(?r)(?<=\D[,;:]\s|\s[-–]\s|[—，、；：،؛])")
@@ -53,7 +54,8 @@ class Segmenter:
 
     With ``eager`` the first segment may end at a clause. With ``growth`` too, so may any that would
     be over so many times as long as all before it. ``tags`` matches a model's control tags, which
-    open with ``<`` or ``[`` and are never cut.
+    open with ``<`` or ``[`` and are never cut. A piece of a line that has fewer than ``min_chars``
+    joins the next, or the one before if it is the last.
     """
 
     def __init__(
@@ -62,6 +64,7 @@ class Segmenter:
         language: str | None = None,
         eager: bool = False,
         growth: float | None = None,
+        min_chars: int = 0,
         max_chars: int = 300,
         first_max_chars: int = 300,
         tags: re.Pattern[str] | None = None,
@@ -72,7 +75,8 @@ class Segmenter:
         self._growth = growth or math.inf
         # The length past which a segment ends at a clause: its last within that, or else its first.
         self._room = 0.0 if eager else math.inf
-        self._max_chars = max_chars
+        self._min_chars, self._max_chars = min_chars, max_chars
+        self._flushing = False
         self._limit = min(first_max_chars, max_chars)
         # Recompiled because only `regex` can tell that a match is still possible.
         self._tags = (regex.compile(tags.pattern, tags.flags & ~re.ASCII),) if tags else ()
@@ -123,7 +127,9 @@ class Segmenter:
 
     def flush(self) -> list[SegmentText]:
         """Release everything. More text may follow."""
+        self._flushing = True
         segments = self._cut(paused=True)
+        self._flushing = False
         if self._text:
             segments.append(self._release(SegmentText(self._text, self.looks_ended)))
             self._text = ""
@@ -172,7 +178,7 @@ class Segmenter:
             has_words = has_words or bool(_CONTENT.search(text, max(self._lead_in, checked), index))
             checked = index
             end, cuts = self._judge(window, index, has_words)
-            if cuts and end <= self._limit:
+            if cuts and end <= self._limit and not self._leaves_scrap(window, index, end):
                 if end < self._limit and mark[0] not in LINE_BREAKS + "<":
                     end += text[end : end + 1].isspace()
                 if mark[0] not in _CLAUSE_MARKS or index >= self._room:
@@ -204,6 +210,20 @@ class Segmenter:
         if mark in _CLAUSE_MARKS:
             return index + 1, self._room < self._limit and _ends_clause(window, index)
         return judge_stop(window, index)
+
+    def _leaves_scrap(self, window: Window, index: int, end: int) -> bool:
+        """Whether a cut at this mark would leave too little of its line on either side."""
+        text, least = window.text, self._min_chars
+        if not least or text[index] in LINE_BREAKS + "<" or text[index].isdecimal():
+            return False
+        line, *later = _LINE_BREAK.split(text[end:], maxsplit=1)
+        rest = line.strip()
+        if len(rest) < least and not (later or window.closed):
+            raise Undecided
+        if len(rest) >= least:
+            return len(text[:end].strip()) < least
+        # After a mere pause, words that end no sentence may be the start of a long one.
+        return bool(_CONTENT.search(rest) and (later or self._flushing or _ENDED.match(rest)))
 
     def _span_end(self, window: Window, index: int) -> int:
         span = self._span(window, index, (*self._tags, *_SPANS[window.text[index]]))

@@ -11,6 +11,7 @@ from ...runtime.checkpoints.weights import Weights
 from . import lora
 from .clips import Clip
 from .files import BASE_SOVITS, BERT, HUBERT, SPEAKER, VOCODER, Files
+from .g2pw_files import prepare_g2pw
 from .version import Version
 
 # What the trainer writes over a SoVITS file's first two bytes.
@@ -51,6 +52,7 @@ class Checkpoint:
     strides: tuple[int, ...]
     hubert: Path
     bert: Path
+    g2pw: Path | None
     speaker: Path | None
     clips: Sequence[Clip]
 
@@ -80,6 +82,7 @@ def open_checkpoint(files: Files) -> Checkpoint:
         strides=strides,
         hubert=files.shared(HUBERT),
         bert=files.shared(BERT),
+        g2pw=prepare_g2pw(files),
         speaker=files.shared(SPEAKER) if version.has_speaker_model else None,
         clips=files.clips,
     )

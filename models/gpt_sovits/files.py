@@ -16,6 +16,8 @@ NAMES = {f"{FAMILY}-{version}": version for version in Version}
 HUBERT, BERT = "chinese-hubert-base", "chinese-roberta-wwm-ext-large"
 SPEAKER = "sv/pretrained_eres2netv2w24s4ep4.ckpt"
 VOCODER = "gsv-v5-pretrained/vocoder.pth"
+# Upstream's installer takes it from a repository of its own, as a zip.
+G2PW, G2PW_REPOSITORY = "G2PWModel", "XXXXRT/GPT-SoVITS-Pretrained"
 BASE_SOVITS = {
     Version.V2: "gsv-v2final-pretrained/s2G2333k.pth",
     Version.V2_PRO: "v2Pro/s2Gv2Pro.pth",
@@ -44,12 +46,16 @@ class Files:
 
     def shared(self, place: str) -> Path:
         """A file or folder that many voices use: the fine-tune's own copy, or else the hub's."""
-        if self.folder:
-            for path in (self.folder / place, self.folder / Path(place).name):
-                if path.exists():
-                    return path
         inside = [f"{place}/{name}" for name in _CONTENTS.get(place, ())]
-        return _download(self.repository, inside or [place]) / place
+        return self.own(place) or _download(self.repository, inside or [place]) / place
+
+    def own(self, place: str) -> Path | None:
+        paths = (self.folder / place, self.folder / Path(place).name) if self.folder else ()
+        return next(filter(Path.exists, paths), None)
+
+
+def download_g2pw() -> Path:
+    return _download(G2PW_REPOSITORY, [f"{G2PW}.zip"]) / f"{G2PW}.zip"
 
 
 def locate(source: str) -> Files | None:

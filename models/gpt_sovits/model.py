@@ -29,7 +29,7 @@ from .files import Files
 from .flow import Flow
 from .narrator import AR, COND, DIT, SovitsGeneration, SovitsNarrator
 from .options import SovitsOptions
-from .prompt import ClipVoice
+from .prompt import AdaptedVoice, ClipVoice, adapt
 from .prompter import SovitsPrompter
 from .renderer import Renderer
 from .request import TokenRequest
@@ -39,6 +39,8 @@ from .vocoder import describe
 _PAUSE = 9600
 # No audio exists until a segment's last token has been sampled, so the first is kept shorter.
 _SEGMENT_CHARS, _FIRST_SEGMENT_CHARS = 200, 100
+# Upstream's. Given less to say, the model may say nothing, or the words of its clip.
+_MIN_SEGMENT_CHARS = 5
 # A CPU must sample each piece's tokens while those before it play.
 _CPU_GROWTH = 2.5
 # Segments that a GPU's step conditions, one after another.
@@ -127,12 +129,16 @@ class SovitsModel(Model[SovitsOptions, SovitsGeneration]):
             hop=self.decoder.hop,
             voices=[ClipVoice(c.name, c.name, transcript=c.transcript) for c in checkpoint.clips],
             options=SovitsOptions,
-            prompter=partial(SovitsPrompter, checkpoint.bert / "tokenizer.json"),
+            prompter=partial(
+                SovitsPrompter, checkpoint.bert / "tokenizer.json", g2pw=checkpoint.g2pw
+            ),
+            adapt=adapt,
             recipe=cloner.recipe,
             needs_transcript=cloner.needs_transcript,
             pause=_PAUSE / version.sample_rate,
             segment_chars=_SEGMENT_CHARS,
             first_segment_chars=_FIRST_SEGMENT_CHARS,
+            min_segment_chars=_MIN_SEGMENT_CHARS,
             growth=None if on_gpu else _CPU_GROWTH,
             stages=(AR, COND, DIT),
             decoder_stage="vocoder",
@@ -140,8 +146,7 @@ class SovitsModel(Model[SovitsOptions, SovitsGeneration]):
         )
 
     def open(self, voice: Voice | Reference, options: SovitsOptions, seed: int) -> SovitsNarrator:
-        reference = voice if isinstance(voice, Reference) else self.clips[voice.id]
-        return SovitsNarrator(self.renderer, reference, options, seed)
+        return SovitsNarrator(self.renderer, self._reference(voice), options, seed)
 
     def step(self, generations: Sequence[SovitsGeneration], most: int | None = None) -> Progress:
         """A GPU decodes and renders side by side, and goes on rendering while the engine works."""
@@ -167,6 +172,13 @@ class SovitsModel(Model[SovitsOptions, SovitsGeneration]):
         self.ar.warm_up()
         with torch.cuda.stream(self._stream):
             self.renderer.warm_up()
+
+    def _reference(self, voice: Voice | Reference) -> Reference:
+        if not isinstance(voice, AdaptedVoice):
+            return voice if isinstance(voice, Reference) else self.clips[voice.id]
+        clips = [self._reference(clip) for clip in voice.clips]
+        # As upstream, V5 takes nothing from the others.
+        return clips[0] if self._denoiser else voices.mixed(clips)
 
     def _requests(
         self, sampling: Sequence[SovitsGeneration], everyone: Sequence[SovitsGeneration]

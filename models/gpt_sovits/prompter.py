@@ -1,6 +1,7 @@
 """GPT-SoVITS's text side: the phones of a segment and of the voice's transcript."""
 
 import functools
+from dataclasses import replace
 from pathlib import Path
 from typing import Self
 
@@ -8,9 +9,9 @@ from ...errors import TooLargeError
 from ...text.phonetics import to_arpabet
 from ..description import Prompter, Reference, Voice
 from .options import SovitsOptions
-from .prompt import MOST_PHONES, ClipVoice, Phrase, SovitsPrompt
+from .prompt import MOST_PHONES, AdaptedVoice, Phrase, SovitsPrompt, transcript_of
 from .text import english
-from .text.phrases import read_phrase
+from .text.phrases import Draft, PhraseReader
 from .text.runs import guess_spoken_language
 from .text.supplies import require_language
 
@@ -21,51 +22,60 @@ _MOST_CHARACTERS = 600
 
 
 class SovitsPrompter(Prompter[SovitsPrompt]):
-    def __init__(self, tokenizer: Path, voice: Voice | Reference, options: SovitsOptions) -> None:
-        self._tokenizer = tokenizer
-        self._language = options.language and options.language.partition("-")[0]
-        transcript = voice.transcript if isinstance(voice, Reference | ClipVoice) else None
+    def __init__(
+        self,
+        tokenizer: Path,
+        voice: Voice | Reference,
+        options: SovitsOptions,
+        *,
+        g2pw: Path | None = None,
+    ) -> None:
+        language = options.language and options.language.partition("-")[0]
+        transcript = transcript_of(voice)
         self._transcript = transcript or ""
-        self._voice_language = guess_spoken_language(self._transcript[:_MOST_CHARACTERS]) or "en"
-        require_language(self._language or "en")
-        require_language(self._voice_language)
-        self._segments = 0
-        self._latest: tuple[str, Phrase | None] = ("", None)
+        told = voice.clip_language if isinstance(voice, AdaptedVoice) else None
+        voice_language = guess_spoken_language(self._transcript[:_MOST_CHARACTERS], told) or "en"
+        require_language(language or "en")
+        require_language(voice_language if transcript else "en")
+        self._reader = PhraseReader(tokenizer, g2pw, language, voice_language)
+        self._segments, self._has_spoken = 0, False
+        self._latest: tuple[str, Draft | None] = ("", None)
 
     def pronounce(self, word: str) -> str | None:
         phones = to_arpabet(word)
         return english.pronounced(phones) if phones else None
 
     def succeed(self, earlier: Self) -> None:
-        self._segments = earlier._segments
+        self._segments, self._has_spoken = earlier._segments, earlier._has_spoken
 
     def fits(self, spoken: str) -> bool:
-        return len(spoken) <= _MOST_CHARACTERS and _fits(self._phrase(spoken), SEGMENT_PHONES)
+        if len(spoken) > _MOST_CHARACTERS:
+            return False
+        draft = self._draft(spoken)
+        return not draft or len(draft.phrase.phones) <= SEGMENT_PHONES
 
     def prompt(self, spoken: str) -> SovitsPrompt | None:
         self._segments += 1
-        if not (segment := self._phrase(spoken)):
+        if not (draft := self._draft(spoken)):
             return None
-        transcript = _read_transcript(self._transcript, self._voice_language, self._tokenizer)
-        return SovitsPrompt(self._segments, segment, transcript)
+        self._has_spoken, self._latest = True, ("", None)
+        reader = replace(self._reader, language=self._reader.voice_language)
+        transcript = _read_transcript(self._transcript, reader)
+        return SovitsPrompt(self._segments, self._reader.finish(draft), transcript)
 
-    def _phrase(self, spoken: str) -> Phrase | None:
+    def _draft(self, spoken: str) -> Draft | None:
         """``prompt`` follows ``fits``, so one text is kept."""
         if spoken != self._latest[0]:
-            phrase = read_phrase(spoken, self._language, self._voice_language, self._tokenizer)
-            self._latest = spoken, phrase
+            self._latest = spoken, self._reader.draft(spoken, opens=not self._has_spoken)
         return self._latest[1]
 
 
-def _fits(phrase: Phrase | None, most: int) -> bool:
-    return phrase is None or len(phrase.phones) <= most
-
-
 @functools.lru_cache(maxsize=256)
-def _read_transcript(text: str, language: str, tokenizer: Path) -> Phrase | None:
+def _read_transcript(text: str, reader: PhraseReader) -> Phrase | None:
     if len(text) <= _MOST_CHARACTERS:
-        phrase = read_phrase(text, language, language, tokenizer)
-        if _fits(phrase, MOST_PHONES):
+        if not (draft := reader.draft(text)):
+            return None
+        if len((phrase := reader.finish(draft)).phones) <= MOST_PHONES:
             return phrase
     raise TooLargeError(
         f"the voice's transcript has more than {MOST_PHONES} phones; "

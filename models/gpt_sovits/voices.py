@@ -1,5 +1,8 @@
 """The voices that a GPT-SoVITS model has without the store."""
 
+from collections.abc import Sequence
+from dataclasses import replace
+
 import numpy as np
 
 from ...codecs.audio.clips import read_clip
@@ -25,6 +28,12 @@ def prepare(clip: Clip, cloner: Cloner) -> Reference:
         ) from error
     rms = float(np.sqrt(np.square(samples).mean()))
     return Reference(str(clip.path), codes, clip.transcript, rms, features)
+
+
+def mixed(clips: Sequence[Reference]) -> Reference:
+    """The first clip's delivery, in the mean of all their timbres."""
+    style = np.mean([clip.features["style"] for clip in clips], axis=0)
+    return replace(clips[0], key="+".join(clip.key for clip in clips), features={"style": style})
 
 
 def rehearsal(style_width: int, bands: int, *, brief: bool) -> Rehearsal:

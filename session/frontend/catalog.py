@@ -2,7 +2,8 @@
 
 import threading
 from collections.abc import Awaitable, Callable, Mapping, Sequence
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, Literal
 
@@ -13,6 +14,7 @@ from ...codecs.audio.formats import AudioFormat, Container
 from ...codecs.kinds import DecoderKind
 from ...errors import BadInputError, BadOptionError, UnknownVoiceError, did_you_mean
 from ...models.description import Description, Reference, Voice
+from ...models.hints import HINTS, ClipHints
 from ...text.lexicon import primary_language
 from ..messages import Errand, PrepareVoice
 from ..voices.languages import closest, narrowed
@@ -51,7 +53,7 @@ class Catalog:
         self._ask = ask
         self._premade = {model: {voice.id: voice for voice in model.voices} for model in models}
         # A refusal may have cost a run of Whisper, too slow to repeat on the way to the next model.
-        self._refused: TTLCache[tuple[StoredVoice, Description], bool, float] = TTLCache(
+        self._refused: TTLCache[tuple[StoredVoice, Description, bool], bool, float] = TTLCache(
             _REMEMBERED_REFUSALS, _REFUSAL_SECONDS
         )
         self._refused_lock = threading.Lock()
@@ -72,7 +74,14 @@ class Catalog:
         self, given: Mapping[str, object], container: Container, bit_rate: int | None
     ) -> Settings:
         common = session_options(given)
-        return self._settings(given, common, *await self._find(common), container, bit_rate)
+        if not isinstance(hints := given.get(HINTS), ClipHints):
+            return self._settings(given, common, *await self._find(common), container, bit_rate)
+        model, voice, source = await self._find(common, told=bool(hints.transcript))
+        if model.adapt:
+            source = model.adapt(hints, [source, *await self._speakable(hints.others, model)])
+        given = {name: value for name, value in given.items() if name != HINTS}
+        settings = self._settings(given, common, model, voice, source, container, bit_rate)
+        return replace(settings, hints=hints)
 
     async def for_rehearsal(self, model: Description) -> Settings:
         given: dict[str, object] = {"model": model.name, "seed": 0}
@@ -113,7 +122,18 @@ class Catalog:
             pronunciations=common.pronunciations,
         )
 
-    async def _find(self, common: SessionOptions) -> tuple[Description, str, Voice | Reference]:
+    async def _speakable(self, ids: Sequence[str], model: Description) -> list[Voice | Reference]:
+        found: list[Voice | Reference | None] = []
+        for voice in ids:
+            with suppress(BadInputError):
+                premade = self._premade[model].get(voice)
+                found.append(premade or await self._clone(voice, model, insist=False, told=True))
+        return list(filter(None, found))
+
+    async def _find(
+        self, common: SessionOptions, *, told: bool = False
+    ) -> tuple[Description, str, Voice | Reference]:
+        """``told`` says that the request brings a transcript, for the models that can take it."""
         models = [model for model in self._models if common.model in (None, model.name)]
         if not models:
             loaded = ", ".join(model.name for model in self._models)
@@ -122,7 +142,8 @@ class Catalog:
         for model in models:
             if premade := self._premade[model].get(voice):
                 return model, voice, premade
-        if cloned := await self._first_clone(voice, [model for model in models if model.recipe]):
+        cloning = [model for model in models if model.recipe]
+        if cloned := await self._first_clone(voice, cloning, told=told):
             return cloned[0], voice_id(voice) or voice, cloned[1]
         for model in models:
             if model.compose and (composed := model.compose(voice)):
@@ -145,21 +166,24 @@ class Catalog:
         raise UnknownVoiceError(f"{models[0].name} speaks only in cloned voices; {_HOW_TO_CLONE}")
 
     async def _first_clone(
-        self, voice: str, models: Sequence[Description]
+        self, voice: str, models: Sequence[Description], *, told: bool
     ) -> tuple[Description, Reference] | None:
         """A model that refuses the clip gives way to the next. The last one's refusal is raised."""
         for model in models:
             is_last = model is models[-1]
             try:
-                if reference := await self._clone(voice, model, insist=is_last):
+                if reference := await self._clone(voice, model, insist=is_last, told=told):
                     return model, reference
             except BadInputError as error:
                 if is_last or isinstance(error, UnknownVoiceError):
                     raise
         return None
 
-    async def _clone(self, voice: str, model: Description, *, insist: bool) -> Reference | None:
-        store, recipe, needs_transcript = self._store, model.recipe, model.needs_transcript
+    async def _clone(
+        self, voice: str, model: Description, *, insist: bool, told: bool
+    ) -> Reference | None:
+        store, recipe = self._store, model.recipe
+        needs_transcript = model.needs_transcript and not (told and model.adapt)
         assert recipe is not None
         if cached := store.cached_reference(voice, recipe, needs_transcript=needs_transcript):
             return cached
@@ -168,14 +192,16 @@ class Catalog:
         read = partial(store.reference, voice, recipe, needs_transcript=needs_transcript)
         if stored := await to_thread.run_sync(read):
             return stored
+        errand = PrepareVoice(voice, self._models.index(model), needs_transcript)
+        attempt = found, model, needs_transcript
         with self._refused_lock:
-            if not insist and (found, model) in self._refused:
+            if not insist and attempt in self._refused:
                 return None
         try:
-            prepared: Reference = await self._ask(PrepareVoice(voice, self._models.index(model)))
+            prepared: Reference = await self._ask(errand)
         except BadInputError:
             with self._refused_lock:
-                self._refused[found, model] = True
+                self._refused[attempt] = True
             raise
         return prepared
 

@@ -242,6 +242,7 @@ class Script:
             language=settings.language,
             eager=settings.eager,
             growth=model.growth,
+            min_chars=model.min_segment_chars,
             max_chars=model.segment_chars,
             first_max_chars=model.first_segment_chars,
             tags=model.tags,

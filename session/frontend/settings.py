@@ -13,6 +13,7 @@ from ...codecs.audio.formats import AudioFormat, Encoding
 from ...codecs.kinds import DecoderKind
 from ...errors import BadOptionError
 from ...models.description import Description, ModelOptions, Reference, Voice
+from ...models.hints import ClipHints
 
 MAX_VOLUME = 4.0
 # A caller's own list: its entries, and the characters on each side of one.
@@ -75,6 +76,7 @@ class Settings:
     frame_ms: int | None = None
     estimate_words: bool = False
     fixed_pause: float | None = None
+    hints: ClipHints | None = None
     pronunciations: Mapping[str, str] = field(default_factory=dict, hash=False)
 
     def __post_init__(self) -> None:

@@ -6,6 +6,7 @@ from typing import TypeAlias
 
 from ...errors import BadOptionError, LegatoError
 from ...models.description import MAX_SPEED, MIN_SPEED, ModelOptions, Voice
+from ...models.hints import HINTS
 from ...text.controls.style import Style
 from ..events import Ignored
 from ..voices.languages import closest
@@ -87,7 +88,9 @@ class Stylist:
         return await self._with(other, options)
 
     async def _with(self, settings: Settings, changes: Mapping[str, object]) -> Settings:
-        who = {"voice": settings.voice, "model": settings.model.name}
+        who: dict[str, object] = {"voice": settings.voice, "model": settings.model.name}
+        if settings.hints:
+            who[HINTS] = settings.hints
         options = settings.options.model_dump(exclude_unset=True)
         changed = await self._resolve({**who, **options, **changes})
         changed.model.prompter(changed.source, changed.options)  # It may refuse them too.

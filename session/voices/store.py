@@ -172,14 +172,14 @@ class VoiceStore:
         found = self._recall(voice, use)
         return found.reference if found else self._remember(*self._read(voice), use)
 
-    def prepare(self, voice: str, cloner: "Cloner") -> Reference:
+    def prepare(self, voice: str, cloner: "Cloner", *, transcribe: bool = True) -> Reference:
         """Make what the voice lacks for ``cloner``, and store it if the folder can be written."""
-        use = Use(cloner.recipe, cloner.needs_transcript)
+        use = Use(cloner.recipe, cloner.needs_transcript and transcribe)
         if (found := self._recall(voice, use)) and found.reference:
             return found.reference
         path, stamp, stored = self._read(voice)
         # Whisper is slow, and voices that need only codes do not wait for it.
-        prepared = self._transcriber.complete(stored) if cloner.needs_transcript else stored
+        prepared = self._transcriber.complete(stored) if use.needs_transcript else stored
         with self._encoding:
             if (found := self._recall(voice, use)) and found.reference:
                 return found.reference  # made while this thread waited

@@ -11,9 +11,10 @@ from starlette.types import ASGIApp
 
 from ...errors import BadInputError, BadOptionError
 from ...models.description import Description
+from ...models.hints import HINTS, ClipHints
 from ...session.frontend.front_end import FrontEnd
 from ...session.frontend.settings import Settings
-from ..dialects.gpt_sovits.fields import error_shape, parse_order, required_text
+from ..dialects.gpt_sovits.fields import OTHER_CLIPS, error_shape, parse_order, required_text
 from ..dialects.gpt_sovits.paths import Paths
 from ..dialects.wire import Fields, read_object
 from ..drivers.http import SpeechResponse
@@ -24,7 +25,9 @@ from .waiting import while_connected
 async def speak(request: Request) -> ASGIApp:
     state = request.app.state
     order = parse_order(await _fields(request))
-    call = order.call(await _find(request, "ref_audio_path", order.clip_path))
+    found = await _find(request, "ref_audio_path", order.clip_path, order.hints)
+    others = (state.paths.voice(OTHER_CLIPS, path, found.model) for path in order.other_paths)
+    call = order.call(found, [state.front_end.aliases.get(name, name) for name in others])
     return SpeechResponse(call, state.front_end, state.config.limits.idle_seconds)
 
 
@@ -41,7 +44,7 @@ async def set_weights(request: Request) -> Response:
 async def set_clip(request: Request) -> Response:
     """As upstream, this only has the voice ready: each request must still name its own."""
     field = "refer_audio_path"
-    await _find(request, field, required_text(await _fields(request), field))
+    await _find(request, field, required_text(await _fields(request), field), ClipHints())
     return _success()
 
 
@@ -51,16 +54,21 @@ async def speakers(request: Request) -> Response:
 
 
 async def find_voice(
-    front_end: FrontEnd, paths: Paths, field: str, path: str, preferred: Description | None
+    front_end: FrontEnd,
+    paths: Paths,
+    field: str,
+    path: str,
+    preferred: Description | None,
+    hints: ClipHints,
 ) -> Settings:
     """The voice that a clip's path names, in the preferred model if that can speak it."""
     model = preferred or paths.model_of_folder(field, path)
-    voice = paths.voice(field, path, model)
+    options = {"voice": paths.voice(field, path, model), HINTS: hints}
     if model:
         with suppress(BadInputError):
-            return await front_end.resolve({"voice": voice, "model": model.name})
+            return await front_end.resolve(options | {"model": model.name})
     try:
-        return await front_end.resolve({"voice": voice})
+        return await front_end.resolve(options)
     except BadOptionError as error:
         if error.option != "voice":
             raise
@@ -69,15 +77,17 @@ async def find_voice(
         raise BadOptionError(field, f"{advice}: {error.problem}") from None
 
 
-async def _find(request: Request, field: str, path: str) -> Settings:
+async def _find(request: Request, field: str, path: str, hints: ClipHints) -> Settings:
     state = request.app.state
-    finding = find_voice(state.front_end, state.paths, field, path, _preferred(request))
+    finding = find_voice(state.front_end, state.paths, field, path, _preferred(request), hints)
     return await while_connected(request, finding)
 
 
 async def _fields(request: Request) -> Fields:
     body = await request.body()  # of a GET too, so that only a disconnect is left to come
-    return read_object(body) if request.method == "POST" else request.query_params
+    if request.method == "POST":
+        return read_object(body)
+    return {**request.query_params, OTHER_CLIPS: request.query_params.getlist(OTHER_CLIPS)}
 
 
 def _caller(request: Request) -> str:

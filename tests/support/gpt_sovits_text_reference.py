@@ -1,6 +1,6 @@
-"""gpt-sovits-cpufast's text front end, as an outside judge, with G2PW off.
+"""gpt-sovits-cpufast's text front end, as an outside judge.
 
-Run as a program, it writes the English dictionary that Legato ships.
+Run as a program, it writes the English dictionary and the Mandarin corrections that Legato ships.
 """
 
 import functools
@@ -8,16 +8,20 @@ import importlib
 import importlib.util
 import lzma
 import re
+import runpy
 import sys
+import tempfile
 import warnings
 from importlib.machinery import ModuleSpec
+from importlib.util import module_from_spec
 from pathlib import Path
 from types import SimpleNamespace
 from unittest import mock
 
+import numpy as np
 import pytest
 
-from legato.models.gpt_sovits.text import english_words, mandarin_words
+from legato.models.gpt_sovits.text import english_words, mandarin_words, polyphones
 from legato.models.gpt_sovits.text.symbols import ENGLISH_PHONES
 from legato.text.phonemizer.engines import KoreanTagger
 
@@ -52,8 +56,10 @@ def front_end(language):
         sys.modules["jieba_fast"] = sys.modules["jieba"]
         # Its copy of jieba's tagger writes a cache into its folder, and upstream has none.
         sys.modules["text.jieba_posseg_fast"] = tagger
-        for name in ("", ".compact_pypinyin", ".torch_api", ".pronunciation"):
-            sys.modules[f"text.g2pw{name}"] = mock.Mock()
+        sys.modules["text.g2pw"] = bare = module_from_spec(ModuleSpec("text.g2pw", None))
+        bare.__path__ = [str(folder() / "text" / "g2pw")]
+        for name in ("compact_pypinyin", "torch_api", "pronunciation"):
+            sys.modules[f"text.g2pw.{name}"] = mock.Mock()
     if language == "en":
         # Unless typeguard is loaded, it imports inflect without it, which is seconds quicker.
         numbers = module("en_normalization.expend")
@@ -85,6 +91,51 @@ def clean_text(text, language, tags=None):
     return module("cleaner").clean_text(text, language, "v2")
 
 
+@functools.cache
+def corrections():
+    """Its module that corrects words, with upstream's two lists and none of its own."""
+    front_end("zh")
+    source = folder() / "text" / "g2pw"
+    with tempfile.TemporaryDirectory() as beside:  # It writes caches beside itself.
+        for name in ("pronunciation.py", "polyphonic.rep", "polyphonic-fix.rep"):
+            Path(beside, name).write_bytes((source / name).read_bytes())
+        return SimpleNamespace(**runpy.run_path(f"{beside}/pronunciation.py"))
+
+
+def g2pw_converter(model):
+    """Its converter, running the ONNX file in the folder ``model`` as upstream does."""
+    import onnxruntime
+
+    front_end("zh")
+    session = onnxruntime.InferenceSession(model / "g2pW.onnx")
+
+    class Converter(module("g2pw.base_api")._G2PWBaseConverter):
+        def _predict(self, model_input):
+            inputs = {name.replace("masks", "mask"): x for name, x in model_input.items()}
+            # The seeded network takes one clause at a time.
+            split = (np.split(x, len(inputs["input_ids"])) for x in inputs.values())
+            clauses = (dict(zip(inputs, each, strict=True)) for each in zip(*split, strict=True))
+            chances = np.concatenate([session.run([], clause)[0] for clause in clauses])
+            return [self.labels[best] for best in chances.argmax(1)], chances.max(1)
+
+    return Converter(str(model), "pinyin", str(tokenizer_file().parent), True)
+
+
+def with_g2pw(converter):
+    """While this is entered, Mandarin is read as upstream reads it by default."""
+    return mock.patch.multiple(
+        front_end("zh"),
+        is_g2pw=True,
+        g2pw=converter,
+        correct_pronunciation=corrections().correct_pronunciation,
+        _build_segment_g2pw_partial_result=lambda *_: None,  # Upstream has no such step.
+    )
+
+
+def correction_entries():
+    return sorted(" ".join([word, *said]) for word, said in corrections().pp_dict.items())
+
+
 def english_entries():
     """The dictionary's lines. A word that no token can equal is left out."""
     english = front_end("en")._g2p
@@ -96,7 +147,12 @@ def english_entries():
     )
 
 
+def _rewrite(path, entries):
+    old = lzma.decompress(path.read_bytes()).decode().splitlines()
+    lines = [line for line in old if line.startswith("#")] + entries
+    path.write_bytes(lzma.compress("\n".join(lines).encode(), preset=9))
+
+
 if __name__ == "__main__":
-    old = lzma.decompress(english_words.DICTIONARY.read_bytes()).decode().splitlines()
-    lines = [line for line in old if line.startswith("#")] + english_entries()
-    english_words.DICTIONARY.write_bytes(lzma.compress("\n".join(lines).encode(), preset=9))
+    _rewrite(english_words.DICTIONARY, english_entries())
+    _rewrite(polyphones.CORRECTIONS, correction_entries())

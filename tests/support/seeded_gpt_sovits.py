@@ -13,6 +13,7 @@ from types import ModuleType
 
 import gpt_sovits_shapes as shapes
 import numpy as np
+import seeded_g2pw
 import soundfile
 import torch
 from tokenizers import Tokenizer, models, normalizers, pre_tokenizers, processors
@@ -77,6 +78,7 @@ def write(folder, version, *, full=False, lora=False, ending=1.7, seed=0, **size
     _write_sovits(folder, version, sizes, lora, generator)
     write_hubert(folder / files.HUBERT, sizes)
     write_bert(folder / files.BERT, sizes)
+    seeded_g2pw.write(folder / files.G2PW)
     if version.has_speaker_model:
         save(draw(shapes.speaker(sizes)), folder / files.SPEAKER)
     if version.has_dit:

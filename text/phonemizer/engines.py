@@ -15,6 +15,7 @@ from .bounds import pieces
 Engine = Callable[[str, str], list[str]]
 
 _WRITTEN_PHONEMES = re.compile(r"\[\[(.*?)\]\]")
+_HANJA = re.compile("[\u3400-\u9fff\uf900-\ufaff]+")
 _LANGUAGE_SWITCH = re.compile(r"\([^)]+\)")
 
 
@@ -78,11 +79,11 @@ def _g2pk() -> Engine:
     # Its rules are more patterns than ``re`` keeps, so each call would compile them all again.
     vars(re)["_MAXCACHE"] = 4096
     respell = g2p()
-    return lambda _, text: list(respell(text))
+    return lambda _, text: list(respell(respell.mecab.in_hangul(text)))
 
 
 class KoreanTagger:
-    """mecab-ko, with the one method that g2pk2 calls."""
+    """mecab-ko. g2pk2 calls ``pos``."""
 
     def __init__(self) -> None:
         self._tagger = importlib.import_module("mecab_ko").Tagger()
@@ -90,6 +91,18 @@ class KoreanTagger:
     def pos(self, text: str) -> list[tuple[str, str]]:
         """Each morpheme, and its part of speech."""
         return re.findall(r"(?m)^(.+)\t([^,]+),", self._tagger.parse(text))
+
+    def in_hangul(self, text: str) -> str:
+        """Hanja as its dictionary reads them, a word at a time or else a character at a time."""
+
+        def reading(hanja: str) -> str:
+            words = re.findall(r"(?m)^(.+)\t(?:[^,]*,){3}([^,]*),", self._tagger.parse(hanja))
+            return "".join(
+                said if said != "*" else "".join(map(reading, word)) if word[1:] else word
+                for word, said in words
+            )
+
+        return _HANJA.sub(lambda found: reading(found[0]), text)
 
 
 class _Espeak:

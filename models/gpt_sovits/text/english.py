@@ -14,7 +14,9 @@ from .english_words import homographs, say
 from .symbols import ENGLISH_PHONES
 
 _GIVEN = re.compile(r"⟦(\w+)⟧")
-_AS_KNOWN = str.maketrans("’。！？，、；：", "'.!?,,,,")
+_AS_KNOWN = str.maketrans("’。！？，、；：…", "'.!?,,,,.")
+# The model knows no other pause within a sentence than a comma. ":)" and "a–b" make none.
+_PAUSE = re.compile(r"(?<! )[;:]| [;:](?!\S)| *(?:[—―⸺]|--)-*| [-–](?!\S)")
 _FOREIGN = regex.compile(r"(?V1)[[\p{L}\p{N}\p{Mc}]--\p{ASCII}]+")
 _ABBREVIATIONS = {"i.e.": "that is", "e.g.": "for example"}
 # A capital starts a word, so "GPU" is three. Of a row of marks only the first counts, and one
@@ -57,7 +59,7 @@ def _in_letters(text: str) -> str:
 
     text = _FOREIGN.sub(lambda found: anyascii(found[0]), text.translate(_AS_KNOWN))
     text = re.sub(r"(?i)\b(?:i\.e|e\.g)\.", lambda found: _ABBREVIATIONS[found[0].lower()], text)
-    text = regex.sub(r"\p{M}", "", spell_out(text))
+    text = regex.sub(r"\p{M}", "", _PAUSE.sub(", ", spell_out(text)))
     # Whatever has no phone still parts the words on either side.
     text = re.sub(r"(?<=[A-Za-z])[^-A-Za-z'.,?! ]+(?=[A-Za-z])", " ", text)
     return re.sub(r"[^-A-Za-z'.,?! ]", "", text)

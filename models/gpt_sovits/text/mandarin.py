@@ -1,10 +1,14 @@
 """Mandarin: for each character an initial, and a final with its tone."""
 
 import re
-from typing import NamedTuple
+from collections.abc import Callable, Mapping, Sequence
+from itertools import islice
+from typing import NamedTuple, TypeAlias
 
 from .chinese import tidy
-from .mandarin_words import cut, syllables
+from .g2pw import G2pw
+from .mandarin_words import Syllable, TaggedWord, cut, syllables
+from .polyphones import by_rule, correct, listed
 from .sandhi import join_words, spoken_tones
 from .symbols import IDS, MARKS, UNKNOWN, single_marks
 
@@ -24,11 +28,32 @@ class Character(NamedTuple):
     phones: tuple[str, ...]
 
 
-def read(text: str) -> list[Character]:
+# Gives a syllable for each character of a clause's words.
+Chooser: TypeAlias = Callable[[Sequence[TaggedWord]], Sequence[Syllable]]
+
+
+def by_g2pw(g2pw: G2pw, vocabulary: Mapping[str, int]) -> Chooser:
+    def choose(words: Sequence[TaggedWord]) -> Sequence[Syllable]:
+        unlisted = [not listed(word.text) for word in words for _ in word.text]
+        clause = "".join(word.text for word in words)
+        read = zip(clause, g2pw.read(clause, vocabulary, unlisted), syllables(clause), strict=True)
+        # A few of its readings are Taiwan's alone, and have no phones.
+        return [
+            said if said and UNKNOWN not in _phones(written, *said) else usual
+            for written, said, usual in read
+        ]
+
+    return choose
+
+
+def read(text: str, choose: Chooser = by_rule) -> list[Character]:
     characters: list[Character] = []
     for clause in _CLAUSE.findall(single_marks(tidy(text)).translate(_HUMS)):
-        for word in join_words(cut(clause)):
-            sounds = zip(word.text, syllables(word.text), spoken_tones(word), strict=True)
+        words = join_words(cut(clause))
+        chosen = iter(choose(words))
+        for word in words:
+            sounded = correct(word.text, list(islice(chosen, len(word.text))))
+            sounds = zip(word.text, sounded, spoken_tones(word, sounded), strict=True)
             characters += (Character(c, _phones(c, said.sound, tone)) for c, said, tone in sounds)
     return characters
 

@@ -22,6 +22,7 @@ _PIECE = regex.compile(
 )
 _HAS_KANA, _HAS_HAN = regex.compile(f"(?V1){_KANA}"), regex.compile(f"(?V1){_HAN}")
 _HAS_HANGUL, _HAS_LETTER = regex.compile(r"\p{Hangul}"), regex.compile(f"(?V1){_LETTER}")
+_READ_HAN = ("zh", "yue", "ja", "ko")
 _ONLY_CANTONESE = frozenset("嘅咗喺佢哋嚟啲咁嘢嗰㗎喎睇冇乜")
 # Wide letters and digits, narrow kana, ligatures and so on. Powers and marks keep their forms.
 _VARIANTS = regex.compile(
@@ -52,19 +53,25 @@ def guess_language(text: str) -> str | None:
     return "zh" if han else "en" if _HAS_LETTER.search(text) else None
 
 
-def guess_spoken_language(transcript: str) -> str | None:
-    """Words taken down as they were spoken also show whether Chinese is Cantonese."""
+def guess_spoken_language(transcript: str, told: str | None = None) -> str | None:
+    """Words taken down as they were spoken also show whether Chinese is Cantonese.
+
+    Clients say "zh" unless they are set up otherwise, so ``told`` settles only what is left open.
+    """
     guess = guess_language(transcript)
-    return "yue" if guess == "zh" and _ONLY_CANTONESE.intersection(transcript) else guess
+    if guess == "zh" and _ONLY_CANTONESE.intersection(transcript):
+        return "yue"
+    return told if guess is None or (guess == "zh" and told in _READ_HAN) else guess
 
 
 def split_runs(text: str, language: str | None, usual: str = "en") -> list[LanguageRun]:
-    """``language`` reads the Han characters, if it can. Bare figures with none are ``usual``."""
+    """``language`` reads the Han characters if it can, and else ``usual``, the voice's own."""
     guess = guess_language(text)
     if guess == "en":
         return [LanguageRun("en", text)]
-    host = language or guess or usual
-    han = host if host in ("zh", "ja", "yue") else "ja" if guess == "ja" else "zh"
+    han = language if language in _READ_HAN else _reader_of_han(text, guess, usual)
+    assert han
+    host = language or (han if guess == "zh" else guess) or usual
     kinds = {"han": han, "figure": host, "greek": host if host in ("zh", "yue") else "en"}
     starts: list[tuple[str, int]] = []
     for piece in _PIECE.finditer(text):
@@ -78,6 +85,16 @@ def split_runs(text: str, language: str | None, usual: str = "en") -> list[Langu
         LanguageRun(found, text[start:end])
         for (found, start), end in zip(starts, ends, strict=False)
     ]
+
+
+def _reader_of_han(text: str, guess: str | None, usual: str) -> str:
+    """Kana or Hangul decide, and then the voice, unless its language lacks some character."""
+    han, likely = _HAS_HAN.findall(text), guess if guess in ("ja", "ko") else usual
+    if likely == "ko":
+        return "ko" if all(each.encode("cp949", "ignore") for each in han) else "zh"
+    if likely == "ja":
+        return "zh" if any(map(_is_only_chinese, han)) else "ja"
+    return "yue" if likely == "yue" else "zh"
 
 
 def _is_only_chinese(character: str) -> bool:

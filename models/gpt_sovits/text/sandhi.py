@@ -3,9 +3,9 @@
 The rules see one word at a time, so words that affect each other are joined first.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
-from .mandarin_words import TaggedWord, seam, syllables
+from .mandarin_words import Syllable, TaggedWord, seam, syllables
 from .sandhi_lists import ALWAYS_ERHUA, FULL_TONE, NEUTRAL_ENDING, NEVER_ERHUA
 
 _NEUTRAL = 5
@@ -22,10 +22,12 @@ def join_words(words: list[TaggedWord]) -> list[TaggedWord]:
     return _join(words, lambda _, right: right == "儿")
 
 
-def spoken_tones(word: TaggedWord) -> list[int]:
-    tones = _tones(word.text)
-    for rule in _change_bu, _change_yi, _neutralise, _change_thirds, _blend_er:
+def spoken_tones(word: TaggedWord, read: Sequence[Syllable]) -> list[int]:
+    tones = [syllable.tone for syllable in read]
+    for rule in _change_bu, _change_yi, _neutralise, _change_thirds:
         rule(word, tones)
+    if read[-1].sound == "er":
+        _blend_er(word, tones)
     return tones
 
 

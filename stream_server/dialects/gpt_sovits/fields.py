@@ -1,19 +1,24 @@
 """The fields of ``/tts``, which are the same in a query and in a JSON body."""
 
 import math
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import TypeVar
+
+import regex
 
 from ....codecs.audio import pcm
 from ....codecs.audio.formats import Container
 from ....errors import BadMessageError, BadOptionError, LegatoError
 from ....models.description import Description, Voice
+from ....models.hints import HINTS, ClipHints
 from ....session.events import Audio, Event
 from ....session.frontend.settings import Settings
 from ....session.voices.languages import closest
+from ....session.voices.names import clean_transcript
 from ..base import Call, Messages, Request, Turn
 from ..wire import Fields, explain, optional, retry_hint
+from .paths import is_named
 
 T = TypeVar("T")
 
@@ -29,7 +34,11 @@ _OPTIONS: Mapping[str, tuple[str, float | None]] = {
     "sample_steps": ("steps", 32),
     "cfg_rate": ("guidance", None),
 }
-_FIELDS = {option: name for name, (option, _) in _OPTIONS.items()} | {"language": "text_lang"}
+_FIELDS = {option: name for name, (option, _) in _OPTIONS.items()}
+_FIELDS |= {"language": "text_lang", "transcript": "prompt_text"}
+OTHER_CLIPS, _MOST_OTHER_CLIPS = "aux_ref_audio_paths", 16
+# A clip lasts 3 s at least, so a name of fewer words than this is not what it says.
+_WORD, _FEWEST_WORDS = regex.compile(r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Hangul}]|\p{L}+"), 5
 _USUAL_PAUSE, _LONGEST_PAUSE = 0.3, 5
 _LANGUAGES: Mapping[str, str | None] = {
     "auto": None,
@@ -50,18 +59,22 @@ class Order:
 
     text: str
     clip_path: str
+    other_paths: Sequence[str]
+    hints: ClipHints
     language: str | None
     options: Mapping[str, object]
     pause: float | None
     container: Container
     streams: bool
 
-    def call(self, found: Settings) -> Call:
+    def call(self, found: Settings, others: Sequence[str]) -> Call:
+        """``others`` are the ids that ``other_paths`` stand for."""
         model = found.model
         options = {
             name: v for name, v in self.options.items() if name in model.options.model_fields
         }
         options |= {"voice": found.voice, "model": model.name}
+        options[HINTS] = replace(self.hints, others=tuple(others))
         if self.language and _speaks(model, found.source, self.language):
             options["language"] = self.language
         if self.container == "opus":
@@ -75,8 +88,8 @@ class Order:
 def parse_order(fields: Fields) -> Order:
     clip_path, text = required_text(fields, "ref_audio_path"), required_text(fields, "text")
     language = _choice(fields, "text_lang", _LANGUAGES)
-    # These two change nothing, but a client may count on their being checked.
-    _choice(fields, "prompt_lang", _LANGUAGES)
+    hints = _hints(fields, clip_path)
+    # It changes nothing, but a client may count on its being checked.
     _choice(fields, "text_split_method", _SPLIT_METHODS, "cut5")
     # Values go on as they came, since a large seed would not survive as a float.
     options = {
@@ -86,7 +99,8 @@ def parse_order(fields: Fields) -> Order:
     }
     container = _choice(fields, "media_type", _CONTAINERS, "wav")
     streams = str(fields.get("streaming_mode")).strip().lower() in _STREAMING
-    return Order(text, clip_path, language, options, _pause(fields), container, streams)
+    others, pause = _other_paths(fields), _pause(fields)
+    return Order(text, clip_path, others, hints, language, options, pause, container, streams)
 
 
 def required_text(fields: Fields, name: str) -> str:
@@ -111,6 +125,23 @@ class _WavStream(Turn):
             return super().render(event)
         self._headed, header = True, pcm.wav_header(self.format, 0)
         return [header + event.data[len(header) :]]
+
+
+def _hints(fields: Fields, clip_path: str) -> ClipHints:
+    """SillyTavern sends the voice's name, since upstream's users name a clip after its words."""
+    language = _choice(fields, "prompt_lang", _LANGUAGES)
+    transcript = clean_transcript(optional(fields, "prompt_text", str)) or ""
+    is_name = is_named(clip_path, transcript)
+    has_words = len(_WORD.findall(transcript)) >= (_FEWEST_WORDS if is_name else 1)
+    return ClipHints(transcript if has_words else None, is_name, language)
+
+
+def _other_paths(fields: Fields) -> list[str]:
+    given = fields.get(OTHER_CLIPS) or []
+    paths = given if isinstance(given, list) else [given]
+    if len(paths) > _MOST_OTHER_CLIPS or not all(isinstance(path, str | None) for path in paths):
+        raise BadOptionError(OTHER_CLIPS, f"must be a list of {_MOST_OTHER_CLIPS} paths at most")
+    return [path for path in paths if path and path.strip()]
 
 
 def _speaks(model: Description, voice: object, language: str) -> bool:

@@ -69,6 +69,11 @@ class Paths:
         return [model for model in self._models if _last_part(model.name) == folded]
 
 
+def is_named(clip_path: str, text: str) -> bool:
+    path = _path("ref_audio_path", clip_path)
+    return _last_part(text) in (_folded(path.stem), _folded(path.name))
+
+
 def _path(field: str, given: str) -> PurePosixPath:
     path = PurePosixPath(given[: _MAX_PATH_CHARS + 1].strip(_WRAPPING).replace("\\", "/"))
     if not path.name or len(given) > _MAX_PATH_CHARS:

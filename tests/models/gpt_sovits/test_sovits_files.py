@@ -81,9 +81,12 @@ def test_a_base_model_downloads_only_what_it_needs(downloads, source, name, own)
     model = opened(source)
     assert model.name == name == f"gpt-sovits-{model.version}"
     shared = {"config.json", "pytorch_model.bin", "tokenizer.json"}
-    assert {Path(file).name for *_, file in downloads} == own | shared
+    assert {Path(file).name for *_, file in downloads} == own | shared | {"G2PWModel.zip"}
     revision = source.partition("@")[2] or None
-    assert {asked[:2] for asked in downloads} == {("lj1995/GPT-SoVITS", revision)}
+    assert {asked[:2] for asked in downloads} == {
+        ("lj1995/GPT-SoVITS", revision),
+        ("XXXXRT/GPT-SoVITS-Pretrained", None),
+    }
 
 
 def test_base_files_are_where_the_reference_looks_for_them():
@@ -100,7 +103,7 @@ def test_a_folders_own_shared_files_are_not_downloaded(tmp_path, downloads):
     seeded.save({"conv_pre.bias": torch.ones(3)}, tmp_path / "vocoder.pth")
     model = opened(tmp_path)
     assert (model.hubert, list(model.vocoder)) == (tmp_path / files.HUBERT, ["conv_pre.bias"])
-    assert {Path(file).parent.name for *_, file in downloads} == {files.BERT}
+    assert {Path(file).parts[0] for *_, file in downloads} == {files.BERT, "G2PWModel.zip"}
 
 
 def test_other_sources_are_left_to_other_families(tmp_path):

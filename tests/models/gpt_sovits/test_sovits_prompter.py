@@ -69,7 +69,8 @@ def test_phones_and_bert_runs_equal_the_references(marked, tokenizer):
         if repeats:
             runs.append((len(phones), tokenizer.encode(read).ids, repeats))
         phones += sounds
-    phrase = prompter().prompt(marked.replace("|", "")).segment
+    (under_way := prompter()).prompt("It has begun.")
+    phrase = under_way.prompt(marked.replace("|", "")).segment
     assert spelled(phrase).split() == phones
     assert [(r.first_phone, r.tokens.tolist(), r.repeats.tolist()) for r in phrase.mandarin] == runs
 
@@ -93,6 +94,46 @@ def test_runs_follow_script_and_language(text, language, runs):
     assert "|".join(map(":".join, split_runs(text, language))) == runs
 
 
+@pytest.mark.parametrize(
+    ("text", "voice", "runs"),
+    [
+        ("了解。", "ja", "ja:了解。"),
+        ("大丈夫？OK 3", "ja", "ja:大丈夫？|en:OK |ja:3"),
+        ("你们好。", "ja", "zh:你们好。"),
+        ("多謝，3位。", "yue", "yue:多謝，3位。"),
+        ("大韓民國", "ko", "ko:大韓民國"),
+        ("这是汉语", "ko", "zh:这是汉语"),
+        ("大韓民國 만세", "zh", "ko:大韓民國 만세"),
+        ("東京へ", "yue", "ja:東京へ"),
+        ("了解。", "en", "zh:了解。"),
+    ],
+)
+def test_the_voices_language_wins_over_a_guess(text, voice, runs):
+    assert "|".join(map(":".join, split_runs(text, None, voice))) == runs
+
+
+def test_a_cantonese_voice_speaks_cantonese_unless_the_request_says_otherwise():
+    pytest.importorskip("ToJyutping")
+    assert said("多謝大家。", transcript="我哋去食飯") == said("多謝大家。", language="yue")
+    assert said("多謝大家。", transcript="我哋去食飯", language="zh") == said("多謝大家。")
+
+
+@pytest.mark.parametrize(
+    ("text", "has_stop"),
+    [
+        ("反正，你们也不需要。", True),
+        ("没关系。你们也不需要。", True),
+        ("No, thank you.", True),
+        ("Well, thank you.", False),
+        ("小苏你好，请问。", False),
+    ],
+)
+def test_a_stop_comes_before_a_very_short_first_clause(text, has_stop):
+    (one := prompter()).prompt("……")
+    first, later = (spelled(one.prompt(text).segment) for _ in range(2))
+    assert first == ". " * has_stop + later and not later.startswith(".")
+
+
 def test_a_phrase_ends_in_a_mark_and_a_short_one_starts_with_one():
     assert said("Good morning") == said("Good morning.") == "G UH1 D M AO1 R N IH0 NG ."
     assert said("好") == ". h ao3 ."
@@ -104,7 +145,7 @@ def test_wide_letters_and_other_digits_are_read_as_plain_ones():
 
 
 def test_bare_figures_are_in_the_voices_language():
-    assert said("42") == said("forty-two")
+    assert said("42") == said(". forty-two")
     assert said("42", transcript="你好。") == said("四十二")
 
 
@@ -120,6 +161,21 @@ def test_a_transcript_is_read_like_a_segment_and_only_once():
 def test_a_transcripts_words_tell_cantonese_from_mandarin():
     assert guess_spoken_language("我哋去食飯") == "yue"
     assert guess_spoken_language("我們去吃飯") == "zh"
+
+
+@pytest.mark.parametrize(
+    ("transcript", "told", "language"),
+    [
+        ("今日天氣好", "yue", "yue"),
+        ("東京大学", "ja", "ja"),
+        ("", "ja", "ja"),
+        ("東京へ行く", "zh", "ja"),
+        ("Good day.", "zh", "en"),
+        ("你好", "en", "zh"),
+    ],
+)
+def test_a_told_language_settles_what_the_script_leaves_open(transcript, told, language):
+    assert guess_spoken_language(transcript, told) == language
 
 
 def test_a_voice_may_have_no_transcript():

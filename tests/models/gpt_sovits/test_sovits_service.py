@@ -2,8 +2,9 @@
 
 import asyncio
 import io
-from contextlib import closing
+from contextlib import closing, contextmanager
 from dataclasses import replace
+from unittest import mock
 
 import gpt_sovits_models as seeded
 import httpx
@@ -17,6 +18,9 @@ from legato.errors import ModelError, UnknownVoiceError
 from legato.models.gpt_sovits.checkpoint import open_checkpoint
 from legato.models.gpt_sovits.files import locate
 from legato.models.gpt_sovits.model import SovitsModel
+from legato.models.gpt_sovits.prompt import adapt
+from legato.models.gpt_sovits.request import TokenRequest
+from legato.models.hints import ClipHints
 from legato.models.registry import load_model
 from legato.runtime.devices.placement import Placement
 from legato.session.config import ServiceConfig
@@ -26,6 +30,7 @@ from legato.session.service import Service
 pytestmark = pytest.mark.anyio
 
 CPU, TEXT = Placement("cpu"), "你好，欢迎使用语音合成系统。Good day to you."
+WORDS = "这是我的声音。"
 
 
 def serving(model, folder):
@@ -75,8 +80,15 @@ async def test_done_tells_of_the_cap_and_of_each_stage(service):
 
 async def test_a_long_chinese_sentence_is_cut_at_a_clause(service):
     clauses = ["今天的天气真的非常好，" * 7, "我们一起出去走走看看，" * 7 + "好不好呢。"]
-    segments = only(Segment, await speak(service, "好的。", *clauses, max_frames=1))
-    assert [segment.text for segment in segments] == ["好的。", *clauses]
+    segments = only(Segment, await speak(service, "好的好的。", *clauses, max_frames=1))
+    assert [segment.text for segment in segments] == ["好的好的。", *clauses]
+
+
+async def test_a_very_short_sentence_is_spoken_with_its_neighbour(service):
+    segments = only(
+        Segment, await speak(service, *"好的。我们走吧。时间不早了。再见。", max_frames=1)
+    )
+    assert [segment.text for segment in segments] == ["好的。我们走吧。", "时间不早了。再见。"]
 
 
 async def test_a_caller_who_leaves_frees_the_cache(service, monkeypatch):
@@ -99,6 +111,62 @@ def test_its_own_api_speaks_in_a_folders_voice(service):
         reply = httpx.get(f"{url}/tts", params=query | {"ref_audio_path": "C:\\refs\\voice.wav"})
     samples, rate = soundfile.read(io.BytesIO(reply.raise_for_status().content))
     assert rate == 32_000 and len(samples) >= 11 * 1280 and abs(samples).max() > 0.01
+
+
+@contextmanager
+def asking(service):
+    """``/tts`` on a store where one clip is both "bare" and, with its transcript, "told"."""
+    service.store.add("bare", wav())
+    service.store.add("told", wav(), WORDS)
+    # The route has no field for a cap.
+    brief = mock.patch.object(TokenRequest, "truncated", property(lambda it: len(it.tokens) == 4))
+
+    def tts(voice, text="今天好。", **fields):
+        fields = {"text_lang": "auto", "prompt_lang": "zh", "seed": 1} | fields
+        reply = http.get("/tts", params={"text": text, "ref_audio_path": f"{voice}.wav"} | fields)
+        return reply.raise_for_status().content
+
+    try:
+        with brief, running(service) as url, httpx.Client(base_url=url, timeout=60) as http:
+            yield tts
+    finally:
+        service.store.delete("bare")
+        service.store.delete("told")
+
+
+def test_a_request_may_give_the_clips_words_their_language_and_more_clips(service):
+    with asking(service) as tts:
+        told, bare = tts("told"), tts("bare")
+        assert tts("bare", prompt_text=WORDS) == told != bare
+        assert tts("told", prompt_text="别的话。") == tts("bare", prompt_text="别的话。") != told
+        # SillyTavern sends the voice's name.
+        assert (tts("told", prompt_text="Told"), tts("bare", prompt_text="bare")) == (told, bare)
+        fast = '<prosody rate="fast">今天好。</prosody>'
+        assert tts("bare", fast, prompt_text=WORDS) == tts("told", fast) != tts("bare", fast)
+        assert tts("told", aux_ref_audio_paths=["bare.wav", "/nobody.wav", ""]) == told
+        assert tts("told", aux_ref_audio_paths=["D:\\voice.wav", "nobody.wav"]) != told
+        pytest.importorskip("ToJyutping")
+        in_cantonese = tts("told", prompt_lang="yue")
+        assert in_cantonese == tts("told", prompt_lang="yue", text_lang="yue")
+        assert in_cantonese != tts("told", text_lang="yue")
+
+
+def test_other_clips_are_averaged_into_the_timbre_alone():
+    model = seeded.model("v2")
+    own = model.clips["voice"]
+    other = replace(
+        own, key="other", codes=own.codes[:5], features={"style": -own.features["style"] / 2}
+    )
+    mixed = model._reference(adapt(ClipHints(), [model.description.voices[0], other]))
+    assert mixed.codes is own.codes
+    assert mixed.features["style"] == pytest.approx(own.features["style"] / 4)
+
+
+def test_v5_takes_a_transcript_from_the_request_and_runs_no_whisper(base_service):
+    with asking(base_service) as tts:
+        given = tts("bare", prompt_text=WORDS, sample_steps=1)
+        assert given == tts("told", sample_steps=1)
+        assert base_service.store.find("bare").transcript is None
 
 
 async def test_a_base_model_speaks_once_a_voice_is_cloned_and_draws_ahead(

@@ -230,6 +230,8 @@ def test_a_path_is_never_opened(server, tmp_path):
         *((field, "") for field in LEAST),
         ("text_lang", "fr"),
         ("prompt_lang", "fr"),
+        ("prompt_text", "long " * 2000),
+        ("aux_ref_audio_paths", ["a.wav"] * 17),
         ("media_type", "silk"),
         ("text_split_method", "cut9"),
         ("speed_factor", "9"),
@@ -238,7 +240,7 @@ def test_a_path_is_never_opened(server, tmp_path):
         ("fragment_interval", "1e9"),
         *(("ref_audio_path", path) for path in ("/", "..", "nobody.wav", "a" * 300, "a/" * 3000)),
     ],
-    ids=lambda value: value[:20],
+    ids=lambda value: str(value)[:20],
 )
 def test_a_mistake_is_a_400_whose_message_names_the_field(server, field, value):
     response = tts(server, **{"ref_audio_path": "plain.wav", field: value})

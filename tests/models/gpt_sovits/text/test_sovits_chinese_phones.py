@@ -1,11 +1,12 @@
 """Mandarin and Cantonese, judged by the reference's own front end."""
 
 import random
+from unittest import mock
 
 import gpt_sovits_text_reference as reference
 import pytest
 
-from legato.models.gpt_sovits.text import cantonese, chinese, mandarin, mandarin_words
+from legato.models.gpt_sovits.text import cantonese, chinese, mandarin, mandarin_words, polyphones
 from legato.models.gpt_sovits.text.symbols import IDS, SYMBOLS
 
 MANDARIN = """
@@ -31,8 +32,16 @@ CANTONESE = """
 """
 
 
+def read_plainly(text):
+    """As the reference does with G2PW off: by the dictionary alone, with no corrections."""
+    with mock.patch.object(polyphones, "_corrections", dict):
+        return mandarin.read(
+            text, lambda words: [s for word in words for s in mandarin_words.syllables(word.text)]
+        )
+
+
 def phones(text):
-    return [phone for character in mandarin.read(text) for phone in character.phones]
+    return [phone for character in read_plainly(text) for phone in character.phones]
 
 
 def test_the_symbols_are_the_references():
@@ -41,7 +50,7 @@ def test_the_symbols_are_the_references():
 
 @pytest.mark.parametrize("text", MANDARIN.split())
 def test_mandarin_equals_the_reference(text):
-    characters = mandarin.read(text)
+    characters = read_plainly(text)
     repeats = [len(character.phones) for character in characters]
     read = "".join(character.written for character in characters)
     assert (phones(text), repeats, read) == reference.clean_text(text, "zh")
