@@ -90,9 +90,12 @@ class Prompter(ABC, Generic[PromptT_co]):
         """What the voice can read of a spoken word. The rest is skipped, with a warning."""
         return word
 
-    def dictate(self, word: str) -> str:
-        """A character of a code, so written that the model leaves time to note it down."""
-        return word + "," if word[-1].isalnum() else word.replace(",", ";")
+    def dictate(self, code: Sequence[str]) -> list[str]:
+        """The spoken words of a code, so written that the model leaves time to note each down."""
+        paused = (
+            word + "," if word[-1].isalnum() else word.replace(",", ";") for word in code[:-1]
+        )
+        return [*paused, *code[-1:]]
 
     def shows(self, emotion: str) -> bool:
         """Whether the model has the like of an emotion that is given as ``instructions``."""

@@ -1,4 +1,4 @@
-"""How a word whose phonemes are settled is written, on its way to Piper or Kokoro."""
+"""Signs in spoken text on its way to Piper or Kokoro: for given phonemes, and for beats."""
 
 import re
 from collections.abc import Callable
@@ -9,6 +9,10 @@ GIVEN = re.compile(r"⟦([^⟦⟧]+)⟧")
 # Such a word with its marks and any possessive, or else the text between two of them.
 _PART = re.compile(rf"[^\w⟦]*{GIVEN.pattern}(?:['’]s\b)?[^\w⟦]*|[^⟦]+|⟦")
 
+# It follows each pause of a code, and within a spoken word it stands for a space.
+BEAT = "‸"
+_BETWEEN_CHARACTERS = re.compile(r"(?<=[A-Z])(?:-(?=\w)|(?=[A-Z]))|(?<=\w)-(?=[A-Z])")
+
 # These have no vowel, so they would be spelled.
 _NOISES = {"shh+": "ʃʃ", "ps{2,}t": "pst", "pff+t?": "pft", "brr+": "bɹˈɜː", "grr+": "ɡɹˈɜː"}
 _NOISES |= {"hmmm+": "hˈʌm", "mmm+": "mˈʌm"}
@@ -17,6 +21,11 @@ _NOISE = re.compile(rf"(?<![\w⟦])(?:({')|('.join(_NOISES)}))(?![\w⟧])", re.I
 
 def given(phonemes: str) -> str:
     return f"⟦{phonemes}⟧"
+
+
+def with_beats(word: str) -> str:
+    """A word of a code, such as "QX-four,", with a pause between its characters."""
+    return _BETWEEN_CHARACTERS.sub(f",{BEAT}", word) + BEAT * word.endswith((",", ";"))
 
 
 def parts_of(word: str) -> list[str]:

@@ -2,9 +2,10 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from itertools import islice
 from typing import Self
 
-from ...text.notation import given
+from ...text.notation import BEAT, given, with_beats
 from ...text.phonetics import phonemes_in
 from ...text.unreadable import in_own_script
 from ..description import ModelOptions, Prompter, Reference, Voice
@@ -17,8 +18,6 @@ _CLAUSE_MARKS, _STOPS = frozenset(",;:—"), frozenset(".!?…")
 # Seconds of its own silence that a segment keeps. After a stop, the session adds a pause.
 _CLAUSE_TAIL, _STOP_TAIL, _WORD_TAIL = 0.25, 0.1, 0.05
 _EDGE = 0
-# The model hurries over the commas of a code. After a word, this asks for its mark to be held.
-_HOLD = "‸"
 
 
 @dataclass(frozen=True, slots=True)
@@ -29,7 +28,7 @@ class Prompt:
     # the places at which they meet stand between the two.
     words: tuple[tuple[int, ...], ...]
     tail: float
-    held: tuple[int, ...] = ()  # the places of marks that must be heard as pauses
+    held: tuple[int, ...] = ()  # the places of a code's commas, which the model would hurry over
 
 
 class KokoroPrompter(Prompter[Prompt]):
@@ -54,8 +53,8 @@ class KokoroPrompter(Prompter[Prompt]):
     def readable(self, word: str) -> str:
         return in_own_script(word, self._language)
 
-    def dictate(self, word: str) -> str:
-        return super().dictate(word) + _HOLD
+    def dictate(self, code: Sequence[str]) -> list[str]:
+        return list(map(with_beats, super().dictate(code)))
 
     def succeed(self, earlier: Self) -> None:
         self._segments = earlier._segments
@@ -75,9 +74,9 @@ class KokoroPrompter(Prompter[Prompt]):
             words.append(
                 (first, *(first + each.first for each in phonemes[1:]), first + len(sounds))
             )
+            if BEAT in written:
+                held += [1 + len(text) + n for n, symbol in enumerate(word) if symbol in ",;"]
             text += word
-            if written.endswith(_HOLD) and word.endswith(tuple(MARKS)):
-                held.append(len(text))
         if not (spoken_part := text.rstrip(MARKS + " ")):
             return None
         ids = (_EDGE, *(self._symbols[symbol] for symbol in text), _EDGE)
@@ -90,7 +89,9 @@ class KokoroPrompter(Prompter[Prompt]):
     def _read(self, spoken: str) -> list[str]:
         """For each word, with its punctuation. ``prompt`` follows ``fits``, so one text is kept."""
         if spoken != self._latest[0]:
-            words = self._front.read([word.rstrip(_HOLD) or "-" for word in spoken.split()])
+            cut = [word.replace(BEAT, " ").split() for word in spoken.split()]
+            parts = iter(self._front.read([part for own in cut for part in own]))
+            words = [" ".join(islice(parts, len(own))) for own in cut]
             known = ["".join(filter(self._symbols.__contains__, word)) for word in words]
             self._latest = spoken, [" ".join(word.split()) for word in known]
         return self._latest[1]

@@ -7,7 +7,7 @@ from itertools import accumulate, pairwise
 from typing import Self
 
 from ...text.alignment import align
-from ...text.notation import GIVEN, given, parts_of, settle_english
+from ...text.notation import BEAT, GIVEN, given, parts_of, settle_english, with_beats
 from ...text.phonemizer.client import transcribe
 from ...text.phonetics import phonemes_in, starts_with_vowel, with_s
 from ...text.unreadable import in_own_script
@@ -58,6 +58,9 @@ class PiperPrompter(Prompter[Prompt]):
         own = [letter for letter in word if letter.isalpha()]
         return word if not own or letters("".join(own), config.phoneme_id_map) else ""
 
+    def dictate(self, code: Sequence[str]) -> list[str]:
+        return list(map(with_beats, super().dictate(code)))
+
     def succeed(self, earlier: Self) -> None:
         self._segments = earlier._segments
 
@@ -65,7 +68,7 @@ class PiperPrompter(Prompter[Prompt]):
         self._segments += 1
         self._ipa = None
         ids = self._config.phoneme_id_map
-        heard, alone = self._transcribe(spoken.split())
+        heard, alone = self._transcribe([word.replace(BEAT, " ") for word in spoken.split()])
         phonemes = [p for p in self._as_trained(heard) if p in ids]
         if not phonemes:
             return None

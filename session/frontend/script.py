@@ -164,8 +164,7 @@ class Script:
             return reading.spoken
         words, dictate = reading.spoken.split(), self._prompter().dictate
         for first, stop in reading.spelled:
-            inner = slice(first, max(first, min(stop, len(words)) - 1))
-            words[inner] = map(dictate, words[inner])
+            words[first:stop] = dictate(words[first:stop])
         return " ".join(words)
 
     def _phonemes(self) -> Sequence[Sequence[str]] | None:

@@ -165,4 +165,5 @@ def _request(query: Query, audio: _Format) -> Request:
         # Their names end in their language, as aura-2-celeste-es does.
         language=stock[1][1:] if stock and stock[1] else None,
         seed=query.get("seed"),
+        pronunciations=query.get("pronunciations"),
     )

@@ -102,3 +102,11 @@ def test_phonemes_are_plain_ipa(family):
 def test_gpt_sovits_says_capitals_as_words_too():
     assert english.read("It is VERY hot") == english.read("It is very hot")
     assert english.read("Ask the US") != english.read("Ask the us")
+
+
+@pytest.mark.parametrize("family", [kokoro, piper])
+def test_the_letters_of_a_code_stay_letters(family):
+    prompter = family("en-US")
+    prompter.prompt(" ".join(prompter.dictate(["A", "IT-two", "A-four."])))
+    said = [" ".join(each.strip("ˈˌː") for each in own) for own in prompter.phonemes()]
+    assert said[:2] == ["eɪ", "aɪ t i t u"] and said[2].startswith("eɪ f")

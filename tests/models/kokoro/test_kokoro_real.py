@@ -107,7 +107,7 @@ def test_phonemes_are_where_their_sound_is(model):
 def test_a_code_is_slow_enough_to_write_down(model):
     voice, options = model.description.voices[0], model.description.options()
     dictate = model.description.prompter(voice, options).dictate
-    generation = begin(model, " ".join([*map(dictate, "ABKCD"), "X."]))
+    generation = begin(model, " ".join(dictate(["A", "BK-one", "two", "X."])))
     finish(model, generation)
     starts = [word[0] * HOP / SAMPLE_RATE for word in generation.word_frames]
-    assert min(np.diff(starts)) > 0.35
+    assert min(np.diff(starts) / [1, 3, 1]) > 0.35
