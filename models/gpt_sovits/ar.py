@@ -83,7 +83,7 @@ class ArRunner(ModelRunner[TokenRequest]):
         self.pages = slots = stack.pages
         # The one prefill that has been begun and has not ended.
         self._prefilling: tuple[TokenRequest, Work[None]] | None = None
-        self._last_positions = np.zeros(slots, np.int64)
+        self._last_positions = [0] * slots
         zeros = partial(torch.zeros, device=stack.device)
         self._inputs = zeros(slots, width, dtype=stack.dtype)
         # Its place in the sequence and among the audio's, its tokens so far, and the noise's key.
@@ -144,7 +144,8 @@ class ArRunner(ModelRunner[TokenRequest]):
     def launch(self, batch: Batch[TokenRequest]) -> Iterator[Launched]:
         if batch.slots:
             slots = np.array(batch.slots, np.int32)
-            steps = min(self.decode_steps, (self._last_positions[slots] - batch.positions).max())
+            places = zip(batch.slots, batch.positions, strict=True)
+            steps = min(self.decode_steps, max(self._last_positions[s] - at for s, at in places))
             placed = upload(slots, self.stack.device)
             tokens = [complete(self._decode(placed)) for _ in range(steps)]
             tokens += tokens[-1:] * (self.decode_steps - steps)  # These lie past every limit.

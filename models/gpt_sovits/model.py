@@ -197,6 +197,8 @@ class SovitsModel(Model[SovitsOptions, SovitsGeneration]):
         self, conditioning: Sequence[SovitsGeneration], denoising: Sequence[SovitsGeneration]
     ) -> list[SovitsGeneration]:
         """Return those that moved on."""
+        if not (conditioning or denoising):
+            return []
         canvases = {each.canvas: each for each in denoising if each.canvas}
         conditioned = conditioning[: _MOST_CONDITIONED if self._batched else 1]
         with torch.cuda.stream(self._stream):
