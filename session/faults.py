@@ -9,11 +9,11 @@ from .messages import Fault
 log = logging.getLogger(__name__)
 
 
-def fault_of(error: BaseException, stage: str) -> Fault:
+def fault_of(error: BaseException, activity: str) -> Fault:
     """Word an error for its caller. Its message may quote text, so the trace omits it."""
     kind = type(error).__name__
     where = "".join(traceback.format_tb(error.__traceback__)).rstrip()
-    trace = f"{stage} failed with {kind}\n{where}"
+    trace = f"{activity} failed with {kind}\n{where}"
     # The frames may hold the very tensors that filled the device.
     traceback.clear_frames(error.__traceback__)
     if isinstance(error, LegatoError):
@@ -23,7 +23,7 @@ def fault_of(error: BaseException, stage: str) -> Fault:
         problem = "ran out of memory; try again, or serve fewer streams"
     else:
         problem = f"failed ({kind}: {error!s:.200}); try again or change the text"
-    return Fault(GenerationError(f"{stage} {problem}"), trace)
+    return Fault(GenerationError(f"{activity} {problem}"), trace)
 
 
 def report(fault: Fault) -> LegatoError:

@@ -152,7 +152,7 @@ class Failed(NamedTuple):
     fault: Fault
 
 
-class Room(NamedTuple):
+class Capacity(NamedTuple):
     """What one model can carry. Front ends admit by it, and ask the engine nothing."""
 
     # The part of the engine that one listener needs.
@@ -161,8 +161,8 @@ class Room(NamedTuple):
     starts: float
 
 
-class Rooms(NamedTuple):
-    by_model: tuple[Room, ...]
+class Capacities(NamedTuple):
+    by_model: tuple[Capacity, ...]
 
 
 class Answer(NamedTuple):
@@ -181,5 +181,5 @@ class Hangup(NamedTuple):
 
 
 Message: TypeAlias = (
-    Open | Speak | Credit | Close | Ask | Withdraw | Decoded | Failed | Rooms | Answer | Hangup
+    Open | Speak | Credit | Close | Ask | Withdraw | Decoded | Failed | Capacities | Answer | Hangup
 )

@@ -2,14 +2,12 @@
 
 import io
 import struct
-from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
+from ..decoder import Samples as Samples
 from .formats import AudioFormat, Encoding
-
-Samples: TypeAlias = NDArray[np.float32]
 
 _WAV_TAGS = {"pcm_s16le": 1, "pcm_f32le": 3, "alaw": 6, "mulaw": 7}
 _G711_SUBTYPES = {"mulaw": "ULAW", "alaw": "ALAW"}

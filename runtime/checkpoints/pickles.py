@@ -105,7 +105,8 @@ def setting(settings: object, *keys: str) -> Any:
 
 
 def as_weights(tensors: Mapping[str, Any], path: Path) -> Weights:
-    entries = {str(name): Entry.of(t) for name, t in tensors.items() if isinstance(t, Tensor)}
+    # A saved Parameter would have every pass record gradients.
+    entries = {str(n): Entry.of(t.detach()) for n, t in tensors.items() if isinstance(t, Tensor)}
     return Weights(entries, str(path))
 
 

@@ -14,7 +14,7 @@ from ...runtime.devices.monitor import Monitor
 from ...runtime.devices.shortage import fitting
 from ..faults import fault_of, report
 from ..link import Link, Receiver
-from ..messages import Close, Credit, Hangup, Message, Open, Rooms, Speak
+from ..messages import Capacities, Close, Credit, Hangup, Message, Open, Speak
 from ..scheduling.batched import BatchedPolicy
 from ..scheduling.costs import Costs
 from ..scheduling.policy import Policy
@@ -23,7 +23,7 @@ from .inbox import Inbox
 from .round import Round
 from .track import Track
 
-# A busy engine tells the front ends of its room this often.
+# A busy engine tells the front ends of its capacity this often.
 _PUBLISH_SECONDS = 0.05
 
 
@@ -69,7 +69,7 @@ class Engine:
         self._changed: dict[Track, None] = {}
         # Only these are looked at in a round, so a stream that waits for its client costs nothing.
         self._runnable: dict[Track, None] = {}
-        self._published, self._published_at = self._rooms(), -math.inf
+        self._published, self._published_at = self._capacities(), -math.inf
         self._stopping = False
         warm: Future[None] = Future()
         self._thread = threading.Thread(target=self._main, args=(warm,), name="engine", daemon=True)
@@ -194,15 +194,15 @@ class Engine:
         while peer.tracks:
             self._retire(peer.tracks.popitem()[1])
 
-    def _rooms(self) -> Rooms:
-        return Rooms(tuple(map(self.policy.room, range(len(self.models)))))
+    def _capacities(self) -> Capacities:
+        return Capacities(tuple(map(self.policy.capacity, range(len(self.models)))))
 
     def _publish(self) -> None:
         self._published_at = time.monotonic()
-        if (rooms := self._rooms()) != self._published:
-            self._published = rooms
+        if (capacities := self._capacities()) != self._published:
+            self._published = capacities
             for peer in self._peers:
-                peer.unsent.append(rooms)
+                peer.unsent.append(capacities)
 
     def _flush(self) -> None:
         for peer in self._peers:

@@ -86,9 +86,9 @@ class Track(Lane):
             if self._waiting and not voicing:
                 generating.generation.foresee(self._waiting[0][0].prompt)
         else:
-            has_room = len(segments) < _MOST_OPEN_SEGMENTS and self.undecoded < BEGIN_WITHIN
+            may_begin = len(segments) < _MOST_OPEN_SEGMENTS and self.undecoded < BEGIN_WITHIN
             same_model = not voicing or voicing.model == self.model
-            self.wants_step = has_room and same_model and bool(self._waiting)
+            self.wants_step = may_begin and same_model and bool(self._waiting)
         self.growing = self.wants_step and self.begun and generating is segments[0]
         was_active, self._active = self._active, bool(segments or self._waiting) and self.credit > 0
         if self._active and not was_active:

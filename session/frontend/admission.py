@@ -1,4 +1,4 @@
-"""Gives utterances places as far as the engine's published room allows, and shares them fairly.
+"""Gives utterances places as far as the engine's published capacity allows, and shares them fairly.
 
 The engine is given work only for an utterance that holds a place, so a refusal never reaches it.
 """
@@ -15,12 +15,12 @@ from typing import Protocol
 from anyio.lowlevel import RunVar
 
 from ...errors import OverloadedError
-from ..messages import Room
+from ..messages import Capacity
 from ..scheduling.tunables import LOAD_LIMIT, MOST_WAITING, PATIENCE, UNDER_WAY_ALLOWANCE
 from .callers import Caller
 from .stats import Stats
 
-# Room may be made by another process, so the first in line looks for it this often.
+# A place may be freed by another process, so the first in line looks for it this often.
 POLL_SECONDS = 0.02
 # Listeners fall idle by the passing of time alone, and other processes claim places unannounced.
 _RECOUNT_SECONDS = 0.1
@@ -47,7 +47,7 @@ class Claimant(Protocol):
 
 @dataclass(slots=True)
 class _Line:
-    """Utterances that wait for room. The lock is fair, and whoever holds it is first."""
+    """Utterances that wait for a place. The lock is fair, and whoever holds it is first."""
 
     front: asyncio.Lock = field(default_factory=asyncio.Lock)
     length: int = 0
@@ -57,7 +57,7 @@ class Admission:
     """Keeps this front end's levels in ``stats``, and admits by the totals of all front ends."""
 
     def __init__(self, stats: Stats, models: int, max_streams: int | None) -> None:
-        self.rooms: Sequence[Room] = [Room(0.0, math.inf)] * models
+        self.capacities: Sequence[Capacity] = [Capacity(0.0, math.inf)] * models
         # Why nobody is admitted any more.
         self.closed: str | None = None
         self._stats = stats
@@ -88,7 +88,7 @@ class Admission:
         return max(self._load, places / (self._max_streams or math.inf), float(is_full))
 
     async def admit(self, claimant: Claimant, model: int, *, under_way: bool) -> None:
-        """Wait briefly for room, or raise. Each kind is served in order, those under way first.
+        """Wait briefly for a place, or raise. Each kind is served in order, those under way first.
 
         One with less than its fair share waits for nobody, since it can take a place from them.
         """
@@ -122,7 +122,7 @@ class Admission:
         with self._lock:
             if (counted := self._places.get(claimant)) is None:
                 return False
-            if self.rooms[model].share <= self.rooms[counted].share:
+            if self.capacities[model].share <= self.capacities[counted].share:
                 return True
             if self._max_streams is not None:
                 self._count(claimant, model)
@@ -147,8 +147,11 @@ class Admission:
     @property
     def _load(self) -> float:
         """What the listeners need of the engine, where 1 is all that it admits."""
-        listeners = (self._stats.total(f"listening {n}") for n in range(len(self.rooms)))
-        load = sum(room.share * count for room, count in zip(self.rooms, listeners, strict=True))
+        listeners = (self._stats.total(f"listening {n}") for n in range(len(self.capacities)))
+        load = sum(
+            capacity.share * count
+            for capacity, count in zip(self.capacities, listeners, strict=True)
+        )
         return load / LOAD_LIMIT
 
     def _enter(self, claimant: Claimant, model: int, allowance: float, *, is_next: bool) -> bool:
@@ -185,10 +188,10 @@ class Admission:
     def _fits(self, model: int, allowance: float, limit_starts: bool) -> bool:
         if self._max_streams is not None:
             return self._stats.total("places") <= self._max_streams
-        room, load = self.rooms[model], self._load
-        if load <= room.share / LOAD_LIMIT and room.share:
+        capacity, load = self.capacities[model], self._load
+        if load <= capacity.share / LOAD_LIMIT and capacity.share:
             return True  # A lone caller is served, however slow the model.
-        may_start = not limit_starts or self._stats.total("starting") <= allowance * room.starts
+        may_start = not limit_starts or self._stats.total("starting") <= allowance * capacity.starts
         return load <= allowance and may_start
 
     def _count(self, claimant: Claimant, model: int | None) -> None:

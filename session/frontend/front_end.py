@@ -21,6 +21,7 @@ from ..link import Link
 from ..messages import (
     Answer,
     Ask,
+    Capacities,
     Decoded,
     Errand,
     Failed,
@@ -28,7 +29,6 @@ from ..messages import (
     Hangup,
     Message,
     Open,
-    Rooms,
     Withdraw,
 )
 from ..voices.names import voice_id
@@ -220,8 +220,8 @@ class FrontEnd:
                     if utterance := self._shared.utterances.get(number):
                         news = message.fault if isinstance(message, Failed) else message
                         deliveries.append((utterance, news))
-                case Rooms(rooms):
-                    self._admission.rooms = rooms
+                case Capacities(capacities):
+                    self._admission.capacities = capacities
                 case Answer(number, outcome):
                     self._answer(number, outcome)
         _deliver(deliveries)

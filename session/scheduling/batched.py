@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 from operator import attrgetter
 
 from ...models.base import Cadence
-from ..messages import Room
+from ..messages import Capacity
 from .costs import Costs, Ratio
 from .policy import LaneT, Outcome, Plan, Policy
 from .tunables import (
@@ -74,7 +74,7 @@ class _Crowd:
         return (self.lone.value / self.width + self.each.value) / audio if audio else 0.0
 
     @property
-    def capacity(self) -> int:
+    def most_listeners(self) -> int:
         """The listeners that steps can keep fed."""
         return max(int(LOAD_LIMIT / self.share), self.width) if self.share else sys.maxsize
 
@@ -113,7 +113,7 @@ class BatchedPolicy(Policy):
             return Plan(steps=listeners[:urgent] + newcomers + listeners[urgent:])
         owed = bisect_left(listeners, comfort, key=_LASTS_UNTIL)
         # More may have been admitted than fit. Then the start suffers, and nobody who is playing.
-        newcomers = newcomers[: max(crowd.capacity - owed, 0)]
+        newcomers = newcomers[: max(crowd.most_listeners - owed, 0)]
         steps, ahead = listeners[:urgent] + newcomers + listeners[urgent:owed], listeners[owed:]
         # A segment that is begun holds a place in the cache until it has finished.
         steps += [lane for lane in ahead if lane.begun]
@@ -134,9 +134,8 @@ class BatchedPolicy(Policy):
         model = due[0].model
         costs, crowd = self.costs[model], self._crowds[model]
         # Waiting for the decoder leaves the device short of work, which a crowd cannot afford.
-        plan.hurry = due[0].dry_at < now + 1.5 * step and (
-            len(plan.steps) < EARLY_SHARE * crowd.width
-        )
+        is_crowded = len(plan.steps) >= EARLY_SHARE * crowd.width
+        plan.hurry = due[0].dry_at < now + 1.5 * step and not is_crowded
         time = 0.0 if plan.hurry else DECODE_TIME
         if time and costs.frame and step:
             # A new listener has one frame in hand, so decoding does little more than keep pace.
@@ -156,19 +155,11 @@ class BatchedPolicy(Policy):
 
     def learn(self, plan: Plan[LaneT], outcome: Outcome, now: float) -> None:
         super().learn(plan, outcome, now)
-        if plan.chunks and not (crowd := self._crowds[plan.chunks[0][0].model]).costs.frame:
-            for lane, _ in plan.chunks:
-                if lane.opening_steps:
-                    crowd.steps_to_start.add(
-                        lane.opening_steps, 1, lane.opening_steps * crowd.each.value
-                    )
-                    lane.opening_steps = 0
+        self._count_opening_steps(plan, outcome)
         if not (ran := len(outcome.ran)):
             return
         crowd, seconds = self._crowds[plan.steps[0].model], outcome.seconds
         crowd.memory_each.add(outcome.memory * ran, ran, seconds)
-        for stepped in () if crowd.costs.frame else outcome.ran:
-            stepped.opening_steps += not stepped.playing
         long_ago = now - PATIENCE
         crowd.backlog = outcome.full and any(
             lane.dry_at < long_ago and not lane.playing and lane not in outcome.ran
@@ -185,8 +176,19 @@ class BatchedPolicy(Policy):
             crowd.each.add(max(seconds - crowd.lone.value, 0.0), ran, seconds)
             crowd.audio_each.add(outcome.audio, ran, seconds)
 
-    def room(self, model: int) -> Room:
+    def capacity(self, model: int) -> Capacity:
         crowd, costs = self._crowds[model], self.costs[model]
         share = crowd.share + costs.upfront_rate
         # Filling every free place at once would send newcomers through in waves that grow.
-        return Room(share, starts=0 if crowd.backlog else (crowd.width - crowd.taken) / 2)
+        return Capacity(share, starts=0 if crowd.backlog else (crowd.width - crowd.taken) / 2)
+
+    def _count_opening_steps(self, plan: Plan[LaneT], outcome: Outcome) -> None:
+        """Learn how many steps a newcomer has before its first chunk."""
+        if plan.chunks and not (crowd := self._crowds[plan.chunks[0][0].model]).costs.frame:
+            for lane, _ in plan.chunks:
+                if steps := lane.opening_steps:
+                    crowd.steps_to_start.add(steps, 1, steps * crowd.each.value)
+                    lane.opening_steps = 0
+        if outcome.ran and not self.costs[plan.steps[0].model].frame:
+            for stepped in outcome.ran:
+                stepped.opening_steps += not stepped.playing

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import ClassVar, Generic, NamedTuple, TypeVar
 
 from ...models.base import Cadence
-from ..messages import Room
+from ..messages import Capacity
 from .costs import Costs
 from .lane import Lane
 
@@ -47,7 +47,7 @@ class Outcome(NamedTuple):
 
 
 class Policy(ABC):
-    """Plans each round, and learns from it how much room each model has."""
+    """Plans each round, and learns from it what each model can carry."""
 
     # So many streams at once show what the device can carry.
     rehearsed_streams: ClassVar[int]
@@ -60,7 +60,7 @@ class Policy(ABC):
         """Choose the next round's work. An empty plan means that nothing can be done."""
 
     @abstractmethod
-    def room(self, model: int) -> Room: ...
+    def capacity(self, model: int) -> Capacity: ...
 
     def learn(self, plan: Plan[LaneT], outcome: Outcome, now: float) -> None:
         if outcome.decode_time:

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from operator import itemgetter
 
 from ...models.base import Cadence
-from ..messages import Room
+from ..messages import Capacity
 from .costs import Costs, Ratio
 from .lane import Lane
 from .policy import LaneT, Outcome, Plan, Policy
@@ -70,11 +70,11 @@ class SerialPolicy(Policy):
             other, lane.invested = lane.invested, 0.0
         self._other[lane.model].add(other, outcome.audio, other)
 
-    def room(self, model: int) -> Room:
+    def capacity(self, model: int) -> Capacity:
         # Were every free place filled at once, nobody would ever get ahead: all would live on small
         # chunks, which cost more, and any slow moment of the machine would be heard.
         free, share = DANGER_LIMIT - sum(map(self._share, self._in_danger)), self._share(model)
-        return Room(share, starts=free / share if share else math.inf)
+        return Capacity(share, starts=free / share if share else math.inf)
 
     def _time_to_start(self, model: int) -> float:
         """Until its steps are done nobody knows how long a segment is, so take it to be long."""

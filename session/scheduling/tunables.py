@@ -14,7 +14,7 @@ DECODE_TIME = 0.02
 # A listener with less audio in hand than this, and time for two steps, is about to hear a gap.
 MARGIN = 0.1
 
-# Steps on an accelerator.
+# Steps on a GPU.
 
 # A listener with less than CUSHION generated is owed a place in each step, which nobody new is
 # admitted to. That covers most whole replies, so no work is put off to come back as a wave.
@@ -48,7 +48,7 @@ LOAD_LIMIT = 0.8
 DANGER_LIMIT = 0.6
 # A conversation under way may go this far past the limits that a new one meets.
 UNDER_WAY_ALLOWANCE = 1.1
-# How long an utterance waits for room, and how many of either kind may wait in one front end.
+# How long an utterance waits for a place, and how many of either kind may wait in one front end.
 PATIENCE, MOST_WAITING = 0.3, 256
 # A client that has sent and read nothing for this long, and has no audio left, is not listening.
 ABANDONED = 2.0

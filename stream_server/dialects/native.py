@@ -31,7 +31,7 @@ _CREDENTIALS = ("api_key", "access_token")
 class Native(SocketDialect):
     def __init__(self, query: Query) -> None:
         self._request = Request({k: v for k, v in query.items() if k not in _CREDENTIALS})
-        self._turn = _Turn(self._request, self)
+        self._turn = _NativeTurn(self._request, self)
         self._announced: Fields = {}  # the format, which lasts as long as the connection
         self.samples = 0  # sent so far for the utterance being spoken
 
@@ -83,11 +83,11 @@ class Native(SocketDialect):
         return [write({"type": "configured", "voice": voice})]
 
     def _next_turn(self) -> Turn:
-        finished, self._turn = self._turn, _Turn(self._request, self)
+        finished, self._turn = self._turn, _NativeTurn(self._request, self)
         return finished
 
 
-class _Turn(Turn):
+class _NativeTurn(Turn):
     survives_overflow = True
     needs_audio = False
     # A text message has come for it, if only an empty one.

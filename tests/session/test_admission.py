@@ -13,7 +13,7 @@ from legato.session.engine.track import Track
 from legato.session.events import Audio, Done, Segment
 from legato.session.frontend import admission
 from legato.session.frontend.stats import STAGES
-from legato.session.messages import Room
+from legato.session.messages import Capacity
 from legato.session.scheduling.batched import BatchedPolicy
 from legato.session.scheduling.tunables import ABANDONED, LOAD_LIMIT
 from legato.session.service import Service
@@ -39,11 +39,11 @@ def on_accelerator(monkeypatch):
 
 
 async def publish(service, share, starts=1000):
-    """Have the engine report this room from now on."""
-    room = Room(share, starts)
-    service.engine.policy.room = lambda model: room
+    """Have the engine report this capacity from now on."""
+    capacity = Capacity(share, starts)
+    service.engine.policy.capacity = lambda model: capacity
     service.engine._inbox.put(lambda: None)
-    await eventually(lambda: service._admission.rooms[0] == room)
+    await eventually(lambda: service._admission.capacities[0] == capacity)
 
 
 async def admit_all(service, utterances, text, most=100, **how):
@@ -168,7 +168,7 @@ async def test_an_accelerator_is_measured_with_a_crowd_before_its_first_caller(o
     model = ToneModel(frames_per_step=1, step_seconds=0.001)
     model.cadence = Cadence.FRAME
     with tone_service(model) as service:
-        await eventually(lambda: service._admission.rooms[0].share > 0)
+        await eventually(lambda: service._admission.capacities[0].share > 0)
         assert service.active == service.stats.total("opened") == 0
 
 
@@ -177,7 +177,7 @@ def test_a_model_that_steps_one_sentence_at_a_time_is_measured_too(
 ):
     monkeypatch.setattr(BatchedPolicy, "rehearsed_streams", 8)
     with closing(Service([piper_model])) as service:
-        assert service.engine.policy.room(0).share > 0
+        assert service.engine.policy.capacity(0).share > 0
 
 
 async def test_newcomers_wait_while_earlier_ones_have_not_started(utterances):
@@ -234,10 +234,10 @@ async def first_outcome(utterance):
 @pytest.mark.parametrize("before", ["", "Hi. "], ids=["from the start", "in mid-speech"])
 async def test_markup_that_changes_to_a_dearer_model_is_admitted_at_that_cost(utterances, before):
     with tone_service(ToneModel(), ToneModel("dear")) as service:
-        rooms = [Room(0.001, 1000), Room(LOAD_LIMIT / 2.5, 1000)]
-        service.engine.policy.room = rooms.__getitem__
+        capacities = [Capacity(0.001, 1000), Capacity(LOAD_LIMIT / 2.5, 1000)]
+        service.engine.policy.capacity = capacities.__getitem__
         service.engine._inbox.put(lambda: None)
-        await eventually(lambda: list(service._admission.rooms) == rooms)
+        await eventually(lambda: list(service._admission.capacities) == capacities)
         settings = await service.resolve({})
 
         async def call():

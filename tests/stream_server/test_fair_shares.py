@@ -20,7 +20,7 @@ from tone import tone_service
 
 from legato.session.frontend import backlog
 from legato.session.frontend.callers import Caller, Holdings
-from legato.session.messages import Room
+from legato.session.messages import Capacity
 from legato.session.scheduling.tunables import LOAD_LIMIT
 from legato.stream_server.callers import caller_at
 from legato.stream_server.config import ServerConfig
@@ -66,7 +66,7 @@ def test_idle_contexts_give_way_until_the_shares_are_even(stack):
 @pytest.mark.parametrize("max_streams", [3, None])
 def test_books_pause_for_another_caller_and_lose_nothing(stack, max_streams):
     service, url = serve(stack, max_streams=max_streams)
-    service.engine.policy.room = lambda model: Room(LOAD_LIMIT / 3.01, 1000)
+    service.engine.policy.capacity = lambda model: Capacity(LOAD_LIMIT / 3.01, 1000)
     whole = audio_of(url, BOOK, OWNER)
     path = token_path(url, "/tts/websocket")
     books = stack.enter_context(open_socket(url, path, sock=narrow_socket(url), max_queue=1))
@@ -86,7 +86,7 @@ def test_books_pause_for_another_caller_and_lose_nothing(stack, max_streams):
 
 def test_a_burst_of_one_callers_starts_neither_refuses_another_nor_is_paused(stack):
     service, url = serve(stack)
-    service.engine.policy.room = lambda model: Room(0.001, 3)
+    service.engine.policy.capacity = lambda model: Capacity(0.001, 3)
     audio_of(url, "Measured.", OWNER)
     service.engine.models[0].running.clear()
     greedy = stack.enter_context(open_socket(url, f"/tts/websocket?api_key={KEY}"))

@@ -199,7 +199,7 @@ def serve(device, callers, *, policy=None, refuses=False, freezes_at=math.inf):
         while waiting and waiting[-1].arrives <= model.now:
             caller = waiting.pop()
             present = [each for each in present if each.is_present(model.now)]
-            if not refuses or fits(policy.room(0), [*present, caller]):
+            if not refuses or fits(policy.capacity(0), [*present, caller]):
                 admitted.append(caller)
                 present.append(caller)
                 runnable[caller.call(model)] = None
@@ -220,9 +220,9 @@ def serve(device, callers, *, policy=None, refuses=False, freezes_at=math.inf):
     return admitted, model.now
 
 
-def fits(room, callers):
+def fits(capacity, callers):
     starting = sum(caller.first_audio is None for caller in callers)
-    return len(callers) * room.share <= LOAD_LIMIT and starting <= room.starts
+    return len(callers) * capacity.share <= LOAD_LIMIT and starting <= capacity.starts
 
 
 def gaps(callers):

@@ -32,6 +32,11 @@ def test_tensors_and_a_trainers_settings_are_read(tmp_path, tag):
     assert setting(content, "config", "data", "rate") is None
 
 
+def test_a_saved_parameter_records_no_gradient(tmp_path):
+    save({"values": torch.nn.Parameter(VALUES)}, tmp_path / "a.pth")
+    assert not open_weights(tmp_path / "a.pth")["values"].requires_grad
+
+
 def test_lightnings_settings_are_read(tmp_path):
     settings = type("AttributeDict", (dict,), {"__module__": "lightning_fabric.utilities.data"})
     with modules({"lightning_fabric": {}, settings.__module__: {"AttributeDict": settings}}):

@@ -166,7 +166,7 @@ def test_waiting_for_text_is_no_underrun():
 @pytest.mark.parametrize("in_need", [0, 100])
 def test_a_shared_step_holds_listeners_in_danger_then_newcomers_then_the_rest(in_need):
     policy = SMALL_GPU.policy()
-    width = 2 * policy.room(0).starts
+    width = 2 * policy.capacity(0).starts
     needy, ahead = (
         [Lane(0, wants_step=True, begun=True, playing=True, dry_at=slack) for _ in range(count)]
         for slack, count in [(tunables.DANGER - 0.1, in_need), (tunables.DANGER + 0.1, 20)]
@@ -175,7 +175,7 @@ def test_a_shared_step_holds_listeners_in_danger_then_newcomers_then_the_rest(in
     plan = policy.plan([*ahead, newcomer, *needy], 0.0)
     assert plan.steps == [*needy, newcomer, *ahead]
     assert plan.most == width
-    assert policy.room(0).starts == (width - in_need - len(ahead)) / 2
+    assert policy.capacity(0).starts == (width - in_need - len(ahead)) / 2
 
 
 @pytest.mark.parametrize(("skipped", "closes"), [(0, True), (1, False)])
@@ -185,30 +185,30 @@ def test_a_wait_is_judged_by_who_ran_and_not_by_their_place_in_the_plan(skipped,
     plan = policy.plan(lanes, 5.0)
     ran = set(lanes) - {plan.steps[skipped]}
     policy.learn(plan, Outcome(0.004, 0.0, ran, 0.08, full=True), 5.0)
-    assert (policy.room(0).starts == 0) == closes
+    assert (policy.capacity(0).starts == 0) == closes
 
 
 @pytest.mark.parametrize("each", [1e-4, 3e-4])
 def test_a_step_grows_until_the_crowd_adds_its_allowance(each):
     policy = replace(FRAMES_ON_A_GPU, decode=1e-6, step_each=each).policy()
-    assert 2 * policy.room(0).starts * each == pytest.approx(tunables.CROWD_TIME, rel=0.05)
+    assert 2 * policy.capacity(0).starts * each == pytest.approx(tunables.CROWD_TIME, rel=0.05)
 
 
 def test_small_batches_do_not_make_the_device_look_full():
     policy = SMALL_GPU.policy()
-    before = policy.room(0)
+    before = policy.capacity(0)
     simulate(SMALL_GPU, [n / 2 for n in range(40)], [10.0], policy=policy)
-    assert policy.room(0) == pytest.approx(before, rel=0.02)
+    assert policy.capacity(0) == pytest.approx(before, rel=0.02)
 
 
 def test_a_device_that_slows_down_is_believed_within_seconds_and_so_is_its_recovery():
     policy = SMALL_GPU.policy()
-    usual = policy.room(0).share
+    usual = policy.capacity(0).share
     slowed = replace(SMALL_GPU, decode=4 * SMALL_GPU.decode, step_each=4 * SMALL_GPU.step_each)
     simulate(slowed, [0.0] * 100, [6.0], policy=policy)
-    assert policy.room(0).share == pytest.approx(4 * usual, rel=0.15)
+    assert policy.capacity(0).share == pytest.approx(4 * usual, rel=0.15)
     simulate(SMALL_GPU, [n / 60 for n in range(900)], [10.0], policy=policy, refuses=True)
-    assert policy.room(0).share == pytest.approx(usual, rel=0.15)
+    assert policy.capacity(0).share == pytest.approx(usual, rel=0.15)
 
 
 @pytest.mark.parametrize("overhead", [0.02, 0.15, 0.28])
@@ -228,7 +228,7 @@ def test_one_stall_does_not_make_every_chunk_look_dear():
 def test_the_more_steps_a_start_takes_the_fewer_may_be_starting(wait):
     device = replace(TOKENS_THEN_MEL, wait=wait, decode=1e-6)
     time_each = (wait + 1) * device.step_each
-    assert device.policy().room(0).starts * time_each == pytest.approx(
+    assert device.policy().capacity(0).starts * time_each == pytest.approx(
         tunables.START_TIME, rel=0.05
     )
 
@@ -243,12 +243,12 @@ def test_a_ratio_follows_a_machine_that_slows_down():
 @pytest.mark.parametrize("playing", [False, True])
 def test_a_long_opening_gives_way_to_newcomers_and_does_not_close_the_door(playing):
     policy = SENTENCES_ON_A_CPU.policy()
-    dear, room = Lane(0, wants_step=True, playing=playing, dry_at=0.0), policy.room(0)
+    dear, capacity = Lane(0, wants_step=True, playing=playing, dry_at=0.0), policy.capacity(0)
     for now in (0.03, 0.06, 0.09):
         policy.learn(policy.plan([dear], now - 0.03), Outcome(0.03, 0.0, {dear}, 0.0, True), now)
     newcomer = Lane(0, wants_step=True, dry_at=0.09)
     assert policy.plan([dear, newcomer], 0.09).steps[0] is newcomer
-    assert policy.room(0).share == room.share
+    assert policy.capacity(0).share == capacity.share
 
 
 def test_listeners_in_danger_widen_a_step_and_keep_newcomers_out():
@@ -268,7 +268,7 @@ def test_a_card_with_a_small_cache_admits_only_what_its_places_can_feed():
     cramped = replace(FRAMES_ON_A_GPU, step=0.012, batch=12, memory=1 / 12)
     callers, _ = simulate(cramped, [n / 20 for n in range(400)], [4.0] * 3, refuses=True)
     # Twelve places, each making 40 ms of audio in 12.
-    assert 20 < tunables.LOAD_LIMIT / cramped.policy().room(0).share < 12 * 40 / 12
+    assert 20 < tunables.LOAD_LIMIT / cramped.policy().capacity(0).share < 12 * 40 / 12
     assert len(callers) > 30 and not gaps(callers)
 
 
@@ -283,6 +283,6 @@ def test_a_cpu_offered_ten_times_its_capacity_keeps_its_listeners_ahead():
     arrivals = [n / 10 for n in range(400)]
     callers, took = simulate(SLOW_CPU, arrivals, [2.0, 4.0], refuses=True)
     assert not gaps(callers)
-    assert 6 * len(callers) / took > 0.9 / SLOW_CPU.policy().room(0).share
+    assert 6 * len(callers) / took > 0.9 / SLOW_CPU.policy().capacity(0).share
     chunks = [chunk for caller in callers for chunk in caller.chunks]
     assert sum(chunks) / len(chunks) > 1.5 * tunables.SMALL_CHUNK

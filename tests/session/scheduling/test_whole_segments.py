@@ -19,9 +19,9 @@ def cost(device):
 
 @pytest.mark.parametrize("device", [CPU, GPU])
 def test_admission_knows_the_whole_cost(device):
-    room = device.policy().room(0)
-    assert room.share == pytest.approx(cost(device), rel=0.1)
-    assert room.starts <= NARROWEST
+    capacity = device.policy().capacity(0)
+    assert capacity.share == pytest.approx(cost(device), rel=0.1)
+    assert capacity.starts <= NARROWEST
 
 
 def test_a_short_reply_does_not_wait_for_a_long_segment():
