@@ -96,7 +96,7 @@ def _attend_to_prefixes(
             written = seen[:, None] & (column < DIM)
             key, value = tl.load(keys + base, written, 0.0), tl.load(values + base, written, 0.0)
             peak, mass, mixed = softmax.take_in(
-                queries, key, value, seen[None, :], scale, peak, mass, mixed
+                queries, key, value, seen[None, :], scale, peak, mass, mixed, "ieee"
             )
         place = token * groups * GROUP + head
         tl.store(out + place[:, None] * DIM + column, mixed / mass[:, None], mask=inside)
@@ -158,7 +158,9 @@ def _attend(
         written = held[:, None] & (column < DIM)
         key, value = tl.load(keys + base, written, 0.0), tl.load(values + base, written, 0.0)
         visible = held[None, :] & (seen[None, :] <= position[:, None])
-        peak, mass, mixed = softmax.take_in(queries, key, value, visible, scale, peak, mass, mixed)
+        peak, mass, mixed = softmax.take_in(
+            queries, key, value, visible, scale, peak, mass, mixed, "ieee"
+        )
 
     mass = tl.maximum(mass, 1e-30)  # a split may have had no page
     tl.store(out + place[:, None] * DIM + column, mixed / mass[:, None], mask=inside)

@@ -56,6 +56,6 @@ def _attend(
             value = tl.load(v + block * STRIDE + places, mask=inside, other=0.0)
             visible = lane[None, :] < stop - block
             peak, mass, mixed = softmax.take_in(
-                query, key, value, visible, SCALE, peak, mass, mixed
+                query, key, value, visible, SCALE, peak, mass, mixed, "ieee"
             )
         tl.store(out + (rows * HEADS + head) * DIM + dims, mixed * (1 / mass)[:, None], mask=own)

@@ -24,7 +24,7 @@ def start(QUERIES: tl.constexpr, WIDTH: tl.constexpr) -> tuple[tl.tensor, tl.ten
 @triton.jit
 def take_in(
     queries: tl.tensor, keys: tl.tensor, values: tl.tensor, visible: tl.tensor, scale: tl.tensor,
-    peak: tl.tensor, mass: tl.tensor, mixed: tl.tensor, PRECISION: tl.constexpr = "ieee",
+    peak: tl.tensor, mass: tl.tensor, mixed: tl.tensor, PRECISION: tl.constexpr,
 ) -> tuple[tl.tensor, tl.tensor, tl.tensor]:  # fmt: skip
     scores = tl.dot(queries, tl.trans(keys), input_precision=PRECISION)
     scores = tl.where(visible, scores, -float("inf"))
