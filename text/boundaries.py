@@ -283,7 +283,7 @@ def _is_ordinal(window: Window, end: int) -> bool:
 
 def _capital_follows(window: Window, end: int) -> bool:
     following = _next_char(window, end)
-    return not (following.islower() or following.isdigit() or following in ("$", "£", "€"))
+    return not (following.islower() or following.isdigit() or following in tuple("$£€¥₹"))
 
 
 def _opener_follows(window: Window, end: int, *, or_nothing: bool) -> bool:

@@ -1,7 +1,7 @@
 """Which speller reads a text: that of its language, or none if it has none or is not known."""
 
 import re
-from functools import lru_cache
+from functools import cache, lru_cache
 
 import regex
 
@@ -22,8 +22,13 @@ def speller_for(language: str | None) -> Speller:
     subtags = re.split("[-_]", (language or "").upper())[1:]
     region = next((tag for tag in subtags if re.fullmatch("[A-Z]{2}|419", tag)), "")
     if primary == "en":
-        return EnglishSpeller(american=region in ("", "US"))
+        return _english(region in ("", "US"))
     return _from_cldr(primary, region) if primary in GRAMMARS else Speller()
+
+
+@cache
+def _english(american: bool) -> Speller:
+    return EnglishSpeller(american=american)
 
 
 @lru_cache(maxsize=32)

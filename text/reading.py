@@ -22,7 +22,7 @@ from .markup.decoration import strip_decoration
 from .markup.html import strip_html
 from .markup.structure import Structure
 from .pronunciations import Pronunciations
-from .tokens import STAND_INS, Kind, Role, Token, split
+from .tokens import STAND_INS, Kind, Role, Token, release, split
 from .tracing import SourceWord as SourceWord
 from .tracing import Trace
 
@@ -110,6 +110,7 @@ class Reader:
         excerpt, tokens = self._say(self._strip(excerpt, stand_ins), stand_ins)
         trace = Trace(text, excerpt)
         trace.follow(tokens, self._speller, breaks=self._normalize)
+        release(tokens)
         if not _SAYABLE.search(spoken := " ".join(trace.spoken)):
             spoken, trace = "", Trace(text, excerpt)
         marks = tuple(

@@ -20,7 +20,7 @@ _LETTERS = rf"[[\p{{L}}\p{{M}}\u200c\u200d]--{_UNSPACED}--[πºªₐ-ₜⁿ]]+"
 _PLAIN_WORD = r"[A-Za-z]++(?=[ ,.])"  # most are, and this is much quicker to match
 _WORD = rf"{_PLAIN_WORD}|{_LETTERS}(?:['’]{_LETTERS})*|{_UNSPACED}|[Ⅰ-ⅿ]+"
 _SIGN = (
-    rf"\+/-|[<>!]=|-+>|=>|⁻?[{SUPERSCRIPTS}]+|[₀-₉]+"
+    rf"\+/-|[<>!]=|-+>|=>|[{SUPERSCRIPTS}]+[⁺⁻]|⁻?[{SUPERSCRIPTS}]+|[₀-₉]+"
     r"|(?P<repeated>[-.!?*#=+<>~^|_§&•\\])(?P=repeated)+|\S"
 )
 _TO_THE_END = re.compile(rf"[^\w,;:?!{STAND_INS}]*\Z")
@@ -218,3 +218,9 @@ def split(text: str, figure: str) -> list[Token]:
         tokens.append(prev := token)
         end = token.end
     return tokens
+
+
+def release(tokens: list[Token]) -> None:
+    """Unlink tokens that are done with, or freeing them would be left to the garbage collector."""
+    for token in tokens:
+        token.prev = token.left = EDGE

@@ -1,6 +1,6 @@
 """Joins what is said for a segment's tokens, and traces each spoken word to the written one."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -13,6 +13,7 @@ from .tokens import Kind, Role, Token
 _PUNCTUATION = regex.compile(r"(?V1)[\p{P}--[&%#@*/§]]*")
 # These part two words as a space does.
 _BREAKS = frozenset(["—", "--", "---", "…", "..."])
+_CODE = Role.CODE
 
 
 class SourceWord(NamedTuple):
@@ -67,7 +68,7 @@ class Trace:
         elif text and words:
             words[-1] = words[-1]._replace(stop=len(spoken))
         for token in word:
-            if token.said and token.role is Role.CODE:
+            if token.role is _CODE:
                 runs_on = self.spelled and self.spelled[-1][1] == begun
                 self.spelled.append((self.spelled.pop()[0] if runs_on else begun, len(spoken)))
                 break
@@ -96,21 +97,22 @@ class Trace:
 
 def _words(tokens: Sequence[Token], breaks: bool) -> Iterator[list[Token]]:
     """The tokens of each written word, with the punctuation that clings to it."""
+    parts = _BREAKS if breaks else ()
+    inserts = {token for token in tokens if not token.is_alnum and token.kind is Kind.INSERT}
     word: list[Token] = []
-    begun = False
     for token in tokens:
-        if word and (token.gap or (begun and _begins_another(token, breaks))):
+        doubtful = token.prev.text in parts or token in inserts or token.prev in inserts
+        if word and (token.gap or (doubtful and _begins_another(token, word, parts))):
             yield word
-            word, begun = [], False
+            word = []
         word.append(token)
-        begun = begun or token.is_alnum or token.kind is not Kind.SIGN
     if word:
         yield word
 
 
-def _begins_another(token: Token, breaks: bool) -> bool:
-    """Whether a word begins here, though it touches the one before."""
-    broken = breaks and token.prev.text in _BREAKS
-    if token.kind is Kind.SIGN:
-        return broken and (token.said is not None or token.right.is_alnum)
-    return broken or Kind.INSERT in (token.kind, token.prev.kind)
+def _begins_another(token: Token, word: list[Token], parts: Container[str]) -> bool:
+    """Whether a word begins here, by a break or an insert, though it touches the one before."""
+    if all(earlier.kind is Kind.SIGN for earlier in word):
+        return False
+    opens = token.said is not None or token.right.is_alnum
+    return token.kind is not Kind.SIGN or (token.prev.text in parts and opens)

@@ -16,7 +16,7 @@ _NUMBERED = (
 )
 _NAME = (
     r"(?:code|pin|otp|passcode|password|zip|postcode|id|extension|digits|last (?:four|4)|cv[cv]|sku"
-    rf"|iban|pnr|locator|reference|combination"
+    rf"|iban|pnr|locator|ref(?:erence|\.)?|combination"
     rf"|(?:{_NUMBERED}|pin|id|your|our|my) (?:number|no\.|#))s?"
 )
 _IS = (
@@ -29,6 +29,10 @@ _NAMED = lead(
     rf"|(?:{_NUMBERED}|number) (?:that |which )?ends (?:in|with)|ending(?: in| with)?){_QUOTE}"
 )
 _NAMED_AFTER = re.compile(rf"(?i) (?:is|as) (?:your|the) (?:[\w-]+ ){{0,4}}{_NAME}\b")
+_BOOKED = lead(
+    r"(?:pnr|locator|(?:booking|confirmation|reservation|verification|security|access|your|the)"
+    rf" (?:code|number|ref(?:erence|\.)?))(?: {_IS})?:?{_QUOTE}"
+)
 _KEYED = lead(rf"(?:enter|type|dial|(?:key|punch|type) in):?{_QUOTE}")
 _ENDS_IN = lead("ends (?:in|with)")
 # These are enough only for a number that is too long for a year: the first right before it, and
@@ -54,7 +58,7 @@ _PHONE = re.compile(
     rf"(?:\+\d{{1,15}}(?:{_GAP}?\(\d{{1,4}}\)\d{{0,4}}|{_GAP}\d{{1,10}}){{0,6}}"
     rf"|(?:1{_GAP})?(?:\(\d{{3}}\){_GAP}?|\d{{3}}{_WIDE_GAP})\d{{3}}(?!/){_WIDE_GAP}\d{{4}}"
     r"|(?<!\d )\(?0\d{1,4}\)?(?:[ –-]\d{2,8}){1,4}"
-    rf"|\d{{4}}(?: \d{{4}}){{3}}|\d++(?:[-–]\d++){{2,7}}){_END}"
+    rf"|\d{{4}}(?: \d{{4}}){{3,7}}(?: \d\d(?! \w))?|\d++(?:[-–]\d++){{2,7}}){_END}"
 )
 _LOCAL_PHONE = re.compile(rf"(\d{{3}})({_GAP})(\d{{4}}){_END}")
 _FREEPHONE = re.compile(r"1-8([0-8])\1(?=-[A-Z])")
@@ -63,7 +67,7 @@ _GROUPS = re.compile(rf"(?<!\d )\d++(?:[ –-]\d++){{0,7}}{_END}")
 _LETTERED = re.compile(r"(?=[A-Za-z]*\d)(?=\d*[A-Za-z])[A-Za-z\d]{4,34}(?![\w-])")
 _IBAN = re.compile(r"[A-Z]{2}\d\d(?: [A-Z\d]{4}){2,7}(?: [A-Z\d]{1,3})?\b")
 _SERIAL = re.compile(
-    r"(?:[A-Z]{1,8}\d{0,8}-\d[A-Za-z\d]*+|\d{5,}-[A-Z][A-Za-z\d]*+)(?:[-/][A-Za-z\d]++){0,6}(?![.,:]\d)"
+    r"(?:\d{3}-\d{3}(?:ER|LR)|[A-Z]{1,8}\d{0,8}-\d[A-Za-z\d]*+|\d{5,}-[A-Z][A-Za-z\d]*+)(?:[-/][A-Za-z\d]++){0,6}(?![.,:]\d)"
 )
 _HARDWARE = re.compile(r"(?i)[\da-f]{2}(?::[\da-f]{2}){5}")
 _MASK = re.compile(r"(?:(?:[*•xX]{2,12}+[ -]?){1,3}|(?<=[ (])(?:\.\.\.|…)|(?<=[a-z] )x)(?=\d{4}\b)")
@@ -84,11 +88,7 @@ def _say_groups(first: Token, last: Token) -> bool:
 
 def _counts(first: Token, last: Token) -> bool:
     """A round number counts any plural. After another, as in "4821 expires", it may be a verb."""
-    return (
-        counts(last)
-        or (last.text.endswith("00") and is_plural(last.next))
-        or first.left.text == "$"
-    )
+    return counts(last) or (last.text.endswith("00") and is_plural(last.next))
 
 
 @begins(r"[+(]|0[0.]*(?:\|[-–—./(]|\| [-–(0])|000[0.]*\|")
@@ -123,23 +123,26 @@ def extension(word: Token) -> bool:
     )
 
 
-@begins(r"0+\|")
+@begins(r"000+\||0+\|(?:[-–]| 0)")
 def code(figure: Token) -> bool:
     """Digits that the words around them show to be a code."""
     if not (figure.stands_apart and (shape := figure.match(_GROUPS))):
         return False
     last, length = shape.last, sum(map(str.isdecimal, shape.groups[0]))
-    if length < 3 or _counts(figure, last):
-        return False
+    shown = length > 2 and (_is_named(figure, last) or _is_implied(figure, last, length))
+    return shown and not _counts(figure, last) and _say_groups(figure, last)
+
+
+def _is_implied(figure: Token, last: Token, length: int) -> bool:
+    """Weaker signs will do for a number that is too long to be much else."""
+    if length < 4 or figure.follows(_KEYED):
+        return length > 3
+    if length == 4:
+        return figure.follows(_ENDS_IN) and not figure.text.startswith(("19", "20"))
     before = figure.prev.prev if figure.prev.text == "," else figure.prev
+    postal = length in (5, 9) and before.text in _STATES
     topical = last is figure and not is_plural(last.next) and figure.near(_TOPICS, 12)
-    return bool(
-        _is_named(figure, last)
-        or (length > 3 and figure.follows(_KEYED))
-        or (length == 4 and figure.follows(_ENDS_IN) and not figure.text.startswith(("19", "20")))
-        or (length > 4 and (topical or figure.left.text == "#" or figure.follows(_OWNED)))
-        or (length in (5, 9) and before.text in _STATES)
-    ) and _say_groups(figure, last)
+    return postal or topical or figure.prev.text == "#" or figure.follows(_OWNED)
 
 
 def _is_named(first: Token, last: Token) -> bool:
@@ -170,6 +173,12 @@ def lettered(token: Token) -> bool:
             _say_part(part, digits(part.text))
         return True
     return False
+
+
+@begins(r"[A-Z]{5,8}\|")
+def locator(word: Token) -> bool:
+    """A booking's code may be letters alone, but the FREESHIP of a shop is meant as words."""
+    return word.follows(_BOOKED) and not word.right.is_alnum and word.say(word.text, Role.CODE)
 
 
 def _say_part(part: Token, figures: str) -> None:
@@ -206,6 +215,8 @@ def masked(token: Token) -> bool:
 @begins(r"[0.:]+\|")
 def version(figure: Token) -> bool:
     """v2.1, Python 3.10, 1.2.3 and 192.168.0.1:8080."""
+    if "." not in figure.text and figure.left.text != "v":
+        return False
     written, _, port = figure.text.partition(":")
     parts, mark = written.split("."), figure.left
     if not all(map(str.isdecimal, parts)) or (port and (len(parts) != 4 or not port.isdecimal())):

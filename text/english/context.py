@@ -88,7 +88,11 @@ def in_equation(sign: Token) -> bool:
     before, after = first.prev, last.next
     asked = before.lower in _ASKS or before.lower in ("what's", "what’s")
     asked = asked or (before.lower == "is" and before.prev.lower == "what")
-    return asked or after.text == "equals" or (after.text == "is" and after.next.is_figure)
+    return (
+        asked
+        or after.text == "equals"
+        or (after.text == "is" and (after.next.is_figure or after.next.text in ("-", "−")))
+    )
 
 
 def _is_mathematical(token: Token) -> bool:

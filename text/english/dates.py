@@ -198,7 +198,9 @@ def weekday(word: Token) -> bool:
     if not (name := _WEEKDAY.get(word.lower)) or word.text.islower():
         return False
     after = word.dot.next.next if word.dot.next.text in (",", ":") else word.dot.next
-    dated = after.is_figure or (after.lower in _MONTH and after.dot.next.is_figure)
+    dated = (after.is_figure and (len(after.text) < 3 or not after.is_whole)) or (
+        after.lower in _MONTH and after.dot.next.is_figure
+    )
     return (dated or _is_name(word, _WEEKDAY, _WEEKDAY_LEADS)) and _say_name(word, name)
 
 

@@ -31,7 +31,7 @@ _FORMS = {
         r"(?<=\b[A-G])#(?!\w)": "sharp",
         r"(?<=[Nn]umber )#(?=\w)": "",
         r"#(?![\dA-Fa-f]{6}\b(?<!\d{6}))(?=(?:[A-Z]+-?)?\d++(?![#*]))": "number",
-        r"#(?= of\b)|(?<=\w )#(?= \d|:| is\b)": "number",
+        r"#(?= of\b)|(?<=\w )#(?= \d|:| is\b)|(?<=\w)#(?= \d)": "number",
         r"(?<!\w)#(?=[A-Za-z]{2})(?![A-Fa-f]*\d)": "hashtag",
     },
     # A path through menus, and a flourish.

@@ -149,6 +149,8 @@ def _ratio(slash: Token) -> bool:
     second = unit_at(after)
     if first and second and first.measures == second.measures:
         return slash.say("slash" if first.one == second.one else "or")
+    if second and second.measures in ("frequency", "power", "electricity", "degrees", "data"):
+        return first is not None and slash.say(",")  # 100 V/50 Hz
     return bool(second or after.lower.removesuffix("s") in _PER) and slash.say("per")
 
 
@@ -167,13 +169,17 @@ def feet_and_inches(figure: Token) -> bool:
 
 
 def inches(mark: Token) -> bool:
-    """A quotation mark after a number, unless it may close a quotation."""
+    """A quotation mark after a number, for inches or feet, unless it may close a quotation."""
     amount, after = mark.left, mark.next
     if amount.role is not Role.NUMBER or mark.follows(_OPEN_QUOTE):
         return False
-    sized = after.lower in DIMENSIONS or amount.prev.lower in ("x", "×")
+    sized = (
+        after.lower in DIMENSIONS or after.text in tuple("WHDL") or amount.prev.lower in ("x", "×")
+    )
     fraction = amount.left.text in ("/", "⁄") and after.text.islower()
     described = amount.prev.lower in ("a", "an", "the", "another")
+    if mark.text in "'′":
+        return sized and mark.say("foot" if amount.said == "one" else "feet", Role.MEASURE)
     if mark.text == '"' and not (sized or fraction or described):
         return False  # the quotation may have opened in an earlier segment
     one = amount.said == "one" or ((is_noun(after) or after.is_figure) and not sized)

@@ -6,8 +6,8 @@ from unicode_rbnf import RbnfEngine
 
 # Past the trillions a number is easier to follow digit by digit.
 _MOST_DIGITS = 15
-_GROUPS = ((10**12, "trillion"), (10**9, "billion"), (10**6, "million"), (10**3, "thousand"))
-_DIGITS = ("zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine")
+_GROUPS = [(100, "hundred"), (10**3, "thousand"), (10**6, "million"), (10**9, "billion")]
+_GROUPS += [(10**12, "trillion")]
 _ENGINE = RbnfEngine.for_language("en")
 
 
@@ -16,13 +16,16 @@ def _spell(value: int, ruleset: str) -> str:
     return _ENGINE.format_number(value, ruleset_names=[f"spellout-{ruleset}"]).text
 
 
+_SMALL = [_spell(value, "numbering") for value in range(100)]
+
+
 def cardinal(value: int) -> str:
-    """42 is "forty-two". It is put together from numbers below 1000, which are soon all cached."""
-    for size, name in _GROUPS:
-        if value >= size:
-            many, rest = divmod(value, size)
-            return f"{cardinal(many)} {name} {cardinal(rest) if rest else ''}".rstrip()
-    return _spell(value, "numbering")
+    """42 is "forty-two". Putting it together from those below 100 is many times quicker."""
+    if value < 100:
+        return _SMALL[value]
+    size, name = _GROUPS[min((len(str(value)) - 1) // 3, 4)]
+    many, rest = divmod(value, size)
+    return f"{cardinal(many)} {name} {cardinal(rest)}" if rest else f"{cardinal(many)} {name}"
 
 
 def ordinal(value: int) -> str:
@@ -42,7 +45,7 @@ def year(written: str) -> str:
 
 def digits(written: str) -> str:
     """Each digit by its name. Other characters are skipped."""
-    return " ".join([_DIGITS[int(char)] for char in written if char.isdecimal()])
+    return " ".join([_SMALL[int(char)] for char in written if char.isdecimal()])
 
 
 def run(written: str) -> str:

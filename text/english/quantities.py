@@ -33,7 +33,7 @@ _EXPONENT = re.compile(r"(\d+(?:\.\d+)?)e\+?(-?)(\d{1,3})\b")
 _SCALE = re.compile(r"(?:[kKMB]| ?(?:bn|mn|mil))(?![\w'’])")
 _SUFFIXED = re.compile(
     r"(?<!\w)(?!00)(?P<value>\d{1,3}(?:,\d{3}){1,3}|\d{1,12})"
-    r"(?:(?P<nth>(?i:st|nd|rd|th))(?P<plural>['’]?s|)|['’]s|p)\b"
+    r"(?:(?P<nth>(?i:st|nd|rd|th))(?P<plural>['’]?s|)|['’]s|p|(?:(?<=under-..)|(?<=over-..))s)\b"
 )
 _SHORT_YEAR = re.compile(r"(?<!\w).\d\d\b(?!['’])")
 _STARS = words("star stars points rating")
@@ -57,7 +57,7 @@ def scientific(figure: Token) -> bool:
     return figure.say(said, Role.NUMBER, shape.last)
 
 
-@begins(r"(?i).*\|(?:st|nd|rd|th|['’p])")
+@begins(r"(?i).*\|(?:st|nd|rd|th|['’ps])")
 def suffixed(figure: Token) -> bool:
     """3rd, 10's and 20p."""
     if not (shape := figure.match(_SUFFIXED)):
@@ -111,6 +111,8 @@ def part(figure: Token) -> bool:
         said = re.sub("^one ", "an " if found.bottom == 8 else "a ", said)
         figure.say(number(found.whole), Role.NUMBER, found.first.prev)
         return found.first.say(f"and {said}", Role.NUMBER, last)
+    if said == "one half" and last.next.lower in ("price", "off", "way", "time"):
+        return figure.say("half", last=last)
     if figure.prev.lower == "a" or not (name := _portion(last.next)):
         return figure.say(said, Role.NUMBER, last)
     said = "half" if said == "one half" else f"{said} of"
@@ -141,7 +143,7 @@ def over(slash: Token) -> bool:
         return slash.say("", Role.DATE)
     if in_equation(slash):
         return slash.say("divided by")
-    rated = _is_rating(top, bottom) or bottom.text in ("5", "10", "100")
+    rated = _is_rating(top, bottom) or bottom.text in ("5", "10", "100", "4.0", "5.0")
     return slash.say("out of" if rated else "over")
 
 
@@ -175,7 +177,7 @@ def plain(figure: Token) -> bool:
     if not is_number(figure):
         return figure.say(_ratio(written), Role.NUMBER)
     prefixed = left.is_word and left.said is None
-    measured = not prefixed and bool(unit_at(right) or currency_at(right))
+    measured = not prefixed and right is not EDGE and bool(unit_at(right) or currency_at(right))
     suffixed = right.is_word and not measured and right.lower != "x"
     length, lettered = len(written) * (figure.is_whole and written[0] != "0"), prefixed or suffixed
     if length in (3, 4) and (lettered or _is_label(figure)):

@@ -82,7 +82,9 @@ def minus(dash: Token) -> bool:
     """In a sum, or before a number that it does not join to another."""
     if _is_between_operands(dash) and in_equation(dash) and not counts(dash.next):
         return dash.say("minus")
-    opens = dash.left is EDGE or dash.left.text in _BEFORE_MINUS
+    opens = dash.left is EDGE or (
+        dash.left.text in _BEFORE_MINUS and dash.left.role is not Role.MEASURE
+    )
     amount = dash.right.text != "-" and _begins_amount(dash.right)
     variable = is_variable(dash.right) and in_equation(dash)
     return opens and (amount or variable) and dash.say("minus", Role.NUMBER)
@@ -123,7 +125,7 @@ def cross(token: Token) -> bool:
     """The x of "3 x 4" and "25 cm x 30 cm"."""
     before, after = token.prev, token.next
     sized = before.role is Role.MEASURE or (
-        before.text in ("W", "H", "L") and before.left.is_figure
+        before.text in tuple("WHDL") and before.left.role in (Role.NUMBER, Role.MEASURE)
     )
     if not (after.is_figure and (sized or before.role is Role.NUMBER)) or token.left.text == "0":
         return False
@@ -203,6 +205,9 @@ def named(sign: Token) -> bool:
     text = sign.text
     if text[0] in "₀₁₂₃₄₅₆₇₈₉":
         return sign.say(number(unicodedata.normalize("NFKC", text)))
+    if text[-1] in "⁺⁻":  # an ion's charge
+        charge = digits(unicodedata.normalize("NFKC", text))
+        return sign.say(f"{charge} {'plus' if text[-1] == '⁺' else 'minus'}".lstrip())
     if text in NAMES:
         bullet = NAMES[text] == "to" and sign.prev is EDGE
         return sign.say(

@@ -45,7 +45,7 @@ class EnglishSpeller(Speller):
             ),
             Kind.WORD: (
                 addresses.address, codes.hardware, times.zone, codes.extension, money.sign_first,
-                codes.masked, month, dates.weekday, codes.lettered, measures.unit,
+                codes.masked, month, dates.weekday, codes.lettered, codes.locator, measures.unit,
                 abbreviations.abbreviation, roman.numeral, abbreviations.stutter,
             ),
             Kind.SIGN: (
@@ -56,8 +56,9 @@ class EnglishSpeller(Speller):
             **dict.fromkeys(("ea", "pp", "pcm"), (measures.each,)),
             **dict.fromkeys("-–", dashes),
             **dict.fromkeys(("<", ">", "<=", ">=", "≤", "≥", "·"), (signs.operator,)),
-            **dict.fromkeys('"″', (measures.inches,)),
-            **dict.fromkeys("'’‘", (quantities.short_year,)),
+            **dict.fromkeys('"″′', (measures.inches,)),
+            **dict.fromkeys("’‘", (quantities.short_year,)),
+            "'": (quantities.short_year, measures.inches),
             "—": (dates.month_range, quantities.span),
             "−": (signs.after_letter,),
             "+": (signs.after_letter, codes.phone),

@@ -28,7 +28,7 @@ def _count(value: int, unit: str, part: str | None = None) -> str:
     return f"{cardinal(value)} {unit}{'s' * (value != 1)}" if value else ""
 
 
-@begins(r"00?:00|0[0.]*\| ?[AaPph]")
+@begins(r"00?:00|0[0.]*\| ?[AaPph]|0000\|")
 def clock(figure: Token) -> bool:
     """9:05, 5pm, 9.30 a.m., 1:02:03 and 0900 hours."""
     if not (fields := _CLOCK.fullmatch(figure.text)) or (
@@ -73,20 +73,24 @@ def lap(figure: Token) -> bool:
 
 
 def _half_day(figure: Token) -> tuple[str, Token] | None:
-    """AM or PM, and its last token. One letter is enough in a range: 9a-5p."""
+    """AM or PM, and its last token. One letter is enough in 7:30p and 9a-5p."""
     after = figure.next
     if shape := after.match(_HALF_DAY) or figure.right.match(_SHORT_HALF_DAY):
         return f"{shape.groups['half']}M {shape.groups['zone'] or ''}".upper().strip(), shape.last
-    ranged = figure.prev.text in DASHES and figure.prev.prev.role is Role.TIME
-    return (f"{after.text.upper()}M", after) if ranged and figure.right.text in ("a", "p") else None
+    sure = ":" in figure.text or (figure.prev.text in DASHES and figure.prev.prev.role is Role.TIME)
+    return (f"{after.text.upper()}M", after) if sure and figure.right.text in ("a", "p") else None
 
 
 def _military(figure: Token) -> bool:
-    written, after = figure.text, figure.next
-    if after.text not in ("hours", "hrs") or not (written[0] == "0" or figure.prev.lower == "at"):
+    """Any two of "at", a leading zero and "hours" show 0745 to be a time."""
+    written, hours = figure.text, figure.next.text in ("hours", "hrs")
+    if hours + (written[0] == "0") + (figure.prev.lower == "at") < 2:
         return False
-    minutes = pair(written[2:]) if int(written[2:]) else "hundred"
-    return figure.say(f"{pair(written[:2])} {minutes}", Role.TIME) and after.say("hours", Role.TIME)
+    if hours:
+        figure.next.say("hours", Role.TIME)
+    return figure.say(
+        f"{pair(written[:2])} {pair(written[2:]) if int(written[2:]) else 'hundred'}", Role.TIME
+    )
 
 
 @begins(rf"(?:{_ZONES}|[ECMPecmp])\|")

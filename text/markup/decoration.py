@@ -64,7 +64,7 @@ _strip_emphasis = Marks(
         r"(?<=\w)\[(?=\w)|(?<=\w)\]\[?(?=\w)": " ",
         r"[\[\]]+": "",
         # "<your name>" and "List<int>" are a part of the text.
-        rf"<(?={_PLACEHOLDER}>(?![\w=]))|(?<=<{_PLACEHOLDER})>(?![\w=])": " ",
+        rf"<(?={_PLACEHOLDER}>(?![\w=]))|(?=>)(?<=<{_PLACEHOLDER})>(?![\w=])": " ",
         r"\.(?: \.){2,}": "...",
     },
 )

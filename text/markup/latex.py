@@ -35,14 +35,14 @@ _strip_commands = Marks(
         r"\\(?:begin|end)\{\w+\*?\}|\\[,;: ]|\\\\(?=\s|$)|^\\[\[\]]$": " ",
         r"(?<=\d)\\[dt]?frac": " ",
         # A command, but not a folder in C:\left\right.
-        r"(?<!:\\?\S*)\\(?P<name>[A-Za-z]+)": lambda command: (
+        r"\\(?<!:\S{1,60})(?P<name>[A-Za-z]+)": lambda command: (
             "" if command["name"] in _LAYOUT else _SIGNS.get(command["name"])
         ),
         r"(?<=\\[dt]?frac\{\d+)\}\{(?=\d+\})": "⁄",
-        r"(?<=\\[dt]?frac\{.*)\}\{": " ⁄ ",
-        r"(?<=\\[A-Za-z].*|[\^_\d]|\{,|[\^_]\{[^{}]*)[{}]": "",
+        r"\}\{(?<=\\[dt]?frac\{.+)": " ⁄ ",
+        r"(?=[{}])(?<=[\^_\d]|\{,|[\^_]\{[^{}]*|\\[A-Za-z].*?).": "",
         # What is left of a formula that goes on in another segment.
-        r"^\$\$(?!\$| [a-z]{3})|\$\$?(?=\\|[a-z][(_^])|(?<=[)}])\$\$?(?!\d)|(?<=[=\\].*)\$\$$": "",
+        r"^\$\$(?!\$| [a-z]{3})|\$\$?(?=\\|[a-z][(_^])|(?<=[)}])\$\$?(?!\d)|\$\$$(?<=[=\\].+)": "",
     },
 )
 

@@ -6,7 +6,7 @@ from ..excerpt import Marks, Match
 from ..lexicon import POINTERS, words
 
 SOURCE_MARK = r"【[\d:]{1,12}†[^【】]{0,80}】"
-_CITED = r"(?:\[[1-9]\d{0,2}(?:(?:[,;] ?|[-–])[1-9]\d?){0,5}\])++"
+_CITED = r"(?:\[[1-9]\d{0,2}(?:(?:[,;] ?|[-–])[1-9]\d?){0,5}\]){1,12}+"
 _ROW = r"^ ?\|(?![^|\s][^|]*\| ?[<>=≤≥+])"  # and not "|x| < 5"
 _WORD_BEFORE = regex.compile(r"(?r)(\S*)\s*")
 # Numbers in brackets that touch one of these are an index.
@@ -45,11 +45,11 @@ strip_markdown = Marks(
         # Whole lines: a fence, a rule, the line under a table's head, a link's definition.
         r"^ ?(?:(?:```+|~~~+)[\w+#-]*|[-=*_|:+ ]{3,}|\[[^\[\]]+\]: https?://.*)$": "",
         rf"{_ROW}|\| ?$": "",
-        rf"(?<={_ROW}.*)\||\|(?=.*\| ?$)": ",",
+        rf"\|(?<={_ROW}.+)|\|(?=.*\| ?$)": ",",
         # Quotations, headings and bullets, and a shell's prompt.
         r"^(?: ?>(?!=| ?\d))* ?(?:#{1,6} |[-*+] (?:\[[ xX]\] )?|[•◦▪‣])": "",
         r"^(?: ?>(?!=| ?\d))+|^ ?\$(?= [a-z.])(?! (?:and|or|is|sign)\b)": "",
-        r"(?<=^ ?#{1,6} .* )#+$|(?<= )#{2,6}$": "",
+        r"(?=#+$)(?<=^ ?#{1,6} .* )#+|(?<= )#{2,6}$": "",
         r"(?<=^ ?\d{1,3})\)(?= )": ".",
         r"^ ?(?P<item>[A-Za-z])\)(?= )": lambda item: f"{item['item'].upper()}:",
         r"(?<=\p{L}{2})[-‐¬]\n(?!(?:and|or|to)\b)(?=(?P<rest>\p{L}))": _broken_word,
@@ -61,8 +61,8 @@ strip_markdown = Marks(
         rf"(?<= ){_CITED}(?=[.,;:!?]| [a-z]{{2}}|\s*\Z)": _citation,
         # A link keeps its label, and an image its description.
         r"""\]\((?:[^()\s]|\([^()\s]*\))*(?:\s"[^"]*")?(?:\)|\Z)""": "]",
-        r"(?<=(?<![\w\]])\[[^\[\]]*\p{L}[^\[\]]*\])\[[\w -]{0,40}\]|!(?=\[.*\][(\[])": "",
-        r"<(?=(?:https?://|[\w.+-]+@)[^\s<>]+>)|(?<=<(?:https?://|[\w.+-]+@)[^\s<>]+)>": "",
+        r"(?<=(?<![\w\]])\[[^\[\]]*\p{L}[^\[\]\p{L}]*+\])\[[\w -]{0,40}\]|!(?=\[.*\][(\[])": "",
+        r"<(?=(?:https?://|[\w.+-]+@)[^\s<>]+>)|>(?<=<(?:https?://|[\w.+-]+@)[^\s<>]+>)": "",
         # A wrapper of the reply.
         r"(?<!\w)<[a-z_]{3,24}>(?=\w)|^ ?<(?:(?:final_)?answer|response|reply)>": " ",
         r"\\(?=[`*_{}\[\]()#+.!|$%&-])": "",
