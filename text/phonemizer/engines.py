@@ -10,6 +10,7 @@ from pathlib import Path
 from types import ModuleType, SimpleNamespace
 
 from .bounds import pieces
+from .hanja import by_character
 
 # Takes an espeak-ng voice and a text, and gives its phonemes.
 Engine = Callable[[str, str], list[str]]
@@ -93,16 +94,16 @@ class KoreanTagger:
         return re.findall(r"(?m)^(.+)\t([^,]+),", self._tagger.parse(text))
 
     def in_hangul(self, text: str) -> str:
-        """Hanja as its dictionary reads them, a word at a time or else a character at a time."""
+        """Hanja as its dictionary reads their word, or else one by one."""
 
-        def reading(hanja: str) -> str:
-            words = re.findall(r"(?m)^(.+)\t(?:[^,]*,){3}([^,]*),", self._tagger.parse(hanja))
+        def reading(hanja: re.Match[str]) -> str:
+            words = re.findall(r"(?m)^(.+)\t(?:[^,]*,){3}([^,]*),", self._tagger.parse(hanja[0]))
             return "".join(
-                said if said != "*" else "".join(map(reading, word)) if word[1:] else word
-                for word, said in words
+                said if "가" <= said[:1] <= "힣" else by_character(word, starts_word=not n)
+                for n, (word, said) in enumerate(words)
             )
 
-        return _HANJA.sub(lambda found: reading(found[0]), text)
+        return _HANJA.sub(reading, text)
 
 
 class _Espeak:

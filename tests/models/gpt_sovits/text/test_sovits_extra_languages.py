@@ -65,7 +65,7 @@ def test_japanese_equals_the_reference(written, read):
     ("written", "read"),
     [(text, text) for text in KOREAN]
     + [("3:30에 $5, 2.5%", "3시 30분에 5달러, 2점오퍼센트"), ("12,000원", "12000원")]
-    + [("大韓民國의 學生", "대한민국의 학생")],
+    + [("大韓民國의 學生", "대한민국의 학생"), ("李舜臣 將軍", "이순신 장군")],
 )
 def test_korean_equals_the_reference(written, read):
     assert korean.read(written) == reference.clean_text(read, "ko")[0]
