@@ -21,8 +21,11 @@ class Monitor:
     @contextmanager
     def range(self, name: str) -> Iterator[None]:
         """Name a stretch of work for Nsight Systems on a GPU, and for torch's profiler."""
+        # A range of torch's takes 10 µs even if nobody is profiling.
+        profiler = self._torch and self._torch.autograd.profiler
+        is_profiled = getattr(profiler, "_is_profiler_enabled", True)
         with (
             self._cuda.nvtx.range(name) if self._cuda else nullcontext(),
-            self._torch.profiler.record_function(name) if self._torch else nullcontext(),
+            profiler.record_function(name) if profiler and is_profiled else nullcontext(),
         ):
             yield

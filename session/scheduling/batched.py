@@ -25,7 +25,6 @@ from .tunables import (
     PATIENCE,
     REHEARSED,
     SHORTEST_CHUNK,
-    START_TIME,
 )
 
 _DRY_AT, _LASTS_UNTIL = attrgetter("dry_at"), attrgetter("lasts_until")
@@ -47,6 +46,11 @@ class _Crowd:
     backlog: bool = False
 
     @property
+    def is_continuous(self) -> bool:
+        """Whether streams stay in one batch from step to step, as those that hold a cache do."""
+        return bool(self.costs.frame or self.memory_each.value)
+
+    @property
     def width(self) -> int:
         """The streams that a step should hold: as many as keep it quick, and fit in the cache."""
         memory = self.memory_each.value
@@ -61,8 +65,9 @@ class _Crowd:
             # Frames must come well ahead of the listener, however little time a slow card has left.
             return math.ceil(min(CROWD_TIME, (frame - lone) / 2) / each)
         quick, steps = CROWD_TIME / each, max(self.steps_to_start.value, 1.0)
-        # Half of it is for newcomers, of whom no more should arrive each step than keep it quick.
-        starts = min(START_TIME / (each * steps), quick * steps / 2)
+        # Half of it is for newcomers: as many as start in the time that they could wait in line,
+        # and no more in any one step than keep it quick.
+        starts = min(PATIENCE / (each * steps), quick * steps / 2)
         return max(round(quick), min(round(2 * starts), REHEARSED), NARROWEST)
 
     @property
@@ -133,8 +138,8 @@ class BatchedPolicy(Policy):
         due.sort(key=_DRY_AT)
         model = due[0].model
         costs, crowd = self.costs[model], self._crowds[model]
-        # Waiting for the decoder leaves the device short of work, which a crowd cannot afford.
-        is_crowded = len(plan.steps) >= EARLY_SHARE * crowd.width
+        # Waiting for the decoder stalls a continuous batch, which a crowd cannot afford.
+        is_crowded = crowd.is_continuous and len(plan.steps) >= EARLY_SHARE * crowd.width
         plan.hurry = due[0].dry_at < now + 1.5 * step and not is_crowded
         time = 0.0 if plan.hurry else DECODE_TIME
         if time and costs.frame and step:

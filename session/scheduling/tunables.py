@@ -22,8 +22,6 @@ MARGIN = 0.1
 CUSHION, DANGER = 8.0, 2.0
 # What a crowd may add to the time that a lone stream's round takes.
 CROWD_TIME = 0.015
-# What newcomers may add to each other's start, where each stays for a whole segment's steps.
-START_TIME = 0.25
 # Work that nobody needs yet fills a step only to this part of its width, so that starts are quick.
 EARLY_SHARE = 1 / 3
 # The least width of a step that has no frame to keep up with, and the crowd that measures a device

@@ -19,7 +19,7 @@ SENTENCES_ON_A_CPU = Device(decode=0.02, step=0.025)
 SLOW_CPU = Device(decode=0.15, step=0.05)
 FRAMES_ON_A_GPU = Device(2e-4, 0.004, 2e-5, batch=768, wait=17, cadence=Cadence.FRAME)
 CANVASES_ON_A_GPU = Device(2e-4, 0.003, 1e-3, batch=12, wait=31)
-TOKENS_THEN_MEL = Device(2e-4, 0.0066, 4e-4, batch=256, wait=16)
+TOKENS_THEN_MEL = Device(2e-4, 0.0066, 4e-4, batch=256, wait=16, memory=1 / 2000)
 
 # It can feed some 200 listeners.
 SMALL_GPU = replace(FRAMES_ON_A_GPU, decode=5e-4, step_each=1.1e-4)
@@ -229,8 +229,16 @@ def test_the_more_steps_a_start_takes_the_fewer_may_be_starting(wait):
     device = replace(TOKENS_THEN_MEL, wait=wait, decode=1e-6)
     time_each = (wait + 1) * device.step_each
     assert device.policy().capacity(0).starts * time_each == pytest.approx(
-        tunables.START_TIME, rel=0.05
+        tunables.PATIENCE, rel=0.05
     )
+
+
+@pytest.mark.parametrize(
+    ("device", "hurries"), [(CANVASES_ON_A_GPU, True), (TOKENS_THEN_MEL, False)]
+)
+def test_only_a_crowded_continuous_batch_makes_a_first_chunk_wait_for_its_step(device, hurries):
+    crowd = [Lane(0, wants_step=True, dry_at=0.0) for _ in range(100)]
+    assert device.policy().plan([Lane(0, ready=1.0, dry_at=0.0), *crowd], 0.0).hurry == hurries
 
 
 def test_a_ratio_follows_a_machine_that_slows_down():
