@@ -17,9 +17,8 @@ from ..runtime.networks.layers import Layer
 from ..runtime.networks.program import Program
 from .backends.base import ChunkRequest
 from .backends.choice import choose_backend
-from .decoder import Decoder, Frames, Pending, Samples, Stream
+from .decoder import Decoder, DecoderKind, Frames, Pending, Samples, Stream
 from .geometry import OPEN_ENDED, Geometry
-from .kinds import DecoderKind
 
 HISTORY_FRAMES = 32
 # A pass is as long as keeps its widest layer near this size, which bounds memory and latency.

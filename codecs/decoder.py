@@ -5,13 +5,12 @@ Both are NumPy arrays, so that nothing above a decoder depends on what does its 
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from typing import Any, Generic, NamedTuple, Protocol, TypeAlias, TypeVar
+from typing import Any, Generic, Literal, NamedTuple, Protocol, TypeAlias, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
-from .kinds import DecoderKind
-
+DecoderKind: TypeAlias = Literal["window", "ring"]
 # [frames, channels] of floats, or [frames, codebooks] of integers.
 Frames: TypeAlias = NDArray[Any]
 Samples: TypeAlias = NDArray[np.float32]

@@ -5,8 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from ..runtime.networks.whole.runner import Run, Runner
-from .decoder import Decoder, Frames, Pending, Samples, Stream
-from .kinds import DecoderKind
+from .decoder import Decoder, DecoderKind, Frames, Pending, Samples, Stream
 
 
 class WholeStream(Stream):

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
 from numpy.typing import NDArray
 
-from ..codecs.kinds import DecoderKind
+from ..codecs.decoder import DecoderKind
 from ..errors import LegatoError
 from ..models.description import ModelOptions, Reference, Voice
 

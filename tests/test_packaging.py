@@ -14,10 +14,12 @@ UNOPTIMISED_CC = """sh -c 'cc "$@" -O0' cc"""
 PROBE = """
 import sys
 from importlib.resources import files
-from legato.codecs.kernel_choice import has_cpu_kernel
+from legato.models.installed import families
+from legato.runtime.kernels.choice import has_cpu_kernel
 import legato.stream_server.host.app
 assert legato.__file__.startswith(sys.argv[1])
 assert (files("legato") / "web" / "index.html").is_file()
+assert list(families()) == ["gpt-sovits", "higgs", "kokoro", "omnivoice", "piper"]
 print(has_cpu_kernel())
 """
 

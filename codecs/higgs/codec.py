@@ -10,8 +10,7 @@ from ...runtime.checkpoints.files import fetch_checkpoint
 from ...runtime.checkpoints.weights import Weights
 from ...runtime.devices.choice import choose_device
 from ..convolutional import ConvDecoder, ConvStream
-from ..decoder import Frames
-from ..kinds import DecoderKind
+from ..decoder import DecoderKind, Frames
 from .config import CodecConfig
 from .stack import decoder_shapes, describe
 

@@ -8,8 +8,7 @@ from typing import Any, get_args
 import numpy as np
 
 from ...codecs.audio.formats import AudioFormat
-from ...codecs.decoder import Decoder, Frames, Samples, Stream
-from ...codecs.kinds import DecoderKind
+from ...codecs.decoder import Decoder, DecoderKind, Frames, Samples, Stream
 from ...errors import BadInputError, GenerationError
 from ..events import Audio, Done
 from ..service import Service

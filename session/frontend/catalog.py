@@ -11,7 +11,7 @@ from anyio import to_thread
 from cachetools import TTLCache
 
 from ...codecs.audio.formats import AudioFormat, Container
-from ...codecs.kinds import DecoderKind
+from ...codecs.decoder import DecoderKind
 from ...errors import BadInputError, BadOptionError, UnknownVoiceError, did_you_mean
 from ...models.description import Description, Reference, Voice
 from ...models.hints import HINTS, ClipHints

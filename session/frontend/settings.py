@@ -10,7 +10,7 @@ from typing import TypeVar
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
 
 from ...codecs.audio.formats import AudioFormat, Encoding
-from ...codecs.kinds import DecoderKind
+from ...codecs.decoder import DecoderKind
 from ...errors import BadOptionError
 from ...models.description import Description, ModelOptions, Reference, Voice
 from ...models.hints import ClipHints

@@ -1,8 +1,7 @@
 """The folder of cloned voices, which several processes may share.
 
 The folder is the only truth: each call checks it, so what another process adds or deletes shows
-at once. Any thread may call any method, and those that read or write a file block. Only a
-``Cloner`` brings in torch.
+at once. Any thread may call any method, and those that read or write a file block.
 """
 
 import functools
@@ -14,21 +13,19 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from stat import S_ISREG
-from typing import TYPE_CHECKING, NamedTuple, TypeAlias
+from typing import NamedTuple, TypeAlias
 
 import platformdirs
 from cachetools import LRUCache
 from filelock import FileLock
 
 from ...errors import BadInputError, BadOptionError, LegatoError, UnknownVoiceError
+from ...models.base import Cloner
 from ...models.description import Reference
 from . import file, names
 from .file import About, UnreadableVoiceError, VoiceFile
 from .preparation import Use, prepared_for, reference_of, size_of
 from .transcriber import Transcriber
-
-if TYPE_CHECKING:  # Listing and deleting do not wait for torch to load.
-    from ...models.base import Cloner
 
 log = logging.getLogger(__name__)
 
@@ -93,7 +90,7 @@ class VoiceStore:
         clip: bytes,
         transcript: str | None = None,
         *,
-        cloners: Sequence["Cloner"] = (),
+        cloners: Sequence[Cloner] = (),
         reserved: Iterable[str] = (),
     ) -> StoredVoice:
         """``record`` and ``keep`` in one."""
@@ -123,7 +120,7 @@ class VoiceStore:
         )
         return VoiceFile(description, audio, {})
 
-    def keep(self, recorded: VoiceFile, cloners: Sequence["Cloner"]) -> StoredVoice:
+    def keep(self, recorded: VoiceFile, cloners: Sequence[Cloner]) -> StoredVoice:
         """Store a new voice, encoded for ``cloners``."""
         path = self._path(recorded.description.name)
         assert path is not None
@@ -133,7 +130,7 @@ class VoiceStore:
             file.write(path, voice)
         return _stored(path, voice.description)
 
-    def encode(self, recorded: VoiceFile, cloner: "Cloner") -> Reference:
+    def encode(self, recorded: VoiceFile, cloner: Cloner) -> Reference:
         """What a model is prompted with, for a voice that is not to be stored."""
         use = Use(cloner.recipe, cloner.needs_transcript)
         reference = reference_of(self._encode_new(recorded, [cloner]), use)
@@ -172,7 +169,7 @@ class VoiceStore:
         found = self._recall(voice, use)
         return found.reference if found else self._remember(*self._read(voice), use)
 
-    def prepare(self, voice: str, cloner: "Cloner", *, transcribe: bool = True) -> Reference:
+    def prepare(self, voice: str, cloner: Cloner, *, transcribe: bool = True) -> Reference:
         """Make what the voice lacks for ``cloner``, and store it if the folder can be written."""
         use = Use(cloner.recipe, cloner.needs_transcript and transcribe)
         if (found := self._recall(voice, use)) and found.reference:
@@ -211,7 +208,7 @@ class VoiceStore:
             f"there is no {voice!r:.80}; GET /v1/voices or `legato voices list` gives the ids"
         )
 
-    def _encode_new(self, voice: VoiceFile, cloners: Sequence["Cloner"]) -> VoiceFile:
+    def _encode_new(self, voice: VoiceFile, cloners: Sequence[Cloner]) -> VoiceFile:
         """Raises a cloner's refusal only if no model could speak the voice."""
         refusals: list[BadInputError] = []
         if any(cloner.needs_transcript for cloner in cloners):
