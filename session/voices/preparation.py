@@ -2,16 +2,14 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from ...errors import BadInputError
+from ...models.base import Cloner
 from ...models.description import Reference
 from .file import Features, VoiceFile
-
-if TYPE_CHECKING:
-    from ...models.base import Cloner
 
 # Each fine-tune has a recipe of its own, so a file would grow with every one that is tried.
 FEATURE_BYTES = 32 << 20
@@ -33,7 +31,7 @@ def reference_of(voice: VoiceFile, use: Use) -> Reference | None:
     return Reference(voice.digest(use.recipe), codes, about.transcript, about.rms, features)
 
 
-def prepared_for(voice: VoiceFile, cloner: "Cloner") -> VoiceFile:
+def prepared_for(voice: VoiceFile, cloner: Cloner) -> VoiceFile:
     """The voice itself if it has the cloner's recipe. A ``BadInputError`` is a refusal."""
     from ...codecs.audio.clips import at_rate  # loads FFmpeg
 
