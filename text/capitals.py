@@ -19,6 +19,7 @@ _INITIALISMS = _words(
 _MOSTLY_LETTERS = _words("ACT AM DOE DOT ERA LED SAT")
 _STATES = _words("AL HI IN ME OH OR")
 _PRONOUNS = _words("IT US WHO")
+_LOOK_LIKE_WORDS = _INITIALISMS | _MOSTLY_LETTERS | _STATES | _PRONOUNS
 _DETERMINERS = _words("the a an my your our their its")
 # After these, IT is a department and WHO an organisation.
 _BEFORE_BODY = _words("ask call contact email notify in from by")
@@ -72,7 +73,7 @@ def lower_capitals(text: str, language: str) -> str:
 
 def spells_a_word(initialism: str) -> bool:
     """Whether capitals that ``lower_capitals`` left would be mistaken for a word."""
-    return any(initialism in each for each in (_INITIALISMS, _MOSTLY_LETTERS, _STATES, _PRONOUNS))
+    return initialism in _LOOK_LIKE_WORDS
 
 
 def _lower_english(text: str) -> str:

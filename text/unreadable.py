@@ -50,11 +50,11 @@ def skip_unreadable(reading: Reading, readable: Callable[[str], str]) -> tuple[R
     if kept == spoken:
         return reading, ""
     skipped = " ".join(word for word, left in zip(spoken, kept, strict=True) if word != left)
-    for word in reading.words:
+    for written in reading.words:
         # The figure in 3時 is of no use without the rest.
-        own = slice(word.first, word.stop)
-        if kept[own] != spoken[own] and _FIGURES_ALONE.fullmatch(word.text):
-            kept[own] = [""] * (word.stop - word.first)
+        own = slice(written.first, written.stop)
+        if kept[own] != spoken[own] and _FIGURES_ALONE.fullmatch(written.text):
+            kept[own] = [""] * len(kept[own])
     said: list[str] = []
     counts = []
     for word, left in zip(spoken, kept, strict=True):

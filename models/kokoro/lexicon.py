@@ -20,6 +20,7 @@ Entry: TypeAlias = str | dict[str, str | None]
 
 # An American t between one of these and an unstressed vowel is a flap.
 _BEFORE_FLAP = "AIOWYiuæɑəɛɪɹʊʌ"
+_REMEMBERED = 4096
 _DOUBLED = re.compile(r"([bcdgklmnprstvxz])\1$|ck$")
 
 
@@ -34,8 +35,10 @@ class Lexicon:
         self._weak = "ɪ" if accent == "gb" else "ᵻ"
         self._flaps = accent == "us"
         self._tables = [_Table(read_json(data / f"{accent}_{n}.json")) for n in ("gold", "silver")]
+        # Each word of a sentence is looked up twice, and most are the same few hundred.
+        self.get = functools.lru_cache(maxsize=_REMEMBERED)(self._find)
 
-    def get(self, word: str) -> Entry | None:
+    def _find(self, word: str) -> Entry | None:
         return next(filter(None, (table.get(word) for table in self._tables)), None)
 
     def stem(self, word: str) -> tuple[Entry, str] | None:

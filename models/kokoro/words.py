@@ -25,6 +25,8 @@ class Word(NamedTuple):
 
 
 def take_apart(written: str) -> Word:
+    if written.isalpha():
+        return Word("", written, "")
     parts = _PARTS.fullmatch(written)
     assert parts
     before, text, after = parts.groups()

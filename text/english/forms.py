@@ -16,7 +16,7 @@ _FORMS = {
     "WWI": {"WWI": "World War one"},
     "WWII": {"WWII": "World War two"},
     "M": {r"M[-–]F": "Monday to Friday"},
-    "AT": {"AT&T": "A-T and T"},  # and not "at and T"
+    "AT": {"AT&T": "A-T and T", "AT&T['’]s": "A-T and T's"},  # and not "at and T"
     "w": {"w/(?= )": "with"},
     "v": {r"(?<=[a-z] )v\.(?= [A-Z])": "versus"},
     "<": {r"(?:(?<=\bI )|(?<=\b[Ww]e ))<3": "love"},

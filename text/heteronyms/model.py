@@ -5,6 +5,7 @@ what its parts of speech do together, plus weights of its own for its neighbours
 """
 
 import functools
+import math
 import zlib
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
@@ -19,6 +20,8 @@ from .senses import TAGS, Sense, senses
 WEIGHTS = Path(__file__).with_name("weights.npz")
 # Weights are stored as whole numbers of this.
 UNIT = 1 / 24
+# The log of the odds that a word has its usual part of speech, before its context is seen.
+_USUAL = 1.0
 
 
 class Table(NamedTuple):
@@ -27,8 +30,9 @@ class Table(NamedTuple):
 
     def total(self, features: Iterable[str]) -> NDArray[np.float64]:
         wanted = hashed(features)
-        rows = self.keys.searchsorted(wanted) % len(self.keys)
-        total: NDArray[np.float64] = self.weights[rows[self.keys[rows] == wanted]].sum(0) * UNIT
+        rows = self.keys.searchsorted(wanted)
+        is_known = self.keys.take(rows, mode="clip") == wanted
+        total: NDArray[np.float64] = (is_known * UNIT) @ self.weights.take(rows, 0, mode="clip")
         return total
 
 
@@ -37,16 +41,19 @@ class Model(NamedTuple):
     own: Table
 
     def choose(self, context: Context, at: int, word: str) -> Sense:
-        odds = dict(zip(TAGS, np.exp(self.tagger.total(context.syntax(at))), strict=True))
-        first, *others = senses()[word]
-        scores = [0.0, *map(self.own.total, own_features(context, at, word, others))]
-        ranked = zip((first, *others), np.exp(scores), strict=True)
-        return max(ranked, key=lambda each: each[1] * sum(odds[tag] for tag in each[0].tags))[0]
+        odds = np.exp(self.tagger.total(context.syntax(at))).tolist()
+        choices = senses()[word]
+        rivals = own_features(context, at, word, choices[1:])
+        own = [0.0, *(float(self.own.total(features)) for features in rivals)]
+        scores = [
+            math.exp(score) * sum(odds[TAGS.index(tag)] for tag in sense.tags)
+            for sense, score in zip(choices, own, strict=True)
+        ]
+        return choices[scores.index(max(scores))]
 
 
 def hashed(features: Iterable[str]) -> NDArray[np.uint32]:
-    encoded = (feature.encode(errors="replace") for feature in features)
-    return np.fromiter(map(zlib.crc32, encoded), np.uint32)
+    return np.array([zlib.crc32(each.encode("utf-8", "replace")) for each in features], np.uint32)
 
 
 def own_features(context: Context, at: int, word: str, rivals: Sequence[Sense]) -> list[list[str]]:
@@ -76,6 +83,8 @@ def find_heteronyms(text: str) -> Iterator[tuple[int, int, Sense]]:
 
 
 def part_of_speech(text: str, start: int) -> str:
-    """The likeliest of ``TAGS`` for the word that starts there, from its context alone."""
+    """The likeliest of ``TAGS`` for the word that starts there, which may be any word."""
     context, at = Context(TOKEN.findall(text)), len(TOKEN.findall(text[:start]))
-    return TAGS[load_model().tagger.total(context.syntax(at)).argmax()]
+    usual = [tag == context.token(at)[1].partition("/")[0] for tag in TAGS]
+    scores = load_model().tagger.total(context.syntax(at)) + _USUAL * np.array(usual)
+    return TAGS[int(scores.argmax())]

@@ -57,7 +57,7 @@ def test_alignment_is_linear(monkeypatch):
     def work(count):
         compared.clear()
         words = random.Random(0).choices(["ɐ", "ðə", "skwˈɛɹ ɹˈuːt"], k=count)
-        said = [word.replace("ə", "ɪ") for word in words]
+        said = [word.replace("ə", "ɪɪɪ") for word in words]
         sentence = " ".join(said)
         spans = alignment.align(list(sentence), words)
         assert [sentence[a:b] for a, b in spans] == said

@@ -53,6 +53,7 @@ def test_real_speech_streams_exactly(piper_model, kind):
             ["ˈɪn", "twˈɛnti wˈʌn", "", "jˈɛs"],
             ["ɪn", "twˈɛnti wˈʌn", "", "jˈɛs"],
         ),
+        ("fɚɹə fˈʊl", ["fɔːɹ", "ˈeɪ", "fˈʊl"], ["fɚɹ", "ə", "fˈʊl"]),
         ("tə ɪnðɪ ˈɛnd", ["tuː", "ˈɪn", "ðə", "ˈɛnd"], ["tə", "ɪn", "ðɪ", "ˈɛnd"]),
     ],
 )
