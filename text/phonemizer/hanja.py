@@ -13,7 +13,7 @@ _R, _N, _SILENT, _LIKE_I = "\u1105", "\u1102", "\u110b", "\u1163\u1167\u1168\u11
 
 def by_character(word: str, *, starts_word: bool) -> str:
     said = "".join(_syllables().get(character, character) for character in word)
-    first, *rest = unicodedata.normalize("NFD", said)
+    first, *rest = list(unicodedata.normalize("NFD", said))
     # No Sino-Korean word starts with ㄹ, or with ㄴ before ㅣ: 李 is 이, and 老 is 노.
     if starts_word and first in (_R, _N):
         first = _SILENT if rest[0] in _LIKE_I else _N
