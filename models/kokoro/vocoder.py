@@ -32,7 +32,8 @@ class _Stage:
         self._is_last = len(hear.weight) == 1
         if not self._is_last:
             hear = ActivatedConv(hear.weight.reshape(2, -1, len(hear.bias)), hear.bias, growth=-1)
-        self._hear = builder.pack(hear)
+        # The spectrum's angles dwarf its magnitudes, and rounding both alike would lose those.
+        self._hear = builder.pack(hear, precise=True)
         self._source_stack = SnakeStack(builder, f"{name}.noise_res.{number}")
         stacks = range(number * _STACKS, (number + 1) * _STACKS)
         self._stacks = [SnakeStack(builder, f"{name}.resblocks.{n}") for n in stacks]

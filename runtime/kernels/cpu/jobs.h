@@ -3,12 +3,13 @@
 
 #include "kernel.h"
 
-static const Isa *isas[3];
+static const Isa *isas[4];
 static int isa_count;
 
 static void find_isas(void) {
     isa_count = 0;
 #if defined(__x86_64__)
+    if (__builtin_cpu_supports("avx512vnni")) isas[isa_count++] = &isa_avx512vnni;
     if (__builtin_cpu_supports("avx512f")) isas[isa_count++] = &isa_avx512;
     if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma"))
         isas[isa_count++] = &isa_avx2;

@@ -63,7 +63,7 @@ typedef struct {
     void (*transform)(const PostNorm *job, int threads);
 } Isa;
 
-extern const Isa isa_avx512, isa_avx2, isa_portable;
+extern const Isa isa_avx512vnni, isa_avx512, isa_avx2, isa_portable;
 
 /* The thread pool. The other two calls come between `pool_enter` and `pool_leave`. */
 typedef void (*Task)(const void *job, int64_t index, int thread);

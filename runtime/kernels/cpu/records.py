@@ -48,6 +48,11 @@ class Isa(NamedTuple):
     name: str
     lanes: int
 
+    @property
+    def has_integers(self) -> bool:
+        """Whether it multiplies 16-bit integers faster than it does floats."""
+        return self.name in ("avx512vnni", "avx2")
+
 
 def choose_isa() -> Isa:
     """The fastest instruction set, unless ``LEGATO_CPU_ISA`` names another."""

@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from ...networks.sentence import Attention, Floats, Function
 from ...networks.whole.kernels import ActivatedConv, Activation, Kernels, Packed, Part, Rows
 from . import _kernel
+from .integers import CHUNK_DEPTH, round_panels
 from .records import Arena, address, choose_isa, copied, words
 from .sentence import FusedSentenceLayers
 
@@ -23,14 +24,14 @@ _CONV = np.dtype(
         *words("weights bias alpha inverse_alpha affine x"),
         ("addends", np.int64, 2),
         *words("y x_rows x_stride rows depth columns taps first_tap dilation winograd activation"),
-        *words("weight_bytes part parts"),
+        *words("weight_bytes integers part parts"),
         ("slope", np.float64),
         ("scale", np.float64),
     ]
 )
 # As in whole_conv.h.
 _POINTS = np.array([1.0, -1.0, 2.0, -2.0, 0.5, -0.5])
-_TILE, _CHUNK_DEPTH = 4, 128
+_TILE = 4
 # Winograd's weights are twice as large. Deeper layers have few rows, and wait for memory as it is.
 _MOST_WINOGRAD_DEPTH = 256
 
@@ -61,16 +62,18 @@ class CpuKernels(Kernels):
         taps, depth, columns = layer.weight.shape
         lanes, keep = self._isa.lanes, self._arena.keep
         winograd = taps >= 3 and depth <= _MOST_WINOGRAD_DEPTH and not layer.precise
+        integers = self._isa.has_integers and not layer.precise
         # Tap by tap, weights are most of a model's memory. Three bytes round as little as a float.
-        size = 4 if winograd else 2 if taps >= 3 and not layer.precise else 3
+        size = 2 if integers else 4 if winograd else 2 if taps >= 3 and not layer.precise else 3
         products = _transform(layer.weight) if winograd else [layer.weight]
-        stored = [_store(groups, lanes, size) for groups in products if len(groups)]
+        panels = (_cut(groups, lanes) for groups in products if len(groups))
+        stored = [round_panels(each).ravel() if integers else _store(each, size) for each in panels]
         weights = np.concatenate(stored, out=self._arena.zeros(sum(map(len, stored))))
         work = sum(groups.size for groups in products) // (_TILE if winograd else 1)
         job = np.zeros(1, _CONV)
         job["weights"], job["bias"] = address(weights), keep(layer.bias)
         job["depth"], job["columns"], job["winograd"] = depth, columns, winograd
-        job["weight_bytes"] = size
+        job["weight_bytes"], job["integers"] = size, integers
         job["taps"], job["first_tap"], job["dilation"] = taps, layer.first_tap, layer.dilation
         job["activation"], job["slope"] = get_args(Activation).index(layer.activation), layer.slope
         if layer.alpha is not None:
@@ -139,16 +142,20 @@ def _transform(weight: Floats) -> list[Floats]:
     return [*finite, weight[_TILE - 1 :: _TILE]]
 
 
-def _store(groups: Floats, lanes: int, size: int) -> Floats:
-    """[panel][group][chunk], as ``expand`` in whole_conv.h reads them, with ``size`` bytes each."""
+def _cut(groups: Floats, lanes: int) -> Floats:
+    """[panel, group, depth, panel width], padded with zeros."""
     count, depth, columns = groups.shape
     padded = np.pad(groups, ((0, 0), (0, -depth % lanes), (0, -columns % (2 * lanes))))
-    panels = padded.reshape(count, padded.shape[1], -1, 2 * lanes).transpose(2, 0, 1, 3)
+    return padded.reshape(count, padded.shape[1], -1, 2 * lanes).transpose(2, 0, 1, 3)
+
+
+def _store(panels: Floats, size: int) -> Floats:
+    """[panel][group][chunk], as ``expand`` in whole_conv.h reads them, with ``size`` bytes each."""
     if size == 4:
         return panels.ravel()
     parts = []
-    for first in range(0, depth, _CHUNK_DEPTH):
-        chunk = np.ascontiguousarray(panels[:, :, first : first + _CHUNK_DEPTH])
+    for first in range(0, panels.shape[2], CHUNK_DEPTH):
+        chunk = np.ascontiguousarray(panels[:, :, first : first + CHUNK_DEPTH])
         peaks = np.abs(chunk).max(axis=2, keepdims=True)
         scales = np.maximum(peaks, np.float32(1e-25)) / np.float32(32767 << 8 * (size - 2))
         whole = np.rint(chunk / scales).astype(np.int32)

@@ -13,19 +13,18 @@
 /* The products of a Winograd tile: + and - each of these points, and then infinity. */
 #define PRODUCTS 7
 static const float TILE_POINTS[3] = {1.0f, 2.0f, 0.5f};
-/* The weights of so many channels stay in the first-level cache while a block passes. */
-#define CHUNK_DEPTH 128
 /* Enough tiles to repay fetching the weights, which are read once a block. */
 #define BLOCK_TILES 72
 
 typedef struct {
     const WholeConv *job;
     int64_t size, products, groups; /* rows in a tile, its products, and groups of taps */
-    int64_t depth, panels;          /* the depth is padded to whole vectors */
+    int64_t depth, panels;          /* the depth is padded to whole vectors, of floats or words */
+    int64_t vectors, chunks;        /* in that depth */
     int64_t first, tiles, blocks;   /* this part's tiles, and the blocks that they are dealt into */
     int64_t shares, share_panels;   /* a block's panels are dealt into shares */
     int64_t plane, ring_rows;
-    int64_t inputs_at, ring_at, sums_at, bytes_a_thread;
+    int64_t inputs_at, scales_at, ring_at, sums_at, bytes_a_thread;
     char *memory;
 } WholeTasks;
 
@@ -90,18 +89,58 @@ INLINE void transform_steps(const vec *d, float *to, int64_t spacing) {
     store(to + 6 * spacing, FMA(d[2] - d[4], splat(5.25f), d[6] - d[0]));
 }
 
-/* Fills `inputs`, [product][vector of channels][tile][LANES], for the tiles [first, stop). */
-static TARGET void gather_block(const WholeTasks *tasks, int64_t first, int64_t stop, float *inputs,
+/* What a thread has gathered: a block's inputs and, if they are words, their scales. */
+typedef struct {
+    float *inputs; /* [product][vector of channels][tile][LANES] */
+    float *scales; /* [product][chunk][tile] */
+} Gathered;
+
+/* Rounds some rows of one chunk. They are a tile's products, or else successive tiles. */
+INLINE void round_chunk(const int rows, const WholeTasks *tasks, float *from, int64_t spacing,
+                        int64_t at, Gathered to) {
+#if HAS_INTEGERS
+    const int64_t plane = tasks->plane, tiles = plane / LANES;
+    const Grid words = {to.inputs + at / (2 * LANES) * plane,
+                        rows == PRODUCTS ? tasks->vectors * plane : LANES, plane};
+    round_rows(rows, (Grid){from, spacing, LANES}, min64(CHUNK_DEPTH, tasks->depth - at), words,
+               to.scales + at / CHUNK_DEPTH * tiles, rows == PRODUCTS ? tasks->chunks * tiles : 1);
+#endif
+}
+
+/* Tap by tap, for the tiles [first, stop). */
+static TARGET void gather_steps(const WholeTasks *tasks, int64_t first, int64_t stop, Gathered to,
                                 float *ring) {
     const WholeConv copy = *tasks->job, *job = &copy; /* which no store can change */
-    const int64_t plane = tasks->plane, depth = tasks->depth, last_row = tasks->ring_rows - 1;
-    if (!job->winograd) {
-        for (int64_t tile = first; tile < stop; tile++, inputs += LANES)
-            activate_step(job, tile + job->first_tap, inputs, plane);
+    const int64_t depth = tasks->depth;
+    if (!job->integers) {
+        for (int64_t tile = first; tile < stop; tile++, to.inputs += LANES)
+            activate_step(job, tile + job->first_tap, to.inputs, tasks->plane);
         return;
     }
+    for (int64_t tile = first; tile < stop; tile += ROUNDED_ROWS) {
+        for (int r = 0; r < ROUNDED_ROWS; r++)
+            activate_step(job, tile + r + job->first_tap, ring + r * depth, LANES);
+        for (int64_t at = 0; at < depth; at += CHUNK_DEPTH)
+            round_chunk(ROUNDED_ROWS, tasks, ring + at, depth, at, to);
+        to.inputs += ROUNDED_ROWS * LANES, to.scales += ROUNDED_ROWS;
+    }
+}
+
+INLINE void transform_channels(const float **steps, int64_t first, int64_t stop, float *to,
+                               int64_t vector_spacing, int64_t product_spacing) {
+    for (int64_t at = first; at < stop; at += LANES, to += vector_spacing) {
+        vec d[PRODUCTS];
+        UNROLLED for (int i = 0; i < PRODUCTS; i++) d[i] = load(steps[i] + at);
+        transform_steps(d, to, product_spacing);
+    }
+}
+
+static TARGET void gather_tiles(const WholeTasks *tasks, int64_t first, int64_t stop, Gathered to,
+                                float *ring) {
+    const WholeConv copy = *tasks->job, *job = &copy;
+    const int64_t plane = tasks->plane, depth = tasks->depth, last_row = tasks->ring_rows - 1;
     int64_t activated = first_row(tasks, first);
-    for (int64_t tile = first; tile < stop; tile++, inputs += LANES) {
+    for (int64_t tile = first; tile < stop; tile++, to.inputs += LANES, to.scales++) {
         const int64_t row = first_row(tasks, tile);
         for (; activated <= row + (PRODUCTS - 1) * job->dilation; activated++)
             activate_step(job, activated + job->first_tap, ring + (activated & last_row) * depth,
@@ -109,10 +148,15 @@ static TARGET void gather_block(const WholeTasks *tasks, int64_t first, int64_t 
         const float *steps[PRODUCTS];
         UNROLLED for (int i = 0; i < PRODUCTS; i++)
             steps[i] = ring + ((row + i * job->dilation) & last_row) * depth;
-        for (int64_t at = 0; at < depth; at += LANES) {
-            vec d[PRODUCTS];
-            UNROLLED for (int i = 0; i < PRODUCTS; i++) d[i] = load(steps[i] + at);
-            transform_steps(d, inputs + at / LANES * plane, depth / LANES * plane);
+        if (!job->integers) {
+            transform_channels(steps, 0, depth, to.inputs, plane, tasks->vectors * plane);
+            continue;
+        }
+        for (int64_t at = 0; at < depth; at += CHUNK_DEPTH) {
+            _Alignas(64) float products[PRODUCTS * CHUNK_DEPTH];
+            transform_channels(steps, at, min64(at + CHUNK_DEPTH, depth), products, LANES,
+                               CHUNK_DEPTH);
+            round_chunk(PRODUCTS, tasks, products, CHUNK_DEPTH, at, to);
         }
     }
 }
@@ -120,6 +164,7 @@ static TARGET void gather_block(const WholeTasks *tasks, int64_t first, int64_t 
 /* One chunk of weights, and what is asked for from memory while it is in use. */
 typedef struct {
     const float *weights;
+    const float *scales; /* of the next tiles, if they are in integers */
     const char *ahead;
     int64_t vectors, plane, lines; /* `lines` are asked for with each vector of channels */
     int fresh;                     /* the sums start from zero */
@@ -144,14 +189,46 @@ INLINE void add_products_fixed(const int rows, Chunk *chunk, const float *inputs
 }
 
 /* Tiles go TILE_ROWS at a time, and the last few in thirds of that. Both buffers have the room. */
+#define EACH_STRIP(add)                                                        \
+    for (; tiles > 2 * TILE_ROWS / 3; tiles -= TILE_ROWS) {                    \
+        add(TILE_ROWS, chunk, inputs, sums);                                   \
+        inputs += TILE_ROWS * LANES, sums += TILE_ROWS * PANEL;                \
+    }                                                                          \
+    if (tiles > TILE_ROWS / 3) add(2 * TILE_ROWS / 3, chunk, inputs, sums);    \
+    else if (tiles > 0) add(TILE_ROWS / 3, chunk, inputs, sums)
+
 static TARGET __attribute__((noinline)) void add_products(Chunk *chunk, int64_t tiles,
                                                           const float *inputs, float *sums) {
-    for (; tiles > 2 * TILE_ROWS / 3; tiles -= TILE_ROWS) {
-        add_products_fixed(TILE_ROWS, chunk, inputs, sums);
-        inputs += TILE_ROWS * LANES, sums += TILE_ROWS * PANEL;
+    EACH_STRIP(add_products_fixed);
+}
+
+INLINE void add_integers_fixed(const int rows, Chunk *chunk, const float *inputs, float *to) {
+#if HAS_INTEGERS
+    const int vectors = 2;
+    Totals totals;
+    EACH_SUM totals[r][v] = (ivec){0};
+    const float *columns = chunk->weights, *weights = columns + PANEL, *scales = chunk->scales;
+    const char *ahead = chunk->ahead;
+    for (int64_t n = 0; n < chunk->vectors; n++, inputs += chunk->plane, weights += LANES * PANEL) {
+        for (int64_t line = 0; line < chunk->lines; line++, ahead += 64)
+            __builtin_prefetch(ahead, 0, 2);
+        UNROLLED for (int at = 0; at < rows * LANES; at += LINE)
+            __builtin_prefetch(inputs + chunk->plane + at);
+        add_words(rows, totals, weights, inputs);
     }
-    if (tiles > TILE_ROWS / 3) add_products_fixed(2 * TILE_ROWS / 3, chunk, inputs, sums);
-    else if (tiles > 0) add_products_fixed(TILE_ROWS / 3, chunk, inputs, sums);
+    chunk->ahead = ahead, chunk->scales += rows;
+    const int fresh = chunk->fresh;
+    EACH_SUM {
+        float *sum = to + r * PANEL + v * LANES;
+        const vec before = fresh ? splat(0.0f) : load(sum);
+        store(sum, add_scaled(before, totals[r][v], columns + v * LANES, scales[r]));
+    }
+#endif
+}
+
+static TARGET __attribute__((noinline)) void add_integers(Chunk *chunk, int64_t tiles,
+                                                          const float *inputs, float *sums) {
+    EACH_STRIP(add_integers_fixed);
 }
 
 #ifndef WIDEN_SHORTS
@@ -180,18 +257,17 @@ INLINE int64_t chunk_bytes(const WholeConv *job, int64_t depth) {
 
 /* Fills `sums`, [product][panel][tile][PANEL], for the panels [first, stop). */
 static TARGET void multiply_block(const WholeTasks *tasks, int64_t tiles, int64_t first,
-                                  int64_t stop, const float *inputs, float *sums) {
+                                  int64_t stop, Gathered gathered, float *sums) {
     const WholeConv *job = tasks->job;
     const int64_t depth = tasks->depth, plane = tasks->plane;
-    const int64_t group_bytes = chunk_bytes(job, 0) * ceil_div(depth, CHUNK_DEPTH) +
-                                PANEL * depth * job->weight_bytes;
+    const int64_t group_bytes = chunk_bytes(job, 0) * tasks->chunks + PANEL * depth * job->weight_bytes;
+    const int64_t vector_depth = depth / tasks->vectors;
     _Alignas(64) float expanded[CHUNK_DEPTH * PANEL];
     Chunk chunk = {.plane = plane};
-    chunk.lines = ceil_div(LANES * PANEL * job->weight_bytes, 64 * ceil_div(tiles, TILE_ROWS));
+    chunk.lines = ceil_div(vector_depth * PANEL * job->weight_bytes, 64 * ceil_div(tiles, TILE_ROWS));
     for (int64_t product = 0; product < tasks->products; product++) {
         /* The product at infinity is the fourth tap's, which a short last group lacks. */
         const int64_t groups = product == PRODUCTS - 1 ? job->taps / 4 : tasks->groups;
-        const float *own = inputs + product * (depth / LANES) * plane;
         const char *stored =
             job->weights + (product * tasks->panels * tasks->groups + first * groups) * group_bytes;
         for (int64_t panel = first; panel < stop; panel++) {
@@ -199,13 +275,23 @@ static TARGET void multiply_block(const WholeTasks *tasks, int64_t tiles, int64_
             for (int64_t group = 0; group < groups; group++)
                 for (int64_t at = 0; at < depth; at += CHUNK_DEPTH) {
                     const int64_t channels = min64(CHUNK_DEPTH, depth - at);
-                    if (job->weight_bytes == 2) expand(0, stored, channels, expanded);
-                    if (job->weight_bytes == 3) expand(1, stored, channels, expanded);
-                    chunk.weights = job->weight_bytes < 4 ? expanded : (const float *)stored;
+                    const int64_t tile = group * job->dilation;
+                    const int64_t vector = product * tasks->vectors + at / vector_depth;
+                    const float *inputs = gathered.inputs + vector * plane + tile * LANES;
+                    const char *own = stored;
+                    chunk.weights = (const float *)own;
                     chunk.ahead = stored += chunk_bytes(job, channels);
-                    chunk.vectors = channels / LANES, chunk.fresh = !group && !at;
-                    add_products(&chunk, tiles,
-                                 own + at / LANES * plane + group * job->dilation * LANES, to);
+                    chunk.vectors = channels / vector_depth, chunk.fresh = !group && !at;
+                    if (job->integers) {
+                        const int64_t number = product * tasks->chunks + at / CHUNK_DEPTH;
+                        chunk.scales = gathered.scales + number * (plane / LANES) + tile;
+                        add_integers(&chunk, tiles, inputs, to);
+                        continue;
+                    }
+                    if (job->weight_bytes == 2) expand(0, own, channels, expanded);
+                    if (job->weight_bytes == 3) expand(1, own, channels, expanded);
+                    if (job->weight_bytes < 4) chunk.weights = expanded;
+                    add_products(&chunk, tiles, inputs, to);
                 }
         }
     }
@@ -261,7 +347,8 @@ static TARGET void write_block(const WholeTasks *tasks, int64_t first, int64_t s
 static TARGET void whole_task(const void *argument, int64_t index, int thread) {
     const WholeTasks *tasks = argument;
     char *own = tasks->memory + thread * tasks->bytes_a_thread;
-    float *inputs = (float *)(own + tasks->inputs_at), *sums = (float *)(own + tasks->sums_at);
+    const Gathered inputs = {(float *)(own + tasks->inputs_at), (float *)(own + tasks->scales_at)};
+    float *ring = (float *)(own + tasks->ring_at), *sums = (float *)(own + tasks->sums_at);
     const int64_t block = index / tasks->shares, strips = ceil_div(tasks->tiles, TILE_ROWS);
     const int64_t first = tasks->first + strips * block / tasks->blocks * TILE_ROWS;
     const int64_t stop =
@@ -270,8 +357,11 @@ static TARGET void whole_task(const void *argument, int64_t index, int thread) {
     if (*gathered != block) {
         *gathered = block;
         const int64_t padded = first + ceil_div(stop - first, TILE_ROWS / 3) * (TILE_ROWS / 3);
-        gather_block(tasks, first, padded + (tasks->groups - 1) * tasks->job->dilation, inputs,
-                     (float *)(own + tasks->ring_at));
+        const int64_t reached = padded + (tasks->groups - 1) * tasks->job->dilation;
+        /* No step writes a vector that is all padding. */
+        if (tasks->depth - tasks->job->depth >= LANES)
+            memset(ring, 0, tasks->sums_at - tasks->ring_at);
+        (tasks->job->winograd ? gather_tiles : gather_steps)(tasks, first, reached, inputs, ring);
     }
     const int64_t first_panel = index % tasks->shares * tasks->share_panels;
     const int64_t stop_panel = min64(first_panel + tasks->share_panels, tasks->panels);
@@ -282,7 +372,10 @@ static TARGET void whole_task(const void *argument, int64_t index, int thread) {
 static TARGET int convolve_whole(const WholeConv *job, int threads) {
     WholeTasks tasks = {job, job->winograd ? 4 : 1, job->winograd ? PRODUCTS : 1};
     tasks.groups = ceil_div(job->taps, tasks.size);
-    tasks.depth = ceil_div(job->depth, LANES) * LANES;
+    const int64_t vector_depth = job->integers ? 2 * LANES : LANES;
+    tasks.vectors = ceil_div(job->depth, vector_depth);
+    tasks.depth = tasks.vectors * vector_depth;
+    tasks.chunks = ceil_div(tasks.depth, CHUNK_DEPTH);
     tasks.panels = ceil_div(job->columns, PANEL);
     const int64_t run = tasks.size * job->dilation;
     const int64_t all = job->rows / run * job->dilation + min64(job->rows % run, job->dilation);
@@ -298,12 +391,15 @@ static TARGET int convolve_whole(const WholeConv *job, int threads) {
     tasks.shares = ceil_div(tasks.panels, tasks.share_panels);
 
     const int64_t most_tiles = ceil_div(ceil_div(tasks.tiles, TILE_ROWS), tasks.blocks) * TILE_ROWS;
+    const int64_t reached = most_tiles + (tasks.groups - 1) * job->dilation;
     /* An odd number of tiles keeps the planes out of each other's cache sets. */
-    tasks.plane = ((most_tiles + (tasks.groups - 1) * job->dilation) | 1) * LANES;
-    for (tasks.ring_rows = 1; tasks.ring_rows < PRODUCTS * job->dilation;) tasks.ring_rows *= 2;
+    tasks.plane = (ceil_div(reached, ROUNDED_ROWS) * ROUNDED_ROWS + 1) * LANES;
+    for (tasks.ring_rows = ROUNDED_ROWS; tasks.ring_rows < PRODUCTS * job->dilation;)
+        tasks.ring_rows *= 2;
     const int64_t plane_bytes = sizeof(float) * tasks.products * tasks.plane;
     tasks.inputs_at = whole_lines(sizeof(int64_t));
-    tasks.ring_at = tasks.inputs_at + whole_lines(tasks.depth / LANES * plane_bytes);
+    tasks.scales_at = tasks.inputs_at + whole_lines(tasks.vectors * plane_bytes);
+    tasks.ring_at = tasks.scales_at + whole_lines(tasks.chunks * plane_bytes / LANES);
     tasks.sums_at = tasks.ring_at + whole_lines(sizeof(float) * tasks.ring_rows * tasks.depth);
     tasks.bytes_a_thread = tasks.sums_at + whole_lines(2 * tasks.share_panels * plane_bytes);
     if (!(tasks.memory = pool_scratch(threads * tasks.bytes_a_thread))) return -1;

@@ -16,6 +16,7 @@ typedef struct {
     int64_t x_rows, x_stride, rows, depth, columns;
     int64_t taps, first_tap, dilation, winograd, activation;
     int64_t weight_bytes; /* 4 for floats, or 2 or 3 for fixed point */
+    int64_t integers;     /* whether integers.h multiplies them, which takes 2 bytes */
     int64_t part, parts;
     double slope, scale;
 } WholeConv;

@@ -88,6 +88,14 @@ def frames(small):
     return frames_of(small, *TEXTS)
 
 
+@pytest.fixture(scope="module")
+def in_floats(small_folder):
+    """The decoder on an instruction set that never multiplies in integers."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("LEGATO_CPU_ISA", "portable")
+        return KokoroModel(locate(str(small_folder)), Placement("cpu")).decoder
+
+
 def test_any_chunking_gives_the_same_bits(small, frames):
     assert [each.error for each in compare(small.decoder, frames[:1], 0)] == [0, 0]
 
@@ -118,14 +126,16 @@ def test_an_abandoned_stream_does_no_more_work(small, frames):
     assert run.started == started < run.work / 4
 
 
-def test_plain_torch_agrees_with_the_kernel(small, small_folder, frames):
+def test_plain_torch_agrees_with_the_kernel(small, in_floats, small_folder, frames):
     plain = KokoroModel(locate(str(small_folder)), Placement("cpu"), PlainKernels(CPU))
     assert decibels(frames_of(plain, TEXTS[1])[0], frames[1]) > 80
-    assert decibels(plain.decoder.decode(frames[1]), small.decoder.decode(frames[1])) > 80
+    expected = plain.decoder.decode(frames[1])
+    assert decibels(in_floats.decode(frames[1]), expected) > 80
+    assert decibels(small.decoder.decode(frames[1]), expected) > 65
 
 
 @pytest.mark.skipif(not find_spec("triton"), reason="batches are Triton's")
-def test_padding_reaches_no_segment_of_a_batch(small, small_folder, frames):
+def test_padding_reaches_no_segment_of_a_batch(in_floats, small_folder, frames):
     device = torch.device(DEVICE)
     kernels = OneByOne(CPU) if device == CPU else None
     batched = KokoroModel(locate(str(small_folder)), Placement(str(device)), kernels)
@@ -134,4 +144,4 @@ def test_padding_reaches_no_segment_of_a_batch(small, small_folder, frames):
     for generation, expected in zip(generations, frames, strict=True):
         assert decibels(generation.frames[0], expected) > 70
     for found, segment in zip(decode_together(batched.decoder, frames), frames, strict=True):
-        assert decibels(found, small.decoder.decode(segment)) > (80 if kernels else 45)
+        assert decibels(found, in_floats.decode(segment)) > (80 if kernels else 45)

@@ -10,6 +10,7 @@ from stacks import threads
 from triton_interpreter import DEVICE
 
 from legato.runtime.kernels.cpu import _kernel
+from legato.runtime.kernels.cpu.records import choose_isa
 from legato.runtime.kernels.cpu.whole import CpuKernels
 from legato.runtime.networks.whole.kernels import ActivatedConv
 from legato.runtime.networks.whole.passes import Pass, Signal
@@ -31,6 +32,11 @@ def kernels(request, monkeypatch):
         return CudaKernels(torch.device(DEVICE))
     monkeypatch.setenv("LEGATO_CPU_ISA", request.param)
     return CpuKernels()
+
+
+def rounds_inputs(kernels):
+    """Whether it multiplies in 16 bits, where a layer is not ``precise``."""
+    return kernels.batches or (isinstance(kernels, CpuKernels) and choose_isa().has_integers)
 
 
 def normal(*shape, scale=1.0):
@@ -103,7 +109,7 @@ def test_a_norm_an_activation_and_a_convolution(kernels, taps, dilation, activat
             "snake": y + torch.sin(a * y) ** 2 / a,
         }[activation]
         y = F.conv1d(y.T, w.permute(2, 1, 0), b, padding="same", dilation=dilation).T
-        allowed = 1e-3 if kernels.batches and not precise else 1e-5
+        allowed = 1e-3 if rounds_inputs(kernels) and not precise else 1e-5
         assert error(found, (y + 2 * x) / 2) < allowed
 
 
@@ -127,8 +133,26 @@ def test_deep_weights_lose_no_more_than_sixteen_bits_would(kernels):
     x, w = doubles(segment, weight)
     expected = F.conv1d(x.T, w.permute(2, 1, 0), padding=1).T
     assert not found[:, 0].any()
+    allowed = 1e-3 if kernels.batches else 3e-4 if rounds_inputs(kernels) else 1e-4
     for column in range(1, 9):
-        assert error(found[:, column], expected[:, column]) < (1e-3 if kernels.batches else 1e-4)
+        assert error(found[:, column], expected[:, column]) < allowed
+
+
+@pytest.mark.parametrize("isa", ISAS)
+@pytest.mark.parametrize("taps", [1, 3, 7, 11])
+def test_no_input_overflows_a_sum(isa, taps, monkeypatch):
+    """A sum is largest where a row is a multiple of a column of weights."""
+    monkeypatch.setenv("LEGATO_CPU_ISA", isa)
+    kernels, columns = CpuKernels(), np.sign(normal(200, 6))
+    columns[1:, 0], columns[2:, 1], columns[4:, 2], columns[:, 3] = 0, 0, 0, normal(200)
+    weight = np.tile(columns, (taps, 1, 1))
+    packed = kernels.pack(ActivatedConv(weight, np.zeros(6, np.float32), -(taps // 2)))
+    for size in 1e-12, -1.0, 1e15:
+        for column in range(6):
+            segment = np.tile(size * columns[:, column], (20, 1))
+            (found,) = run(kernels, lambda work, x: work.convolve(packed, x), segment)
+            x, w = doubles(segment, weight)
+            assert error(found, F.conv1d(x.T, w.permute(2, 1, 0), padding="same").T) < 1e-3
 
 
 def test_statistics_are_exact_far_from_zero(kernels):
