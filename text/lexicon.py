@@ -30,7 +30,8 @@ TRAILING = words(
     "etc a.m p.m approx appt dept est al ave blvd rd ln hwy apt ste no nos vol vols fig figs eq ch "
     "pp ed eds esp incl excl misc ext tel ref ca jan feb apr jun jul aug sep sept oct nov dec tue "
     "tues thu thur thurs fri lb lbs oz ft yd sq pt qt gal tsp tbsp hr hrs min mins sec secs yr yrs "
-    "avg govt assn univ rs exp acct qty mo wk pkwy dep arr ex pg"
+    "avg govt assn univ rs exp acct qty mo wk pkwy dep arr ex pg "
+    "руб коп долл млн млрд трлн г гг р шт чел кв куб мин сек мес тел"
 )
 TRAILING_IF_CAPITAL = words("mar mon wed sat sun art")
 

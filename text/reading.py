@@ -15,7 +15,7 @@ import regex
 from .controls.inserts import Insert, Place
 from .controls.say_as import SPELLING_KINDS, say_as
 from .excerpt import Edit, Excerpt
-from .languages import is_english, speller_for
+from .languages import guess_language, speller_for
 from .lexicon import primary_language
 from .markup.characters import strip_invisible, visible, without_stand_ins
 from .markup.decoration import strip_decoration
@@ -80,8 +80,8 @@ class Reader:
     """Reads one utterance's segments, in order.
 
     Without ``normalize`` only control characters and HTML are removed, and ``pronunciations``
-    applied. What ``tags`` matches passes through untouched. With no ``language``, text is read as
-    English while it plainly is. All state is immutable, so a shallow copy is independent.
+    applied. What ``tags`` matches passes through untouched. With no ``language``, each segment's
+    script and words choose one. All state is immutable, so a shallow copy is independent.
     """
 
     def __init__(
@@ -91,8 +91,11 @@ class Reader:
         normalize: bool = True,
         pronunciations: Pronunciations | None = None,
         tags: re.Pattern[str] | None = None,
+        transcript: str = "",
     ) -> None:
         self._guesses = not primary_language(language)
+        self._guessed: str | None = None
+        self._transcript = transcript
         self._speller = speller_for(language)
         self._normalize = normalize
         self._pronunciations = pronunciations
@@ -102,8 +105,9 @@ class Reader:
 
     def read(self, text: str, placed: Placed = ()) -> Reading:
         """Read the next segment."""
-        if self._guesses and self._normalize and (english := is_english(text)) is not None:
-            self._speller = speller_for("en" if english else None)
+        if self._guesses and self._normalize:
+            self._guessed = guess_language(text, self._guessed, self._transcript)
+            self._speller = speller_for(self._guessed)
         stand_ins, misfits = _StandIns(), list[str]()
         excerpt = Excerpt.of(without_stand_ins(text))
         excerpt = excerpt.edit(self._lay_out(text, placed, stand_ins, misfits))

@@ -56,7 +56,7 @@ def test_a_language_without_rules_keeps_its_numbers_and_signs():
         ("The fee is $5. Pay $2.", "The fee is five dollars. Pay two dollars."),
         ("Das kostet 5 $.", "Das kostet 5 $."),
         ("This is it. Il est 9:00.", "This is it. Il est 9:00."),
-        ("我有 3 个 the 苹果。", "我有 3 个 the 苹果。"),
+        ("我有 3 个 the 苹果。", "我有 三 个 the 苹果。"),
         ("42", "42"),
     ],
 )

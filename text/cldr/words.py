@@ -18,28 +18,12 @@ from unicode_rbnf import RbnfEngine
 from ..lexicon import FOREIGN_OPENERS
 from ..tokens import Token, lead
 from .grammars import SIGNS, Grammar
+from .units import UNITS
 
 # A figure ends here, and does not go on as in 1.2.3 or 7:5.
 END = r"(?![\w^*@]|[.,:/'’]\d)"
 # Past the billions a number is easier to follow digit by digit.
 _MOST_DIGITS = 12
-# International symbols. Each locale adds its own, such as the French "Go".
-_UNITS = {
-    "length": "kilometer=km meter=m centimeter=cm millimeter=mm",
-    "area": "square-kilometer=km² square-meter=m² square-centimeter=cm² hectare=ha",
-    "volume": "cubic-meter=m³ liter=l liter=L centiliter=cl milliliter=ml milliliter=mL",
-    "mass": "kilogram=kg gram=g milligram=mg",
-    "duration": "hour=h minute=min second=s millisecond=ms",
-    "speed": "kilometer-per-hour=km/h meter-per-second=m/s mile-per-hour=mph",
-    "temperature": "celsius=°C celsius=ºC fahrenheit=°F",
-    "angle": "degree=°",
-    "concentr": "percent=% permille=‰",
-    "digital": "kilobyte=kB kilobyte=KB megabyte=MB gigabyte=GB terabyte=TB",
-    "frequency": "hertz=Hz kilohertz=kHz megahertz=MHz gigahertz=GHz",
-    "power": "watt=W kilowatt=kW megawatt=MW",
-    "energy": "kilowatt-hour=kWh kilocalorie=kcal",
-    "electric": "volt=V",
-}
 _CURRENCY_SIGNS = {"€": "EUR", "$": "USD", "£": "GBP", "¥": "JPY", "₹": "INR", "R$": "BRL"}
 _CURRENCY_CODES = "EUR USD GBP CHF JPY CNY INR BRL MXN ARS COP CLP CAD AUD"
 _WRITTEN_WITH_DOLLAR = ("MXN", "ARS", "COP", "CLP", "UYU", "DOP", "CUP", "CAD")
@@ -135,16 +119,14 @@ class Words:
         return name(2000, "long"), scales
 
     def _units(self) -> dict[str, tuple[str, str]]:
-        """The singular and plural for each symbol."""
+        """The singular and plural for each symbol, and for the locale's own, such as "Go"."""
         units = {}
-        for kind, listing in _UNITS.items():
-            for name, symbol in (entry.split("=") for entry in listing.split()):
-                unit = f"{kind}-{name}"
-                one, many = (format_unit(n, unit, "long", locale=self._locale) for n in (1, 2))
-                units[symbol] = " ".join(one.split()[1:]), " ".join(many.split()[1:])
-                if kind in ("digital", "duration"):
-                    short = format_unit(2, unit, "short", locale=self._locale).lstrip("2").strip()
-                    units.setdefault(short, units[symbol])
+        for symbol, unit in UNITS.items():
+            one, many = (format_unit(n, unit, "long", locale=self._locale) for n in (1, 2))
+            units[symbol] = " ".join(one.split()[1:]), " ".join(many.split()[1:])
+            if unit.startswith(("digital", "duration")):
+                short = format_unit(2, unit, "short", locale=self._locale).lstrip("2").strip()
+                units.setdefault(short, units[symbol])
         return units
 
     def _currencies(self, region: str) -> dict[str, tuple[str, str, str]]:

@@ -13,7 +13,7 @@ def read(text: str) -> list[str]:
     import ToJyutping
 
     phones: list[str] = []
-    for written, spelled in ToJyutping.get_jyutping_list(tidy(text)):
+    for written, spelled in ToJyutping.get_jyutping_list(tidy(text, "yue")):
         if not spelled:
             phones += (mark if mark in MARKS else UNKNOWN for mark in written)
             continue

@@ -9,8 +9,8 @@ from ....text.capitals import lower_capitals
 from ....text.heteronyms.model import find_heteronyms, part_of_speech
 from ....text.heteronyms.senses import Sense
 from ....text.phonetics import to_arpabet
-from .english_numbers import spell_out
 from .english_words import homographs, say
+from .figures import spell_out
 from .symbols import ENGLISH_PHONES
 
 _GIVEN = re.compile(r"⟦(\w+)⟧")
@@ -59,7 +59,7 @@ def _in_letters(text: str) -> str:
 
     text = _FOREIGN.sub(lambda found: anyascii(found[0]), text.translate(_AS_KNOWN))
     text = re.sub(r"(?i)\b(?:i\.e|e\.g)\.", lambda found: _ABBREVIATIONS[found[0].lower()], text)
-    text = regex.sub(r"\p{M}", "", _PAUSE.sub(", ", spell_out(text)))
+    text = regex.sub(r"\p{M}", "", _PAUSE.sub(", ", spell_out(text, "en")))
     # Whatever has no phone still parts the words on either side.
     text = re.sub(r"(?<=[A-Za-z])[^-A-Za-z'.,?! ]+(?=[A-Za-z])", " ", text)
     return re.sub(r"[^-A-Za-z'.,?! ]", "", text)

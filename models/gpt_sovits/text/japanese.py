@@ -7,15 +7,11 @@ from itertools import pairwise
 import regex
 
 from ....text.phonemizer.client import transcribe
+from .figures import spell_out
 from .symbols import single_marks
 
 _AS_KNOWN = str.maketrans("：；，、·。！？", ",,,,,.!?")
-_SIGNS = {"%": "パーセント", "℃": "度", "+": "プラス", "=": "イコール", "&": "アンド"}
-_CURRENCIES = {"¥": "円", "￥": "円", "$": "ドル", "€": "ユーロ", "£": "ポンド"}
-_PRICE = re.compile(rf"([{''.join(_CURRENCIES)}])(\d+(?:[.,]\d+)*)")
-_CLOCK = re.compile(r"(?<![\d:])([01]?\d|2[0-4])[:：]([0-5]\d)(?![\d:])")
-# OpenJTalk reads the marks within a figure, such as 1,200.5.
-_PIECE = regex.compile(r"(?P<words>(?:[\p{L}\p{N}・]|(?<=\d)[.,](?=\d))+)|\S")
+_PIECE = regex.compile(r"(?P<words>[\p{L}\p{N}・]+)|\S")
 # Of a full-context label: the phone, its mora's distance from the accent, that mora's place in
 # its phrase from the front and from the back, and the phrase's length.
 _LABEL = re.compile(r"-(\w+)\+.*?/A:([-\w]+)\+(\w+)\+(\w+)/.*?/F:(\w+?)_")
@@ -27,10 +23,7 @@ _LONGEST = 200
 
 
 def read(text: str) -> list[str]:
-    text = single_marks(text).lower()
-    text = _CLOCK.sub(lambda time: f"{time[1]}時" + f"{int(time[2])}分" * (time[2] != "00"), text)
-    text = _PRICE.sub(lambda price: price[2] + _CURRENCIES[price[1]], text)
-    text = re.sub(f"[{''.join(_SIGNS)}]", lambda sign: _SIGNS[sign[0]], text)
+    text = single_marks(spell_out(text, "ja")).lower()
     phones: list[str] = []
     for piece in _PIECE.finditer(text):
         if not (words := piece["words"]):

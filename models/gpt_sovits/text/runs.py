@@ -5,7 +5,10 @@ from typing import NamedTuple
 
 import regex
 
-from .chinese_numbers import GREEK, UNIT
+from ....text.cldr.units import UNITS
+from ....text.scripts import ONLY_CANTONESE
+from ....text.tokens import any_of
+from .chinese import GREEK
 
 _KANA = r"[\p{Hiragana}\p{Katakana}]"
 _HAN = r"[\p{Han}&&[\p{L}\p{N}]]"
@@ -13,7 +16,7 @@ _CJK = rf"[{_HAN}{_KANA}\p{{Hangul}}]"
 # Any other alphabet is read as English, once it is transliterated.
 _LETTER = rf"[\p{{L}}--{_CJK}--\p{{Lm}}]"
 _WORD = rf"(?:⟦\w+⟧|{_LETTER})"
-_FIGURE = rf"(?:(?<![\w%])[-−])?[$¥￥€£₩]?\p{{N}}+(?: ?{UNIT})?"
+_FIGURE = rf"(?:(?<![\w%])[-−])?[$¥￥€£₩]?\p{{N}}+(?: ?{any_of(UNITS)}(?![A-Za-z]))?"
 _PIECE = regex.compile(
     rf"(?V1)(?P<han>{_HAN}+)|(?P<ja>{_KANA}+)|(?P<ko>\p{{Hangul}}+)"
     rf"|(?P<figure>{_FIGURE})|(?P<greek>(?<!{_LETTER})[{''.join(GREEK)}](?!{_LETTER}))"
@@ -23,7 +26,6 @@ _PIECE = regex.compile(
 _HAS_KANA, _HAS_HAN = regex.compile(f"(?V1){_KANA}"), regex.compile(f"(?V1){_HAN}")
 _HAS_HANGUL, _HAS_LETTER = regex.compile(r"\p{Hangul}"), regex.compile(f"(?V1){_LETTER}")
 _READ_HAN = ("zh", "yue", "ja", "ko")
-_ONLY_CANTONESE = frozenset("嘅咗喺佢哋嚟啲咁嘢嗰㗎喎睇冇乜")
 # Wide letters and digits, narrow kana, ligatures and so on. Powers and marks keep their forms.
 _VARIANTS = regex.compile(
     r"(?V1)[[\p{L}\p{Nd}\p{Nl}\p{Radical}％＋－＝．／＄＆＠]--[\p{ASCII}\u3130-\u318f]]+"
@@ -59,7 +61,7 @@ def guess_spoken_language(transcript: str, told: str | None = None) -> str | Non
     Clients say "zh" unless they are set up otherwise, so ``told`` settles only what is left open.
     """
     guess = guess_language(transcript)
-    if guess == "zh" and _ONLY_CANTONESE.intersection(transcript):
+    if guess == "zh" and ONLY_CANTONESE.intersection(transcript):
         return "yue"
     return told if guess is None or (guess == "zh" and told in _READ_HAN) else guess
 

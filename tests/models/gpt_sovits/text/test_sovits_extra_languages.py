@@ -54,7 +54,7 @@ def known(phones):
 @pytest.mark.parametrize(
     ("written", "read"),
     [(text, text) for text in JAPANESE]
-    + [("10:30に¥1,200", "10時30分に1200円"), ("50%です", "50パーセントです")],
+    + [("10:30に¥1,200", "十時三十分に千二百円"), ("50%です", "50パーセントです")],
 )
 def test_japanese_equals_the_reference(written, read):
     assert known(japanese.read(written)) == reference.clean_text(read, "ja")[0]
@@ -64,7 +64,7 @@ def test_japanese_equals_the_reference(written, read):
 @pytest.mark.parametrize(
     ("written", "read"),
     [(text, text) for text in KOREAN]
-    + [("3:30에 $5, 2.5%", "3시 30분에 5달러, 2점오퍼센트"), ("12,000원", "12000원")]
+    + [("3:30에 $5, 2.5%", "3시 30분에 5달러, 2 점 오퍼센트"), ("12,000원", "12000원")]
     + [("大韓民國의 學生", "대한민국의 학생"), ("李舜臣 將軍", "이순신 장군")],
 )
 def test_korean_equals_the_reference(written, read):

@@ -1,0 +1,1 @@
+"""Figures in Chinese, Japanese, Korean, Russian and Hindi: shapes in common, words apiece."""
