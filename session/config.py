@@ -1,13 +1,26 @@
 """What a service is started with. Importing this does not import torch."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
+
+if TYPE_CHECKING:
+    from ..text.pronunciations import Pronunciations
+
+
+@dataclass(frozen=True, slots=True)
+class Team:
+    """A table ``[keys.NAME]`` of the config file."""
+
+    name: str
+    key: str = field(repr=False)
+    max_streams: int | None = None
+    pronunciations: "Pronunciations | None" = None
 
 
 @dataclass(frozen=True, slots=True)
 class ServiceConfig:
-    """Each field is a flag of ``legato serve``."""
+    """Each field is a flag of ``legato serve``, or a table of its config file."""
 
     # Names, hub ids or paths. The first gives the default voice; none means the default model.
     models: tuple[str, ...] = ()
@@ -28,3 +41,6 @@ class ServiceConfig:
     aliases: tuple[tuple[str, str], ...] = ()
     # The most GiB of the card for all the models together.
     gpu_memory: float | None = None
+    teams: tuple[Team, ...] = ()
+    # Pronunciation lists that a request may choose, each with its id.
+    dictionaries: tuple[tuple[str, "Pronunciations"], ...] = ()

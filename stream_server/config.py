@@ -1,7 +1,11 @@
 """How a server faces the network. Each field is a flag of ``legato serve``."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any, NamedTuple
+
+from ..session.config import ServiceConfig
 
 MEBIBYTE = 1 << 20
 
@@ -44,3 +48,12 @@ class ServerConfig:
     # How long open streams may go on after SIGTERM.
     grace_seconds: float = 25.0
     limits: Limits = Limits()
+
+
+class Setup(NamedTuple):
+    """All that a server's flags, variables and file say."""
+
+    service: ServiceConfig
+    server: ServerConfig
+    # The value of every flag, by its name in the file.
+    flags: Mapping[str, Any]

@@ -39,6 +39,12 @@ class BadMethodError(BadInputError):
     code = "bad_method"
 
 
+class ConfigError(BadInputError):
+    """The server's settings cannot be used. A reload that meets this changes nothing."""
+
+    code = "bad_config"
+
+
 _STATUSES: Mapping[type, int] = {
     BadInputError: 400,
     UnauthorizedError: 401,

@@ -38,16 +38,15 @@ def check_aliases(front_end: FrontEnd) -> None:
     """Refuse at the start an alias that would fail its callers. It makes a clone ready, too."""
     with ThreadPoolExecutor(1) as pool:
         for name, target in front_end.aliases.items():
+            option = f"--alias {name}"
             if name in front_end.premade:
-                raise BadOptionError(
-                    "--alias", f"{name!r} is a model's own voice; use another name"
-                )
+                raise BadOptionError(option, "that is a model's own voice; use another name")
             if target in front_end.aliases:
-                raise BadOptionError("--alias", f"{target!r} is an alias itself; name its voice")
+                raise BadOptionError(option, f"{target!r} is an alias itself; name its voice")
             try:
                 pool.submit(asyncio.run, front_end.resolve({"voice": name})).result()
             except BadOptionError as error:
-                raise BadOptionError(f"--alias {name}", error.problem) from None
+                raise BadOptionError(option, error.problem) from None
 
 
 async def rehearse_text(front_end: FrontEnd) -> None:

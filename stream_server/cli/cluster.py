@@ -8,20 +8,20 @@ from typing import Any
 
 import click
 
-from ...session.config import ServiceConfig
 from ..cluster.runtime import ray_runtime
 from ..cluster.sizing import Scaling, size_replicas
 from ..host.listener import bind, url_of
-from ..host.logs import LogFormat
+from .configuration import Configuration, config_flag
 from .options import flag, from_flags, model_flags
 from .serve import announce
-from .server_flags import server_config, server_flags
+from .server_flags import server_flags
 
 _DEFAULTS = Scaling()
 _COUNT = click.IntRange(1)
 
 
 @click.command("cluster")
+@config_flag
 @model_flags
 @server_flags
 @flag(
@@ -39,13 +39,13 @@ _COUNT = click.IntRange(1)
     metavar="N",
     help="Add replicas when they hold more open streams than this on average.",
 )
-def command(ray_address: str | None, log_format: LogFormat, log_level: str, **flags: Any) -> None:
+def command(**_: Any) -> None:
     """Run replicas of the server on Ray Serve.
 
     Each has one GPU, or --threads cores. Limits apply to each replica.
     """
-    config = server_config(flags)
-    service_config = from_flags(ServiceConfig, flags)
+    service_config, config, flags = Configuration().read()
+    ray_address, logs = flags["ray_address"], (flags["log_format"], flags["log_level"])
     scaling = from_flags(Scaling, flags)
     if ray_address is None or config.port == 0:
         with bind(config.host, config.port) as sock:
@@ -56,7 +56,7 @@ def command(ray_address: str | None, log_format: LogFormat, log_level: str, **fl
 
         signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))  # in place of Ray's own handler
         sizing = size_replicas(resources, scaling, service_config.device, service_config.threads)
-        with deployed(service_config, config, scaling, sizing, (log_format, log_level)):
+        with deployed(service_config, config, scaling, sizing, logs):
             announce(url_of(config.host, config.port))
             while True:
                 time.sleep(3600)

@@ -7,14 +7,15 @@ from typing import Any
 
 import click
 
-from ...session.config import ServiceConfig
 from ..host.listener import Sockets, check_certificate, open_listener
-from ..host.logs import LogFormat, configure_logs
-from .options import EXISTING_FILE, flag, from_flags, model_flags
-from .server_flags import PORT, server_config, server_flags
+from ..host.logs import configure_logs
+from .configuration import Configuration, config_flag
+from .options import EXISTING_FILE, flag, model_flags
+from .server_flags import PORT, server_flags
 
 
 @click.command("serve")
+@config_flag
 @model_flags
 @server_flags
 @flag(
@@ -32,12 +33,15 @@ from .server_flags import PORT, server_config, server_flags
     help="Front-end processes, which hold the sockets and read the text. 0 keeps all in one "
     "process. Without it, chosen by the device and the cores.",
 )
-def command(log_format: LogFormat, log_level: str, workers: int | None, **flags: Any) -> None:
+def command(**given: Any) -> None:
     """Run the speech server and its demo page."""
-    config = server_config(flags)
+    configure_logs(given["log_format"], given["log_level"])
+    configuration = Configuration()
+    setup = configuration.read()
+    config, logs = setup.server, (setup.flags["log_format"], setup.flags["log_level"])
     if config.wyoming_port == config.port != 0:
         raise click.UsageError("--wyoming-port must differ from --port.")
-    configure_logs(log_format, log_level)
+    configure_logs(*logs)
     # Until the server takes over there is nothing to save, and an orderly exit would wait for
     # the hub client's threads to finish their downloads.
     for number in (signal.SIGINT, signal.SIGTERM):
@@ -54,10 +58,11 @@ def command(log_format: LogFormat, log_level: str, workers: int | None, **flags:
         from ...session.service import Service
         from ..host.supervisor import serve
 
-        service = stack.enter_context(closing(Service.load(from_flags(ServiceConfig, flags))))
-        check_aliases(service)
+        with configuration.placing():
+            service = stack.enter_context(closing(Service.load(setup.service)))
+            check_aliases(service)
         sockets = Sockets(listener, wyoming)
-        serve(service, config, sockets, (log_format, log_level), workers, on_ready=announce)
+        serve(service, config, sockets, logs, setup.flags["workers"], on_ready=announce)
 
 
 def announce(url: str) -> None:

@@ -34,8 +34,10 @@ class _Origin(CommaList):
 
 
 def _usable_key(ctx: click.Context, param: click.Parameter, key: str | None) -> str | None:
-    if key is None:
-        return None
+    return None if key is None else checked_key(key)
+
+
+def checked_key(key: str) -> str:
     key = key.strip()  # Secrets that are read from files often end in a newline.
     if not (key and key.isascii() and key.isprintable()):
         raise click.BadParameter("it must be printable ASCII, which a header can carry.")

@@ -22,7 +22,8 @@ Models: TypeAlias = StrPath | Sequence[StrPath] | None
 Setting: TypeAlias = StrPath | Mapping[str, str]
 
 # The decoder is a stream's to choose, so synthesizers that differ in it still share their models.
-_SETTINGS = {field.name for field in fields(ServiceConfig)} - {"models", "decoder"}
+_NO_SETTINGS = {"models", "decoder", "teams", "dictionaries"}
+_SETTINGS = {field.name for field in fields(ServiceConfig)} - _NO_SETTINGS
 _PATHS = ("voices_dir", "pronunciations")
 
 
