@@ -22,6 +22,7 @@ from ..tally import Tally
 from .app import create_app
 from .http_protocol import HttpProtocol, Lobby
 from .listener import Sockets, has_undelivered, widen_send_buffer
+from .websocket_protocol import WebSocketProtocol
 
 log = logging.getLogger(__name__)
 
@@ -111,7 +112,7 @@ def _uvicorn_config(app: ASGIApp, config: ServerConfig, drain: Drain) -> uvicorn
     return uvicorn.Config(
         app,
         http=partial(HttpProtocol, Lobby(config.limits), drain),  # type: ignore[arg-type]
-        ws="websockets-sansio",
+        ws=WebSocketProtocol,
         # Above the limit, so that a dialect can refuse a large message in its own words.
         ws_max_size=4 * config.limits.message_bytes,
         # Audio hardly compresses, and zlib would run on the event loop.
