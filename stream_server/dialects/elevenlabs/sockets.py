@@ -1,6 +1,5 @@
 """The websockets ``stream-input`` and ``multi-stream-input``."""
 
-import math
 import re
 from collections import deque
 from collections.abc import Sequence
@@ -154,53 +153,44 @@ class StreamInput(SocketDialect):
 class _Context(_ElevenLabsTurn):
     """Tells the end of a turn from a barge-in, which are both ``close_context``.
 
-    It is an end if it follows a flush with no text, as Pipecat and LiveKit send, or a flush of
-    text that has not begun to play. Otherwise the listener has interrupted.
+    It is an end if the context has been flushed, as ElevenLabs' SDK describes. Pipecat flushes
+    only to end a turn, and interrupts one that it has ended by closing it again.
     """
 
     patience_seconds = 180.0
 
     def __init__(self, request: Request, query: Query, context: str | None) -> None:
         super().__init__(request, query, context)
-        self.closed = self._flushed = False
-        # Places in the text, in characters. A close is an end until `_played` passes `_ends_until`.
+        self.closed = self._flushed = self._close_is_end = False
+        # Places in the text, in characters.
         self._received = 0
         self._segmented = 0
-        self._played = 0
-        self._ends_until = -math.inf
         self._flushed_at: deque[int] = deque(maxlen=_REMEMBERED_FLUSHES)
-        # LiveKit flushes every sentence, so from it only the flush with no text is an end.
-        self._flushes_sentences = _is_on(query, "sync_alignment")
+        # With these, LiveKit flushes every sentence. It ends a turn by a flush with no text, and
+        # discards whatever follows any other close.
+        self._flushes_sentences = self._auto_mode and _is_on(query, "sync_alignment")
 
     def say(self, text: str, *, flush: bool) -> list[Command]:
         commands = super().say(text, flush=flush)
-        if words := text.lstrip():
-            ends = flush and not self._flushes_sentences
-            self._ends_until = self._received + len(text) - len(words) if ends else -math.inf
-        elif flush:
-            self._ends_until = math.inf
         self._received += len(text) if commands else 0
         if commands and isinstance(commands[-1], Flush):
             self._flushed_at.append(self._received)
         self._flushed |= flush
+        self._close_is_end |= flush and not (self._flushes_sentences and text.strip())
         return commands
 
     def close(self, *, with_socket: bool = False) -> list[Command]:
         """Closing the socket is never a barge-in on text that was flushed."""
-        if with_socket and self._flushed:
-            self._ends_until = math.inf
         again, self.closed = self.closed, True
         if self.over or not self._received:
             return [] if again else [Reply(self.final())]
-        if again or self._played > self._ends_until:
-            return [Cancel(self.context), Reply(self.final())]
-        return [End(self)]
+        if not again and (self._flushed if with_socket else self._close_is_end):
+            return [End(self)]
+        return [Cancel(self.context), Reply(self.final())]
 
     def render(self, event: Event) -> Messages:
         if isinstance(event, Segment):
             self._segmented += len(event.text)
-        elif isinstance(event, Audio):
-            self._played = self._segmented
         return super().render(event)
 
     def heartbeat(self) -> Messages:

@@ -222,15 +222,15 @@ class TestElevenLabs:
         assert {(m["contextId"], m["isFinal"]) for m in audio} == {("a", None)}
 
     @pytest.mark.parametrize(
-        "before",
+        ("before", "livekit"),
         [
-            [{"text": "forever."}],
-            [{"text": "forever. ", "flush": True}],
-            [{"text": "forever."}, {"flush": True}, {"close_context": True}],
+            ([{"text": "forever."}], False),
+            ([{"text": "forever. ", "flush": True}], True),
+            ([{"text": "forever."}, {"flush": True}, {"close_context": True}], False),
         ],
     )
-    def test_closing_in_mid_speech_is_a_barge_in(self, server, before):
-        with eleven(server.url, auto_mode="true") as socket:
+    def test_closing_in_mid_speech_is_a_barge_in(self, server, before, livekit):
+        with eleven(server.url, auto_mode="true", sync_alignment=livekit) as socket:
             for message in before:
                 socket.send(context_id="a", **message)
             assert socket.receive()["audio"]
@@ -240,10 +240,19 @@ class TestElevenLabs:
             socket.send(close_socket=True)
             assert socket.until_closed() == ([], 1000)
 
+    @pytest.mark.parametrize("query", [{}, {"auto_mode": True}, {"sync_alignment": True}])
+    def test_closing_a_context_finishes_flushed_text_that_has_begun(self, server, query):
+        with eleven(server.url, **query) as socket:
+            socket.send(context_id="a", text=f"{TEXT} " * 20, flush=True)
+            first = socket.receive()
+            socket.send(context_id="a", close_context=True)
+            rest = until_final(socket)
+        assert decoded([first, *rest], "audio") == speak(server.url, f"{TEXT} " * 20, seed=1).audio
+
     @pytest.mark.parametrize("last", [{}, {"context_id": "a", "close_context": True}])
     @pytest.mark.parametrize("aligned", [False, True])
     def test_closing_the_socket_finishes_flushed_text_that_has_begun(self, server, aligned, last):
-        with eleven(server.url, sync_alignment=aligned) as socket:
+        with eleven(server.url, auto_mode=aligned, sync_alignment=aligned) as socket:
             socket.send(context_id="a", text=f"{TEXT} " * 20, flush=True)
             socket.send(context_id="never flushed", text="On")
             first = socket.receive()
