@@ -1,9 +1,11 @@
 """Adds and deletes cloned voices."""
 
+from io import BytesIO
+
 from anyio import to_thread
 from python_multipart.exceptions import FormParserError
 from starlette.datastructures import FormData, UploadFile
-from starlette.exceptions import HTTPException
+from starlette.formparsers import MultiPartException, MultiPartParser
 from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
 from starlette.routing import BaseRoute, Route
@@ -62,26 +64,37 @@ def _built_in(front_end: FrontEnd) -> list[str]:
     return [*front_end.aliases, *front_end.premade]
 
 
+class _FormParser(MultiPartParser):
+    """Gives a plain field as a file with no name. Starlette would read a code page as Latin-1."""
+
+    def on_part_end(self) -> None:
+        if (part := self._current_part).file is None:
+            part.file = UploadFile(BytesIO(part.data), size=len(part.data))
+        super().on_part_end()
+
+
 async def _read_form(request: Request) -> FormData:
+    if "content-type" not in request.headers:
+        return FormData()
+    limits = {"max_files": 4, "max_fields": 16, "max_part_size": _TEXT_BYTES}
     try:
-        return await request.form(max_files=4, max_fields=16, max_part_size=_TEXT_BYTES)
-    except (HTTPException, FormParserError) as error:
-        cause = error.detail if isinstance(error, HTTPException) else "it is malformed"
+        return await _FormParser(request.headers, request.stream(), **limits).parse()
+    except (MultiPartException, FormParserError) as error:
+        cause = error.message if isinstance(error, MultiPartException) else "it is malformed"
         raise BadMessageError(f"cannot read the form ({cause.rstrip('.')}); {_FORM}") from error
 
 
 def _clip(form: FormData) -> UploadFile:
     match [*form.getlist("clip"), *form.getlist("file")]:
-        case [UploadFile() as clip]:
+        case [UploadFile(filename=str()) as clip]:
             return clip
     raise BadOptionError("clip", f"must be one file; {_FORM}")
 
 
 async def _text(form: FormData, field: str) -> str:
     """A field's text, which may also come as a file: ``curl -F transcript=@words.txt``."""
-    value = form.get(field, "")
-    if isinstance(value, str):
-        return value
+    if not isinstance(value := form.get(field), UploadFile):
+        return ""
     if (value.size or 0) > _TEXT_BYTES:
         raise BadOptionError(field, f"is over {_TEXT_BYTES} bytes; {_FORM}")
     return await to_thread.run_sync(TextDecoder(f"the {field}").decode, await value.read(), True)

@@ -93,6 +93,22 @@ def test_the_clip_is_read_by_content_and_the_transcript_may_be_a_file(http, serv
 
 
 @pytest.mark.parametrize(
+    ("words", "encoding"),
+    [
+        ("Сегодня хорошая погода, и мы идём гулять в парк.", "cp1251"),
+        ("今天天气很好，我们一起去公园散步吧。", "gbk"),
+        ("It’s a café, isn’t it?", "cp1252"),
+        ("Ã© is what mojibake looks like.", "utf-8"),
+        ("é", "utf-8"),
+    ],
+)
+def test_a_transcript_in_a_plain_field_is_read_as_a_file_is(http, server, words, encoding):
+    files = {"clip": CLIP, "transcript": (None, words.encode(encoding))}
+    assert http.post("/v1/voices", data={"name": "ada"}, files=files).status_code == 201
+    assert server[1].store.find("ada").transcript == words
+
+
+@pytest.mark.parametrize(
     ("name", "clip", "status", "cause"),
     [
         ("ada", wav(hum(level=0)), 400, "silent"),
