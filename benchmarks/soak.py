@@ -177,6 +177,7 @@ def lockouts(targets, given):
         asyncio.run(soak_lockouts.stalled_bodies(targets, server))
         asyncio.run(soak_lockouts.unread_pages(targets, server))
     with piper_server(given, *key) as server:
+        asyncio.run(soak_lockouts.queued_text(targets, server))
         asyncio.run(soak_lockouts.books(targets, server))
         asyncio.run(soak_lockouts.waking_utterances(targets, server, 32 if given.quick else 127))
 

@@ -71,6 +71,7 @@ class Admission:
         self._starting: set[Claimant] = set()
         self._listening: list[set[Claimant]] = [set() for _ in range(models)]
         self._recounting = False
+        self._waiting: set[Claimant] = set()
         # For new conversations, and for those under way.
         self._lines: RunVar[tuple[_Line, _Line] | None] = RunVar("lines", None)
 
@@ -108,6 +109,8 @@ class Admission:
         if line.length >= MOST_WAITING:
             raise self._refuse()
         line.length += 1
+        with self._lock:
+            self._waiting.add(claimant)
         try:
             async with asyncio.timeout(PATIENCE), line.front:
                 while not enter(is_first=True):  # noqa: ASYNC110
@@ -116,6 +119,8 @@ class Admission:
             raise self._refuse() from None
         finally:
             line.length -= 1
+            with self._lock:
+                self._waiting.discard(claimant)
 
     def covers(self, claimant: Claimant, model: int) -> bool:
         """Whether it has a place that will do for this model too."""
@@ -159,7 +164,7 @@ class Admission:
             # A pause makes no room to start, so that limit neither causes one nor prolongs it.
             take = partial(self._take_free_room, claimant, model, allowance)
             if not (is_next and take(limit_starts=claimant not in self._paused)):
-                if (rival := self._stats.places.rival_of(claimant.caller)) is None:
+                if (rival := self._rival_of(claimant.caller)) is None:
                     return False
                 if not take(limit_starts=False):
                     self._stats.places.claim(rival)
@@ -172,6 +177,17 @@ class Admission:
                 self._recounting = True
                 threading.Thread(target=self._recount, name="recount", daemon=True).start()
             return True
+
+    def _rival_of(self, caller: Caller) -> int | None:
+        """The entry of a place that is owed to this caller.
+
+        A busy machine may have one place left, which cannot be shared evenly. A party that holds
+        it and is in line for more would keep it for ever, so it gives way to one that is not.
+        """
+        if (rival := self._stats.places.rival_of(caller)) is not None:
+            return rival
+        in_line = {each.caller.party for each in self._waiting}
+        return None if caller.party in in_line else self._stats.places.sole_entry(in_line)
 
     def _take_free_room(
         self, claimant: Claimant, model: int, allowance: float, *, limit_starts: bool

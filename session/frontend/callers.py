@@ -5,6 +5,7 @@ import hashlib
 import multiprocessing
 import secrets
 import threading
+from collections.abc import Container
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -100,6 +101,14 @@ class Holdings:
                     rivals = _richest(rivals, deeper)
                 return int(rivals[0, -1])
         return None
+
+    def sole_entry(self, parties: Container[int]) -> int | None:
+        """The only entry, if just one is held in all, unclaimed, and by one of these parties."""
+        shared = self._rows.reshape(-1, _WIDTH)
+        if shared[:, _HELD].sum() != 1:
+            return None
+        entry = int(shared[:, _HELD].argmax())
+        return entry if shared[entry, 0] in parties and not shared[entry, _CLAIMED] else None
 
     def claim(self, entry: int) -> None:
         self._rows.reshape(-1, _WIDTH)[entry, _CLAIMED] += 1

@@ -18,7 +18,7 @@ from peers import hear, say, wait_for
 from serving import running
 from tone import tone_service
 
-from legato.session.frontend import backlog
+from legato.session.frontend import admission, backlog
 from legato.session.frontend.callers import Caller, Holdings
 from legato.session.messages import Capacity
 from legato.session.scheduling.tunables import LOAD_LIMIT
@@ -97,6 +97,23 @@ def test_a_burst_of_one_callers_starts_neither_refuses_another_nor_is_paused(sta
     wait_for(lambda: service.stats.total("places") == 4)
     assert (service.stats.total("paused"), service.stats.total("refused")) == (0, 1)
     service.engine.models[0].running.set()
+
+
+def test_a_party_that_holds_the_last_place_and_is_in_line_for_more_gives_way(stack, monkeypatch):
+    monkeypatch.setattr(admission, "PATIENCE", 30)
+    monkeypatch.setattr("legato.session.frontend.utterance.ABANDONED", 30)
+    service, url = serve(stack)
+    service.engine.policy.capacity = lambda model: Capacity(LOAD_LIMIT / 1.5, 1)
+    audio_of(url, "Measured.", OWNER)
+    path = token_path(url)
+    holder, *others = (stack.enter_context(open_socket(url, path)) for _ in range(3))
+    holder.send(type="text", text="Mine. And")
+    first_audio(holder)
+    for socket in others:
+        socket.send(type="text", text="Mine too. And")
+    wait_for(lambda: len(service._admission._waiting) == 2)
+    assert audio_of(url, "Another party.", OWNER)
+    assert service.stats.total("refused") == 0
 
 
 def test_one_token_is_one_caller_on_any_number_of_sockets(stack):
