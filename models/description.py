@@ -108,6 +108,10 @@ class Prompter(ABC, Generic[PromptT_co]):
         """Whether the model can say this much at one go. It must allow any one letter."""
         return True
 
+    def may_follow(self, earlier: str, sentence: str) -> bool:
+        """Whether a sentence may be said in the same segment as the ones before it."""
+        return True
+
     @abstractmethod
     def prompt(self, spoken: str) -> PromptT_co | None:
         """What the next segment is generated from, or ``None`` if it has nothing to say.
@@ -121,6 +125,17 @@ class Prompter(ABC, Generic[PromptT_co]):
         The generation's ``word_frames`` then hold the frames at which they meet.
         """
         return None
+
+
+class Joining(NamedTuple):
+    """How sentences after an utterance's first are joined into longer segments."""
+
+    # The most seconds of speech, at an ordinary pace.
+    longest: float
+    # A segment lasts no more than this many times as long as all the speech before it.
+    growth: float = 2.0
+    # The seconds of work that each second of a segment needs before any of it can be heard.
+    delay: float = 0.0
 
 
 class Rehearsal(NamedTuple):
@@ -168,6 +183,8 @@ class Description:
     # With ``eager``, clauses go on being cut while a segment would be so many times as long as all
     # before it. It is for a model that makes a whole segment, slowly, before any of it is heard.
     growth: float | None = None
+    # With none, each sentence is a segment.
+    joining: Joining | None = None
     rehearsal: Rehearsal | None = None
     # For ``done.timings``: all that ``Generation.stage`` may be, and its own name for decoding.
     stages: Sequence[str] = ()

@@ -9,7 +9,7 @@ from ...codecs.audio.resampler import Resampler
 from ...codecs.audio.writer import AudioWriter, Chunk
 from ..events import Audio, Bookmark, Event, Flushed, Segment, Word
 from ..messages import Decoded
-from .estimates import WordClock
+from .estimates import PauseFinder, WordClock
 from .packets import Packetizer
 from .script import Cue
 from .settings import Settings
@@ -41,6 +41,7 @@ class Playout:
         self._resampler: Resampler | None = None
         self._untimed: list[str] = []
         self._words: WrittenWords | None = None
+        self._pauses: PauseFinder | None = None
         self.samples = 0
 
     @property
@@ -54,9 +55,10 @@ class Playout:
             if not self._announced:
                 self._begin_segment(cue, decoded.word_frames)
             samples = amplify(decoded.samples, cue.settings.volume)
-            self._add(self._resampler.push(samples) if self._resampler else samples)
-            if self._clock and not decoded.ending:
-                self._tell(self._clock.passed(self._position / self._rate), estimated=True)
+            samples = self._resampler.push(samples) if self._resampler else samples
+            self._add(samples)
+            if self._clock and self._pauses:
+                self._tell(self._clock.hear(samples, self._pauses), estimated=True)
         if decoded.ending:
             self.end_segment(cue)
 
@@ -126,6 +128,7 @@ class Playout:
             self._tell(timed(reading.spoken, cue.phonemes, frames, seconds), estimated=False)
         elif self._clock:
             self._clock.begin(reading.spoken, seconds(0), cue.settings.options.speed)
+            self._pauses = PauseFinder(self._rate, seconds(0))
         self._untimed = []
         for name, word in reading.marks:
             if word < len(frames) or not word:

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import regex
 
 from ...errors import BadInputError
-from ...models.description import Prompter
+from ...models.description import Prompter, Reference
 from ...text.controls.inserts import NOTATED, Insert
 from ...text.controls.style import Style
 from ...text.passages import Cutter, Gap, Passage
@@ -20,6 +20,7 @@ from ...text.reading import Reader, Reading
 from ...text.segmenter import Segmenter
 from ...text.unreadable import advice, skip_unreadable
 from ..events import Ignored
+from .joiner import Draft, Joiner
 from .settings import Settings
 from .unspoken import Mark
 
@@ -64,8 +65,10 @@ class Script:
         self._style = Style()
         self._pronunciations = pronunciations
         self.upcoming: deque[Passage | Mark] = deque()
-        # After how many seconds with no more text ``cut`` should be called with none, if at all.
-        self.patience: float | None = None
+        self._joiner = Joiner()
+        # No text has come since the caller paused, or fell behind the speech.
+        self._stalled = False
+        self._patience: float | None = None
         # For each voice, its latest prompter and the settings of that.
         self._prompters: dict[tuple[str, str], tuple[Prompter[Any], Settings]] = {}
         self._untold: list[Ignored] = []
@@ -78,10 +81,44 @@ class Script:
         self._unreadable: str | None = None
 
     @property
+    def is_empty(self) -> bool:
+        """Whether every sentence that has been cut has been given out."""
+        return not (self.upcoming or self._joiner)
+
+    @property
+    def needs_text(self) -> bool:
+        """Whether nothing more can be given out until ``cut`` or ``stall`` is called."""
+        joiner = self._joiner
+        return not (self.upcoming or joiner.ready or (joiner.held and self._stalled))
+
+    @property
+    def patience(self) -> float | None:
+        """After how many seconds with no more text ``cut`` should be called with none, if ever."""
+        times = self._patience or (1.0 if self._joiner.held else None)
+        return times and times * self._own.idle_seconds
+
+    @property
+    def held_work(self) -> float | None:
+        """If sentences wait for others to join them, the seconds that they take to be heard."""
+        joining = self._settings.model.joining
+        return joining.delay * self._joiner.seconds if joining and self._joiner.held else None
+
+    @property
     def new_style(self) -> Style | None:
         """The style that ``restyle`` must be given the settings for, before the next cue."""
-        head = self.upcoming[0] if self.upcoming else None
+        head = self.upcoming[0] if self.upcoming and not self._joiner else None
         return head.style if isinstance(head, Passage) and head.style != self._style else None
+
+    def take_mark(self) -> Mark | None:
+        """Take the mark that comes next, if one does."""
+        if self._joiner or not self.upcoming or not isinstance(mark := self.upcoming[0], Mark):
+            return None
+        self.upcoming.popleft()
+        return mark
+
+    def stall(self) -> None:
+        """Hold no sentence back for text that has yet to come."""
+        self._stalled = True
 
     def restyle(self, style: Style, settings: Settings, ignored: list[Ignored]) -> None:
         was, self._style, self._settings = self._settings, style, settings
@@ -91,39 +128,55 @@ class Script:
 
     def cut(self, text: str, mark: Mark | None) -> None:
         """Add to ``upcoming``. Neither text nor a mark means that the caller has paused."""
-        cutter = self._cutter
+        cutter, self._stalled = self._cutter, not (text or mark)
         if text:
             self.upcoming += cutter.push(text)
         if mark:
             self.upcoming += [*cutter.flush(last=mark is Mark.END), mark]
         elif not text:
             self.upcoming += cutter.idle()
-        patience = cutter.patience if text and not mark else None
-        self.patience = patience and self._own.idle_seconds * patience
+        self._patience = cutter.patience if text and not mark else None
 
     def next_cue(self) -> Cue | None:
-        """Take the first of ``upcoming``, if that is a passage whose settings are known."""
-        passage = self.upcoming[0] if self.upcoming else None
-        if not isinstance(passage, Passage) or self.new_style:
-            return None
-        self.upcoming.popleft()
-        passage, reading = self._read(passage)
-        prompt = self._prompter().prompt(self._paced(reading)) if reading.spoken else None
-        phonemes = None if prompt is None else self._phonemes()
-        self._gap = max(self._gap, passage.gap)
-        pause = 0.0 if prompt is None else self._end_gap()
-        silence = 0.0 if passage.silence is None else self._add_silence(passage.silence)
-        self._untold += (ignored for note in passage.notes for ignored in note.ignored)
-        self._untold += (
-            Ignored("say-as", f"its text could not be read as {kind}") for kind in reading.misfits
-        )
-        told = self._tell()
-        return Cue(passage.raw, reading, prompt, phonemes, self._settings, pause, silence, told)
+        """The next segment, if it is complete and its settings are known."""
+        joiner = self._joiner
+        while not joiner.ready:
+            head = self.upcoming[0] if self.upcoming else None
+            if isinstance(head, Passage) and head.style == self._style:
+                self.upcoming.popleft()
+                joiner.add(self._draft(head), self._settings, self._may_join)
+            elif joiner.held and (head or self._stalled):
+                joiner.release()
+            else:
+                return None
+        return self._cue(joiner.ready.popleft())
 
     def check_ending(self) -> None:
         """Once the text has ended: it is an error if all that it had to say was skipped."""
         if self._unreadable and not self._has_spoken:
             raise BadInputError(f"nothing was spoken, since {self._unreadable}")
+
+    def _draft(self, passage: Passage) -> Draft:
+        passage, reading = self._read(passage)
+        ignored = [ignored for note in passage.notes for ignored in note.ignored]
+        ignored += (
+            Ignored("say-as", f"its text could not be read as {kind}") for kind in reading.misfits
+        )
+        return Draft(passage.raw, reading, passage.gap, passage.silence, tuple(ignored))
+
+    def _cue(self, draft: Draft) -> Cue:
+        reading = draft.reading
+        prompt = self._prompter().prompt(self._paced(reading)) if reading.spoken else None
+        phonemes = None if prompt is None else self._phonemes()
+        self._gap = max(self._gap, draft.gap)
+        pause = 0.0 if prompt is None else self._end_gap()
+        silence = 0.0 if draft.silence is None else self._add_silence(draft.silence)
+        self._untold += draft.ignored
+        told = self._tell()
+        return Cue(draft.text, reading, prompt, phonemes, self._settings, pause, silence, told)
+
+    def _may_join(self, earlier: Reading, sentence: Reading, joined: Reading) -> bool:
+        return self._prompter().may_follow(earlier.spoken, sentence.spoken) and self._fits(joined)
 
     def _read(self, passage: Passage) -> tuple[Passage, Reading]:
         """As much of a passage as the model can take. The rest goes back."""
@@ -250,7 +303,7 @@ class Script:
 
     @cached_property
     def _reader(self) -> Reader:
-        listed = self._pronunciations
+        listed, source = self._pronunciations, self._settings.source
         if own := self._own.pronunciations:
             listed = Pronunciations(own).over(listed)
         return Reader(
@@ -258,6 +311,7 @@ class Script:
             normalize=self._settings.options.normalize,
             pronunciations=listed and listed.through(self._pronounce),
             tags=self._settings.model.tags,
+            transcript=(source.transcript or "") if isinstance(source, Reference) else "",
         )
 
 

@@ -200,7 +200,7 @@ class Utterance:
                 self._may_feed.clear()
                 await self._may_feed.wait()
             try:
-                cue = await self._feeder.next()
+                cue = await self._feeder.next(lambda: self.dry_at)
                 if isinstance(cue, Cue) and cue.prompt is not None:
                     await self._hold_place(cue.settings)
             except OverloadedError as error:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from difflib import SequenceMatcher
+from itertools import accumulate, pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -9,6 +10,9 @@ import regex
 from rich.cells import cell_len
 
 from ...session.events import Word
+from ...session.frontend.estimates import WordClock
+from ...text.duration import usual_seconds
+from ...text.segmenter import Segmenter
 
 # What broadcasters' guidelines allow: two lines of so many columns, for so many seconds.
 _COLUMNS, _SECONDS = 42, 7.0
@@ -20,7 +24,7 @@ _BREAK = regex.compile(
     r"|(?<![\p{Ps}\p{Pi} ]|^)(?=[\p{Han}\p{Hiragana}\p{Katakana}])"
 )
 _GRAPHEME = regex.compile(r"\X")
-# A segment is seldom more than a sentence, so a full stop within it ends an abbreviation.
+# Sentences are already apart, so a full stop within one ends an abbreviation.
 _AFTER_CLAUSE = regex.compile(r"(?r)(?!\.)[\p{Terminal_Punctuation}…—–][\p{Pe}\p{Pf}\"']* ?")
 
 
@@ -45,14 +49,24 @@ def captions(text: str, words: Sequence[Word]) -> Iterator[Caption]:
             yield from fitted(first, middle)
             yield from fitted(middle, stop)
 
-    return fitted(0, len(text)) if text else iter(())
+    segmenter = Segmenter(max_chars=len(text) + 1, first_max_chars=len(text) + 1)
+    sentences = [*segmenter.push(text), *segmenter.flush()]
+    for first, stop in pairwise(accumulate((len(each.text) for each in sentences), initial=0)):
+        yield from fitted(stop - len(text[first:stop].lstrip()), stop)
 
 
-def spread(spoken: str, start: float, end: float) -> list[Word]:
-    """Times for the words of a model that gives none, as if every letter took as long."""
-    pace = (end - start) / len(spoken)
-    found = _WORD.finditer(spoken)
-    return [Word(word[0], start + pace * word.start(), start + pace * word.end()) for word in found]
+def spread(
+    spoken: str, start: float, end: float, pauses: Sequence[tuple[float, float]] = ()
+) -> list[Word]:
+    """Times for the words of a model that gives none, from their lengths and the pauses heard."""
+    inner = [pause for pause in pauses if start < pause[0] and pause[1] < end]
+    if not inner:  # Then punctuation took no time, and every letter is taken to last as long.
+        pace = (end - start) / len(spoken)
+        found = _WORD.finditer(spoken)
+        return [Word(w[0], start + pace * w.start(), start + pace * w.end()) for w in found]
+    clock = WordClock()
+    clock.begin(spoken, start, speed=usual_seconds(spoken) / (end - start))
+    return [*(word for pause in inner for word in clock.pause(*pause)), *clock.rest(end)]
 
 
 def _anchors(text: str, words: Sequence[Word]) -> tuple[list[int], list[float]]:

@@ -9,6 +9,7 @@ import numpy as np
 
 from ...codecs.audio.pcm import Samples
 from ...session.events import Done, Segment, Word, Words
+from ...session.frontend.estimates import PauseFinder
 from .captions import Caption, captions, spread
 from .shown import ShownText
 
@@ -44,6 +45,8 @@ class Subtitles:
         self._shown = ShownText()
         self._segment: Segment | None = None
         self._words: list[Word] = []
+        self._pause_finder: PauseFinder | None = None
+        self._pauses: list[tuple[float, float]] = []
         self._held: Caption | None = None
         self._written = self._samples = 0
         self._seconds = self._last_sound = 0.0
@@ -52,6 +55,8 @@ class Subtitles:
     def hear(self, samples: Samples, sample_rate: int) -> None:
         if len(audible := np.flatnonzero(np.abs(samples) > _SILENT)):
             self._last_sound = (self._samples + int(audible[-1]) + 1) / sample_rate
+        self._pause_finder = self._pause_finder or PauseFinder(sample_rate, 0.0)
+        self._pauses += self._pause_finder.push(samples)
         self._samples += len(samples)
         self._seconds = self._samples / sample_rate
 
@@ -67,13 +72,14 @@ class Subtitles:
 
     def _end_segment(self, latest: float) -> None:
         segment, words, self._words = self._segment, self._words, []
+        pauses, self._pauses = self._pauses, []
         if segment is None:
             return
         text = self._shown.of(segment.text)
         if not segment.spoken:
             return
         end = self._last_sound if segment.start < self._last_sound < latest else latest
-        for caption in captions(text, words or spread(segment.spoken, segment.start, end)):
+        for caption in captions(text, words or spread(segment.spoken, segment.start, end, pauses)):
             self._release(caption.start)
             self._held = caption
 

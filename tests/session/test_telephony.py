@@ -9,6 +9,7 @@ from tone import ToneModel, tone_service
 
 from legato.errors import BadOptionError
 from legato.session.events import Audio, Done, Segment, Words
+from legato.session.frontend.joiner import Joiner
 from legato.session.frontend.playout import Playout
 
 pytestmark = pytest.mark.anyio
@@ -97,6 +98,19 @@ async def test_a_models_own_times_are_kept(service):
     )
 
 
+def hide_word_times(monkeypatch):
+    write = Playout.write
+    monkeypatch.setattr(
+        Playout, "write", lambda self, cue, new: write(self, cue, new._replace(word_frames=None))
+    )
+
+
+def assert_near(true, guessed):
+    errors = [abs(a.start - b.start) for a, b in zip(true, guessed, strict=True)]
+    print(f"median {statistics.median(errors):.2f} s, worst {max(errors):.2f} s")
+    assert 0 < statistics.median(errors) < 0.25 and max(errors) < 0.8
+
+
 async def test_estimates_are_near_the_times_of_a_real_voice(piper_service, monkeypatch):
     text = (
         "Thanks for calling, my name is Robin. I can see that your parcel left our warehouse on "
@@ -104,11 +118,23 @@ async def test_estimates_are_near_the_times_of_a_real_voice(piper_service, monke
         "leave it with a neighbour. The refund of $18.40 takes three working days. Anything else?"
     )
     true = words_of(await hear(piper_service, text))
-    write = Playout.write
-    monkeypatch.setattr(
-        Playout, "write", lambda self, cue, new: write(self, cue, new._replace(word_frames=None))
-    )
+    hide_word_times(monkeypatch)
     guessed = words_of(await hear(piper_service, text, estimate_words=True, chunk_frames=20))
-    errors = [abs(a.start - b.start) for a, b in zip(true, guessed, strict=True)]
-    print(f"median {statistics.median(errors):.2f} s, worst {max(errors):.2f} s")
-    assert 0 < statistics.median(errors) < 0.25 and max(errors) < 0.8
+    assert_near(true, guessed)
+
+
+async def test_estimates_stay_near_a_real_voice_over_many_sentences(piper_service, monkeypatch):
+    text = (
+        "I have checked the timetable for you, and there is some good news. The express is running "
+        "again. It leaves from platform four at noon. You should change at the junction, where the "
+        "local train waits for it. Tickets are cheaper online. Children travel free on Sundays! "
+        "There is a small cafe on board, but it only takes cards. Shall I reserve a seat for you? "
+        "The window seats go quickly. If you miss the connection, the next train follows an hour "
+        "later. A taxi from the station costs about twelve pounds. Enjoy the journey."
+    )
+    monkeypatch.setattr(Joiner, "_room", lambda joiner, _: 2 * joiner._released_seconds)
+    true = words_of(events := await hear(piper_service, text))
+    assert len(only(Segment, events)) <= 4
+    hide_word_times(monkeypatch)
+    guessed = words_of(await hear(piper_service, text, estimate_words=True, chunk_frames=20))
+    assert_near(true, guessed)

@@ -110,3 +110,14 @@ def test_any_text_fits_the_screen_and_loses_nothing(words, gap, seconds):
     assert all(0 < cell_len(line) <= 42 for line in lines)
     times = [time for caption in made for time in (caption.start, caption.end)]
     assert times == sorted(times)
+
+
+def test_each_sentence_of_a_segment_has_its_caption_and_starts_after_its_pause():
+    text = "Dr. Lee is in. Please wait here. Thank you."
+    made = list(captions(text, spread(text, 0, 5, pauses=[(1.4, 2.0), (3.4, 3.9)])))
+    assert [caption.lines for caption in made] == [
+        ["Dr. Lee is in."],
+        ["Please wait here."],
+        ["Thank you."],
+    ]
+    assert [caption.start for caption in made] == pytest.approx([0, 2.0, 3.9])
