@@ -24,13 +24,13 @@ from seeded_omnivoice import load_package, write_omnivoice
 from stepping import begin, finish
 
 from legato.models.omnivoice.packing import Packing, Shape, footprint, pack
-from legato.models.omnivoice.unheard import SENTENCES
 from legato.models.registry import load_model
 from legato.runtime.devices.placement import Placement
 from legato.session.voices import file as voice_file
 from legato.stream_server.bench.callers import Target
 from legato.stream_server.bench.load import Load, measure
 from legato.stream_server.bench.summary import summarize
+from legato.text.unheard import SENTENCES
 
 TEN_WORDS = "The parcel should reach your door before noon on Thursday."
 # About 10 s each. Every segment after the first also carries the first as its reference.

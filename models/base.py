@@ -63,6 +63,15 @@ class Generation:
     def wind_up(self) -> None:
         """An effect has cut the segment short, so further frames will not be heard."""
 
+    @property
+    def may_retry(self) -> bool:
+        """Whether its samples may still prove to hold no speech. The next segment waits to know."""
+        return False
+
+    def retry(self) -> "Generation | None":
+        """All of it has been decoded. If that held no speech, return another try at the segment."""
+        return None
+
     def close(self) -> None:
         """Free what generation holds, finished or not."""
 

@@ -1,5 +1,8 @@
 """One segment's generation, as the host sees it."""
 
+from collections.abc import Callable
+from typing import NamedTuple
+
 import numpy as np
 
 from ...errors import GenerationError
@@ -8,37 +11,51 @@ from ..base import Generation
 from .ending import Ending
 from .layout import Prefill
 from .rows import Ints, Rules, Sign
-from .silence import SilenceLimit
+from .silence import OpeningSilence, SilenceLimit
 
 # Frames are handed over in blocks, which cost the host far less than single ones. A block has so
 # many for each second of the listener's lead, and so takes at most a quarter of it.
 _FRAMES_PER_LEAD, LONGEST_BLOCK = 6, 25
 
 
+class Draw(NamedTuple):
+    """One run of the model, from a prompt to the end of its audio."""
+
+    prefill: Prefill
+    max_frames: int
+    key: int
+
+
 class HiggsGeneration(Generation, Request):
     def __init__(
         self,
-        prefill: Prefill,
+        draw: Draw,
         rules: Rules,
-        max_frames: int,
         settings: tuple[float, float, float],
-        key: int,
         ending: Ending,
-        silence: SilenceLimit,
+        sample_rate: int,
     ) -> None:
         Generation.__init__(self)
-        tokens, shared, prefix = self.prefill = prefill
-        limit = max_frames + rules.codebooks - 1
-        Request.__init__(self, len(tokens), limit, key, shared=shared, prefix=prefix)
-        self.settings = settings
-        self._rules, self._max_frames = rules, max_frames
-        self._ending = ending
-        self.effects += ending, silence
-        self._rows = np.empty((limit, rules.codebooks), np.int64)
-        self._frames = np.empty((max_frames, rules.codebooks), np.int64)
+        self.settings, self._rules = settings, rules
+        self._ending, self.opening = ending, OpeningSilence(sample_rate)
+        self.effects += ending, self.opening, SilenceLimit(sample_rate)
+        self.is_reference = False
+        # If it is set, this draw is never played. It takes the codes, and gives the next draw.
+        self.after_unheard: Callable[[Ints], Draw] | None = None
+        self.again: Callable[[], HiggsGeneration] | None = None
+        self._start(draw)
+
+    def _start(self, draw: Draw) -> None:
+        (tokens, shared, prefix), books = draw.prefill, self._rules.codebooks
+        limit, lead = draw.max_frames + books - 1, self.lead
+        Request.__init__(
+            self, len(tokens), limit, draw.key, shared=shared, prefix=prefix, lead=lead
+        )
+        self.prefill, self._max_frames = draw.prefill, draw.max_frames
+        self._rows = np.empty((limit, books), np.int64)
+        self._frames = np.empty((draw.max_frames, books), np.int64)
         self._completed = 0  # frames
         self._ending_row = limit  # the row in which the model began to end the audio
-        self.is_reference = False
 
     @property
     def rows(self) -> Ints:
@@ -60,6 +77,21 @@ class HiggsGeneration(Generation, Request):
     def capped(self) -> bool:
         """The model has not ended the audio."""
         return self._ending_row > self._max_frames
+
+    @property
+    def example(self) -> Ints:
+        """The codes that may show the model its voice.
+
+        There are none if it was cut short, which would teach it to break off or to babble on.
+        """
+        return self.codes[: 0 if self.capped or self.opening.has_cut else None]
+
+    @property
+    def may_retry(self) -> bool:
+        return not self.opening.has_speech
+
+    def retry(self) -> "HiggsGeneration | None":
+        return self.again() if self.again and not self.opening.has_speech else None
 
     @property
     def recent(self) -> Ints:
@@ -94,17 +126,25 @@ class HiggsGeneration(Generation, Request):
             block = self._frames[self._completed : self._completed + len(frames)]
             block[:] = frames
             self._completed += len(frames)
-            self.frames.append(block)
+            if not self.after_unheard:
+                self.frames.append(block)
         if sign & Sign.LAST or self.received >= self.limit:
-            if len(codes := self.codes):
-                self.frames.append(self._ending.settle(len(codes), codes[-1:]))
-            self.truncated = self.capped
-            self.finished = True
-            self.close()
+            self.stop()
+            self._finish()
+
+    def _finish(self) -> None:
+        if after_unheard := self.after_unheard:
+            self.after_unheard = None
+            self._start(after_unheard(self.example))
+            return
+        if len(codes := self.codes):
+            self.frames.append(self._ending.settle(len(codes), codes[-1:]))
+        self.truncated = self.capped
+        self.finished = True
 
     def wind_up(self) -> None:
         # Later segments are prompted with a reference's codes, which timing must not change.
-        if not self.is_reference:
+        if self.opening.has_cut or not self.is_reference:
             self.limit = min(self.limit, self.sampled + 1)
 
     def close(self) -> None:

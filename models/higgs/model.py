@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import torch
@@ -13,7 +13,7 @@ from ...errors import ModelError
 from ...runtime.checkpoints.weights import Weights
 from ...runtime.transformer.batcher import Batcher
 from ..base import Cadence, Model, Progress
-from ..description import Description, Reference, Voice
+from ..description import Description, Joining, Reference, Voice
 from .cloner import HiggsCloner
 from .generation import HiggsGeneration
 from .layout import Layout
@@ -21,6 +21,10 @@ from .narrator import HiggsNarrator, Parts
 from .prompter import HiggsOptions, HiggsPrompt, HiggsPrompter
 from .rows import Rules
 from .runner import HiggsNetwork, HiggsRunner
+
+# The model can say over a minute at one go, but a segment holds its cache until it ends, and the
+# engine pauses one that is further ahead of its listener than this.
+_JOINING = Joining(longest=30)
 
 
 @dataclass(frozen=True, slots=True)
@@ -85,6 +89,7 @@ class HiggsModel(Model[HiggsOptions, HiggsGeneration]):
             recipe=audio.cloner.recipe if audio.cloner else None,
             needs_transcript=bool(audio.cloner and audio.cloner.needs_transcript),
             tags=text.tags,
+            joining=_JOINING,
         )
         silence = audio.cloner.silence() if audio.cloner else audio.codec.decoder.blank(0)
         self._parts = Parts(layout, rules, audio.codec, silence)
@@ -100,8 +105,15 @@ class HiggsModel(Model[HiggsOptions, HiggsGeneration]):
 
     def warm_up(self) -> None:
         self.runner.warm_up()
-        narrator = self.open(self.description.voices[0], HiggsOptions.model_validate({}), 0)
-        generation = narrator.begin(HiggsPrompt(text=(), transcript=(), speaker=None, max_frames=1))
+        voice, options = self.description.voices[0], self.description.options()
+        assert isinstance(options, HiggsOptions)
+        prompt = self.description.prompter(voice, options).prompt("Hello.")
+        assert isinstance(prompt, HiggsPrompt)
+        # Where it is quick, this also makes the unheard reference that default options ask for.
+        unheard = prompt.unheard if self.runner.device.type == "cuda" else None
+        generation = self.open(voice, options, 0).begin(
+            replace(prompt, max_frames=1, unheard=unheard)
+        )
         while not (generation.finished or generation.error):
             self.step([generation])
         if generation.error:

@@ -2,11 +2,15 @@
 
 import re
 from abc import abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import ClassVar
 
 from pydantic import Field
 
+from ...text.duration import usual_seconds
+from ...text.lexicon import primary_language
+from ...text.unheard import unheard_sentence
 from ..description import ModelOptions, Prompter, Reference, Voice
 
 _LONGEST_SEGMENT = 2041  # frames in the 2,048 rows that the published servers allow
@@ -14,6 +18,8 @@ _LONGEST_SEGMENT = 2041  # frames in the 2,048 rows that the published servers a
 # The default cap is three seconds and then about twice an ordinary pace. Bytes even out scripts:
 # a Chinese character has three, and takes about three times as long as a letter.
 _SPARE_FRAMES, _FRAMES_A_BYTE = 75, 4
+# Less speech than this shows the model too little of a voice for it to keep to that voice.
+_SHORTEST_REFERENCE = 3.0
 
 
 class HiggsOptions(ModelOptions):
@@ -34,16 +40,38 @@ class HiggsPrompt:
     max_frames: int
     # What stands in for the usual system message, in a version that has one.
     system: tuple[int, ...] = ()
+    # What to make first and never play, if this is too short to set its speaker's voice.
+    unheard: "HiggsPrompt | None" = None
 
 
 class HiggsPrompter(Prompter[HiggsPrompt]):
     """The model sees one segment at a time, so a version repeats the tags that are in force."""
 
-    def __init__(self, voice: Voice | Reference, options: HiggsOptions) -> None:
-        self._voice, self._options = voice, options
+    # The tags that hold for all that follows them.
+    _lasting: ClassVar[re.Pattern[str]]
 
-    def _prompt(self, text: str, speaker: int | None) -> HiggsPrompt:
-        length = len(text.encode(errors="ignore")) / min(self._options.speed, 1)
+    def __init__(
+        self, voice: Voice | Reference, options: HiggsOptions, tags: re.Pattern[str]
+    ) -> None:
+        self._voice, self._options, self._tags = voice, options, tags
+
+    def may_follow(self, earlier: str, sentence: str) -> bool:
+        """A new speaker or delivery opens a segment, and a tag with no words stays apart."""
+        lead, words = split_at_first_word(sentence, self._tags)
+        return bool(words) and not self._lasting.search(lead)
+
+    def _prompt(self, text: str, speaker: int | None, label: str = "") -> HiggsPrompt:
+        """``label`` is what names the speaker to the model."""
+        options = self._options
+        prompt = self._capped(text, speaker, options.speed)
+        seconds = usual_seconds(text, self._tags) / max(options.speed, 1)
+        if isinstance(self._voice, Reference) or speaker is None or seconds >= _SHORTEST_REFERENCE:
+            return prompt
+        sentence = unheard_sentence(primary_language(options.language), text)
+        return replace(prompt, unheard=self._capped(label + sentence, speaker, speed=1))
+
+    def _capped(self, text: str, speaker: int | None, speed: float) -> HiggsPrompt:
+        length = len(text.encode(errors="ignore")) / min(speed, 1)
         by_length = min(_SPARE_FRAMES + int(_FRAMES_A_BYTE * length), _LONGEST_SEGMENT)
         max_frames = self._options.max_frames or by_length
         return HiggsPrompt(

@@ -4,6 +4,7 @@ import re
 from functools import cached_property
 from typing import Self
 
+import regex
 from pydantic import Field, field_validator
 
 from ...runtime.transformer.tokenizer import TextTokenizer
@@ -13,6 +14,13 @@ from .prompter import HiggsOptions, HiggsPrompt, HiggsPrompter, split_at_first_w
 INSTRUCTION = "Generate audio following instruction."
 _SCENE_MARKS = "<|scene_desc_start|>", "<|scene_desc_end|>"
 _SCENE_TOKENS = 256
+# This and the replacements are those of the makers' script.
+_USUAL_SCENE = "Audio is recorded from a quiet room."
+_PLAIN_MARKS = str.maketrans(
+    dict(zip("。：；？！【】《》“”「」『』‘’、—·()（）", '.:;?![]<>""""""\'\',-.    ', strict=True))
+    | {"，": ", ", "…": "..."}
+)
+_DEGREES = {"°F": " degrees Fahrenheit", "°C": " degrees Celsius"}
 _SOUNDS = {
     "laugh": "Laughter",
     "music": "Music",
@@ -28,6 +36,7 @@ _AS_LEARNED = {
 }
 _SPAN = "|".join(_SPANS)
 TAGS = re.compile(rf"\[(?:{'|'.join(_SOUNDS)}|SPEAKER\d+|(?:{_SPAN})\s(?:start|end))\]")
+_ENDED = regex.compile(rf"(?:[\p{{Sentence_Terminal}},;\"']|{TAGS.pattern})$")
 _LASTING = re.compile(rf"\[(?:SPEAKER(\d+)|({_SPAN})\s(start|end))\]\s*")
 
 
@@ -46,11 +55,12 @@ class V2Options(HiggsOptions):
 
 class V2Prompter(HiggsPrompter):
     laughter = "[laugh]"
+    _lasting = _LASTING
 
     def __init__(
         self, tokenizer: TextTokenizer, voice: Voice | Reference, options: V2Options
     ) -> None:
-        super().__init__(voice, options)
+        super().__init__(voice, options, TAGS)
         self._tokenizer = tokenizer
         self._speaker: int | None = None
         self._spans: list[str] = []  # those that are open
@@ -66,19 +76,23 @@ class V2Prompter(HiggsPrompter):
         if not (words or TAGS.search(lead)):
             return None
         speaker = self._speaker
-        opening = [] if speaker is None else [f"[SPEAKER{speaker}]"]
-        opening += (f"[{span} start]" for span in self._spans)
+        label = "" if speaker is None else f"[SPEAKER{speaker}] "
+        opening = [f"[{span} start]" for span in self._spans]
         self._follow(words)
         closing = (f"[{span} end]" for span in reversed(self._spans))
-        text = " ".join([*opening, lead + words, *closing])
-        return self._prompt(text, (speaker or 0) if words else None)
+        text = label + " ".join([*opening, lead + words, *closing])
+        text = _cleaned(text) if self._options.normalize else text
+        return self._prompt(text, (speaker or 0) if words else None, label)
 
     @cached_property
     def _system(self) -> tuple[int, ...]:
         """``instructions`` are the scene: the model's name for how a recording sounds."""
-        tokenizer, scene = self._tokenizer, (self._options.instructions or "").strip()
+        tokenizer, scene = (
+            self._tokenizer,
+            (self._options.instructions or "").strip() or _USUAL_SCENE,
+        )
         start, end = map(tokenizer.structural.get, _SCENE_MARKS)
-        if not scene or start is None or end is None:
+        if start is None or end is None:
             return ()
         described = tokenizer.encode(f"\n{scene}\n")[:_SCENE_TOKENS]
         return (*message_body(tokenizer, f"{INSTRUCTION}\n\n"), start, *described, end)
@@ -94,6 +108,14 @@ class V2Prompter(HiggsPrompter):
     def _encode(self, text: str) -> list[int]:
         learned = TAGS.sub(lambda tag: _AS_LEARNED.get(tag[0], tag[0]), text)
         return message_body(self._tokenizer, learned)
+
+
+def _cleaned(text: str) -> str:
+    """With the punctuation that the model knows best, and a mark or a sound at its end."""
+    for sign, words in _DEGREES.items():
+        text = text.replace(sign, words)
+    text = " ".join(text.translate(_PLAIN_MARKS).split())
+    return text if _ENDED.search(text) else text + "."
 
 
 def message_body(tokenizer: TextTokenizer, text: str) -> list[int]:

@@ -5,6 +5,8 @@ import re
 from collections import deque
 from typing import Self
 
+import regex
+
 from ...errors import BadOptionError
 from ...runtime.transformer.tokenizer import TextTokenizer
 from ..description import Reference, Voice
@@ -14,6 +16,11 @@ from .v3_manner import tags_for
 _CONTROL_TAG = re.compile(r"<\|(?:emotion|style|sfx|prosody|env):\w+\|>")
 # A tag that lasts until another of its category. The others, sounds and pauses, act once.
 _LASTING = re.compile(r"<\|(emotion|style|env|prosody:(?:speed|pitch|expressive))")
+_EMOTION = re.compile(r"<\|emotion:\w+\|>\s*")
+# In a script with no spaces, two characters stand in for it.
+_FIRST_WORD = regex.compile(
+    r"(?:(?:(?=[\p{Han}\p{Hiragana}\p{Katakana}\p{Line_Break=SA}])\X){1,2}\p{P}*|[^\s<]+)\s*"
+)
 # The model makes a sound by reading it written out after the tag.
 _WRITTEN = {
     "<|sfx:burping|>": "Burp",
@@ -55,10 +62,12 @@ class V3Vocabulary:
 
 
 class V3Prompter(HiggsPrompter):
+    _lasting = _LASTING
+
     def __init__(
         self, vocabulary: V3Vocabulary, voice: Voice | Reference, options: HiggsOptions
     ) -> None:
-        super().__init__(voice, options)
+        super().__init__(voice, options, vocabulary.tags)
         speed = _speed_tag(options.speed)
         if speed and speed not in vocabulary.tag_ids:
             raise BadOptionError("speed", f"this checkpoint has no {speed} tag; leave it at 1")
@@ -92,10 +101,22 @@ class V3Prompter(HiggsPrompter):
             spoken = tags.sub(lambda tag: tag[0] + _WRITTEN.get(tag[0], ""), spoken)
         text = "".join([*carried, *self._waiting, spoken])
         self._waiting.clear()
+        if isinstance(self._voice, Reference):
+            text = _with_emotion_later(*split_at_first_word(text, tags))
         return self._prompt(text, speaker=0 if words else None)
 
     def _encode(self, text: str) -> list[int]:
         return self._vocabulary.encode(text)
+
+
+def _with_emotion_later(lead: str, words: str) -> str:
+    """An emotion before the first word can replace a cloned speaker, so it goes after that word."""
+    emotions, first = _EMOTION.findall(lead), _FIRST_WORD.match(words)
+    if not (emotions and first):
+        return lead + words
+    rest = words[first.end() :]
+    emotion = emotions[-1].strip() if rest and not _EMOTION.match(rest) else ""
+    return _EMOTION.sub("", lead) + first[0] + emotion + rest
 
 
 def _by_category(tags: list[str]) -> dict[str, str]:

@@ -21,7 +21,7 @@ from ...runtime.devices.placement import Placement
 from ...runtime.transformer.loading import allow_float16, read_config, stack_memory
 from ...runtime.transformer.tokenizer import TextTokenizer
 from ..base import Cloner, Model, Progress
-from ..description import Description, Reference, Voice
+from ..description import Description, Joining, Reference, Voice
 from .clips import prepare_clip
 from .layout import TAGS, Layout
 from .narrator import OmniVoiceGeneration, OmniVoiceNarrator
@@ -67,6 +67,8 @@ class OmniVoiceModel(Model[OmniVoiceOptions, OmniVoiceGeneration]):
             # About 6 s: a step still costs little more than reading the weights, and the segment
             # is long enough to be the reference for the rest.
             first_segment_chars=100,
+            # As much as its makers put on one canvas.
+            joining=Joining(longest=30, delay=0.1),
         )
         self.decoder = codec.decoder
         self.cloner = cloner

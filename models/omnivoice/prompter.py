@@ -10,12 +10,12 @@ from numpy.typing import NDArray
 
 from ...errors import TooLargeError
 from ...text.phonetics import to_arpabet
+from ...text.unheard import unheard_sentence
 from ..description import Prompter, Reference, Voice
 from .instruct import traits_asked_for
 from .layout import TAGS, Layout, with_end_mark
 from .length import DEFAULT_PACE, MAX_FRAMES, PASS_TOKENS, estimate_frames, pace_of
 from .options import OmniVoiceOptions
-from .unheard import unheard_sentence
 
 # 3 s. The model's authors recommend no shorter reference, and warn that with no reference a clip
 # of 1 or 2 s can come out as noise.

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from ...codecs.decoder import Frames, Samples
-from ...models.base import Cadence, Model, Narrator
+from ...models.base import Cadence, Generation, Model, Narrator
 from ...models.description import ModelOptions, Voice
 from ..faults import fault_of
 from ..messages import Decoded, Failed, Fault, Message, Open, Speak, Voicing
@@ -62,9 +62,10 @@ class Track(Lane):
 
     def refresh(self, now: float) -> None:
         """Do the bookkeeping that needs no device, and bring the lane up to date."""
-        segments, generating = self._segments, self.generating
+        segments = self._segments
         while segments and segments[0].drained:
             self.deliver(np.empty(0, np.float32), now)
+        generating = self.generating
         if self._fault and not segments:
             self._end_with(self._fault)
         voicing = self._waiting[0][0].voicing if self._waiting else None
@@ -87,6 +88,7 @@ class Track(Lane):
                 generating.generation.foresee(self._waiting[0][0].prompt)
         else:
             may_begin = len(segments) < _MOST_OPEN_SEGMENTS and self.undecoded < BEGIN_WITHIN
+            may_begin &= not (segments and segments[-1].generation.may_retry)
             same_model = not voicing or voicing.model == self.model
             self.wants_step = may_begin and same_model and bool(self._waiting)
         self.growing = self.wants_step and self.begun and generating is segments[0]
@@ -98,14 +100,7 @@ class Track(Lane):
         """Start generating the next segment."""
         speak, since = self._waiting.popleft()
         self._voicing = speak.voicing or self._voicing
-        voice, decoder = self._voicing.voice, self._models[self.model].decoder
-        speaker = voice.speaker if isinstance(voice, Voice) else 0
-        stream = decoder.stream(self._opening.decoder, speaker=speaker)
-        generation = self._narrator().begin(speak.prompt)
-        generation.lead = self.lead(now)
-        kept: list[Frames] | None = [] if self._opening.record else None
-        self.generating = OpenSegment(generation, decoder, stream, speak.pause, kept, now - since)
-        self._segments.append(self.generating)
+        self._open(self._narrator().begin(speak.prompt), speak.pause, now - since, now)
 
     def collect(self) -> None:
         """Take what a step has made."""
@@ -132,6 +127,9 @@ class Track(Lane):
             self.go_without(now)
         if last:
             self._segments.popleft()
+            if again := segment.generation.retry():
+                self._open(again, segment.pause, segment.queue_time, now)
+                last = False
         if count or last:
             late = self.late and count > 0
             ending = segment.ending(self._models[self.model].description) if last else None
@@ -162,6 +160,15 @@ class Track(Lane):
         finally:
             for narrator, _ in narrators.values():
                 narrator.close()
+
+    def _open(self, generation: Generation, pause: float, queue_time: float, now: float) -> None:
+        voice, decoder = self._voicing.voice, self._models[self.model].decoder
+        speaker = voice.speaker if isinstance(voice, Voice) else 0
+        stream = decoder.stream(self._opening.decoder, speaker=speaker)
+        generation.lead = self.lead(now)
+        kept: list[Frames] | None = [] if self._opening.record else None
+        self.generating = OpenSegment(generation, decoder, stream, pause, kept, queue_time)
+        self._segments.append(self.generating)
 
     def _narrator(self) -> Narrator[Any]:
         model, voice, options = self._voicing

@@ -8,7 +8,7 @@ from seeded_codec import import_torchaudio, seeded_codec, write_codec
 from tokenizers import Tokenizer, models, pre_tokenizers, trainers
 
 from legato.models.omnivoice.network import NetworkConfig
-from legato.models.omnivoice.unheard import SENTENCES
+from legato.text.unheard import SENTENCES
 
 STRUCTURAL = ["<|denoise|>"] + [
     f"<|{field}_{edge}|>" for field in ("lang", "instruct", "text") for edge in ("start", "end")

@@ -36,3 +36,11 @@ def clone():
     """Long enough to fill two pages of the cache."""
     codes = torch.randint(1024, (120, 8), generator=torch.Generator().manual_seed(0))
     return Reference("clone", codes.numpy(), "A voice.", 0.1)
+
+
+@pytest.fixture(scope="module")
+def no_unheard_reference():
+    """So that a short text is generated from just the prompt that a test can see."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("legato.models.higgs.prompter._SHORTEST_REFERENCE", 0)
+        yield

@@ -12,6 +12,8 @@ from legato.runtime.transformer import cache_manager
 from legato.runtime.transformer.batcher import Batcher
 from legato.runtime.transformer.pages import PAGE, Pages
 
+pytestmark = pytest.mark.usefixtures("no_unheard_reference")
+
 
 @pytest.fixture(params=[False, True], ids=["in turn", "overlapped"])
 def model(endless, request, monkeypatch):

@@ -11,6 +11,8 @@ from stepping import audible, begin, frames_of
 from legato.codecs import HiggsCodec
 from legato.models.higgs.cloner import end_in_silence
 
+pytestmark = pytest.mark.usefixtures("no_unheard_reference")
+
 RATE = 24_000
 
 

@@ -59,10 +59,10 @@ def test_a_segment_with_no_words_has_no_prompt(description, text):
     assert description.prompter(description.voices[0], description.options()).prompt(text) is None
 
 
-def prompted(description, folder, *flushes, **options):
+def prompted(description, folder, *flushes, voice=None, **options):
     """What the model reads in each segment, once the text has been cut and cleaned up."""
     segmenter, reader = Segmenter(tags=description.tags), Reader(tags=description.tags)
-    prompter = description.prompter(description.voices[0], description.options(**options))
+    prompter = description.prompter(voice or description.voices[0], description.options(**options))
     segments = [segment for text in flushes for segment in segmenter.push(text) + segmenter.flush()]
     prompts = [prompter.prompt(reader.read(segment.text).spoken) for segment in segments]
     decode = Tokenizer.from_file(str(folder / "tokenizer.json")).decode
@@ -95,6 +95,37 @@ def test_v3_tags_last_by_category_and_none_is_left_without_words(
     v3, endless_folder, flushes, expected
 ):
     assert prompted(v3, endless_folder, *flushes) == expected
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        (f"{FEAR}{LOW}Run, now. Go on.", [f"{LOW}Run, {FEAR}now.", f"{LOW}Go {FEAR}on."]),
+        (f"{FEAR} Run. Go {AWE}on.", ["Run.", f"Go {AWE}on."]),
+        (f"{FEAR}{SIGH}Uh, no.", [f"{SIGH}Uh, {FEAR}no."]),
+        (f"{FEAR}快点跑吧。", [f"快点{FEAR}跑吧。"]),
+    ],
+)
+def test_an_emotion_follows_a_clones_first_word(v3, endless_folder, clone, text, expected):
+    assert prompted(v3, endless_folder, text, voice=clone) == expected
+
+
+def test_a_new_delivery_or_speaker_opens_a_segment(v3, v2):
+    def follows(model, text):
+        return model.prompter(model.voices[0], model.options()).may_follow("Hi.", text)
+
+    assert follows(v3, f"{SIGH}Uh, no.") and follows(v2, "[laugh] No.")
+    assert not (follows(v3, f"{AWE}Look.") or follows(v3, SIGH) or follows(v2, "[SPEAKER1] No."))
+
+
+def test_v2_text_is_cleaned_as_its_makers_script_does(v2, v2_folder):
+    def read(text, **options):
+        prompt = v2.prompter(v2.voices[0], v2.options(**options)).prompt(text)
+        return Tokenizer.from_file(str(v2_folder / "tokenizer.json")).decode(prompt.text).strip()
+
+    assert read("他说：“好，走吧（快）……”") == '他说:"好, 走吧 快 ......"'
+    assert read("It is (about) twenty°C") == "It is about twenty degrees Celsius."
+    assert read("Well,") == "Well," and read("(As is)", normalize=False) == "(As is)"
 
 
 def test_a_typed_speed_replaces_the_option(v3, endless_folder):

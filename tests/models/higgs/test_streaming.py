@@ -13,6 +13,8 @@ from legato.session.config import ServiceConfig
 from legato.session.service import Service
 from legato.stream_server.client import Audio, BlockingClient
 
+pytestmark = pytest.mark.usefixtures("no_unheard_reference")
+
 SENTENCES = ["Hello there, how are you today?", "This is the second sentence."]
 
 

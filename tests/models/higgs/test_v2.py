@@ -8,6 +8,8 @@ from transformers import HiggsAudioV2Processor
 
 from legato.models.higgs.v2 import V2Rules
 
+pytestmark = pytest.mark.usefixtures("no_unheard_reference")
+
 
 @pytest.fixture(scope="module")
 def checkpoint(tmp_path_factory):
@@ -30,8 +32,8 @@ def generate(checkpoint, text, clone=None, scene=None):
     processor = object.__new__(HiggsAudioV2Processor)
     processor.audio_stream_bos_id, processor.audio_stream_eos_id = BEGIN, END
     prompt = f"<|begin_of_text|>{header('system')}Generate audio following instruction."
-    prompt += f"\n\n<|scene_desc_start|>\n{scene}\n<|scene_desc_end|>" if scene else ""
-    prompt += "<|eot_id|>"
+    scene = scene or "Audio is recorded from a quiet room."
+    prompt += f"\n\n<|scene_desc_start|>\n{scene}\n<|scene_desc_end|><|eot_id|>"
     inputs = {}
     if clone:
         frames = torch.cat(

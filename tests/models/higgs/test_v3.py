@@ -8,6 +8,8 @@ from stepping import begin, finish, frames_of, narrate
 from legato.errors import TooLargeError
 from legato.models.higgs.v3 import V3Layout
 
+pytestmark = pytest.mark.usefixtures("no_unheard_reference")
+
 
 @pytest.fixture(scope="module")
 def folder(tmp_path_factory):

@@ -61,8 +61,22 @@ def test_shaping_does_not_depend_on_chunks(omni, bursts, stretches, sizes):
 def test_sound_is_held_back_by_one_fade_and_keeps_its_level(omni, bursts):
     audio = bursts((1, 0.2))
     whole, chunks = shaped(omni, audio, [4800])
-    assert len(chunks[0]) == 2400
-    np.testing.assert_array_equal(whole[2400:-2400], audio[2400:-2400])
+    assert len(chunks[0]) == 4800 - 120
+    np.testing.assert_array_equal(whole[120:-120], audio[120:-120])
+    assert whole[0] == whole[-1] == 0
+
+
+def test_a_click_before_the_speech_is_dropped_with_its_silence(omni, bursts):
+    audio = bursts((0.04, 0.3), (0.6, 1e-4), (1, 0.2))
+    whole, _ = shaped(omni, audio, [500, 500, 9000])
+    assert len(whole) == 2400 + RATE and np.abs(whole[:2400]).max() < 1e-3
+    np.testing.assert_array_equal(whole[2400:-120], audio[-RATE:-120])
+
+
+@pytest.mark.parametrize("opening", [[(0.02, 0.3), (0.08, 0)], [(0.1, 0.3), (0.6, 0)]])
+def test_a_consonant_or_a_short_word_is_no_click(omni, bursts, opening):
+    audio = bursts(*opening, (1, 0.2))
+    np.testing.assert_array_equal(shaped(omni, audio)[0][120:-120], audio[120:-120])
 
 
 def test_a_segment_under_the_threshold_is_not_lost(omni, bursts):

@@ -12,8 +12,8 @@ from legato.models.omnivoice.layout import TAGS, Layout, with_end_mark
 from legato.models.omnivoice.length import DEFAULT_PACE, estimate_frames, pace_of
 from legato.models.omnivoice.options import OmniVoiceOptions
 from legato.models.omnivoice.prompter import SAFE_FRAMES
-from legato.models.omnivoice.unheard import SENTENCES, unheard_sentence
 from legato.runtime.transformer.tokenizer import TextTokenizer
+from legato.text.unheard import SENTENCES, unheard_sentence
 
 PIECES = ["Hello", " there", " ", "\t", "\n", "\r", "\u3000", "你", "好", "（", "）", ".", "”", "é"]
 PIECES += ["[laughter]", "[sigh]", "[question-ah]", "[B EY1 S]", "[sighs]"]
