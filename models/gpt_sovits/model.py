@@ -17,7 +17,7 @@ from ...runtime.networks.named import Layers
 from ...runtime.transformer.batcher import Batcher
 from ...runtime.transformer.loading import choose_dtype
 from ..base import Model, Progress
-from ..description import Description, Reference, Voice
+from ..description import Description, Joining, Reference, Voice
 from . import voices
 from .ar import ArRunner, cache_range
 from .bert import shared_bert
@@ -43,6 +43,10 @@ _SEGMENT_CHARS, _FIRST_SEGMENT_CHARS = 200, 100
 _MIN_SEGMENT_CHARS = 5
 # A CPU must sample each piece's tokens while those before it play.
 _CPU_GROWTH = 2.5
+# Upstream joins sentences up to about 50 Chinese characters, and longer segments skip words.
+_GPU_JOINING = Joining(longest=12, delay=0.1)
+# Two cores take a third of a segment's length to sample it, and half to make all of it.
+_CPU_JOINING = _GPU_JOINING._replace(growth=1.5, delay=0.5)
 # Segments that a GPU's step conditions, one after another.
 _MOST_CONDITIONED = 4
 # Graphs and the vocoder's scratch. The encoders are on the device for one clip at a time.
@@ -140,6 +144,7 @@ class SovitsModel(Model[SovitsOptions, SovitsGeneration]):
             first_segment_chars=_FIRST_SEGMENT_CHARS,
             min_segment_chars=_MIN_SEGMENT_CHARS,
             growth=None if on_gpu else _CPU_GROWTH,
+            joining=_GPU_JOINING if on_gpu else _CPU_JOINING,
             stages=(AR, COND, DIT),
             decoder_stage="vocoder",
             rehearsal=voices.rehearsal(style_width, bands, brief=not on_gpu),

@@ -15,8 +15,8 @@ class SovitsOptions(ModelOptions):
     top_k: int = Field(default=15, ge=1, le=2**31)
     top_p: float = Field(default=1.0, gt=0, le=1)
     repetition_penalty: float = Field(default=1.35, gt=0, le=10)
-    # Tokens, 25 a second.
-    max_frames: int = Field(default=MOST_TOKENS, ge=1, le=MOST_TOKENS)
+    # Tokens, 25 a second. If it is not given, the length of each segment's text decides.
+    max_frames: int | None = Field(default=None, ge=1, le=MOST_TOKENS)
     # These three are the version's own if they are not given.
     noise_scale: float | None = Field(default=None, ge=0, le=2)
     steps: int | None = Field(default=None, ge=1, le=MOST_STEPS)

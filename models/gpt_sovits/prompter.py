@@ -12,7 +12,7 @@ from .options import SovitsOptions
 from .prompt import MOST_PHONES, AdaptedVoice, Phrase, SovitsPrompt, transcript_of
 from .text import english
 from .text.phrases import Draft, PhraseReader
-from .text.runs import guess_spoken_language
+from .text.runs import guess_language, guess_spoken_language
 from .text.supplies import require_language
 
 # About 20 s. The model skips words in longer segments, and none of one is heard until its end.
@@ -53,6 +53,10 @@ class SovitsPrompter(Prompter[SovitsPrompt]):
             return False
         draft = self._draft(spoken)
         return not draft or len(draft.phrase.phones) <= SEGMENT_PHONES
+
+    def may_follow(self, earlier: str, sentence: str) -> bool:
+        """One language is guessed for a whole segment's figures and Han characters."""
+        return guess_language(earlier) == guess_language(sentence)
 
     def prompt(self, spoken: str) -> SovitsPrompt | None:
         self._segments += 1

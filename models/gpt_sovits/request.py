@@ -5,12 +5,16 @@ from numpy.typing import NDArray
 
 from ...errors import GenerationError
 from ...runtime.transformer.request import Request
-from ...runtime.transformer.sampler_constants import FAILED
-from .options import SovitsOptions
+from ...runtime.transformer.sampler_constants import FAILED, MIN_TEMPERATURE
+from .options import MOST_TOKENS, SovitsOptions
 from .prompt import SovitsPrompt
 
 # On the host, in place of the class that ends a segment.
 END = -2
+# The cap is three seconds and then about twice an ordinary pace, which is 2 or 3 tokens a phone.
+_SPARE_TOKENS, _TOKENS_A_PHONE = 75, 6
+# Nothing has been heard when a segment reaches that cap, so it is sampled again, this often.
+_REDRAWS = 2
 
 
 class TokenRequest(Request):
@@ -20,14 +24,19 @@ class TokenRequest(Request):
         """The sequence goes on from ``clip``, the voice's tokens."""
         self.prompt, self.clip, self.options = prompt, clip, options
         self.phones = sum(len(each.phones) for each in (prompt.transcript, prompt.segment) if each)
-        super().__init__(self.phones + len(clip), options.max_frames, key)
+        by_length = min(_SPARE_TOKENS + _TOKENS_A_PHONE * len(prompt.segment.phones), MOST_TOKENS)
+        self._cap = options.max_frames or by_length
+        super().__init__(self.phones + len(clip), self._cap, key)
+        # A caller's own cap is no sign of a fault, and greedy sampling would only repeat one.
+        is_greedy = options.temperature < MIN_TEMPERATURE or options.top_k == 1
+        self._redraws = 0 if options.max_frames or is_greedy else _REDRAWS
         self.tokens: list[int] = []
         self.ended = False
         self.error: Exception | None = None
 
     @property
     def truncated(self) -> bool:
-        return len(self.tokens) == self.options.max_frames
+        return len(self.tokens) == self._cap
 
     def accept(self, outputs: NDArray[np.int64], sign: int) -> None:
         for token in outputs.ravel().tolist():
@@ -37,6 +46,9 @@ class TokenRequest(Request):
             elif token != END:
                 self.tokens.append(token)
                 self.received += 1
+            if self.truncated and self._redraws:
+                self._redraw()
+                return
             if token < 0 or self.truncated:
                 self.stop()
                 return
@@ -44,3 +56,9 @@ class TokenRequest(Request):
     def stop(self) -> None:
         self.ended = True
         super().stop()
+
+    def _redraw(self) -> None:
+        super().stop()
+        self._redraws -= 1
+        self.tokens, self.received, self.sampled, self.limit = [], 0, 0, self._cap
+        self.key = int(np.random.SeedSequence(self.key).generate_state(1)[0])

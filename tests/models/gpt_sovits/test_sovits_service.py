@@ -193,10 +193,14 @@ async def test_a_base_model_speaks_once_a_voice_is_cloned_and_draws_ahead(
 
     monkeypatch.setattr(model, "step", watched)
     # Until the first audio no later segment is sent, so the third is the first to be drawn ahead.
-    text = f"{TEXT} Bye for now."
+    text = f"{TEXT}\n\nBye for now."
     events = await speak(base_service, text, seed=1, max_frames=11)
     (done,) = only(Done, events)
-    assert any(overlaps) and done.timings["dit"] > 0 and done.samples == 3 * 11 * 1920 + 2 * 9600
+    assert (
+        any(overlaps)
+        and done.timings["dit"] > 0
+        and done.samples == 3 * 11 * 1920 + 2 * 9600 + 19_200
+    )
     monkeypatch.setattr("legato.models.gpt_sovits.narrator.SovitsNarrator.foresee", lambda *_: None)
     assert audio_of(await speak(base_service, text, seed=1, max_frames=11)) == audio_of(events)
 

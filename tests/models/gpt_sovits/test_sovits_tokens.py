@@ -5,12 +5,15 @@ from dataclasses import replace
 import gpt_sovits_models as seeded
 import gpt_sovits_pipeline as pipeline
 import gpt_sovits_reference as reference
+import numpy as np
 import pytest
 import torch
 from stepping import begin
 
 from legato.errors import GenerationError
 from legato.models.gpt_sovits import ar
+from legato.models.gpt_sovits import request as request_module
+from legato.models.gpt_sovits.request import END, TokenRequest
 from legato.models.gpt_sovits.sampling import sample, sample_together
 from legato.runtime.transformer.pages import Pages
 
@@ -131,3 +134,39 @@ def test_logits_that_are_not_numbers_fail_that_segment_alone(monkeypatch):
     assert tokens_of(model, broken, sound)[1] == expected
     model.step([broken])
     assert isinstance(broken.error, GenerationError)
+
+
+@pytest.mark.parametrize("batched", [False, True])
+def test_a_segment_that_runs_on_is_capped_by_its_text_and_drawn_again(monkeypatch, batched):
+    model, draws, accept = seeded.model("v2", batched=batched), {}, TokenRequest.accept
+    monkeypatch.setattr(request_module, "_SPARE_TOKENS", 4)
+    monkeypatch.setattr(request_module, "_TOKENS_A_PHONE", 2)
+
+    def running_on(request, outputs, sign):
+        """Only the draw whose number is ``ends`` comes to an end."""
+        tokens = draws.setdefault(request.key, [])
+        outputs = np.where(outputs == END, 7, outputs).ravel()
+        if len(draws) == ends:
+            outputs[max(9 - len(tokens), 0) :] = END
+        tokens += outputs.tolist()
+        accept(request, outputs, sign)
+
+    def say(**options):
+        draws.clear()
+        tokens_of(model, generation := begin(model, "Hello there.", seed=4, **options))
+        return generation.request
+
+    monkeypatch.setattr(TokenRequest, "accept", running_on)
+    ends = 2
+    saved = say()
+    first, second = draws.values()
+    assert saved.tokens == second[:9] != first[:9] and not saved.truncated
+    assert say().tokens == saved.tokens
+
+    ends = None
+    lost = say()
+    assert len(draws) == 3 and lost.truncated
+    assert len(lost.tokens) == 4 + 2 * len(lost.prompt.segment.phones)
+    assert len(say(max_frames=30).tokens) == 30 and len(draws) == 1
+    assert say(top_k=1).truncated and len(draws) == 1
+    assert not model.batcher.cache.running
