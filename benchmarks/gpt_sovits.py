@@ -3,7 +3,8 @@
     python benchmarks/gpt_sovits.py [--version v2] [--device cpu] [--quick] [--tiny]
 
 It needs the references in scripts/references.txt. Seeded weights take the real ones' time but do
-not speak. Every segment is 85 tokens long, which is 3.4 s, in a voice cloned from 5 s.
+not speak. Every sentence is 85 tokens long, which is 3.4 s, in a voice cloned from 5 s. Where
+the server joins sentences, a reply keeps its length, which its segments share equally.
 """
 
 import argparse
@@ -11,6 +12,7 @@ import asyncio
 import gc
 import tempfile
 import time
+from itertools import cycle, islice
 from pathlib import Path
 from statistics import median
 
@@ -18,9 +20,10 @@ import harness  # first, since it puts the tests' builders on the path
 import torch
 from gpt_sovits_models import error, load, run
 from gpt_sovits_peer import SECONDS, SENTENCE, STAGES, TOKENS, Peer, write
-from load_tools import BUFFER_SECONDS, AudienceTable, Targets, failures
+from load_tools import BUFFER_SECONDS, AudienceTable, Targets, failures, frames_a_segment
 from stepping import begin
 
+from legato.models.gpt_sovits.options import MOST_TOKENS
 from legato.models.gpt_sovits.version import Version
 from legato.runtime.devices.choice import choose_device, unrounded_convolutions
 from legato.runtime.devices.cores import usable_cores
@@ -87,7 +90,8 @@ def medians(runs):
 async def against_peer(url, peer, prompts, rounds):
     """They alternate, so that a machine whose speed drifts treats both alike."""
     text, ours, theirs = "".join(SENTENCES[: len(prompts)]), [], []
-    async with Client(url, max_frames=TOKENS) as client:
+    frames = await frames_a_segment(url, text, TOKENS * len(prompts))
+    async with Client(url, max_frames=frames) as client:
         await time_legato(client, SENTENCE)
         for _ in range(rounds):
             ours.append(await time_legato(client, text))
@@ -106,7 +110,7 @@ async def after_a_long_one(server, rounds, targets, others):
         return figures | ({("GPU memory", "GB"): card} if card > 0 else {})
 
     before = await short()
-    async with Client(server.url) as client:
+    async with Client(server.url, max_frames=MOST_TOKENS) as client:
         await time_legato(client, SENTENCE)
     after = await short()
     for (name, unit), figure in before.items():
@@ -114,9 +118,11 @@ async def after_a_long_one(server, rounds, targets, others):
         targets.check_change(f"{name}, before and after 1,500 tokens", *figures, unit, 0.1)
 
 
-def check_callers(url, callers, duration, targets):
-    load = Load(SENTENCES, concurrency=callers, duration=duration, buffer=BUFFER_SECONDS)
-    target = Target(url, options={"max_frames": TOKENS})
+def check_callers(url, callers, sentences, duration, targets):
+    texts = ["".join(islice(cycle(SENTENCES), sentences))] if sentences > 1 else SENTENCES
+    load = Load(texts, concurrency=callers, duration=duration, buffer=BUFFER_SECONDS)
+    frames = asyncio.run(frames_a_segment(url, texts[0], TOKENS * sentences))
+    target = Target(url, options={"max_frames": frames})
     with Audience() as audience:
         found = summarize(asyncio.run(audience.measure(target, load)))
     AudienceTable().add(callers, found)
@@ -155,7 +161,7 @@ def measure(given, folder, device, targets):
         if device.type == "cuda" or not Version(given.version).has_dit:
             asyncio.run(after_a_long_one(server, rounds, targets, others))
         if callers := given.callers or CALLERS * (case == ("v5turbo", "cuda")):
-            check_callers(server.url, callers, 10 if given.quick else 30, targets)
+            check_callers(server.url, callers, given.sentences, 10 if given.quick else 30, targets)
 
 
 def main():
@@ -163,6 +169,7 @@ def main():
     parser.add_argument("--version", choices=list(Version), help="v5turbo on a GPU, else v2")
     parser.add_argument("--device", default="auto")
     parser.add_argument("--callers", type=int, help="who listen in real time, all at once")
+    parser.add_argument("--sentences", type=int, default=1, help="in each caller's reply (1)")
     parser.add_argument("--quick", action="store_true", help="a shorter and noisier run")
     parser.add_argument("--tiny", action="store_true", help="to try the benchmark itself")
     harness.add_server_arguments(parser)

@@ -7,6 +7,7 @@
 A row is a number of callers. With `v32` they speak in 32 clones, and with `n` they make a new
 connection for each try. It needs a CUDA device, transformers and 10 GB of disk. ``--small``
 rehearses it on a CPU. Seeded weights take the published ones' time but do not speak.
+A reply is three sentences and 12 s long, in however many segments the server makes of it.
 """
 
 import argparse
@@ -31,7 +32,14 @@ import numpy as np
 import soundfile
 from eight_bits import add_quantization, serve_flags
 from harness import add_server_arguments, processor, server_tree
-from load_tools import BUFFER_SECONDS, AudienceTable, Targets, failures, sample_during
+from load_tools import (
+    BUFFER_SECONDS,
+    AudienceTable,
+    Targets,
+    failures,
+    frames_a_segment,
+    sample_during,
+)
 
 from legato.stream_server.bench.audience import Audience
 from legato.stream_server.bench.callers import Target
@@ -48,7 +56,7 @@ REPLY = Load(
     cancels=0,
     timeout=20,
 )
-FRAMES = 100  # 4 s a sentence
+REPLY_FRAMES = 300  # 4 s a sentence
 CLIP_SECONDS, CLIP_RATE = 10, 24_000
 TRANSCRIPT = "Thirty-five tokens of a transcript."
 FULL = {"rows": ["1000", "1000v32", "3200"], "fit": 1000, "ramp": 12, "duration": 24}
@@ -126,7 +134,9 @@ def cloned_server(folder, command, count, *flags):
     with server_tree(folder, "--log-level", "error", *flags, command=command) as server:
         voices = tuple(clone(server.url, number) for number in range(count))
         print(f"{shlex.join(command)}: ready in {time.monotonic() - started:.0f} s", flush=True)
-        yield server, InClones(server.url, options={"max_frames": FRAMES}, voices=voices)
+        text = REPLY.texts[0]
+        frames = asyncio.run(frames_a_segment(server.url, text, REPLY_FRAMES, voice=voices[0]))
+        yield server, InClones(server.url, options={"max_frames": frames}, voices=voices)
 
 
 def lone_caller(target):

@@ -152,7 +152,8 @@ def one_stream(url, when):
 
 
 def long_request(url, segments):
-    (trace,) = request(url, texts=[" ".join([TEXT] * segments)], requests=1, warmup=0).served
+    paragraphs = "\n\n".join([TEXT] * segments)  # which are never joined into one segment
+    (trace,) = request(url, texts=[paragraphs], requests=1, warmup=0).served
     print(f"one request of {trace.audio_seconds:.0f} s took {trace.arrivals[-1]:.1f} s")
 
 

@@ -11,7 +11,7 @@ from harness import add_server_arguments, processor, server_tree
 from legato.stream_server.bench.load import Load, measure
 from legato.stream_server.bench.summary import summarize
 from legato.stream_server.bench.trace import Trace
-from legato.stream_server.client import Audio
+from legato.stream_server.client import Audio, Client, Segment
 
 BUFFER_SECONDS = 0.15
 SHORT = "Your table is ready whenever you are, so come in."
@@ -134,3 +134,15 @@ class Targets:
 
     def exit(self):
         sys.exit(f"{self._missed} missed" if self._missed else 0)
+
+
+async def frames_a_segment(url, text, frames, **options):
+    """The ``max_frames`` that makes a reply so many frames long, however a server cuts its text.
+
+    Seeded weights never end a segment, so that option is each segment's length.
+    """
+    async with Client(url, max_frames=1, **options) as client:
+        segments = sum([isinstance(event, Segment) async for event in client.speak(text)])
+    each = round(frames / segments)
+    print(f"A reply is {segments} segments of {each} frames", flush=True)
+    return each
