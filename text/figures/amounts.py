@@ -9,7 +9,7 @@ from ..tokens import EDGE, Role, Token, any_of
 # A longer run of digits is no amount. A scale, such as "million", can still make one larger.
 MOST_DIGITS = 15
 # What follows an operator in a sum.
-EQUATION = r"[-+×÷*/\d.,() ]{1,40}="
+EQUATION = r"[-+×÷*/\d.,() ]{1,40}[=≥≤≈]"
 # An abbreviation's dot is kept where it may end the sentence too.
 DOT = r"(?:\.(?=[,;:/]| ?[\d(₽$€а-яё\u0900-\u097f]| [А-Я]{2}))?"
 _SYMBOL_ENDS = r"(?![A-Za-zА-яЁё\u0900-\u0963²³])(?!(?<=[A-Za-z])\d(?![\d.]*[ms]))"

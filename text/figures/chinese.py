@@ -54,9 +54,11 @@ class ChineseSpeller(FigureSpeller):
         "[电電][话話]|手[机機][号號]|[热熱][线線]|[拨撥]打?|致[电電]|[邮郵][编編]|分[机機]|QQ",
         "是|[为為係]|[请請]",
     )
-    code_tail = re.compile("室|[号號]?房[间間]|[报報]警|[热熱][线線]|客服|[网網]站")
+    code_tail = re.compile(
+        "室|[号號]?房[间間]|[报報]警|[热熱][线線]|客服|打个?[电電][话話]|[网網]站"
+    )
     score_lead = cue("血[压壓]|比分|比[数數]|[战戰]成", "是|[为為係]|定格在")
-    counted = re.compile(f" ?[多余餘几幾+]?(?:{_MEASURE_WORD}|[月日两兩])")
+    counted = re.compile(f" ?[多余餘几幾+]?(?:{_MEASURE_WORD}|[月日号號两兩])")
 
     scales = ("万亿", "萬億", "百万", "百萬", "千万", "千萬", *"万萬亿億")
     signs = table(

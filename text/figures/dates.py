@@ -9,8 +9,10 @@ _MONTH, _DAY = "(?P<m>0?[1-9]|1[0-2])", r"(?P<d>0?[1-9]|[12]\d|3[01])"
 _YEAR = r"(?P<y>[12]\d{3})"
 _RECENT_YEAR = r"(?P<y>(?:19|20)\d\d)"
 _END = r"(?![-/.]?\d)"
+_END_OR_RANGE = r"(?![/.]?\d|-(?!\d{4}[/.])\d)"
 _YEAR_FIRST = (
-    rf"{_YEAR}(?P<mark>[-/]|\. ?){_MONTH}(?P=mark){_DAY}{_END}(?:[日号號일]|\.(?= ?[(가-힣]))?"
+    rf"{_YEAR}(?P<mark>[-/·]|\. ?){_MONTH}(?P=mark){_DAY}{_END_OR_RANGE}"
+    r"(?:[日号號일]|\.(?= ?[(가-힣]))?"
 )
 _MONTH_FIRST = rf"{_MONTH}(?P<mark>[-/]){_DAY}(?P=mark){_YEAR}{_END}"
 _DAY_FIRST = (
@@ -25,7 +27,8 @@ _HAS_A_ZERO = r"(?=0\d[-/.]\d\d|\d\d[-/]0\d)"
 _DATE_WORD = r"(?=[~(]|から|まで|[にの](?:予|発|開|締)|부터|까지)"
 _PATTERNS = {
     False: (
-        _YEAR_FIRST, _MONTH_FIRST, *_NO_DAY, rf"{_HAS_A_ZERO}{_MONTH}[-/.]{_DAY}{_END}",
+        _YEAR_FIRST, _MONTH_FIRST, _DAY_FIRST, *_NO_DAY,
+        rf"{_HAS_A_ZERO}{_MONTH}[-/.]{_DAY}{_END}",
         rf"{_MONTH}/{_DAY}{_DATE_WORD}", rf"(?:(?<=~)|(?<=から)){_MONTH}/{_DAY}{_END}",
     ),
     True: (

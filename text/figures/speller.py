@@ -37,13 +37,14 @@ _CODE = re.compile(r"\d{3,}+(?:[ -]\d{2,6}+){0,5}(?![.,:]?\d)")
 _DIGITS = re.compile(rf"0\d++(?![.,]\d)|\d{{{MOST_DIGITS + 1},}}")
 _DOTTED = re.compile(r"\d++(?:\.\d++){2,}")
 _FRACTION = re.compile(
-    rf"(?:(\d{{1,3}})(?: |(?={VULGAR})))?((?<!/)\d{{1,9}}/\d{{1,9}}+(?![/.]\d|\d)|{VULGAR})"
+    rf"(?:(\d{{1,3}})(?: |(?={VULGAR})))?((?<!/)\d{{1,15}}/\d{{1,15}}+(?![/.]\d|\d)|{VULGAR})"
 )
 _PAIR = re.compile(
     r"(\d{1,6}(?:\.\d{1,3})?)(?:(:| : )|(/)|-(?!0\d))(\d{1,6}+(?:\.\d{1,3})?+)(?!-?\d|:\d)"
 )
 _INITIAL = re.compile(r"\((\w)\)")
 _SUM = re.compile(EQUATION)
+_DATE_WORDS = frozenset("年月日代紀旬년월")
 _LATIN = re.compile("[A-Za-z]")
 
 
@@ -165,7 +166,7 @@ class FigureSpeller(Speller, ABC):
 
     # The classes.
 
-    @begins(r"0+\|[-/.．／－]")
+    @begins(r"0+\|[-/.·．／－]")
     def _date(self, token: Token) -> bool:
         date = date_at(token, day_first=self.day_first)
         return date is not None and self.say_date(token, date)
@@ -269,6 +270,8 @@ class FigureSpeller(Speller, ABC):
     def _dash(self, dash: Token) -> bool:
         """It subtracts, joins the ends of a range, or makes a number negative."""
         mark, before = dash.source[dash.start : dash.end], dash.prev
+        if mark == "~" and _joins_dates(dash):
+            return dash.say(self.until(dash))
         if mark not in ("-", "~", "—", "*") or not dash.precedes(self._begins_amount):
             return False
         follows_amount = before.role is not Role.OTHER
@@ -334,6 +337,11 @@ def cue(words: str, links: str = ":") -> regex.Pattern[str]:
 
 def _at(token: Token, pattern: re.Pattern[str]) -> re.Match[str] | None:
     return pattern.match(token.source, token.start)
+
+
+def _joins_dates(tilde: Token) -> bool:
+    """As in "12月〜平成18年", where a figure need not touch it. Elsewhere it may be a flourish."""
+    return tilde.left.text[-1:] in _DATE_WORDS and any(map(str.isdecimal, tilde.later(4)))
 
 
 def _is_span_of_years(groups: Sequence[str]) -> bool:

@@ -15,7 +15,7 @@ _MORE_UNITS = table(
     "hr=duration-hour, yr=duration-year, hPa=pressure-hectopascal"
 )
 _CODES = "AED AUD CAD CHF CNY HKD INR JPY KRW NZD RUB SGD THB TRY TWD"
-_SIGNS = table("₺=TRY, ฿=THB, ₦=NGN, ৳=BDT, ₫=VND, ₴=UAH")
+_SIGNS = table("₺=TRY, ฿=THB, ₦=NGN, ৳=BDT, ₫=VND, ₴=UAH, A$=AUD, C$=CAD, HK$=HKD, S$=SGD")
 # East Asian text has one character for each of these.
 _SQUARED = "℃℉㎏㎎㎞㎝㎜㎖ℓ㎡㎢㎥"
 

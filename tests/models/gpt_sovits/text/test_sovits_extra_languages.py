@@ -54,7 +54,7 @@ def known(phones):
 @pytest.mark.parametrize(
     ("written", "read"),
     [(text, text) for text in JAPANESE]
-    + [("10:30に¥1,200", "十時三十分に千二百円"), ("50%です", "50パーセントです")],
+    + [("10:30に¥1,200", "10時30分に1200円"), ("50%です", "50パーセントです")],
 )
 def test_japanese_equals_the_reference(written, read):
     assert known(japanese.read(written)) == reference.clean_text(read, "ja")[0]
