@@ -1,8 +1,10 @@
 """A replica is a whole server. Ray Serve alone routes between them and scales them."""
 
+import asyncio
 import dataclasses
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from functools import partial
 
 from ray import serve
 from ray.exceptions import RayError
@@ -15,7 +17,7 @@ from ..host.logs import LogFormat, configure_logs
 from ..host.process import tune_process
 from ..tally import Tally
 from .flow_control import PROXY_VARIABLES, ReplicaEnd
-from .runtime import ClusterError, keep_replica_on_loopback
+from .runtime import ClusterError, keep_replica_on_loopback, on_replica_drain
 from .sizing import Scaling, Sizing
 
 _NAME = "legato"
@@ -67,6 +69,8 @@ class Replica:
         app.state.metrics.labels["replica"] = serve.get_replica_context().replica_id.unique_id
         app.add_middleware(ReplicaEnd, self._config.limits.idle_seconds)
         app.add_middleware(_QuietHangUps)
+        loop = asyncio.get_running_loop()
+        on_replica_drain(partial(loop.call_soon_threadsafe, app.state.drain.begun.set))
         tune_process()
         return app
 

@@ -12,8 +12,10 @@ from typing import Any
 from starlette.middleware import Middleware
 from starlette.status import WS_1006_ABNORMAL_CLOSURE
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
+from uvicorn.config import WS_PROTOCOLS
 
 from ..host.listener import tune_socket
+from ..host.websocket_protocol import WebSocketProtocol
 
 log = logging.getLogger(__name__)
 
@@ -32,7 +34,9 @@ _IDLE_SECONDS = "legato.idle_seconds"
 
 
 def proxy_middleware() -> list[Middleware]:
-    """Ray's proxy calls this as it starts."""
+    """Ray's proxy calls this as it starts, before it makes its server."""
+    # Ray has no setting for uvicorn's websocket protocol, and leaves it at "auto".
+    WS_PROTOCOLS["auto"] = f"{WebSocketProtocol.__module__}:{WebSocketProtocol.__name__}"
     return [Middleware(ProxyEnd)]
 
 

@@ -3,7 +3,7 @@
 import importlib.util
 import logging
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from unittest import mock
 
@@ -53,6 +53,22 @@ def keep_replica_on_loopback() -> None:
         add_port = vars(replica)["add_port_to_grpc_server"]
         address = f"[{node}]:0" if ":" in node else f"{node}:0"
         vars(replica)["add_port_to_grpc_server"] = lambda server, _: add_port(server, address)
+
+
+def on_replica_drain(begin: Callable[[], object]) -> None:
+    """Have ``begin`` called, on Serve's own thread, when this replica is told to stop.
+
+    Serve itself tells a replica nothing until its last connection has ended.
+    """
+    from ray.serve._private.replica import Replica
+
+    shut_down = Replica.perform_graceful_shutdown
+
+    async def announce_and_shut_down(replica: Replica) -> None:
+        begin()
+        await shut_down(replica)  # type: ignore[no-untyped-call]
+
+    Replica.perform_graceful_shutdown = announce_and_shut_down  # type: ignore[assignment]
 
 
 def _start_private() -> None:

@@ -7,6 +7,7 @@ import httpx
 import pytest
 from calls import (
     audio_of,
+    flood_with_pings,
     narrow_socket,
     open_socket,
     scrape,
@@ -16,7 +17,6 @@ from peers import hear, say, wait_for
 from serving import running
 from tone import tone_service
 from websockets.exceptions import InvalidStatus
-from websockets.frames import Frame, Opcode
 
 from legato.stream_server.config import Limits, ServerConfig
 from legato.stream_server.host import http_protocol
@@ -258,17 +258,8 @@ def test_websockets_get_an_id_and_no_compression(url):
 
 
 def test_a_websocket_that_floods_pings_and_reads_nothing_is_dropped(url):
-    upgrade = (
-        b"GET /v1/stream HTTP/1.1\r\nHost: localhost\r\nUpgrade: websocket\r\n"
-        b"Connection: Upgrade\r\nSec-WebSocket-Version: 13\r\n"
-        b"Sec-WebSocket-Key: AAAAAAAAAAAAAAAAAAAAAA==\r\n\r\n"
-    )
-    ping = Frame(Opcode.PING, bytes(125)).serialize(mask=True)
-    with narrow_socket(url) as sock:
-        sock.sendall(upgrade)
-        assert sock.recv(12) == b"HTTP/1.1 101"
-        with pytest.raises(ConnectionError):
-            sock.sendall(ping * 200_000)
+    with pytest.raises(ConnectionError):
+        flood_with_pings(url)
 
 
 def test_a_message_may_come_in_any_number_of_fragments(url):

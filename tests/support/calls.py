@@ -7,6 +7,7 @@ from urllib.parse import urlsplit
 import httpx
 from peers import Peer, hear, say
 from prometheus_client.parser import text_string_to_metric_families
+from websockets.frames import Frame, Opcode
 from websockets.sync.client import connect
 
 # With the tone model, 1.4 s a sentence: far more than any buffer holds.
@@ -26,6 +27,18 @@ def narrow_socket(url):
     sock.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 1 << 14)
     sock.connect((urlsplit(url).hostname, urlsplit(url).port))
     return sock
+
+
+def flood_with_pings(url, path="/v1/stream"):
+    """Send 26 MB of them, and read none of the answers."""
+    upgrade = (
+        f"GET {path} HTTP/1.1\r\nHost: localhost\r\nUpgrade: websocket\r\nConnection: Upgrade\r\n"
+        "Sec-WebSocket-Version: 13\r\nSec-WebSocket-Key: AAAAAAAAAAAAAAAAAAAAAA==\r\n\r\n"
+    )
+    with narrow_socket(url) as sock:
+        sock.sendall(upgrade.encode())
+        assert sock.recv(12) == b"HTTP/1.1 101"
+        sock.sendall(Frame(Opcode.PING, bytes(125)).serialize(mask=True) * 200_000)
 
 
 def first_audio(native):

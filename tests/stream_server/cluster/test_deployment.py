@@ -12,6 +12,7 @@ from calls import (
     LONG_TEXT,
     audio_of,
     first_audio,
+    flood_with_pings,
     narrow_socket,
     open_socket,
     scrape,
@@ -103,6 +104,11 @@ def test_an_http_caller_who_hangs_up_is_no_fault(cluster):
     assert "error=internal" not in cluster.log
 
 
+def test_the_proxy_drops_a_socket_that_floods_pings(cluster):
+    with pytest.raises(ConnectionError):
+        flood_with_pings(cluster.url, PATH)
+
+
 def seconds_made(cluster, replicas):
     """Each scrape is answered by one replica, so ``replicas`` keeps the last word of each."""
     for _ in range(10):
@@ -147,16 +153,18 @@ def test_killing_a_replica_closes_its_callers_alone(cluster, expected):
     assert audio_of(cluster.url, START + REST, PATH) == expected
 
 
-def test_sigterm_lets_a_stream_finish_and_leaves_no_process(cluster, expected):
+def test_sigterm_closes_sockets_between_turns_and_leaves_no_process(cluster, expected):
     processes = family(cluster)
-    with open_socket(cluster.url, PATH) as websocket:
+    with open_socket(cluster.url, PATH) as websocket, open_socket(cluster.url, PATH) as idle:
         websocket.send(type="text", text=START)
         start = first_audio(websocket)
         cluster.process.terminate()
         wait_for(lambda: httpx.get(f"{cluster.url}/health", timeout=60).is_error)
+        assert idle.until_closed()[1] == 1012
         websocket.send(type="text", text=REST)
         websocket.send(type="end")
         assert start + hear(websocket).audio == expected
+        assert websocket.until_closed() == ([], 1012)
     assert cluster.process.wait(60) == 0
     wait_for(lambda: not any(map(alive, processes)))
     assert KEY not in cluster.log
