@@ -8,7 +8,7 @@ only the engine's thread calls it. The text side of a family is in ``description
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from enum import Enum, auto
-from typing import Any, ClassVar, Generic, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, Any, ClassVar, Generic, NamedTuple, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,6 +16,9 @@ from numpy.typing import NDArray
 from ..codecs.decoder import Decoder, Frames, Samples
 from ..codecs.effects import Effect
 from .description import Description, ModelOptions, Reference, Voice
+
+if TYPE_CHECKING:
+    from .origin import Origin
 
 
 class Cloner(ABC):
@@ -129,6 +132,8 @@ class Model(ABC, Generic[OptionsT, GenerationT]):
     decoder: Decoder[Any]
     cloner: Cloner | None = None
     cadence = Cadence.SEGMENT
+    # Legato sets this on a model that it has loaded from a source.
+    origin: "Origin | None" = None
 
     @abstractmethod
     def open(self, voice: Voice | Reference, options: OptionsT, seed: int) -> Narrator[Any]:

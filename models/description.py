@@ -189,3 +189,5 @@ class Description:
     # For ``done.timings``: all that ``Generation.stage`` may be, and its own name for decoding.
     stages: Sequence[str] = ()
     decoder_stage: str | None = None
+    # What messages call it. The server sets this on the copy that front ends have.
+    number: int = 0

@@ -1,11 +1,11 @@
 """Runs the work that needs the weights but is no speech, beside the engine and off its thread."""
 
 import threading
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, get_args
 
-from ..errors import BadInputError
+from ..errors import BadInputError, OverloadedError
 from ..models.base import Model
 from .diagnostics.decodes import decode_three_ways
 from .faults import fault_of
@@ -29,7 +29,7 @@ from .voices.store import VoiceStore
 class Errands:
     """Each kind has one thread, so none takes many cores and none waits for another kind."""
 
-    def __init__(self, models: Sequence[Model[Any, Any]], store: VoiceStore) -> None:
+    def __init__(self, models: Mapping[int, Model[Any, Any]], store: VoiceStore) -> None:
         self._models = models
         self._store = store
         self._threads = {kind: ThreadPoolExecutor(1, "errand") for kind in get_args(Errand)}
@@ -61,10 +61,12 @@ class Errands:
         link.send([Answer(ask.number, outcome)])
 
     def _run(self, errand: Errand, withdrawn: threading.Event) -> object:
-        models = self._models
+        models = dict(self._models)  # A reload may change them meanwhile.
         match errand:
             case AddVoice(recorded):
-                return self._store.keep(recorded, [m.cloner for m in models if m.cloner])
+                return self._store.keep(recorded, [m.cloner for m in models.values() if m.cloner])
+            case _ if errand.model not in models:
+                raise OverloadedError("a reload has just removed that model; try again")
             case PrepareVoice(voice, model, transcribe):
                 cloner = models[model].cloner
                 assert cloner is not None

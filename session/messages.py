@@ -1,7 +1,7 @@
 """All that a front end and the engine say to each other.
 
-A front end numbers its utterances and its errands. A model is named by its place in the list of
-loaded models.
+A front end numbers its utterances and its errands. A model is named by the number in its
+description. That holds for as long as the model is loaded, and may then go to another.
 """
 
 from collections.abc import Mapping, Sequence
@@ -15,6 +15,9 @@ from ..models.description import ModelOptions, Reference, Voice
 
 if TYPE_CHECKING:
     from .voices.file import VoiceFile
+
+# Models' numbers are below this.
+MOST_MODELS = 256
 
 # From a front end.
 
@@ -63,6 +66,12 @@ class Close(NamedTuple):
     """The utterance is over or cancelled: free all that it holds."""
 
     utterance: int
+
+
+class Keep(NamedTuple):
+    """All the models that this front end may still name. It is sent when they change."""
+
+    models: frozenset[int]
 
 
 class AddVoice(NamedTuple):
@@ -162,6 +171,7 @@ class Capacity(NamedTuple):
 
 
 class Capacities(NamedTuple):
+    # By their numbers, some of which may be unused.
     by_model: tuple[Capacity, ...]
 
 
@@ -181,5 +191,16 @@ class Hangup(NamedTuple):
 
 
 Message: TypeAlias = (
-    Open | Speak | Credit | Close | Ask | Withdraw | Decoded | Failed | Capacities | Answer | Hangup
+    Open
+    | Speak
+    | Credit
+    | Close
+    | Keep
+    | Ask
+    | Withdraw
+    | Decoded
+    | Failed
+    | Capacities
+    | Answer
+    | Hangup
 )

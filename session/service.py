@@ -1,25 +1,27 @@
 """Both halves in one process: an engine, and a front end that is linked to it directly."""
 
 import math
-from collections.abc import Sequence
-from contextlib import closing
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager
 from dataclasses import replace
 from typing import Any, Self
 
 from ..errors import BadOptionError
 from ..models.base import Model
+from ..models.description import Description
 from ..models.registry import DEFAULT_MODEL, load_models
 from ..runtime.devices.cores import usable_cores
 from ..runtime.devices.memory_plan import tensor_bytes
 from ..runtime.devices.placement import DTYPES, QUANTIZATIONS, Placement
-from ..text.pronunciations import Pronunciations
 from .config import ServiceConfig
 from .engine.engine import Engine
 from .errands import Errands
 from .frontend.front_end import FrontEnd
-from .frontend.rehearsal import rehearse
+from .frontend.rehearsal import check_aliases, rehearse
+from .lineup import Lineup
 from .link import Link, LocalLink
 from .messages import Message
+from .roster import Roster
 from .voices.store import VoiceStore
 
 
@@ -30,24 +32,16 @@ class Service(FrontEnd):
         self, models: Sequence[Model[Any, Any]], config: ServiceConfig | None = None
     ) -> None:
         self.config = config or ServiceConfig()
-        pronunciations = _pronunciations(self.config)
+        lineup = Lineup.of(self.config)
         self.engine = Engine(models)
-        self._errands = Errands(models, VoiceStore(self.config.voices_dir))
-        descriptions = [model.description for model in models]
+        self._roster = Roster(self.engine)
+        self._errands = Errands(self.engine.models, VoiceStore(self.config.voices_dir))
         try:
-            streams = self.engine.policy.rehearsed_streams
+            lineup = replace(lineup, models=tuple(self._roster.descriptions))
+            self._rehearse(lineup, lineup.models)
             near, far = LocalLink.pair()
-            unlimited = replace(self.config, max_streams=streams)
-            with closing(FrontEnd(descriptions, unlimited, near)) as understudy:
-                self.attach(far)
-                # The first run pays for imports and first allocations, which no caller will.
-                rehearse(understudy, 1)
-                self.engine.forget_costs()
-                for count in sorted({1, streams}):
-                    rehearse(understudy, count)
-            near, far = LocalLink.pair()
-            super().__init__(descriptions, self.config, near, pronunciations)
-            self.attach(far)
+            super().__init__(lineup, self.config, near)
+            self.attach(far, lineup)
         except BaseException:
             self.engine.close()
             raise
@@ -56,9 +50,27 @@ class Service(FrontEnd):
     def load(cls, config: ServiceConfig) -> Self:
         """Fetch and load the configured models."""
         placement = _placement(config)
-        _pronunciations(config)  # A mistake there should not wait for the weights.
+        Lineup.of(config)  # A mistake in the pronunciations should not wait for the weights.
         models = load_models(config.models or [DEFAULT_MODEL], placement, config.gpu_memory)
         return cls(models, config)
+
+    def prepare(self, config: ServiceConfig) -> Lineup:
+        """Have all ready that ``config`` offers, while callers are served and see none of it.
+
+        Whether or not that works and front ends ``switch`` to it, ``settle`` must follow.
+        """
+        lineup, started = Lineup.of(config), self.config
+        sources = config.models or [DEFAULT_MODEL]
+        models = self._roster.load(sources, _placement(started), started.gpu_memory)
+        lineup = replace(lineup, models=tuple(models))
+        self._rehearse(lineup, [model for model in models if model not in self.models])
+        with self._understudy(lineup) as understudy:
+            check_aliases(understudy)
+        return lineup
+
+    def settle(self) -> None:
+        """Free each model that is not on offer here, once its utterances have ended everywhere."""
+        self._roster.keep_only(self.models)
 
     def bound_memory(self) -> None:
         """Hold the whole process to ``gpu_memory``. It is for a process that Legato owns."""
@@ -67,9 +79,9 @@ class Service(FrontEnd):
 
             bound_memory(self.engine.device, tensor_bytes(self.config.gpu_memory))
 
-    def attach(self, link: Link) -> None:
+    def attach(self, link: Link, lineup: Lineup) -> None:
         """Serve the front end at the other end of ``link``, until either side hangs up."""
-        to_engine = self.engine.connect(link)
+        to_engine = self.engine.connect(link, {model.number for model in lineup.models})
 
         def receive(messages: Sequence[Message]) -> None:
             to_engine(messages)
@@ -81,6 +93,24 @@ class Service(FrontEnd):
         """Fail the open utterances and stop the engine."""
         super().close()
         self.engine.close()
+
+    def _rehearse(self, lineup: Lineup, models: Sequence[Description]) -> None:
+        with self._understudy(lineup) as understudy:
+            # The first run pays for imports and first allocations, which no caller will.
+            rehearse(understudy, models, 1)
+            for model in models:
+                self.engine.forget_costs(model.number)
+            for count in sorted({1, self.engine.policy.rehearsed_streams}):
+                rehearse(understudy, models, count)
+
+    @contextmanager
+    def _understudy(self, lineup: Lineup) -> Iterator[FrontEnd]:
+        """A front end that no caller can reach, and whose work no metric counts."""
+        near, far = LocalLink.pair()
+        unlimited = replace(self.config, max_streams=self.engine.policy.rehearsed_streams)
+        with closing(FrontEnd(lineup, unlimited, near)) as understudy:
+            self.attach(far, lineup)
+            yield understudy
 
 
 def _placement(config: ServiceConfig) -> Placement:
@@ -105,7 +135,3 @@ def _placement(config: ServiceConfig) -> Placement:
             )
     dtype = None if config.dtype == "auto" else config.dtype
     return Placement(config.device, dtype, config.quantization, config.threads or usable_cores())
-
-
-def _pronunciations(config: ServiceConfig) -> Pronunciations | None:
-    return Pronunciations.from_file(config.pronunciations) if config.pronunciations else None

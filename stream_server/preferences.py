@@ -7,7 +7,7 @@ import secrets
 from typing import Any
 
 _SETS, _WAYS = 1024, 8
-_MODEL_BITS = 16
+_MODEL_BITS = 32
 
 
 class Preferences:
@@ -23,7 +23,7 @@ class Preferences:
         self._salt = secrets.token_bytes(16)
 
     def get(self, caller: str) -> int | None:
-        """The model's place in the list of loaded ones."""
+        """The number that was put for its model."""
         mark, places = self._locate(caller)
         for place in places:
             owner, model = divmod(self._words[place], 1 << _MODEL_BITS)
@@ -39,5 +39,5 @@ class Preferences:
 
     def _locate(self, caller: str) -> tuple[int, range]:
         digest = hashlib.blake2b(caller.encode(), key=self._salt, digest_size=8).digest()
-        mark, first = int.from_bytes(digest[:6]) or 1, int.from_bytes(digest[6:]) % _SETS * _WAYS
+        mark, first = int.from_bytes(digest[:4]) or 1, int.from_bytes(digest[4:]) % _SETS * _WAYS
         return mark, range(first, first + _WAYS)

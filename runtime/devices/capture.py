@@ -6,6 +6,8 @@ from typing import TypeAlias
 
 import torch
 
+from .guest import hosts_pause
+
 Replay: TypeAlias = Callable[[], None]
 
 
@@ -19,6 +21,16 @@ class Capturer:
 
     def __call__(self, work: Callable[[], None]) -> Replay:
         """Do the work once, in order with the caller's stream, and return what replays it."""
+        if (pause := hosts_pause.get()) is None:
+            return self._record(work)
+        # A guest only warms up, so it may repeat the work. This compiles while the host goes on.
+        work()
+        # Torch lends streams from a small pool, so the host may be using this very one, and its
+        # launches would be recorded too. Its wait for the whole device would also end a capture.
+        with pause():
+            return self._record(work)
+
+    def _record(self, work: Callable[[], None]) -> Replay:
         graph = torch.cuda.CUDAGraph()
         caller = torch.cuda.current_stream(self.stream.device)
         self.stream.wait_stream(caller)

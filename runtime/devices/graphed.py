@@ -52,6 +52,8 @@ class Graphed:
         return self._result[:tokens].clone()
 
     def warm_up(self) -> None:
+        if self._result is not None:
+            return  # Another model shares it, and may be speaking through these buffers.
         for buffer in self._buffers(self._most):
             buffer.zero_()
         self._graphs.warm_up()

@@ -2,7 +2,7 @@
 
 from bisect import bisect_right
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import psutil
 
@@ -33,6 +33,9 @@ class Memory:
     # What a refusal suggests besides the usual.
     advice: str = ""
 
+    def with_cache(self, size: int) -> "Memory":
+        return replace(self, least_cache=size, most_cache=size)
+
 
 def tensor_bytes(gpu_memory: float) -> int:
     """What a bound of so many GiB leaves for tensors."""
@@ -40,21 +43,30 @@ def tensor_bytes(gpu_memory: float) -> int:
 
 
 def plan_memory(
-    needs: Mapping[str, Memory], placement: Placement, gpu_memory: float | None = None
+    needs: Mapping[str, Memory],
+    placement: Placement,
+    gpu_memory: float | None = None,
+    beside: Collection[Memory] = (),
 ) -> dict[str, int]:
-    """Each model's cache, in bytes. Models that a GPU cannot hold are refused; a CPU can swap."""
-    each = needs.values()
-    if not (needs and placement.is_gpu):
-        return _share(needs, int(psutil.virtual_memory().available * _SHARE_OF_HOST))
-    from .memory import free_memory  # It loads torch.
+    """Each model's cache, in bytes. ``beside`` is what the models that are serving were given.
 
-    free = free_memory(placement.device)
-    allowed = free if gpu_memory is None else tensor_bytes(gpu_memory)
-    parts = _add_up(each)
+    Models that do not fit are refused. A CPU may swap instead, unless others are serving on it.
+    """
+    each, held = needs.values(), _add_up(beside)
+    loaded = {name for memory in beside for name in memory.shared}
+    parts = {part: size for part, size in _add_up(each).items() if part not in loaded}
+    if on_gpu := bool(needs) and placement.is_gpu:
+        from .memory import free_memory  # It loads torch.
+
+        # The others take their workspace only when they are busy.
+        free = max(free_memory(placement.device) - held["workspace"], 0)
+    else:
+        free = psutil.virtual_memory().available
+    allowed = tensor_bytes(gpu_memory) - sum(held.values()) if on_gpu and gpu_memory else free
     least = parts["cache"]
-    if (spare := min(free, allowed) - sum(parts.values())) < 0:
+    if (spare := min(free, allowed) - sum(parts.values())) < 0 and (on_gpu or beside):
         if allowed < free:
-            parts["driver"] = _DRIVER_BYTES
+            parts |= {"driver": _DRIVER_BYTES, "models already loaded": sum(held.values())}
             limit = f"but --gpu-memory is {gpu_memory:g}: raise that, or load fewer models"
         else:
             limit = f"which has {free / GIB:.1f} GiB free: {FIXES}"
@@ -62,8 +74,10 @@ def plan_memory(
         advice = "".join(f"; {a}" for a in sorted({need.advice for need in each}) if a)
         raise ModelError(
             f"{' with '.join(needs)} needs {sum(parts.values()) / GIB:.1f} GiB on "
-            f"{placement.device} ({listed}), {limit}{advice}"
+            f"{placement.device if on_gpu else 'the CPU'} ({listed}), {limit}{advice}"
         )
+    if not on_gpu:
+        return _share(needs, int(free * _SHARE_OF_HOST))
     pool = least + spare
     if allowed >= free:
         pool = min(pool, int((pool + parts["workspace"]) * _SHARE_OF_GPU))

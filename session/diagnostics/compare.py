@@ -33,8 +33,7 @@ class Decodes:
 async def decode_both_ways(front_end: FrontEnd, settings: Settings, text: str) -> Decodes:
     """Generate ``text`` as any stream would, then decode it. A cancel stops it within a chunk."""
     segments = await _record(front_end, settings, text)
-    model = front_end.models.index(settings.model)
-    errand = DecodeThreeWays(model, settings.speaker, settings.decoder, segments)
+    errand = DecodeThreeWays(settings.model.number, settings.speaker, settings.decoder, segments)
     decodes: Decodes = await front_end.ask(errand)
     if not 0 < np.abs(decodes.whole).max() < np.inf:
         raise GenerationError("the sentence came out silent or not finite; try another")

@@ -3,28 +3,33 @@
 import math
 import threading
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from concurrent.futures import Future
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
+from ...errors import ModelError
 from ...models.base import Model
 from ...runtime.devices.monitor import Monitor
 from ...runtime.devices.shortage import fitting
 from ..faults import fault_of, report
 from ..link import Link, Receiver
-from ..messages import Capacities, Close, Credit, Hangup, Message, Open, Speak
+from ..messages import Capacities, Close, Credit, Hangup, Keep, Message, Open, Speak
 from ..scheduling.batched import BatchedPolicy
 from ..scheduling.costs import Costs
 from ..scheduling.policy import Policy
 from ..scheduling.serial import SerialPolicy
 from .inbox import Inbox
+from .intermission import Intermission
 from .round import Round
 from .track import Track
 
 # A busy engine tells the front ends of its capacity this often.
 _PUBLISH_SECONDS = 0.05
+# Whoever waits for the engine's thread checks this often that it is still there.
+_ALIVE_SECONDS = 0.5
 
 
 @dataclass(slots=True, eq=False)
@@ -32,22 +37,31 @@ class _Peer:
     """One front end."""
 
     link: Link
+    # The numbers of the models that it may name.
+    models: Collection[int]
     tracks: dict[int, Track] = field(default_factory=dict)
     unsent: list[Message] = field(default_factory=list)
 
 
-def _gpu_of(models: Sequence[Model[Any, Any]]) -> str | None:
+def _gpu_of(models: Iterable[Model[Any, Any]]) -> str | None:
     """There is one at most, though a family may stay on the CPU beside it."""
     return next((m.decoder.device for m in models if m.decoder.device.startswith("cuda")), None)
 
 
 def choose_policy(models: Sequence[Model[Any, Any]]) -> Policy:
     """One that has measured nothing yet."""
-    costs = []
-    for model in models:
-        decoder, rate = model.decoder, model.description.sample_rate
-        costs.append(Costs(model.cadence, decoder.hop / rate, decoder.max_chunk / rate))
-    return (SerialPolicy if _gpu_of(models) is None else BatchedPolicy)(costs)
+    return (SerialPolicy if _gpu_of(models) is None else BatchedPolicy)([*map(_costs, models)])
+
+
+def warm_up(model: Model[Any, Any]) -> None:
+    with fitting(model.description.name, model.decoder.device):
+        model.decoder.warm_up()
+        model.warm_up()
+
+
+def _costs(model: Model[Any, Any]) -> Costs:
+    decoder, rate = model.decoder, model.description.sample_rate
+    return Costs(model.cadence, decoder.hop / rate, decoder.max_chunk / rate)
 
 
 class Engine:
@@ -58,9 +72,10 @@ class Engine:
 
     def __init__(self, models: Sequence[Model[Any, Any]]) -> None:
         self.policy = choose_policy(models)
-        self.models = models
+        # By their numbers.
+        self.models = dict(enumerate(models))
         self.device = _gpu_of(models) or models[0].decoder.device
-        self._monitor = Monitor(self.device)
+        self.monitor = Monitor(self.device)
         # All that other threads want done. Nothing else here is theirs to change.
         self._inbox = Inbox()
         # For a link whose socket this thread is to read.
@@ -70,26 +85,65 @@ class Engine:
         # Only these are looked at in a round, so a stream that waits for its client costs nothing.
         self._runnable: dict[Track, None] = {}
         self._published, self._published_at = self._capacities(), -math.inf
+        # For each model that is to go, whom to tell when it has.
+        self._retiring: dict[int, Callable[[], None]] = {}
+        self._intermission: Intermission | None = None
         self._stopping = False
         warm: Future[None] = Future()
         self._thread = threading.Thread(target=self._main, args=(warm,), name="engine", daemon=True)
         self._thread.start()
         warm.result()
 
-    def connect(self, link: Link) -> Receiver:
-        """Serve a front end. Return what takes its messages."""
-        peer = _Peer(link)
+    def connect(self, link: Link, models: Collection[int]) -> Receiver:
+        """Serve a front end that offers those models. Return what takes its messages."""
+        peer = _Peer(link, models)
         link.send([self._published])  # at once, so that it admits nobody blindly
         self._inbox.put(partial(self._greet, peer))
         return partial(self._receive, peer)
 
-    def forget_costs(self) -> None:
-        self._inbox.put(lambda: setattr(self, "policy", choose_policy(self.models)))
+    def add(self, number: int, model: Model[Any, Any]) -> None:
+        """Take a warm model, under the lowest number that is free."""
+        if _gpu_of([model]) and not self.device.startswith("cuda"):
+            raise ModelError(f"{model.description.name} is the first on the GPU; restart to add it")
+        self._inbox.put(partial(self.models.__setitem__, number, model))
+        self.forget_costs(number)
+
+    def forget_costs(self, number: int) -> None:
+        """Measure a model anew. Front ends that connect after this know of it."""
+        done = threading.Event()
+
+        def forget() -> None:
+            self.policy.add(number, _costs(self.models[number]))
+            self._publish()
+            done.set()
+
+        self._inbox.put(forget)
+        self._wait_for(done)
+
+    def retire(self, number: int, on_dropped: Callable[[], None]) -> None:
+        """Drop a model as soon as no front end may name it."""
+        self._inbox.put(partial(self._retiring.__setitem__, number, on_dropped))
+
+    @contextmanager
+    def intermission(self, seconds: float) -> Iterator[None]:
+        """Stop between rounds, once listeners have that much in hand. One thread at a time may."""
+        intermission = Intermission(seconds, time.monotonic())
+        self._inbox.put(lambda: setattr(self, "_intermission", intermission))
+        try:
+            self._wait_for(intermission.begun)
+            yield
+        finally:
+            intermission.over.set()
 
     def close(self) -> None:
         """Hang up on every front end and end the thread, once its round is over."""
         self._inbox.put(lambda: setattr(self, "_stopping", True))
         self._thread.join()
+
+    def _wait_for(self, event: threading.Event) -> None:
+        """Or for the end of the thread that was to set it."""
+        while not event.wait(_ALIVE_SECONDS) and self._thread.is_alive():
+            pass
 
     def _receive(self, peer: _Peer, messages: Sequence[Message]) -> None:
         for message in messages:
@@ -99,10 +153,9 @@ class Engine:
 
     def _main(self, warm: Future[None]) -> None:
         try:
-            for model in self.models:
-                with fitting(model.description.name, model.decoder.device):
-                    model.decoder.warm_up()
-                    model.warm_up()
+            # No variable may keep the last of them, since this frame outlives a reload.
+            for number in self.models:
+                warm_up(self.models[number])
         except BaseException as error:
             self._inbox.close()
             warm.set_exception(error)
@@ -125,6 +178,7 @@ class Engine:
             began = time.monotonic()
             self._inbox.serve()
             self._refresh()
+            self._drop_retired()
             if began > self._published_at + _PUBLISH_SECONDS:
                 self._publish()  # It leaves with the round's audio.
             if not (busy := self._run_round(began)):
@@ -133,10 +187,18 @@ class Engine:
 
     def _run_round(self, began: float) -> bool:
         """Return whether there was anything to do."""
-        plan = self.policy.plan(self._runnable, time.monotonic())
-        if not (plan.chunks or plan.steps):
+        now, intermission = time.monotonic(), self._intermission
+        lanes = [t for t in self._runnable if t.playing] if intermission else self._runnable
+        plan = self.policy.plan(lanes, now)
+        is_idle = not (plan.chunks or plan.steps)
+        if intermission and (is_idle or intermission.may_begin(lanes, now)):
+            self._intermission = None
+            self._flush()
+            intermission.sit_out()
+            return True
+        if is_idle:
             return False
-        work = Round(self.models, self._monitor, self._flush)
+        work = Round(self.models, self.monitor, self._flush)
         self.policy.learn(plan, work.run(plan, began), time.monotonic())
         self._changed = dict.fromkeys(work.changed)
         if plan.rest:
@@ -161,6 +223,8 @@ class Engine:
                     self._changed[tracks[utterance]] = None
                 case Close(utterance):
                     self._retire(tracks.pop(utterance))
+                case Keep(models):
+                    peer.models = models
                 case Hangup():
                     self._drop(peer)
                     return
@@ -194,8 +258,14 @@ class Engine:
         while peer.tracks:
             self._retire(peer.tracks.popitem()[1])
 
+    def _drop_retired(self) -> None:
+        for number in list(self._retiring):
+            if not any(number in peer.models for peer in self._peers):
+                del self.models[number]
+                self._retiring.pop(number)()
+
     def _capacities(self) -> Capacities:
-        return Capacities(tuple(map(self.policy.capacity, range(len(self.models)))))
+        return Capacities(tuple(map(self.policy.capacity, range(len(self.policy.costs)))))
 
     def _publish(self) -> None:
         self._published_at = time.monotonic()

@@ -1,7 +1,7 @@
 """Carries out one plan on the device, keeping each fault to the stream that caused it."""
 
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, TypeAlias
 
 from ...codecs.decoder import Samples
@@ -23,7 +23,7 @@ class Round:
 
     def __init__(
         self,
-        models: Sequence[Model[Any, Any]],
+        models: Mapping[int, Model[Any, Any]],
         monitor: Monitor,
         flush: Callable[[], None],
         clock: Callable[[], float] = time.monotonic,

@@ -2,7 +2,7 @@
 
 import secrets
 from collections import deque
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from typing import Any
 
@@ -25,7 +25,7 @@ class Track(Lane):
     """Keeps an utterance's segments in order, and its lane true to them."""
 
     def __init__(
-        self, opening: Open, models: Sequence[Model[Any, Any]], send: Callable[[Message], None]
+        self, opening: Open, models: Mapping[int, Model[Any, Any]], send: Callable[[Message], None]
     ) -> None:
         super().__init__(opening.model, opening.chunk)
         self.rate = models[self.model].description.sample_rate

@@ -7,6 +7,7 @@ import asyncio
 import math
 import threading
 import time
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import partial
@@ -15,7 +16,7 @@ from typing import Protocol
 from anyio.lowlevel import RunVar
 
 from ...errors import OverloadedError
-from ..messages import Capacity
+from ..messages import MOST_MODELS, Capacity
 from ..scheduling.tunables import LOAD_LIMIT, MOST_WAITING, PATIENCE, UNDER_WAY_ALLOWANCE
 from .callers import Caller
 from .stats import Stats
@@ -56,8 +57,9 @@ class _Line:
 class Admission:
     """Keeps this front end's levels in ``stats``, and admits by the totals of all front ends."""
 
-    def __init__(self, stats: Stats, models: int, max_streams: int | None) -> None:
-        self.capacities: Sequence[Capacity] = [Capacity(0.0, math.inf)] * models
+    def __init__(self, stats: Stats, max_streams: int | None) -> None:
+        # By the models' numbers.
+        self.capacities: Sequence[Capacity] = [Capacity(0.0, math.inf)] * MOST_MODELS
         # Why nobody is admitted any more.
         self.closed: str | None = None
         self._stats = stats
@@ -69,7 +71,7 @@ class Admission:
         # Those whose place went to another caller.
         self._paused: set[Claimant] = set()
         self._starting: set[Claimant] = set()
-        self._listening: list[set[Claimant]] = [set() for _ in range(models)]
+        self._listening: dict[int, set[Claimant]] = defaultdict(set)
         self._recounting = False
         self._waiting: set[Claimant] = set()
         # For new conversations, and for those under way.
@@ -152,10 +154,9 @@ class Admission:
     @property
     def _load(self) -> float:
         """What the listeners need of the engine, where 1 is all that it admits."""
-        listeners = (self._stats.total(f"listening {n}") for n in range(len(self.capacities)))
         load = sum(
-            capacity.share * count
-            for capacity, count in zip(self.capacities, listeners, strict=True)
+            capacity.share * self._stats.total(f"listening {model}")
+            for model, capacity in enumerate(self.capacities)
         )
         return load / LOAD_LIMIT
 
@@ -265,7 +266,7 @@ class Admission:
         self._stats.put("paused", len(self._paused))
         self._stats.put("places", len(self._places))
         self._stats.put("starting", len(self._starting))
-        for model, claimants in enumerate(self._listening):
+        for model, claimants in self._listening.items():
             self._stats.put(f"listening {model}", len(claimants))
 
     def _refuse(self) -> OverloadedError:

@@ -16,6 +16,7 @@ from ...errors import BadInputError, BadOptionError, UnknownVoiceError, did_you_
 from ...models.description import Description, Reference, Voice
 from ...models.hints import HINTS, ClipHints
 from ...text.lexicon import primary_language
+from ..lineup import Lineup
 from ..messages import Errand, PrepareVoice
 from ..voices.languages import closest, narrowed
 from ..voices.names import voice_id
@@ -42,12 +43,13 @@ class Catalog:
 
     def __init__(
         self,
-        models: Sequence[Description],
+        lineup: Lineup,
         store: VoiceStore,
         decoder: DecoderKind,
         ask: Callable[[Errand], Awaitable[Any]],
     ) -> None:
-        self._models = models
+        self.lineup = lineup
+        self._models = models = lineup.models
         self._store = store
         self._decoder = decoder
         self._ask = ask
@@ -57,6 +59,10 @@ class Catalog:
             _REMEMBERED_REFUSALS, _REFUSAL_SECONDS
         )
         self._refused_lock = threading.Lock()
+
+    def of_models(self, models: Sequence[Description]) -> "Catalog":
+        lineup = replace(self.lineup, models=tuple(models))
+        return Catalog(lineup, self._store, self._decoder, self._ask)
 
     def voices(self) -> list[VoiceInfo]:
         found: dict[str, VoiceInfo] = {}
@@ -71,6 +77,14 @@ class Catalog:
         return list(found.values())
 
     async def resolve(
+        self, given: Mapping[str, object], container: Container, bit_rate: int | None
+    ) -> Settings:
+        name = given.get("voice")
+        voice = self.lineup.aliases.get(name, name) if isinstance(name, str) else name
+        settings = await self._resolve({**given, "voice": voice}, container, bit_rate)
+        return replace(settings, asked=dict(given))
+
+    async def _resolve(
         self, given: Mapping[str, object], container: Container, bit_rate: int | None
     ) -> Settings:
         common = session_options(given)
@@ -192,7 +206,7 @@ class Catalog:
         read = partial(store.reference, voice, recipe, needs_transcript=needs_transcript)
         if stored := await to_thread.run_sync(read):
             return stored
-        errand = PrepareVoice(voice, self._models.index(model), needs_transcript)
+        errand = PrepareVoice(voice, model.number, needs_transcript)
         attempt = found, model, needs_transcript
         with self._refused_lock:
             if not insist and attempt in self._refused:

@@ -6,17 +6,18 @@ import time
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from concurrent.futures import Future, InvalidStateError, ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import closing, suppress
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from ...codecs.audio.formats import Container
 from ...codecs.audio.writer import preload_compressors
 from ...errors import GenerationError, OverloadedError
 from ...models.description import Description
-from ...text.pronunciations import Pronunciations
 from ..config import ServiceConfig
 from ..faults import report
+from ..lineup import Lineup
 from ..link import Link
 from ..messages import (
     Answer,
@@ -37,6 +38,7 @@ from .admission import Admission
 from .backlog import Backlog
 from .callers import Caller
 from .catalog import Catalog, VoiceInfo
+from .leases import Lease, Leases
 from .settings import Settings
 from .stats import Stats
 from .utterance import Shared, Utterance
@@ -53,32 +55,23 @@ class FrontEnd:
 
     def __init__(
         self,
-        models: Sequence[Description],
+        lineup: Lineup,
         config: ServiceConfig,
         link: Link,
-        pronunciations: Pronunciations | None = None,
         stats: Stats | None = None,
     ) -> None:
-        self.models = tuple(models)
         self.store = VoiceStore(config.voices_dir)
-        self.stats = stats or Stats(len(models))
+        self.stats = stats or Stats()
         self.backlog = Backlog(self.stats)
-        self.pronunciations = pronunciations
-        self.aliases = dict(config.aliases)
-        # The ids of the models' own voices.
-        self.premade = {voice.id for model in models for voice in model.voices}
         # The engine went away by itself.
         self.engine_lost = False
-        self._catalog = Catalog(self.models, self.store, config.decoder, self.ask)
-        self.for_rehearsal = self._catalog.for_rehearsal
-        self._admission = Admission(self.stats, len(models), config.max_streams)
+        self._catalog_of = partial(Catalog, store=self.store, decoder=config.decoder, ask=self.ask)
+        self._leases = Leases(link, self._catalog_of(lineup))
+        self._admission = Admission(self.stats, config.max_streams)
         self._shared = Shared(
             link,
             self._admission,
             self.stats,
-            pronunciations,
-            self.models,
-            self.resolve,
             ThreadPoolExecutor(_TEXT_THREADS, "text"),
             ThreadPoolExecutor(_AUDIO_THREADS, "audio"),
             utterances={},
@@ -88,6 +81,23 @@ class FrontEnd:
         self._end: str | None = None
         preload_compressors()
         link.listen(self._receive)
+
+    @property
+    def lineup(self) -> Lineup:
+        """A reload replaces it, so keep neither it nor its parts."""
+        return self._leases.catalog.lineup
+
+    @property
+    def models(self) -> Sequence[Description]:
+        return self.lineup.models
+
+    @property
+    def aliases(self) -> Mapping[str, str]:
+        return self.lineup.aliases
+
+    @property
+    def premade(self) -> frozenset[str]:
+        return self.lineup.premade
 
     @property
     def default_voice(self) -> str | None:
@@ -120,7 +130,7 @@ class FrontEnd:
 
     def voices(self) -> list[VoiceInfo]:
         """List the voices, then their aliases. This reads the voice folder if a model clones."""
-        found = {voice.id: voice for voice in self._catalog.voices()}
+        found = {voice.id: voice for voice in self._leases.catalog.voices()}
         for alias, target in self.aliases.items():
             voice = found.get(target) or self._composed(target) or found.get(voice_id(target) or "")
             if voice:
@@ -139,9 +149,20 @@ class FrontEnd:
         bit_rate: int | None = None,
     ) -> Settings:
         """Check options, given as strings or as values, and find their voice."""
-        if self.aliases and isinstance(name := options.get("voice"), str) and name in self.aliases:
-            options = {**options, "voice": self.aliases[name]}
-        return await self._catalog.resolve(options, container, bit_rate)
+        with closing(Lease(self._leases)) as lease:
+            lease.hold_all()  # One of them may have to encode a clip.
+            return await lease.catalog.resolve(options, container, bit_rate)
+
+    async def for_rehearsal(self, model: Description) -> Settings:
+        """The model need not be on offer yet."""
+        return await self._leases.catalog.of_models([model]).for_rehearsal(model)
+
+    def switch(self, lineup: Lineup) -> None:
+        """Offer this from now on. Utterances that are open go on as they began. Any thread may."""
+        # A lineup from another process has copies of the models that stay.
+        known = {model.number: model for model in self.models}
+        models = tuple(known.get(model.number, model) for model in lineup.models)
+        self._leases.offer(self._catalog_of(replace(lineup, models=models)))
 
     async def open(
         self,
@@ -155,22 +176,26 @@ class FrontEnd:
 
         ``under_way`` says that it goes on with a conversation, which puts it before new ones.
         """
+        while not (lease := Lease(self._leases)).hold(settings.model):
+            settings = await self._renewed(settings)
         model = settings.model
         opening = Open(
             next(self._numbers),
-            self.models.index(model),
+            model.number,
             settings.source,
             settings.options,
             settings.decoder,
             (settings.chunk_frames or 0) * model.hop / model.sample_rate,
             record,
         )
-        utterance = Utterance(opening, settings, caller or Caller.new(), self._shared)
         asked_at = time.monotonic()
         try:
+            utterance = Utterance(opening, settings, caller or Caller.new(), self._shared, lease)
             await self._admission.admit(utterance, opening.model, under_way=under_way)
-        except OverloadedError:
-            self.stats.add("refused")
+        except BaseException as error:
+            lease.close()
+            if isinstance(error, OverloadedError):
+                self.stats.add("refused")
             raise
         self.stats.add("opened")
         utterance.account.waited = time.monotonic() - asked_at
@@ -202,6 +227,13 @@ class FrontEnd:
         if not self._end:
             self._fail_all(_SHUT_DOWN)
             self._shared.link.send([Hangup(planned=True)])
+
+    async def _renewed(self, settings: Settings) -> Settings:
+        """A connection outlives a reload, and goes on in the format that it has announced."""
+        form = settings.format
+        asked = {**settings.asked, "sample_rate": form.sample_rate}
+        renewed = await self.resolve(asked, form.container, form.bit_rate)
+        return replace(renewed, fixed_pause=settings.fixed_pause)
 
     def _composed(self, name: str) -> VoiceInfo | None:
         """A voice that its model makes but does not list, such as a blend."""

@@ -1,7 +1,7 @@
 """Speaks through the whole path before the first caller does, and so measures the machine."""
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 
 import anyio
@@ -23,11 +23,11 @@ _AUDIO = 4.0
 _PATIENCE, _CROWD_PATIENCE = 1.0, 3.0
 
 
-def rehearse(front_end: FrontEnd, streams: int) -> None:
+def rehearse(front_end: FrontEnd, models: Iterable[Description], streams: int) -> None:
     """Have each model speak to so many listeners at once."""
     # A thread of its own, since the caller's may be running an event loop.
     with ThreadPoolExecutor(1) as pool:
-        for model in front_end.models:
+        for model in models:
             try:
                 pool.submit(asyncio.run, _hear(front_end, model, streams)).result()
             except LegatoError as error:
@@ -35,7 +35,7 @@ def rehearse(front_end: FrontEnd, streams: int) -> None:
 
 
 def check_aliases(front_end: FrontEnd) -> None:
-    """Refuse at the start an alias that would fail its callers. It makes a clone ready, too."""
+    """Refuse an alias that would fail its callers. It makes a clone ready, too."""
     with ThreadPoolExecutor(1) as pool:
         for name, target in front_end.aliases.items():
             option = f"--alias {name}"
@@ -49,9 +49,9 @@ def check_aliases(front_end: FrontEnd) -> None:
                 raise BadOptionError(option, error.problem) from None
 
 
-async def rehearse_text(front_end: FrontEnd) -> None:
+async def rehearse_text(front_end: FrontEnd, models: Iterable[Description]) -> None:
     """Warm the text side alone, for a front end whose engine is already serving."""
-    for model in front_end.models:
+    for model in models:
         script = Script(await front_end.for_rehearsal(model), None)
         script.cut(_text(model), Mark.END)
         script.next_cue()

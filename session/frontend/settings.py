@@ -78,6 +78,8 @@ class Settings:
     fixed_pause: float | None = None
     hints: ClipHints | None = None
     pronunciations: Mapping[str, str] = field(default_factory=dict, hash=False)
+    # The options as they were given, to be checked again if a reload removes the model.
+    asked: Mapping[str, object] = field(default_factory=dict, compare=False)
 
     def __post_init__(self) -> None:
         if self.frame_ms and self.frame_ms * (rate := self.format.sample_rate) % 1000:

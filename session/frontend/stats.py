@@ -4,6 +4,7 @@ from bisect import bisect_left
 from itertools import accumulate
 
 from ..ledger import Ledger
+from ..messages import MOST_MODELS
 from .callers import Holdings
 
 OUTCOMES = ("opened", "completed", "refused", "cancelled", "failed", "truncated")
@@ -17,11 +18,11 @@ _BUCKETS = range(len(EDGES) + 1)
 class Stats(Ledger):
     """Counts since start-up, and the levels that admission goes by."""
 
-    def __init__(self, models: int, rows: int = 0) -> None:
+    def __init__(self, rows: int = 0) -> None:
         times = [f"{name} {n}" for name in (*STAGES, "first_audio") for n in (*_BUCKETS, "sum")]
         super().__init__(
             counts=[*OUTCOMES, "underruns", "audio_seconds", *times],
-            levels=[*_LEVELS, *(f"listening {model}" for model in range(models))],
+            levels=[*_LEVELS, *(f"listening {model}" for model in range(MOST_MODELS))],
             rows=rows,
         )
         # Two of the levels, by caller.

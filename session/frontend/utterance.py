@@ -3,7 +3,7 @@
 import asyncio
 import time
 from collections import deque
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from concurrent.futures import Executor
 from contextlib import suppress
 from functools import partial
@@ -12,8 +12,6 @@ from typing import Any, NamedTuple, Self
 from numpy.typing import NDArray
 
 from ...errors import BadMessageError, OverloadedError
-from ...models.description import Description
-from ...text.pronunciations import Pronunciations
 from ..events import Audio, Event
 from ..faults import fault_of, report
 from ..link import Link
@@ -23,11 +21,12 @@ from .account import Account
 from .admission import POLL_SECONDS, Admission
 from .callers import Caller
 from .feeder import Feeder
+from .leases import Lease
 from .playout import Playout
 from .script import Cue, Script
 from .settings import Settings
 from .stats import Stats
-from .styling import Resolve, Stylist
+from .styling import Stylist
 from .unspoken import MAX_TEXT, Mark
 
 # Segments and marks that may be prepared ahead of the reader.
@@ -40,9 +39,6 @@ class Shared(NamedTuple):
     link: Link
     admission: Admission
     stats: Stats
-    pronunciations: Pronunciations | None
-    models: Sequence[Description]
-    resolve: Resolve
     # Apart, so that audio never waits behind a slow phonemiser.
     text_threads: Executor
     audio_threads: Executor
@@ -57,7 +53,9 @@ class Utterance:
     block does: until then it counts as open.
     """
 
-    def __init__(self, opening: Open, settings: Settings, caller: Caller, shared: Shared) -> None:
+    def __init__(
+        self, opening: Open, settings: Settings, caller: Caller, shared: Shared, lease: Lease
+    ) -> None:
         self.caller = caller
         self.loop = asyncio.get_running_loop()
         # The frames of each segment so far in its own voice, if it was opened with ``record``.
@@ -65,10 +63,14 @@ class Utterance:
         self._opening = opening
         self._settings = settings
         self._shared = shared
+        self._lease = lease
         self._has_track = self._ended = self._closed = False
 
         # Text becomes cues. Each waits here, in order, for its samples.
-        script, stylist = Script(settings, shared.pronunciations), Stylist(settings, shared.resolve)
+        script, stylist = (
+            Script(settings, lease.catalog.lineup.pronunciations),
+            Stylist(settings, lease.resolve),
+        )
         self._feeder = Feeder(script, stylist, shared.text_threads)
         self._feeding: asyncio.Task[None] | None = None
         self._cues: deque[Cue | Mark | Fault] = deque()
@@ -121,6 +123,8 @@ class Utterance:
 
     def push(self, text: str) -> None:
         """Add any fragment of text. Past ``room`` it is dropped with an error; the rest goes on."""
+        if "<" in text and not self._closed:
+            self._lease.hold_all()  # A tag may name the voice of any model.
         if text:
             self._add(text)
 
@@ -222,7 +226,7 @@ class Utterance:
         Speech that was interrupted waits for as long as it takes. Other speech is refused, once
         the listener has run out of audio.
         """
-        admission, model = self._shared.admission, self._shared.models.index(settings.model)
+        admission, model = self._shared.admission, settings.model.number
         if admission.covers(self, model):
             return
         async with self._seeking_place:
@@ -244,7 +248,7 @@ class Utterance:
     def _speak(self, cue: Cue) -> None:
         settings, voicing = cue.settings, None
         if settings is not self._spoken_with:
-            model = self._shared.models.index(settings.model)
+            model = settings.model.number
             self._spoken_with, voicing = settings, Voicing(model, settings.source, settings.options)
         # A break is played at once, so some of it may be over by the time the next words come.
         unplayed = min(self._silence, max(self.dry_at - time.monotonic(), 0.0))
@@ -303,7 +307,7 @@ class Utterance:
         self._unreturned += len(decoded.samples)
         if self._unreturned < CREDIT / 2 * self._settings.model.sample_rate or self._crediting:
             return
-        if self._shared.admission.covers(self, self._shared.models.index(cue.settings.model)):
+        if self._shared.admission.covers(self, cue.settings.model.number):
             self._return_credit()
         else:
             self._crediting = self.loop.create_task(self._resume(cue.settings))
@@ -336,6 +340,7 @@ class Utterance:
         del self._shared.utterances[self._opening.utterance]
         if self._has_track:
             self._shared.link.send([Close(self._opening.utterance)])
+        self._lease.close()
         self._shared.admission.release(self)
         self._shared.stats.add(outcome)
         self._may_read.set()

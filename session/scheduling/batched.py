@@ -88,12 +88,16 @@ class BatchedPolicy(Policy):
     rehearsed_streams = REHEARSED
 
     def __init__(self, costs: Sequence[Costs]) -> None:
+        self._crowds: dict[int, _Crowd] = {}
         super().__init__(costs)
-        self._crowds = [_Crowd(each) for each in costs]
+
+    def add(self, model: int, costs: Costs) -> None:
+        super().add(model, costs)
+        self._crowds[model] = _Crowd(costs)
 
     def plan(self, lanes: Iterable[LaneT], now: float) -> Plan[LaneT]:
         lanes = list(lanes)
-        for crowd in self._crowds:
+        for crowd in self._crowds.values():
             crowd.taken = 0
             crowd.backlog &= bool(lanes)
         plan = self._plan_step([lane for lane in lanes if lane.wants_step], now)

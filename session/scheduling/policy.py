@@ -53,7 +53,14 @@ class Policy(ABC):
     rehearsed_streams: ClassVar[int]
 
     def __init__(self, costs: Sequence[Costs]) -> None:
-        self.costs = costs
+        # By the models' numbers.
+        self.costs: list[Costs] = []
+        for model, each in enumerate(costs):
+            self.add(model, each)
+
+    def add(self, model: int, costs: Costs) -> None:
+        """Begin to measure a model. Its number is the next, or one whose past is forgotten."""
+        self.costs[model : model + 1] = [costs]
 
     @abstractmethod
     def plan(self, lanes: Iterable[LaneT], now: float) -> Plan[LaneT]:

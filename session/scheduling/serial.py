@@ -19,11 +19,15 @@ class SerialPolicy(Policy):
     rehearsed_streams = 1
 
     def __init__(self, costs: Sequence[Costs]) -> None:
-        super().__init__(costs)
         # For each second of audio, the time of all but decoding.
-        self._other = [Ratio() for _ in costs]
+        self._other: dict[int, Ratio] = {}
         # The models of the listeners who had little audio in hand at the latest plan.
         self._in_danger: list[int] = []
+        super().__init__(costs)
+
+    def add(self, model: int, costs: Costs) -> None:
+        super().add(model, costs)
+        self._other[model] = Ratio()
 
     def plan(self, lanes: Iterable[LaneT], now: float) -> Plan[LaneT]:
         lanes = list(lanes)

@@ -49,10 +49,8 @@ def serve(
     url = sockets.listen(config)
     tune_process()
     if workers:
-        shared = Stats(len(service.models), workers), Tally(workers)
-        kit = Kit(
-            service.models, service.config, service.pronunciations, config, logs, sockets, *shared
-        )
+        shared = Stats(workers), Tally(workers)
+        kit = Kit(service.lineup, service.config, config, logs, sockets, *shared)
         _Supervisor(service, kit, workers).run(lambda: on_ready(url))
     else:
         Server(service, config, Tally(), sockets, lambda: on_ready(url)).run()
@@ -116,7 +114,7 @@ class _Supervisor:
             process = _SPAWN.Process(target=work, args=(self._kit, row, far, ready))
             process.start()
         self._workers[row] = _Worker(process, report)
-        self._service.attach(SocketLink(near))
+        self._service.attach(SocketLink(near), self._kit.lineup)
 
     def _watch(self) -> list[int]:
         """Wait a moment, note who has become ready, and return the rows of the dead."""

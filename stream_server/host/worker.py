@@ -4,18 +4,16 @@ import asyncio
 import os
 import signal
 import socket
-from collections.abc import Sequence
 from multiprocessing.connection import Connection
 from types import FrameType
 from typing import Any, NamedTuple
 
-from ...models.description import Description
 from ...session.config import ServiceConfig
 from ...session.frontend.front_end import FrontEnd
 from ...session.frontend.rehearsal import rehearse_text
 from ...session.frontend.stats import Stats
+from ...session.lineup import Lineup
 from ...session.link import SocketLink
-from ...text.pronunciations import Pronunciations
 from ..config import ServerConfig
 from ..tally import Tally
 from .listener import Sockets
@@ -27,9 +25,8 @@ from .server import Server
 class Kit(NamedTuple):
     """What every worker of a server is started with."""
 
-    models: Sequence[Description]
+    lineup: Lineup
     service: ServiceConfig
-    pronunciations: Pronunciations | None
     server: ServerConfig
     logs: tuple[LogFormat, str]
     sockets: Sockets
@@ -44,8 +41,8 @@ def work(kit: Kit, row: int, engine: socket.socket, ready: "Connection[Any, Any]
     configure_logs(*kit.logs)
     kit.stats.use_row(row)
     kit.tally.use_row(row)
-    front_end = FrontEnd(kit.models, kit.service, SocketLink(engine), kit.pronunciations, kit.stats)
-    asyncio.run(rehearse_text(front_end))
+    front_end = FrontEnd(kit.lineup, kit.service, SocketLink(engine), kit.stats)
+    asyncio.run(rehearse_text(front_end, front_end.models))
     server = _Server(front_end, kit.server, kit.tally, kit.sockets, lambda: ready.send(row))
     tune_process()
     server.run()

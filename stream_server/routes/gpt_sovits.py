@@ -1,5 +1,6 @@
 """GPT-SoVITS's routes. Where upstream loads a file, these choose among what the server has."""
 
+import zlib
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 
@@ -37,7 +38,7 @@ async def set_weights(request: Request) -> Response:
     path = required_text(request.query_params, "weights_path")
     models = state.paths.models_with_weights(path)
     if _preferred(request) not in models:
-        state.tally.preferences.put(_caller(request), state.front_end.models.index(models[0]))
+        state.tally.preferences.put(_caller(request), _fingerprint(models[0]))
     return _success()
 
 
@@ -97,8 +98,13 @@ def _caller(request: Request) -> str:
 
 def _preferred(request: Request) -> Description | None:
     state = request.app.state
-    model = state.tally.preferences.get(_caller(request))
-    return None if model is None else state.front_end.models[model]
+    chosen = state.tally.preferences.get(_caller(request))
+    return next((model for model in state.front_end.models if _fingerprint(model) == chosen), None)
+
+
+def _fingerprint(model: Description) -> int:
+    """It is of the name, so that a choice holds when a reload replaces the model."""
+    return zlib.crc32(model.name.encode(errors="replace"))
 
 
 def _success() -> Response:

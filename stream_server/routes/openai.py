@@ -79,7 +79,7 @@ async def _in_its_voice(request: Request, call: Call, clip: openai.Clip) -> Call
         async with request.app.state.encoding_a_clip:
             if not store.is_lent(voice, model.recipe):
                 recorded = await to_thread.run_sync(store.read, "ref_audio", audio, clip.transcript)
-                encode = EncodeVoice(recorded, front_end.models.index(model))
+                encode = EncodeVoice(recorded, model.number)
                 store.lend(voice, model.recipe, await front_end.ask(encode))
     options = {**asked.options, "voice": voice, "model": model.name}
     call.turn.request = replace(asked, options=options, stock_voice=False, model=None)

@@ -159,11 +159,10 @@ def test_an_alias_puts_a_blend_in_the_menus():
         ({"tone": "tone-2"}, "own voice"),
     ],
 )
-def test_an_alias_that_cannot_work_is_refused_at_the_start(server, monkeypatch, aliases, words):
+def test_an_alias_that_cannot_work_is_refused_at_the_start(server, aliases, words):
     check_aliases(server.service)
-    monkeypatch.setattr(server.service, "aliases", aliases)
-    with pytest.raises(BadOptionError, match=words):
-        check_aliases(server.service)
+    with pytest.raises(BadOptionError, match=words), tone_service(aliases=aliases) as service:
+        check_aliases(service)
 
 
 class TestInlineClips:
