@@ -6,19 +6,20 @@
 
 import threading
 from collections.abc import Sequence
-from typing import get_args
+from typing import TYPE_CHECKING, Any, get_args
 
 import numpy as np
-import torch
-from torch import Tensor
 
 from ..errors import BadInputError, BadOptionError
 from ..runtime.networks.layers import Layer
 from ..runtime.networks.program import Program
-from .backends.base import ChunkRequest
+from .backends.base import ChunkRequest, Ring
 from .backends.choice import choose_backend
 from .decoder import Decoder, DecoderKind, Frames, Pending, Samples, Stream
 from .geometry import OPEN_ENDED, Geometry
+
+if TYPE_CHECKING:
+    import torch
 
 HISTORY_FRAMES = 32
 # A pass is as long as keeps its widest layer near this size, which bounds memory and latency.
@@ -33,11 +34,11 @@ class ConvDecoder(Decoder["ConvStream"]):
         self,
         stack: Sequence[Layer],
         *,
-        device: torch.device | str = "cpu",
+        device: "torch.device | str" = "cpu",
         fused: bool = True,
         pass_frames: int | None = None,
     ) -> None:
-        self._program = program = Program(stack)
+        program = Program(stack)
         geometry = Geometry(program)
         widest = max(4 * rate * program.channels(node) for node, rate in enumerate(program.rates))
         pass_frames = pass_frames or min(max(_PASS_BYTES // widest, 1), _MOST_PASS_FRAMES)
@@ -47,9 +48,7 @@ class ConvDecoder(Decoder["ConvStream"]):
         self.history = max(HISTORY_FRAMES, -(-self.reach.after // self.hop))
         self.flops_per_frame = program.flops_per_frame
         self.max_chunk = pass_frames * self.hop
-        self.backend = choose_backend(
-            program, geometry, pass_frames, torch.device(device), fused=fused
-        )
+        self.backend = choose_backend(program, geometry, pass_frames, self.device, fused=fused)
         self.kernel, self.exact = self.backend.name, self.backend.exact
         self._speakers = program.speakers
         lookup = program.lookup
@@ -57,6 +56,12 @@ class ConvDecoder(Decoder["ConvStream"]):
         # Kept as an array, since a tensor's shape and a plain number are both slow to ask for.
         self._entries = np.array(lookup.tables.shape[1], np.uint64) if lookup else None
         self._lock = threading.Lock()
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_lock": None}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state, _lock=threading.Lock())
 
     def stream(self, kind: DecoderKind = "window", *, speaker: int = 0) -> "ConvStream":
         if kind not in get_args(DecoderKind):
@@ -116,7 +121,7 @@ class ConvDecoder(Decoder["ConvStream"]):
 class ConvStream(Stream):
     """One clip being decoded. It holds the frames still to decode, and a few before them."""
 
-    def __init__(self, decoder: ConvDecoder, speaker: int, ring: Tensor | None) -> None:
+    def __init__(self, decoder: ConvDecoder, speaker: int, ring: Ring | None) -> None:
         self._decoder = decoder
         self._speaker = speaker
         self._ring = ring

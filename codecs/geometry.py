@@ -39,7 +39,7 @@ class Geometry:
     """All tables are [sample within its frame, node], counted from the start of that frame."""
 
     def __init__(self, program: Program) -> None:
-        self._program = program
+        self._program = program.without_weights()
         self._hop = program.hop
         self.phases: Ints = np.array([1, *(op.phases for op in program.ops)])
         self.shifts: Ints = np.array([0, *(op.shift for op in program.ops)])

@@ -7,6 +7,7 @@ from typing import Any
 
 from ..errors import ModelError
 from ..runtime.checkpoints.files import fetch_folder, read_json
+from ..runtime.devices.cores import set_kernel_threads
 from ..runtime.devices.memory_plan import plan_memory
 from ..runtime.devices.placement import Placement
 from ..runtime.devices.shortage import fitting
@@ -21,6 +22,8 @@ def load_models(
     sources: Sequence[str], placement: Placement, gpu_memory: float | None = None
 ) -> list[Model[Any, Any]]:
     """Fetch them all and plan their memory before any is loaded. ``gpu_memory`` is in GiB."""
+    if placement.threads:
+        set_kernel_threads(placement.threads)
     found = {source: _find(source) for source in sources}
     needs = {
         source: family.memory(files, placement)

@@ -2,14 +2,16 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from typing import ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple, TypeAlias
 
 import numpy as np
-from torch import Tensor
 
 from ...runtime.networks.program import Program, Value
 from ..decoder import Frames, Pending
 from ..geometry import Geometry, Rows
+
+# A flat float32 array or tensor, whichever the back end works on.
+Ring: TypeAlias = Any
 
 
 class ChunkRequest(NamedTuple):
@@ -21,7 +23,7 @@ class ChunkRequest(NamedTuple):
     offset: int  # the position of ``frames[0]`` in the stream
     length: int  # of the whole stream, in frames
     speaker: int
-    ring: Tensor | None
+    ring: Ring | None
     abandoned: bytearray  # one byte, set once nobody wants the samples
 
     def frame_range(self, start: int, stop: int) -> Frames:
@@ -29,14 +31,14 @@ class ChunkRequest(NamedTuple):
 
 
 class Backend(ABC):
-    """Runs a program. A stream's ring is one flat tensor with a region for each value."""
+    """Runs a program. A stream's ring has a region for each value."""
 
     name: ClassVar[str]
     # Whether any chunking gives identical bits, and not just equal values up to rounding.
     exact: ClassVar[bool]
 
     def __init__(self, program: Program, geometry: Geometry) -> None:
-        self.program = program
+        self.program = program.without_weights()
         self.geometry = geometry
         self.ring_offsets: dict[Value, int] = {}
         self.ring_size = 0
@@ -54,7 +56,7 @@ class Backend(ABC):
         return int(row * self.geometry.phases[node] - self.geometry.shifts[node])
 
     @abstractmethod
-    def new_ring(self) -> Tensor: ...
+    def new_ring(self) -> Ring: ...
 
     @abstractmethod
     def run(self, chunks: Sequence[ChunkRequest]) -> Pending: ...

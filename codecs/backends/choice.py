@@ -1,21 +1,24 @@
 """Chooses the back end that a decoder runs on."""
 
-import torch
-
+from ...runtime.devices.placement import is_cpu
 from ...runtime.kernels import choice as kernels
 from ...runtime.networks.program import Program
 from ..geometry import Geometry
 from .base import Backend
-from .plain import PlainBackend
 
 
 def choose_backend(
-    program: Program, geometry: Geometry, pass_frames: int, device: torch.device, *, fused: bool
+    program: Program, geometry: Geometry, pass_frames: int, device_name: str, *, fused: bool
 ) -> Backend:
-    if fused and device.type == "cpu" and kernels.has_cpu_kernel():
+    if fused and is_cpu(device_name) and kernels.has_cpu_kernel():
         from .cpu import CpuBackend
 
         return CpuBackend(program, geometry, pass_frames)
+    import torch
+
+    from .plain import PlainBackend
+
+    device = torch.device(device_name)
     if fused and kernels.has_triton(device):
         from .cuda import CudaBackend
 

@@ -5,12 +5,11 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-import torch
 from numpy.typing import NDArray
-from torch import Tensor
 
+from ...runtime.devices.cores import kernel_threads
 from ...runtime.kernels.cpu import _kernel
-from ...runtime.kernels.cpu.packing import floats, pack
+from ...runtime.kernels.cpu.packing import pack
 from ...runtime.kernels.cpu.records import Arena, address, choose_isa
 from ...runtime.networks.layers import LeakyRelu
 from ...runtime.networks.program import INPUT, MAX_ADDENDS, Program, Value
@@ -28,16 +27,31 @@ class CpuBackend(Backend):
         program, restores = _store_once(program)
         super().__init__(program, geometry)
         self.isa = choose_isa()
-        self._arena = Arena()
-        self._tables = floats(program.lookup.tables) if program.lookup else None
-        packed = [pack(op, self.isa.lanes, self._arena) for op in program.ops]
-        self._jobs = np.concatenate([job for job, _ in packed])
+        self._pass_frames = pass_frames
+        self._tables = np.asarray(program.lookup.tables, np.float32) if program.lookup else None
+        arena = Arena()
+        self._packed = [pack(op, self.isa.lanes, arena) for op in program.ops]
+        for (job, _), factors in zip(self._packed, restores, strict=True):
+            job["restores"] = factors
+        self._lay_out()
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Scratch memory is left behind, and what points into it is filled in again."""
+        return vars(self) | dict.fromkeys(["_arena", "_input", "_output"])
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        self._lay_out()
+
+    def _lay_out(self) -> None:
+        """Join the jobs into one table, and connect them through scratch memory."""
+        program, geometry, self._arena = self.program, self.geometry, Arena()
+        self._jobs = np.concatenate([job.record for job, _ in self._packed])
         self._biases = self._jobs["bias"].copy()
-        self._bias_strides = np.array([stride for _, stride in packed])
-        self._jobs["restores"] = restores
+        self._bias_strides = np.array([stride for _, stride in self._packed])
         self._jobs["capacity"] = geometry.ring_rows[1:]
 
-        scratch = self._allocate_scratch(pass_frames)
+        scratch = self._allocate_scratch()
         self._input, self._output = scratch[INPUT], scratch[program.output]
         self._view_nodes = np.zeros((len(program.ops), 3), np.int64)
         self._ring_bytes = np.full((len(program.ops), 2), -1)
@@ -53,18 +67,18 @@ class CpuBackend(Backend):
                     self._ring_bytes[node - 1, int(value.activated)] = 4 * self.ring_offsets[value]
         self._view_rates = geometry.rates[self._view_nodes]
 
-    def _allocate_scratch(self, pass_frames: int) -> dict[Any, Floats]:
+    def _allocate_scratch(self) -> dict[Any, Floats]:
         """Scratch is shared by all streams and sized once, for the longest pass."""
         slots = self.program.slots()
-        steps = self.geometry.most_rows(pass_frames) * self.geometry.phases
+        steps = self.geometry.most_rows(self._pass_frames) * self.geometry.phases
         sizes = dict.fromkeys(slots.values(), 0)
         for (node, _), slot in slots.items():
             sizes[slot] = max(sizes[slot], int(steps[node]) * self.program.channels(node))
         buffers = {slot: self._arena.zeros(size) for slot, size in sizes.items()}
         return {value: buffers[slot] for value, slot in slots.items()}
 
-    def new_ring(self) -> Tensor:
-        return torch.from_numpy(np.zeros(self.ring_size, np.float32))
+    def new_ring(self) -> Floats:
+        return np.zeros(self.ring_size, np.float32)
 
     def run(self, chunks: Sequence[ChunkRequest]) -> Pending:
         # One stream's pass already fills every core, so a batch simply takes turns.
@@ -82,8 +96,8 @@ class CpuBackend(Backend):
         jobs["bias"] = self._biases + chunk.speaker * self._bias_strides
         jobs["rings"] = 0
         if chunk.ring is not None:
-            jobs["rings"] = (self._ring_bytes + chunk.ring.data_ptr()) * (self._ring_bytes >= 0)
-        _kernel.convolve(self.isa.number, jobs, torch.get_num_threads(), chunk.abandoned)
+            jobs["rings"] = (self._ring_bytes + address(chunk.ring)) * (self._ring_bytes >= 0)
+        _kernel.convolve(self.isa.number, jobs, kernel_threads(), chunk.abandoned)
         if chunk.abandoned[0]:  # the scratch memory still holds another stream's audio
             return np.zeros(chunk.stop - chunk.first, np.float32)
         base = first_steps[self.program.output.node]

@@ -26,6 +26,7 @@ from ...runtime.kernels.cuda.packing import (
     split,
 )
 from ...runtime.networks.program import INPUT, Program
+from ...runtime.networks.tensors import on_device
 from ..decoder import Pending, Samples
 from ..geometry import Geometry
 from .base import Backend, ChunkRequest
@@ -102,7 +103,7 @@ class CudaBackend(Backend):
             self._batch = self._order[: self._table_at].view(torch.int64)
             self._table = self._order[self._table_at : self._frames_at].view(self._table_shape)
             self._samples = new(sizes[program.output.node])
-            self._tables = program.lookup.tables.to(device).float() if program.lookup else None
+            self._tables = on_device(program.lookup.tables, device) if program.lookup else None
             entries = 0 if self._tables is None else self._tables.shape[1]
             self._table_starts = entries * torch.arange(self._frame_width, device=device).int()
             self._steps: list[tuple[bool, Callable[[], object]]] = []

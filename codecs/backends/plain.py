@@ -1,13 +1,15 @@
 """The plain torch back end: the readable reference, and the fallback on any device."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from ...runtime.networks.layers import Activation, LeakyRelu, Snake, Tanh
-from ...runtime.networks.program import INPUT, Op, Program, Value, View, place
+from ...runtime.networks.layers import LeakyRelu, Tanh
+from ...runtime.networks.program import INPUT, Op, Program, Value, View
+from ...runtime.networks.tensors import on_device
 from ..decoder import Finished, Pending, Samples
 from ..geometry import Geometry
 from .base import Backend, ChunkRequest
@@ -17,6 +19,19 @@ from .base import Backend, ChunkRequest
 _FEWEST_ROWS = 16
 
 
+class _Weights(NamedTuple):
+    """An op's, on the device."""
+
+    taps: Tensor
+    bias: Tensor
+    snake: list[Tensor]
+
+    @classmethod
+    def of(cls, op: Op, device: torch.device) -> "_Weights":
+        taps, bias, *snake = (on_device(x, device) for x in (op.weight, op.bias, *(op.snake or ())))
+        return cls(taps, bias, snake)
+
+
 class PlainBackend(Backend):
     name = "torch"
     exact = False
@@ -24,8 +39,8 @@ class PlainBackend(Backend):
     def __init__(self, program: Program, geometry: Geometry, device: torch.device) -> None:
         super().__init__(program, geometry)
         self._device = device
-        self._ops = [place(op, device) for op in program.ops]
-        self._tables = program.lookup.tables.to(device, torch.float32) if program.lookup else None
+        self._weights = [_Weights.of(op, device) for op in program.ops]
+        self._tables = on_device(program.lookup.tables, device) if program.lookup else None
 
     def new_ring(self) -> Tensor:
         return torch.zeros(self.ring_size, device=self._device)
@@ -54,14 +69,15 @@ class PlainBackend(Backend):
                 return inside
             return F.pad(inside, (0, 0, low - first, end - high))
 
-        for node, op in enumerate(self._ops, start=1):
-            first, end = start[node], stop[node]
-            y = op.bias.new_empty(0, op.columns)
+        for node, op in self.program.nodes():
+            first, end, weights = start[node], stop[node], self._weights[node - 1]
+            y = weights.bias.new_empty(0, op.columns)
             if first < end:
                 source = steps(op.source, first + op.first_tap, end + op.last_tap)
-                y = convolve(op, source, [steps(v, first, end) for v in op.addends], chunk.speaker)
+                addends = [steps(view, first, end) for view in op.addends]
+                y = _convolve(op, weights, source, addends, chunk.speaker)
             for value in self.program.stored(node):
-                rows = activate(op.activation, y) if value.activated else y
+                rows = _activate(op, weights, y) if value.activated else y
                 if chunk.ring is not None:
                     rows = self._through_ring(chunk.ring, value, rows, origin[node], first)
                 held[value] = rows
@@ -90,14 +106,17 @@ class PlainBackend(Backend):
         return rows
 
 
-def convolve(op: Op, source: Tensor, addends: Sequence[Tensor], speaker: int = 0) -> Tensor:
+def _convolve(
+    op: Op, weights: _Weights, source: Tensor, addends: Sequence[Tensor], speaker: int
+) -> Tensor:
     """One op before its activation. ``source`` already holds the context on both sides."""
     rows = len(source) - (op.taps - 1) * op.dilation
     if rows < _FEWEST_ROWS:
         source = F.pad(source, (0, 0, 0, _FEWEST_ROWS - rows))
     height = max(rows, _FEWEST_ROWS)
-    first, *others = op.weight.unbind()
-    y = torch.addmm(op.bias[speaker if len(op.bias) > 1 else 0], source.narrow(0, 0, height), first)
+    first, *others = weights.taps.unbind()
+    bias = weights.bias[speaker if len(op.bias) > 1 else 0]
+    y = torch.addmm(bias, source.narrow(0, 0, height), first)
     for tap, weight in enumerate(others, start=1):
         y.addmm_(source.narrow(0, tap * op.dilation, height), weight)
     if rows < height:
@@ -109,13 +128,10 @@ def convolve(op: Op, source: Tensor, addends: Sequence[Tensor], speaker: int = 0
     return y if op.scale == 1 else y * op.scale
 
 
-def activate(activation: Activation | None, x: Tensor) -> Tensor:
-    match activation:
-        case Snake(alpha):
-            return x + activation.gain * (alpha * x).sin().square()
-        case LeakyRelu(slope):
-            return F.leaky_relu(x, slope)
-        case Tanh():
-            return x.tanh()
-        case None:
-            return x
+def _activate(op: Op, weights: _Weights, x: Tensor) -> Tensor:
+    if weights.snake:
+        alpha, gain = weights.snake
+        return x + gain * (alpha * x).sin().square()
+    if isinstance(op.activation, LeakyRelu):
+        return F.leaky_relu(x, op.activation.slope)
+    return x.tanh() if isinstance(op.activation, Tanh) else x

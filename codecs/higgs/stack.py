@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import torch
 from torch import Tensor
 
-from ...runtime.networks.layers import Conv, Layer, Lookup, Residual, Snake, Upsample
+from ...runtime.networks.layers import Conv, Floats, Layer, Lookup, Residual, Snake, Upsample
 from .config import CodecConfig
 
 _DILATIONS = (1, 3, 9)
@@ -39,11 +39,14 @@ def decoder_shapes(config: CodecConfig) -> dict[str, tuple[int, ...]]:
 
 
 def describe(tensors: Mapping[str, Tensor], config: CodecConfig) -> list[Layer]:
-    def affine(name: str) -> tuple[Tensor, Tensor]:
-        return tensors[f"acoustic_decoder.{name}.weight"], tensors[f"acoustic_decoder.{name}.bias"]
+    def read(name: str) -> Floats:
+        return tensors[f"acoustic_decoder.{name}"].float().numpy(force=True)
+
+    def affine(name: str) -> tuple[Floats, Floats]:
+        return read(f"{name}.weight"), read(f"{name}.bias")
 
     def snake(name: str) -> Snake:
-        return Snake(tensors[f"acoustic_decoder.{name}.alpha"].flatten())
+        return Snake(read(f"{name}.alpha").ravel())
 
     def unit(name: str, dilation: int) -> Residual:
         wide = Conv(*affine(f"{name}.conv1"), dilation)
@@ -70,4 +73,4 @@ def _lookup(tensors: Mapping[str, Tensor], config: CodecConfig) -> Lookup:
         )
         tables.append(embed @ (mix @ weight).T + mix @ bias)
     tables[0] += tensors["fc2.bias"]
-    return Lookup(torch.stack(tables).float())
+    return Lookup(torch.stack(tables).float().numpy(force=True))

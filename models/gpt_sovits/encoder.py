@@ -12,7 +12,7 @@ from ...runtime.devices.graphed import Graphed
 from ...runtime.devices.graphs import ladder
 from ...runtime.devices.work import Work
 from ...runtime.networks.named import Layers
-from ...runtime.networks.sentence import Attention, attend_nearby
+from ...runtime.networks.sentence_plain import attend_nearby
 from .layers import Conv
 from .options import MOST_TOKENS
 from .prompt import MOST_PHONES
@@ -30,7 +30,7 @@ class _EncoderLayer:
     def __init__(self, layers: Layers, n: int) -> None:
         attention = layers.under(f"attn_layers.{n}")
         self._qkv = Conv(attention, "conv_q", "conv_k", "conv_v")
-        self._offsets = Attention(attention["emb_rel_k"][0], attention["emb_rel_v"][0])
+        self._offsets = attention["emb_rel_k"][0], attention["emb_rel_v"][0]
         self._merge = Conv(attention, "conv_o")
         self._expand, self._contract = (Conv(layers, f"ffn_layers.{n}.conv_{k}") for k in (1, 2))
         self._norms = [
@@ -39,7 +39,7 @@ class _EncoderLayer:
         ]
 
     def __call__(self, x: Tensor, real: Tensor) -> Work[Tensor]:
-        width, unseen = self._offsets.relative_keys.shape[1], (1 - real.T) * _UNSEEN
+        width, unseen = self._offsets[0].shape[1], (1 - real.T) * _UNSEEN
         q, k, v = self._qkv(x).view(len(x), 3, -1, width).permute(1, 2, 0, 3)
         mixed = []
         for first in range(0, len(x), _QUERIES):

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from ...runtime.checkpoints.weights import Weights
-from ...runtime.networks.layers import Conv, Layer, LeakyRelu, Residual, Sum, Tanh, Upsample
+from ...runtime.networks.layers import Conv, Floats, Layer, LeakyRelu, Residual, Sum, Tanh, Upsample
 
 SLOPE = 0.1
 
@@ -14,9 +14,12 @@ _DILATIONS = (1, 3, 5)
 def describe(weights: Weights, strides: Sequence[int], *, whole: bool) -> list[Layer]:
     """Unless it is ``whole``, it begins after the first convolution and its activation."""
 
+    def read(name: str) -> Floats:
+        return weights[name].float().numpy(force=True)
+
     def conv(name: str, dilation: int = 1) -> Conv:
-        bias = weights[f"{name}.bias"].float() if f"{name}.bias" in weights else None
-        return Conv(weights[f"{name}.weight"].float(), bias, dilation)
+        bias = read(f"{name}.bias") if f"{name}.bias" in weights else None
+        return Conv(read(f"{name}.weight"), bias, dilation)
 
     def residuals(block: int) -> list[Layer]:
         relu, name = LeakyRelu(SLOPE), f"resblocks.{block}.convs"

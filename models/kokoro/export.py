@@ -1,25 +1,16 @@
-"""Reads the ONNX export's tensors, under the names and in the layouts of the ``kokoro`` package.
-
-``onnx.load`` would hold the file twice over, which is more than all else that Kokoro needs. So the
-graph's nodes and tensors are parsed one by one, and a tensor is read again when it is wanted.
-"""
+"""Reads the ONNX export's tensors, under the names and in the layouts of the ``kokoro`` package."""
 
 from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
-from typing import BinaryIO
 
 import numpy as np
-import onnx
-from google.protobuf.message import DecodeError
 
 from ...errors import ModelError
+from ...runtime.checkpoints.onnx import FLOAT, FLOAT16, INT8, UINT8, Node, OnnxFile
 from ...runtime.networks.sentence import Floats
 
-_GRAPH = onnx.ModelProto.GRAPH_FIELD_NUMBER
-_NODE, _TENSOR = onnx.GraphProto.NODE_FIELD_NUMBER, onnx.GraphProto.INITIALIZER_FIELD_NUMBER
-_VARINT, _SIZED = 0, 2
-_SHRUNK = (onnx.TensorProto.INT8, onnx.TensorProto.UINT8, onnx.TensorProto.FLOAT16)
+_SHRUNK = INT8, UINT8, FLOAT16
 # ONNX's gates are i, o, f, g, and torch's i, f, g, o.
 _GATE_ORDER = [0, 2, 3, 1]
 
@@ -29,15 +20,18 @@ class Export:
 
     def __init__(self, path: Path) -> None:
         self.path = path
-        self._places: dict[str, tuple[int, int]] = {}
+        self._file = OnnxFile(path)
+        if any(tensor.type in _SHRUNK for tensor in self._file.tensors.values()):
+            raise ModelError(
+                f"{path} is a quantised or half-precision export. Legato needs the float32 one, "
+                "onnx/model.onnx, and is quicker on it"
+            )
+        self._stored = {name: t for name, t in self._file.tensors.items() if t.type == FLOAT}
         self._readers: dict[str, Callable[[], Floats]] = {}
         try:
-            with path.open("rb") as file:
-                self._name_tensors(self._index(file))
-        except OSError as error:
-            raise ModelError(f"cannot read {path}: {error.strerror}") from error
-        except (DecodeError, IndexError) as error:
-            raise ModelError(f"{path} is truncated or not ONNX: download it again") from error
+            self._name_tensors(self._file.nodes)
+        except IndexError as error:
+            raise self._damaged("its graph") from error
 
     def __iter__(self) -> Iterator[str]:
         return iter(self._readers)
@@ -62,45 +56,25 @@ class Export:
     def _damaged(self, name: str) -> ModelError:
         return ModelError(f"{self.path} is damaged at {name}: download it again")
 
-    def _index(self, file: BinaryIO) -> list[onnx.NodeProto]:
-        nodes = []
-        for number, size in _fields(file, self.path.stat().st_size):
-            for kind, length in _fields(file, size) if number == _GRAPH else ():
-                if kind == _NODE:
-                    nodes.append(onnx.NodeProto.FromString(file.read(length)))
-                elif kind == _TENSOR:
-                    place = file.tell(), length
-                    tensor = onnx.TensorProto.FromString(file.read(length))
-                    if tensor.data_type in _SHRUNK:
-                        raise ModelError(
-                            f"{self.path} is a quantised or half-precision export. Legato needs "
-                            "the float32 one, onnx/model.onnx, and is quicker on it"
-                        )
-                    if tensor.data_type == onnx.TensorProto.FLOAT:
-                        self._places[tensor.name] = place
-        if not nodes:
-            raise DecodeError
-        return nodes
-
-    def _name_tensors(self, nodes: list[onnx.NodeProto]) -> None:
+    def _name_tensors(self, nodes: list[Node]) -> None:
         """Weights that the exporter has folded or transposed are nameless, but biases are not."""
         readers, read = self._readers, self._read
-        for stored in self._places:
+        for stored in self._stored:
             if stored.startswith(("encoder.", "decoder.")):
                 readers[_own(stored)] = partial(read, stored)
         products = {}
         for node in nodes:
-            inputs = list(node.input)
-            if node.op_type in ("Conv", "ConvTranspose"):
+            inputs = node.inputs
+            if node.op in ("Conv", "ConvTranspose"):
                 name = _own(inputs[2]).removesuffix(".bias") if inputs[2:] else _by_node(node)
                 readers[f"{name}.weight"] = partial(read, inputs[1])
-            elif node.op_type == "MatMul" and inputs[1] in self._places:
-                products[node.output[0]] = inputs[1]
-            elif node.op_type == "Add" and (product := products.keys() & inputs):
-                for bias in self._places.keys() & inputs:
+            elif node.op == "MatMul" and inputs[1] in self._stored:
+                products[node.outputs[0]] = inputs[1]
+            elif node.op == "Add" and (product := products.keys() & inputs):
+                for bias in self._stored.keys() & inputs:
                     name, weight = _own(bias).removesuffix(".bias"), products[min(product)]
                     readers[f"{name}.weight"] = partial(self._read_transposed, weight)
-            elif node.op_type == "LSTM":
+            elif node.op == "LSTM":
                 for direction, suffix in enumerate(("l0", "l0_reverse")):
                     gates = partial(self._read_gates, direction)
                     for half, source in enumerate(("ih", "hh")):
@@ -109,10 +83,7 @@ class Export:
                         readers[name.format("bias")] = partial(gates, inputs[3], half, 2)
 
     def _read(self, stored: str) -> Floats:
-        start, length = self._places[stored]
-        with self.path.open("rb") as file:
-            file.seek(start)
-            return onnx.numpy_helper.to_array(onnx.TensorProto.FromString(file.read(length)))
+        return self._file.read(self._stored[stored])
 
     def _read_transposed(self, stored: str) -> Floats:
         return self._read(stored).T
@@ -126,31 +97,7 @@ def _own(stored: str) -> str:
     return stored.partition(".")[2]
 
 
-def _by_node(node: onnx.NodeProto) -> str:
+def _by_node(node: Node) -> str:
     """The module that a node such as ``/encoder/F0.1/conv1x1/Conv`` came from."""
     name = ".".join(node.name.split("/")[2:-1])
     return f"predictor.{name}" if name.startswith(("shared", "F0.", "N.")) else name
-
-
-def _fields(file: BinaryIO, size: int) -> Iterator[tuple[int, int]]:
-    """The number and length of each sized field of a message, with the file at its first byte."""
-    end = file.tell() + size
-    while file.tell() < end:
-        (number, kind), value = divmod(_varint(file), 8), _varint(file)
-        if kind == _VARINT:
-            continue
-        stop = file.tell() + value
-        if kind != _SIZED or stop > end:
-            raise DecodeError
-        yield number, value
-        file.seek(stop)
-
-
-def _varint(file: BinaryIO) -> int:
-    value = 0
-    for shift in range(0, 70, 7):
-        (byte,) = file.read(1) or b"\xff"
-        value |= (byte & 0x7F) << shift
-        if byte < 0x80:
-            return value
-    raise DecodeError

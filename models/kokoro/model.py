@@ -10,7 +10,7 @@ from ...codecs.tempo import Hastener
 from ...codecs.whole import WholeDecoder
 from ...errors import ModelError
 from ...runtime.checkpoints.files import read_json
-from ...runtime.devices.placement import Placement
+from ...runtime.devices.placement import Placement, is_cpu
 from ...runtime.kernels.choice import choose_runner, choose_whole_kernels
 from ...runtime.networks.noise import normal
 from ...runtime.networks.sentence import Floats
@@ -111,7 +111,10 @@ class KokoroModel(Model[ModelOptions, KokoroGeneration]):
     cadence = Cadence.WHOLE
 
     def __init__(self, files: Files, placement: Placement, kernels: Kernels | None = None) -> None:
-        export, kernels = Export(files.weights), kernels or choose_whole_kernels(placement.device)
+        export, kernels = (
+            Export(files.weights),
+            kernels or choose_whole_kernels(placement.chosen_name),
+        )
         try:
             # Its layers take the most room to pack, so it goes while there is the most.
             self.vocoder = Vocoder(export, kernels)
@@ -148,7 +151,7 @@ class KokoroModel(Model[ModelOptions, KokoroGeneration]):
             pause=PAUSE,
             segment_chars=_SEGMENT_CHARS,
             first_segment_chars=_SEGMENT_CHARS,
-            growth=_CPU_GROWTH if placement.device.type == "cpu" else None,
+            growth=_CPU_GROWTH if is_cpu(placement.chosen_name) else None,
         )
 
     def open(self, voice: Voice | Reference, options: ModelOptions, seed: int) -> KokoroNarrator:

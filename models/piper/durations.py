@@ -21,7 +21,7 @@ class DurationPredictor:
         self._width = len(context.first.weight)
         bias = context.first.bias
         assert bias is not None
-        self._speaker_biases: Floats = bias.reshape(vits.speakers, -1).numpy()
+        self._speaker_biases: Floats = bias.reshape(vits.speakers, -1)
         self._context = _Stack(replace(context, first=replace(context.first, bias=None)), layers)
         self._flows = [_Stack(flow, layers) for flow in vits.duration_flows]
         self._shift, self._scale = vits.duration_shift, vits.duration_scale

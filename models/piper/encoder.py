@@ -2,7 +2,7 @@
 
 from collections.abc import Generator, Sequence
 
-import torch
+import numpy as np
 
 from ...runtime.networks.layers import Conv
 from ...runtime.networks.sentence import Floats, SentenceLayers
@@ -11,7 +11,7 @@ from .vits import EncoderLayer, Vits
 
 class TextEncoder:
     def __init__(self, vits: Vits, layers: SentenceLayers) -> None:
-        self._embedding: Floats = (vits.embedding * vits.embedding.shape[1] ** 0.5).numpy()
+        self._embedding: Floats = vits.embedding * vits.embedding.shape[1] ** 0.5
         self._layers = [_Layer(layer, layers) for layer in vits.encoder]
         self._prior = layers.conv(vits.prior)
 
@@ -33,8 +33,8 @@ class _Layer:
     def __init__(self, weights: EncoderLayer, layers: SentenceLayers) -> None:
         head_width = weights.attention.relative_keys.shape[1]
         parts = [(weights.query, head_width**-0.5), (weights.key, 1.0), (weights.value, 1.0)]
-        weight = torch.cat([conv.weight * scale for conv, scale in parts])
-        bias = torch.cat([conv.bias * scale for conv, scale in parts if conv.bias is not None])
+        weight = np.concatenate([conv.weight * scale for conv, scale in parts])
+        bias = np.concatenate([conv.bias * scale for conv, scale in parts if conv.bias is not None])
         self._project = layers.conv(Conv(weight, bias))
         self._attend = layers.attention(weights.attention)
         self._merge = layers.conv(weights.merge)

@@ -2,56 +2,36 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import numpy as np
-import onnx
-import torch
-from google.protobuf.message import DecodeError
-from torch import Tensor
 
-from ...errors import ModelError
+from ...runtime.checkpoints.onnx import Node, OnnxFile
+from ...runtime.networks.layers import Floats
 
 CONVOLUTIONS = ("Conv", "ConvTranspose")
 # Operators that an exporter may or may not have folded into a weight.
-_FOLDABLE: dict[str, Callable[[Tensor], Tensor]] = {
-    "Identity": torch.clone,
-    "Neg": torch.neg,
-    "Exp": torch.exp,
+_FOLDABLE: dict[str, Callable[[Floats], Floats]] = {
+    "Identity": np.copy,
+    "Neg": np.negative,
+    "Exp": lambda x: np.exp(x, dtype=np.float64).astype(np.float32),
 }
-
-
-@dataclass(frozen=True, eq=False)
-class Node:
-    op: str
-    inputs: tuple[str, ...]
-    outputs: tuple[str, ...]
-    attributes: dict[str, Any]
 
 
 class Graph:
     """``nodes`` is in an order that they can run in."""
 
     def __init__(self, path: Path) -> None:
-        try:
-            graph = onnx.load(path).graph
-        except DecodeError as error:
-            raise ModelError(f"{path} is truncated or not ONNX: download it again") from error
-        except OSError as error:
-            raise ModelError(f"cannot read {path}: {error.strerror}") from error
-        self._constants = {tensor.name: _array(tensor) for tensor in graph.initializer}
-        self.inputs = [value.name for value in graph.input if value.name not in self._constants]
+        file = OnnxFile(path)
+        self._constants, self._read = dict(file.tensors), file.read
+        self.inputs = file.inputs
         self.nodes: list[Node] = []
         self._producers: dict[str, Node] = {}
         self._readers: dict[str, list[Node]] = defaultdict(list)
-        for proto in graph.node:
-            attributes = {a.name: onnx.helper.get_attribute_value(a) for a in proto.attribute}
-            if proto.op_type == "Constant" and "value" in attributes:
-                self._constants[proto.output[0]] = _array(attributes["value"])
+        for node in file.nodes:
+            if node.op == "Constant" and "value" in node.attributes:
+                self._constants[node.outputs[0]] = node.attributes["value"]
                 continue
-            node = Node(proto.op_type, tuple(proto.input), tuple(proto.output), attributes)
             self.nodes.append(node)
             self._producers.update(dict.fromkeys(node.outputs, node))
             for name in node.inputs:
@@ -66,16 +46,16 @@ class Graph:
     def readers(self, node: Node) -> list[Node]:
         return [r for name in node.outputs for r in self._readers[name] if r.op != "Shape"]
 
-    def weight(self, name: str) -> Tensor | None:
+    def weight(self, name: str) -> Floats | None:
         """The value as float32, if it is a floating-point constant."""
-        if (array := self._constants.get(name)) is not None:
-            return torch.from_numpy(array.astype(np.float32)) if array.dtype.kind == "f" else None
+        if stored := self._constants.get(name):
+            return self._read(stored) if stored.is_floating else None
         node = self._producers.get(name)
         if node and node.op in _FOLDABLE and (tensor := self.weight(node.inputs[0])) is not None:
             return _FOLDABLE[node.op](tensor)
         return None
 
-    def weights(self, node: Node) -> list[Tensor]:
+    def weights(self, node: Node) -> list[Floats]:
         return [tensor for name in node.inputs if (tensor := self.weight(name)) is not None]
 
     def before(self, last: Node) -> set[Node]:
@@ -96,7 +76,7 @@ class Graph:
                 reached.update(node.outputs)
         return found
 
-    def sources(self, name: str) -> Iterator[Node | Tensor]:
+    def sources(self, name: str) -> Iterator[Node | Floats]:
         """The nearest convolutions and weights behind a value, first operands first."""
         pending, seen = [name], set()
         while pending:
@@ -114,7 +94,3 @@ class Graph:
 
     def source_convolutions(self, node: Node) -> list[Node]:
         return [source for source in self.sources(node.inputs[0]) if isinstance(source, Node)]
-
-
-def _array(tensor: onnx.TensorProto) -> np.ndarray[Any, Any]:
-    return onnx.numpy_helper.to_array(tensor)

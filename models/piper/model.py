@@ -146,7 +146,7 @@ class PiperModel(Model[PiperOptions, PiperGeneration]):
         layers = choose_sentence_layers()
         self.encode = TextEncoder(vits, layers)
         self.predict_durations = DurationPredictor(vits, layers)
-        self.decoder = ConvDecoder(describe(vits), device=placement.device)
+        self.decoder = ConvDecoder(describe(vits), device=placement.chosen_name)
         self.description = Description(
             name=path.stem,
             sample_rate=self.config.sample_rate,

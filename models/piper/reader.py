@@ -4,21 +4,20 @@ from dataclasses import replace
 from itertools import pairwise
 from pathlib import Path
 
-import torch
-from torch import Tensor
+import numpy as np
 
 from ...errors import ModelError
-from ...runtime.networks.layers import Conv, Layer, LeakyRelu, Residual, Sum, Tanh, Upsample
+from ...runtime.checkpoints.onnx import Node
+from ...runtime.networks.layers import Conv, Floats, Layer, LeakyRelu, Residual, Sum, Tanh, Upsample
 from ...runtime.networks.sentence import Attention, Norm
-from .graph import CONVOLUTIONS, Graph, Node
+from .graph import CONVOLUTIONS, Graph
 from .vits import Coupling, EncoderLayer, Separable, SeparableStack, Vits
 
 
 def read_vits(path: Path) -> Vits:
-    graph = Graph(path)
     try:
-        return _Reader(graph).read()
-    except (ValueError, LookupError, RuntimeError) as error:
+        return _Reader(Graph(path)).read()
+    except (ValueError, LookupError) as error:
         raise ModelError(
             f"{path} is not a Piper VITS voice with float weights, or is truncated ({error})"
         ) from error
@@ -59,12 +58,12 @@ class _Reader:
             speakers=1 if self._speakers is None else len(self._speakers),
         )
 
-    def _table(self, indices: str) -> Tensor:
+    def _table(self, indices: str) -> Floats:
         (gather,) = [node for node in self._graph.find("Gather") if node.inputs[1] == indices]
         (table,) = self._graph.weights(gather)
         return table
 
-    def _affine(self, node: Node) -> tuple[Tensor, Tensor | None]:
+    def _affine(self, node: Node) -> tuple[Floats, Floats | None]:
         weight, *bias = self._graph.weights(node)
         return weight, bias[0] if bias else None
 
@@ -80,8 +79,10 @@ class _Reader:
         (added,) = set(add.inputs) - set(node.outputs)
         (source,) = [s for s in self._graph.sources(added) if isinstance(s, Node)]
         weight, bias = self._affine(source)
-        rows = torch.nn.functional.linear(self._speakers, weight[:, :, 0], bias)
-        rows = rows.narrow(1, part * len(conv.weight), len(conv.weight))
+        own = slice(part * len(conv.weight), (part + 1) * len(conv.weight))
+        # In doubles, so that no library's order of summing shows.
+        product = self._speakers.astype(np.float64) @ weight[own, :, 0].T
+        rows = (product if bias is None else product + bias[own]).astype(np.float32)
         return replace(conv, bias=rows if conv.bias is None else rows + conv.bias)
 
     def _find_norms(self) -> dict[Node, Norm]:
@@ -89,10 +90,10 @@ class _Reader:
         graph, order, norms = self._graph, {n: at for at, n in enumerate(self._convs)}, {}
         for node in graph.find("Mul", "LayerNormalization"):
             weights = graph.weights(node)
-            if weights and weights[0].squeeze().ndim == 1 and weights[0].numel() > 2:
+            if weights and weights[0].squeeze().ndim == 1 and weights[0].size > 2:
                 if node.op == "Mul":
                     weights += graph.weights(graph.readers(node)[0])
-                gamma, beta = map(torch.squeeze, weights)
+                gamma, beta = map(np.squeeze, weights)
                 behind = [s for s in graph.sources(node.outputs[0]) if isinstance(s, Node)]
                 norms[max(behind, key=lambda conv: order.get(conv, -1))] = Norm(gamma, beta)
         return norms
@@ -101,7 +102,7 @@ class _Reader:
         merge, expand, contract = nodes[3:]
         query, key, value = map(self._conv, self._graph.source_convolutions(merge))
         sources = self._graph.sources(merge.inputs[0])
-        keys, values = [s[0] for s in sources if isinstance(s, Tensor) and s.ndim == 3]
+        keys, values = [s[0] for s in sources if isinstance(s, np.ndarray) and s.ndim == 3]
         return EncoderLayer(
             query=query,
             key=key,
@@ -138,7 +139,7 @@ class _Reader:
         graph = self._graph
         (node,) = [n for n in graph.find("Sub") if [w.shape for w in graph.weights(n)] == [(2, 1)]]
         (shift,), (scale,) = graph.weights(node), graph.weights(graph.readers(node)[0])
-        return float(shift[0]), float(scale[0])
+        return float(shift[0, 0]), float(scale.flat[0])
 
     def _couplings(self, nodes: list[Node]) -> list[Coupling]:
         couplings = []

@@ -2,9 +2,7 @@
 
 from dataclasses import dataclass
 
-from torch import Tensor
-
-from ...runtime.networks.layers import Conv, Layer
+from ...runtime.networks.layers import Conv, Floats, Layer
 from ...runtime.networks.sentence import Attention, Norm
 
 
@@ -51,7 +49,7 @@ class Coupling:
 class Vits:
     """Flows are listed in the order they run at inference. Speakers are folded into biases."""
 
-    embedding: Tensor
+    embedding: Floats
     encoder: list[EncoderLayer]
     prior: Conv
     duration_context: SeparableStack

@@ -1,10 +1,29 @@
-"""How many CPU cores this process may use."""
+"""How many CPU cores this process may use, and how many the C kernel does."""
 
 import math
 import os
+import sys
+from functools import cache
 from pathlib import Path
 
 import psutil
+
+_kernel_threads: int | None = None
+
+
+def kernel_threads() -> int:
+    """The count that was set. Until one is, it is torch's if the program has loaded torch."""
+    if _kernel_threads:
+        return _kernel_threads
+    torch_count = getattr(sys.modules.get("torch"), "get_num_threads", None)
+    count: int = torch_count() if torch_count else _cores_at_first()
+    return count
+
+
+def set_kernel_threads(count: int | None) -> None:
+    """It holds for the whole process, since the kernel has one pool of threads."""
+    global _kernel_threads
+    _kernel_threads = count
 
 
 def usable_cores() -> int:
@@ -21,6 +40,9 @@ def usable_cores() -> int:
         case [quota, period] if quota.isdigit():
             return max(min(cores, math.floor(int(quota) / int(period))), 1)
     return cores
+
+
+_cores_at_first = cache(usable_cores)
 
 
 def _read(path: str) -> str:

@@ -4,6 +4,8 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING
 
+from .presence import may_have_gpu
+
 if TYPE_CHECKING:
     import torch
 
@@ -36,9 +38,16 @@ class Placement:
             torch.set_num_threads(self.threads)
         return choose_device() if self.device_name == "auto" else torch.device(self.device_name)
 
+    @cached_property
+    def chosen_name(self) -> str:
+        """The name of ``device``. If that is sure to be the CPU, torch is not loaded to tell."""
+        if self.device_name == "cpu" or (self.device_name == "auto" and not may_have_gpu()):
+            return "cpu"
+        return str(self.device)
+
     @property
     def is_gpu(self) -> bool:
-        return self.device_name != "cpu" and self.device.type == "cuda"
+        return self.chosen_name.startswith("cuda")
 
     @property
     def dtype(self) -> "torch.dtype | None":
@@ -48,6 +57,10 @@ class Placement:
     def quantization(self) -> "torch.dtype | None":
         name = self.quantization_name
         return _torch_type(QUANTIZATIONS[name]) if name else None
+
+
+def is_cpu(device: "torch.device | str") -> bool:
+    return str(device).startswith("cpu")
 
 
 def _torch_type(name: str) -> "torch.dtype":

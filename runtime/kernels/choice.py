@@ -1,16 +1,21 @@
-"""Chooses the kernels that a network runs on: fused ones where they work, or else plain torch."""
+"""Chooses the kernels that a network runs on: fused ones where they work, or else plain torch.
+
+Torch is imported only once the fused CPU kernel has been ruled out.
+"""
 
 import functools
 import logging
+from typing import TYPE_CHECKING
 
-import torch
-
+from ..devices.placement import is_cpu
 from ..devices.shortage import ran_out
-from ..networks.sentence import PlainSentenceLayers, SentenceLayers
+from ..networks.sentence import SentenceLayers
 from ..networks.whole.kernels import Kernels
 from ..networks.whole.passes import Network
-from ..networks.whole.plain import PlainKernels
 from ..networks.whole.runner import Runner, SlicedRunner
+
+if TYPE_CHECKING:
+    import torch
 
 log = logging.getLogger(__name__)
 
@@ -29,13 +34,15 @@ def has_cpu_kernel() -> bool:
     return True
 
 
-def has_triton(device: torch.device) -> bool:
+def has_triton(device: "torch.device") -> bool:
     """Whether the Triton kernels run on this device. Says why, once, if a GPU cannot run them."""
     return device.type == "cuda" and _runs_triton(device.index or 0)
 
 
 @functools.cache
 def _runs_triton(index: int) -> bool:
+    import torch
+
     if obstacle := _triton_obstacle(torch.device("cuda", index)):
         log.warning(
             "Legato runs on plain torch on this GPU: slower, and equal to a one-shot decode only "
@@ -45,7 +52,9 @@ def _runs_triton(index: int) -> bool:
     return obstacle is None
 
 
-def _triton_obstacle(device: torch.device) -> str | None:
+def _triton_obstacle(device: "torch.device") -> str | None:
+    import torch
+
     # ROCm's cards also pass for CUDA ones, with a capability of 9 or more.
     if torch.version.hip or torch.cuda.get_device_capability(device) < (8, 0):
         return "The fused kernels need an NVIDIA GPU, Ampere or later."
@@ -68,15 +77,21 @@ def choose_sentence_layers() -> SentenceLayers:
         from .cpu.sentence import FusedSentenceLayers
 
         return FusedSentenceLayers()
+    from ..networks.sentence_plain import PlainSentenceLayers
+
     return PlainSentenceLayers()
 
 
-def choose_whole_kernels(device: torch.device) -> Kernels:
-    if device.type == "cpu" and has_cpu_kernel():
+def choose_whole_kernels(device: "torch.device | str") -> Kernels:
+    if is_cpu(device) and has_cpu_kernel():
         from .cpu.whole import CpuKernels
 
         return CpuKernels()
-    if has_triton(device):
+    import torch
+
+    from ..networks.whole.plain import PlainKernels
+
+    if has_triton(device := torch.device(device)):
         from .cuda.whole import CudaKernels
 
         return CudaKernels(device)

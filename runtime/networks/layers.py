@@ -1,29 +1,32 @@
 """A convolutional stack, described as data.
 
-Weights keep torch's layouts, so a loader hands them over as they are. Reach, both streaming
-decoders and the FLOP count are all derived from this description.
+Weights are NumPy arrays in torch's layouts, so a loader hands them over as they are. Reach, both
+streaming decoders and the FLOP count are all derived from this description.
 """
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TypeAlias
 
-from torch import Tensor
+import numpy as np
+from numpy.typing import NDArray
+
+Floats: TypeAlias = NDArray[np.float32]
 
 
 @dataclass(frozen=True, eq=False)
 class Lookup:
     """Turns a frame of codes into the sum of one row a codebook. Only as the first layer."""
 
-    tables: Tensor  # [codebooks, entries, channels]
+    tables: Floats  # [codebooks, entries, channels]
 
 
 @dataclass(frozen=True, eq=False)
 class Conv:
     """An odd-kernel convolution, zero-padded to keep its length."""
 
-    weight: Tensor  # [out, in, kernel]
-    bias: Tensor | None = None  # [out], or [speakers, out]
+    weight: Floats  # [out, in, kernel]
+    bias: Floats | None = None  # [out], or [speakers, out]
     dilation: int = 1
 
 
@@ -31,8 +34,8 @@ class Conv:
 class Upsample:
     """A transposed convolution whose output is exactly ``stride`` times as long as its input."""
 
-    weight: Tensor  # [in, out, kernel]
-    bias: Tensor | None
+    weight: Floats  # [in, out, kernel]
+    bias: Floats | None
     stride: int
     padding: int
 
@@ -41,11 +44,7 @@ class Upsample:
 class Snake:
     """``x + sin²(αx) / (α + 1e-9)``."""
 
-    alpha: Tensor  # [channels]
-
-    @property
-    def gain(self) -> Tensor:
-        return (self.alpha + 1e-9).reciprocal()
+    alpha: Floats  # [channels]
 
 
 @dataclass(frozen=True)

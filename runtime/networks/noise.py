@@ -1,11 +1,15 @@
 """Seeded Gaussian noise, quickly."""
 
+from pathlib import Path
+
 import numpy as np
-import torch
 
-from .sentence import Floats
+from .layers import Floats
 
-_NORMAL_QUANTILES = torch.special.ndtri((torch.arange(1 << 16) + 0.5) / (1 << 16)).numpy()
+# The standard normal's quantiles at (n + 1/2) / 65,536. The file holds those above zero, as
+# ``torch.special.ndtri`` gives them in float32. Stored, they are the same on every machine.
+_UPPER_HALF = np.load(Path(__file__).with_name("normal_quantiles.npy"))
+_NORMAL_QUANTILES = np.concatenate([-_UPPER_HALF[::-1], _UPPER_HALF])
 
 
 def normal(random: np.random.Generator, rows: int, columns: int) -> Floats:

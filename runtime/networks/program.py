@@ -9,14 +9,13 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
-import torch
-import torch.nn.functional as F
-from torch import Tensor
+import numpy as np
 
 from .layers import (
     Activation,
     Channels,
     Conv,
+    Floats,
     Gate,
     Layer,
     LeakyRelu,
@@ -58,8 +57,8 @@ class Op:
     """
 
     source: View
-    weight: Tensor  # [taps, in, phases * out], twice as wide if gated
-    bias: Tensor  # [1 or speakers, as wide as the weight]
+    weight: Floats  # [taps, in, phases * out], twice as wide if gated
+    bias: Floats  # [1 or speakers, as wide as the weight]
     first_tap: int
     dilation: int = 1
     phases: int = 1
@@ -71,7 +70,7 @@ class Op:
 
     @property
     def taps(self) -> int:
-        return self.weight.shape[0]
+        return len(self.weight)
 
     @property
     def last_tap(self) -> int:
@@ -80,7 +79,7 @@ class Op:
     @property
     def columns(self) -> int:
         """Numbers stored for each row."""
-        return self.weight.shape[2] // (2 if self.gated else 1)
+        return int(self.weight.shape[2]) // (2 if self.gated else 1)
 
     @property
     def channels(self) -> int:
@@ -90,6 +89,14 @@ class Op:
     def activation_code(self) -> int:
         """The activation's number in the kernels."""
         return (type(None), LeakyRelu, Snake, Tanh).index(type(self.activation))
+
+    @property
+    def snake(self) -> tuple[Floats, Floats] | None:
+        """Each column's frequency and gain, if the activation is Snake."""
+        if not isinstance(self.activation, Snake):
+            return None
+        alpha = np.tile(np.asarray(self.activation.alpha, np.float32), self.phases)
+        return alpha, np.reciprocal(alpha + np.float32(1e-9))
 
     @property
     def inputs(self) -> list[View]:
@@ -123,7 +130,7 @@ class Program:
 
     @property
     def flops_per_frame(self) -> int:
-        return sum(2 * op.weight.numel() * self.rates[op.source.value.node] for op in self.ops)
+        return sum(2 * op.weight.size * self.rates[op.source.value.node] for op in self.ops)
 
     def with_ops(self, ops: list[Op]) -> "Program":
         """The same nodes, from ops that may read other forms of them."""
@@ -131,6 +138,10 @@ class Program:
         program.ops = ops
         program.last_reader = program._find_last_readers()
         return program
+
+    def without_weights(self) -> "Program":
+        """What a back end keeps once it has laid the weights out in its own way."""
+        return self.with_ops([replace(op, weight=op.weight[:, :0].copy()) for op in self.ops])
 
     def channels(self, node: int) -> int:
         return self.ops[node - 1].channels if node else self.input_width
@@ -233,7 +244,7 @@ def lower_conv(layer: Conv, source: View) -> Op:
     out, _, kernel = layer.weight.shape
     if kernel % 2 == 0:
         raise ValueError(f"a convolution needs an odd kernel, not {kernel}")
-    weight = layer.weight.detach().permute(2, 1, 0)
+    weight = np.asarray(layer.weight, np.float32).T
     first_tap = -layer.dilation * (kernel // 2)
     return Op(source, weight, _bias_rows(layer.bias, out), first_tap, layer.dilation)
 
@@ -243,30 +254,22 @@ def _lower_upsample(layer: Upsample, source: View) -> Op:
     # ``x[r - j] @ weight[..., p + stride * j]``.
     width, out, kernel = layer.weight.shape
     taps = -(-kernel // layer.stride)
-    weight = F.pad(layer.weight.detach(), (0, taps * layer.stride - kernel))
-    weight = weight.reshape(width, out, taps, layer.stride).flip(2).permute(2, 0, 3, 1)
-    bias = _bias_rows(layer.bias, out).repeat(1, layer.stride)
+    weight = np.asarray(layer.weight, np.float32)
+    weight = np.pad(weight, ((0, 0), (0, 0), (0, taps * layer.stride - kernel)))
+    weight = weight.reshape(width, out, taps, layer.stride)[:, :, ::-1].transpose(2, 0, 3, 1)
+    bias = np.tile(_bias_rows(layer.bias, out), layer.stride)
     op = Op(source, weight.reshape(taps, width, -1), bias, first_tap=1 - taps)
     return replace(op, phases=layer.stride, shift=layer.padding)
 
 
-def _bias_rows(bias: Tensor | None, width: int) -> Tensor:
-    return torch.zeros(1, width) if bias is None else bias.detach().reshape(-1, width)
+def _bias_rows(bias: Floats | None, width: int) -> Floats:
+    return np.asarray(np.zeros(width) if bias is None else bias, np.float32).reshape(-1, width)
 
 
 def _input_width(layers: Sequence[Layer]) -> int:
     match layers:
         case [Conv(weight), *_]:
-            return weight.shape[1]
+            return int(weight.shape[1])
         case [Upsample(weight), *_]:
-            return weight.shape[0]
+            return len(weight)
     raise ValueError("a stack must begin with a lookup or a convolution")
-
-
-def place(op: Op, device: torch.device) -> Op:
-    """The op with its tensors on ``device`` in float32."""
-    activation = op.activation
-    if isinstance(activation, Snake):
-        activation = Snake(activation.alpha.detach().to(device, torch.float32).repeat(op.phases))
-    weight, bias = (t.to(device, torch.float32).contiguous() for t in (op.weight, op.bias))
-    return replace(op, weight=weight, bias=bias, activation=activation)

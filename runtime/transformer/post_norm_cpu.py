@@ -13,10 +13,10 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
+from ..devices.cores import kernel_threads
 from ..devices.placement import Placement
 from ..devices.work import Work
 from ..kernels.cpu import _kernel
-from ..kernels.cpu.packing import floats
 from ..kernels.cpu.post_norm import POST_NORM, PRODUCT, After, pack_matrix
 from ..kernels.cpu.records import Arena, address, choose_isa, copied
 from ..networks.whole.kernels import CORE_GRAIN
@@ -46,8 +46,8 @@ class CpuPostNormStack(PostNormStack):
                 after: After = config.activation if name == "up" else "nothing"
                 job[name] = self._pack(getattr(layer, name), after, octets)
             for n, (gamma, beta) in enumerate([layer.attention_norm, layer.mlp_norm]):
-                job["gammas"][n] = self._arena.keep(floats(gamma))
-                job["betas"][n] = self._arena.keep(floats(beta))
+                job["gammas"][n] = self._arena.keep(gamma.float().numpy(force=True))
+                job["betas"][n] = self._arena.keep(beta.float().numpy(force=True))
         first = address(np.frombuffer(self._cache, np.uint8))
         jobs["cache"] = first + 4 * layer_floats * np.arange(config.layers)
         jobs["page_stride"] = self._page_bytes // 4
@@ -74,7 +74,7 @@ class CpuPostNormStack(PostNormStack):
         jobs["table"] = address(self._table.numpy())
         jobs["slots"], jobs["positions"], jobs["seen"] = map(address, places)
         jobs["keys_only"][-1] = keys_only
-        threads = torch.get_num_threads()
+        threads = kernel_threads()
         at_once = max(int(CORE_GRAIN * threads / (rows * width * (4 * width + 2 * self._inner))), 1)
         for first in range(0, len(jobs), at_once):
             if first:
@@ -90,13 +90,13 @@ class CpuPostNormStack(PostNormStack):
             rows = np.ascontiguousarray(x.numpy(), np.float32).reshape(len(x), depth)
             job, y = copied(template), np.empty((len(x), columns), np.float32)
             job["x"], job["y"], job["rows"] = address(rows), address(y), len(x)
-            _kernel.project(self._isa.number, job, torch.get_num_threads())
+            _kernel.project(self._isa.number, job, kernel_threads())
             return torch.from_numpy(y)
 
         return project
 
     def _pack(self, matrix: Affine, after: After, octets: bool) -> NDArray[Any]:
-        weight, bias = matrix.weight.half().numpy(), floats(matrix.bias)
+        weight, bias = matrix.weight.half().numpy(), matrix.bias.float().numpy(force=True)
         return pack_matrix(weight, bias, after, self._isa.lanes, self._arena, octets=octets)
 
     def discard(self, pages: Iterable[int]) -> None:

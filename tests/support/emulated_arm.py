@@ -13,7 +13,6 @@ from functools import partial
 
 import numpy as np
 import pytest
-import torch
 
 from legato.codecs.backends import cpu as backend
 from legato.runtime.kernels.cpu import _kernel, records, sentence, whole
@@ -77,6 +76,4 @@ def pytest_configure(config):
     patch.setattr(post_norm_cpu, "address", arm.lend)
     patch.setattr(whole, "address", arm.lend)
     patch.setattr(whole.CpuKernels, "empty", lambda _, *shape: np.empty(shape, np.float32))
-    patch.setattr(
-        backend.CpuBackend, "new_ring", lambda self: torch.from_numpy(arm.zeros(4 * self.ring_size))
-    )
+    patch.setattr(backend.CpuBackend, "new_ring", lambda self: arm.zeros(4 * self.ring_size))

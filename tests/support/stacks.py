@@ -1,11 +1,13 @@
 """Small seeded stacks, and their one-shot decode by torch's own convolutions in float64."""
 
 from contextlib import contextmanager
+from unittest import mock
 
 import numpy as np
 import torch
 import torch.nn.functional as F
 
+from legato.runtime.devices import cores
 from legato.runtime.networks import layers
 
 
@@ -91,7 +93,8 @@ def threads(count):
     before = torch.get_num_threads()
     torch.set_num_threads(count)
     try:
-        yield
+        with mock.patch.object(cores, "_kernel_threads", count):
+            yield
     finally:
         torch.set_num_threads(before)
 

@@ -19,7 +19,6 @@ import zlib
 from contextlib import closing, contextmanager
 
 import numpy as np
-import torch
 from tone_text import ToneOptions, TonePrompter
 
 from legato.codecs.convolutional import ConvDecoder
@@ -37,9 +36,9 @@ PITCHES = (200, 300, 400, 500)
 
 def tone_decoder():
     """A frame holds the level of each pitch. Smoothing gives it a reach of two frames."""
-    smooth = torch.eye(len(PITCHES))[:, :, None] * torch.tensor([1, 2, 3, 2, 1]) / 9
-    seconds = torch.arange(HOP) / SAMPLE_RATE
-    waves = torch.sin(2 * torch.pi * torch.tensor(PITCHES)[:, None, None] * seconds)
+    smooth = np.eye(len(PITCHES))[:, :, None] * np.array([1, 2, 3, 2, 1]) / 9
+    seconds = np.arange(HOP) / SAMPLE_RATE
+    waves = np.sin(2 * np.pi * np.array(PITCHES)[:, None, None] * seconds)
     return ConvDecoder([Conv(smooth), Upsample(waves, None, stride=HOP, padding=0)])
 
 
@@ -155,7 +154,7 @@ class ToneModel(Model):
             if "explode" in generation.words:
                 raise RuntimeError("the generator exploded")
             if "exhaust" in generation.words:
-                raise torch.OutOfMemoryError("the device is full")
+                raise np.OutOfMemoryError("the device is full")
             if "fatal" in generation.words:
                 raise SystemExit
         served = generations[:most]

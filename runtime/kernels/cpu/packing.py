@@ -1,17 +1,10 @@
 """Lays an op's weights out in the order that the kernel reads them."""
 
-from typing import Any
-
 import numpy as np
-import torch
-import torch.nn.functional as F
-from numpy.typing import NDArray
-from torch import Tensor
 
-from ...networks.layers import LeakyRelu, Snake
+from ...networks.layers import Floats, LeakyRelu
 from ...networks.program import Op
-from ...networks.sentence import Floats
-from .records import CONV, Arena, address
+from .records import CONV, Arena, Job
 
 _DIRECT, _PAIRED, _COLUMN = range(3)  # METHOD_* in kernel.h
 # As in paired.h. More points than these would cost too much accuracy in float32.
@@ -23,38 +16,34 @@ _LEAST_PAIRED_COLUMNS = 16
 _MOST_TWO_TAP_WEIGHTS = 1 << 22
 
 
-def pack(op: Op, lanes: int, arena: Arena) -> tuple[NDArray[Any], int]:
+def pack(op: Op, lanes: int, arena: Arena) -> tuple[Job, int]:
     """A job with all its constant fields filled in, and the bytes between speakers' biases."""
     bias = _panels(op.bias, op.gated, lanes)
-    job = np.zeros(1, CONV)
+    job = Job(CONV)
     job["method"], spans, weights = _pack_weights(op, lanes)
-    job["spans"][0, : len(spans)] = spans
-    job["weights"] = arena.keep(weights)
-    job["bias"] = arena.keep(bias)
-    job["zeros"] = address(arena.zeros(op.source.width))
+    job.record["spans"][0, : len(spans)] = spans
+    job.point("weights", arena.hold(weights))
+    job.point("bias", arena.hold(bias))
+    job.point("zeros", arena.zeros(op.source.width))
     job["taps"], job["first_tap"], job["dilation"] = op.taps, op.first_tap, op.dilation
     job["depth"], job["columns"] = op.source.width, op.columns
     job["gated"], job["scale"] = op.gated, op.scale
     job["activation"] = op.activation_code
     if isinstance(op.activation, LeakyRelu):
         job["slope"] = op.activation.slope
-    if isinstance(op.activation, Snake):
-        job["alpha"] = arena.keep(np.tile(floats(op.activation.alpha), op.phases))
-        job["gain"] = arena.keep(np.tile(floats(op.activation.gain), op.phases))
+    if snake := op.snake:
+        job.point("alpha", arena.hold(snake[0]))
+        job.point("gain", arena.hold(snake[1]))
     return job, bias[0].nbytes if len(bias) > 1 else 0
-
-
-def floats(tensor: Tensor) -> Floats:
-    return tensor.detach().cpu().float().numpy()
 
 
 def _pack_weights(op: Op, lanes: int) -> tuple[int, list[int], Floats]:
     """The method that suits the op, its groups of taps, and the weights as it reads them."""
-    whole_vectors = (0, 0, 0, -op.source.width % lanes)
-    if op.weight.shape[2] == 1 and not op.addends and not isinstance(op.activation, Snake):
-        return _COLUMN, [], floats(F.pad(op.weight, whole_vectors))
+    whole_vectors = (0, 0), (0, -op.source.width % lanes), (0, 0)
+    if op.weight.shape[2] == 1 and not op.addends and not op.snake:
+        return _COLUMN, [], np.pad(op.weight, whole_vectors)
     spans = _choose_spans(op)
-    weight = F.pad(_transform(op.weight, spans), whole_vectors) if spans else op.weight
+    weight = np.pad(_transform(op.weight, spans), whole_vectors) if spans else op.weight
     panels = _panels(weight, op.gated, lanes).transpose(2, 0, 1, 3)
     return _PAIRED if spans else _DIRECT, spans, panels
 
@@ -62,34 +51,34 @@ def _pack_weights(op: Op, lanes: int) -> tuple[int, list[int], Floats]:
 def _choose_spans(op: Op) -> list[int]:
     """The groups of taps that paired.h takes, or none if the op should run tap by tap."""
     taps, _, columns = op.weight.shape
-    pairs = op.weight.numel() <= _MOST_TWO_TAP_WEIGHTS if taps == 2 else taps % 2 and taps > 1
+    pairs = op.weight.size <= _MOST_TWO_TAP_WEIGHTS if taps == 2 else taps % 2 and taps > 1
     if not pairs or taps >= 2 * _MOST_SPAN or columns < _LEAST_PAIRED_COLUMNS:
         return []
     return [taps] if taps <= _MOST_SPAN else [_MOST_SPAN, taps - _MOST_SPAN + 1]
 
 
-def _transform(weight: Tensor, spans: list[int]) -> Tensor:
+def _transform(weight: Floats, spans: list[int]) -> Floats:
     """Map taps to Winograd products: each group's polynomial at its points, and at infinity."""
     if spans == [2]:
-        return torch.stack([*weight, weight.sum(0)])
-    rows = []
+        return np.stack([*weight, weight[0] + weight[1]])
+    taps = weight.astype(np.float64, order="C").reshape(len(weight), -1)
+    products = []
     for first, span in zip((0, len(weight) - spans[-1]), spans, strict=False):
         points = np.array(_POINTS[:span])
-        scales = (points[:, None] - points + np.eye(span)).prod(axis=1, keepdims=True)
-        finite = np.vander(points, increasing=True) / scales
-        group = np.zeros((span + 1, len(weight)))
-        group[:, first : first + span] = np.insert(finite, 1, np.eye(span)[-1], axis=0)
+        powers = np.insert(np.vander(points, increasing=True), 1, np.eye(span)[-1], axis=0)
         if first:
-            group[:, first] = 0  # the two groups overlap by one tap
-        rows.append(group)
-    matrix = torch.from_numpy(np.concatenate(rows))
-    return torch.einsum("pt,tio->pio", matrix, weight.cpu().double())
+            powers[:, 0] = 0  # the two groups overlap by one tap
+        # These sums are exact, so with the division last no library's order of summing shows.
+        values = powers @ taps[first : first + span]
+        values /= np.insert((points[:, None] - points + np.eye(span)).prod(axis=1), 1, 1)[:, None]
+        products.append(values)
+    return np.concatenate(products, dtype=np.float32).reshape(-1, *weight.shape[1:])
 
 
-def _panels(tensor: Tensor, gated: bool, lanes: int) -> Floats:
+def _panels(values: Floats, gated: bool, lanes: int) -> Floats:
     """Cut the last axis into zero-padded panels of two vectors: [..., panel, 2 * lanes]."""
-    halves = np.split(floats(tensor), 2 if gated else 1, axis=-1)
+    halves = np.split(values, 2 if gated else 1, axis=-1)
     width = 2 * lanes // len(halves)
-    padding = [(0, 0)] * (tensor.ndim - 1) + [(0, -halves[0].shape[-1] % width)]
-    cut = [np.pad(half, padding).reshape(*tensor.shape[:-1], -1, width) for half in halves]
+    padding = [(0, 0)] * (values.ndim - 1) + [(0, -halves[0].shape[-1] % width)]
+    cut = [np.pad(half, padding).reshape(*values.shape[:-1], -1, width) for half in halves]
     return np.concatenate(cut, axis=-1)

@@ -1,18 +1,17 @@
 """The structs of kernel.h as numpy records, and the memory that they point into."""
 
-import contextlib
-import mmap
 import os
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from ....errors import BadOptionError
+from ...devices.huge_pages import huge_pages
 from ...networks.sentence import Floats
 from . import _kernel
 
-_HUGE_PAGE = 2 << 20
+_BLOCK_BYTES = 32 << 20
 
 
 def words(names: str) -> list[tuple[str, Any]]:
@@ -73,12 +72,30 @@ def copied(jobs: NDArray[Any]) -> NDArray[Any]:
     return np.frombuffer(bytearray(jobs.tobytes()), jobs.dtype)
 
 
-class Arena:
-    """Zeroed memory in cache-line-aligned pieces that live as long as it does.
+class Job:
+    """A record with its constant fields filled in, and the arrays that it points into.
 
-    It asks for huge pages: a pass streams through all the weights, and would otherwise miss the
-    address cache every four kilobytes.
+    It can be pickled, and then points to wherever its arrays have been read back.
     """
+
+    def __init__(self, layout: np.dtype[Any]) -> None:
+        self.record = np.zeros(1, layout)
+        self._arrays: dict[str, NDArray[Any]] = {}
+
+    def __setitem__(self, field: str, value: Any) -> None:
+        self.record[field] = value
+
+    def point(self, field: str, array: NDArray[Any]) -> None:
+        self._arrays[field], self.record[field] = array, address(array)
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        self.record, self._arrays = copied(state["record"]), {}
+        for field, array in state["_arrays"].items():
+            self.point(field, array)
+
+
+class Arena:
+    """Zeroed memory on huge pages, in cache-line-aligned pieces that live as long as it does."""
 
     def __init__(self) -> None:
         self._blocks: list[Floats] = []
@@ -87,21 +104,18 @@ class Arena:
     def zeros(self, count: int) -> Floats:
         padded = -(-count // 16) * 16
         if padded > len(self._free):
-            self._free = self._map(max(4 * padded, 16 * _HUGE_PAGE))
+            self._free = huge_pages(max(4 * padded, _BLOCK_BYTES)).view(np.float32)
             self._blocks.append(self._free)
         piece, self._free = self._free[:count], self._free[padded:]
         return piece
 
-    def keep(self, array: NDArray[Any]) -> int:
-        """Copy an array in and return its address."""
+    def hold(self, array: ArrayLike) -> Floats:
+        """A flat copy of an array."""
+        array = np.asarray(array)
         piece = self.zeros(array.size)
         piece.reshape(array.shape)[...] = array
-        return address(piece)
+        return piece
 
-    @staticmethod
-    def _map(size: int) -> Floats:
-        memory = mmap.mmap(-1, size + _HUGE_PAGE, flags=mmap.MAP_PRIVATE)
-        with contextlib.suppress(AttributeError, OSError):
-            memory.madvise(mmap.MADV_HUGEPAGE)
-        block = np.frombuffer(memory, np.float32)
-        return block[-address(block) % _HUGE_PAGE // 4 :]
+    def keep(self, array: ArrayLike) -> int:
+        """Copy an array in and return its address."""
+        return address(self.hold(array))

@@ -8,14 +8,14 @@ from collections.abc import Sequence
 from typing import Any, get_args
 
 import numpy as np
-import torch
 from numpy.typing import NDArray
 
+from ...devices.cores import kernel_threads
 from ...networks.sentence import Attention, Floats, Function
 from ...networks.whole.kernels import ActivatedConv, Activation, Kernels, Packed, Part, Rows
 from . import _kernel
 from .integers import CHUNK_DEPTH, round_panels
-from .records import Arena, address, choose_isa, copied, words
+from .records import Arena, Job, address, choose_isa, copied, words
 from .sentence import FusedSentenceLayers
 
 # As in whole_jobs.h.
@@ -38,7 +38,7 @@ _MOST_WINOGRAD_DEPTH = 256
 
 class CpuKernels(Kernels):
     name = "fused CPU kernel"
-    device = torch.device("cpu")
+    device = "cpu"
     exact = True
     xp = np
 
@@ -60,7 +60,7 @@ class CpuKernels(Kernels):
 
     def pack(self, layer: ActivatedConv) -> Packed:
         taps, depth, columns = layer.weight.shape
-        lanes, keep = self._isa.lanes, self._arena.keep
+        lanes, hold = self._isa.lanes, self._arena.hold
         winograd = taps >= 3 and depth <= _MOST_WINOGRAD_DEPTH and not layer.precise
         integers = self._isa.has_integers and not layer.precise
         # Tap by tap, weights are most of a model's memory. Three bytes round as little as a float.
@@ -70,20 +70,22 @@ class CpuKernels(Kernels):
         stored = [round_panels(each).ravel() if integers else _store(each, size) for each in panels]
         weights = np.concatenate(stored, out=self._arena.zeros(sum(map(len, stored))))
         work = sum(groups.size for groups in products) // (_TILE if winograd else 1)
-        job = np.zeros(1, _CONV)
-        job["weights"], job["bias"] = address(weights), keep(layer.bias)
+        job = Job(_CONV)
+        job.point("weights", weights)
+        job.point("bias", hold(layer.bias))
         job["depth"], job["columns"], job["winograd"] = depth, columns, winograd
         job["weight_bytes"], job["integers"] = size, integers
         job["taps"], job["first_tap"], job["dilation"] = taps, layer.first_tap, layer.dilation
         job["activation"], job["slope"] = get_args(Activation).index(layer.activation), layer.slope
         if layer.alpha is not None:
-            job["alpha"], job["inverse_alpha"] = keep(layer.alpha), keep(1 / layer.alpha)
+            job.point("alpha", hold(layer.alpha))
+            job.point("inverse_alpha", hold(1 / layer.alpha))
         return Packed(depth, columns, layer.growth, work, job)
 
-    def pack_recurrent(self, weight: Floats) -> int:
+    def pack_recurrent(self, weight: Floats) -> Floats:
         width = weight.shape[3]
         vectors = weight.reshape(2, 4, -1, self._isa.lanes, width)
-        return self._arena.keep(vectors.transpose(0, 2, 4, 1, 3))
+        return self._arena.hold(vectors.transpose(0, 2, 4, 1, 3))
 
     def convolve(
         self,
@@ -95,19 +97,19 @@ class CpuKernels(Kernels):
         y: Floats,
         part: Part,
     ) -> None:
-        job = copied(layer.own)
+        job = copied(layer.own.record)
         (job["x"], job["x_stride"]), job["x_rows"] = _strided(x.data), x.data.shape[1]
         job["affine"] = 0 if affine is None else _dense(affine)
         job["addends"][0, : len(addends)] = [_dense(addend) for addend in addends]
         job["y"], job["rows"], job["scale"] = _dense(y), y.shape[1], scale
         job["part"], job["parts"] = part
-        _kernel.convolve_whole(self._isa.number, job, torch.get_num_threads())
+        _kernel.convolve_whole(self._isa.number, job, kernel_threads())
 
     def fit(self, x: Rows, wanted: Floats) -> Floats:
         (start, stride), (_, rows, channels) = _strided(x.data), x.data.shape
         affine = self.empty(1, 1, 2 * channels)
         job = np.array([start, _dense(wanted), address(affine), rows, stride, channels], np.int64)
-        _kernel.fit(self._isa.number, job, torch.get_num_threads())
+        _kernel.fit(self._isa.number, job, kernel_threads())
         return affine
 
     def normalize(self, x: Rows, affine: Floats, epsilon: float) -> Floats:
@@ -120,16 +122,16 @@ class CpuKernels(Kernels):
 
     def attend(self, x: Rows, head_width: int) -> Floats:
         if head_width not in self._attentions:
-            no_offsets = torch.zeros(1, head_width)
+            no_offsets = np.zeros((1, head_width), np.float32)
             layer = Attention(no_offsets, no_offsets)
             self._attentions[head_width] = FusedSentenceLayers().attention(layer)
         return self._attentions[head_width](x.data[0])[None]
 
-    def recur(self, weight: int, gates: Rows, cells: Floats, y: Floats, part: Part) -> None:
+    def recur(self, weight: Floats, gates: Rows, cells: Floats, y: Floats, part: Part) -> None:
         rows, width = y.shape[1], y.shape[2] // 2
         steps = rows * part.number // part.of, rows * (part.number + 1) // part.of
-        job = [_dense(gates.data), weight, _dense(cells), _dense(y), rows, width, *steps]
-        _kernel.recur(self._isa.number, np.array(job, np.int64), torch.get_num_threads())
+        job = [_dense(gates.data), address(weight), _dense(cells), _dense(y), rows, width, *steps]
+        _kernel.recur(self._isa.number, np.array(job, np.int64), kernel_threads())
 
 
 def _transform(weight: Floats) -> list[Floats]:

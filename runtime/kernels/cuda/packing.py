@@ -8,8 +8,9 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from ...networks.layers import LeakyRelu, Snake
-from ...networks.program import Op, Program, Value, View, place
+from ...networks.layers import Floats, LeakyRelu
+from ...networks.program import Op, Program, Value, View
+from ...networks.tensors import on_device
 
 _WIDEST_MIXED = 128
 _ALIGNED_RATE = 32
@@ -81,15 +82,13 @@ def choose_tile(unit: Unit, rate: int) -> Tile:
 
 def constant_arguments(unit: Unit, tile: Tile, device: torch.device) -> dict[str, Any]:
     """The arguments of ``convolve`` that come from the ops themselves."""
-    first, last, mixes = (
-        place(unit.first, device),
-        place(unit.last, device),
-        unit.first is not unit.last,
+    first, last, mixes = unit.first, unit.last, unit.first is not unit.last
+    weights, weight_scale = _planes(first, tile.depth, tile.columns, device)
+    mixer, mixer_scale = (
+        _planes(last, tile.columns, tile.columns, device) if mixes else (None, None)
     )
-    weights, weight_scale = _planes(first, tile.depth, tile.columns)
-    mixer, mixer_scale = _planes(last, tile.columns, tile.columns) if mixes else (None, None)
-    bias = _columns(first.bias, first.gated, tile.columns)
-    inner = _activation(first, tile) if mixes else dict.fromkeys(("slope", "alpha", "gain"))
+    bias = _columns(first.bias, first.gated, tile.columns, device)
+    inner = _activation(first, tile, device) if mixes else dict.fromkeys(("slope", "alpha", "gain"))
     return {
         "taps": first.taps,
         "first_tap": first.first_tap,
@@ -103,9 +102,9 @@ def constant_arguments(unit: Unit, tile: Tile, device: torch.device) -> dict[str
         **{f"inner_{name}": value for name, value in inner.items()},
         "mixer": mixer,
         "mixer_scale": mixer_scale,
-        "mixer_bias": _columns(last.bias, False, tile.columns) if mixes else None,
+        "mixer_bias": _columns(last.bias, False, tile.columns, device) if mixes else None,
         "scale": last.scale,
-        **_activation(last, tile),
+        **_activation(last, tile, device),
         "columns": last.columns,
         "CHANNELS": first.source.width,
         "GATED": first.gated,
@@ -119,8 +118,10 @@ def constant_arguments(unit: Unit, tile: Tile, device: torch.device) -> dict[str
     }
 
 
-def _planes(op: Op, depth: int, columns: int) -> tuple[Tensor, float]:
-    weight = F.pad(_columns(op.weight, op.gated, columns), (0, 0, 0, -op.source.width % depth))
+def _planes(op: Op, depth: int, columns: int, device: torch.device) -> tuple[Tensor, float]:
+    weight = F.pad(
+        _columns(op.weight, op.gated, columns, device), (0, 0, 0, -op.source.width % depth)
+    )
     # Scaled up by a power of two, so that the low parts stay clear of float16's subnormals.
     exponent = math.frexp(float(weight.abs().max()))[1] - 14
     planes = weight.new_empty(2, *weight.shape, dtype=torch.float16)
@@ -128,12 +129,12 @@ def _planes(op: Op, depth: int, columns: int) -> tuple[Tensor, float]:
     return planes, 2.0**exponent
 
 
-def _activation(op: Op, tile: Tile) -> dict[str, Any]:
-    snake = op.activation if isinstance(op.activation, Snake) else None
+def _activation(op: Op, tile: Tile, device: torch.device) -> dict[str, Any]:
+    snake = op.snake
     return {
         "slope": op.activation.slope if isinstance(op.activation, LeakyRelu) else 0.0,
-        "alpha": _columns(snake.alpha, False, tile.columns) if snake else None,
-        "gain": _columns(snake.gain, False, tile.columns) if snake else None,
+        "alpha": _columns(snake[0], False, tile.columns, device) if snake else None,
+        "gain": _columns(snake[1], False, tile.columns, device) if snake else None,
     }
 
 
@@ -143,7 +144,8 @@ def split(x: Tensor, planes: Tensor) -> None:
     planes[1] = x - planes[0]
 
 
-def _columns(tensor: Tensor, gated: bool, multiple: int) -> Tensor:
+def _columns(values: Floats, gated: bool, multiple: int, device: torch.device) -> Tensor:
+    tensor = on_device(values, device)
     if gated:
         tensor = torch.stack(tensor.chunk(2, dim=-1), dim=-1).flatten(-2)
     return F.pad(tensor, (0, -tensor.shape[-1] % multiple)).contiguous()

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from types import ModuleType
 from typing import Any, Literal, NamedTuple, TypeAlias
 
-import torch
-
+from ...devices.cores import kernel_threads
+from ...devices.placement import is_cpu
 from ..sentence import Floats
 
 # A numpy array or a tensor, whichever the back end works on: [segments, rows, channels].
@@ -65,7 +65,8 @@ class Kernels(ABC):
     """A result depends on its own segment alone, never on the others in a batch or on padding."""
 
     name: str
-    device: torch.device
+    # torch's, or its name if the back end does without torch.
+    device: Any
     # Whether sums are in a fixed order, so that threads and parts cannot change a bit.
     exact: bool
     # Whether it takes more than one segment at a time.
@@ -76,7 +77,7 @@ class Kernels(ABC):
     @property
     def grain(self) -> float:
         """The multiplications that take about ten milliseconds of a CPU."""
-        return CORE_GRAIN * torch.get_num_threads() if self.device.type == "cpu" else math.inf
+        return CORE_GRAIN * kernel_threads() if is_cpu(self.device) else math.inf
 
     @abstractmethod
     def empty(self, *shape: int) -> Array: ...

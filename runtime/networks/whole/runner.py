@@ -5,7 +5,6 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 
 import numpy as np
-import torch
 
 from ..sentence import Floats
 from .kernels import Kernels
@@ -69,7 +68,7 @@ class _SlicedRun(Run):
 
     def result(self) -> list[Floats]:
         rows = self._output.data[0]
-        return [rows.cpu().numpy() if isinstance(rows, torch.Tensor) else rows]
+        return [rows if isinstance(rows, np.ndarray) else rows.cpu().numpy()]
 
 
 class SlicedRunner(Runner):

@@ -4,9 +4,9 @@ import shutil
 import huggingface_hub
 import numpy as np
 import pytest
-import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from stacks import threads
 from stepping import begin, finish
 
 from legato.errors import ModelError
@@ -25,14 +25,11 @@ def generate(model, text, seed=0):
 
 
 def test_frames_depend_on_the_seed_and_not_on_the_thread_count(piper_model):
-    text, before = "The same seed always gives the same frames.", torch.get_num_threads()
+    text = "The same seed always gives the same frames."
     (expected,) = generate(piper_model, text, seed=5).frames
-    try:
-        for threads in (1, 3):
-            torch.set_num_threads(threads)
+    for count in (1, 3):
+        with threads(count):
             assert np.array_equal(generate(piper_model, text, seed=5).frames[0], expected)
-    finally:
-        torch.set_num_threads(before)
     assert not np.array_equal(generate(piper_model, text, seed=6).frames[0][:9], expected[:9])
 
 

@@ -11,7 +11,8 @@ from stacks import Seeded, threads
 
 from legato.runtime.kernels.cpu import _kernel
 from legato.runtime.kernels.cpu.sentence import FusedSentenceLayers
-from legato.runtime.networks.sentence import Attention, Norm, PlainSentenceLayers
+from legato.runtime.networks.sentence import Attention, Norm
+from legato.runtime.networks.sentence_plain import PlainSentenceLayers
 
 
 def conv(make, width):
