@@ -57,9 +57,11 @@ def _read_written(text: str) -> list[str]:
 def _in_letters(text: str) -> str:
     from anyascii import anyascii
 
-    text = _FOREIGN.sub(lambda found: anyascii(found[0]), text.translate(_AS_KNOWN))
+    text = _FOREIGN.sub(lambda found: anyascii(found[0]), text)
+    # Figures come first, or the stop in "。42" would become a decimal point.
+    text = spell_out(text, "en").translate(_AS_KNOWN)
     text = re.sub(r"(?i)\b(?:i\.e|e\.g)\.", lambda found: _ABBREVIATIONS[found[0].lower()], text)
-    text = regex.sub(r"\p{M}", "", _PAUSE.sub(", ", spell_out(text, "en")))
+    text = regex.sub(r"\p{M}", "", _PAUSE.sub(", ", text))
     # Whatever has no phone still parts the words on either side.
     text = re.sub(r"(?<=[A-Za-z])[^-A-Za-z'.,?! ]+(?=[A-Za-z])", " ", text)
     return re.sub(r"[^-A-Za-z'.,?! ]", "", text)
