@@ -28,23 +28,22 @@ from ...runtime.kernels.cuda.packing import (
 from ...runtime.networks.program import INPUT, Program
 from ...runtime.networks.tensors import on_device
 from ..decoder import Pending, Samples
-from ..geometry import Geometry
+from ..geometry import Geometry, Rows
 from .base import Backend, ChunkRequest
 
 # Scratch holds this many full-length chunks, or as many short ones as the table has room for.
 _FULL_CHUNKS = 16
 _PROGRAMS_PER_CORE = 4
 _RING_PROGRAMS, _RING_BLOCK = 4, 2048
-_FIRST, _SPEAKER, _RING = kernels.FIRST.value, kernels.SPEAKER.value, kernels.RING.value
+_SPEAKER, _RING, _FRAMES = kernels.SPEAKER.value, kernels.RING.value, kernels.FRAMES.value
 _SEARCH_LEVELS = kernels.SEARCH_LEVELS.value
-_LONGEST = np.iinfo(np.int32).max
 
 
 @dataclass(frozen=True, slots=True)
 class _Launch:
     """What one replay needs."""
 
-    # The batch's table, the nodes' table and the frames, end to end, so that they are one upload.
+    # The batch's table, each stream's rows and the frames, end to end, so that they are one upload.
     order: Tensor
     # Where each chunk's samples will lie in the output.
     starts: list[int]
@@ -90,18 +89,18 @@ class CudaBackend(Backend):
         units, launched = group_ops(program)
         slots, width = launched.slots(), kernels.WIDTH.value
         # By node: each stream's rows are counted up to a multiple of this.
-        self._alignments = np.ones(len(nodes), np.int64)
-        self._table_shape = len(nodes), kernels.FIELDS, width
-        self._table_at = 2 * kernels.BATCH_FIELDS * width
-        self._frames_at = self._table_at + prod(self._table_shape)
+        alignments = np.ones(len(nodes), np.int64)
+        self._rows_shape = len(Rows._fields), kernels.MOST_STREAMS, len(nodes)
+        self._rows_at = 2 * kernels.BATCH_FIELDS * width
+        self._frames_at = self._rows_at + prod(self._rows_shape)
         self._frame_width = len(program.lookup.tables) if program.lookup else program.input_width
         with torch.cuda.stream(self._stream):
             new = partial(torch.zeros, device=device)
             scratch = new(max(slots.values()) + 1, 2, self._plane, dtype=torch.float16)
             self._scratch = {value: scratch[slot] for value, slot in slots.items()}
             self._order = new(self._frames_at + rows[0] * self._frame_width, dtype=torch.int32)
-            self._batch = self._order[: self._table_at].view(torch.int64)
-            self._table = self._order[self._table_at : self._frames_at].view(self._table_shape)
+            self._batch = self._order[: self._rows_at].view(torch.int64)
+            self._table = new(len(nodes), kernels.FIELDS.value, width, dtype=torch.int32)
             self._samples = new(sizes[program.output.node])
             self._tables = on_device(program.lookup.tables, device) if program.lookup else None
             entries = 0 if self._tables is None else self._tables.shape[1]
@@ -109,8 +108,10 @@ class CudaBackend(Backend):
             self._steps: list[tuple[bool, Callable[[], object]]] = []
             for unit in units:
                 tile = choose_tile(unit, program.rates[unit.first.source.value.node])
-                self._alignments[unit.node] = tile.rows if tile.aligned else 1
+                alignments[unit.node] = tile.rows if tile.aligned else 1
                 self._steps += self._bind(unit, tile)
+            constants = np.stack([geometry.phases, geometry.shifts, geometry.rates, alignments], 1)
+            self._nodes = torch.tensor(constants, dtype=torch.int32, device=device)
 
     def _bind(self, unit: Unit, tile: Tile) -> Iterator[tuple[bool, Callable[[], object]]]:
         """The unit's launches, each with whether only rings need it."""
@@ -172,7 +173,7 @@ class CudaBackend(Backend):
             yield group
 
     def _prepare(self, chunks: Sequence[ChunkRequest]) -> _Launch:
-        """The device waits while this runs, so it works on whole columns of the batch."""
+        """The device waits while this runs, so what it can work out itself is left to it."""
         rows, count = self.plan(chunks), len(chunks)
         first, stop, held_frames, offsets, lengths, speakers, rings, _ = zip(*chunks, strict=True)
         begins, ends = (np.stack([rows.origin[:, 0], rows.stop[:, 0]]) - offsets).tolist()
@@ -182,28 +183,22 @@ class CudaBackend(Backend):
         frames = words[self._frames_at :].reshape(joined.shape)
         (frames.view(np.float32) if self._tables is None else frames)[:] = joined
 
-        batch = words[: self._table_at].view(np.int64).reshape(kernels.BATCH_FIELDS, -1)
-        batch.fill(0)
+        words[: self._frames_at] = 0
+        batch = words[: self._rows_at].view(np.int64).reshape(kernels.BATCH_FIELDS, -1)
         addresses = [0 if ring is None else ring.data_ptr() for ring in rings]
         batch[_SPEAKER, :count], batch[_RING, :count] = speakers, addresses
-        batch[_SEARCH_LEVELS] = (count - 1).bit_length()
+        batch[_FRAMES, :count], batch[_SEARCH_LEVELS] = lengths, (count - 1).bit_length()
+        words[self._rows_at : self._frames_at].reshape(self._rows_shape)[:, :count] = rows
 
-        row_base = (rows.stop - rows.origin).cumsum(axis=0) - rows.stop
-        step_base = row_base * self.geometry.phases + self.geometry.shifts
-        steps = np.minimum(np.array(lengths)[:, None] * self.geometry.rates, _LONGEST)
-        computed = (rows.stop - rows.start + (self._alignments - 1)) & -self._alignments
-        totals = computed.cumsum(axis=0)
-        table = words[self._table_at : self._frames_at].reshape(self._table_shape)
-        # In the order of the kernel's fields.
-        for field, values in enumerate((totals - computed, *rows, row_base, step_base, steps)):
-            table[:, field, :count] = values.T
-        table[:, _FIRST, count:] = totals[-1:].T
-
-        base = step_base[:, self.program.output.node]
+        node = self.program.output.node
+        row_base = (rows.stop[:, node] - rows.origin[:, node]).cumsum() - rows.stop[:, node]
+        base = row_base * self.geometry.phases[node] + self.geometry.shifts[node]
         return _Launch(order, (base + first).tolist(), (base + stop).tolist(), any(addresses))
 
     def _launch_all(self, rings: bool) -> None:
         """The first and last steps cover all their room, which costs less than a launch of each."""
+        rows = self._order[self._rows_at :]
+        kernels.lay_out[(len(self._nodes),)](self._batch, rows, self._nodes, self._table)
         frames = self._order[self._frames_at :].view(-1, self._frame_width)
         if self._tables is None:
             x = frames.view(torch.float32)

@@ -20,10 +20,11 @@ ORIGIN, START, STOP = tl.constexpr(1), tl.constexpr(2), tl.constexpr(3)  # as in
 ROW_BASE = tl.constexpr(4)  # added to a row, gives its place in scratch
 STEP_BASE = tl.constexpr(5)  # the same for a step
 LENGTH = tl.constexpr(6)  # steps in the whole stream
-FIELDS = 7
+FIELDS = tl.constexpr(7)
 # The batch's own table is [field, stream].
 SPEAKER, RING, SEARCH_LEVELS = tl.constexpr(0), tl.constexpr(1), tl.constexpr(2)
-BATCH_FIELDS = 3
+FRAMES = tl.constexpr(3)  # in the whole stream
+BATCH_FIELDS = 4
 
 LEAKY_RELU, SNAKE, TANH = tl.constexpr(1), tl.constexpr(2), tl.constexpr(3)
 _TOTAL = tl.constexpr(MOST_STREAMS)
@@ -32,6 +33,34 @@ _TOTAL = tl.constexpr(MOST_STREAMS)
 @triton.jit
 def _field(table: tl.tensor, FIELD: tl.constexpr, stream: tl.tensor) -> tl.tensor:
     return tl.load(table + FIELD * WIDTH + stream)
+
+
+@triton.jit
+def lay_out(batch: tl.tensor, rows: tl.tensor, nodes: tl.tensor, tables: tl.tensor) -> None:
+    """Fill in one node's table, with the streams end to end.
+
+    ``rows`` is [origin, start or stop, stream, node], and zero for streams that the batch lacks.
+    ``nodes`` has each node's phases, shift and rate, and the multiple that it counts rows up to.
+    """
+    node, stream = tl.program_id(0), tl.arange(0, _TOTAL)
+    rows, plane = rows + stream * tl.num_programs(0) + node, _TOTAL * tl.num_programs(0)
+    origin, start, stop = tl.load(rows), tl.load(rows + plane), tl.load(rows + 2 * plane)
+    nodes += 4 * node
+    phases, shift = tl.load(nodes), tl.load(nodes + 1)
+    rate, alignment = tl.load(nodes + 2), tl.load(nodes + 3)
+    computed = (stop - start + alignment - 1) & -alignment
+    row_base = tl.cumsum(stop - origin, 0) - stop
+    length = tl.minimum(_field(batch, FRAMES, stream) * rate, 2**31 - 1)
+    table = tables + node * (FIELDS * WIDTH)
+    tl.store(table + FIRST * WIDTH + _TOTAL, tl.sum(computed))
+    table += stream
+    tl.store(table + FIRST * WIDTH, tl.cumsum(computed, 0) - computed)
+    tl.store(table + ORIGIN * WIDTH, origin)
+    tl.store(table + START * WIDTH, start)
+    tl.store(table + STOP * WIDTH, stop)
+    tl.store(table + ROW_BASE * WIDTH, row_base)
+    tl.store(table + STEP_BASE * WIDTH, row_base * phases + shift)
+    tl.store(table + LENGTH * WIDTH, length.to(tl.int32))
 
 
 @triton.jit
