@@ -1,6 +1,6 @@
 """Turns what was typed after ``--model`` into loaded models."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -8,18 +8,22 @@ from typing import Any
 from ..errors import ModelError
 from ..runtime.checkpoints.files import fetch_folder, read_json
 from ..runtime.devices.cores import set_kernel_threads
-from ..runtime.devices.memory_plan import plan_memory
+from ..runtime.devices.memory_plan import Memory, plan_memory
 from ..runtime.devices.placement import Placement
 from ..runtime.devices.shortage import fitting
 from .base import Model
 from .family import Config, Family
 from .installed import ask_each, families, titles
+from .origin import Origin, stamp_of
 
 DEFAULT_MODEL = "en_US-ljspeech-medium"
 
 
 def load_models(
-    sources: Sequence[str], placement: Placement, gpu_memory: float | None = None
+    sources: Sequence[str],
+    placement: Placement,
+    gpu_memory: float | None = None,
+    beside: Collection[Memory] = (),
 ) -> list[Model[Any, Any]]:
     """Fetch them all and plan their memory before any is loaded. ``gpu_memory`` is in GiB."""
     if placement.threads:
@@ -30,10 +34,13 @@ def load_models(
         for source, (family, files) in found.items()
         if family.memory
     }
-    caches, models = plan_memory(needs, placement, gpu_memory), []
+    caches, models = plan_memory(needs, placement, gpu_memory, beside), []
     for source, (family, files) in found.items():
+        given = needs[source].with_cache(caches[source]) if source in needs else None
+        origin = Origin(source, stamp_of(source), given)
         with fitting(source, placement.device_name):
             models.append(family.load(files, replace(placement, cache_bytes=caches.get(source))))
+        models[-1].origin = origin
     return models
 
 

@@ -1,8 +1,8 @@
 """Runs the work that needs the weights but is no speech, beside the engine and off its thread."""
 
 import threading
-from collections.abc import Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any, get_args
 
 from ..errors import BadInputError, OverloadedError
@@ -21,6 +21,7 @@ from .messages import (
     Hangup,
     Message,
     PrepareVoice,
+    Reload,
     Withdraw,
 )
 from .voices.store import VoiceStore
@@ -30,6 +31,8 @@ class Errands:
     """Each kind has one thread, so none takes many cores and none waits for another kind."""
 
     def __init__(self, models: Mapping[int, Model[Any, Any]], store: VoiceStore) -> None:
+        # A server sets this. It never blocks, and its future gives a report or a ``Fault``.
+        self.reload: Callable[[], Future[Any]] | None = None
         self._models = models
         self._store = store
         self._threads = {kind: ThreadPoolExecutor(1, "errand") for kind in get_args(Errand)}
@@ -39,9 +42,11 @@ class Errands:
         """Take the messages about errands, and leave the rest."""
         for message in messages:
             match message:
+                case Ask(number, Reload()):
+                    self._reload(link, number)
                 case Ask(number, errand):
                     self._withdrawn[link, number] = threading.Event()
-                    self._threads[type(errand)].submit(self._answer, link, message)
+                    self._threads[type(errand)].submit(self._answer, link, number, errand)
                 case Withdraw(number) if withdrawn := self._withdrawn.get((link, number)):
                     withdrawn.set()
                 case Hangup():
@@ -49,16 +54,26 @@ class Errands:
                         if asker is link:
                             withdrawn.set()
 
-    def _answer(self, link: Link, ask: Ask) -> None:
-        withdrawn = self._withdrawn[link, ask.number]
+    def _reload(self, link: Link, number: int) -> None:
+        def answer(done: Future[Any]) -> None:
+            error = done.exception()
+            link.send([Answer(number, fault_of(error, "the reload") if error else done.result())])
+
+        if self.reload:
+            self.reload().add_done_callback(answer)
+        else:
+            link.send([Answer(number, Fault(BadInputError("this server has nothing to reload")))])
+
+    def _answer(self, link: Link, number: int, errand: Errand) -> None:
+        withdrawn = self._withdrawn[link, number]
         try:
-            outcome = None if withdrawn.is_set() else self._run(ask.errand, withdrawn)
+            outcome = None if withdrawn.is_set() else self._run(errand, withdrawn)
         except BadInputError as error:
             outcome = Fault(error)  # The caller's own mistake is nothing for the log.
         except Exception as error:
             outcome = fault_of(error, "the work on this request")
-        del self._withdrawn[link, ask.number]
-        link.send([Answer(ask.number, outcome)])
+        del self._withdrawn[link, number]
+        link.send([Answer(number, outcome)])
 
     def _run(self, errand: Errand, withdrawn: threading.Event) -> object:
         models = dict(self._models)  # A reload may change them meanwhile.

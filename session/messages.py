@@ -109,9 +109,13 @@ class DecodeThreeWays(NamedTuple):
 Errand: TypeAlias = AddVoice | PrepareVoice | EncodeVoice | DecodeThreeWays
 
 
+class Reload(NamedTuple):
+    """Have the server read its settings again. Gives its report."""
+
+
 class Ask(NamedTuple):
     number: int
-    errand: Errand
+    errand: Errand | Reload
 
 
 class Withdraw(NamedTuple):

@@ -35,7 +35,7 @@ class Service(FrontEnd):
         lineup = Lineup.of(self.config)
         self.engine = Engine(models)
         self._roster = Roster(self.engine)
-        self._errands = Errands(self.engine.models, VoiceStore(self.config.voices_dir))
+        self.errands = Errands(self.engine.models, VoiceStore(self.config.voices_dir))
         try:
             lineup = replace(lineup, models=tuple(self._roster.descriptions))
             self._rehearse(lineup, lineup.models)
@@ -85,7 +85,7 @@ class Service(FrontEnd):
 
         def receive(messages: Sequence[Message]) -> None:
             to_engine(messages)
-            self._errands.receive(link, messages)
+            self.errands.receive(link, messages)
 
         link.listen(receive, self.engine.watch)
 

@@ -30,6 +30,7 @@ from ..messages import (
     Hangup,
     Message,
     Open,
+    Reload,
     Withdraw,
 )
 from ..voices.names import voice_id
@@ -204,7 +205,7 @@ class FrontEnd:
             utterance.receive(Fault(GenerationError(self._end)))
         return utterance
 
-    async def ask(self, errand: Errand) -> Any:
+    async def ask(self, errand: Errand | Reload) -> Any:
         """Have an errand run where the weights are. A cancel withdraws it."""
         number = next(self._numbers)
         answer = self._asked[number] = Future()

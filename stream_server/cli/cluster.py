@@ -10,7 +10,10 @@ import click
 
 from ..cluster.runtime import ray_runtime
 from ..cluster.sizing import Scaling, size_replicas
+from ..config import Setup
 from ..host.listener import bind, url_of
+from ..host.logs import configure_logs
+from ..host.reloading import Reloader
 from .configuration import Configuration, config_flag
 from .options import flag, from_flags, model_flags
 from .serve import announce
@@ -44,8 +47,11 @@ def command(**_: Any) -> None:
 
     Each has one GPU, or --threads cores. Limits apply to each replica.
     """
-    service_config, config, flags = Configuration().read()
-    ray_address, logs = flags["ray_address"], (flags["log_format"], flags["log_level"])
+    configuration = Configuration()
+    service_config, config, flags = configuration.read()
+    ray_address = flags["ray_address"]
+    configure_logs(flags["log_format"], flags["log_level"])
+    reloader = Reloader(configuration)
     scaling = from_flags(Scaling, flags)
     if ray_address is None or config.port == 0:
         with bind(config.host, config.port) as sock:
@@ -56,7 +62,8 @@ def command(**_: Any) -> None:
 
         signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))  # in place of Ray's own handler
         sizing = size_replicas(resources, scaling, service_config.device, service_config.threads)
-        with deployed(service_config, config, scaling, sizing, logs):
+        setup = Setup(dataclasses.replace(service_config, threads=sizing.threads), config, flags)
+        with deployed(setup, scaling, sizing, reloader):
             announce(url_of(config.host, config.port))
             while True:
                 time.sleep(3600)

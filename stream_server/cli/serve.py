@@ -7,8 +7,9 @@ from typing import Any
 
 import click
 
-from ..host.listener import Sockets, check_certificate, open_listener
+from ..host.listener import Sockets, load_certificate, open_listener
 from ..host.logs import configure_logs
+from ..host.reloading import Reloader
 from .configuration import Configuration, config_flag
 from .options import EXISTING_FILE, flag, model_flags
 from .server_flags import PORT, server_flags
@@ -38,17 +39,18 @@ def command(**given: Any) -> None:
     configure_logs(given["log_format"], given["log_level"])
     configuration = Configuration()
     setup = configuration.read()
-    config, logs = setup.server, (setup.flags["log_format"], setup.flags["log_level"])
+    config = setup.server
     if config.wyoming_port == config.port != 0:
         raise click.UsageError("--wyoming-port must differ from --port.")
-    configure_logs(*logs)
+    configure_logs(setup.flags["log_format"], setup.flags["log_level"])
     # Until the server takes over there is nothing to save, and an orderly exit would wait for
     # the hub client's threads to finish their downloads.
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda *_: os._exit(0))
+    reloader = Reloader(configuration)
     with ExitStack() as stack:
         # Whatever can fail at once does so before torch and the models take their seconds.
-        check_certificate(config)
+        load_certificate(config)
         listener = stack.enter_context(open_listener(config, config.port))
         wyoming = None
         if config.wyoming_port is not None:
@@ -62,7 +64,9 @@ def command(**given: Any) -> None:
             service = stack.enter_context(closing(Service.load(setup.service)))
             check_aliases(service)
         sockets = Sockets(listener, wyoming)
-        serve(service, config, sockets, logs, setup.flags["workers"], on_ready=announce)
+        serve(service, setup, sockets, reloader, announce)
+    if reloader.is_busy:
+        os._exit(0)  # As at the start: it may be downloading.
 
 
 def announce(url: str) -> None:

@@ -1,22 +1,26 @@
 """A replica is a whole server. Ray Serve alone routes between them and scales them."""
 
 import asyncio
-import dataclasses
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
+from typing import Any
 
+import ray
 from ray import serve
 from ray.exceptions import RayError
+from ray.serve.handle import DeploymentHandle
 from starlette.status import WS_1006_ABNORMAL_CLOSURE
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from ...session.config import ServiceConfig
-from ..config import ServerConfig
-from ..host.logs import LogFormat, configure_logs
+from ...errors import LegatoError
+from ..config import Setup
+from ..host.logs import configure_logs
 from ..host.process import tune_process
+from ..host.reloading import Reloader, Report, ServiceTarget
 from ..tally import Tally
 from .flow_control import PROXY_VARIABLES, ReplicaEnd
+from .reloading import Follower, Replicas, open_desk
 from .runtime import ClusterError, keep_replica_on_loopback, on_replica_drain
 from .sizing import Scaling, Sizing
 
@@ -49,23 +53,25 @@ class _QuietHangUps:
 
 
 class Replica:
-    def __init__(
-        self, service_config: ServiceConfig, config: ServerConfig, logs: tuple[LogFormat, str]
-    ) -> None:
+    def __init__(self, desk: Any) -> None:
         from ...session.frontend.rehearsal import check_aliases
         from ...session.service import Service  # Only replicas need torch.
 
-        configure_logs(*logs)
+        self._desk = desk
+        self._edition, (service_config, self._config, flags) = ray.get(desk.after.remote(-1))
+        configure_logs(flags["log_format"], flags["log_level"])
         keep_replica_on_loopback()
         self._service = Service.load(service_config)
         self._service.bound_memory()
         check_aliases(self._service)
-        self._config = config
+        self._service.errands.reload = lambda: desk.request.remote().future()
 
     def __serve_build_asgi_app__(self) -> ASGIApp:
-        from ..host.app import create_app
+        from ..host.app import create_app, switch_app
 
         app = create_app(self._service, self._config, Tally())
+        target = ServiceTarget(self._service, partial(switch_app, app))
+        self._follower = Follower(target, self._desk, self._edition)
         app.state.metrics.labels["replica"] = serve.get_replica_context().replica_id.unique_id
         app.add_middleware(ReplicaEnd, self._config.limits.idle_seconds)
         app.add_middleware(_QuietHangUps)
@@ -78,17 +84,23 @@ class Replica:
         """Ray Serve replaces a replica for which this raises."""
         if not self._service.healthy:
             raise ClusterError("the engine has stopped")
+        if self._follower.is_behind:
+            raise ClusterError("it could not follow a reload")
+
+    async def prepare(self, edition: int, setup: Setup) -> Report | LegatoError:
+        return await asyncio.to_thread(self._follower.prepare, edition, setup)
+
+    async def adopt(self, edition: int, setup: Setup) -> None:
+        await asyncio.to_thread(self._follower.adopt, edition, setup)
+
+    async def settle(self) -> None:
+        await asyncio.to_thread(self._follower.settle)
 
 
 @contextmanager
-def deployed(
-    service_config: ServiceConfig,
-    config: ServerConfig,
-    scaling: Scaling,
-    sizing: Sizing,
-    logs: tuple[LogFormat, str],
-) -> Iterator[None]:
+def deployed(setup: Setup, scaling: Scaling, sizing: Sizing, reloader: Reloader) -> Iterator[None]:
     """Enter once the replicas are warm. Leaving waits for open connections, up to the grace."""
+    config = setup.server
     deployment = serve.deployment(
         serve.ingress()(Replica),
         ray_actor_options={"num_cpus": sizing.threads, "num_gpus": sizing.gpus},
@@ -105,22 +117,22 @@ def deployed(
         max_constructor_retry_count=1,
         logging_config=_RAY_LOGS,
     )
-    replica_config = dataclasses.replace(service_config, threads=sizing.threads)
     serve.start(
         http_options={"host": config.host, "port": config.port},
         logging_config=_RAY_LOGS,
         controller_options={"runtime_env": {"env_vars": PROXY_VARIABLES}},
     )
-    try:
-        _run(deployment.bind(replica_config, config, logs))
-        yield
-    finally:
-        serve.delete(_NAME)
+    with open_desk(setup, reloader) as desk:
+        try:
+            reloader.start(Replicas(_run(deployment.bind(desk)), desk, setup), setup)
+            yield
+        finally:
+            serve.delete(_NAME)
 
 
-def _run(application: serve.Application) -> None:
+def _run(application: serve.Application) -> DeploymentHandle[Any]:
     try:
-        serve.run(application, name=_NAME)
+        return serve.run(application, name=_NAME)
     except RuntimeError as error:
         # The status ends with the replica's traceback, whose last line is the cause.
         deployments = serve.status().applications[_NAME].deployments.values()

@@ -11,6 +11,7 @@ from starlette.types import Receive, Scope, Send
 
 from ...errors import BadMessageError
 from ...session.frontend.front_end import FrontEnd
+from ...session.lineup import Lineup
 from ..config import ServerConfig
 from ..dialects.gpt_sovits.paths import Paths
 from ..drivers.drain import Drain
@@ -47,14 +48,24 @@ def create_app(front_end: FrontEnd, config: ServerConfig, tally: Tally) -> Starl
     )
     app.router.default = _not_found
     app.state.front_end = front_end
-    app.state.config = config
     app.state.tally = tally
     app.state.drain = Drain()
-    app.state.tokens = Tokens(config.api_key)
-    app.state.paths = Paths(front_end.models, front_end.aliases)
     app.state.encoding_a_clip = anyio.Lock()
     app.state.metrics = Metrics(front_end, tally)
+    _derive(app, front_end.lineup, config)
     return app
+
+
+def switch_app(app: Starlette, lineup: Lineup, config: ServerConfig) -> None:
+    """Put a reload in force, for the requests that begin from now on. Call it off the loop."""
+    app.state.front_end.switch(lineup)
+    _derive(app, app.state.front_end.lineup, config)
+
+
+def _derive(app: Starlette, lineup: Lineup, config: ServerConfig) -> None:
+    app.state.paths = Paths(lineup.models, lineup.aliases)
+    app.state.tokens = Tokens(config.api_key)
+    app.state.config = config
 
 
 async def _not_found(scope: Scope, receive: Receive, send: Send) -> None:

@@ -67,7 +67,7 @@ class Guard:
         state = scope["app"].state
         token = None
         if not rules.public:
-            token = check_access(connection, self._config, state.tokens, rules)
+            token = check_access(connection, state.config, state.tokens, rules)
         scope["state"]["token"] = token
         if rules.public or rules.vital:
             # With no place and no body, so that a stranger can take neither from callers.

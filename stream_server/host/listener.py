@@ -111,11 +111,11 @@ def widen_send_buffer(sock: socket.socket) -> None:
         sock.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, _LAST_SEND_BUFFER_BYTES)
 
 
-def check_certificate(config: ServerConfig) -> None:
+def load_certificate(config: ServerConfig) -> ssl.SSLContext | None:
     if config.tls_cert is None:
         if config.tls_key is not None:
             raise ListenError("--tls-key needs --tls-cert")
-        return
+        return None
     try:
         context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
         # With no password given, OpenSSL would wait for one on the terminal.
@@ -125,6 +125,9 @@ def check_certificate(config: ServerConfig) -> None:
             f"cannot use {config.tls_cert}: --tls-cert needs a PEM certificate, and --tls-key "
             "its private key, in PEM with no password"
         ) from None
+    # A TLS 1.3 ticket can race the first write of websockets' threaded client, and hang it.
+    context.num_tickets = 0
+    return context
 
 
 def url_of(host: str, port: int, *, tls: bool = False) -> str:

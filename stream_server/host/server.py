@@ -15,13 +15,14 @@ import uvicorn
 from starlette.types import ASGIApp
 
 from ...session.frontend.front_end import FrontEnd
+from ...session.lineup import Lineup
 from ..config import ServerConfig
 from ..drivers.drain import Drain
 from ..drivers.wyoming import serve_wyoming
 from ..tally import Tally
-from .app import create_app
+from .app import create_app, switch_app
 from .http_protocol import HttpProtocol, Lobby
-from .listener import Sockets, has_undelivered, widen_send_buffer
+from .listener import ListenError, Sockets, has_undelivered, load_certificate, widen_send_buffer
 from .websocket_protocol import WebSocketProtocol
 
 log = logging.getLogger(__name__)
@@ -43,15 +44,27 @@ class Server(uvicorn.Server):
         sockets: Sockets,
         on_ready: Callable[[], None],
     ) -> None:
-        app = create_app(front_end, config, tally)
+        self._app = app = create_app(front_end, config, tally)
+        self._tls = load_certificate(config)
+        if self._tls:
+            # OpenSSL calls this in every handshake, even one that names no server.
+            self._tls.sni_callback = lambda peer, *_: setattr(peer, "context", self._tls)
         self._drain: Drain = app.state.drain
-        super().__init__(_uvicorn_config(app, config, self._drain))
+        super().__init__(_uvicorn_config(app, config, self._drain, self._tls))
         self._front_end = front_end
         self._config = config
         self._tally = tally
         self._sockets = sockets
         self._on_ready = on_ready
         self._deadline: float | None = None
+
+    def switch(self, lineup: Lineup, config: ServerConfig) -> None:
+        """Put a reload in force. Connections that are open keep their certificate."""
+        switch_app(self._app, lineup, config)
+        try:
+            self._tls = load_certificate(config)
+        except ListenError as error:  # The file has changed again since the reload checked it.
+            log.error("the earlier certificate stays in use: %s", error)
 
     async def startup(self, sockets: list[socket.socket] | None = None) -> None:
         await super().startup([self._sockets.http])
@@ -101,14 +114,9 @@ class Server(uvicorn.Server):
         return has_callers or any(map(has_undelivered, transports))
 
 
-def _without_tickets(_: uvicorn.Config, usual: Callable[[], ssl.SSLContext]) -> ssl.SSLContext:
-    """A TLS 1.3 ticket can race the first write of websockets' threaded client, and hang it."""
-    context = usual()
-    context.num_tickets = 0
-    return context
-
-
-def _uvicorn_config(app: ASGIApp, config: ServerConfig, drain: Drain) -> uvicorn.Config:
+def _uvicorn_config(
+    app: ASGIApp, config: ServerConfig, drain: Drain, tls: ssl.SSLContext | None
+) -> uvicorn.Config:
     return uvicorn.Config(
         app,
         http=partial(HttpProtocol, Lobby(config.limits), drain),  # type: ignore[arg-type]
@@ -124,9 +132,7 @@ def _uvicorn_config(app: ASGIApp, config: ServerConfig, drain: Drain) -> uvicorn
         # The extra second covers the loop's own delay in reading a head that came at once.
         timeout_keep_alive=math.ceil(config.limits.request_seconds) + 1,
         timeout_graceful_shutdown=_CLOSE_SECONDS,
-        ssl_certfile=config.tls_cert,
-        ssl_keyfile=config.tls_key,
-        ssl_context_factory=_without_tickets if config.tls_cert else None,
+        ssl_context_factory=(lambda *_: tls) if tls else None,
         lifespan="off",
         server_header=False,
         access_log=False,

@@ -4,6 +4,7 @@ import logging
 import multiprocessing
 import signal
 import socket
+import threading
 import time
 from collections.abc import Callable
 from contextlib import suppress
@@ -15,13 +16,14 @@ from typing import Any
 from ...errors import LegatoError
 from ...runtime.devices.cores import usable_cores
 from ...session.frontend.stats import Stats
+from ...session.lineup import Lineup
 from ...session.link import SocketLink
 from ...session.service import Service
-from ..config import ServerConfig
+from ..config import ServerConfig, Setup
 from ..tally import Tally
 from .listener import Sockets
-from .logs import LogFormat
 from .process import tune_process
+from .reloading import Reloader, ServiceTarget
 from .server import Server
 from .worker import Kit, work
 
@@ -32,28 +34,36 @@ _SPAWN = multiprocessing.get_context("spawn")
 _POLL_SECONDS = 0.05
 # What workers get, once their streams have been cut, to tell their callers and go.
 _EXIT_SECONDS = 5.0
+# A worker that takes longer to follow a reload is stuck, and is replaced.
+_SWITCH_SECONDS = 120.0
 
 
 def serve(
     service: Service,
-    config: ServerConfig,
+    setup: Setup,
     sockets: Sockets,
-    logs: tuple[LogFormat, str],
-    workers: int | None,
+    reloader: Reloader,
     on_ready: Callable[[str], None],
 ) -> None:
     """Call ``on_ready`` with the URL once callers are served. Raise if the engine dies."""
+    config, workers = setup.server, setup.flags["workers"]
     if workers is None:
         workers = default_workers(service.engine.device.partition(":")[0], usable_cores())
     service.bound_memory()
     url = sockets.listen(config)
     tune_process()
+    service.errands.reload = reloader.request
     if workers:
+        logs = setup.flags["log_format"], setup.flags["log_level"]
         shared = Stats(workers), Tally(workers)
         kit = Kit(service.lineup, service.config, config, logs, sockets, *shared)
-        _Supervisor(service, kit, workers).run(lambda: on_ready(url))
+        supervisor = _Supervisor(service, kit, workers)
+        reloader.start(ServiceTarget(service, supervisor.switch), setup)
+        supervisor.run(lambda: on_ready(url))
     else:
-        Server(service, config, Tally(), sockets, lambda: on_ready(url)).run()
+        server = Server(service, config, Tally(), sockets, lambda: on_ready(url))
+        reloader.start(ServiceTarget(service, server.switch), setup)
+        server.run()
     if service.engine_lost:
         raise LegatoError("the engine has stopped, for the cause logged above; start it again")
 
@@ -68,6 +78,8 @@ class _Worker:
     process: BaseProcess
     # It sends here once, when it is serving.
     report: "Connection[Any, Any] | None"
+    # It is sent each reload here, and answers when it has switched.
+    reloads: "Connection[Any, Any]"
 
 
 class _Supervisor:
@@ -79,6 +91,8 @@ class _Supervisor:
         self._count = count
         self._workers: dict[int, _Worker] = {}
         self._signals = 0
+        # So that a new worker either starts with a reload's kit, or is sent the reload.
+        self._starting = threading.Lock()
 
     def run(self, on_ready: Callable[[], None]) -> None:
         for number in (signal.SIGINT, signal.SIGTERM):
@@ -93,6 +107,22 @@ class _Supervisor:
             self._drain()
         finally:
             self._stop()
+
+    def switch(self, lineup: Lineup, config: ServerConfig) -> None:
+        """Put a reload in force in every worker. Another thread calls this."""
+        with self._starting:
+            self._kit = self._kit._replace(lineup=lineup, server=config)
+            workers = list(self._workers.values())
+        self._service.switch(lineup)
+        for worker in workers:
+            with suppress(OSError):  # It has died, and its successor will have the new kit.
+                worker.reloads.send((lineup, config))
+        for worker in workers:
+            with suppress(OSError, EOFError):
+                if worker.reloads.poll(_SWITCH_SECONDS):
+                    worker.reloads.recv()
+                else:
+                    worker.process.kill()
 
     def _count_signal(self, *_: object) -> None:
         self._signals += 1
@@ -109,12 +139,13 @@ class _Supervisor:
 
     def _start(self, row: int) -> None:
         (near, far), (report, ready) = socket.socketpair(), _SPAWN.Pipe(duplex=False)
+        reloads, followed = _SPAWN.Pipe()
         # Each end must be held by one process alone, so that its death closes it.
-        with far, ready:
-            process = _SPAWN.Process(target=work, args=(self._kit, row, far, ready))
+        with self._starting, far, ready, followed:
+            process = _SPAWN.Process(target=work, args=(self._kit, row, far, ready, followed))
             process.start()
-        self._workers[row] = _Worker(process, report)
-        self._service.attach(SocketLink(near), self._kit.lineup)
+            self._workers[row] = _Worker(process, report, reloads)
+            self._service.attach(SocketLink(near), self._kit.lineup)
 
     def _watch(self) -> list[int]:
         """Wait a moment, note who has become ready, and return the rows of the dead."""

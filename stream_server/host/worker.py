@@ -1,9 +1,12 @@
 """A front end in a process of its own. It imports no torch."""
 
 import asyncio
+import logging
 import os
 import signal
 import socket
+import threading
+from contextlib import suppress
 from multiprocessing.connection import Connection
 from types import FrameType
 from typing import Any, NamedTuple
@@ -21,6 +24,8 @@ from .logs import LogFormat, configure_logs
 from .process import tune_process
 from .server import Server
 
+log = logging.getLogger(__name__)
+
 
 class Kit(NamedTuple):
     """What every worker of a server is started with."""
@@ -34,10 +39,17 @@ class Kit(NamedTuple):
     tally: Tally
 
 
-def work(kit: Kit, row: int, engine: socket.socket, ready: "Connection[Any, Any]") -> None:
+def work(
+    kit: Kit,
+    row: int,
+    engine: socket.socket,
+    ready: "Connection[Any, Any]",
+    reloads: "Connection[Any, Any]",
+) -> None:
     """Serve until a drain is over or the engine has gone."""
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda *_: os._exit(0))  # It has no callers yet.
+    signal.signal(signal.SIGHUP, signal.SIG_IGN)  # The supervisor gets it too, and reloads all.
     configure_logs(*kit.logs)
     kit.stats.use_row(row)
     kit.tally.use_row(row)
@@ -45,7 +57,23 @@ def work(kit: Kit, row: int, engine: socket.socket, ready: "Connection[Any, Any]
     asyncio.run(rehearse_text(front_end, front_end.models))
     server = _Server(front_end, kit.server, kit.tally, kit.sockets, lambda: ready.send(row))
     tune_process()
+    arguments = reloads, front_end, server
+    threading.Thread(target=_follow, args=arguments, name="reload", daemon=True).start()
     server.run()
+
+
+def _follow(reloads: "Connection[Any, Any]", front_end: FrontEnd, server: Server) -> None:
+    with suppress(EOFError, OSError):  # The supervisor has gone.
+        while True:
+            lineup, config = reloads.recv()
+            known = {model.number for model in front_end.models}
+            new = [model for model in lineup.models if model.number not in known]
+            try:
+                asyncio.run(rehearse_text(front_end, new))
+            except Exception:  # It worked in the engine's process, and workers must not differ.
+                log.exception("a worker could not warm up a new model's text side")
+            server.switch(lineup, config)
+            reloads.send(None)
 
 
 class _Server(Server):

@@ -1,10 +1,11 @@
-"""What probes and scrapers ask for."""
+"""What probes, scrapers and operators ask for."""
 
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
 
+from ...session.messages import Reload
 from ..route_rules import RouteRules
 
 
@@ -20,7 +21,13 @@ async def metrics(request: Request) -> Response:
     return Response(text, headers={"content-type": CONTENT_TYPE_LATEST})
 
 
+async def reload(request: Request) -> Response:
+    """Nothing of the request is read: only the server's own file says what is loaded."""
+    return JSONResponse(await request.app.state.front_end.ask(Reload()))
+
+
 ROUTES = [
     RouteRules(public=True, vital=True).on(Route("/health", health)),
     RouteRules(vital=True).on(Route("/metrics", metrics)),
+    Route("/v1/reload", reload, methods=["POST"]),
 ]
