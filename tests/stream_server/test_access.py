@@ -273,6 +273,7 @@ def test_a_token_speaks_and_lists_and_no_more(http, locked, doors):
         ("POST", "/v1/auth/grant"),
         ("POST", "/v1/compare"),
         ("GET", "/metrics"),
+        ("POST", "/v1/reload"),
         ("GET", "/set_gpt_weights"),
         ("GET", "/set_sovits_weights"),
         ("GET", "/set_refer_audio"),
