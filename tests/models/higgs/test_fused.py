@@ -22,6 +22,7 @@ def speak(model):
     return model.runner._recent[[first.slot, second.slot]].tolist()
 
 
+@pytest.mark.usefixtures("no_unheard_reference")
 @pytest.mark.filterwarnings("ignore::RuntimeWarning")  # padding rows hold anything
 def test_padded_and_fused_passes_give_the_plain_codes(load, endless_folder, monkeypatch):
     expected = speak(load(endless_folder))
