@@ -160,6 +160,9 @@ class ArRunner(ModelRunner[TokenRequest]):
         self._bert.warm_up()
         self._fill.warm_up()
         self._decode.warm_up()
+        # This product is in no graph, so each of its tilings would be compiled for some caller.
+        for characters in range(1, MOST_PHONES, 16) if self.stack.capturable else ():
+            self._from_bert(self._inputs.new_zeros(characters, self._bert.width))
 
     def _result(self, download: Download) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
         tokens = download.numpy()

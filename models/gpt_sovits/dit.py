@@ -51,9 +51,13 @@ class DitLayout(NamedTuple):
 
 class _Block:
     def __init__(self, layers: Layers) -> None:
-        self.qkv = Conv(layers, "attn.to_q", "attn.to_k", "attn.to_v")
-        self.merge = Conv(layers, "attn.to_out.0")
-        self.expand, self.contract = Conv(layers, "ff.ff.0.0"), Conv(layers, "ff.ff.2")
+        def matrix(*modules: str) -> tuple[Tensor, Tensor]:
+            joined = Conv(layers, *modules)
+            return joined.weight, joined.bias
+
+        self.qkv = matrix("attn.to_q", "attn.to_k", "attn.to_v")
+        self.merge = matrix("attn.to_out.0")
+        self.expand, self.contract = matrix("ff.ff.0.0"), matrix("ff.ff.2")
 
 
 class Dit:
@@ -114,7 +118,7 @@ class Dit:
         self, noisy: Tensor, condition: Tensor, places: Tensor, tiles: Tensor, _: Tensor
     ) -> Work[Tensor]:
         ops = self._ops(places, tiles)
-        x = y = torch.addmm(condition, noisy, self._first.T)
+        x = y = condition + ops.linear(noisy, self._first)
         for layer in self._positions:
             y = ops.convolve(y, layer)
             yield
@@ -129,14 +133,14 @@ class Dit:
             block = self._blocks[n]
             own = modulations.narrow(1, n * _VECTORS_A_BLOCK, _VECTORS_A_BLOCK)
             shift, scale, gate, *second = own.unbind(1)
-            qkv = block.qkv(ops.modulate(hidden, update, shift, scale))
+            qkv = ops.linear(ops.modulate(hidden, update, shift, scale), *block.qkv)
             yield
             mixed = ops.attend(qkv.view(len(qkv), 3, -1, head_dim), self._turns)
-            update = Update(block.merge(mixed.flatten(1)), gate)
+            update = Update(ops.linear(mixed.flatten(1), *block.merge), gate)
             yield
             shift, scale, gate = second
-            inner = ops.expand(ops.modulate(hidden, update, shift, scale), block.expand)
-            update = Update(block.contract(inner), gate)
+            inner = ops.expand(ops.modulate(hidden, update, shift, scale), *block.expand)
+            update = Update(ops.linear(inner, *block.contract), gate)
             yield
         return ops.add(hidden, update) if update else hidden
 
@@ -144,9 +148,10 @@ class Dit:
         self, hidden: Tensor, places: Tensor, tiles: Tensor, modulations: Tensor
     ) -> Work[Tensor]:
         scale, shift = modulations[:, -2:].unbind(1)
-        normed = self._ops(places, tiles).modulate(hidden, None, shift, scale)
+        ops = self._ops(places, tiles)
+        normed = ops.modulate(hidden, None, shift, scale)
         yield
-        return self._last(normed)
+        return ops.linear(normed, self._last.weight, self._last.bias)
 
     def _embed(self, time: float) -> Tensor:
         first, second = self._time

@@ -7,7 +7,6 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from ...runtime.transformer.documents import attend, lengths_of
-from .layers import Conv
 
 EPSILON = 1e-6
 
@@ -42,11 +41,12 @@ class DitOps:
         ]
         return F.mish(torch.cat(parts))
 
-    def expand(self, x: Tensor, layer: Conv) -> Tensor:
-        """With GELU after it, in its tanh form, which is the one that cuBLAS can fuse."""
-        if x.is_cuda:
-            return torch._addmm_activation(layer.bias, x, layer.weight.T, use_gelu=True)
-        return F.gelu(layer(x), approximate="tanh")
+    def linear(self, x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
+        return F.linear(x, weight, bias)
+
+    def expand(self, x: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
+        """With GELU after it."""
+        return F.gelu(F.linear(x, weight, bias), approximate="tanh")
 
     def add(self, hidden: Tensor, update: Update) -> Tensor:
         return hidden.addcmul_(update.values, update.gate[self._places[:, 0]])

@@ -7,6 +7,7 @@ from torch import Tensor
 
 from ...runtime.transformer.documents import TILE
 from ...runtime.transformer.triton_documents import attend
+from ...runtime.transformer.triton_matmul import Finish, multiply
 from .dit_ops import EPSILON, DitOps, Grouped, Update
 
 _TURNED_FRAMES = 16
@@ -28,6 +29,12 @@ class TritonDitOps(DitOps):
             num_stages=3 if x.itemsize == 2 else 1,
         )
         return out
+
+    def linear(self, x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
+        return multiply(x, weight, x.dtype, bias=bias)
+
+    def expand(self, x: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
+        return multiply(x, weight, x.dtype, bias=bias, finish=Finish(_gelu, ()))
 
     def modulate(
         self, hidden: Tensor, update: Update | None, shift: Tensor, scale: Tensor
@@ -79,6 +86,14 @@ def _convolve(
         tl.store(
             out + rows * WIDTH + columns, total * (grown / (grown + 2)), (rows < stop) & inside
         )
+
+
+@triton.jit
+def _gelu(
+    x: tl.tensor, token: tl.tensor, column: tl.tensor, real: tl.tensor, arguments: tl.tuple
+) -> tl.tensor:
+    """The tanh form, written with the sigmoid: (1 + tanh(y)) / 2 is sigmoid(2 y)."""
+    return x * tl.sigmoid(x * (1.5957691216057308 + 0.07135481627260025 * x * x))
 
 
 @triton.jit

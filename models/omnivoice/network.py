@@ -4,7 +4,6 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 import torch
-import torch.nn.functional as F
 from numpy.typing import NDArray
 from pydantic import BaseModel, Field, NonNegativeInt, PositiveInt
 from torch import Tensor
@@ -86,7 +85,8 @@ class Network:
         # The heads are linear and a softmax ignores a shift, so guiding the hidden states equals
         # guiding the log-probabilities, with one product in place of two.
         guided = torch.addcmul(prompted, packing.guidance[:, None], prompted - alone)
-        return F.linear(guided.to(x.dtype), self._heads).view(len(guided), -1, self.config.classes)
+        logits = self._stack.ops.linear(guided.to(x.dtype), self._heads)
+        return logits.view(len(guided), -1, self.config.classes)
 
     def step(self, row: Tensor, packing: Packing) -> Tensor:
         """Reveal each canvas's best cells, and return the rows of all their frames."""

@@ -26,11 +26,13 @@ class Products:
 
     dtype: torch.dtype
 
-    def linear(self, x: Matrix, weight: Matrix) -> Tensor:
+    def linear(self, x: Matrix, weight: Matrix, bias: Tensor | None = None) -> Tensor:
         if isinstance(weight, Quantized):
-            return multiply(self.narrow(x, weight), weight).to(self.dtype)
-        assert isinstance(x, Tensor)
-        return F.linear(x, weight)
+            product = multiply(self.narrow(x, weight), weight).to(self.dtype)
+        else:
+            assert isinstance(x, Tensor)
+            product = F.linear(x, weight)
+        return product if bias is None else product + bias
 
     def narrow(self, x: Matrix, like: Quantized) -> Quantized:
         return x if isinstance(x, Quantized) else quantize(x, like.values.dtype)

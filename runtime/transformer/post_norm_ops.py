@@ -23,15 +23,15 @@ class PostNormOps(Products):
     def split(self, x: Matrix, qkv: Linear, store: Store) -> Tensor:
         """Store the keys and values, and return the queries as [tokens, heads, head_dim]."""
         heads = self.config.heads
-        parts = (self.linear(x, qkv.weight) + qkv.bias).view(len(store.rows), 3 * heads, -1)
+        parts = self.linear(x, *qkv).view(len(store.rows), 3 * heads, -1)
         store.cache.flatten(0, 1)[:, store.rows] = parts[:, heads:].transpose(0, 1)
         return parts[:, :heads]
 
     def expand(self, x: Matrix, up: Linear) -> Matrix:
-        inner = self.linear(x, up.weight) + up.bias
+        inner = self.linear(x, *up)
         return F.gelu(inner) if self.config.activation == "gelu" else inner.relu()
 
     def project(self, x: Matrix, linear: Linear, residual: Tensor, norm: Affine) -> Matrix:
         """Replace ``residual`` by the norm of its sum with a projection, and return that."""
-        total = residual + self.linear(x, linear.weight) + linear.bias
+        total = residual + self.linear(x, *linear)
         return residual.copy_(F.layer_norm(total, total.shape[1:], *norm, self.config.epsilon))

@@ -4,7 +4,6 @@ from collections.abc import Callable, Iterable
 from functools import partial
 
 import torch
-import torch.nn.functional as F
 from torch import Tensor
 
 from ..devices.placement import Placement
@@ -70,4 +69,4 @@ class TorchPostNormStack(PostNormStack):
 
     def projection(self, matrix: Affine) -> Callable[[Tensor], Tensor]:
         weight, bias = self._place(matrix)
-        return partial(F.linear, weight=weight, bias=bias)
+        return partial(self._ops.linear, weight=weight, bias=bias)

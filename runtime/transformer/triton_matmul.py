@@ -1,24 +1,20 @@
-"""Matrix products: all those in 8 bits, and those in 16 that cost only the reading of weights."""
+"""Matrix products in which a token's result has the same bits in any batch.
 
-from functools import cache
-from typing import Any, Literal, NamedTuple, TypeAlias
+One program adds up all of an output's terms, in order. cuBLAS would share them among programs
+when that suits the batch, and so round differently at different sizes.
+"""
+
+from typing import Any, NamedTuple
 
 import torch
 import triton
 import triton.language as tl
 from torch import Tensor
+from triton.tools.tensor_descriptor import TensorDescriptor
 
 from .quantization import Matrix, Quantized
+from .tilings import card_of, choose_tiling
 from .triton_chain import await_previous, chained, prefetch, release_next
-
-
-class Tiling(NamedTuple):
-    tokens: int  # of one program
-    outputs: int
-    inputs: int  # of one turn of its loop
-    stages: int
-    splits: int = 1  # programs that share an output, each summing a part of the inputs
-    warps: int = 4
 
 
 class Finish(NamedTuple):
@@ -31,95 +27,49 @@ class Finish(NamedTuple):
     arguments: tuple[object, ...]
 
 
-Kind: TypeAlias = Literal["plain", "gated", "split"]
-
-# All were chosen on an H100. These are for 16 bits, by most tokens. Past 64, cuBLAS is faster.
-_WIDE: dict[Kind, list[Tiling]] = {
-    "plain": [Tiling(16, 16, 256, 5), Tiling(32, 64, 128, 5), Tiling(64, 64, 128, 5)],
-    "gated": [Tiling(16, 32, 256, 5), Tiling(32, 64, 128, 5), Tiling(64, 64, 64, 4)],
-    "split": [Tiling(16, 32, 128, 5, 4), Tiling(32, 32, 128, 5, 4), Tiling(64, 64, 64, 6, 4)],
-}
-_WIDE_SHARED_BYTES = 220 << 10  # what those need of a multiprocessor
-_LIBRARY_TOKENS = 2048  # from which torch's fp8 product is the quicker on Hopper
 _AHEAD = 1024  # bytes of each row of weights that are prefetched
-_FINISHED = 512  # outputs of one program, where a product is finished apart
-
-
-class _Card(NamedTuple):
-    cores: int
-    shared_bytes: int
-    hopper: bool
-
-
-@cache
-def _card(device: torch.device) -> _Card:
-    if device.type != "cuda":
-        return _Card(8, _WIDE_SHARED_BYTES, False)  # Triton's interpreter
-    card: Any = torch.cuda.get_device_properties(device)  # its stub lacks the shared memory
-    return _Card(card.multi_processor_count, card.shared_memory_per_block_optin, card.major == 9)
-
-
-def _wide_tiling(x: Tensor, kind: Kind) -> Tiling | None:
-    """``None`` means that this product is better left to the library."""
-    tokens, inputs = x.shape
-    tiling = next((tiling for tiling in _WIDE[kind] if tokens <= tiling.tokens), None)
-    if tiling is None or x.itemsize != 2 or _card(x.device).shared_bytes < _WIDE_SHARED_BYTES:
-        return None
-    return None if inputs % (tiling.splits * tiling.inputs) else tiling
-
-
-def _narrow_tiling(x: Tensor, rows: int, kind: Kind, dtype: torch.dtype) -> Tiling | None:
-    """The largest tiles that still give most multiprocessors one. ``None`` is the library."""
-    (tokens, inputs), card = x.shape, _card(x.device)
-    large = triton.cdiv(tokens, 128) * triton.cdiv(rows, 128)
-    in_library = card.hopper and x.is_floating_point() and dtype == torch.bfloat16
-    if in_library and tokens >= _LIBRARY_TOKENS and rows % 16 == 0:
-        return None
-    height = min(max(triton.next_power_of_2(tokens), 16), 128)
-    if kind == "gated":
-        tiling = Tiling(height, 64, 128, stages={64: 4, 128: 3}.get(height, 5))
-    elif tokens > 64 and large > card.cores // 2:
-        # With more tiles than that, fewer stages let two share a multiprocessor.
-        tiling = Tiling(128, 128, 128, stages=5 if large <= card.cores else 3, warps=8)
-    else:
-        tiling = Tiling(height, 64, 256, stages=6) if height < 64 else Tiling(64, 64, 128, stages=6)
-        small = triton.cdiv(tokens, tiling.tokens) * triton.cdiv(rows, tiling.outputs)
-        if kind == "split" and small < card.cores and inputs % (2 * tiling.inputs) == 0:
-            tiling = tiling._replace(splits=2)
-    stage = tiling.inputs * (tiling.tokens + tiling.outputs * (2 if kind == "gated" else 1))
-    return tiling._replace(stages=min(tiling.stages, card.shared_bytes // stage))
+_ALIGNMENT = 16  # bytes, of a row that is prefetched or copied in bulk
 
 
 def multiply(
-    x: Matrix, weight: Matrix, kind: Kind, dtype: torch.dtype, finish: Finish | None = None
-) -> Tensor | None:
-    """Return [splits, tokens, outputs]: float32 partial sums if there are several splits.
-
-    ``None`` leaves the product to the library.
-    """
+    x: Matrix,
+    weight: Matrix,
+    dtype: torch.dtype,
+    *,
+    bias: Tensor | None = None,
+    gated: bool = False,
+    finish: Finish | None = None,
+) -> Tensor:
+    """Return [tokens, outputs]. If ``gated``, the weight's first half gates its second."""
     x, x_scales = x if isinstance(x, Quantized) else (x, None)
     weight, weight_scales = weight if isinstance(weight, Quantized) else (weight, None)
-    wide = x_scales is None
-    tiling = _wide_tiling(x, kind) if wide else _narrow_tiling(x, len(weight), kind, dtype)
-    if tiling is None:
-        return None
-    tokens, inputs = x.shape
-    outputs, span = len(weight) // (2 if kind == "gated" else 1), inputs // tiling.splits
-    dtype = torch.float32 if tiling.splits > 1 else dtype
-    out = x.new_empty((tiling.splits, tokens, outputs), dtype=dtype)
-    grid = triton.cdiv(tokens, tiling.tokens), triton.cdiv(outputs, tiling.outputs), tiling.splits
-    ahead = min(_AHEAD, span * x.itemsize // 128 * 128) if grid[0] == 1 else 0
-    _multiply[grid](
-        *(x, weight, x_scales, weight_scales, out, tokens, outputs, inputs, span),
-        *(finish or (None, None)),
-        GATED=kind == "gated",
+    (tokens, inputs), outputs, card = x.shape, len(weight) // (1 + gated), card_of(x.device)
+    tiling, row_bytes = choose_tiling(card, x, outputs, gated), inputs * x.itemsize
+    depth, is_aligned = tiling.depth // x.itemsize, row_bytes % _ALIGNMENT == 0
+    # The smallest tiles only wait for their weights, and plain loads start sooner.
+    bulk = card.has_tma and is_aligned and tiling.tokens > 16
+    is_read_once = tokens <= tiling.tokens
+
+    def source(matrix: Tensor, rows: int) -> Any:
+        return TensorDescriptor.from_tensor(matrix, [rows, depth]) if bulk and rows else matrix
+
+    out = x.new_empty((tokens, outputs), dtype=dtype)
+    _multiply[(tiling.tiles(tokens, outputs, gated),)](
+        *(source(x, tiling.tokens), source(weight, tiling.outputs)),
+        *(source(weight, tiling.more_outputs), weight, x_scales, weight_scales, bias, out),
+        *(tokens, outputs, inputs, *(finish or (None, None))),
+        GATED=gated,
         TOKENS=tiling.tokens,
         OUTPUTS=tiling.outputs,
-        INPUTS=tiling.inputs,
-        RAGGED=span % tiling.inputs > 0,
-        AHEAD=ahead,
+        MORE=tiling.more_outputs,
+        INPUTS=depth,
+        BULK=bulk,
+        RAGGED=inputs % depth > 0,
+        AHEAD=_AHEAD if is_read_once and is_aligned and row_bytes >= _AHEAD else 0,
         num_stages=tiling.stages,
         num_warps=tiling.warps,
+        # Or the compiler would be free to round a scale and a bias differently for each tiling.
+        enable_fp_fusion=False,
         **chained(x.device),
     )
     return out
@@ -127,77 +77,128 @@ def multiply(
 
 @triton.jit(do_not_specialize=["tokens"])
 def _multiply(
-    x: tl.tensor, weight: tl.tensor, x_scales: tl.tensor, weight_scales: tl.tensor,
-    out: tl.tensor, tokens: tl.tensor, outputs: tl.tensor, inputs: tl.tensor, span: tl.tensor,
+    x: tl.tensor, first_weights: tl.tensor, more_weights: tl.tensor, weight: tl.tensor,
+    x_scales: tl.tensor, weight_scales: tl.tensor, bias: tl.tensor, out: tl.tensor,
+    tokens: tl.tensor, outputs: tl.tensor, inputs: tl.tensor,
     FINISH: tl.constexpr, finish_arguments: tl.tuple,
-    GATED: tl.constexpr, TOKENS: tl.constexpr, OUTPUTS: tl.constexpr, INPUTS: tl.constexpr,
-    RAGGED: tl.constexpr, AHEAD: tl.constexpr, CHAIN: tl.constexpr,
+    GATED: tl.constexpr, TOKENS: tl.constexpr, OUTPUTS: tl.constexpr, MORE: tl.constexpr,
+    INPUTS: tl.constexpr, BULK: tl.constexpr, RAGGED: tl.constexpr, AHEAD: tl.constexpr,
+    CHAIN: tl.constexpr,
 ) -> None:  # fmt: skip
-    first_token, first_row = tl.program_id(0) * TOKENS, tl.program_id(1) * OUTPUTS
-    split = tl.program_id(2)
-    x += split * span
-    weight += split * span
+    # Neighbouring programs take the same weights, so that those are read from memory once.
+    tile, down = tl.program_id(0), tl.cdiv(tokens, TOKENS)
+    token, row = tile % down * TOKENS, tile // down * (OUTPUTS if GATED else OUTPUTS + MORE)
+    rows, more_row = (2 * outputs, row + outputs) if GATED else (outputs, row + OUTPUTS)
     if CHAIN and AHEAD > 0:
         # Memory would sit idle during the small kernels that come before this one.
-        PIECE: tl.constexpr = AHEAD * OUTPUTS // 128
-        lane = tl.arange(0, 128)
-        ahead = weight + tl.minimum(first_row + lane % OUTPUTS, outputs - 1) * inputs
-        ahead += lane // OUTPUTS * (PIECE * 8 // weight.dtype.element_ty.primitive_bitwidth)
-        prefetch(ahead, PIECE)
-        if GATED:
-            prefetch(ahead + outputs * inputs, PIECE)
+        _prefetch_rows(weight, row, rows, inputs, OUTPUTS, AHEAD)
+        if MORE > 0:
+            _prefetch_rows(weight, more_row, rows, inputs, MORE, AHEAD)
     await_previous(CHAIN)
     release_next(CHAIN)
 
-    row, token = first_row + tl.arange(0, OUTPUTS), first_token + tl.arange(0, TOKENS)
-    column = tl.arange(0, INPUTS)
-    weights = weight + tl.minimum(row, outputs - 1)[:, None] * inputs + column[None, :]
-    values = x + token[None, :] * inputs + column[:, None]
-    real = token[None, :] < tokens
-    SUM: tl.constexpr = tl.int32 if x.dtype.element_ty == tl.int8 else tl.float32
+    SUM: tl.constexpr = tl.int32 if weight.dtype.element_ty == tl.int8 else tl.float32
     POLICY: tl.constexpr = "evict_first" if AHEAD > 0 else ""
-    total, up = tl.zeros((OUTPUTS, TOKENS), SUM), tl.zeros((OUTPUTS, TOKENS), SUM)
-    for start in range(0, span, INPUTS):
-        left = column < (span - start if RAGGED else INPUTS)
-        value = tl.load(values + start, real & left[:, None], 0.0)
-        upper = tl.load(weights + start, left[None, :], 0.0, eviction_policy=POLICY)
-        total = tl.dot(upper, value, total, out_dtype=SUM)
+    # Hopper's instruction takes 64 rows, so with fewer tokens the weights go on the left.
+    FLIPPED: tl.constexpr = TOKENS < 64
+    total = _zeros(TOKENS, OUTPUTS, SUM, FLIPPED)
+    if MORE > 0:
+        more = _zeros(TOKENS, MORE, SUM, FLIPPED)
+    for at in range(0, inputs, INPUTS):
+        values = _load(x, token, tokens, at, inputs, TOKENS, INPUTS, BULK, RAGGED, "")
+        weights = _load(first_weights, row, rows, at, inputs, OUTPUTS, INPUTS, BULK, RAGGED, POLICY)
+        if MORE > 0:
+            rest = _load(
+                more_weights, more_row, rows, at, inputs, MORE, INPUTS, BULK, RAGGED, POLICY
+            )
+        total = _add_products(total, values, weights, FLIPPED)
+        if MORE > 0:
+            more = _add_products(more, values, rest, FLIPPED)
+
+    product = _scale(total, token, tokens, row, rows, x_scales, weight_scales, bias, FLIPPED)
+    if MORE > 0:
+        second = _scale(more, token, tokens, more_row, rows, x_scales, weight_scales, bias, FLIPPED)
         if GATED:
-            below = weights + outputs * inputs + start
-            lower = tl.load(below, left[None, :], 0.0, eviction_policy=POLICY)
-            up = tl.dot(lower, value, up, out_dtype=SUM)
-    product, linear = total.to(tl.float32), up.to(tl.float32)
+            product *= tl.sigmoid(product) * second
+        else:
+            _store(second, out, token, tokens, more_row, outputs, FINISH, finish_arguments)
+    _store(product, out, token, tokens, row, outputs, FINISH, finish_arguments)
+
+
+@triton.jit
+def _prefetch_rows(
+    weight: tl.tensor, first: tl.tensor, rows: tl.tensor, inputs: tl.tensor,
+    ROWS: tl.constexpr, BYTES: tl.constexpr,
+) -> None:  # fmt: skip
+    PIECE: tl.constexpr = BYTES * ROWS // 128
+    lane = tl.arange(0, 128)
+    starts = weight + tl.minimum(first + lane % ROWS, rows - 1) * inputs
+    starts += lane // ROWS * (PIECE * 8 // weight.dtype.element_ty.primitive_bitwidth)
+    prefetch(starts, PIECE)
+
+
+@triton.jit
+def _zeros(
+    TOKENS: tl.constexpr, OUTPUTS: tl.constexpr, SUM: tl.constexpr, FLIPPED: tl.constexpr
+) -> tl.tensor:
+    return tl.zeros((OUTPUTS if FLIPPED else TOKENS, TOKENS if FLIPPED else OUTPUTS), SUM)
+
+
+@triton.jit
+def _load(
+    matrix: tl.tensor, first: tl.tensor, rows: tl.tensor, start: tl.tensor, inputs: tl.tensor,
+    ROWS: tl.constexpr, INPUTS: tl.constexpr, BULK: tl.constexpr, RAGGED: tl.constexpr,
+    POLICY: tl.constexpr,
+) -> tl.tensor:  # fmt: skip
+    """What lies beyond the matrix is zero."""
+    if BULK:
+        block = matrix.load([first, start])
+    else:
+        row, column = first + tl.arange(0, ROWS)[:, None], tl.arange(0, INPUTS)[None, :]
+        inside = (row < rows) & (column < (inputs - start if RAGGED else INPUTS))
+        block = tl.load(
+            matrix + (row * inputs + column) + start, inside, 0.0, eviction_policy=POLICY
+        )
+    return block
+
+
+@triton.jit
+def _add_products(
+    total: tl.tensor, values: tl.tensor, weights: tl.tensor, FLIPPED: tl.constexpr
+) -> tl.tensor:
+    left, right = (weights, values) if FLIPPED else (values, weights)
+    PRECISION: tl.constexpr = "tf32x3" if values.dtype == tl.float32 else "ieee"
+    return tl.dot(left, right.T, total, input_precision=PRECISION, out_dtype=total.dtype)
+
+
+@triton.jit
+def _scale(
+    total: tl.tensor, first_token: tl.tensor, tokens: tl.tensor, first_row: tl.tensor,
+    rows: tl.tensor, x_scales: tl.tensor, weight_scales: tl.tensor, bias: tl.tensor,
+    FLIPPED: tl.constexpr,
+) -> tl.tensor:  # fmt: skip
+    """Return float32 [tokens, outputs]."""
+    product = total.to(tl.float32)
+    if FLIPPED:
+        product = product.T
+    token = first_token + tl.arange(0, product.shape[0])
+    row = first_row + tl.arange(0, product.shape[1])
     if x_scales is not None:
-        by_token = tl.load(x_scales + token[None, :], mask=real)
-        by_row = weight_scales + tl.minimum(row, outputs - 1)[:, None]
-        product = product * by_token * tl.load(by_row)
-        if GATED:
-            linear = linear * by_token * tl.load(by_row + outputs)
-    if GATED:
-        product *= tl.sigmoid(product) * linear
-    real &= row[:, None] < outputs
-    if FINISH is not None:
-        product = FINISH(product, token[None, :], row[:, None], real, finish_arguments)
-    tl.store(out + (split * tokens + token[None, :]) * outputs + row[:, None], product, real)
-
-
-def finish_apart(product: Tensor, finish: Finish) -> Tensor:
-    """In place, for [tokens, outputs] that the library has multiplied."""
-    tokens, outputs = product.shape
-    _finish[tokens, triton.cdiv(outputs, _FINISHED)](
-        product, *finish, outputs, _FINISHED, **chained(product.device)
-    )
+        product *= tl.load(x_scales + token, token < tokens, 0.0)[:, None]
+        product *= tl.load(weight_scales + row, row < rows, 0.0)[None, :]
+    if bias is not None:
+        product += tl.load(bias + row, row < rows, 0.0)[None, :]
     return product
 
 
 @triton.jit
-def _finish(
-    product: tl.tensor, FINISH: tl.constexpr, finish_arguments: tl.tuple,
-    OUTPUTS: tl.constexpr, BLOCK: tl.constexpr, CHAIN: tl.constexpr,
+def _store(
+    product: tl.tensor, out: tl.tensor, first_token: tl.tensor, tokens: tl.tensor,
+    first_column: tl.tensor, outputs: tl.tensor, FINISH: tl.constexpr, finish_arguments: tl.tuple,
 ) -> None:  # fmt: skip
-    release_next(CHAIN)
-    token, column = tl.program_id(0), tl.program_id(1) * BLOCK + tl.arange(0, BLOCK)
-    places, real = product + token * OUTPUTS + column, column < OUTPUTS
-    await_previous(CHAIN)
-    values = tl.load(places, real).to(tl.float32)
-    tl.store(places, FINISH(values, token, column, real, finish_arguments), real)
+    token = first_token + tl.arange(0, product.shape[0])[:, None]
+    column = first_column + tl.arange(0, product.shape[1])[None, :]
+    real = (token < tokens) & (column < outputs)
+    if FINISH is not None:
+        product = FINISH(product, token, column, real, finish_arguments)
+    tl.store(out + token * outputs + column, product, real)

@@ -1,5 +1,7 @@
 """Fused twins of ``ops``: each step between two matrix products is one launch, or none."""
 
+from typing import cast
+
 import torch
 import triton
 import triton.language as tl
@@ -8,15 +10,15 @@ from torch import Tensor
 from .ops import Ops, Products, Store
 from .quantization import Matrix, Quantized
 from .triton_chain import await_previous, chained, release_next
-from .triton_matmul import Finish, Kind, finish_apart, multiply
+from .triton_matmul import multiply
 from .triton_quantize import quantize, store_row, store_rows
 
 _ROTATE_HEADS = 16
 
 
 class TritonProducts(Products):
-    def linear(self, x: Matrix, weight: Matrix) -> Tensor:
-        return self._parts(x, weight, "plain")[0]
+    def linear(self, x: Matrix, weight: Matrix, bias: Tensor | None = None) -> Tensor:
+        return multiply(self._like(x, weight), weight, self.dtype, bias=bias)
 
     def narrow(self, x: Matrix, like: Quantized) -> Quantized:
         return x if isinstance(x, Quantized) else quantize(x, like.values.dtype)
@@ -24,33 +26,16 @@ class TritonProducts(Products):
     def _like(self, x: Matrix, weight: Matrix) -> Matrix:
         return self.narrow(x, weight) if isinstance(weight, Quantized) else x
 
-    def _parts(self, x: Matrix, weight: Matrix, kind: Kind, finish: Finish | None = None) -> Tensor:
-        x = self._like(x, weight)
-        if (parts := multiply(x, weight, kind, self.dtype, finish)) is not None:
-            return parts
-        product = self._by_library(x, weight)
-        return (finish_apart(product, finish) if finish else product)[None]
-
-    def _by_library(self, x: Matrix, weight: Matrix) -> Tensor:
-        if isinstance(x, Quantized) and isinstance(weight, Quantized):
-            scales = x.scales[:, None], weight.scales[None]
-            return torch._scaled_mm(
-                x.values, weight.values.T, *scales, out_dtype=self.dtype, use_fast_accum=True
-            )
-        return super().linear(x, weight)
-
 
 class TritonOps(TritonProducts, Ops):
+    def norm(self, x: Tensor, gain: Tensor) -> Tensor:
+        return cast(Tensor, store_rows(_add_norm, x, None, None, x, gain, self.config.eps))
+
     def gated(self, x: Matrix, gate_up: Matrix) -> Matrix:
-        x = self._like(x, gate_up)
-        if (fused := multiply(x, gate_up, "gated", self.dtype)) is not None:
-            return fused[0]
-        both = self._by_library(x, gate_up)
-        return store_rows(_gate, both[:, : both.shape[1] // 2], narrow_type(gate_up), both)
+        return multiply(self._like(x, gate_up), gate_up, self.dtype, gated=True)
 
     def project(self, x: Matrix, weight: Matrix, residual: Tensor, gain: Tensor) -> Matrix:
-        parts, eps = self._parts(x, weight, "split"), self.config.eps
-        arguments = parts, residual, gain, eps, len(parts)
+        arguments = self.linear(x, weight), residual, gain, self.config.eps
         return store_rows(_add_norm, residual, narrow_type(weight), *arguments)
 
     def rotate(self, qkv: Tensor, gains: Tensor | None, turns: Tensor, store: Store | None) -> None:
@@ -80,22 +65,8 @@ def narrow_type(weight: Matrix) -> torch.dtype | None:
 
 
 @triton.jit
-def _gate(
-    gate_up: tl.tensor, out: tl.tensor, scales: tl.tensor, signs: tl.tensor,
-    WIDTH: tl.constexpr, BLOCK: tl.constexpr, SPREAD: tl.constexpr, CHAIN: tl.constexpr,
-) -> None:  # fmt: skip
-    release_next(CHAIN)
-    column = tl.arange(0, BLOCK)
-    places = gate_up + tl.program_id(0) * 2 * WIDTH + column
-    await_previous(CHAIN)
-    gate = tl.load(places, column < WIDTH, 0.0).to(tl.float32)
-    up = tl.load(places + WIDTH, column < WIDTH, 0.0).to(tl.float32)
-    store_row(gate * tl.sigmoid(gate) * up, out, scales, signs, WIDTH, BLOCK, SPREAD)
-
-
-@triton.jit
 def _add_norm(
-    parts: tl.tensor, residual: tl.tensor, gain: tl.tensor, eps: tl.tensor, PARTS: tl.constexpr,
+    addend: tl.tensor, residual: tl.tensor, gain: tl.tensor, eps: tl.tensor,
     out: tl.tensor, scales: tl.tensor, signs: tl.tensor,
     WIDTH: tl.constexpr, BLOCK: tl.constexpr, SPREAD: tl.constexpr, CHAIN: tl.constexpr,
 ) -> None:  # fmt: skip
@@ -106,9 +77,9 @@ def _add_norm(
     gains = tl.load(gain + column, mask=inside, other=0.0).to(tl.float32)
     await_previous(CHAIN)
     total = tl.load(residual + places, mask=inside, other=0.0).to(tl.float32)
-    for part in tl.static_range(PARTS):
-        total += tl.load(parts + part * tl.num_programs(0) * WIDTH + places, mask=inside, other=0.0)
-    tl.store(residual + places, total, mask=inside)
+    if addend is not None:
+        total += tl.load(addend + places, mask=inside, other=0.0)
+        tl.store(residual + places, total, mask=inside)
     scale = tl.rsqrt(tl.sum(total * total) / WIDTH + eps)
     store_row(total * scale * gains, out, scales, signs, WIDTH, BLOCK, SPREAD)
 

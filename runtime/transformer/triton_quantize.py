@@ -23,8 +23,8 @@ def store_rows(kernel: Any, like: Tensor, dtype: torch.dtype | None, *arguments:
     signs = hadamard(size, like.device, like.dtype) if size > 1 else None
     kernel[(tokens,)](
         *(*arguments, out, scales, signs, width, block, size),
-        # A few rows are spread thin to finish soon, and many are packed to run side by side.
-        num_warps=max(1, min(8, block // (256 if tokens <= 256 else 1024))),
+        # The warps decide the order of a row's sums, so the number of rows must not choose them.
+        num_warps=max(1, min(8, block // 512)),
         **chained(like.device),
     )
     return out if scales is None else Quantized(out, scales)

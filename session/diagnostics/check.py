@@ -1,4 +1,4 @@
-"""Confirms, on a model's own speech, that streaming gives the one-shot decode."""
+"""Confirms, on a model's own speech, that neither streaming nor a crowd changes its audio."""
 
 import itertools
 from collections.abc import Iterator, Mapping, Sequence
@@ -12,6 +12,7 @@ from ...codecs.decoder import Decoder, DecoderKind, Frames, Samples, Stream
 from ...errors import BadInputError, GenerationError
 from ..events import Audio, Done
 from ..service import Service
+from .crowd import Repeats, repeat_in_a_crowd
 
 # What a back end whose sums are not in a fixed order may differ by, as a share of the peak.
 ROUNDING = 1e-5
@@ -43,10 +44,12 @@ class Report:
     audio: bytes  # as a client would receive it
     truncated: bool
     comparisons: Sequence[Comparison]
+    # ``None`` on plain torch, whose rounding depends on how the work is cut up.
+    repeats: Repeats | None
 
 
 async def check(service: Service, text: str, options: Mapping[str, object]) -> Report:
-    """Speak ``text`` as a server would, then decode its frames in every way."""
+    """Speak ``text`` as a server would, decode its frames in every way, and speak it again."""
     settings = await service.resolve(options)
     with await service.open(settings, record=True) as utterance:
         utterance.push(text)
@@ -55,15 +58,17 @@ async def check(service: Service, text: str, options: Mapping[str, object]) -> R
     if not utterance.recorded:
         raise BadInputError("the model spoke nothing; give a text with words in it")
     decoder = service.engine.models[service.models.index(settings.model)].decoder
+    audio = b"".join(event.data for event in events if isinstance(event, Audio))
     return Report(
         model=settings.model.name,
         voice=settings.voice,
         language=settings.language,
         backend=f"{decoder.kernel} on {decoder.device}",
         format=settings.format,
-        audio=b"".join(event.data for event in events if isinstance(event, Audio)),
+        audio=audio,
         truncated=any(isinstance(event, Done) and event.truncated for event in events),
         comparisons=compare(decoder, utterance.recorded, settings.speaker),
+        repeats=await repeat_in_a_crowd(service, text, options, audio) if decoder.exact else None,
     )
 
 

@@ -13,6 +13,7 @@ from .options import PASTED_WORDS, flag, from_flags, model_flags, option_flag, s
 
 if TYPE_CHECKING:
     from ...session.diagnostics.check import Comparison
+    from ...session.diagnostics.crowd import Repeats
 
 _TEXT = "This sample was decoded in small pieces, while it was being made. Listen for the joins."
 
@@ -33,8 +34,8 @@ _TEXT = "This sample was decoded in small pieces, while it was being made. Liste
 def command(output: Path, text: str, no_words: bool, **flags: Any) -> None:
     """Confirm that a model's streamed audio equals its one-shot decode, and says the text.
 
-    Exits with status 1 if either streaming decoder differs, or if Whisper hears the wrong words.
-    The words are checked only with the whisper extra.
+    Exits with status 1 if either streaming decoder differs, if the seed gives other bytes in a
+    crowd, or if Whisper hears the wrong words. The words are checked only with the whisper extra.
     """
     if len(flags["models"]) > 1:
         raise click.UsageError("Check one --model at a time.")
@@ -53,6 +54,7 @@ def command(output: Path, text: str, no_words: bool, **flags: Any) -> None:
     click.echo(f"model   {report.model}, voice {report.voice}, {report.backend}")
     for comparison in report.comparisons:
         click.echo(f"{comparison.kind:7} {_verdict(comparison)}")
+    click.echo(f"crowd   {_crowd_verdict(report.repeats)}")
     click.echo(f"sample  {output}, {seconds:.1f} s")
     words = (
         Verdict("not checked: --no-words")
@@ -66,11 +68,27 @@ def command(output: Path, text: str, no_words: bool, **flags: Any) -> None:
         raise click.ClickException(
             "streamed audio differs from the one-shot decode; please report this with the above"
         )
+    if report.repeats and report.repeats.same < report.repeats.spoken:
+        raise click.ClickException(
+            "the same seed gave other audio in a crowd; please report this with the above"
+        )
     if words.wrong:
         raise click.ClickException(
             f"{output} does not say the text; listen to it, and check the weights and --dtype. "
             "If it does, Whisper misheard: pass --no-words"
         )
+
+
+def _crowd_verdict(repeats: "Repeats | None") -> str:
+    if repeats is None:
+        return "not checked: only the fused kernels give the same bytes under any load"
+    verdict = "ok" if repeats.same == repeats.spoken else "MISMATCH"
+    if verdict == "ok" and not (repeats.spoken and repeats.crowd > 1):
+        return "not checked: this machine has no room for a second speaker"
+    return (
+        f"{verdict}: the same bytes in {repeats.same} of {repeats.spoken} repeats, "
+        f"among {repeats.crowd} speakers"
+    )
 
 
 def _verdict(comparison: "Comparison") -> str:

@@ -1,7 +1,8 @@
-"""Each family speaks twice on a card, and must say the same.
+"""Each family speaks twice on a card, and must give the same bits.
 
-First its passes are plain launches, and the host waits after every step. Then they are graph
-replays, the host runs ahead, and the streams are held back at random.
+First each segment is alone, its passes are plain launches, and the host waits after every step.
+Then they share graph replays and a cache that runs out, the host runs ahead, and the streams are
+held back at random.
 """
 
 import random
@@ -10,7 +11,7 @@ import gpt_sovits_models
 import numpy as np
 import pytest
 import torch
-from seeded_higgs import write_v2, write_v3
+from seeded_higgs import SMALL, write_v2, write_v3
 from seeded_omnivoice import write_omnivoice
 from stalling import stall
 from stepping import begin
@@ -19,25 +20,39 @@ from legato.models.description import Reference
 from legato.models.gpt_sovits.prompt import Mandarin, Phrase, SovitsPrompt
 from legato.models.registry import load_model
 from legato.runtime.devices import graphs
+from legato.runtime.devices.choice import has_fp8
 from legato.runtime.devices.placement import Placement
+from legato.runtime.transformer import cache
 from legato.runtime.transformer.pages import Pages
 
 pytestmark = pytest.mark.gpu
 
 TEXTS = "Hello.", "A longer one. " * 40, "And a third.", "Four."
+# Wide enough that the products are tiled in several ways.
+SIZES = SMALL | {"hidden_size": 768, "intermediate_size": 2048, "head_dim": 128}
+
+
+@pytest.fixture(params=["float32", "16 bits", "int8", "fp8"])
+def precision(request):
+    """A type, or ``None`` for the family's own, and a quantization."""
+    if request.param == "fp8" and not has_fp8(torch.device("cuda")):
+        pytest.skip("this card has no fp8")
+    return {"float32": ("float32", None), "16 bits": (None, None)}.get(
+        request.param, (None, request.param)
+    )
 
 
 def both_ways(load, start, monkeypatch):
     """Each way's generations, once they have ended. A newcomer joins every third step."""
 
-    def speak(model, between):
+    def speak(model, between, most=None):
         generations, preempted = start(model), 0
-        for step in range(2000):
+        for step in range(4000):
             if not (running := [each for each in generations if not each.finished]):
                 return generations, preempted
             held = set(model.batcher.cache.running) if hasattr(model, "batcher") else set()
             between(model)
-            model.step(running[: 1 + step // 3])
+            model.step(running[: most or 1 + step // 3])
             preempted += sum(each.limit > 0 and not each.slot for each in held)
             assert not any(each.error for each in generations)
         raise AssertionError("the generations made no progress")
@@ -48,7 +63,7 @@ def both_ways(load, start, monkeypatch):
 
     with monkeypatch.context() as patch:
         patch.setattr(graphs, "Capturer", lambda device: lambda work: work() or work)
-        expected, _ = speak(load(), lambda _: torch.cuda.synchronize())
+        expected, _ = speak(load(), lambda _: torch.cuda.synchronize(), most=1)
     model, chance = load(), random.Random(0)
     model.warm_up()
     found, preempted = speak(model, hold_back)
@@ -61,8 +76,9 @@ def frames(generation):
 
 
 @pytest.mark.parametrize("write", [write_v3, write_v2])
-def test_higgs(write, tmp_path, monkeypatch):
-    write(tmp_path)
+def test_higgs(write, precision, tmp_path, monkeypatch):
+    write(tmp_path, SIZES)
+    monkeypatch.setattr(cache, "MOST_TOKENS", 4096)
     codes = np.random.default_rng(0).integers(1024, size=(120, 8))
     voices = [None, None, *[Reference("clone", codes, "A voice.", 0.1)] * 2]
 
@@ -72,13 +88,13 @@ def test_higgs(write, tmp_path, monkeypatch):
         return [begin(model, *case, seed=seed, max_frames=200) for seed, case in cases]
 
     def load():
-        return load_model(str(tmp_path), Placement("cuda", "float32"))
+        return load_model(str(tmp_path), Placement("cuda", *precision))
 
     for found, expected in both_ways(load, start, monkeypatch):
         assert np.array_equal(frames(found), frames(expected))
 
 
-def test_omnivoice(tmp_path, monkeypatch):
+def test_omnivoice(precision, tmp_path, monkeypatch):
     write_omnivoice(tmp_path, TEXTS)
     voice = Reference("clone", np.random.default_rng(0).integers(1024, size=(50, 8)), "Four.", 0.1)
 
@@ -86,14 +102,14 @@ def test_omnivoice(tmp_path, monkeypatch):
         return [begin(model, text[:60], voice, seed, steps=8) for seed, text in enumerate(TEXTS)]
 
     def load():
-        return load_model(str(tmp_path), Placement("cuda", "float32"))
+        return load_model(str(tmp_path), Placement("cuda", *precision))
 
     for found, expected in both_ways(load, start, monkeypatch):
         assert np.array_equal(frames(found), frames(expected))
 
 
 @pytest.mark.parametrize("version", ["v2Pro", "v5turbo"])
-def test_gpt_sovits(version, monkeypatch):
+def test_gpt_sovits(version, precision, monkeypatch):
     folder = gpt_sovits_models.folder(version, ending=-20)
     mandarin = Mandarin(2, np.array([101, 300, 301, 102]), np.array([2, 2]))
 
@@ -107,9 +123,9 @@ def test_gpt_sovits(version, monkeypatch):
         return generations
 
     def load():
-        return gpt_sovits_models.load(folder, batched=True, device="cuda")
+        kinds = dict(zip(["dtype", "quantization"], precision, strict=True))
+        return gpt_sovits_models.load(folder, batched=True, device="cuda", **kinds)
 
     for found, expected in both_ways(load, start, monkeypatch):
         assert found.request.tokens == expected.request.tokens
-        # Timing decides who shares a pass of the DiT, and so its rounding.
-        assert gpt_sovits_models.error(frames(found), frames(expected)) < 1e-3
+        assert np.array_equal(frames(found), frames(expected))

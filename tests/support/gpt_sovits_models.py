@@ -23,8 +23,8 @@ def folder(version, **sizes):
     return seeded_gpt_sovits.write(made / "tuned", version, **sizes)
 
 
-def load(folder, *, batched=False, device="cpu", quantization=None):
-    placement = Placement(str(device), "float32", quantization)
+def load(folder, *, batched=False, device="cpu", dtype="float32", quantization=None):
+    placement = Placement(str(device), dtype, quantization)
     return SovitsModel(open_checkpoint(locate(str(folder))), placement, batched=batched)
 
 

@@ -15,7 +15,9 @@ from legato.runtime.transformer import (
     attention,
     embeddings,
     sampler,
+    tilings,
     triton_attention,
+    triton_matmul,
     triton_quantize,
     triton_sampler,
 )
@@ -60,6 +62,17 @@ def test_products(tokens, inputs, dtype, tolerance):
     )
     found = results(TritonOps(config(), dtype), x, weight, residual, gain)
     torch.testing.assert_close(found, expected, atol=tolerance, rtol=tolerance, check_dtype=False)
+
+
+@pytest.mark.parametrize("gated", [False, True])
+def test_every_tiling_covers_a_ragged_product(gated, monkeypatch):
+    x, weight = normal(35, 136, dtype=torch.float16), normal(400, 136, dtype=torch.float16) / 12
+    expected = x.double() @ weight.double().T
+    expected = F.silu(expected[:, :200]) * expected[:, 200:] if gated else expected
+    for tiling in tilings.tilings_for(tilings.card_of(x.device), x.itemsize, gated):
+        monkeypatch.setattr(triton_matmul, "choose_tiling", lambda *_, tiling=tiling: tiling)
+        found = triton_matmul.multiply(x, weight, torch.float32, gated=gated)
+        torch.testing.assert_close(found, expected, atol=1e-4, rtol=1e-4, check_dtype=False)
 
 
 def widened(x):
@@ -131,12 +144,14 @@ def test_rotate(normed, stored):
     torch.testing.assert_close(*results)
 
 
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")  # padding rows hold anything
 @pytest.mark.parametrize(("heads", "head_dim"), [(6, 12), (8, 32)])
-@pytest.mark.parametrize("programs", [1, 170], ids=["sharing", "split"])
+@pytest.mark.parametrize("programs", [1, 140], ids=["sharing", "split"])
 def test_attention(monkeypatch, heads, head_dim, programs):
     """Slots 2 and 4 share a prefix, 1 crosses the end of its own, and 3 has none."""
     monkeypatch.setattr(triton_attention, "_PROGRAMS", programs)
     monkeypatch.setattr(triton_attention, "_SHARING_PROGRAMS", 2)
+    monkeypatch.setattr(triton_attention, "_FOLDED_AT_ONCE", 1)
     runs = {2: range(200, 201), 1: range(52, 63), 3: range(3), 4: range(70, 88)}
     table = [[0] * 5, [5, 2, 0, 0, 0], [7, 1, 4, 6, 9], [3, 0, 0, 0, 0], [7, 1, 8, 0, 0]]
     table, prefixes = np.array(table, np.int32), np.array([0, 58, 70, 0, 70], np.int32)

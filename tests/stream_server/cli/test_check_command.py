@@ -50,7 +50,7 @@ def test_a_sound_model_passes_and_leaves_a_sample(check):
     result = check("--text", "Sixty tones.", "--voice", "tone-2")
     assert result.exit_code == 0
     lines = [line.split()[:2] for line in result.stdout.splitlines()]
-    assert lines[:3] == [["model", "tone,"], ["window", "ok:"], ["ring", "ok:"]]
+    assert lines[:4] == [["model", "tone,"], ["window", "ok:"], ["ring", "ok:"], ["crowd", "ok:"]]
     with wave.open("legato-check.wav") as file:
         samples = np.frombuffer(file.readframes(file.getnframes()), "<i2")
         assert (file.getframerate(), file.getnframes()) == (24_000, len(samples))
@@ -77,6 +77,23 @@ def test_one_bit_is_too_much_only_where_bits_are_promised(check, model, monkeypa
     monkeypatch.setattr(model.decoder, "exact", exact)
     spoil_window_streams(model, monkeypatch, lambda x: np.nextafter(x, x + 1))
     assert check().exit_code == status
+
+
+def test_a_model_that_company_changes_fails(check, model, monkeypatch):
+    step = model.step
+
+    def step_by_company(generations, most=None):
+        if len(model.open_narrators) > 1:
+            for generation in generations:
+                generation.all_frames *= 0.99
+        return step(generations, most)
+
+    monkeypatch.setattr(model, "step", step_by_company)
+    model.frames_per_step = 2
+    result = check()
+    assert result.exit_code == 1
+    assert "crowd   MISMATCH: the same bytes in 0 of 1" in result.stdout
+    assert "other audio in a crowd" in result.stderr
 
 
 def test_no_sound_proves_nothing(check):
@@ -113,7 +130,7 @@ def test_each_cloning_family_passes_in_a_voice_that_was_added_without_it(
     ]:
         result = CliRunner().invoke(main, command, catch_exceptions=False)
         assert result.exit_code == 0, result.output
-    assert result.stdout.count(" ok: ") == 2
+    assert result.stdout.count(" ok: ") == 3
 
 
 @pytest.mark.usefixtures("whisper_in_process")
@@ -125,7 +142,7 @@ def test_a_real_voice_passes_without_the_compiled_kernel(tmp_path, monkeypatch):
     finally:
         torch.set_num_threads(threads)
     assert result.exit_code == 0, result.output
-    assert "torch on cpu" in result.stdout
+    assert "torch on cpu" in result.stdout and "crowd   not checked" in result.stdout
     assert "words   ok" in result.stdout
 
 
@@ -136,7 +153,7 @@ def test_the_noise_of_seeded_weights_fails(tmp_path, monkeypatch):
     command = f"check --model . --threads {torch.get_num_threads()} --option max_frames=20"
     result = CliRunner().invoke(main, command, catch_exceptions=False)
     assert result.exit_code == 1
-    assert result.stdout.count(" ok: ") == 2 and "words   WRONG" in result.stdout
+    assert result.stdout.count(" ok: ") == 3 and "words   WRONG" in result.stdout
     assert "does not say the text" in result.stderr
 
 
