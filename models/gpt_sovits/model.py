@@ -124,6 +124,7 @@ class SovitsModel(Model[SovitsOptions, SovitsGeneration]):
         bert = shared_bert(checkpoint.bert, placement)
         self.ar = ArRunner(checkpoint.gpt, checkpoint.gpt_heads, bert, placement, batched=batched)
         self.batcher = Batcher(self.ar)
+        self.batcher.overlap.enabled = batched  # ``step`` says when it must not run ahead.
         self.cloner = cloner = SovitsCloner(checkpoint, device)
         self.clips = {clip.name: voices.prepare(clip, cloner) for clip in checkpoint.clips}
         (style_width,) = checkpoint.sovits.shape("ref_enc.fc.fc.bias")
@@ -166,6 +167,10 @@ class SovitsModel(Model[SovitsOptions, SovitsGeneration]):
                 waiting[generation.needs].append(generation)
         with self.batcher.stepping(self._requests(waiting[AR], generations[:most])) as stepped:
             rendered = self._render(waiting[COND], waiting[DIT])
+            # Running ahead hides the host's time between steps, but brings tokens a step later.
+            # That is no gain if rendering kept the host busy, or if they are a segment's last.
+            if rendered or any(each.sampled >= each.limit for each in stepped.ran):
+                self.batcher.overlap.end_step(finish=True)
         # With no tokens to sample, nothing is gained by leaving a stage's end to the next step.
         ends_stage = any(each.stage == COND or each.awaited for each in rendered)
         self._overlap.end_step(finish=ends_stage and not stepped.ran)

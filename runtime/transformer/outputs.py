@@ -43,6 +43,8 @@ class OutputBuffer:
 
     def _collect(self, launched: Launched, releases: NDArray[np.int64]) -> None:
         wanted = self._releases[launched.slots] == releases
+        if len(wanted) and not wanted.any():
+            return  # All of its requests have ended, so nobody need wait for it.
         slots, outputs, signs = (each[wanted] for each in (launched.slots, *launched.result()))
         waiting = self._counts[slots]
         self._outputs[slots, waiting], self._counts[slots] = outputs, waiting + 1

@@ -126,6 +126,17 @@ def test_a_preempted_segment_goes_on_with_the_same_tokens(batched, monkeypatch):
     assert tokens_of(model, first, second) == expected
 
 
+def test_a_batched_step_runs_ahead_unless_it_renders_or_samples_a_last_token(monkeypatch):
+    model = seeded.model("v2", batched=True)
+    monkeypatch.setattr("legato.models.gpt_sovits.sampling._SHORTEST", 1500)
+    sampling = begin(model, TEXTS[0], max_frames=37)
+    rendering, counts = seeded.with_tokens(begin(model, TEXTS[0]), 3), []
+    for others in ([], [], [], [rendering], [], []):
+        assert sampling in model.step([sampling, *others]).ran
+        counts.append(len(sampling.request.tokens))
+    assert counts == [0, 0, 8, 24, 24, 37]
+
+
 def test_logits_that_are_not_numbers_fail_that_segment_alone(monkeypatch):
     model = seeded.model("v2", batched=True)
     (expected,) = tokens_of(model, begin(model, TEXTS[0], max_frames=20))
