@@ -114,6 +114,12 @@ def device_gigabytes():
     return (total - free) / 1e9
 
 
+def peak_megabytes(process=None):
+    """Of a psutil process, or of this one. A child starts with its parent's ``ru_maxrss``."""
+    with open(f"/proc/{process.pid if process else 'self'}/status") as status:  # noqa: PTH123
+        return int(re.search(r"VmHWM:\s*(\d+)", status.read())[1]) * 1024 / 1e6
+
+
 def logical_cores():
     return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count()
 

@@ -15,7 +15,7 @@ from concurrent.futures import ProcessPoolExecutor
 from statistics import median
 
 import numpy as np
-from harness import add_server_arguments, processor, server_tree
+from harness import add_server_arguments, peak_megabytes, processor, server_tree
 from load_tools import PARAGRAPH, SHORT, Targets
 
 # Twenty words in three clauses, the first of four.
@@ -47,12 +47,6 @@ def time_peer(inputs):
     for each in inputs:
         _session.run(None, each)
     return time.perf_counter() - start
-
-
-def peak_megabytes(process=None):
-    """Of a psutil process, or of this one. A child starts with its parent's ``ru_maxrss``."""
-    with open(f"/proc/{process.pid if process else 'self'}/status") as status:  # noqa: PTH123
-        return int(re.search(r"VmHWM:\s*(\d+)", status.read())[1]) * 1024 / 1e6
 
 
 def peer_inputs(files, sentences):

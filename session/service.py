@@ -26,19 +26,27 @@ from .voices.store import VoiceStore
 
 
 class Service(FrontEnd):
-    """Making one blocks until it is warm. Front ends in other processes may ``attach`` too."""
+    """Making one blocks until it is warm. Front ends in other processes may ``attach`` too.
+
+    One that is to speak just ``once`` has nobody to be warm for, and is ready as soon as it can be.
+    """
 
     def __init__(
-        self, models: Sequence[Model[Any, Any]], config: ServiceConfig | None = None
+        self,
+        models: Sequence[Model[Any, Any]],
+        config: ServiceConfig | None = None,
+        *,
+        once: bool = False,
     ) -> None:
         self.config = config or ServiceConfig()
         lineup = Lineup.of(self.config)
-        self.engine = Engine(models)
+        self.engine = Engine(models, once=once)
         self._roster = Roster(self.engine)
         self.errands = Errands(self.engine.models, VoiceStore(self.config.voices_dir))
         try:
             lineup = replace(lineup, models=tuple(self._roster.descriptions))
-            self._rehearse(lineup, lineup.models)
+            if not once:
+                self._rehearse(lineup, lineup.models)
             near, far = LocalLink.pair()
             super().__init__(lineup, self.config, near)
             self.attach(far, lineup)
@@ -47,12 +55,12 @@ class Service(FrontEnd):
             raise
 
     @classmethod
-    def load(cls, config: ServiceConfig) -> Self:
+    def load(cls, config: ServiceConfig, *, once: bool = False) -> Self:
         """Fetch and load the configured models."""
         placement = _placement(config)
         Lineup.of(config)  # A mistake in the pronunciations should not wait for the weights.
         models = load_models(config.models or [DEFAULT_MODEL], placement, config.gpu_memory)
-        return cls(models, config)
+        return cls(models, config, once=once)
 
     def prepare(self, config: ServiceConfig) -> Lineup:
         """Have all ready that ``config`` offers, while callers are served and see none of it.

@@ -4,10 +4,13 @@ import os
 import pytest
 import triton_interpreter  # before anything imports Triton
 from hypothesis import HealthCheck, settings
+from platformdirs import user_cache_path
 from turn_taking import pytest_collection_modifyitems, pytest_runtest_protocol  # noqa: F401
 
 os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
+# Or the tests' many models would push the user's own out.
+os.environ.setdefault("LEGATO_WEIGHTS_CACHE", str(user_cache_path("legato-tests") / "weights"))
 
 settings.register_profile(
     "seeded",

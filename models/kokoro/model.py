@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 from functools import cache, partial
+from pathlib import Path
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -11,7 +13,7 @@ from ...codecs.whole import WholeDecoder
 from ...errors import ModelError
 from ...runtime.checkpoints.files import read_json
 from ...runtime.devices.placement import Placement, is_cpu
-from ...runtime.kernels.choice import choose_runner, choose_whole_kernels
+from ...runtime.kernels.choice import choose_runner, choose_whole_kernels, packed
 from ...runtime.networks.noise import normal
 from ...runtime.networks.sentence import Floats
 from ...runtime.networks.whole.kernels import Kernels
@@ -107,21 +109,36 @@ class KokoroNarrator(Narrator[Prompt]):
         return style
 
 
+class _Networks(NamedTuple):
+    vocoder: Vocoder
+    timing: TimingNetwork
+    contours: ContourNetwork
+
+    @classmethod
+    def read(cls, weights: Path, kernels: Kernels) -> Self:
+        export = Export(weights)
+        try:
+            # The vocoder's layers take the most room to pack, so it goes while there is the most.
+            vocoder = Vocoder(export, kernels)
+            return cls(vocoder, TimingNetwork(export, kernels), ContourNetwork(export, kernels))
+        except (ValueError, IndexError) as error:
+            raise ModelError(f"{weights} is not laid out as Kokoro-82M v1.0 is") from error
+
+
+def _read_networks(device: str, weights: Path) -> _Networks:
+    return _Networks.read(weights, choose_whole_kernels(device))
+
+
 class KokoroModel(Model[ModelOptions, KokoroGeneration]):
     cadence = Cadence.WHOLE
 
     def __init__(self, files: Files, placement: Placement, kernels: Kernels | None = None) -> None:
-        export, kernels = (
-            Export(files.weights),
-            kernels or choose_whole_kernels(placement.chosen_name),
-        )
-        try:
-            # Its layers take the most room to pack, so it goes while there is the most.
-            self.vocoder = Vocoder(export, kernels)
-            self.timing = TimingNetwork(export, kernels)
-            self.contours = ContourNetwork(export, kernels)
-        except (ValueError, IndexError) as error:
-            raise ModelError(f"{files.weights} is not laid out as Kokoro-82M v1.0 is") from error
+        if kernels:
+            networks = _Networks.read(files.weights, kernels)
+        else:
+            kernels = choose_whole_kernels(placement.chosen_name)
+            networks = packed(_read_networks, placement.chosen_name, files.weights)
+        self.vocoder, self.timing, self.contours = networks
         self._runners = [choose_runner(each, kernels) for each in (self.timing, self.contours)]
         self._step_work = 2 * kernels.grain
         self.decoder = WholeDecoder(

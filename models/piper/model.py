@@ -16,7 +16,7 @@ from ...codecs.tempo import Hastener
 from ...errors import GenerationError, ModelError
 from ...runtime.checkpoints.files import read_json
 from ...runtime.devices.placement import Placement
-from ...runtime.kernels.choice import choose_sentence_layers
+from ...runtime.kernels.choice import choose_sentence_layers, packed
 from ...runtime.networks.noise import normal
 from ...runtime.networks.sentence import Floats
 from ..base import Generation, Model, Narrator, Progress
@@ -59,9 +59,9 @@ class _Prior(NamedTuple):
 class PiperGeneration(Generation):
     def __init__(self, prompt: Prompt, narrator: "PiperNarrator") -> None:
         super().__init__()
-        self.effects.append(Gain(narrator.model.gain))
+        self.effects.append(Gain(narrator.networks.gain))
         if narrator.haste > 1:
-            self.effects.append(Hastener(narrator.haste, narrator.model.config.sample_rate))
+            self.effects.append(Hastener(narrator.haste, narrator.networks.config.sample_rate))
         self._work = self._generate(prompt, narrator)
 
     def advance(self) -> None:
@@ -101,9 +101,11 @@ class PiperGeneration(Generation):
 
 
 class PiperNarrator(Narrator[Prompt]):
-    def __init__(self, model: "PiperModel", speaker: int, options: PiperOptions, seed: int) -> None:
-        config = model.config
-        self.model = model
+    def __init__(
+        self, networks: "PiperNetworks", speaker: int, options: PiperOptions, seed: int
+    ) -> None:
+        config = networks.config
+        self.networks = networks
         self.seed = seed
         self._speaker = speaker
         self._length_scale = config.length_scale
@@ -120,13 +122,51 @@ class PiperNarrator(Narrator[Prompt]):
     def prior(
         self, ids: Sequence[int], random: np.random.Generator
     ) -> Generator[int, None, _Prior]:
-        hidden, mean, log_deviation = yield from self.model.encode(ids)
+        hidden, mean, log_deviation = yield from self.networks.encode(ids)
         noise = normal(random, 2, len(ids)) * np.float32(self._noise_w)
-        lengths = yield from self.model.predict_durations(hidden, noise, self._speaker)
+        lengths = yield from self.networks.predict_durations(hidden, noise, self._speaker)
         frames = np.ceil(lengths * self._length_scale).clip(1, _MOST_FRAMES).astype(np.int64)
         if self._own_speed != 1:
             frames = np.minimum(at_speed(frames, self._own_speed), _MOST_FRAMES)
         return _Prior(mean, np.exp(log_deviation) * np.float32(self._noise_scale), frames)
+
+
+class PiperNetworks:
+    """All that is made of a voice's two files, ready to run."""
+
+    def __init__(self, device: str, path: Path, config_file: Path, phrase: Prompt | None) -> None:
+        self.config = _read_config(config_file)
+        vits = read_vits(path)
+        if any(
+            n >= len(vits.embedding) for ids in self.config.phoneme_id_map.values() for n in ids
+        ):
+            raise ModelError(f"{config_file} belongs to another voice: it has more phonemes")
+        self.speakers = vits.speakers
+        # The text side is a few milliseconds of small layers, so it stays on the CPU.
+        layers = choose_sentence_layers()
+        self.encode = TextEncoder(vits, layers)
+        self.predict_durations = DurationPredictor(vits, layers)
+        stack = describe(vits)
+        del vits  # The text side's weights need not lie beside both copies of the decoder's.
+        self.decoder = ConvDecoder(stack, device=device)
+        del stack
+        self.gain = 1.0
+        # Speakers differ in level, and only a gain of one is sure not to clip any of them.
+        if self.speakers == 1 and phrase and self._count_sounds(phrase) >= _CALIBRATION_SOUNDS:
+            self.gain = self._calibrate_gain(phrase)
+
+    def _count_sounds(self, prompt: Prompt) -> int:
+        sounds = {n for p, ids in self.config.phoneme_id_map.items() if p.isalpha() for n in ids}
+        return sum(n in sounds for part in prompt.parts for n in part)
+
+    def _calibrate_gain(self, phrase: Prompt) -> float:
+        """piper-tts scales each sentence to full peak, which cannot stream: fix one gain."""
+        quiet = PiperOptions(noise_scale=0, noise_w=0)
+        generation = PiperNarrator(self, 0, quiet, seed=0).begin(phrase)
+        while not generation.finished:
+            generation.advance()
+        peak = float(np.abs(self.decoder.decode(np.concatenate(generation.frames))).max())
+        return round(max(_CALIBRATION_PEAK / max(peak, _CALIBRATION_PEAK / _MOST_GAIN), 1.0), 1)
 
 
 class PiperModel(Model[PiperOptions, PiperGeneration]):
@@ -137,33 +177,22 @@ class PiperModel(Model[PiperOptions, PiperGeneration]):
             phrase = prompter.prompt(_CALIBRATION_TEXT)
         except GenerationError as error:
             raise ModelError(f"{path.stem} cannot be used, since {error}") from error
-        vits = read_vits(path)
-        if any(
-            n >= len(vits.embedding) for ids in self.config.phoneme_id_map.values() for n in ids
-        ):
-            raise ModelError(f"{config_path(path)} belongs to another voice: it has more phonemes")
-        # The text side is a few milliseconds of small layers, so it stays on the CPU.
-        layers = choose_sentence_layers()
-        self.encode = TextEncoder(vits, layers)
-        self.predict_durations = DurationPredictor(vits, layers)
-        self.decoder = ConvDecoder(describe(vits), device=placement.chosen_name)
+        device = placement.chosen_name
+        self.networks = packed(PiperNetworks, device, path, config_path(path), phrase)
+        self.decoder = self.networks.decoder
         self.description = Description(
             name=path.stem,
             sample_rate=self.config.sample_rate,
             hop=self.decoder.hop,
-            voices=self._list_voices(path.stem, vits.speakers),
+            voices=self._list_voices(path.stem, self.networks.speakers),
             options=PiperOptions,
             prompter=partial(PiperPrompter, self.config),
             pause=PAUSE,
         )
-        self.gain = 1.0
-        # Speakers differ in level, and only a gain of one is sure not to clip any of them.
-        if vits.speakers == 1 and phrase and self._count_sounds(phrase) >= _CALIBRATION_SOUNDS:
-            self.gain = self._calibrate_gain(phrase)
 
     def open(self, voice: Voice | Reference, options: PiperOptions, seed: int) -> PiperNarrator:
         assert isinstance(voice, Voice)
-        return PiperNarrator(self, voice.speaker, options, seed)
+        return PiperNarrator(self.networks, voice.speaker, options, seed)
 
     def step(self, generations: Sequence[PiperGeneration], most: int | None = None) -> Progress:
         # One sentence fills every core, so a batch would only delay the most urgent one.
@@ -180,19 +209,6 @@ class PiperModel(Model[PiperOptions, PiperGeneration]):
         names = {row: name for name, row in self.config.speaker_id_map.items()}
         ids = [f"{model}:{names.get(row, row)}" for row in range(speakers)]
         return [default, *(Voice(name, name, language, row) for row, name in enumerate(ids))]
-
-    def _count_sounds(self, prompt: Prompt) -> int:
-        sounds = {n for p, ids in self.config.phoneme_id_map.items() if p.isalpha() for n in ids}
-        return sum(n in sounds for part in prompt.parts for n in part)
-
-    def _calibrate_gain(self, phrase: Prompt) -> float:
-        """piper-tts scales each sentence to full peak, which cannot stream: fix one gain."""
-        quiet = PiperOptions(noise_scale=0, noise_w=0)
-        generation = self.open(self.description.voices[0], quiet, seed=0).begin(phrase)
-        while not generation.finished:
-            generation.advance()
-        peak = float(np.abs(self.decoder.decode(np.concatenate(generation.frames))).max())
-        return round(max(_CALIBRATION_PEAK / max(peak, _CALIBRATION_PEAK / _MOST_GAIN), 1.0), 1)
 
 
 def _read_config(path: Path) -> VoiceConfig:

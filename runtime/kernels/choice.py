@@ -5,7 +5,8 @@ Torch is imported only once the fused CPU kernel has been ruled out.
 
 import functools
 import logging
-from typing import TYPE_CHECKING
+from collections.abc import Callable
+from typing import TYPE_CHECKING, TypeVar, TypeVarTuple
 
 from ..devices.placement import is_cpu
 from ..devices.shortage import ran_out
@@ -18,6 +19,9 @@ if TYPE_CHECKING:
     import torch
 
 log = logging.getLogger(__name__)
+
+T = TypeVar("T")
+Arguments = TypeVarTuple("Arguments")
 
 
 @functools.cache
@@ -70,6 +74,15 @@ def _triton_obstacle(device: "torch.device") -> str | None:
             f"missing ({type(error).__name__}: {' '.join(str(error).split()):.300})"
         )
     return None
+
+
+def packed(build: Callable[[str, *Arguments], T], device: str, *arguments: *Arguments) -> T:
+    """``build(device, *arguments)``, from the disk's cache if it is for the fused CPU kernel."""
+    if is_cpu(device) and has_cpu_kernel():
+        from .cpu.cache import cached
+
+        return cached(build, device, *arguments)
+    return build(device, *arguments)
 
 
 def choose_sentence_layers() -> SentenceLayers:

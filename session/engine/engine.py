@@ -67,10 +67,10 @@ def _costs(model: Model[Any, Any]) -> Costs:
 class Engine:
     """A round is: take the messages, plan, run, send. With nothing to do, the thread sleeps.
 
-    Making one blocks until the models are warm.
+    Making one blocks until the models are warm, unless they are to speak just ``once`` on a CPU.
     """
 
-    def __init__(self, models: Sequence[Model[Any, Any]]) -> None:
+    def __init__(self, models: Sequence[Model[Any, Any]], *, once: bool = False) -> None:
         self.policy = choose_policy(models)
         # By their numbers.
         self.models = dict(enumerate(models))
@@ -89,8 +89,12 @@ class Engine:
         self._retiring: dict[int, Callable[[], None]] = {}
         self._intermission: Intermission | None = None
         self._stopping = False
+        # A GPU's warm-up also captures its graphs, without which it is slow throughout.
+        cold = [] if once and _gpu_of(models) is None else list(self.models)
         warm: Future[None] = Future()
-        self._thread = threading.Thread(target=self._main, args=(warm,), name="engine", daemon=True)
+        self._thread = threading.Thread(
+            target=self._main, args=(cold, warm), name="engine", daemon=True
+        )
         self._thread.start()
         warm.result()
 
@@ -151,10 +155,10 @@ class Engine:
                 track.interrupt()
         self._inbox.put(partial(self._obey, peer, messages, time.monotonic()))
 
-    def _main(self, warm: Future[None]) -> None:
+    def _main(self, cold: list[int], warm: Future[None]) -> None:
         try:
             # No variable may keep the last of them, since this frame outlives a reload.
-            for number in self.models:
+            for number in cold:
                 warm_up(self.models[number])
         except BaseException as error:
             self._inbox.close()

@@ -12,7 +12,6 @@ from functools import partial
 from typing import Any
 
 from ...codecs.audio.formats import Container
-from ...codecs.audio.writer import preload_compressors
 from ...errors import GenerationError, OverloadedError
 from ...models.description import Description
 from ..config import ServiceConfig
@@ -80,7 +79,6 @@ class FrontEnd:
         self._numbers = itertools.count()
         self._asked: dict[int, Future[Any]] = {}
         self._end: str | None = None
-        preload_compressors()
         link.listen(self._receive)
 
     @property

@@ -6,6 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import anyio
 
+from ...codecs.audio.writer import preload_compressors
 from ...errors import BadOptionError, LegatoError, ModelError
 from ...models.description import Description
 from ..events import Audio
@@ -25,6 +26,7 @@ _PATIENCE, _CROWD_PATIENCE = 1.0, 3.0
 
 def rehearse(front_end: FrontEnd, models: Iterable[Description], streams: int) -> None:
     """Have each model speak to so many listeners at once."""
+    preload_compressors()
     # A thread of its own, since the caller's may be running an event loop.
     with ThreadPoolExecutor(1) as pool:
         for model in models:
@@ -51,6 +53,7 @@ def check_aliases(front_end: FrontEnd) -> None:
 
 async def rehearse_text(front_end: FrontEnd, models: Iterable[Description]) -> None:
     """Warm the text side alone, for a front end whose engine is already serving."""
+    preload_compressors()
     for model in models:
         script = Script(await front_end.for_rehearsal(model), None)
         script.cut(_text(model), Mark.END)

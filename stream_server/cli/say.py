@@ -20,6 +20,7 @@ from ..client import Client, Done, Event, Ignored, Segment
 from ..client.conversation import Conversation
 from ..client.remote import Option
 from ..recording.output import drafts_removed_if_terminated
+from ..recording.player import Player
 from ..recording.recorder import FILE_FORMATS, Recorder
 from ..recording.source import Pipe, Source, Text, open_part
 from .options import (
@@ -52,7 +53,10 @@ _SERVER_SIDE = {field.name for field in fields(ServiceConfig)} - {"decoder"}
 )
 @encoding_flag
 @click.option(
-    "--output", "-o", type=_PATH, required=True, help="The audio file; - is standard output."
+    "--output",
+    "-o",
+    type=_PATH,
+    help="The audio file; - is standard output. Without it, the speech is played.",
 )
 @flag(
     "--format",
@@ -78,22 +82,24 @@ _SERVER_SIDE = {field.name for field in fields(ServiceConfig)} - {"decoder"}
 @flag("--api-key", metavar="K", help="The server's key.")
 @model_flags
 def command(
-    text: str | None, files: Sequence[Path], output: Path, url: str | None, **flags: Any
+    text: str | None, files: Sequence[Path], output: Path | None, url: str | None, **flags: Any
 ) -> None:
-    """Speak TEXT, files or standard input (-) into an audio file.
+    """Speak TEXT, files or standard input (-), aloud or into an audio file.
 
     Piped text is spoken as it arrives.
     """
-    recorder = _recorder(output, flags)
     source = _source(text, files, flags["encoding"], [output, flags["subtitles"]])
     options = {**_options(flags, remote=url is not None), "encoding": "pcm_f32le"}
+    recorder = _recorder(output, flags)
     with drafts_removed_if_terminated(), recorder, ExitStack() as stack:
         conversation: Conversation
         if url is None:
             from ...session.service import Service
             from ..library.loopback import LocalConversation
 
-            service = stack.enter_context(closing(Service.load(from_flags(ServiceConfig, flags))))
+            # There is no other server to send a refused caller to.
+            config = from_flags(ServiceConfig, flags, max_streams=sys.maxsize)
+            service = stack.enter_context(closing(Service.load(config, once=True)))
             conversation = LocalConversation(service, options)
         else:
             conversation = Client(url, api_key=flags["api_key"], **options)
@@ -134,10 +140,16 @@ def _progress(source: Source) -> Progress:
     )
 
 
-def _recorder(output: Path, flags: Mapping[str, Any]) -> Recorder:
+def _recorder(output: Path | None, flags: Mapping[str, Any]) -> Recorder:
     asked = {name: flags[name] for name in ("file_format", "sample_rate", "subtitles", "loudness")}
+    typed = click.get_current_context().get_parameter_source("file_format")
+    if output is None and typed is ParameterSource.COMMANDLINE:
+        raise click.UsageError("--format is that of a file; give -o FILE, or -o - for a pipe.")
+    if output is None:
+        asked["file_format"] = "raw"
+    destination = Player() if output is None else None if output == _DASH else output
     try:
-        return Recorder(None if output == _DASH else output, encoding="pcm_s16le", **asked)
+        return Recorder(destination, encoding="pcm_s16le", **asked)
     except BadInputError as error:
         raise click.UsageError(f"{error}.") from None
 

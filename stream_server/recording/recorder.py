@@ -16,6 +16,7 @@ from ...codecs.audio.pcm import decode
 from ...errors import BadInputError, BadOptionError, GenerationError
 from ...session.events import Audio, Done, Event, Segment, Words
 from .output import open_output
+from .player import Player
 from .sink import Encoder, Leveller, M4aEncoder, RateChanger, Sink
 from .subtitles import SUBTITLE_FORMATS, Subtitles
 
@@ -39,12 +40,13 @@ _OPUS_RATE = 48_000
 class Recorder:
     """Making one checks the request, and entering it opens the files, before any speech is made.
 
-    A ``path`` of ``None`` is standard output. The files appear as the ``with`` block ends well.
+    A ``path`` of ``None`` is standard output, and a ``Player`` takes the place of a file. The files
+    appear as the ``with`` block ends well.
     """
 
     def __init__(
         self,
-        path: str | PathLike[str] | None,
+        path: str | PathLike[str] | Player | None,
         *,
         file_format: FileFormat | None = None,
         sample_rate: int | None = None,
@@ -52,7 +54,8 @@ class Recorder:
         subtitles: str | PathLike[str] | None = None,
         loudness: float | None = None,
     ) -> None:
-        self._path = None if path is None else Path(path).expanduser()
+        self._player = path if isinstance(path, Player) else None
+        self._path = None if path is None or isinstance(path, Player) else Path(path).expanduser()
         self._format = file_format or _by_extension(self._path or Path(), _BY_EXTENSION, "audio")
         self._sample_rate = sample_rate or (_OPUS_RATE if self._format == "opus" else None)
         self._encoding = encoding
@@ -74,7 +77,7 @@ class Recorder:
             if self._subtitles:
                 file, style = self._subtitles
                 self._captions = Subtitles(stack.enter_context(open_output(file)).stream, style)
-            self._output = stack.enter_context(open_output(self._path))
+            self._output = None if self._player else stack.enter_context(open_output(self._path))
             self._stack = stack.pop_all()
         # One thread keeps to one heap, where a pool's would each grow their own.
         self._thread = ThreadPoolExecutor(1, "recorder")
@@ -120,13 +123,17 @@ class Recorder:
         if not coded_as.compressed:
             coded_as = replace(coded_as, encoding=self._encoding or given.encoding)
         sink: Sink
-        if self._format == "m4a":
+        if not output:
+            assert self._player
+            sink = self._stack.enter_context(closing(self._player.start(rate)))
+        elif self._format == "m4a":
             sink = self._stack.enter_context(closing(M4aEncoder(output, rate)))
         else:
             sink = Encoder(output.stream, coded_as)
         if self._loudness is not None:
             # Beside the output, since the temporary folder is often kept in memory.
-            spool = tempfile.TemporaryFile(dir=output.draft and output.draft.parent)  # noqa: SIM115
+            folder = output.draft.parent if output and output.draft else None
+            spool = tempfile.TemporaryFile(dir=folder)  # noqa: SIM115
             sink = Leveller(self._loudness, coded_as, self._stack.enter_context(spool), sink)
         return sink if rate == given.sample_rate else RateChanger(given.sample_rate, rate, sink)
 

@@ -15,7 +15,7 @@ import numpy as np
 import pytest
 
 from legato.codecs.backends import cpu as backend
-from legato.runtime.kernels.cpu import _kernel, records, sentence, whole
+from legato.runtime.kernels.cpu import _kernel, cache, records, sentence, whole
 from legato.runtime.transformer import post_norm_cpu
 
 # Far from where Linux and qemu put things. Only pages that are touched take memory.
@@ -72,6 +72,7 @@ def pytest_configure(config):
         patch.setattr(_kernel, name, partial(arm.call, name))
     patch.setattr(_kernel, "instruction_sets", lambda: arm.isas)
     patch.setattr(records.Arena, "zeros", lambda _, count: arm.zeros(4 * count))
+    patch.setattr(cache, "huge_pages", lambda size: arm.zeros(size).view(np.uint8))
     patch.setattr(sentence, "address", arm.lend)
     patch.setattr(post_norm_cpu, "address", arm.lend)
     patch.setattr(whole, "address", arm.lend)

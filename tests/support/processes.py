@@ -13,8 +13,9 @@ TONE_LEGATO = (sys.executable, str(Path(__file__).with_name("tone_cli.py")))
 
 
 def environment(**variables):
-    """This process's variables, without any that would configure Legato."""
-    return {k: v for k, v in os.environ.items() if not k.startswith("LEGATO_")} | variables
+    """This process's variables, without any that would set a flag of Legato's."""
+    flags = {name for name in os.environ if name.startswith("LEGATO_")} - {"LEGATO_WEIGHTS_CACHE"}
+    return {k: v for k, v in os.environ.items() if k not in flags} | variables
 
 
 @dataclass

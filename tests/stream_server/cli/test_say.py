@@ -5,6 +5,7 @@ import re
 import signal
 import stat
 import subprocess
+import sys
 import wave
 
 import av
@@ -39,7 +40,9 @@ def url():
 @pytest.fixture(params=["in process", "remote"])
 def say(request, url, monkeypatch, tmp_path):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(Service, "load", lambda config: Service([ToneModel()], config))
+    monkeypatch.setattr(
+        Service, "load", lambda config, once: Service([ToneModel()], config, once=once)
+    )
     where = ["--url", url] if request.param == "remote" else []
 
     def run(*arguments):
@@ -226,3 +229,58 @@ def test_a_terminal_gets_a_progress_bar_and_a_redirect_gets_a_sized_file(url, tm
     os.close(screen)
     os.close(terminal)
     assert frames_of(tmp_path / "out.wav") == audio_of(url, TEXT)
+
+
+@pytest.fixture
+def players(tmp_path, monkeypatch):
+    """Installs shell scripts as the system's only players."""
+    monkeypatch.setenv("PATH", str(tmp_path))
+    monkeypatch.setitem(sys.modules, "sounddevice", None)
+
+    def install(**scripts):
+        for name, script in scripts.items():
+            (tmp_path / name).write_text(f"#!/bin/sh\nPATH={os.defpath}\ncd {tmp_path}\n{script}\n")
+            (tmp_path / name).chmod(0o755)
+
+    return install
+
+
+def test_with_no_output_the_first_player_that_works_gets_the_speech(say, url, players, tmp_path):
+    players(pacat="echo Connection refused >&2; exit 1", aplay='echo "$@" > flags; cat > heard')
+    result = say(TEXT, "--seed", "1", "--subtitles", "out.srt")
+    assert (result.exit_code, result.output) == (0, "")
+    assert (tmp_path / "heard").read_bytes() == audio_of(url, TEXT)
+    assert f"--rate={SAMPLE_RATE}" in (tmp_path / "flags").read_text().split()
+    assert "lait" in (tmp_path / "out.srt").read_text()
+
+
+@pytest.mark.parametrize(
+    ("scripts", "why"),
+    [
+        ({}, "no player is installed"),
+        ({"aplay": "printf 'ALSA lib\\nno such card\\n' >&2; exit 1"}, 'aplay says "no such card"'),
+        ({"aplay": "[ -e tried ] && exit 9; touch tried; cat"}, "stopped: aplay ended with 9"),
+    ],
+)
+def test_one_line_says_why_nothing_can_be_played(say, players, scripts, why):
+    players(**scripts)
+    result = say(TEXT)
+    (line,) = result.output.splitlines()
+    assert result.exit_code == 1 and why in line and "-o FILE" in line
+
+
+def test_a_format_needs_an_output(say):
+    result = say(TEXT, "--format", "mp3")
+    assert result.exit_code == 2 and "-o FILE" in result.output
+
+
+def test_speech_is_played_while_text_still_comes_and_stops_at_ctrl_c(url, players, tmp_path):
+    players(aplay="cat > heard; [ $(wc -c < heard) -lt 1000 ] || exec sleep 100")
+    with start(url, "-") as process:
+        process.stdin.write(b"Hello there. And then ")
+        wait_for(lambda: sum(f.stat().st_size for f in tmp_path.glob("heard")) > 1000)
+        process.stdin.close()
+        (player,) = psutil.Process(process.pid).children()
+        wait_for(lambda: player.name() == "sleep")
+        process.send_signal(signal.SIGINT)
+        assert process.wait(20) == 1 and not player.is_running()
