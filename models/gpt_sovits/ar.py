@@ -130,10 +130,9 @@ class ArRunner(ModelRunner[TokenRequest]):
 
     def allocate(self, request: TokenRequest) -> None:
         self._last_positions[request.slot] = request.prompt_length + request.limit
-        self.grow(request)
 
     def grow(self, request: TokenRequest) -> None:
-        self.stack.assign(request.slot, request.pages, opening=request.phones)
+        self.stack.assign(request.slot, request.pages)
 
     def release(self, request: TokenRequest) -> None:
         if self._prefilling and self._prefilling[0] is request:
@@ -184,6 +183,7 @@ class ArRunner(ModelRunner[TokenRequest]):
 
     def _prefill(self, request: TokenRequest) -> Work[None]:
         parts, slot = [], request.slot
+        self.stack.assign(slot, request.pages, opening=request.phones)
         if transcript := request.prompt.transcript:
             if (known := self._transcripts.get(transcript.key)) is None:
                 known = self._transcripts[transcript.key] = yield from self._embed(transcript)

@@ -63,13 +63,14 @@ class PostNormStack(ABC):
         )
         self._openings = torch.zeros(pages, dtype=torch.int32, device=device)
 
-    def assign(self, slot: int, pages: Sequence[int], opening: int) -> None:
-        """Say where a sequence is kept.
+    def assign(self, slot: int, pages: Sequence[int], opening: int | None = None) -> None:
+        """Say where a sequence is kept. A new one also needs its ``opening``.
 
         Its first ``opening`` tokens all see each other. Each later one sees those before it.
         """
         upload_into(self._table[slot, : len(pages)], torch.tensor(pages, dtype=torch.int32))
-        self._openings[slot].fill_(opening)
+        if opening is not None:
+            self._openings[slot].fill_(opening)
 
     @abstractmethod
     def __call__(
