@@ -49,10 +49,18 @@ class Speak(NamedTuple):
 
     utterance: int
     prompt: Any
-    # Seconds of silence that the front end will put before it.
+    # The seconds that it will last, judged by its text, and those of the silence before it.
+    length: float
     pause: float
     # Given only where it changes, and it holds from here on.
     voicing: Voicing | None = None
+
+
+class Expect(NamedTuple):
+    """Whether the text of another segment is on its way. It is told only to a model that holds."""
+
+    utterance: int
+    more: bool
 
 
 class Credit(NamedTuple):
@@ -140,7 +148,10 @@ class SegmentEnd(NamedTuple):
 
 
 class Decoded(NamedTuple):
-    """The next float32 samples of an utterance's earliest unfinished segment."""
+    """The next float32 samples of an utterance's earliest unfinished segment.
+
+    With no samples and no ``ending``, it says that the pause before the segment may be played.
+    """
 
     utterance: int
     samples: NDArray[Any]
@@ -172,6 +183,8 @@ class Capacity(NamedTuple):
     share: float
     # How many utterances, over all front ends, may be waiting for their first audio.
     starts: float
+    # Whether the engine holds a first chunk back until the next segments will be in time.
+    holds: bool = False
 
 
 class Capacities(NamedTuple):
@@ -197,6 +210,7 @@ class Hangup(NamedTuple):
 Message: TypeAlias = (
     Open
     | Speak
+    | Expect
     | Credit
     | Close
     | Keep

@@ -16,7 +16,7 @@ from ...runtime.devices.monitor import Monitor
 from ...runtime.devices.shortage import fitting
 from ..faults import fault_of, report
 from ..link import Link, Receiver
-from ..messages import Capacities, Close, Credit, Hangup, Keep, Message, Open, Speak
+from ..messages import Capacities, Close, Credit, Expect, Hangup, Keep, Message, Open, Speak
 from ..scheduling.batched import BatchedPolicy
 from ..scheduling.costs import Costs
 from ..scheduling.policy import Policy
@@ -194,7 +194,7 @@ class Engine:
         now, intermission = time.monotonic(), self._intermission
         lanes = [t for t in self._runnable if t.playing] if intermission else self._runnable
         plan = self.policy.plan(lanes, now)
-        is_idle = not (plan.chunks or plan.steps)
+        is_idle = not plan
         if intermission and (is_idle or intermission.may_begin(lanes, now)):
             self._intermission = None
             self._flush()
@@ -222,6 +222,8 @@ class Engine:
                 case Speak(utterance):
                     tracks[utterance].add(message, sent_at)
                     self._changed[tracks[utterance]] = None
+                case Expect(utterance, more):
+                    tracks[utterance].expects = more
                 case Credit(utterance, samples):
                     tracks[utterance].credit += samples
                     self._changed[tracks[utterance]] = None
@@ -244,7 +246,7 @@ class Engine:
                 track.fail(error)
             if track.over:
                 self._retire(track)
-            elif track.ready or track.wants_step:
+            elif track.ready or track.wants_step or track.held:
                 self._runnable[track] = None
             else:
                 self._runnable.pop(track, None)

@@ -37,6 +37,10 @@ class Round:
         self.changed: list[Track] = []
 
     def run(self, plan: Plan[Track], began: float) -> Outcome:
+        for track in plan.releases:
+            track.release(began)
+            self.changed.append(track)
+            self._flush()
         self.changed += [track for track, _ in plan.chunks]
         finish_chunks = self._start_chunks(self._fed(plan.chunks))
         if plan.hurry:

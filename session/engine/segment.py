@@ -23,8 +23,6 @@ class OpenSegment:
     generation: Generation
     decoder: Decoder[Any]
     stream: Stream
-    # The silence before it, until its first samples have gone.
-    pause: float
     # The frames so far, if they are wanted back.
     kept: list[Frames] | None
     queue_time: float
@@ -33,7 +31,6 @@ class OpenSegment:
     stage_times: dict[str, float] = field(default_factory=dict)
     generated: bool = False
     decoded: int = 0
-    heard: bool = False
     _frames: int = 0
     _unfed: list[Frames] = field(default_factory=list)
 

@@ -4,6 +4,7 @@ import secrets
 from collections import deque
 from collections.abc import Callable, Mapping
 from contextlib import suppress
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -13,7 +14,7 @@ from ...models.base import Cadence, Generation, Model, Narrator
 from ...models.description import ModelOptions, Voice
 from ..faults import fault_of
 from ..messages import Decoded, Failed, Fault, Message, Open, Speak, Voicing
-from ..scheduling.lane import Lane
+from ..scheduling.lane import Job, Lane
 from ..scheduling.tunables import BEGIN_WITHIN, CREDIT, PAUSE_AT
 from .segment import OpenSegment
 
@@ -45,6 +46,7 @@ class Track(Lane):
         # Reported once the segments before the one at fault have been spoken.
         self._fault: Fault | None = None
         self._active = False
+        self._held: list[Decoded] = []
 
     @property
     def decoding(self) -> OpenSegment:
@@ -53,6 +55,7 @@ class Track(Lane):
     def add(self, speak: Speak, now: float) -> None:
         if not self._fault and not self.over:
             self._waiting.append((speak, now))
+            self.jobs.append(Job(speak.length, speak.pause))
 
     def interrupt(self) -> None:
         """Cut short a decode whose listener has gone. Any thread may."""
@@ -92,15 +95,19 @@ class Track(Lane):
             same_model = not voicing or voicing.model == self.model
             self.wants_step = may_begin and same_model and bool(self._waiting)
         self.growing = self.wants_step and self.begun and generating is segments[0]
-        was_active, self._active = self._active, bool(segments or self._waiting) and self.credit > 0
+        was_active, self._active = (
+            self._active,
+            bool(segments or self._waiting or self.held) and self.credit > 0,
+        )
         if self._active and not was_active:
             self.resume(now)
 
     def begin(self, now: float) -> None:
         """Start generating the next segment."""
         speak, since = self._waiting.popleft()
+        self.stepping = self.jobs[len(self._segments)]
         self._voicing = speak.voicing or self._voicing
-        self._open(self._narrator().begin(speak.prompt), speak.pause, now - since, now)
+        self._open(self._narrator().begin(speak.prompt), now - since, now)
 
     def collect(self) -> None:
         """Take what a step has made."""
@@ -113,27 +120,42 @@ class Track(Lane):
             self.generating = None
 
     def deliver(self, decoded: Samples, now: float) -> None:
-        """Send on what was decoded from ``decoding``."""
-        segment = self.decoding
+        """Send on what was decoded from ``decoding``, or hold it back."""
+        segment, job = self.decoding, self.jobs[0]
         samples = segment.take(decoded)
         self.prepared = self.owed and self.owed - segment.owed / self.rate
         last = segment.drained
-        word_frames = None if segment.heard else segment.generation.word_frames
-        if count := len(samples):
-            self.play(segment.pause + count / self.rate, now)
-            self.credit -= count
-            segment.pause, segment.heard = 0.0, True
+        word_frames = None if job.audio else segment.generation.word_frames
+        # The pause before a segment can be heard while the segment is being decoded.
+        pause = job.pause if len(samples) or (self.prepared and segment.owed) else 0.0
+        job.pause -= pause
+        job.audio += len(samples) / self.rate
+        seconds = pause + len(samples) / self.rate
+        if seconds and self.holds:
+            self.held += seconds
+        elif seconds:
+            self.play(seconds, now)
         else:
             self.go_without(now)
         if last:
             self._segments.popleft()
             if again := segment.generation.retry():
-                self._open(again, segment.pause, segment.queue_time, now)
+                self._open(again, segment.queue_time, now)
                 last = False
-        if count or last:
-            late = self.late and count > 0
+            else:
+                self.jobs.popleft()
+        if seconds or last:
+            late = self.late and seconds > 0
             ending = segment.ending(self._models[self.model].description) if last else None
-            self._send(Decoded(self._opening.utterance, samples, word_frames, late, ending))
+            self._held.append(Decoded(self._opening.utterance, samples, word_frames, late, ending))
+            if not self.held:
+                self._send_held()
+
+    def release(self, now: float) -> None:
+        """Let the listener start on the chunks that were held back."""
+        self.play(self.held, now)
+        self.holds, self.held = False, 0.0
+        self._send_held()
 
     def fail_in_order(self, error: Exception) -> None:
         """Give up generating. The segments before the one at fault are still spoken."""
@@ -144,6 +166,7 @@ class Track(Lane):
             self._segments.pop()
             with suppress(Exception):  # the first fault is the one to report
                 segment.generation.close()
+        self.jobs, self.expects = deque(islice(self.jobs, len(self._segments))), False
 
     def fail(self, error: Exception) -> None:
         self._end_with(fault_of(error, "decoding"))
@@ -153,6 +176,7 @@ class Track(Lane):
         segment, self.generating = self.generating, None
         narrators, self._narrators = self._narrators, {}
         self._segments.clear()
+        self._held.clear()
         self._waiting.clear()
         try:
             if segment:
@@ -161,13 +185,19 @@ class Track(Lane):
             for narrator, _ in narrators.values():
                 narrator.close()
 
-    def _open(self, generation: Generation, pause: float, queue_time: float, now: float) -> None:
+    def _send_held(self) -> None:
+        for decoded in self._held:
+            self.credit -= len(decoded.samples)
+            self._send(decoded)
+        self._held.clear()
+
+    def _open(self, generation: Generation, queue_time: float, now: float) -> None:
         voice, decoder = self._voicing.voice, self._models[self.model].decoder
         speaker = voice.speaker if isinstance(voice, Voice) else 0
         stream = decoder.stream(self._opening.decoder, speaker=speaker)
         generation.lead = self.lead(now)
         kept: list[Frames] | None = [] if self._opening.record else None
-        self.generating = OpenSegment(generation, decoder, stream, pause, kept, queue_time)
+        self.generating = OpenSegment(generation, decoder, stream, kept, queue_time)
         self._segments.append(self.generating)
 
     def _narrator(self) -> Narrator[Any]:
@@ -186,4 +216,5 @@ class Track(Lane):
     def _end_with(self, fault: Fault) -> None:
         if not self.over:
             self.over = True
+            self._send_held()
             self._send(Failed(self._opening.utterance, fault))

@@ -44,6 +44,11 @@ class Feeder:
     def has_work(self) -> bool:
         return self._working or bool(self.unspoken) or not self._script.is_empty
 
+    @property
+    def is_in_sentence(self) -> bool:
+        """Whether the caller has sent part of a sentence, and has not paused since."""
+        return self._script.patience is not None
+
     def add(self, item: str | Mark) -> None:
         self.unspoken.add(item)
         self._arrived.set()
@@ -51,7 +56,7 @@ class Feeder:
     async def next(self, dry_at: Callable[[], float]) -> Cue | Mark:
         """``dry_at`` tells when the listener runs out of the audio that has come."""
         script = self._script
-        # It is first asked again when the first audio comes, which is when listening starts.
+        # It is first asked again when the first audio comes, or sooner, which is on the safe side.
         self._plays_until = max(self._plays_until, time.monotonic()) + self._given
         self._given = 0.0
         while not (mark := script.take_mark()):

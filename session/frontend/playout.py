@@ -36,7 +36,7 @@ class Playout:
         self._held_samples = 0
         self._position = 0
         self._pause = self._silence = 0
-        self._announced = False
+        self._paused = self._announced = False
         # Of the segment under way: for a voice of another rate, and marks whose time is its end.
         self._resampler: Resampler | None = None
         self._untimed: list[str] = []
@@ -59,6 +59,8 @@ class Playout:
             self._add(samples)
             if self._clock and self._pauses:
                 self._tell(self._clock.hear(samples, self._pauses), estimated=True)
+        elif not decoded.ending:
+            self._keep_pause(cue)
         if decoded.ending:
             self.end_segment(cue)
 
@@ -72,7 +74,8 @@ class Playout:
             self._tell(self._clock.rest(self._position / self._rate), estimated=True)
         for name in self._untimed:
             self._emit(Bookmark(name, self._position / self._rate))
-        self._announced, self._resampler, self._untimed = False, None, []
+        self._paused = self._announced = False
+        self._resampler, self._untimed = None, []
         self._silence = round(cue.silence * self._rate)
 
     def keep_silent(self) -> None:
@@ -95,11 +98,16 @@ class Playout:
         if self._packetizer:
             self._send(self._packetizer.padding())
 
-    def _begin_segment(self, cue: Cue, word_frames: Sequence[tuple[int, ...]] | None) -> None:
-        # Put off until now, so that no pause is left hanging after the last audio.
-        if self._position and (pause := max(self._pause, round(cue.pause * self._rate))):
+    def _keep_pause(self, cue: Cue) -> None:
+        """It is put off until audio is sure to follow, so that none is left hanging at the end."""
+        pause = max(self._pause, round(cue.pause * self._rate))
+        if self._position and pause and not self._paused:
             self._add(np.zeros(pause, np.float32))
             self._release()
+        self._paused = True
+
+    def _begin_segment(self, cue: Cue, word_frames: Sequence[tuple[int, ...]] | None) -> None:
+        self._keep_pause(cue)
         self._announce(cue)
         self._pause = 0
         if (rate := cue.settings.model.sample_rate) != self._rate:

@@ -9,18 +9,20 @@ from contextlib import suppress
 from functools import partial
 from typing import Any, NamedTuple, Self
 
+import anyio
 from numpy.typing import NDArray
 
 from ...errors import BadMessageError, OverloadedError
 from ..events import Audio, Event
 from ..faults import fault_of, report
 from ..link import Link
-from ..messages import Close, Credit, Decoded, Fault, Open, Speak, Voicing
-from ..scheduling.tunables import ABANDONED, CREDIT
+from ..messages import Close, Credit, Decoded, Expect, Fault, Message, Open, Speak, Voicing
+from ..scheduling.tunables import ABANDONED, CREDIT, TEXT_WAIT
 from .account import Account
 from .admission import POLL_SECONDS, Admission
 from .callers import Caller
 from .feeder import Feeder
+from .joiner import speech_seconds
 from .leases import Lease
 from .playout import Playout
 from .script import Cue, Script
@@ -75,6 +77,7 @@ class Utterance:
         self._feeding: asyncio.Task[None] | None = None
         self._cues: deque[Cue | Mark | Fault] = deque()
         self._may_feed = asyncio.Event()
+        self._expecting: asyncio.Task[None] | None = None
         # What the engine was last told, and the seconds of breaks that it has not been told of.
         self._spoken_with = settings
         self._silence = 0.0
@@ -187,6 +190,12 @@ class Utterance:
     def _has_more_to_say(self) -> bool:
         return bool(self._cues) or self._feeder.has_work or self._seeking_place.locked()
 
+    @property
+    def _is_held(self) -> bool:
+        """Whether the engine would hold its next chunk back, for the segments that follow."""
+        capacity = self._shared.admission.capacities[self._spoken_with.model.number]
+        return capacity.holds and time.monotonic() >= self.dry_at
+
     def _add(self, item: str | Mark) -> None:
         if self._closed:
             return
@@ -199,8 +208,8 @@ class Utterance:
     async def _feed(self) -> None:
         cue: Cue | Mark | Fault | None = None
         while cue is not Mark.END and not isinstance(cue, Fault):
-            # Until the first audio, work on later segments would only delay it.
-            while len(self._cues) >= (_LOOK_AHEAD if self._heard else 1):
+            # Work on later segments would only delay the first audio, unless that waits for them.
+            while len(self._cues) >= (_LOOK_AHEAD if self._heard or self._is_held else 1):
                 self._may_feed.clear()
                 await self._may_feed.wait()
             try:
@@ -253,9 +262,25 @@ class Utterance:
         # A break is played at once, so some of it may be over by the time the next words come.
         unplayed = min(self._silence, max(self.dry_at - time.monotonic(), 0.0))
         self._silence = 0.0
-        speak = Speak(self._opening.utterance, cue.prompt, cue.pause + unplayed, voicing)
-        self._shared.link.send([speak] if self._has_track else [self._opening, speak])
+        number, length = self._opening.utterance, speech_seconds(cue.reading, settings)
+        messages: list[Message] = [] if self._has_track else [self._opening]
+        messages.append(Speak(number, cue.prompt, length, cue.pause + unplayed, voicing))
+        if self._is_held and not self._expecting:
+            messages.append(Expect(number, more=True))
+            self._expecting = self.loop.create_task(self._expect_more())
+        self._shared.link.send(messages)
         self._has_track = True
+
+    async def _expect_more(self) -> None:
+        """Tell the engine when it has all the segments that are worth waiting for."""
+        feeder = self._feeder
+        with anyio.move_on_after(TEXT_WAIT):
+            while len(self._cues) < _LOOK_AHEAD and (  # noqa: ASYNC110
+                feeder.has_work or (feeder.is_in_sentence and not self._settings.eager)
+            ):
+                await asyncio.sleep(POLL_SECONDS)
+        self._shared.link.send([Expect(self._opening.utterance, more=False)])
+        self._expecting = None
 
     async def _next_event(self) -> Event | Fault | None:
         while not self._closed:
@@ -333,10 +358,10 @@ class Utterance:
         if self._closed:
             return
         self._closed = True
-        for task in filter(None, (self._feeding, self._crediting)):
+        for task in filter(None, (self._feeding, self._crediting, self._expecting)):
             task.cancel()
         # They refer back to this, which would wait for the collector.
-        self._feeding = self._crediting = None
+        self._feeding = self._crediting = self._expecting = None
         del self._shared.utterances[self._opening.utterance]
         if self._has_track:
             self._shared.link.send([Close(self._opening.utterance)])

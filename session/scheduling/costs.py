@@ -25,6 +25,35 @@ class Ratio:
         return self.above / self.below if self.below else 0.0
 
 
+class Line:
+    """Work takes ``rate * (its audio + overhead)``: a least-squares line through recent work."""
+
+    def __init__(self, overhead: float, *, least_spread: float, most_overhead: float) -> None:
+        self.rate, self.overhead = 0.0, overhead
+        self._least_spread, self._most_overhead = least_spread, most_overhead
+        self._audio, self._time, self._square, self._product = (Ratio() for _ in range(4))
+
+    def time(self, audio: float) -> float:
+        return self.rate * (audio + self.overhead)
+
+    def add(self, pieces: int, audio: float, seconds: float) -> None:
+        self._audio.add(audio, pieces, seconds)
+        self._time.add(seconds, pieces, seconds)
+        self._square.add(audio * audio / pieces, pieces, seconds)
+        self._product.add(audio * seconds / pieces, pieces, seconds)
+        self.rate = self._time.value / (self._audio.value + self.overhead or math.inf)
+
+    def fit_overhead(self) -> None:
+        """Pieces that were all of one length, or too noisy to show a slope, leave it as it is."""
+        audio, time = self._audio.value, self._time.value
+        variance = self._square.value - audio * audio
+        covariance = self._product.value - audio * time
+        if variance > self._least_spread**2 and covariance > 0:
+            # Bounded, since one stall of the machine during a short piece looks like overhead.
+            self.overhead = min(max(time * variance / covariance - audio, 0.0), self._most_overhead)
+            self.rate = time / (audio + self.overhead)
+
+
 class Costs:
     """What both policies need to know of one model, and the chunk sizes that follow from it."""
 
@@ -32,42 +61,29 @@ class Costs:
         # The audio that a step adds to each of its streams, if the model goes frame by frame.
         self.frame = frame if cadence is Cadence.FRAME else None
         self.cadence, self.longest_chunk = cadence, longest_chunk
-        # A chunk takes ``rate * (its audio + overhead)`` to decode. The overhead is its context
-        # and the call. Until that is fitted, a small chunk is taken to be one third overhead.
-        self.rate, self.overhead = 0.0, 0.0 if cadence is Cadence.WHOLE else SMALL_CHUNK / 2
+        # A chunk's overhead is its context and the call. Until that is fitted, a small chunk is
+        # taken to be one third overhead.
+        overhead = 0.0 if cadence is Cadence.WHOLE else SMALL_CHUNK / 2
+        self.decoding = Line(overhead, least_spread=FIRST_CHUNK, most_overhead=SMALL_CHUNK)
         # The longest of the recent rounds that held a step: nothing can interrupt one.
         self.step = 0.0
-        # Means over recent chunks, for a least-squares line through their audio and their time.
-        self._audio, self._time, self._square, self._product = (Ratio() for _ in range(4))
-
-    def note_decode(self, chunks: int, audio: float, seconds: float) -> None:
-        self._audio.add(audio, chunks, seconds)
-        self._time.add(seconds, chunks, seconds)
-        self._square.add(audio * audio / chunks, chunks, seconds)
-        self._product.add(audio * seconds / chunks, chunks, seconds)
-        self.rate = self._time.value / (self._audio.value + self.overhead or math.inf)
-
-    def fit_overhead(self) -> None:
-        """Chunks that were all of one length, or too noisy to show a slope, leave it as it is."""
-        audio, time = self._audio.value, self._time.value
-        variance = self._square.value - audio * audio
-        covariance = self._product.value - audio * time
-        if variance > FIRST_CHUNK**2 and covariance > 0:
-            # Bounded, since one stall of the machine during a first chunk looks like overhead.
-            self.overhead = min(max(time * variance / covariance - audio, 0.0), SMALL_CHUNK)
-            self.rate = time / (audio + self.overhead)
 
     def horizon(self, now: float) -> float:
         """A listener who runs dry before this cannot wait for anyone else."""
         return now + min(MARGIN + 2 * self.step, 10 * MARGIN)
 
     def decode_time(self, chunk: float) -> float:
-        return self.rate * (chunk + self.overhead)
+        return self.decoding.time(chunk)
 
     @property
     def upfront_rate(self) -> float:
         """The decoder's time for each second of a segment, before any of it is heard."""
-        return self.rate if self.cadence is Cadence.WHOLE else 0.0
+        return self.decoding.rate if self.cadence is Cadence.WHOLE else 0.0
+
+    @property
+    def streaming_rate(self) -> float:
+        """The decoder's time for each second of a segment, while it is heard."""
+        return self.decode_time(self.full_chunk) / self.full_chunk - self.upfront_rate
 
     @property
     def full_chunk(self) -> float:
@@ -77,9 +93,11 @@ class Costs:
     def chunk_for(self, lane: Lane, now: float, wait: float = 0.0) -> float:
         """How much to decode. ``wait`` is the time that must pass before the next chunk."""
         if self.cadence is Cadence.WHOLE:
-            is_work = lane.owed and self.rate
-            return DECODE_TIME / self.rate if is_work else min(self.longest_chunk, lane.ready)
-        if lane.playing:
+            rate = self.decoding.rate
+            return DECODE_TIME / rate if lane.owed and rate else min(self.longest_chunk, lane.ready)
+        if lane.held:
+            wanted = math.inf
+        elif lane.playing:
             # Only its own slack counts. Shrinking chunks for a crowd would spend on overhead the
             # very time that the crowd needs, and the slack would never come back.
             time = math.inf if lane.late else (lane.dry_at - now) / 3
@@ -91,4 +109,5 @@ class Costs:
 
     def _affordable(self, time: float) -> float:
         """The longest chunk that can be decoded in this time."""
-        return time / self.rate - self.overhead if self.rate else math.inf
+        rate = self.decoding.rate
+        return time / rate - self.decoding.overhead if rate else math.inf

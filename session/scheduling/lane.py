@@ -1,9 +1,22 @@
 """One stream as a policy sees it. Every quantity is in seconds."""
 
 import math
-from dataclasses import dataclass
+from collections import deque
+from dataclasses import dataclass, field
 
 from .tunables import MARGIN, SMALL_CHUNK
+
+
+@dataclass(slots=True, eq=False)
+class Job:
+    """A segment, from when its prompt comes until it has all been decoded."""
+
+    # How long it will last, judged by its text, and the silence before it that is yet to be played.
+    length: float
+    pause: float
+    # The engine's time until its first samples, and the audio that it has given so far.
+    spent: float = 0.0
+    audio: float = 0.0
 
 
 @dataclass(slots=True, eq=False)
@@ -33,11 +46,25 @@ class Lane:
     invested: float = 0.0
     # The steps that it has had as a newcomer, until they are counted.
     opening_steps: int = 0
+    # Its segments in order, the one that was begun last, and whether another's text is on its way.
+    jobs: deque[Job] = field(default_factory=deque)
+    stepping: Job | None = None
+    expects: bool = False
+    # Whether its chunks are held back until the policy releases them, and their audio so far.
+    holds: bool = False
+    held: float = 0.0
+    # When its listener's silence began, or will begin.
+    silent_at: float = 0.0
 
     @property
     def lasts_until(self) -> float:
         """When the listener would run out if nothing more were generated."""
         return self.dry_at + self.undecoded
+
+    @property
+    def is_silent(self) -> bool:
+        """Whether its listener is a newcomer, or hears a gap."""
+        return self.late or not self.playing
 
     def lead(self, now: float) -> float:
         """The audio that the listener has in hand, decoded or not."""
@@ -47,12 +74,12 @@ class Lane:
         """There is work again after a wait for text or for the reader, which was no underrun."""
         if self.dry_at < now + MARGIN:
             self.playing = self.late = False
-            self.dry_at = max(self.dry_at, now)
+            self.silent_at = self.dry_at = max(self.dry_at, now)
 
     def play(self, seconds: float, now: float) -> None:
         """Hand the listener a chunk."""
         self.late = self.playing and now > self.dry_at
-        self.dry_at = max(self.dry_at, now) + seconds
+        self.silent_at = self.dry_at = max(self.dry_at, now) + seconds
         self.playing = True
 
     def go_without(self, now: float) -> None:
@@ -70,7 +97,7 @@ class Lane:
         Among those, the longest wait goes first, and steps that gave nothing count against it.
         """
         deadline = self.dry_at + ahead
-        if deadline > horizon or self.late or not self.playing:
+        if deadline > horizon or self.is_silent:
             deadline = max(deadline - self.chunk, horizon)
         return deadline, self.dry_at + 2 * self.invested
 

@@ -28,6 +28,11 @@ class Plan(Generic[LaneT]):
     most: int | None = None
     # How long to leave the cores alone afterwards.
     rest: float = 0.0
+    # Those whose held chunks are sent now.
+    releases: Sequence[LaneT] = ()
+
+    def __bool__(self) -> bool:
+        return bool(self.chunks or self.steps or self.releases)
 
 
 class Outcome(NamedTuple):
@@ -74,7 +79,7 @@ class Policy(ABC):
             costs = self.costs[plan.chunks[0][0].model]
             is_whole = costs.cadence is Cadence.WHOLE
             audio = sum(lane.prepared if is_whole else seconds for lane, seconds in plan.chunks)
-            costs.note_decode(len(plan.chunks), audio, outcome.decode_time)
+            costs.decoding.add(len(plan.chunks), audio, outcome.decode_time)
         if outcome.ran:
             costs = self.costs[plan.steps[0].model]
             costs.step = max(outcome.seconds, 0.8 * costs.step)

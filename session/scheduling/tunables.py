@@ -35,8 +35,10 @@ CREDIT = 4.0
 # No segment is begun with so much undecoded, and one under way pauses at the second figure.
 # An ordinary segment is finished by then: a paused one would keep its place in the model's cache.
 BEGIN_WITHIN, PAUSE_AT = 8.0, 30.0
-# What a segment of unknown length is taken to last: about 250 characters.
-LONG_SEGMENT = 15.0
+# What a segment of unknown length is taken to last: about 250 characters. And the shortest: a word.
+LONG_SEGMENT, SHORT_SEGMENT = 15.0, 0.5
+# The longest that a first chunk is held back for a next sentence whose text is still arriving.
+TEXT_WAIT = 1.5
 
 # Admission.
 
@@ -44,6 +46,8 @@ LONG_SEGMENT = 15.0
 LOAD_LIMIT = 0.8
 # On a CPU, newcomers and listeners with less than DANGER in hand may claim this part.
 DANGER_LIMIT = 0.6
+# On a CPU, a newcomer is admitted if no more than this much work is to be done before its own.
+LONGEST_QUEUE = 4.0
 # A conversation under way may go this far past the limits that a new one meets.
 UNDER_WAY_ALLOWANCE = 1.1
 # How long an utterance waits for a place, and how many of either kind may wait in one front end.

@@ -1,13 +1,17 @@
 """Runs the engine's own tracks, rounds and policies on a simulated device and clock."""
 
 import math
+import random
+from bisect import insort
 from contextlib import nullcontext
 from dataclasses import dataclass
+from functools import cache
 from types import SimpleNamespace
 
 import numpy as np
 
 from legato.codecs.decoder import Finished
+from legato.codecs.effects import Crop
 from legato.codecs.whole import WholeDecoder
 from legato.models.base import Cadence, Generation, Progress
 from legato.models.description import ModelOptions, Voice
@@ -42,6 +46,10 @@ class Device:
     overhead: float = 0.15
     longest_chunk: float = 3.0
     memory: float = 0.0  # what the model says that a stream needs of its cache
+    pause: float = 0.0  # between segments
+    silence: float = 0.0  # what is made at each end of a segment, and then cut off
+    # The host's speed changes every half second, and its logarithm has this deviation.
+    noise: float = 0.0
 
     def policy(self):
         """One that has been through the rehearsal, as a server's has."""
@@ -51,10 +59,18 @@ class Device:
         return policy
 
 
+@cache
+def _slowness(moment, noise):
+    return random.Random(moment).lognormvariate(0, noise)
+
+
 class Segment(Generation):
-    def __init__(self, seconds):
+    def __init__(self, seconds, silence):
         super().__init__()
-        self.length, self.steps, self.made, self.given = round(seconds / FRAME), 0, 0, 0
+        self.length = round((seconds + 2 * silence) / FRAME)
+        self.steps = self.made = self.given = 0
+        if silence:
+            self.effects.append(Crop(round(silence * RATE), round((silence + seconds) * RATE)))
 
 
 class Model:
@@ -62,7 +78,6 @@ class Model:
 
     holds_voice = True
     description = SimpleNamespace(sample_rate=RATE, stages=(), decoder_stage=None)
-    begin = Segment
 
     def __init__(self, device):
         self.device, self.cadence, self.now = device, device.cadence, 0.0
@@ -75,6 +90,13 @@ class Model:
 
     def open(self, voice, options, seed):
         return self
+
+    def begin(self, seconds):
+        return Segment(seconds, self.device.silence)
+
+    def spend(self, seconds):
+        noise = self.device.noise
+        self.now += seconds * (_slowness(int(2 * self.now), noise) if noise else 1)
 
     def step(self, segments, most):
         device, frames = self.device, 0.0
@@ -94,7 +116,7 @@ class Model:
             ) or segment.finished:
                 segment.frames += [_FRAMES[:new]] if new else []
                 segment.given = segment.made
-        self.now += device.step + device.step_each * len(ran) + device.step_audio * frames * FRAME
+        self.spend(device.step + device.step_each * len(ran) + device.step_audio * frames * FRAME)
         return Progress(ran, frames, len(ran) < len(segments), device.memory)
 
 
@@ -115,7 +137,7 @@ class Decoder:
         for stream, samples in chunks:
             assert 0 < samples <= min(stream.ready, self.max_chunk)
             stream.ready -= samples
-            self.model.now += device.decode * (samples / RATE + device.overhead)
+            self.model.spend(device.decode * (samples / RATE + device.overhead))
         return Finished([_SILENCE[:samples] for _, samples in chunks])
 
 
@@ -150,7 +172,7 @@ class Run:
 
     def advance(self, until):
         before, self.started = self.started, min(until, self.work)
-        self.model.now += self.model.device.decode * (self.started - before) / RATE
+        self.model.spend(self.model.device.decode * (self.started - before) / RATE)
         self.finished = self.started == self.work
 
     def result(self):
@@ -158,9 +180,13 @@ class Run:
 
 
 class Caller:
-    """Plays with no buffer. Unless it ``stays`` to the end, it hangs up once it has all audio."""
+    """Plays with no buffer. Unless it ``stays`` to the end, it hangs up once it has all audio.
 
-    def __init__(self, arrives, segments, *, stays=False):
+    Its segments' text suggests so many times their true length as ``misjudged`` says.
+    """
+
+    def __init__(self, arrives, segments, *, stays=False, misjudged=1.0):
+        self.misjudged = misjudged
         self.arrives, self.segments, self.stays = arrives, segments, stays
         self.first_audio, self.dry_at, self.unfinished = None, arrives, len(segments)
         self.chunks, self.gaps = [], []
@@ -168,8 +194,9 @@ class Caller:
     def call(self, model):
         track = Track(_OPENING, [model], lambda decoded: self.hear(decoded, model.now))
         track.credit = math.inf
-        for seconds in self.segments:
-            track.add(Speak(0, seconds, 0.0), self.arrives)
+        self.pauses = [0.0] + [model.device.pause] * (len(self.segments) - 1)
+        for seconds, pause in zip(self.segments, self.pauses, strict=True):
+            track.add(Speak(0, seconds, seconds * self.misjudged, pause), self.arrives)
         track.refresh(self.arrives)
         return track
 
@@ -177,13 +204,16 @@ class Caller:
         return self.unfinished or (self.stays and self.dry_at > now)
 
     def hear(self, decoded, now):
+        pause, self.pauses[-self.unfinished] = self.pauses[-self.unfinished], 0.0
+        self.unfinished -= decoded.ending is not None
+        if not (pause or len(decoded.samples)):
+            return
         if self.first_audio is None:
             self.first_audio = now - self.arrives
         elif now > self.dry_at:
             self.gaps.append(now - self.dry_at)
         self.chunks.append(len(decoded.samples) / RATE)
-        self.dry_at = max(self.dry_at, now) + self.chunks[-1]
-        self.unfinished -= decoded.ending is not None
+        self.dry_at = max(self.dry_at, now) + pause + self.chunks[-1]
 
 
 def simulate(device, arrivals, segments, **how):
@@ -191,8 +221,11 @@ def simulate(device, arrivals, segments, **how):
     return serve(device, [Caller(arrives, segments) for arrives in arrivals], **how)
 
 
-def serve(device, callers, *, policy=None, refuses=False, freezes_at=math.inf):
-    """Serve callers to the end. Return those admitted and the time that it took."""
+def serve(device, callers, *, policy=None, refuses=False, freezes_at=math.inf, retry=None):
+    """Serve callers to the end. Return those admitted and the time that it took.
+
+    One who is refused calls again after ``retry`` seconds, if that is given.
+    """
     policy, model = policy or device.policy(), Model(device)
     waiting, admitted, present, runnable = callers[::-1], [], [], {}
     while waiting or runnable:
@@ -203,18 +236,22 @@ def serve(device, callers, *, policy=None, refuses=False, freezes_at=math.inf):
                 admitted.append(caller)
                 present.append(caller)
                 runnable[caller.call(model)] = None
+            elif retry:
+                caller.arrives = caller.dry_at = model.now + retry
+                insort(waiting, caller, key=lambda each: -each.arrives)
         if not runnable:
+            policy.plan((), model.now)
             model.now = waiting[-1].arrives if waiting else model.now
             continue
         plan = policy.plan(runnable, model.now)
-        assert plan.chunks or plan.steps, "the plan is empty though there is work"
+        assert plan, "the plan is empty though there is work"
         work = Round([model], _UNWATCHED, lambda: None, lambda: model.now)
         policy.learn(plan, work.run(plan, model.now), model.now)
         if model.now >= freezes_at:
             model.now, freezes_at = model.now + 1.0, math.inf
         for track in dict.fromkeys(work.changed):
             track.refresh(model.now)
-            if not (track.ready or track.wants_step):
+            if not (track.ready or track.wants_step or track.held):
                 del runnable[track]
     assert not any(caller.unfinished for caller in admitted)
     return admitted, model.now

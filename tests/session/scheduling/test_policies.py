@@ -213,13 +213,13 @@ def test_a_device_that_slows_down_is_believed_within_seconds_and_so_is_its_recov
 
 @pytest.mark.parametrize("overhead", [0.02, 0.15, 0.28])
 def test_a_cpu_learns_what_a_chunk_costs_besides_its_audio(overhead):
-    costs = replace(SLOW_CPU, overhead=overhead).policy().costs[0]
+    costs = replace(SLOW_CPU, overhead=overhead).policy().costs[0].decoding
     assert (costs.rate, costs.overhead) == pytest.approx((SLOW_CPU.decode, overhead), rel=1e-3)
 
 
 def test_one_stall_does_not_make_every_chunk_look_dear():
-    costs = SLOW_CPU.policy().costs[0]
-    costs.note_decode(1, tunables.FIRST_CHUNK, 0.4)
+    costs = SLOW_CPU.policy().costs[0].decoding
+    costs.add(1, tunables.FIRST_CHUNK, 0.4)
     costs.fit_overhead()
     assert costs.overhead <= tunables.SMALL_CHUNK
 
