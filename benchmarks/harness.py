@@ -58,7 +58,8 @@ def server_tree(model, *flags, command=LEGATO, verb="serve"):
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
     with tempfile.TemporaryDirectory() as voices, tempfile.TemporaryFile("w+") as log:
-        flags = ("--model", model, "--port", port, "--voices-dir", voices, *flags)
+        named = ("--model", model) if model else ()  # or else a config file does
+        flags = (*named, "--port", port, "--voices-dir", voices, *flags)
         process = subprocess.Popen([*command, verb, *map(str, flags)], stdout=log, stderr=log)
         server = ServerTree(f"http://127.0.0.1:{port}", psutil.Process(process.pid))
         try:

@@ -67,6 +67,12 @@ async def sample_during(work, sample, every):
     return task.result(), samples
 
 
+def capacity(target):
+    """The listeners that it could feed: audio seconds a second, for callers that never pause."""
+    run = asyncio.run(measure(target, Load(concurrency=4, requests=32, cancels=0)))
+    return round(summarize(run)["throughput"])
+
+
 def overload(target, texts, callers, seconds_each, duration):
     """Offer that many listeners for ``duration``, and report on those refused and the rest."""
     rate = callers / seconds_each

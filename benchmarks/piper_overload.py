@@ -15,6 +15,7 @@ from load_tools import (
     AudienceTable,
     Targets,
     arguments,
+    capacity,
     failures,
     piper_parser,
     piper_server,
@@ -22,16 +23,10 @@ from load_tools import (
 
 from legato.stream_server.bench.audience import Audience
 from legato.stream_server.bench.callers import Target
-from legato.stream_server.bench.load import Load, measure
+from legato.stream_server.bench.load import Load
 from legato.stream_server.bench.summary import summarize
 
 CALLERS_A_PROCESS = 400
-
-
-def capacity(target):
-    """The listeners that it could feed: audio seconds a second, for callers that never pause."""
-    run = asyncio.run(measure(target, Load(concurrency=4, requests=32, cancels=0)))
-    return round(summarize(run)["throughput"])
 
 
 def audio_with_every_core(found):

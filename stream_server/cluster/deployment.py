@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
 from typing import Any
 
@@ -122,12 +122,12 @@ def deployed(setup: Setup, scaling: Scaling, sizing: Sizing, reloader: Reloader)
         logging_config=_RAY_LOGS,
         controller_options={"runtime_env": {"env_vars": PROXY_VARIABLES}},
     )
-    with open_desk(setup, reloader) as desk:
-        try:
-            reloader.start(Replicas(_run(deployment.bind(desk)), desk, setup), setup)
-            yield
-        finally:
-            serve.delete(_NAME)
+    with open_desk(setup, reloader) as desk, ExitStack() as stack:
+        stack.callback(serve.delete, _NAME)
+        handle = _run(deployment.bind(desk))
+        stack.callback(handle.shutdown)
+        reloader.start(Replicas(handle, desk, setup), setup)
+        yield
 
 
 def _run(application: serve.Application) -> DeploymentHandle[Any]:

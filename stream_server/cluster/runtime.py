@@ -21,6 +21,8 @@ def ray_runtime(address: str | None) -> Iterator[Mapping[str, float]]:
     if importlib.util.find_spec("ray") is None:
         raise ClusterError("Ray is not installed; run: pip install 'ray[serve]==2.61.*'")
     os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
+    # Or a late call from one of Serve's threads, as this ends, would start a Ray with no limits.
+    os.environ["RAY_ENABLE_AUTO_CONNECT"] = "0"
     # Ray would fold together log lines that differ only in their numbers.
     os.environ["RAY_DEDUP_LOGS"] = "0"
     os.environ["RAY_COLOR_PREFIX"] = "0"

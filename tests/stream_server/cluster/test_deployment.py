@@ -3,6 +3,7 @@
 import contextlib
 import importlib.util
 import ipaddress
+import signal
 import time
 
 import httpx
@@ -42,9 +43,15 @@ def expected(piper_url):
 
 
 @pytest.fixture(scope="module")
-def cluster(expected, tmp_path_factory):
+def config(tmp_path_factory):
+    (path := tmp_path_factory.mktemp("config") / "legato.toml").write_text("max_streams = 16")
+    return path
+
+
+@pytest.fixture(scope="module")
+def cluster(expected, config, tmp_path_factory):
     flags = ["--min-replicas=2", "--max-replicas=2", "--device=cpu", "--threads=1"]
-    flags += ["--max-streams=16", f"--api-key={KEY}"]
+    flags += [f"--config={config}", f"--api-key={KEY}"]
     voices = str(tmp_path_factory.mktemp("voices"))
     with launched(*LEGATO, "cluster", *flags, LEGATO_VOICES_DIR=voices) as cluster:
         yield cluster
@@ -129,6 +136,23 @@ def test_a_stalled_reader_pauses_its_stream_and_loses_nothing(cluster):
         assert made - before < 60
         rest = hear(slow)
     assert len(first + rest.audio) == 2 * rest.of("done")[0]["samples"] > 2 * 22050 * 190
+
+
+def test_a_reload_reaches_every_replica_or_none(cluster, config):
+    def offers(voice):
+        return {voice in http.get("/v1/voices").text for _ in range(10)}
+
+    with httpx.Client(base_url=cluster.url, headers=HEADERS, timeout=60) as http:
+        config.write_text('[alias]\ndesk = "en_US-ljspeech-medum"')
+        assert "line 2: alias.desk: there is no" in http.post("/v1/reload").json()["message"]
+        assert offers("desk") == {False}
+        config.write_text('[alias]\ndesk = "en_US-ljspeech-medium"')
+        assert http.post("/v1/reload").json()["needs_restart"] == ["max_streams"]
+        assert offers("desk") == {True}
+        config.write_text('[alias]\nlobby = "en_US-ljspeech-medium"')
+        cluster.process.send_signal(signal.SIGHUP)
+        wait_for(lambda: cluster.log.count(" reloaded needs_restart") == 2)
+        assert offers("lobby") == {True}
 
 
 def test_killing_a_replica_closes_its_callers_alone(cluster, expected):
