@@ -1,11 +1,15 @@
 """What a service is started with. Importing this does not import torch."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
 if TYPE_CHECKING:
     from ..text.pronunciations import Pronunciations
+
+# The cloned voices that a team may store, unless its table says otherwise.
+MAX_VOICES = 200
 
 
 @dataclass(frozen=True, slots=True)
@@ -16,6 +20,9 @@ class Team:
     key: str = field(repr=False)
     max_streams: int | None = None
     pronunciations: "Pronunciations | None" = None
+    # Lists that its requests alone may choose, by their ids.
+    dictionaries: Mapping[str, "Pronunciations"] = field(default_factory=dict, hash=False)
+    max_voices: int = MAX_VOICES
 
 
 @dataclass(frozen=True, slots=True)

@@ -78,14 +78,15 @@ class Errands:
     def _run(self, errand: Errand, withdrawn: threading.Event) -> object:
         models = dict(self._models)  # A reload may change them meanwhile.
         match errand:
-            case AddVoice(recorded):
-                return self._store.keep(recorded, [m.cloner for m in models.values() if m.cloner])
+            case AddVoice(recorded, team, most):
+                cloners = [model.cloner for model in models.values() if model.cloner]
+                return self._store.of_team(team, most).keep(recorded, cloners)
             case _ if errand.model not in models:
                 raise OverloadedError("a reload has just removed that model; try again")
-            case PrepareVoice(voice, model, transcribe):
+            case PrepareVoice(voice, model, transcribe, team):
                 cloner = models[model].cloner
                 assert cloner is not None
-                return self._store.prepare(voice, cloner, transcribe=transcribe)
+                return self._store.of_team(team).prepare(voice, cloner, transcribe=transcribe)
             case EncodeVoice(recorded, model):
                 cloner = models[model].cloner
                 assert cloner is not None

@@ -86,6 +86,9 @@ class AddVoice(NamedTuple):
     """Encode a recording for every model that clones, and store it. Gives a ``StoredVoice``."""
 
     recorded: "VoiceFile"
+    # Whose it is to be, and how many voices that team may have.
+    team: str | None = None
+    most: int | None = None
 
 
 class PrepareVoice(NamedTuple):
@@ -95,6 +98,7 @@ class PrepareVoice(NamedTuple):
     model: int
     # Whether a transcript is to be made too, if the model needs one.
     transcribe: bool = True
+    team: str | None = None
 
 
 class EncodeVoice(NamedTuple):

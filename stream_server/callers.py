@@ -8,16 +8,19 @@ from ..session.frontend.callers import Caller
 
 
 def caller_of(scope: Scope) -> Caller:
-    """A token is one party wherever it is used. The key is shared, so its holders go by address."""
+    """A token is one party wherever it is used. A key is shared, so its holders go by address."""
+    team = scope["state"]["team"]
     if token := scope["state"].get("token"):
-        return Caller.new(token)
-    return caller_at(scope["client"][0] if scope.get("client") else "")
+        return Caller.new(token, team)
+    return caller_at(scope["client"][0] if scope.get("client") else "", team)
 
 
-def caller_at(host: str) -> Caller:
+def caller_at(host: str, team: str | None = None) -> Caller:
     try:
         address = ipaddress.IPv6Address(host)
     except ValueError:
-        return Caller.new(host.encode())
+        return Caller.new(host.encode(), team)
+    if v4 := address.ipv4_mapped:
+        return caller_at(str(v4), team)
     # One subscriber has a whole /64 to choose addresses from.
-    return caller_at(str(v4)) if (v4 := address.ipv4_mapped) else Caller.new(address.packed[:8])
+    return Caller.new(address.packed[:8], team)

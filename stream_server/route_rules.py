@@ -25,6 +25,8 @@ class RouteRules:
     public: bool = False
     # A token opens it, as well as the key.
     for_tokens: bool = False
+    # A team's key does not open it.
+    owners_only: bool = False
     # Still answered when the connection limit is reached.
     vital: bool = False
     # The body is held to the upload limit in place of the body limit.

@@ -2,10 +2,11 @@
 
 import os
 from collections.abc import Iterator
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, contextmanager
 from typing import Literal
 
 from ..errors import LegatoError, OverloadedError
+from ..session.frontend.callers import Caller, Holdings
 from ..session.ledger import Ledger
 from .config import Limits
 from .preferences import Preferences
@@ -22,6 +23,34 @@ class Tally(Ledger):
         )
         self.engine_pid = os.getpid()
         self.preferences = Preferences(shared=rows > 0)
+        self._connections = Holdings(rows)
+
+    def use_row(self, row: int) -> None:
+        super().use_row(row)
+        self._connections.use_row(row)
+
+    def vacate(self, row: int) -> None:
+        super().vacate(row)
+        self._connections.vacate(row)
+
+    @contextmanager
+    def team_connection(self, team: str | None, keys: int, limits: Limits) -> Iterator[None]:
+        """A connection cannot be taken back, so half of them are kept for the keys, evenly."""
+        kept, held = limits.connections // 2 // keys, self._connections
+        with self.connection("connections", limits):
+            held.add(Caller.whole(team), 1)
+            try:
+                # Until half are taken, all that is kept for the others is certainly free.
+                if self.total("connections") > limits.connections / 2 and held.of_team(team) > kept:
+                    beyond = sum(max(count - kept, 0) for count in held.of_teams())
+                    if beyond > limits.connections - kept * keys:
+                        raise OverloadedError(
+                            "this key has its share of the server's connections; "
+                            "try again shortly, or raise --max-connections"
+                        )
+                yield
+            finally:
+                held.add(Caller.whole(team), -1)
 
     def connection(
         self, kind: Literal["connections", "wyoming"], limits: Limits

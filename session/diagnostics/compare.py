@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from ...codecs.audio.pcm import Samples
 from ...errors import BadInputError, GenerationError, TooLargeError
 from ..events import Audio
+from ..frontend.callers import Caller
 from ..frontend.front_end import FrontEnd
 from ..frontend.settings import Settings
 from ..messages import DecodeThreeWays
@@ -30,9 +31,11 @@ class Decodes:
     joins: Sequence[int]  # the sample at which each chunk but the first starts
 
 
-async def decode_both_ways(front_end: FrontEnd, settings: Settings, text: str) -> Decodes:
+async def decode_both_ways(
+    front_end: FrontEnd, settings: Settings, text: str, caller: Caller
+) -> Decodes:
     """Generate ``text`` as any stream would, then decode it. A cancel stops it within a chunk."""
-    segments = await _record(front_end, settings, text)
+    segments = await _record(front_end, settings, text, caller)
     errand = DecodeThreeWays(settings.model.number, settings.speaker, settings.decoder, segments)
     decodes: Decodes = await front_end.ask(errand)
     if not 0 < np.abs(decodes.whole).max() < np.inf:
@@ -40,11 +43,13 @@ async def decode_both_ways(front_end: FrontEnd, settings: Settings, text: str) -
     return decodes
 
 
-async def _record(front_end: FrontEnd, settings: Settings, text: str) -> list[NDArray[Any]]:
+async def _record(
+    front_end: FrontEnd, settings: Settings, text: str, caller: Caller
+) -> list[NDArray[Any]]:
     if len(text) > MAX_CHARS:
         raise TooLargeError(f"a comparison takes up to {MAX_CHARS} characters; shorten the text")
     samples = 0
-    with await front_end.open(settings, record=True) as utterance:
+    with await front_end.open(settings, caller, record=True) as utterance:
         utterance.push(text)
         utterance.end()
         async for event in utterance:

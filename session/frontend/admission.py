@@ -3,26 +3,21 @@
 The engine is given work only for an utterance that holds a place, so a refusal never reaches it.
 """
 
-import asyncio
 import math
 import threading
 import time
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass, field
 from functools import partial
 from typing import Protocol
 
-from anyio.lowlevel import RunVar
-
 from ...errors import OverloadedError
 from ..messages import MOST_MODELS, Capacity
-from ..scheduling.tunables import LOAD_LIMIT, MOST_WAITING, PATIENCE, UNDER_WAY_ALLOWANCE
+from ..scheduling.tunables import LOAD_LIMIT, PATIENCE, UNDER_WAY_ALLOWANCE
 from .callers import Caller
+from .line import Lines
 from .stats import Stats
 
-# A place may be freed by another process, so the first in line looks for it this often.
-POLL_SECONDS = 0.02
 # Listeners fall idle by the passing of time alone, and other processes claim places unannounced.
 _RECOUNT_SECONDS = 0.1
 # Refusals come in bursts. The server counts as full for this long after one, so a scrape sees it.
@@ -46,14 +41,6 @@ class Claimant(Protocol):
     def lose_place(self) -> None: ...
 
 
-@dataclass(slots=True)
-class _Line:
-    """Utterances that wait for a place. The lock is fair, and whoever holds it is first."""
-
-    front: asyncio.Lock = field(default_factory=asyncio.Lock)
-    length: int = 0
-
-
 class Admission:
     """Keeps this front end's levels in ``stats``, and admits by the totals of all front ends."""
 
@@ -73,9 +60,10 @@ class Admission:
         self._starting: set[Claimant] = set()
         self._listening: dict[int, set[Claimant]] = defaultdict(set)
         self._recounting = False
-        self._waiting: set[Claimant] = set()
-        # For new conversations, and for those under way.
-        self._lines: RunVar[tuple[_Line, _Line] | None] = RunVar("lines", None)
+        # Those in line, by their teams.
+        self._waiting: dict[str | None, set[Claimant]] = defaultdict(set)
+        # Each team has one for new conversations, and one for those under way.
+        self._lines = Lines()
 
     def __len__(self) -> int:
         return len(self._open)
@@ -91,38 +79,31 @@ class Admission:
         return max(self._load, places / (self._max_streams or math.inf), float(is_full))
 
     async def admit(self, claimant: Claimant, model: int, *, under_way: bool) -> None:
-        """Wait briefly for a place, or raise. Each kind is served in order, those under way first.
+        """Wait briefly for a place, or raise.
 
-        One with less than its fair share waits for nobody, since it can take a place from them.
+        A free place goes to the team that holds fewest, and there to its first in line, those
+        under way first. One with less than its fair share waits for nobody: it takes a place.
         """
-        if (lines := self._lines.get()) is None:
-            self._lines.set(lines := (_Line(), _Line()))
-        line = lines[under_way]
+        team = claimant.caller.team
+        line, ahead = self._lines[team, under_way], self._lines[team, True]
 
-        def enter(*, is_first: bool) -> bool:
+        async def enter(*, is_first: bool = True) -> bool:
             if self.closed:
                 raise OverloadedError(self.closed)
-            is_next = is_first and (under_way or not lines[True].length)
+            is_next = is_first and (under_way or not ahead.length)
             allowance = UNDER_WAY_ALLOWANCE if under_way else 1.0
             return self._enter(claimant, model, allowance, is_next=is_next)
 
-        if enter(is_first=not line.length):
+        if await enter(is_first=not line.length):
             return
-        if line.length >= MOST_WAITING:
-            raise self._refuse()
-        line.length += 1
         with self._lock:
-            self._waiting.add(claimant)
+            self._waiting[team].add(claimant)
         try:
-            async with asyncio.timeout(PATIENCE), line.front:
-                while not enter(is_first=True):  # noqa: ASYNC110
-                    await asyncio.sleep(POLL_SECONDS)
-        except TimeoutError:
-            raise self._refuse() from None
+            if not await line.wait(enter, PATIENCE):
+                raise self._refuse()
         finally:
-            line.length -= 1
             with self._lock:
-                self._waiting.discard(claimant)
+                self._waiting[team].discard(claimant)
 
     def covers(self, claimant: Claimant, model: int) -> bool:
         """Whether it has a place that will do for this model too."""
@@ -164,6 +145,7 @@ class Admission:
         with self._lock:
             # A pause makes no room to start, so that limit neither causes one nor prolongs it.
             take = partial(self._take_free_room, claimant, model, allowance)
+            is_next = is_next and not self._poorer_team_waits(claimant.caller.team)
             if not (is_next and take(limit_starts=claimant not in self._paused)):
                 if (rival := self._rival_of(claimant.caller)) is None:
                     return False
@@ -179,16 +161,21 @@ class Admission:
                 threading.Thread(target=self._recount, name="recount", daemon=True).start()
             return True
 
+    def _poorer_team_waits(self, team: str | None) -> bool:
+        held = self._stats.places.of_team
+        others = [other for other, waiting in self._waiting.items() if waiting and other != team]
+        return bool(others) and min(map(held, others)) < held(team)
+
     def _rival_of(self, caller: Caller) -> int | None:
         """The entry of a place that is owed to this caller.
 
-        A busy machine may have one place left, which cannot be shared evenly. A party that holds
-        it and is in line for more would keep it for ever, so it gives way to one that is not.
+        A busy machine may have one place left, which cannot be shared evenly. Whoever holds it and
+        is in line for more would keep it for ever, and so gives way to one that is not.
         """
         if (rival := self._stats.places.rival_of(caller)) is not None:
             return rival
-        in_line = {each.caller.party for each in self._waiting}
-        return None if caller.party in in_line else self._stats.places.sole_entry(in_line)
+        in_line = (each.caller for waiting in self._waiting.values() for each in waiting)
+        return self._stats.places.sole_entry(caller, in_line)
 
     def _take_free_room(
         self, claimant: Claimant, model: int, allowance: float, *, limit_starts: bool
@@ -231,7 +218,7 @@ class Admission:
             alike = [
                 each
                 for each in self._places
-                if each.caller[:-1] == caller[:-1] and held(each.caller) >= held(caller)
+                if each.caller.party == caller.party and held(each.caller) >= held(caller)
             ]
             if alike:
                 paused = max(alike, key=lambda each: (not each.is_listening(now), each.dry_at))

@@ -11,6 +11,8 @@ from .unspoken import MAX_TEXT
 SERVER_CHARS = 64_000_000
 # A connection may hold this whatever others do. It is more than Legato's client sends ahead.
 ASSURED_CHARS = 40_000
+# A team can mint any number of parties. Together they get so many times what they leave.
+_TEAM_FACTOR = 3
 
 
 class Backlog:
@@ -26,6 +28,8 @@ class Backlog:
         # Long queues stop sooner, which leaves room for their own party's single utterances.
         limit = SERVER_CHARS if held <= MAX_TEXT else SERVER_CHARS // 2
         left = limit - self._stats.total("text") - chars
+        if caller.team and self._stats.text.of_team(caller.team) + chars > _TEAM_FACTOR * left:
+            return False
         return self._stats.text.of_party(caller) + chars <= left
 
     def add(self, caller: Caller, chars: int) -> None:

@@ -5,7 +5,7 @@ import hashlib
 import multiprocessing
 import secrets
 import threading
-from collections.abc import Container
+from collections.abc import Iterable
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -16,20 +16,30 @@ _ENTRIES = 4096
 
 
 class Caller(NamedTuple):
-    """Ids of the groups that a caller is in, widest first. Shares are fair at every level."""
-
-    # The holder of one token, or else whoever calls from one address.
+    # The holder of one token, or else whoever calls from one address with one key.
     party: int
     connection: int
+    # The owner has none.
+    team: str | None = None
 
     @classmethod
-    def new(cls, party: bytes = b"") -> Self:
-        """Another connection of that party. Every process gives a party the same id."""
-        return cls(int.from_bytes(hashlib.blake2b(party).digest()[:7]), secrets.randbits(63))
+    def new(cls, party: bytes = b"", team: str | None = None) -> Self:
+        """Another connection of that party."""
+        return cls(_id(party, team), secrets.randbits(63), team)
+
+    @classmethod
+    def whole(cls, team: str | None) -> Self:
+        """For what a team holds as one."""
+        return cls(0, 0, team)
+
+    @property
+    def groups(self) -> tuple[int, int, int]:
+        """Ids of the groups that it is in, widest first. Shares are fair at every level."""
+        return _id(b"", self.team), self.party, self.connection
 
 
-# An entry is a caller's ids, what it holds, and how much of that others have claimed.
-_HELD, _CLAIMED = len(Caller._fields), len(Caller._fields) + 1
+# An entry is a caller's groups, what it holds, and how much of that others have claimed.
+_TEAM, _PARTY, _CONNECTION, _HELD, _CLAIMED = range(5)
 _WIDTH = _CLAIMED + 1
 
 
@@ -74,7 +84,7 @@ class Holdings:
                 self._own[self._listed[caller], _HELD] = held
             elif self._free:
                 index = self._listed[caller] = self._free.pop()
-                self._own[index] = (*caller, held, 0)
+                self._own[index] = (*caller.groups, held, 0)
 
     def of(self, caller: Caller) -> int:
         """What one of this front end's callers holds."""
@@ -82,33 +92,45 @@ class Holdings:
 
     def of_party(self, caller: Caller) -> int:
         entries = self._rows.reshape(-1, _WIDTH)
-        return int(entries[entries[:, 0] == caller.party, _HELD].sum())
+        return int(entries[entries[:, _PARTY] == caller.party, _HELD].sum())
+
+    def of_team(self, team: str | None) -> int:
+        entries = self._rows.reshape(-1, _WIDTH)
+        return int(entries[entries[:, _TEAM] == _id(b"", team), _HELD].sum())
+
+    def of_teams(self) -> list[int]:
+        """What each team holds, of those that hold anything."""
+        entries = self._rows.reshape(-1, _WIDTH)
+        return [int(held) for held in _totals(entries[entries[:, _HELD] > 0], _TEAM)[1]]
 
     def rival_of(self, caller: Caller) -> int | None:
         """An entry of a group that could give one up and still hold as much as the caller's.
 
-        Parties are compared first, and then the connections of the caller's own party.
+        Teams are compared first, then the parties of its team, then the connections of its party.
         """
         shared = self._rows.reshape(-1, _WIDTH)
         indexes = np.flatnonzero(shared[:, _HELD])
         entries = np.column_stack([shared[indexes], indexes])
         entries[:, _HELD] -= entries[:, _CLAIMED]
-        for level, own in enumerate(caller):
+        for level, own in enumerate(caller.groups):
             is_own = entries[:, level] == own
             rivals, entries = _richest(entries[~is_own], level), entries[is_own]
             if rivals[:, _HELD].sum() >= entries[:, _HELD].sum() + 2:
-                for deeper in range(level + 1, len(caller)):
+                for deeper in range(level + 1, _HELD):
                     rivals = _richest(rivals, deeper)
                 return int(rivals[0, -1])
         return None
 
-    def sole_entry(self, parties: Container[int]) -> int | None:
-        """The only entry, if just one is held in all, unclaimed, and by one of these parties."""
+    def sole_entry(self, caller: Caller, in_line: Iterable[Caller]) -> int | None:
+        """The only entry, if its team or party is in line for more while the caller's is not."""
         shared = self._rows.reshape(-1, _WIDTH)
-        if shared[:, _HELD].sum() != 1:
-            return None
         entry = int(shared[:, _HELD].argmax())
-        return entry if shared[entry, 0] in parties and not shared[entry, _CLAIMED] else None
+        if shared[:, _HELD].sum() != 1 or shared[entry, _CLAIMED]:
+            return None
+        level = _PARTY if shared[entry, _TEAM] == caller.groups[_TEAM] else _TEAM
+        waiting = {each.groups[level] for each in in_line}
+        is_owed = shared[entry, level] in waiting and caller.groups[level] not in waiting
+        return entry if is_owed else None
 
     def claim(self, entry: int) -> None:
         self._rows.reshape(-1, _WIDTH)[entry, _CLAIMED] += 1
@@ -117,17 +139,31 @@ class Holdings:
         """This front end's callers that must give one up, each as often as it was claimed."""
         with self._lock:
             claims = []
-            for index in np.flatnonzero(self._own[:, _CLAIMED]):
-                *ids, _, claimed = self._own[index].tolist()
-                self._own[index, _CLAIMED] -= claimed
-                claims += [Caller(*ids)] * claimed
+            claimed = np.flatnonzero(self._own[:, _CLAIMED]).tolist()
+            listed = {index: caller for caller, index in self._listed.items()} if claimed else {}
+            for index in claimed:
+                count = int(self._own[index, _CLAIMED])
+                self._own[index, _CLAIMED] -= count
+                if index in listed:  # Else it left just as it was claimed.
+                    claims += [listed[index]] * count
             return claims
+
+
+def _id(party: bytes, team: str | None) -> int:
+    """It is the same in every process."""
+    return int.from_bytes(hashlib.blake2b(f"{team or ''}/".encode() + party).digest()[:7])
+
+
+def _totals(entries: NDArray[np.int64], level: int) -> tuple[NDArray[np.intp], NDArray[Any]]:
+    """The group that each entry is in at that level, and what each group holds."""
+    _, groups = np.unique(entries[:, level], return_inverse=True)
+    return groups, np.bincount(groups, entries[:, _HELD])
 
 
 def _richest(entries: NDArray[np.int64], level: int) -> NDArray[np.int64]:
     """The entries of the group at that level which holds the most."""
     if not len(entries):
         return entries
-    _, groups = np.unique(entries[:, level], return_inverse=True)
-    richest: NDArray[np.int64] = entries[groups == np.bincount(groups, entries[:, _HELD]).argmax()]
+    groups, totals = _totals(entries, level)
+    richest: NDArray[np.int64] = entries[groups == totals.argmax()]
     return richest

@@ -1,11 +1,13 @@
-"""The voices on offer, and the settings that a caller's options stand for."""
+"""The voices on offer to one team, and the settings that a caller's options stand for."""
 
+import copy
+import logging
 import threading
-from collections.abc import Awaitable, Callable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Hashable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import partial
-from typing import Any, Literal
+from functools import lru_cache, partial, reduce
+from typing import Any, Literal, Self
 
 from anyio import to_thread
 from cachetools import TTLCache
@@ -16,12 +18,15 @@ from ...errors import BadInputError, BadOptionError, UnknownVoiceError, did_you_
 from ...models.description import Description, Reference, Voice
 from ...models.hints import HINTS, ClipHints
 from ...text.lexicon import primary_language
+from ...text.pronunciations import Pronunciations
 from ..lineup import Lineup
 from ..messages import Errand, PrepareVoice
 from ..voices.languages import closest, narrowed
 from ..voices.names import voice_id
-from ..voices.store import StoredVoice, VoiceStore
+from ..voices.store import VoiceStore
 from .settings import SessionOptions, Settings, model_options, session_options
+
+log = logging.getLogger(__name__)
 
 _VOICES_NAMED = 8
 _HOW_TO_CLONE = "add one with `legato voices add`, and list them with GET /v1/voices"
@@ -39,7 +44,10 @@ class VoiceInfo:
 
 
 class Catalog:
-    """Where two models have a voice of one id, it means the first's unless ``model`` is given."""
+    """Where two models have a voice of one id, it means the first's unless ``model`` is given.
+
+    It is made for the owner, whose voices are everyone's.
+    """
 
     def __init__(
         self,
@@ -50,39 +58,95 @@ class Catalog:
     ) -> None:
         self.lineup = lineup
         self._models = models = lineup.models
-        self._store = store
+        self._team: str | None = None
+        self.store = store
         self._decoder = decoder
         self._ask = ask
         self._premade = {model: {voice.id: voice for voice in model.voices} for model in models}
         # A refusal may have cost a run of Whisper, too slow to repeat on the way to the next model.
-        self._refused: TTLCache[tuple[StoredVoice, Description, bool], bool, float] = TTLCache(
+        self._refused: TTLCache[Hashable, bool, float] = TTLCache(
             _REMEMBERED_REFUSALS, _REFUSAL_SECONDS
         )
         self._refused_lock = threading.Lock()
 
     def of_models(self, models: Sequence[Description]) -> "Catalog":
         lineup = replace(self.lineup, models=tuple(models))
-        return Catalog(lineup, self._store, self._decoder, self._ask)
+        return Catalog(lineup, self.store, self._decoder, self._ask).of_team(self._team)
+
+    def of_team(self, team: str | None) -> Self:
+        """With a team's own voices and lists as well, and no other team's."""
+        if team == self._team:
+            return self
+        view, table = copy.copy(self), self.lineup.teams.get(team or "")
+        view._team, view.store = team, self.store.of_team(team, table and table.max_voices)
+        return view
 
     def voices(self) -> list[VoiceInfo]:
+        """List the voices, then their aliases. This reads the voice folder if a model clones."""
+        found = self._unaliased()
+        owners = self.of_team(None)._unaliased() if self._team and self.lineup.aliases else found
+        for alias, target in self.lineup.aliases.items():
+            named = owners.get(target) or self._composed(target)
+            if voice := named or owners.get(voice_id(target) or ""):
+                found[alias] = replace(voice, id=alias, name=alias, category="premade")
+        return list(found.values())
+
+    def pronunciations(self, settings: Settings) -> Pronunciations | None:
+        """The dictionaries that were asked for, over the team's list, over the server's."""
+        team = self.lineup.teams.get(self._team or "")
+        chosen = map(self._dictionaries.get, settings.dictionaries)
+        lists = [*filter(None, (*chosen, team and team.pronunciations, self.lineup.pronunciations))]
+        return reduce(Pronunciations.over, lists) if lists else None
+
+    async def resolve(
+        self, given: Mapping[str, object], container: Container, bit_rate: int | None
+    ) -> Settings:
+        settings = await self._resolve(given, container, bit_rate)
+        self._check_dictionaries(settings.dictionaries)
+        return replace(settings, asked=dict(given))
+
+    @property
+    def _dictionaries(self) -> Mapping[str, Pronunciations]:
+        team = self.lineup.teams.get(self._team or "")
+        return {**self.lineup.dictionaries, **(team.dictionaries if team else {})}
+
+    def _check_dictionaries(self, ids: Sequence[str]) -> None:
+        """Where there is none to choose, an id is one that a client kept from its vendor."""
+        for name in ids:
+            if not (known := self._dictionaries):
+                _warn_of_no_dictionary(f"{name!r:.80}")
+            elif name not in known:
+                raise BadOptionError(
+                    "dictionaries",
+                    f"there is no dictionary {name!r:.80}{did_you_mean(name, known)}; "
+                    "add it to [dictionaries] in the server's config file",
+                )
+
+    def _unaliased(self) -> dict[str, VoiceInfo]:
         found: dict[str, VoiceInfo] = {}
         for model in self._models:
             for v in model.voices:
                 info = VoiceInfo(v.id, v.name, "premade", v.language, model.name, model.sample_rate)
                 found.setdefault(v.id, info)
         if cloning := next((model for model in self._models if model.recipe), None):
-            for c in self._store.list():
+            for c in self.store.list():
                 info = VoiceInfo(c.id, c.name, "cloned", None, cloning.name, cloning.sample_rate)
                 found.setdefault(c.id, info)
-        return list(found.values())
+        return found
 
-    async def resolve(
-        self, given: Mapping[str, object], container: Container, bit_rate: int | None
-    ) -> Settings:
-        name = given.get("voice")
-        voice = self.lineup.aliases.get(name, name) if isinstance(name, str) else name
-        settings = await self._resolve({**given, "voice": voice}, container, bit_rate)
-        return replace(settings, asked=dict(given))
+    def _composed(self, name: str) -> VoiceInfo | None:
+        """A voice that its model makes but does not list, such as a blend."""
+        for model in self._models:
+            if model.compose and (made := model.compose(name)):
+                return VoiceInfo(
+                    name, name, "premade", made.language, model.name, model.sample_rate
+                )
+        return None
+
+    def _behind(self, name: str) -> tuple[Self, str]:
+        """An alias is the owner's, and means the same to a team with a voice of the same name."""
+        aliases = self.lineup.aliases
+        return (self.of_team(None), aliases[name]) if name in aliases else (self, name)
 
     async def _resolve(
         self, given: Mapping[str, object], container: Container, bit_rate: int | None
@@ -134,14 +198,15 @@ class Catalog:
             frame_ms=common.frame_ms,
             estimate_words=common.estimate_words,
             pronunciations=common.pronunciations,
+            dictionaries=common.dictionaries,
         )
 
     async def _speakable(self, ids: Sequence[str], model: Description) -> list[Voice | Reference]:
         found: list[Voice | Reference | None] = []
-        for voice in ids:
+        for holder, voice in map(self._behind, ids):
             with suppress(BadInputError):
                 premade = self._premade[model].get(voice)
-                found.append(premade or await self._clone(voice, model, insist=False, told=True))
+                found.append(premade or await holder._clone(voice, model, insist=False, told=True))
         return list(filter(None, found))
 
     async def _find(
@@ -152,12 +217,13 @@ class Catalog:
         if not models:
             loaded = ", ".join(model.name for model in self._models)
             raise BadOptionError("model", f"{common.model!r:.80} is not loaded; use {loaded}")
-        voice = common.voice or await self._default(models, common.language)
+        holder, voice = self._behind(common.voice or "")
+        voice = voice or await self._default(models, common.language)
         for model in models:
             if premade := self._premade[model].get(voice):
                 return model, voice, premade
         cloning = [model for model in models if model.recipe]
-        if cloned := await self._first_clone(voice, cloning, told=told):
+        if cloned := await holder._first_clone(voice, cloning, told=told):
             return cloned[0], voice_id(voice) or voice, cloned[1]
         for model in models:
             if model.compose and (composed := model.compose(voice)):
@@ -175,7 +241,7 @@ class Catalog:
         """Models that speak only in cloned voices take the first of those."""
         if voiced := [model for model in models if model.voices]:
             return _default_voice(voiced, language).id
-        if cloned := await to_thread.run_sync(self._store.list):
+        if cloned := await to_thread.run_sync(self.store.list):
             return cloned[0].id
         raise UnknownVoiceError(f"{models[0].name} speaks only in cloned voices; {_HOW_TO_CLONE}")
 
@@ -196,7 +262,7 @@ class Catalog:
     async def _clone(
         self, voice: str, model: Description, *, insist: bool, told: bool
     ) -> Reference | None:
-        store, recipe = self._store, model.recipe
+        store, recipe = self.store, model.recipe
         needs_transcript = model.needs_transcript and not (told and model.adapt)
         assert recipe is not None
         if cached := store.cached_reference(voice, recipe, needs_transcript=needs_transcript):
@@ -206,8 +272,8 @@ class Catalog:
         read = partial(store.reference, voice, recipe, needs_transcript=needs_transcript)
         if stored := await to_thread.run_sync(read):
             return stored
-        errand = PrepareVoice(voice, model.number, needs_transcript)
-        attempt = found, model, needs_transcript
+        errand = PrepareVoice(voice, model.number, needs_transcript, self._team)
+        attempt = self._team, found, model, needs_transcript
         with self._refused_lock:
             if not insist and attempt in self._refused:
                 return None
@@ -218,6 +284,14 @@ class Catalog:
                 self._refused[attempt] = True
             raise
         return prepared
+
+
+@lru_cache(maxsize=64)
+def _warn_of_no_dictionary(quoted: str) -> None:
+    log.warning(
+        "speaking without the pronunciation dictionary %s; add it to [dictionaries] in --config",
+        quoted,
+    )
 
 
 def _default_voice(models: Sequence[Description], language: str | None) -> Voice:

@@ -32,13 +32,13 @@ from ..messages import (
     Reload,
     Withdraw,
 )
-from ..voices.names import voice_id
 from ..voices.store import VoiceStore
 from .admission import Admission
 from .backlog import Backlog
 from .callers import Caller
 from .catalog import Catalog, VoiceInfo
 from .leases import Lease, Leases
+from .quotas import Quotas
 from .settings import Settings
 from .stats import Stats
 from .utterance import Shared, Utterance
@@ -63,6 +63,7 @@ class FrontEnd:
         self.store = VoiceStore(config.voices_dir)
         self.stats = stats or Stats()
         self.backlog = Backlog(self.stats)
+        self.quotas = Quotas(self.stats.streams)
         # The engine went away by itself.
         self.engine_lost = False
         self._catalog_of = partial(Catalog, store=self.store, decoder=config.decoder, ask=self.ask)
@@ -99,12 +100,6 @@ class FrontEnd:
         return self.lineup.premade
 
     @property
-    def default_voice(self) -> str | None:
-        """If no model has a voice of its own, this reads the voice folder."""
-        own = [voice for model in self.models for voice in model.voices[:1]]
-        return next((voice.id for voice in own or self.voices()), None)
-
-    @property
     def can_clone(self) -> bool:
         return any(model.recipe for model in self.models)
 
@@ -127,28 +122,27 @@ class FrontEnd:
     def utilization(self) -> float:
         return self._admission.utilization
 
-    def voices(self) -> list[VoiceInfo]:
-        """List the voices, then their aliases. This reads the voice folder if a model clones."""
-        found = {voice.id: voice for voice in self._leases.catalog.voices()}
-        for alias, target in self.aliases.items():
-            voice = found.get(target) or self._composed(target) or found.get(voice_id(target) or "")
-            if voice:
-                found[alias] = replace(voice, id=alias, name=alias, category="premade")
-        return list(found.values())
+    def store_of(self, team: str | None) -> VoiceStore:
+        return self._leases.catalog.of_team(team).store
 
-    def has_voice(self, name: str) -> bool:
-        """Whether a voice or an alias has that name. It costs one ``stat`` at most."""
+    def voices(self, team: str | None = None) -> list[VoiceInfo]:
+        """The first is the default. This reads the voice folder if a model clones."""
+        return self._leases.catalog.of_team(team).voices()
+
+    def has_voice(self, name: str, team: str | None = None) -> bool:
+        """Whether a voice or an alias has that name. It reads no file."""
         is_known = name in self.premade or name in self.aliases
-        return is_known or (self.can_clone and self.store.has(name))
+        return is_known or (self.can_clone and self.store_of(team).has(name))
 
     async def resolve(
         self,
         options: Mapping[str, object],
         container: Container = "raw",
         bit_rate: int | None = None,
+        team: str | None = None,
     ) -> Settings:
         """Check options, given as strings or as values, and find their voice."""
-        with closing(Lease(self._leases)) as lease:
+        with closing(Lease(self._leases, team)) as lease:
             lease.hold_all()  # One of them may have to encode a clip.
             return await lease.catalog.resolve(options, container, bit_rate)
 
@@ -175,8 +169,9 @@ class FrontEnd:
 
         ``under_way`` says that it goes on with a conversation, which puts it before new ones.
         """
-        while not (lease := Lease(self._leases)).hold(settings.model):
-            settings = await self._renewed(settings)
+        caller = caller or Caller.new()
+        while not (lease := Lease(self._leases, caller.team)).hold(settings.model):
+            settings = await self._renewed(settings, caller.team)
         model = settings.model
         opening = Open(
             next(self._numbers),
@@ -189,7 +184,10 @@ class FrontEnd:
         )
         asked_at = time.monotonic()
         try:
-            utterance = Utterance(opening, settings, caller or Caller.new(), self._shared, lease)
+            if team := lease.catalog.lineup.teams.get(caller.team or ""):
+                await self.quotas.take(team)
+                lease.also.callback(self.quotas.give_back, team)
+            utterance = Utterance(opening, settings, caller, self._shared, lease)
             await self._admission.admit(utterance, opening.model, under_way=under_way)
         except BaseException as error:
             lease.close()
@@ -227,21 +225,12 @@ class FrontEnd:
             self._fail_all(_SHUT_DOWN)
             self._shared.link.send([Hangup(planned=True)])
 
-    async def _renewed(self, settings: Settings) -> Settings:
+    async def _renewed(self, settings: Settings, team: str | None) -> Settings:
         """A connection outlives a reload, and goes on in the format that it has announced."""
         form = settings.format
         asked = {**settings.asked, "sample_rate": form.sample_rate}
-        renewed = await self.resolve(asked, form.container, form.bit_rate)
+        renewed = await self.resolve(asked, form.container, form.bit_rate, team)
         return replace(renewed, fixed_pause=settings.fixed_pause)
-
-    def _composed(self, name: str) -> VoiceInfo | None:
-        """A voice that its model makes but does not list, such as a blend."""
-        for model in self.models:
-            if model.compose and (made := model.compose(name)):
-                return VoiceInfo(
-                    name, name, "premade", made.language, model.name, model.sample_rate
-                )
-        return None
 
     def _receive(self, messages: Sequence[Message]) -> None:
         deliveries: list[_Delivery] = []

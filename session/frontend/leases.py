@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Iterable, Mapping
+from contextlib import ExitStack
 
 from ...models.description import Description
 from ..link import Link
@@ -45,11 +46,13 @@ class Leases:
 
 
 class Lease:
-    """One utterance's view of the server as it was when the utterance began. Close it."""
+    """A team's view of the server as it was when one utterance began. Close it."""
 
-    def __init__(self, leases: Leases) -> None:
+    def __init__(self, leases: Leases, team: str | None) -> None:
         self._leases = leases
-        self.catalog = leases.catalog
+        self.catalog = leases.catalog.of_team(team)
+        # Whatever else is to be given back with it.
+        self.also = ExitStack()
 
     def hold(self, model: Description) -> bool:
         """Whether the model is one of this view's, and so stays until the lease is closed."""
@@ -68,3 +71,4 @@ class Lease:
 
     def close(self) -> None:
         self._leases.release(self)
+        self.also.close()

@@ -18,6 +18,7 @@ from ...models.hints import ClipHints
 MAX_VOLUME = 4.0
 # A caller's own list: its entries, and the characters on each side of one.
 _MOST_ENTRIES, _WRITTEN_CHARS, _SPOKEN_CHARS = 500, 80, 200
+_MOST_DICTIONARIES = 8
 
 
 class SessionOptions(BaseModel):
@@ -39,6 +40,14 @@ class SessionOptions(BaseModel):
     frame_ms: int | None = Field(None, ge=5, le=1000)
     estimate_words: bool = False
     pronunciations: dict[str, str] = {}
+    # The ids of lists in the config file. The first that has a word says it.
+    dictionaries: tuple[str, ...] = Field((), max_length=_MOST_DICTIONARIES)
+
+    @field_validator("dictionaries", mode="before")
+    @classmethod
+    def _listed_dictionaries(cls, given: object) -> object:
+        """In a query, commas part the ids."""
+        return [each for each in given.split(",") if each] if isinstance(given, str) else given
 
     @field_validator("pronunciations", mode="before")
     @classmethod
@@ -78,6 +87,7 @@ class Settings:
     fixed_pause: float | None = None
     hints: ClipHints | None = None
     pronunciations: Mapping[str, str] = field(default_factory=dict, hash=False)
+    dictionaries: tuple[str, ...] = ()
     # The options as they were given, to be checked again if a reload removes the model.
     asked: Mapping[str, object] = field(default_factory=dict, compare=False)
 
@@ -94,6 +104,11 @@ class Settings:
         if self.fixed_pause is not None:
             return self.fixed_pause
         return self.model.pause / self.options.speed
+
+    @property
+    def asked_voice(self) -> object:
+        """What finds this voice again. Its id may not, if it was reached by an alias."""
+        return self.asked.get("voice") or self.voice
 
     @property
     def speaker(self) -> int:

@@ -27,16 +27,20 @@ class Stats(Ledger):
         )
         # Two of the levels, by caller.
         self.places, self.text = Holdings(rows), Holdings(rows)
+        # Each team's open utterances.
+        self.streams = Holdings(rows)
 
     def use_row(self, row: int) -> None:
         super().use_row(row)
         self.places.use_row(row)
         self.text.use_row(row)
+        self.streams.use_row(row)
 
     def vacate(self, row: int) -> None:
         super().vacate(row)
         self.places.vacate(row)
         self.text.vacate(row)
+        self.streams.vacate(row)
 
     def observe(self, name: str, seconds: float) -> None:
         self.add(f"{name} {bisect_left(EDGES, seconds)}")

@@ -88,7 +88,7 @@ class Stylist:
         return await self._with(other, options)
 
     async def _with(self, settings: Settings, changes: Mapping[str, object]) -> Settings:
-        who: dict[str, object] = {"voice": settings.voice, "model": settings.model.name}
+        who: dict[str, object] = {"voice": settings.asked_voice, "model": settings.model.name}
         if settings.hints:
             who[HINTS] = settings.hints
         options = settings.options.model_dump(exclude_unset=True)

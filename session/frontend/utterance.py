@@ -19,11 +19,12 @@ from ..link import Link
 from ..messages import Close, Credit, Decoded, Expect, Fault, Message, Open, Speak, Voicing
 from ..scheduling.tunables import ABANDONED, CREDIT, TEXT_WAIT
 from .account import Account
-from .admission import POLL_SECONDS, Admission
+from .admission import Admission
 from .callers import Caller
 from .feeder import Feeder
 from .joiner import speech_seconds
 from .leases import Lease
+from .line import POLL_SECONDS
 from .playout import Playout
 from .script import Cue, Script
 from .settings import Settings
@@ -70,7 +71,7 @@ class Utterance:
 
         # Text becomes cues. Each waits here, in order, for its samples.
         script, stylist = (
-            Script(settings, lease.catalog.lineup.pronunciations),
+            Script(settings, lease.catalog.pronunciations(settings)),
             Stylist(settings, lease.resolve),
         )
         self._feeder = Feeder(script, stylist, shared.text_threads)

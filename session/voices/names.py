@@ -4,7 +4,7 @@ import unicodedata
 
 import regex
 
-from ...errors import BadOptionError
+from ...errors import BadInputError, BadOptionError
 
 MAX_NAME_CHARS = 64
 MAX_TRANSCRIPT_CHARS = 2_000
@@ -12,6 +12,7 @@ _MAX_ID_BYTES = 240  # a file name has 255
 
 # Slashes, controls, lone surrogates, and the marks that reverse the text around a name.
 _NOT_IN_A_NAME = regex.compile(r"[/\\\p{Cc}\p{Cs}\p{Bidi_Control}]")
+_TEAM = regex.compile(r"[\p{L}\p{N}_][\p{L}\p{N}_.-]{0,59}(?<!\.)")
 _WORD = regex.compile(r"[\p{L}\p{N}_][\p{L}\p{M}\p{N}_]*")
 _NOT_TEXT = regex.compile(r"[\p{Cc}\p{Cs}\ufeff]")
 _COLOUR = regex.compile(r"\x1b\[[\d;]*m")  # as speech recognisers print to a terminal
@@ -40,6 +41,15 @@ def voice_id(name: str) -> str | None:
     return (
         words if 0 < len(words) <= MAX_NAME_CHARS and len(words.encode()) <= _MAX_ID_BYTES else None
     )
+
+
+def checked_team(name: str) -> str:
+    """A team's name is also that of its folder, and stands in logs and metrics."""
+    if name.casefold() == "owner":
+        raise BadInputError("that name stands for --api-key in logs and metrics; choose another")
+    if not _TEAM.fullmatch(name):
+        raise BadInputError("a team's name is 1 to 60 letters and digits, with any of - _ . inside")
+    return name
 
 
 def clean_transcript(transcript: str | None) -> str | None:

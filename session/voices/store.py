@@ -2,8 +2,11 @@
 
 The folder is the only truth: each call checks it, so what another process adds or deletes shows
 at once. Any thread may call any method, and those that read or write a file block.
+
+The owner's voices lie in the folder itself, and each team's in ``teams/NAME`` below it.
 """
 
+import copy
 import functools
 import logging
 import os
@@ -13,7 +16,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from stat import S_ISREG
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple, Self, TypeAlias
 
 import platformdirs
 from cachetools import LRUCache
@@ -37,10 +40,13 @@ _LOCK_SECONDS = 30
 _Stamp: TypeAlias = tuple[int, int, int]
 
 
+class SharedVoiceError(BadInputError):
+    """A team tried to delete one of the owner's voices."""
+
+
 class _Found(NamedTuple):
     """What one state of a file gives for one use."""
 
-    path: Path
     stamp: _Stamp
     reference: Reference | None
 
@@ -58,16 +64,31 @@ class VoiceStore:
 
     def __init__(self, folder: Path | None = None) -> None:
         self.folder = Path(folder or platformdirs.user_data_path("legato") / "voices").expanduser()
+        # Where voices are looked for, in order. Only ``folder`` is added to and deleted from.
+        self._folders: tuple[Path, ...] = (self.folder,)
+        self.most: int | None = None
         # Keyed by a file's stamp, so an entry is never stale and a bad file is reported once.
         self._describe = functools.lru_cache(_CACHED_DESCRIPTIONS)(_describe)
-        self._found: LRUCache[tuple[str, Use], _Found] = LRUCache(  # by id
+        self._found: LRUCache[tuple[Path, Use], _Found] = LRUCache(
             _CACHED_BYTES, lambda found: _room_taken(found.reference)
         )
-        self._lent: LRUCache[tuple[str, str], Reference] = LRUCache(_CACHED_BYTES, _room_taken)
+        self._lent: LRUCache[tuple[Path, str, str], Reference] = LRUCache(
+            _CACHED_BYTES, _room_taken
+        )
         self._found_lock = threading.Lock()
         # One clip at a time: encoding takes much memory, and the cores that streams need.
         self._encoding = threading.Lock()
         self._transcriber = Transcriber()
+
+    def of_team(self, team: str | None, most: int | None = None) -> Self:
+        """The store as a team sees it: up to ``most`` voices of its own, and then the owner's.
+
+        With no team it is the owner's. All these views share their caches and their bounds.
+        """
+        view, owners = copy.copy(self), self._folders[-1]
+        view._folders = (owners / "teams" / team, owners) if team else (owners,)
+        view.folder, view.most = view._folders[0], most
+        return view
 
     def find(self, voice: str) -> StoredVoice | None:
         """Look a voice up by id or name. Raises if its file is there but cannot be used."""
@@ -81,8 +102,12 @@ class VoiceStore:
         return found
 
     def has(self, voice: str) -> bool:
-        """Whether a file is there, usable or not. It costs one ``stat``."""
+        """Whether a file is there, usable or not. It reads no file."""
         return bool((path := self._path(voice)) and _stamp(path))
+
+    def is_shared(self, voice: str) -> bool:
+        """Whether a team has it from the owner."""
+        return (path := self._path(voice)) is not None and path.parent != self.folder
 
     def add(
         self,
@@ -105,7 +130,7 @@ class VoiceStore:
         assert path is not None
         if path.stem in map(names.voice_id, reserved):
             raise BadOptionError("name", f"{name!r} is a built-in voice; choose another name")
-        _check_free(path)
+        self._check_room(path)
         return self.read(name, clip, transcript)
 
     def read(self, name: str, clip: bytes, transcript: str | None) -> VoiceFile:
@@ -125,8 +150,8 @@ class VoiceStore:
         path = self._path(recorded.description.name)
         assert path is not None
         voice = self._encode_new(recorded, cloners)
-        with self._changing():
-            _check_free(path)
+        with _changing(self.folder):
+            self._check_room(path)
             file.write(path, voice)
         return _stored(path, voice.description)
 
@@ -140,7 +165,7 @@ class VoiceStore:
     def lend(self, voice: str, recipe: str, reference: Reference) -> None:
         """Have ``cached_reference`` give this, in this process, until newer ones push it out."""
         with self._found_lock:
-            self._lent[voice, recipe] = reference
+            self._lent[self.folder, voice, recipe] = reference
 
     def is_lent(self, voice: str, recipe: str) -> bool:
         return self._borrow(voice, recipe) is not None
@@ -148,8 +173,11 @@ class VoiceStore:
     def delete(self, voice: str) -> None:
         """Remove a voice, readable or not. Streams that are using it play on."""
         path, _ = self._existing(voice)
-        with self._changing():
-            self._existing(voice)
+        if path.parent != self.folder:
+            raise SharedVoiceError(f"{path.stem!r} is shared by all; only the owner may delete it")
+        with _changing(self.folder):
+            if _stamp(path) is None:
+                raise _unknown(voice)
             file.remove(path)
         with self._found_lock:
             self._found.clear()
@@ -157,7 +185,7 @@ class VoiceStore:
     def cached_reference(
         self, voice: str, recipe: str, *, needs_transcript: bool = False
     ) -> Reference | None:
-        """``reference``, if that needs no reading. It costs one ``stat``, and never raises."""
+        """``reference``, if that needs no reading. It never raises."""
         found = self._recall(voice, Use(recipe, needs_transcript))
         return found.reference if found else self._borrow(voice, recipe)
 
@@ -189,24 +217,38 @@ class VoiceStore:
 
     def list(self) -> list[StoredVoice]:
         """The usable voices, by id. Any other file is left out, with one warning."""
+        paths = {path.stem: path for folder in reversed(self._folders) for path in _files(folder)}
         found = (
             self._describe(path, stamp)
-            for path in sorted(self.folder.glob(f"[!.]*{_SUFFIX}"), key=lambda path: path.stem)
+            for _, path in sorted(paths.items())
             if (stamp := _stamp(path))
         )
         return [voice for voice in found if isinstance(voice, StoredVoice)]
 
     def _path(self, voice: str) -> Path | None:
-        voice_id = names.voice_id(voice)
-        return self.folder / (voice_id + _SUFFIX) if voice_id else None
+        """Where the voice is, or else where it would be added."""
+        if not (voice_id := names.voice_id(voice)):
+            return None
+        own, *others = (folder / (voice_id + _SUFFIX) for folder in self._folders)
+        return next((path for path in others if _stamp(path) and not _stamp(own)), own)
+
+    def _check_room(self, path: Path) -> None:
+        if path.parent != self.folder:
+            raise BadOptionError("name", f"{path.stem!r} is a shared voice; choose another name")
+        if os.path.lexists(path):
+            raise BadOptionError(
+                "name", f"the voice {path.stem!r} already exists; delete it or choose another name"
+            )
+        if self.most is not None and sum(1 for _ in _files(self.folder)) >= self.most:
+            raise BadInputError(
+                f"this key may store {self.most} voices; delete one, or have max_voices raised"
+            )
 
     def _existing(self, voice: str) -> tuple[Path, _Stamp]:
         path = self._path(voice)
         if path and (stamp := _stamp(path)):
             return path, stamp
-        raise UnknownVoiceError(
-            f"there is no {voice!r:.80}; GET /v1/voices or `legato voices list` gives the ids"
-        )
+        raise _unknown(voice)
 
     def _encode_new(self, voice: VoiceFile, cloners: Sequence[Cloner]) -> VoiceFile:
         """Raises a cloner's refusal only if no model could speak the voice."""
@@ -239,28 +281,29 @@ class VoiceStore:
 
     def _borrow(self, voice: str, recipe: str) -> Reference | None:
         with self._found_lock:
-            return self._lent.get((voice, recipe))
+            return self._lent.get((self.folder, voice, recipe))
 
     def _recall(self, voice: str, use: Use) -> _Found | None:
-        key = (names.voice_id(voice) or "", use)
+        if (path := self._path(voice)) is None:
+            return None
         with self._found_lock:
-            found = self._found.get(key)
-        return found if found and _stamp(found.path) == found.stamp else None
+            found = self._found.get((path, use))
+        return found if found and _stamp(path) == found.stamp else None
 
     def _remember(self, path: Path, stamp: _Stamp, voice: VoiceFile, use: Use) -> Reference | None:
         reference = reference_of(voice, use)
         with self._found_lock:
             # A reader that found nothing must not undo what ``prepare`` could only keep here.
-            known = self._found.get((path.stem, use))
+            known = self._found.get((path, use))
             if known and known.stamp == stamp:
                 reference = known.reference or reference
-            self._found[path.stem, use] = _Found(path, stamp, reference)
+            self._found[path, use] = _Found(stamp, reference)
         return reference
 
     def _replace(self, path: Path, stamp: _Stamp, voice: VoiceFile) -> _Stamp:
         """Write over the state that was read, and return the stamp that ``voice`` stands for."""
         try:
-            with self._changing():
+            with _changing(path.parent):
                 if _stamp(path) == stamp:  # Else a deleted or replaced voice would come back.
                     file.write(path, voice)
                     return _stamp(path) or stamp
@@ -268,18 +311,23 @@ class VoiceStore:
             log.warning("voice %r will be prepared again after a restart: %s", path.stem, error)
         return stamp
 
-    @contextmanager
-    def _changing(self) -> Iterator[None]:
-        """Keep other writers out. Readers need no lock, and a dead process holds none."""
-        try:
-            self.folder.mkdir(parents=True, exist_ok=True)
-            with FileLock(self.folder / ".lock", timeout=_LOCK_SECONDS):
-                yield
-        except OSError as error:
-            raise LegatoError(
-                f"cannot write to {self.folder} ({error.strerror or error}); "
-                "give --voices-dir a writable folder with free space"
-            ) from error
+
+@contextmanager
+def _changing(folder: Path) -> Iterator[None]:
+    """Keep other writers out. Readers need no lock, and a dead process holds none."""
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        with FileLock(folder / ".lock", timeout=_LOCK_SECONDS):
+            yield
+    except OSError as error:
+        raise LegatoError(
+            f"cannot write to {folder} ({error.strerror or error}); "
+            "give --voices-dir a writable folder with free space"
+        ) from error
+
+
+def _files(folder: Path) -> Iterator[Path]:
+    return folder.glob(f"[!.]*{_SUFFIX}")
 
 
 def _room_taken(reference: Reference | None) -> int:
@@ -315,8 +363,7 @@ def _unusable(path: Path, reason: str) -> UnknownVoiceError:
     return UnknownVoiceError(f"the file of {path.stem!r} cannot be used: {reason}")
 
 
-def _check_free(path: Path) -> None:
-    if os.path.lexists(path):
-        raise BadOptionError(
-            "name", f"the voice {path.stem!r} already exists; delete it or choose another name"
-        )
+def _unknown(voice: str) -> UnknownVoiceError:
+    return UnknownVoiceError(
+        f"there is no {voice!r:.80}; GET /v1/voices or `legato voices list` gives the ids"
+    )

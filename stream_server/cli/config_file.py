@@ -12,7 +12,8 @@ from typing import Any, TypeAlias
 import click
 
 from ...errors import BadInputError, did_you_mean
-from ...session.config import Team
+from ...session.config import MAX_VOICES, Team
+from ...session.voices.names import checked_team
 from ...text.files import read_text_file
 from ...text.pronunciations import Pronunciations
 from ..failures import ConfigError
@@ -22,7 +23,7 @@ from .server_flags import checked_key
 Place: TypeAlias = tuple[str, ...]
 
 _TABLES = ("alias", "keys", "dictionaries")
-_TEAM_SETTINGS = ("key", "max_streams", "pronunciations")
+_TEAM_SETTINGS = ("key", "max_streams", "max_voices", "pronunciations", "dictionaries")
 _MARK = "-marked"
 
 
@@ -52,7 +53,11 @@ class ConfigFile:
     def teams(self, owners_key: str | None) -> tuple[Team, ...]:
         holders = {owners_key: "api_key"}
         teams = tuple(map(self._team, self._named_table("keys")))
+        folders: dict[str, str] = {}
         for team in teams:
+            # On some systems their folders of voices would be the same one.
+            if (twin := folders.setdefault(team.name.casefold(), team.name)) != team.name:
+                raise self.mistake(("keys", team.name), f"differs from {twin} only in case")
             own = f"keys.{team.name}"
             if (holder := holders.setdefault(team.key, own)) != own:
                 problem = f"is the same as {holder}; give each a key of its own"
@@ -60,8 +65,7 @@ class ConfigFile:
         return teams
 
     def dictionaries(self) -> tuple[tuple[str, Pronunciations], ...]:
-        table = self._named_table("dictionaries")
-        return tuple((name, self._list(("dictionaries", name), table[name])) for name in table)
+        return tuple(self._lists(("dictionaries",), self._named_table("dictionaries")).items())
 
     def has(self, place: Place) -> bool:
         return self._line_of(place) is not None
@@ -100,13 +104,26 @@ class ConfigFile:
         self._refuse_unknown(place, table, _TEAM_SETTINGS)
         if not isinstance(key := table.get("key"), str):
             raise self.mistake(place, 'needs key = "SECRET"')
-        most, listed = table.get("max_streams"), table.get("pronunciations")
-        if most is not None and (type(most) is not int or most < 1):
-            raise self.mistake((*place, "max_streams"), "must be a whole number, 1 or more")
+        for limit, least in (("max_streams", 1), ("max_voices", 0)):
+            if type(most := table.get(limit, least)) is not int or most < least:
+                raise self.mistake((*place, limit), f"must be a whole number, {least} or more")
+        with self._checking(place):
+            checked_team(name)
         with self._checking((*place, "key")):
             key = checked_key(key)
-        own = None if listed is None else self._list((*place, "pronunciations"), listed)
-        return Team(name, key, most, own)
+        listed = table.get("pronunciations")
+        return Team(
+            name,
+            key,
+            table.get("max_streams"),
+            None if listed is None else self._list((*place, "pronunciations"), listed),
+            self._lists((*place, "dictionaries"), table.get("dictionaries", {})),
+            table.get("max_voices", MAX_VOICES),
+        )
+
+    def _lists(self, place: Place, given: object) -> dict[str, Pronunciations]:
+        table = self._table(place, given)
+        return {name: self._list((*place, name), listed) for name, listed in table.items()}
 
     def _list(self, place: Place, given: object) -> Pronunciations:
         with self._checking(place):

@@ -9,7 +9,7 @@ import click
 import httpx
 
 from ...errors import BadOptionError
-from ...session.voices.names import clean_name, clean_transcript
+from ...session.voices.names import checked_team, clean_name, clean_transcript
 from ...session.voices.store import StoredVoice, VoiceStore
 from ...text.files import read_text_file
 from ..client.remote import Address, ConnectionFailedError, connection_failure, refusal
@@ -24,8 +24,9 @@ _place = together(
         type=click.Path(file_okay=False, path_type=Path),
         help="The folder that the server is given. Without it, the user's data folder.",
     ),
+    click.option("--team", metavar="NAME", help="Use this team's voices in the folder."),
     flag("--url", help="Use this running server's voices in place of a folder."),
-    flag("--api-key", metavar="K", help="The key of the server at --url."),
+    flag("--api-key", metavar="K", help="The key of the server at --url: the owner's or a team's."),
 )
 
 
@@ -74,6 +75,7 @@ def add(
     encoding: str | None,
     model: str | None,
     voices_dir: Path | None,
+    team: str | None,
     url: str | None,
     api_key: str | None,
 ) -> None:
@@ -84,6 +86,7 @@ def add(
         raise click.UsageError("--encoding needs --transcript-file.")
     if url and model:
         raise click.UsageError("A server encodes for its own models; leave out --model.")
+    store = _store(voices_dir, team, url)
     name = clean_name(clip.stem if name is None else name)
     transcript = clean_transcript(
         read_text_file(transcript_file, encoding) if transcript_file else transcript
@@ -94,21 +97,25 @@ def add(
     if url:
         click.echo(add_to_server(url, api_key, name, data, transcript))
     elif model:
-        click.echo(_add_encoded(VoiceStore(voices_dir), model, name, data, transcript).id)
+        click.echo(_add_encoded(store, model, name, data, transcript).id)
     else:
-        click.echo(VoiceStore(voices_dir).add(name, data, transcript).id)
+        click.echo(store.add(name, data, transcript).id)
 
 
 @command.command("list")
 @_place
-def list_voices(voices_dir: Path | None, url: str | None, api_key: str | None) -> None:
+def list_voices(
+    voices_dir: Path | None, team: str | None, url: str | None, api_key: str | None
+) -> None:
     """Print each voice's id, category and name. A server lists its built-in voices too."""
+    store = _store(voices_dir, team, url)
     if url:
         voices = _field(_ask(url, api_key, "GET"), "voices")
         rows = [(voice["voice_id"], voice["category"], voice["name"]) for voice in voices]
     else:
-        store = VoiceStore(voices_dir)
-        rows = [(voice.id, "cloned", voice.name) for voice in store.list()]
+        rows = [
+            (v.id, "shared" if store.is_shared(v.id) else "cloned", v.name) for v in store.list()
+        ]
         if not rows:
             click.echo(f"No cloned voices in {store.folder}.", err=True)
     width = max((len(voice_id) for voice_id, _, _ in rows), default=0)
@@ -119,12 +126,23 @@ def list_voices(voices_dir: Path | None, url: str | None, api_key: str | None) -
 @command.command()
 @click.argument("voice")
 @_place
-def delete(voice: str, voices_dir: Path | None, url: str | None, api_key: str | None) -> None:
+def delete(
+    voice: str, voices_dir: Path | None, team: str | None, url: str | None, api_key: str | None
+) -> None:
     """Delete the cloned VOICE, given by id or name."""
+    store = _store(voices_dir, team, url)
     if url:
         delete_from_server(url, api_key, voice)
     else:
-        VoiceStore(voices_dir).delete(voice)
+        store.delete(voice)
+
+
+def _store(folder: Path | None, team: str | None, url: str | None) -> VoiceStore:
+    if team is None:
+        return VoiceStore(folder)
+    if url:
+        raise click.UsageError("A server knows a team by its key; give --api-key, not --team.")
+    return VoiceStore(folder).of_team(checked_team(team))
 
 
 def _print_table(rows: Sequence[Sequence[str]]) -> None:

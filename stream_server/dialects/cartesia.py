@@ -202,6 +202,7 @@ def _request(message: Fields, containers: Mapping[str, Container], timed: bool =
     output = optional(message, "output_format", dict) or {}
     container = choice(output, "container", containers, "raw")
     encoding = None if container == "mp3" else choice(output, "encoding", _ENCODINGS, "pcm_s16le")
+    dictionary = optional(message, "pronunciation_dict_id", str)
     return vendor_request(
         voice_id(message),
         _STOCK_VOICE,
@@ -213,6 +214,7 @@ def _request(message: Fields, containers: Mapping[str, Container], timed: bool =
         language=message.get("language"),
         seed=message.get("seed"),
         pronunciations=message.get("pronunciations"),
+        dictionaries=[dictionary] if dictionary else (),
         timed=timed,
         **_controls(message),
     )

@@ -3,7 +3,7 @@
 import json
 import re
 from base64 import b64encode
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, TypeAlias, TypeVar
 
 from ...codecs.audio.formats import Container
@@ -25,6 +25,7 @@ _KINDS: dict[type, str] = {
     bool: "true or false",
     int: "a whole number",
     dict: "an object",
+    list: "an array",
 }
 
 
@@ -90,6 +91,7 @@ def vendor_request(
     language: object = None,
     instructions: object = None,
     pronunciations: object = None,
+    dictionaries: Sequence[str] = (),
     timed: bool = False,
     **options: object,
 ) -> Request:
@@ -110,6 +112,8 @@ def vendor_request(
     given = {k: v[:_OPTION_CHARS] if isinstance(v, str) else v for k, v in given.items()}
     if pronunciations is not None:
         given["pronunciations"] = pronunciations
+    if dictionaries:
+        given["dictionaries"] = dictionaries
     if timed:
         given["estimate_words"] = True
     is_stock = bool(voice and (voice == DEFAULT_VOICE or stock.fullmatch(voice)))

@@ -29,7 +29,6 @@ from ..dialects.base import (
     SocketDialect,
 )
 from .outbox import Outbox
-from .speaking import resolve
 from .turns import Turns
 
 # A peer that leaves this many replies unread is not listened to until it catches up.
@@ -64,12 +63,14 @@ async def converse(
     on_error: Callable[[LegatoError], None] = lambda _: None,
     caller: Caller | None = None,
     draining: asyncio.Event | None = None,
+    check_key: Callable[[], None] = lambda: None,
 ) -> None:
     """Serve a connection until either side ends it. No speech outlives this call."""
     async with anyio.create_task_group() as tasks:
         outbox = Outbox(on_error)
-        turns = Turns(front_end, caller or Caller.new(), dialect, outbox, tasks, limits.contexts)
-        _Connection(transport, dialect, front_end, limits, outbox, turns, tasks).start(draining)
+        caller = caller or Caller.new()
+        turns = Turns(front_end, caller, dialect, outbox, tasks, limits.contexts, check_key)
+        _Connection(transport, dialect, limits, outbox, turns, tasks).start(draining)
 
 
 class _Connection:
@@ -77,7 +78,6 @@ class _Connection:
         self,
         transport: Transport,
         dialect: SocketDialect,
-        front_end: FrontEnd,
         limits: Limits,
         outbox: Outbox,
         turns: Turns,
@@ -85,7 +85,6 @@ class _Connection:
     ) -> None:
         self._transport = transport
         self._dialect = dialect
-        self._front_end = front_end
         self._limits = limits
         self._tasks = tasks
         self._outbox = outbox
@@ -153,7 +152,7 @@ class _Connection:
     async def _greet(self) -> None:
         try:
             if (request := self._dialect.request()) is not None:
-                settings = await resolve(self._front_end, request)
+                settings = await self._turns.resolve(request)
                 self._outbox.put(self._dialect.greet(settings.voice, settings.format))
         except LegatoError as error:
             self._abort(error)
@@ -203,7 +202,7 @@ class _Connection:
 
     async def _consider(self, proposal: Propose) -> None:
         try:
-            settings = await resolve(self._front_end, proposal.request)
+            settings = await self._turns.resolve(proposal.request)
         except LegatoError as error:
             self._outbox.put_error(error, self._dialect.error(error))
         else:

@@ -43,7 +43,7 @@ class SpeechResponse:
 
     async def _speak(self, caller: Caller, scope: Scope, receive: Receive, send: Send) -> None:
         turn = self._call.turn
-        settings = await resolve(self._front_end, turn.request)
+        settings = await resolve(self._front_end, turn.request, caller.team)
         turn.format, turn.has_text = settings.format, bool(self._call.text)
         failure = None
         with await self._front_end.open(settings, caller) as utterance:

@@ -12,12 +12,12 @@ from ..dialects.base import Request, Turn
 from ..dialects.wire import DEFAULT_VOICE
 
 
-async def resolve(front_end: FrontEnd, request: Request) -> Settings:
+async def resolve(front_end: FrontEnd, request: Request, team: str | None = None) -> Settings:
     """Check a request. What a vendor's client sends only by habit gives way if it is refused."""
-    options = _chosen(front_end, request)
+    options = _chosen(front_end, request, team)
     while True:
         try:
-            settings = await front_end.resolve(options, request.container, request.bit_rate)
+            settings = await front_end.resolve(options, request.container, request.bit_rate, team)
         except BadOptionError as error:
             habit = _habit(request, options, error)
             if habit is None or habit not in options:
@@ -27,15 +27,15 @@ async def resolve(front_end: FrontEnd, request: Request) -> Settings:
             return replace(settings, fixed_pause=request.pause)
 
 
-def _chosen(front_end: FrontEnd, request: Request) -> dict[str, object]:
+def _chosen(front_end: FrontEnd, request: Request, team: str | None) -> dict[str, object]:
     """A vendor's voice that this server lacks means none, and then its model may name one."""
     options = dict(request.options)
-    if request.stock_voice and not front_end.has_voice(str(options["voice"])):
+    if request.stock_voice and not front_end.has_voice(str(options["voice"]), team):
         del options["voice"]
     if named := request.model:
         if any(model.name == named for model in front_end.models):
             options["model"] = named
-        elif "voice" not in options and front_end.has_voice(named):
+        elif "voice" not in options and front_end.has_voice(named, team):
             options["voice"] = named
     return options
 

@@ -4,6 +4,7 @@ import asyncio
 import logging
 import time
 from collections import deque
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import partial
 
@@ -14,9 +15,10 @@ from ...errors import GenerationError, LegatoError, TooLargeError
 from ...session.events import Audio, Flushed
 from ...session.frontend.callers import Caller
 from ...session.frontend.front_end import FrontEnd
+from ...session.frontend.settings import Settings
 from ...session.frontend.unspoken import JOINED_CHARS, MAX_TEXT
 from ...session.frontend.utterance import Utterance
-from ..dialects.base import End, Flush, IdleError, Say, SocketDialect, Turn
+from ..dialects.base import End, Flush, IdleError, Request, Say, SocketDialect, Turn
 from .heartbeat import Heartbeat
 from .outbox import Outbox
 from .speaking import pieces, resolve
@@ -76,9 +78,11 @@ class Turns:
         outbox: Outbox,
         tasks: TaskGroup,
         max_contexts: int,
+        check_key: Callable[[], None],
     ) -> None:
         self._front_end = front_end
         self._caller = caller
+        self._check_key = check_key
         self._dialect = dialect
         self._outbox = outbox
         self._tasks = tasks
@@ -98,6 +102,11 @@ class Turns:
     def idle_seconds(self) -> float:
         """For how long there has been no turn."""
         return 0.0 if self._contexts else time.monotonic() - self._retired_at
+
+    async def resolve(self, request: Request) -> Settings:
+        """Check a request as this connection's own. A connection may outlive its key."""
+        self._check_key()
+        return await resolve(self._front_end, request, self._caller.team)
 
     def feed(self, command: Say | Flush | End) -> None:
         turn = command.turn
@@ -280,7 +289,7 @@ class Turns:
     async def _speak(self, state: _TurnState, heartbeat: Heartbeat) -> None:
         # A cancel can land between a wake-up and this task's next step, hence each `turn.over`.
         turn = state.turn
-        settings = await resolve(self._front_end, turn.request)
+        settings = await self.resolve(turn.request)
         if turn.over:
             return
         turn.format = settings.format

@@ -29,6 +29,7 @@ async def serve_websocket(socket: WebSocket, dialect: SocketDialect) -> None:
             errors.record,
             caller_of(socket.scope),
             state.drain.begun,
+            lambda: state.keys.check(socket.state.key),
         )
     socket.state.error = errors.last_code
 

@@ -1,53 +1,58 @@
-"""Who may use the server: holders of the key or of a token, and pages from allowed origins."""
+"""Who may use the server: holders of a key or of a token, and pages from allowed origins."""
 
-import hashlib
-import hmac
 import ipaddress
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from starlette.requests import HTTPConnection
 
 from ...errors import UnauthorizedError
 from ..config import ServerConfig
 from ..failures import ForbiddenError
+from ..keys import NO_KEY, Keys
 from ..route_rules import RouteRules
-from ..tokens import Tokens, offered_scheme
+from ..tokens import Key, is_token, offered_scheme, team_of, tokens_of
 from .rebinding import check_host, is_address
 
 
-def check_access(
-    connection: HTTPConnection, config: ServerConfig, tokens: Tokens, rules: RouteRules
-) -> bytes | None:
-    """Raise unless this request may go on. Return its token, if that is all it has."""
+class Access(NamedTuple):
+    key: Key = NO_KEY
+    # A token of that key, if the request has nothing better.
+    token: bytes | None = None
+
+
+async def check_access(
+    connection: HTTPConnection, config: ServerConfig, keys: Keys, rules: RouteRules
+) -> Access:
+    """Raise unless this request may go on."""
     origin = connection.headers.get("origin")
     if origin is None and rules.get_acts:
         origin = _embedding_origin(connection, config.allowed_origins)
     _check_origin(origin, connection, config.allowed_origins)
-    if config.api_key is None:
+    if not keys:
         if origin not in config.allowed_origins:
             check_host(connection, config.allowed_origins)
-        return None
+        return Access()
     offered = list(_offered_keys(connection))
-    if _has_key(offered, config.api_key):
-        return None
-    token = _live_token(offered, tokens)
-    if not rules.for_tokens:
+    key = next(filter(None, map(keys.matching, offered)), None)
+    access = Access(key) if key else await _live_token(offered, keys)
+    if access.token and not rules.for_tokens:
         raise ForbiddenError("a token can only speak and list; use the API key for this")
-    return token
+    if access.key.team and rules.owners_only:
+        raise ForbiddenError("a team's key cannot do this; use the server's own --api-key")
+    return access
 
 
 def is_loopback(host: str) -> bool:
     return ipaddress.ip_address(host).is_loopback if is_address(host) else host == "localhost"
 
 
-def _has_key(offered: list[bytes], key: str) -> bool:
-    # Digests are all one length, so the comparison does not give away the key's either.
-    expected = hashlib.sha256(key.encode()).digest()
-    return any(hmac.compare_digest(hashlib.sha256(each).digest(), expected) for each in offered)
-
-
-def _live_token(offered: list[bytes], tokens: Tokens) -> bytes:
-    lives = {each: left for each in offered if (left := tokens.seconds_left(each)) is not None}
+async def _live_token(offered: list[bytes], keys: Keys) -> Access:
+    lives: dict[Access, float] = {}
+    for token in filter(is_token, offered):
+        key = keys.held_by(team_of(token))
+        if key and (left := (await tokens_of(key)).seconds_left(token)) is not None:
+            lives[Access(key, token)] = left
     if lives and max(lives.values()) <= 0:
         raise UnauthorizedError("the token has expired; get another from POST /v1/tokens")
     if not lives:

@@ -16,10 +16,10 @@ from ..config import ServerConfig
 from ..dialects.gpt_sovits.paths import Paths
 from ..drivers.drain import Drain
 from ..failures import BadMethodError, NotFoundError
+from ..keys import Keys
 from ..route_rules import find_route
 from ..routes import gpt_sovits, listings, openai, operations, page, speech, tokens, voices
 from ..tally import Tally
-from ..tokens import Tokens
 from .guard import Guard
 from .logs import RequestLog
 from .metrics import Metrics
@@ -64,7 +64,7 @@ def switch_app(app: Starlette, lineup: Lineup, config: ServerConfig) -> None:
 
 def _derive(app: Starlette, lineup: Lineup, config: ServerConfig) -> None:
     app.state.paths = Paths(lineup.models, lineup.aliases)
-    app.state.tokens = Tokens(config.api_key)
+    app.state.keys = Keys(config.api_key, lineup.teams.values())
     app.state.config = config
 
 

@@ -18,7 +18,7 @@ from ..failures import close_code_of, error_response
 from ..route_rules import RouteRules, find_route, rules_of
 from ..tally import Tally
 from ..tokens import offered_scheme
-from .access import check_access
+from .access import Access, check_access
 from .bodies import BodyReader
 
 log = logging.getLogger(__name__)
@@ -65,10 +65,10 @@ class Guard:
     async def _enter(self, rules: RouteRules, scope: Scope, receive: Receive, send: Send) -> None:
         connection = HTTPConnection(scope)
         state = scope["app"].state
-        token = None
+        key, token = Access()
         if not rules.public:
-            token = check_access(connection, state.config, state.tokens, rules)
-        scope["state"]["token"] = token
+            key, token = await check_access(connection, state.config, state.keys, rules)
+        scope["state"].update(key=key, team=key.team, token=token)
         if rules.public or rules.vital:
             # With no place and no body, so that a stranger can take neither from callers.
             await self._app(scope, receive, send)
@@ -87,7 +87,8 @@ class Guard:
             await send(message)
 
         with ExitStack() as place:
-            place.enter_context(self._tally.connection("connections", self._config.limits))
+            team, keys = scope["state"]["team"], len(scope["app"].state.keys) or 1
+            place.enter_context(self._tally.team_connection(team, keys, self._config.limits))
             scope["state"][_HOLDS_PLACE] = True
             place.callback(scope["state"].pop, _HOLDS_PLACE)
             await self._app(scope, receive, send_and_leave)

@@ -27,8 +27,8 @@ async def speak(request: Request) -> ASGIApp:
     state = request.app.state
     order = parse_order(await _fields(request))
     found = await _find(request, "ref_audio_path", order.clip_path, order.hints)
-    others = (state.paths.voice(OTHER_CLIPS, path, found.model) for path in order.other_paths)
-    call = order.call(found, [state.front_end.aliases.get(name, name) for name in others])
+    others = [state.paths.voice(OTHER_CLIPS, path, found.model) for path in order.other_paths]
+    call = order.call(found, others)
     return SpeechResponse(call, state.front_end, state.config.limits.idle_seconds)
 
 
@@ -50,7 +50,7 @@ async def set_clip(request: Request) -> Response:
 
 
 async def speakers(request: Request) -> Response:
-    voices = await to_thread.run_sync(request.app.state.front_end.voices)
+    voices = await to_thread.run_sync(request.app.state.front_end.voices, request.state.team)
     return JSONResponse([{"name": voice.id, "voice_id": voice.id} for voice in voices])
 
 
@@ -61,15 +61,16 @@ async def find_voice(
     path: str,
     preferred: Description | None,
     hints: ClipHints,
+    team: str | None = None,
 ) -> Settings:
     """The voice that a clip's path names, in the preferred model if that can speak it."""
     model = preferred or paths.model_of_folder(field, path)
     options = {"voice": paths.voice(field, path, model), HINTS: hints}
     if model:
         with suppress(BadInputError):
-            return await front_end.resolve(options | {"model": model.name})
+            return await front_end.resolve(options | {"model": model.name}, team=team)
     try:
-        return await front_end.resolve(options)
+        return await front_end.resolve(options, team=team)
     except BadOptionError as error:
         if error.option != "voice":
             raise
@@ -79,8 +80,8 @@ async def find_voice(
 
 
 async def _find(request: Request, field: str, path: str, hints: ClipHints) -> Settings:
-    state = request.app.state
-    finding = find_voice(state.front_end, state.paths, field, path, _preferred(request), hints)
+    state, model, team = request.app.state, _preferred(request), request.state.team
+    finding = find_voice(state.front_end, state.paths, field, path, model, hints, team)
     return await while_connected(request, finding)
 
 
@@ -92,8 +93,8 @@ async def _fields(request: Request) -> Fields:
 
 
 def _caller(request: Request) -> str:
-    """Upstream's clients have no key and no cookie, so an address is all that tells them apart."""
-    return request.client.host if request.client else ""
+    """Upstream's clients have no cookie, so an address is all that tells a key's holders apart."""
+    return f"{request.state.team} {request.client.host if request.client else ''}"
 
 
 def _preferred(request: Request) -> Description | None:

@@ -27,17 +27,22 @@ def _route(
     return RouteRules(error_shape=shape, for_tokens=True).on(Route(path, endpoint))
 
 
-def _voices(front_end: FrontEnd, _: Request) -> object:
+def _listed(front_end: FrontEnd, request: Request) -> list[VoiceInfo]:
+    return front_end.voices(request.state.team)
+
+
+def _voices(front_end: FrontEnd, request: Request) -> object:
+    voices = _listed(front_end, request)
     return {
-        "voices": [listings.native_voice(voice) for voice in front_end.voices()],
-        "default": front_end.default_voice,
+        "voices": [listings.native_voice(voice) for voice in voices],
+        "default": voices[0].id if voices else None,
         "can_clone": front_end.can_clone,
     }
 
 
 def _one_voice(front_end: FrontEnd, request: Request) -> VoiceInfo:
-    voices, asked = {voice.id: voice for voice in front_end.voices()}, request.path_params["voice"]
-    if asked not in voices:
+    voices = {voice.id: voice for voice in _listed(front_end, request)}
+    if (asked := request.path_params["voice"]) not in voices:
         near = did_you_mean(asked, voices)
         raise UnknownVoiceError(f"there is no {asked!r:.80}{near}; GET /v1/voices lists them")
     return voices[asked]
@@ -63,11 +68,11 @@ def _one_model(front_end: FrontEnd, request: Request) -> object:
 
 
 def _cartesia_voices(front_end: FrontEnd, request: Request) -> object:
-    return listings.cartesia_page(front_end.voices(), request.query_params)
+    return listings.cartesia_page(_listed(front_end, request), request.query_params)
 
 
 def _elevenlabs_voices(front_end: FrontEnd, request: Request) -> object:
-    return listings.elevenlabs_page(front_end.voices(), request.query_params)
+    return listings.elevenlabs_page(_listed(front_end, request), request.query_params)
 
 
 # A model from the hub has a slash in its name, and so has its voice.
@@ -79,7 +84,7 @@ ROUTES = [
     _route("/v1/models", openai.error_shape, _models),
     _route("/v1/models/{model:path}", openai.error_shape, _one_model),
     _route("/v1/audio/models", openai.error_shape, _audio_models),
-    _route("/v1/audio/voices", openai.error_shape, lambda f, _: listings.openai_voices(f.voices())),
+    _route("/v1/audio/voices", openai.error_shape, lambda *a: listings.openai_voices(_listed(*a))),
     _route("/voices", cartesia.error_shape, _cartesia_voices),
     _route("/voices/", cartesia.error_shape, _cartesia_voices),
     _route(

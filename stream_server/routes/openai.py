@@ -73,7 +73,7 @@ async def _in_its_voice(request: Request, call: Call, clip: openai.Clip) -> Call
     model = _cloning_model(front_end, asked.model)
     assert model.recipe is not None
     audio, voice = await to_thread.run_sync(_decode, clip, model)
-    store = front_end.store
+    store = front_end.store_of(request.state.team)
     if not store.is_lent(voice, model.recipe):
         # One at a time, so that callers with the same clip encode it once.
         async with request.app.state.encoding_a_clip:

@@ -28,6 +28,6 @@ async def reload(request: Request) -> Response:
 
 ROUTES = [
     RouteRules(public=True, vital=True).on(Route("/health", health)),
-    RouteRules(vital=True).on(Route("/metrics", metrics)),
-    Route("/v1/reload", reload, methods=["POST"]),
+    RouteRules(vital=True, owners_only=True).on(Route("/metrics", metrics)),
+    RouteRules(owners_only=True).on(Route("/v1/reload", reload, methods=["POST"])),
 ]

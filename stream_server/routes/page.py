@@ -19,10 +19,10 @@ from ...errors import OverloadedError
 from ...session.diagnostics.compare import USUAL_CONTEXT_FRAMES, Decodes, decode_both_ways
 from ...session.frontend.front_end import FrontEnd
 from ...session.frontend.settings import Settings
+from ..callers import caller_of
 from ..dialects.wire import optional, read_object, required
 from ..failures import NotFoundError
 from ..route_rules import RouteRules
-from ..tally import Tally
 from .waiting import while_connected
 
 # Stated here because `mimetypes` reads the system's table, where ".js" may be plain text.
@@ -73,18 +73,16 @@ async def compare(request: Request) -> Response:
         for name, kind in _OPTIONS.items()
         if (value := optional(fields, name, kind)) is not None
     }
-    settings = await front_end.resolve(options)
-    tally = request.app.state.tally
-    return await while_connected(request, _compare_alone(front_end, tally, settings, text))
+    settings = await front_end.resolve(options, team=request.state.team)
+    return await while_connected(request, _compare_alone(request, settings, text))
 
 
-async def _compare_alone(
-    front_end: FrontEnd, tally: Tally, settings: Settings, text: str
-) -> Response:
+async def _compare_alone(request: Request, settings: Settings, text: str) -> Response:
+    state = request.app.state
     # The extra decodes are outside the engine's schedule, so only one request may be making them.
     busy = OverloadedError("another comparison is running; try again in a moment")
-    with tally.holding("comparisons", 1, busy):
-        decodes = await decode_both_ways(front_end, settings, text)
+    with state.tally.holding("comparisons", 1, busy):
+        decodes = await decode_both_ways(state.front_end, settings, text, caller_of(request.scope))
     return await to_thread.run_sync(_render, decodes, settings)
 
 

@@ -11,7 +11,7 @@ from ..dialects import cartesia, deepgram
 from ..dialects.wire import read_object
 from ..failures import ErrorShape, error_body
 from ..route_rules import RouteRules
-from ..tokens import MAX_SECONDS
+from ..tokens import MAX_SECONDS, tokens_of
 
 
 def _route(path: str, shape: ErrorShape, lifetime: str, usual: int, answer: str) -> BaseRoute:
@@ -22,8 +22,9 @@ def _route(path: str, shape: ErrorShape, lifetime: str, usual: int, answer: str)
         seconds = usual if asked is None else asked
         if type(seconds) not in (int, float) or not 0 < seconds <= MAX_SECONDS:
             raise BadOptionError(lifetime, f"must be seconds, above 0 and at most {MAX_SECONDS}")
+        tokens = await tokens_of(request.state.key)
         expires_at = time.time() + seconds
-        token = request.app.state.tokens.mint(expires_at)
+        token = tokens.mint(expires_at)
         body = {answer: token, "expires_in": seconds, "expires_at": int(expires_at)}
         return JSONResponse(body, headers={"cache-control": "no-store"})
 

@@ -14,8 +14,9 @@ from ...errors import BadInputError, BadMessageError, BadOptionError, Overloaded
 from ...models.installed import cloning_families
 from ...session.frontend.front_end import FrontEnd
 from ...session.messages import AddVoice
-from ...session.voices.store import StoredVoice
+from ...session.voices.store import SharedVoiceError, StoredVoice
 from ...text.files import TextDecoder
+from ..failures import ForbiddenError
 from ..route_rules import RouteRules
 from .waiting import while_connected
 
@@ -38,7 +39,7 @@ async def add_voice(request: Request) -> Response:
             clip = await _clip(form).read()
         finally:
             await form.close()
-        voice = await while_connected(request, _add(front_end, name, clip, transcript))
+        voice = await while_connected(request, _add(request, name, clip, transcript))
     body = {"voice_id": voice.id, "name": voice.name, "category": "cloned"}
     return JSONResponse({**body, "seconds": round(voice.seconds, 2)}, 201)
 
@@ -48,15 +49,19 @@ async def delete_voice(request: Request) -> Response:
     voice: str = request.path_params["voice"]
     if voice in _built_in(front_end):
         raise BadOptionError("voice", f"{voice!r} is built in; only cloned voices can be deleted")
-    await to_thread.run_sync(front_end.store.delete, voice)
+    try:
+        await to_thread.run_sync(front_end.store_of(request.state.team).delete, voice)
+    except SharedVoiceError as error:
+        raise ForbiddenError(str(error)) from None
     return Response(status_code=204)
 
 
-async def _add(front_end: FrontEnd, name: str, clip: bytes, transcript: str) -> StoredVoice:
+async def _add(request: Request, name: str, clip: bytes, transcript: str) -> StoredVoice:
     """The clip is read here, so that a file that crashes FFmpeg cannot take the engine along."""
-    record, reserved = front_end.store.record, _built_in(front_end)
-    recorded = await to_thread.run_sync(record, name, clip, transcript, reserved)
-    voice: StoredVoice = await front_end.ask(AddVoice(recorded))
+    front_end, team = request.app.state.front_end, request.state.team
+    store, reserved = front_end.store_of(team), _built_in(front_end)
+    recorded = await to_thread.run_sync(store.record, name, clip, transcript, reserved)
+    voice: StoredVoice = await front_end.ask(AddVoice(recorded, team, store.most))
     return voice
 
 

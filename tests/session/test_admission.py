@@ -130,7 +130,7 @@ async def test_those_who_wait_are_admitted_in_order_with_conversations_first(pat
 
 
 async def test_the_line_is_bounded_and_whoever_leaves_it_frees_a_place(patient, monkeypatch):
-    monkeypatch.setattr(admission, "MOST_WAITING", 2)
+    monkeypatch.setattr("legato.session.frontend.line.MOST_WAITING", 2)
     with tone_service(max_streams=1) as service:
         settings = await service.resolve({})
         with await service.open(settings):

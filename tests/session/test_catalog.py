@@ -25,7 +25,7 @@ def service(tmp_path_factory):
 
 async def test_defaults_are_the_first_models_and_the_servers(service):
     settings = await service.resolve({"seed": None})
-    assert settings.voice == service.default_voice == "plain"
+    assert settings.voice == service.voices()[0].id == "plain"
     assert (settings.format.sample_rate, settings.format.encoding) == (24_000, "pcm_s16le")
     assert (settings.decoder, settings.options.seed) == ("ring", None)
 

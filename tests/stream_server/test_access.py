@@ -306,7 +306,7 @@ def test_a_token_is_good_only_as_minted_and_only_with_its_key(http, locked, unlo
     longer = ".".join([name, str(int(expiry) + 1), *rest])
     for wrong in (longer, token[:-1], f"{token}0", mint(http, unlocked)):
         assert knock(http, locked, "GET", "/v1/voices", {"x-api-key": wrong}) == 401
-    assert tokens.Tokens("another key").seconds_left(token.encode()) is None
+    assert tokens.Tokens(tokens.Key("another key")).seconds_left(token.encode()) is None
 
 
 @pytest.mark.parametrize("seconds", ["0", "-1", "3601", '"60"', "true", "NaN", "1e999"])

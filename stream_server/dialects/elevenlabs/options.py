@@ -10,6 +10,7 @@ from ..wire import Fields, Query, explain, optional, vendor_request
 
 _STOCK_VOICE = re.compile(r"[A-Za-z0-9]{20}")
 _OUTPUT_FORMAT = re.compile(r"([a-z0-9]+)_([0-9]{1,6})(?:_([0-9]{1,3}))?")
+_LOCATORS = "pronunciation_dictionary_locators"
 _CODECS: Mapping[str, tuple[Container, str]] = {
     "pcm": ("raw", "pcm_s16le"),
     "ulaw": ("raw", "mulaw"),
@@ -41,7 +42,16 @@ def read_request(query: Query, message: Fields, *, timed: bool = True) -> Reques
         language=message.get("language_code", query.get("language_code")),
         seed=message.get("seed", query.get("seed")),
         pronunciations=message.get("pronunciations", query.get("pronunciations")),
+        dictionaries=list(map(_dictionary_id, optional(message, _LOCATORS, list) or ())),
     )
+
+
+def _dictionary_id(locator: object) -> str:
+    """A list in the config file has no versions, so ``version_id`` says nothing."""
+    match locator:
+        case {"pronunciation_dictionary_id": str(name)} | {"dictionary_id": str(name)}:
+            return name
+    raise BadOptionError(_LOCATORS, 'each must have a string in "pronunciation_dictionary_id"')
 
 
 def error_shape(error: LegatoError) -> Fields:

@@ -73,7 +73,7 @@ class Order:
         options = {
             name: v for name, v in self.options.items() if name in model.options.model_fields
         }
-        options |= {"voice": found.voice, "model": model.name}
+        options |= {"voice": found.asked_voice, "model": model.name}
         options[HINTS] = replace(self.hints, others=tuple(others))
         if self.language and _speaks(model, found.source, self.language):
             options["language"] = self.language

@@ -22,7 +22,7 @@ def speak(legato):
 
 def test_a_cleared_turn_then_a_whole_one(legato, speak):
     with speak.connect(model=STOCK, encoding="linear16", sample_rate="16000") as socket:
-        assert socket.recv().model_name == legato.service.default_voice
+        assert socket.recv().model_name == legato.service.voices()[0].id
         socket.send_text(SpeakV1Text(text=f"{TEXT} " * 500))
         socket.send_flush()
         assert isinstance(socket.recv(), bytes)

@@ -103,7 +103,7 @@ def test_nothing_to_say(client, wordless, is_brief_silence):
 
 
 def test_the_voice_list(legato, client):
-    assert client.voices.get_all().voices[0].voice_id == legato.service.default_voice
+    assert client.voices.get_all().voices[0].voice_id == legato.service.voices()[0].id
 
 
 def test_an_http_error_has_a_detail(client):

@@ -41,7 +41,7 @@ def test_each_format_holds_the_speech(legato, client, sounds_like, name, start):
 
 
 def test_server_sent_deltas_join_into_one_file(legato, client):
-    request = {**STOCK, "voice": {"id": legato.service.default_voice}}
+    request = {**STOCK, "voice": {"id": legato.service.voices()[0].id}}
     with client.audio.speech.with_streaming_response.create(**request, stream_format="sse") as sse:
         assert sse.headers["content-type"] == "text/event-stream"
         *deltas, done = [json.loads(line[len("data: ") :]) for line in sse.iter_lines() if line]
