@@ -70,7 +70,7 @@ def on_replica_drain(begin: Callable[[], object]) -> None:
         begin()
         await shut_down(replica)  # type: ignore[no-untyped-call]
 
-    Replica.perform_graceful_shutdown = announce_and_shut_down  # type: ignore[assignment]
+    Replica.perform_graceful_shutdown = announce_and_shut_down  # type: ignore[method-assign]
 
 
 def _start_private() -> None:

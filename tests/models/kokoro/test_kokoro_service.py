@@ -12,6 +12,7 @@ from serving import running
 
 from legato.errors import BadOptionError, UnknownVoiceError
 from legato.session.events import Done, Segment, Words
+from legato.session.frontend.utterance import Utterance
 
 pytestmark = pytest.mark.anyio
 
@@ -25,6 +26,22 @@ async def test_a_seed_gives_the_same_bytes_under_load_and_any_chunking(service):
         speak(service, text, seed=2),
     )
     assert [audio_of(events) == alone for events in crowd] == [True, True, False]
+
+
+async def test_a_pause_that_is_sent_ahead_of_its_sentence_changes_no_byte(service, monkeypatch):
+    async def hear(slice_seconds):
+        monkeypatch.setattr("legato.session.scheduling.costs.DECODE_TIME", slice_seconds)
+        ahead.clear()
+        return audio_of(await speak(service, "Hi. It is late.", seed=1)), sum(ahead)
+
+    def receive(utterance, decoded):
+        ahead.append(not (len(decoded.samples) or decoded.ending))
+        usual(utterance, decoded)
+
+    ahead, usual = [], Utterance.receive
+    monkeypatch.setattr(Utterance, "receive", receive)
+    (sliced, early), (at_one_go, late) = await hear(0.002), await hear(60)
+    assert (sliced == at_one_go, early, late) == (True, 1, 0)
 
 
 @pytest.mark.parametrize("speed", [0.25, 1.25])
