@@ -13,7 +13,7 @@ from ...codecs.whole import WholeDecoder
 from ...errors import ModelError
 from ...runtime.checkpoints.files import read_json
 from ...runtime.devices.placement import Placement, is_cpu
-from ...runtime.kernels.choice import choose_runner, choose_whole_kernels, packed
+from ...runtime.kernels.choice import choose_runner, choose_whole_kernels, device_name, packed
 from ...runtime.networks.noise import normal
 from ...runtime.networks.sentence import Floats
 from ...runtime.networks.whole.kernels import Kernels
@@ -133,11 +133,12 @@ class KokoroModel(Model[ModelOptions, KokoroGeneration]):
     cadence = Cadence.WHOLE
 
     def __init__(self, files: Files, placement: Placement, kernels: Kernels | None = None) -> None:
+        device = device_name(placement)
         if kernels:
             networks = _Networks.read(files.weights, kernels)
         else:
-            kernels = choose_whole_kernels(placement.chosen_name)
-            networks = packed(_read_networks, placement.chosen_name, files.weights)
+            kernels = choose_whole_kernels(device)
+            networks = packed(_read_networks, device, files.weights)
         self.vocoder, self.timing, self.contours = networks
         self._runners = [choose_runner(each, kernels) for each in (self.timing, self.contours)]
         self._step_work = 2 * kernels.grain
@@ -168,7 +169,7 @@ class KokoroModel(Model[ModelOptions, KokoroGeneration]):
             pause=PAUSE,
             segment_chars=_SEGMENT_CHARS,
             first_segment_chars=_SEGMENT_CHARS,
-            growth=_CPU_GROWTH if is_cpu(placement.chosen_name) else None,
+            growth=_CPU_GROWTH if is_cpu(device) else None,
         )
 
     def open(self, voice: Voice | Reference, options: ModelOptions, seed: int) -> KokoroNarrator:

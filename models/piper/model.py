@@ -16,7 +16,8 @@ from ...codecs.tempo import Hastener
 from ...errors import GenerationError, ModelError
 from ...runtime.checkpoints.files import read_json
 from ...runtime.devices.placement import Placement
-from ...runtime.kernels.choice import choose_sentence_layers, packed
+from ...runtime.devices.reclaim import trim_heap
+from ...runtime.kernels.choice import choose_sentence_layers, device_name, packed
 from ...runtime.networks.noise import normal
 from ...runtime.networks.sentence import Floats
 from ..base import Generation, Model, Narrator, Progress
@@ -147,9 +148,12 @@ class PiperNetworks:
         self.encode = TextEncoder(vits, layers)
         self.predict_durations = DurationPredictor(vits, layers)
         stack = describe(vits)
-        del vits  # The text side's weights need not lie beside both copies of the decoder's.
+        # A first start has its peak here, so the file's weights go as soon as they are packed.
+        del vits
+        trim_heap()
         self.decoder = ConvDecoder(stack, device=device)
         del stack
+        trim_heap()
         self.gain = 1.0
         # Speakers differ in level, and only a gain of one is sure not to clip any of them.
         if self.speakers == 1 and phrase and self._count_sounds(phrase) >= _CALIBRATION_SOUNDS:
@@ -177,7 +181,7 @@ class PiperModel(Model[PiperOptions, PiperGeneration]):
             phrase = prompter.prompt(_CALIBRATION_TEXT)
         except GenerationError as error:
             raise ModelError(f"{path.stem} cannot be used, since {error}") from error
-        device = placement.chosen_name
+        device = device_name(placement)
         self.networks = packed(PiperNetworks, device, path, config_path(path), phrase)
         self.decoder = self.networks.decoder
         self.description = Description(

@@ -19,6 +19,10 @@ def return_free_memory() -> None:
     """Torch and the C library both keep what is freed, for their own later use."""
     if torch := sys.modules.get("torch"):
         torch.cuda.empty_cache()
-    # Only glibc has it.
+    trim_heap()
+
+
+def trim_heap() -> None:
+    """Only glibc can."""
     if sys.platform == "linux" and (trim := getattr(ctypes.CDLL(None), "malloc_trim", None)):
         trim(0)

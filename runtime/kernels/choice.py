@@ -8,7 +8,7 @@ import logging
 from collections.abc import Callable
 from typing import TYPE_CHECKING, TypeVar, TypeVarTuple
 
-from ..devices.placement import is_cpu
+from ..devices.placement import Placement, is_cpu
 from ..devices.shortage import ran_out
 from ..networks.sentence import SentenceLayers
 from ..networks.whole.kernels import Kernels
@@ -74,6 +74,11 @@ def _triton_obstacle(device: "torch.device") -> str | None:
             f"missing ({type(error).__name__}: {' '.join(str(error).split()):.300})"
         )
     return None
+
+
+def device_name(placement: Placement) -> str:
+    """For networks that need no torch on the fused CPU kernel. Anywhere else it sets torch up."""
+    return "cpu" if is_cpu(placement.chosen_name) and has_cpu_kernel() else str(placement.device)
 
 
 def packed(build: Callable[[str, *Arguments], T], device: str, *arguments: *Arguments) -> T:

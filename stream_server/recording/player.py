@@ -38,7 +38,9 @@ class Player:
             if not (problem := self._try()):
                 return
             problems.append(problem)
-        why = "; ".join(problems) or "no player is installed (pulseaudio-utils or alsa-utils)"
+        if sys.platform == "linux" and not any(map(shutil.which, _SYSTEM_PLAYERS)):
+            problems = ["no player is installed, such as pulseaudio-utils or alsa-utils"]
+        why = "; ".join(problems) or "the sounddevice package is not installed"
         raise PlaybackError(f"cannot play sound here: {why}; {_INSTEAD}")
 
     def start(self, sample_rate: int) -> "Player":

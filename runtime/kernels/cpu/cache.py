@@ -22,6 +22,7 @@ import numpy as np
 from platformdirs import user_cache_path
 
 from ...devices.huge_pages import huge_pages
+from ...devices.reclaim import trim_heap
 from . import _kernel
 from .records import choose_isa
 
@@ -64,6 +65,7 @@ def cached(build: Callable[[*Arguments], T], *arguments: *Arguments) -> T:
             os.utime(entry)
         return found
     made = build(*arguments)
+    trim_heap()
     try:
         _write(entry, key, made)
         _trim(folder)
