@@ -33,7 +33,7 @@ from legato.stream_server.bench.callers import Target
 from legato.stream_server.bench.load import Load
 from legato.stream_server.bench.summary import summarize
 
-SECONDS_A_RELOAD = 3.0
+SECONDS_A_RELOAD = 3.5
 # For the last utterances of a removed model to end, and for its memory to be returned.
 SETTLE_SECONDS = 1.5
 

@@ -20,8 +20,10 @@ from .messages import MOST_MODELS
 
 log = logging.getLogger(__name__)
 
-# The audio that listeners have in hand while the engine stops for one graph, or for the collector.
-_CAPTURE_SECONDS, _COLLECT_SECONDS = 0.15, 0.6
+# The audio that listeners have in hand while the engine stops for one graph to be captured.
+_CAPTURE_SECONDS = 0.15
+# Likewise, while something holds the GIL: the collector, or the import of a library such as torch.
+_STALL_SECONDS = 0.6
 
 
 class _Entry(NamedTuple):
@@ -86,7 +88,8 @@ class Roster:
         origins = (entry.model.origin for entry in self._entries.values())
         beside = [origin.memory for origin in origins if origin and origin.memory]
         self._littered, started = True, {}
-        with as_guest(partial(self._engine.intermission, _CAPTURE_SECONDS)):
+        pause = partial(self._engine.intermission, _CAPTURE_SECONDS)
+        with as_guest(pause), self._engine.cushioning(_STALL_SECONDS):
             loaded = load_models(sources, placement, gpu_memory, beside)
             for number, source, model in zip(numbers, sources, loaded, strict=False):
                 warm_up(model)
@@ -108,7 +111,7 @@ class Roster:
             if not (self._dropped or self._littered):
                 return
             self._littered, names = False, []
-            with self._engine.intermission(_COLLECT_SECONDS):
+            with self._engine.intermission(_STALL_SECONDS):
                 self._engine.monitor.check()  # Its last kernels may still be running.
                 while self._dropped:
                     self._retired.remove(number := self._dropped.pop())

@@ -33,6 +33,7 @@ class Graphed:
         self._by_token = [row.new_zeros(self._most, *row.shape) for row in by_token]
         self._others = [torch.zeros_like(other) for other in others]
         self._result: Tensor | None = None
+        self._is_warm = False
         self._graphs = Graphs(self._fill_result, sizes, self._device if captured else None)
 
     def __call__(self, *arguments: Tensor) -> Work[Tensor]:
@@ -52,8 +53,9 @@ class Graphed:
         return self._result[:tokens].clone()
 
     def warm_up(self) -> None:
-        if self._result is not None:
+        if self._is_warm:
             return  # Another model shares it, and may be speaking through these buffers.
+        self._is_warm = True
         for buffer in self._buffers(self._most):
             buffer.zero_()
         self._graphs.warm_up()

@@ -76,7 +76,7 @@ class Engine:
         self.models = dict(enumerate(models))
         self.device = _gpu_of(models) or models[0].decoder.device
         self.monitor = Monitor(self.device)
-        # All that other threads want done. Nothing else here is theirs to change.
+        # All that other threads want done.
         self._inbox = Inbox()
         # For a link whose socket this thread is to read.
         self.watch = self._inbox.watch
@@ -88,6 +88,7 @@ class Engine:
         # For each model that is to go, whom to tell when it has.
         self._retiring: dict[int, Callable[[], None]] = {}
         self._intermission: Intermission | None = None
+        self._cushion = 0.0
         self._stopping = False
         # A GPU's warm-up also captures its graphs, without which it is slow throughout.
         cold = [] if once and _gpu_of(models) is None else list(self.models)
@@ -143,6 +144,15 @@ class Engine:
         """Hang up on every front end and end the thread, once its round is over."""
         self._inbox.put(lambda: setattr(self, "_stopping", True))
         self._thread.join()
+
+    @contextmanager
+    def cushioning(self, seconds: float) -> Iterator[None]:
+        """Start each newcomer with that much audio, for work that may stall the whole process."""
+        self._cushion = seconds
+        try:
+            yield
+        finally:
+            self._cushion = 0.0
 
     def _wait_for(self, event: threading.Event) -> None:
         """Or for the end of the thread that was to set it."""
@@ -218,7 +228,8 @@ class Engine:
         for message in messages if peer in self._peers else ():
             match message:
                 case Open(utterance):
-                    tracks[utterance] = Track(message, self.models, peer.unsent.append)
+                    opening = message._replace(chunk=max(message.chunk, self._cushion))
+                    tracks[utterance] = Track(opening, self.models, peer.unsent.append)
                 case Speak(utterance):
                     tracks[utterance].add(message, sent_at)
                     self._changed[tracks[utterance]] = None

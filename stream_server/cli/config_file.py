@@ -137,7 +137,8 @@ class ConfigFile:
         """One in which the names are the user's own."""
         table = self._table((name,), self._top.get(name, {}))
         for own, value in table.items():
-            if own in self._options and not isinstance(value, dict):
+            # "host" may well be an alias, but a key must not be quoted as a voice that is missing.
+            if own == "api_key" or (own in self._options and not isinstance(value, str | dict)):
                 raise self._misplaced((name, own))
         return table
 

@@ -59,6 +59,8 @@ class Configuration:
             yield
         except (BadOptionError, ModelError) as error:
             place, problem = _blame(error)
+            if place[1:] and place[1] in self._options:
+                problem += f"; if you meant the server's {place[1]}, move it above [alias]"
             if self._file and self._file.has(place) and not self._is_given(place[0]):
                 raise self._file.mistake(place, problem) from None
             raise

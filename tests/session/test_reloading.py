@@ -1,5 +1,6 @@
 """A service gains and loses models while it speaks."""
 
+import asyncio
 import gc
 import threading
 import weakref
@@ -10,6 +11,7 @@ import pytest
 import tone_files
 from anyio import to_thread
 from listening import audio_of, eventually, only, read_until, speak
+from tone import SAMPLE_RATE
 from tone_files import write_tone
 
 from legato.errors import BadOptionError, ModelError, UnknownVoiceError
@@ -115,6 +117,27 @@ async def test_a_reload_that_fails_changes_nothing_and_keeps_nothing(service, tm
     await eventually(lambda: loaded(service) == ["a", "b"])
     assert service.lineup is before
     assert audio_of(await speak(service, "Hello.", voice="desk"))
+
+
+async def test_a_caller_who_starts_during_a_load_gets_enough_to_outlast_a_stall(
+    service, tmp_path, monkeypatch
+):
+    loading, go_on = threading.Event(), threading.Event()
+
+    def find_slowly(source):
+        loading.set()
+        go_on.wait(30)
+        return tone_files.find(source)
+
+    monkeypatch.setattr(registry, "_find", find_slowly)
+    usual = await speak(service, TEXT, seed=1)
+    reloading = asyncio.ensure_future(reload(service, write_tone(tmp_path, "c")))
+    await eventually(loading.is_set)
+    cushioned = await speak(service, TEXT, seed=1)
+    go_on.set()
+    await reloading
+    assert only(Audio, usual)[0].samples < SAMPLE_RATE / 2 < only(Audio, cushioned)[0].samples
+    assert audio_of(cushioned) == audio_of(usual)
 
 
 async def test_an_intermission_waits_until_listeners_are_ahead_and_then_stops_the_engine(service):

@@ -1,8 +1,12 @@
+from contextlib import contextmanager
+
 import pytest
 import torch
 
 from legato.runtime.devices import graphs
+from legato.runtime.devices.capture import Capturer
 from legato.runtime.devices.graphs import Graphs, ladder
+from legato.runtime.devices.guest import as_guest
 
 
 @pytest.fixture
@@ -43,6 +47,22 @@ def test_a_long_request_changes_no_later_shape_and_nothing_is_captured_twice(cap
     for count in range(1, 4097):
         cache.run(cache.padded(count))
     assert sorted(captures) == sizes
+
+
+def test_a_guest_compiles_beside_its_host_and_records_only_while_that_is_paused():
+    events, capturer = [], Capturer.__new__(Capturer)
+    capturer._record = lambda work: events.append("record")
+
+    @contextmanager
+    def pause():
+        events.append("pause")
+        yield
+        events.append("resume")
+
+    with as_guest(pause):
+        capturer(lambda: events.append("compile"))
+    capturer(lambda: events.append("compile"))
+    assert events == ["compile", "pause", "record", "resume", "record"]
 
 
 def test_without_cuda_nothing_is_padded_or_warmed():

@@ -58,9 +58,21 @@ def test_shared_weights_count_once(card):
     assert set(plan_memory(dict.fromkeys("abcd", SMALL), GPU).values()) == {GIB // 4}
 
 
-def test_a_cpu_is_never_refused():
+def test_a_model_that_joins_others_gets_only_what_they_leave(card):
+    serving = [LARGE.with_cache(10 * GIB), SMALL.with_cache(GIB)]  # 22 GiB, with BERT
+    assert plan_memory({"b": SMALL}, GPU, 25.75, serving) == {"b": 2 * GIB}
+    with pytest.raises(ModelError, match=r"needs 32\.8 GiB .*already loaded 22\.0.* is 25\.75"):
+        plan_memory({"b": LARGE}, GPU, 25.75, serving)
+    card.free = 11 * GIB  # of which they need 2 when they are busy
+    with pytest.raises(ModelError, match=r"needs 10\.0 GiB .* has 9\.0 GiB free"):
+        plan_memory({"b": LARGE}, GPU, None, serving)
+
+
+def test_a_cpu_is_refused_only_beside_models_that_are_serving():
     vast = Memory(weights={"weights": 1 << 50}, least_cache=1 << 50, most_cache=1 << 51)
     assert plan_memory({"vast": vast}, Placement("cpu"), 1) == {"vast": 1 << 50}
+    with pytest.raises(ModelError, match="on the CPU"):
+        plan_memory({"vast": vast}, Placement("cpu"), None, [NO_CACHE])
 
 
 def test_torch_is_held_to_the_bound(monkeypatch):

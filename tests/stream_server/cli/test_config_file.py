@@ -32,11 +32,11 @@ def read(tmp_path):
 
 
 def test_a_flag_wins_over_a_variable_and_that_over_the_file(read, caplog):
-    text = 'port = 1\nhost = "file"\nmax_contexts = 3\n[alias]\na = "x"\nb = "y"'
+    text = 'port = 1\nhost = "file"\nmax_contexts = 3\n[alias]\na = "x"\nhost = "y"'
     setup = read(text, "--port", "2", "--alias", "a=z", LEGATO_PORT="3", LEGATO_HOST="variable")
     assert (setup.server.port, setup.server.host) == (2, "variable")
     assert setup.server.limits.contexts == 3
-    assert dict(setup.service.aliases) == {"a": "z", "b": "y"}
+    assert dict(setup.service.aliases) == {"a": "z", "host": "y"}
     assert "host in" in caplog.text
 
 
