@@ -73,8 +73,8 @@ INLINE void add_words(const int rows, Totals totals, const float *weights, const
     }
 }
 
-INLINE vec add_scaled(vec sum, ivec total, const float *column_scales, float row_scale) {
-    return FMA(__builtin_convertvector(total, vec) * load(column_scales), splat(row_scale), sum);
+INLINE vec add_scaled(vec sum, ivec total, vec column_scales, vec row_scale) {
+    return FMA(__builtin_convertvector(total, vec) * column_scales, row_scale, sum);
 }
 #else
 #define HAS_INTEGERS 0

@@ -24,7 +24,7 @@ _CONV = np.dtype(
         *words("weights bias alpha inverse_alpha affine x"),
         ("addends", np.int64, 2),
         *words("y x_rows x_stride rows depth columns taps first_tap dilation winograd activation"),
-        *words("weight_bytes integers part parts"),
+        *words("nested weight_bytes integers part parts"),
         ("slope", np.float64),
         ("scale", np.float64),
     ]
@@ -32,6 +32,11 @@ _CONV = np.dtype(
 # As in whole_conv.h.
 _POINTS = np.array([1.0, -1.0, 2.0, -2.0, 0.5, -0.5])
 _TILE = 4
+# By the number of groups: what each nested product takes of them.
+_NESTING = {
+    2: np.array([[1, 0], [1, 1], [0, 1]]),
+    3: np.array([[1, 0, 0], [0.5, 0.5, 0.5], [0.5, -0.5, 0.5], [0, 0, 1]]),
+}
 # Winograd's weights are twice as large. Deeper layers have few rows, and wait for memory as it is.
 _MOST_WINOGRAD_DEPTH = 256
 
@@ -65,16 +70,19 @@ class CpuKernels(Kernels):
         integers = self._isa.has_integers and not layer.precise
         # Tap by tap, weights are most of a model's memory. Three bytes round as little as a float.
         size = 2 if integers else 4 if winograd else 2 if taps >= 3 and not layer.precise else 3
-        products = _transform(layer.weight) if winograd else [layer.weight]
+        # Nesting takes up to half as many weights again, for which integers have the room.
+        nested = -(-taps // _TILE) if winograd and integers and _TILE < taps <= 3 * _TILE else 0
+        products = _transform(layer.weight, nested) if winograd else [layer.weight]
         panels = (_cut(groups, lanes) for groups in products if len(groups))
         stored = [round_panels(each).ravel() if integers else _store(each, size) for each in panels]
         weights = np.concatenate(stored, out=self._arena.zeros(sum(map(len, stored))))
-        work = sum(groups.size for groups in products) // (_TILE if winograd else 1)
+        tile_rows = 2 * _TILE if nested else _TILE if winograd else 1
+        work = sum(groups.size for groups in products) // tile_rows
         job = Job(_CONV)
         job.point("weights", weights)
         job.point("bias", hold(layer.bias))
         job["depth"], job["columns"], job["winograd"] = depth, columns, winograd
-        job["weight_bytes"], job["integers"] = size, integers
+        job["weight_bytes"], job["integers"], job["nested"] = size, integers, nested
         job["taps"], job["first_tap"], job["dilation"] = taps, layer.first_tap, layer.dilation
         job["activation"], job["slope"] = get_args(Activation).index(layer.activation), layer.slope
         if layer.alpha is not None:
@@ -134,14 +142,19 @@ class CpuKernels(Kernels):
         _kernel.recur(self._isa.number, np.array(job, np.int64), kernel_threads())
 
 
-def _transform(weight: Floats) -> list[Floats]:
+def _transform(weight: Floats, nested: int) -> list[Floats]:
     """For each product, every group's polynomial at its point. The last point is infinity."""
-    groups = np.pad(weight, ((0, -len(weight) % _TILE), (0, 0), (0, 0)))
-    groups = groups.reshape(-1, _TILE, *weight.shape[1:])
-    scales = (_POINTS[:, None] - _POINTS + np.eye(len(_POINTS))).prod(axis=1, keepdims=True)
-    powers = np.vander(_POINTS, _TILE, increasing=True) / scales
-    finite = [np.einsum("t,gtio->gio", row, groups).astype(np.float32) for row in powers]
-    return [*finite, weight[_TILE - 1 :: _TILE]]
+    taps, depth, columns = weight.shape
+    powers = np.vstack([np.vander(_POINTS, _TILE, increasing=True), np.eye(_TILE)[-1]])
+    scales = np.append((_POINTS[:, None] - _POINTS + np.eye(len(_POINTS))).prod(axis=1), 1)
+    matrix = np.kron(_NESTING[nested] if nested else np.eye(-(-taps // _TILE)), powers)[:, :taps]
+    # These sums are exact, so with the division last no library's order of summing shows.
+    values = matrix @ weight.astype(np.float64, order="C").reshape(taps, -1)
+    values = values.reshape(-1, len(powers), depth, columns)
+    values /= scales[:, None, None]
+    groups = values.reshape(-1, 1, depth, columns) if nested else values.swapaxes(0, 1)
+    *others, last = groups.astype(np.float32)
+    return [*others, last[:-1] if taps % _TILE else last]
 
 
 def _cut(groups: Floats, lanes: int) -> Floats:

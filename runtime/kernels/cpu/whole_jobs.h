@@ -15,6 +15,7 @@ typedef struct {
     float *y; /* may be one of the addends */
     int64_t x_rows, x_stride, rows, depth, columns;
     int64_t taps, first_tap, dilation, winograd, activation;
+    int64_t nested;       /* the groups of taps, 2 or 3, if tiles go in pairs; else 0 */
     int64_t weight_bytes; /* 4 for floats, or 2 or 3 for fixed point */
     int64_t integers;     /* whether integers.h multiplies them, which takes 2 bytes */
     int64_t part, parts;
