@@ -1,6 +1,5 @@
 /* The fused convolution, by whichever method the job's weights were packed for. */
 #include "tile.h"
-#include "integers.h"
 #include "fetch.h"
 #include "sink.h"
 #include "direct.h"

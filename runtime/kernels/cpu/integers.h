@@ -9,7 +9,7 @@
  */
 
 /* The weights of so many channels stay in the first-level cache while a block passes. */
-#define CHUNK_DEPTH 128
+#define MOST_CHUNK_DEPTH 128
 /* The rows whose lengths are found at once. */
 #define ROUNDED_ROWS 8
 

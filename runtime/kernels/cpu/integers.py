@@ -4,18 +4,17 @@ import numpy as np
 
 from ...networks.sentence import Floats
 
-CHUNK_DEPTH = 128  # as in integers.h
 # Rounding lengthens a column by at most half the root of its depth, which leaves it under 2^16.
 _COLUMN_LENGTH = 65520
 
 
-def round_panels(panels: Floats) -> Floats:
+def round_panels(panels: Floats, chunk_depth: int) -> Floats:
     """Takes [..., depth, panel width]. Each chunk becomes its columns' scales, and then words."""
     *leading, depth, width = panels.shape
     padded = np.pad(panels, [*[(0, 0)] * len(leading), (0, -depth % width), (0, 0)])
     parts = []
-    for first in range(0, depth, CHUNK_DEPTH):
-        chunk = np.ascontiguousarray(padded[..., first : first + CHUNK_DEPTH, :])
+    for first in range(0, depth, chunk_depth):
+        chunk = np.ascontiguousarray(padded[..., first : first + chunk_depth, :])
         lengths = np.sqrt(np.square(chunk).sum(axis=-2, keepdims=True) + np.float32(1e-30))
         peaks = np.abs(chunk).max(axis=-2, keepdims=True)
         scales = np.maximum(lengths / _COLUMN_LENGTH, peaks / np.iinfo(np.int16).max)

@@ -14,7 +14,7 @@ from ...devices.cores import kernel_threads
 from ...networks.sentence import Attention, Floats, Function
 from ...networks.whole.kernels import ActivatedConv, Activation, Kernels, Packed, Part, Rows
 from . import _kernel
-from .integers import CHUNK_DEPTH, round_panels
+from .integers import round_panels
 from .records import Arena, Job, address, choose_isa, copied, words
 from .sentence import FusedSentenceLayers
 
@@ -24,14 +24,14 @@ _CONV = np.dtype(
         *words("weights bias alpha inverse_alpha affine x"),
         ("addends", np.int64, 2),
         *words("y x_rows x_stride rows depth columns taps first_tap dilation winograd activation"),
-        *words("nested weight_bytes integers part parts"),
+        *words("nested weight_bytes chunk_depth integers part parts"),
         ("slope", np.float64),
         ("scale", np.float64),
     ]
 )
 # As in whole_conv.h.
 _POINTS = np.array([1.0, -1.0, 2.0, -2.0, 0.5, -0.5])
-_TILE = 4
+_TILE, _CHUNK_DEPTH = 4, 128
 # By the number of groups: what each nested product takes of them.
 _NESTING = {
     2: np.array([[1, 0], [1, 1], [0, 1]]),
@@ -74,7 +74,10 @@ class CpuKernels(Kernels):
         nested = -(-taps // _TILE) if winograd and integers and _TILE < taps <= 3 * _TILE else 0
         products = _transform(layer.weight, nested) if winograd else [layer.weight]
         panels = (_cut(groups, lanes) for groups in products if len(groups))
-        stored = [round_panels(each).ravel() if integers else _store(each, size) for each in panels]
+        # Nesting doubles the error's power, and chunks half as long win that back. Kokoro needs it
+        # only in its deeper layers, where most of its error arises.
+        chunk = _CHUNK_DEPTH // 2 if nested and depth > _CHUNK_DEPTH else _CHUNK_DEPTH
+        stored = [round_panels(p, chunk).ravel() if integers else _store(p, size) for p in panels]
         weights = np.concatenate(stored, out=self._arena.zeros(sum(map(len, stored))))
         tile_rows = 2 * _TILE if nested else _TILE if winograd else 1
         work = sum(groups.size for groups in products) // tile_rows
@@ -82,7 +85,8 @@ class CpuKernels(Kernels):
         job.point("weights", weights)
         job.point("bias", hold(layer.bias))
         job["depth"], job["columns"], job["winograd"] = depth, columns, winograd
-        job["weight_bytes"], job["integers"], job["nested"] = size, integers, nested
+        job["weight_bytes"], job["chunk_depth"] = size, chunk
+        job["integers"], job["nested"] = integers, nested
         job["taps"], job["first_tap"], job["dilation"] = taps, layer.first_tap, layer.dilation
         job["activation"], job["slope"] = get_args(Activation).index(layer.activation), layer.slope
         if layer.alpha is not None:
@@ -165,12 +169,12 @@ def _cut(groups: Floats, lanes: int) -> Floats:
 
 
 def _store(panels: Floats, size: int) -> Floats:
-    """[panel][group][chunk], as ``expand`` in whole_conv.h reads them, with ``size`` bytes each."""
+    """[panel][group][chunk], as ``expand`` in whole_multiply.h reads them: ``size`` bytes each."""
     if size == 4:
         return panels.ravel()
     parts = []
-    for first in range(0, panels.shape[2], CHUNK_DEPTH):
-        chunk = np.ascontiguousarray(panels[:, :, first : first + CHUNK_DEPTH])
+    for first in range(0, panels.shape[2], _CHUNK_DEPTH):
+        chunk = np.ascontiguousarray(panels[:, :, first : first + _CHUNK_DEPTH])
         peaks = np.abs(chunk).max(axis=2, keepdims=True)
         scales = np.maximum(peaks, np.float32(1e-25)) / np.float32(32767 << 8 * (size - 2))
         whole = np.rint(chunk / scales).astype(np.int32)

@@ -17,6 +17,7 @@ typedef struct {
     int64_t taps, first_tap, dilation, winograd, activation;
     int64_t nested;       /* the groups of taps, 2 or 3, if tiles go in pairs; else 0 */
     int64_t weight_bytes; /* 4 for floats, or 2 or 3 for fixed point */
+    int64_t chunk_depth;  /* the channels that share a scale */
     int64_t integers;     /* whether integers.h multiplies them, which takes 2 bytes */
     int64_t part, parts;
     double slope, scale;

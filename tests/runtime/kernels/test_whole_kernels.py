@@ -1,11 +1,15 @@
 """Each whole-segment layer of each back end, against torch's own in float64."""
 
+import os
 from importlib.util import find_spec
+from unittest import mock
 
 import numpy as np
 import pytest
 import torch
 import torch.nn.functional as F
+from hypothesis import given, settings
+from hypothesis import strategies as st
 from stacks import threads
 from triton_interpreter import DEVICE
 
@@ -125,7 +129,7 @@ def test_a_convolution_that_changes_the_length(kernels, first_tap, growth):
 
 
 def test_deep_weights_lose_no_more_than_sixteen_bits_would(kernels):
-    weight, segment = normal(3, 300, 9), normal(5, 300)
+    weight, segment = normal(3, 300, 9), normal(60, 300)
     weight[:, :, 0] = 0
     weight[:, :, 1] *= 1e-3
     packed = kernels.pack(ActivatedConv(weight, np.zeros(9, np.float32), -1))
@@ -136,6 +140,31 @@ def test_deep_weights_lose_no_more_than_sixteen_bits_would(kernels):
     allowed = 1e-3 if kernels.batches else 3e-4 if rounds_inputs(kernels) else 1e-4
     for column in range(1, 9):
         assert error(found[:, column], expected[:, column]) < allowed
+
+
+@pytest.mark.parametrize("isa", ISAS)
+@settings(max_examples=30)
+@given(
+    taps=st.integers(1, 14),
+    dilation=st.integers(1, 5),
+    depth=st.sampled_from([1, 17, 32, 150, 270]),
+    columns=st.integers(1, 150),
+    rows=st.integers(1, 350),
+    addends=st.integers(0, 2),
+)
+def test_a_convolution_of_any_shape(isa, taps, dilation, depth, columns, rows, addends):
+    with mock.patch.dict(os.environ, LEGATO_CPU_ISA=isa):
+        kernels = CpuKernels()
+    draw = np.random.default_rng(rows).standard_normal
+    shapes = (rows, depth), (taps, depth, columns), columns, (rows, columns)
+    segment, weight, bias, addend = (draw(shape, np.float32) for shape in shapes)
+    packed = kernels.pack(ActivatedConv(weight, bias, -(taps // 2) * dilation, dilation))
+    add = [Signal(1, data=addend[None])] * addends
+    (found,) = run(kernels, lambda work, x: work.convolve(packed, x, add=add), segment)
+    x, w, b, a = doubles(segment, weight, bias, addend)
+    padded = F.pad(x.T, (taps // 2 * dilation, (taps - 1) // 2 * dilation))
+    expected = F.conv1d(padded, w.permute(2, 1, 0), b, dilation=dilation).T + addends * a
+    assert (found - expected).abs().max() < 5e-3 * (taps * depth) ** 0.5
 
 
 @pytest.mark.parametrize("isa", ISAS)
@@ -185,10 +214,10 @@ def test_an_lstm(kernels, monkeypatch):
         monkeypatch.setattr(type(kernels), "grain", 100_000)
     weight = normal(2, 4, width, width, scale=0.2)
     lstm = torch.nn.LSTM(8 * width, width, bias=False, bidirectional=True, dtype=torch.float64)
-    for way, given, recurrent in zip(
+    for way, direct, recurrent in zip(
         ("", "_reverse"), torch.eye(8 * width).chunk(2), weight, strict=True
     ):
-        getattr(lstm, f"weight_ih_l0{way}").data = given.double()
+        getattr(lstm, f"weight_ih_l0{way}").data = direct.double()
         getattr(lstm, f"weight_hh_l0{way}").data = torch.tensor(recurrent).double().flatten(0, 1)
     packed = kernels.pack_recurrent(weight)
     results = run(kernels, lambda work, x: work.recur(packed, x, width), *segments)
