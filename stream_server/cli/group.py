@@ -6,6 +6,7 @@ import importlib
 import click
 
 from ...errors import LegatoError
+from .imports import unswept
 
 # Each is a module here with a ``command``. They import torch only once they run a model.
 _COMMANDS = ("serve", "say", "voices", "bench", "check", "cluster")
@@ -18,7 +19,8 @@ class _Commands(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in _COMMANDS:
             return None
-        command: click.Command = importlib.import_module(f"..{cmd_name}", __name__).command
+        with unswept():
+            command: click.Command = importlib.import_module(f"..{cmd_name}", __name__).command
         return command
 
     def resolve_command(

@@ -23,6 +23,7 @@ from ..recording.output import drafts_removed_if_terminated
 from ..recording.player import Player
 from ..recording.recorder import FILE_FORMATS, Recorder
 from ..recording.source import Pipe, Source, Text, open_part
+from .imports import unswept
 from .options import (
     TextToSay,
     encoding_flag,
@@ -94,8 +95,9 @@ def command(
     with drafts_removed_if_terminated(), recorder, ExitStack() as stack:
         conversation: Conversation
         if url is None:
-            from ...session.service import Service
-            from ..library.loopback import LocalConversation
+            with unswept():
+                from ...session.service import Service
+                from ..library.loopback import LocalConversation
 
             # There is no other server to send a refused caller to.
             config = from_flags(ServiceConfig, flags, max_streams=sys.maxsize)
