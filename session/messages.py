@@ -149,6 +149,9 @@ class SegmentEnd(NamedTuple):
     frames: NDArray[Any] | None
     # The family's own names for the parts of these.
     stages: Mapping[str, float]
+    # When its generation and its decoding began, by ``time.monotonic``.
+    generating_at: float
+    decoding_at: float
 
 
 class Decoded(NamedTuple):

@@ -1,5 +1,6 @@
 """One segment on its way from a prompt to samples."""
 
+import time
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -31,6 +32,8 @@ class OpenSegment:
     stage_times: dict[str, float] = field(default_factory=dict)
     generated: bool = False
     decoded: int = 0
+    _generating_at: float = field(default_factory=time.monotonic)
+    _decoding_at: float = 0.0
     _frames: int = 0
     _unfed: list[Frames] = field(default_factory=list)
 
@@ -62,6 +65,7 @@ class OpenSegment:
 
     def feed(self) -> None:
         """Bring the stream up to date, for its next chunk."""
+        self._decoding_at = self._decoding_at or time.monotonic()
         if self._unfed:
             frames = np.concatenate(self._unfed) if len(self._unfed) > 1 else self._unfed[0]
             self._unfed.clear()
@@ -89,4 +93,5 @@ class OpenSegment:
         if model.decoder_stage:
             stages[model.decoder_stage] = self.decode_time
         times = self.queue_time, self.generate_time, self.decode_time
-        return SegmentEnd(self.generation.truncated or self._was_cut, *times, frames, stages)
+        truncated = self.generation.truncated or self._was_cut
+        return SegmentEnd(truncated, *times, frames, stages, self._generating_at, self._decoding_at)

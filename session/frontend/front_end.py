@@ -2,7 +2,6 @@
 
 import asyncio
 import itertools
-import time
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from concurrent.futures import Future, InvalidStateError, ThreadPoolExecutor
@@ -32,7 +31,9 @@ from ..messages import (
     Reload,
     Withdraw,
 )
+from ..scheduling.tunables import LOAD_LIMIT
 from ..voices.store import VoiceStore
+from .account import Account
 from .admission import Admission
 from .backlog import Backlog
 from .callers import Caller
@@ -72,7 +73,6 @@ class FrontEnd:
         self._shared = Shared(
             link,
             self._admission,
-            self.stats,
             ThreadPoolExecutor(_TEXT_THREADS, "text"),
             ThreadPoolExecutor(_AUDIO_THREADS, "audio"),
             utterances={},
@@ -121,6 +121,11 @@ class FrontEnd:
     @property
     def utilization(self) -> float:
         return self._admission.utilization
+
+    def capacity(self, model: Description) -> int | None:
+        """How many listeners it could have if no other were in use, once that is measured."""
+        share = self._admission.capacities[model.number].share
+        return max(int(LOAD_LIMIT / share), 1) if share else None
 
     def store_of(self, team: str | None) -> VoiceStore:
         return self._leases.catalog.of_team(team).store
@@ -182,20 +187,19 @@ class FrontEnd:
             (settings.chunk_frames or 0) * model.hop / model.sample_rate,
             record,
         )
-        asked_at = time.monotonic()
+        account = Account(self.stats, settings, caller.team)
         try:
             if team := lease.catalog.lineup.teams.get(caller.team or ""):
                 await self.quotas.take(team)
                 lease.also.callback(self.quotas.give_back, team)
-            utterance = Utterance(opening, settings, caller, self._shared, lease)
+            utterance = Utterance(opening, settings, caller, self._shared, lease, account)
             await self._admission.admit(utterance, opening.model, under_way=under_way)
         except BaseException as error:
             lease.close()
             if isinstance(error, OverloadedError):
-                self.stats.add("refused")
+                account.close("refused", error.code)
             raise
-        self.stats.add("opened")
-        utterance.account.waited = time.monotonic() - asked_at
+        account.note_admitted()
         self._shared.utterances[opening.utterance] = utterance
         if self._end:  # since it was admitted, on another thread
             utterance.receive(Fault(GenerationError(self._end)))

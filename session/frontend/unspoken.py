@@ -26,7 +26,6 @@ class Unspoken:
         self._items: deque[str | Mark] = deque()
         self._taken = 0  # of the first fragment
         self.chars = 0
-        self.first_text_at: float | None = None
         self.last_text_at = 0.0
 
     def __bool__(self) -> bool:
@@ -41,8 +40,6 @@ class Unspoken:
             )
         self.chars += size
         self.last_text_at = time.monotonic()
-        if size:
-            self.first_text_at = self.first_text_at or self.last_text_at
         match self._items[-1] if self._items else None, item:
             case str(last), str(text) if len(last) + size <= JOINED_CHARS:
                 self._items[-1] = last + text

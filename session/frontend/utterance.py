@@ -28,7 +28,6 @@ from .line import POLL_SECONDS
 from .playout import Playout
 from .script import Cue, Script
 from .settings import Settings
-from .stats import Stats
 from .styling import Stylist
 from .unspoken import MAX_TEXT, Mark
 
@@ -41,7 +40,6 @@ class Shared(NamedTuple):
 
     link: Link
     admission: Admission
-    stats: Stats
     # Apart, so that audio never waits behind a slow phonemiser.
     text_threads: Executor
     audio_threads: Executor
@@ -57,7 +55,13 @@ class Utterance:
     """
 
     def __init__(
-        self, opening: Open, settings: Settings, caller: Caller, shared: Shared, lease: Lease
+        self,
+        opening: Open,
+        settings: Settings,
+        caller: Caller,
+        shared: Shared,
+        lease: Lease,
+        account: Account,
     ) -> None:
         self.caller = caller
         self.loop = asyncio.get_running_loop()
@@ -67,6 +71,7 @@ class Utterance:
         self._settings = settings
         self._shared = shared
         self._lease = lease
+        self._account = account
         self._has_track = self._ended = self._closed = False
 
         # Text becomes cues. Each waits here, in order, for its samples.
@@ -89,7 +94,6 @@ class Utterance:
         self._playout = Playout(settings, self._events.append)
         self._playing_out: asyncio.Future[None] | None = None
         self._may_read = asyncio.Event()
-        self.account = Account(shared.stats, settings.format.sample_rate)
         self._unreturned = 0
         self._heard = self._finished = False
         # When the listener runs out of audio.
@@ -129,8 +133,9 @@ class Utterance:
         """Add any fragment of text. Past ``room`` it is dropped with an error; the rest goes on."""
         if "<" in text and not self._closed:
             self._lease.hold_all()  # A tag may name the voice of any model.
-        if text:
+        if text and not self._closed:
             self._add(text)
+            self._account.note_text(text)
 
     def flush(self) -> None:
         """Speak what is buffered. ``Flushed`` follows its audio."""
@@ -180,11 +185,12 @@ class Utterance:
         if event is None:
             raise StopAsyncIteration
         if isinstance(event, Fault):
-            self._close("refused" if isinstance(event.error, OverloadedError) else "failed")
+            is_refusal = isinstance(event.error, OverloadedError)
+            self._close("refused" if is_refusal else "failed", event.error.code)
             raise report(event)
         self._active_at = time.monotonic()
         if isinstance(event, Audio):
-            self.account.note_audio(event, self._feeder.unspoken.first_text_at)
+            self._account.note_audio(event)
         return event
 
     @property
@@ -292,7 +298,7 @@ class Utterance:
                 return self._events.popleft()
             elif self._finished:
                 self._close("completed")
-                return self.account.done(self._playout.samples, self._feeder.seconds)
+                return self._account.done(self._playout.samples)
             elif isinstance(work := self._next_work(), Fault):
                 return work
             elif work:
@@ -323,7 +329,7 @@ class Utterance:
         return partial(self._playout.end_segment, cue) if isinstance(cue, Cue) else cue
 
     def _settle(self, cue: Cue, decoded: Decoded) -> None:
-        self.account.note_decoded(decoded)
+        self._account.note_decoded(decoded)
         self._may_feed.set()
         if decoded.ending:
             self._cues.popleft()
@@ -355,7 +361,7 @@ class Utterance:
         else:
             work()
 
-    def _close(self, outcome: str) -> None:
+    def _close(self, outcome: str, error: str | None = None) -> None:
         if self._closed:
             return
         self._closed = True
@@ -368,5 +374,5 @@ class Utterance:
             self._shared.link.send([Close(self._opening.utterance)])
         self._lease.close()
         self._shared.admission.release(self)
-        self._shared.stats.add(outcome)
         self._may_read.set()
+        self._account.close(outcome, error, self._feeder.seconds)

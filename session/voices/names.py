@@ -12,6 +12,8 @@ _MAX_ID_BYTES = 240  # a file name has 255
 
 # Slashes, controls, lone surrogates, and the marks that reverse the text around a name.
 _NOT_IN_A_NAME = regex.compile(r"[/\\\p{Cc}\p{Cs}\p{Bidi_Control}]")
+# In place of a team's name, for the holder of --api-key.
+OWNER = "owner"
 _TEAM = regex.compile(r"[\p{L}\p{N}_][\p{L}\p{N}_.-]{0,59}(?<!\.)")
 _WORD = regex.compile(r"[\p{L}\p{N}_][\p{L}\p{M}\p{N}_]*")
 _NOT_TEXT = regex.compile(r"[\p{Cc}\p{Cs}\ufeff]")
@@ -45,7 +47,7 @@ def voice_id(name: str) -> str | None:
 
 def checked_team(name: str) -> str:
     """A team's name is also that of its folder, and stands in logs and metrics."""
-    if name.casefold() == "owner":
+    if name.casefold() == OWNER:
         raise BadInputError("that name stands for --api-key in logs and metrics; choose another")
     if not _TEAM.fullmatch(name):
         raise BadInputError("a team's name is 1 to 60 letters and digits, with any of - _ . inside")

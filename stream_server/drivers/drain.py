@@ -18,10 +18,10 @@ class Drain:
         self.sockets: set[socket.socket] = set()
 
     @contextmanager
-    def attending(self, stats: Stats, *sockets: socket.socket) -> Iterator[None]:
+    def attending(self, stats: Stats, team: str | None, *sockets: socket.socket) -> Iterator[None]:
         """Have the drain wait for a caller, or refuse one that comes after it has begun."""
         if self.begun.is_set():
-            stats.add("refused")
+            stats.usage.of("", team).add("refused")  # It has not chosen a model yet.
             raise OverloadedError("the server is shutting down; retry, or use another")
         self.callers += 1
         self.sockets.update(sockets)

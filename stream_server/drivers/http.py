@@ -36,7 +36,7 @@ class SpeechResponse:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         caller = caller_of(scope)
         with (
-            scope["app"].state.drain.attending(self._front_end.stats),
+            scope["app"].state.drain.attending(self._front_end.stats, caller.team),
             self._front_end.backlog.holding(caller, min(len(self._call.text), MAX_TEXT)),
         ):
             await self._speak(caller, scope, receive, send)

@@ -15,7 +15,7 @@ _GONE = (WebSocketDisconnect, OSError, RuntimeError)
 async def serve_websocket(socket: WebSocket, dialect: SocketDialect) -> None:
     state = socket.app.state
     errors = ErrorLog(state.tally)
-    with state.drain.attending(state.front_end.stats):
+    with state.drain.attending(state.front_end.stats, socket.state.team):
         # Even bad options are accepted and then explained: a browser cannot read a refusal.
         try:
             await socket.accept(offered_scheme(socket.scope))

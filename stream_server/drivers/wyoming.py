@@ -14,6 +14,7 @@ from ..callers import caller_at
 from ..config import ServerConfig
 from ..dialects.base import Close, Frame
 from ..dialects.wyoming import Wyoming
+from ..request_context import begin_request
 from ..tally import Tally
 from .connection import PeerGoneError, converse
 from .drain import Drain
@@ -34,10 +35,11 @@ async def serve_wyoming(
     limits = config.limits
 
     async def serve(stream: SocketStream) -> None:
+        begin_request({})
         transport = _Transport(stream, min(_READ_BYTES, limits.message_bytes))
         errors, raw = ErrorLog(tally), stream.extra(SocketAttribute.raw_socket)
         try:
-            with tally.connection("wyoming", limits), drain.attending(front_end.stats, raw):
+            with tally.connection("wyoming", limits), drain.attending(front_end.stats, None, raw):
                 voices = await anyio.to_thread.run_sync(front_end.voices)
                 dialect = Wyoming(voices, limits.message_bytes)
                 caller = caller_at(stream.extra(SocketAttribute.remote_address, ("", 0))[0])

@@ -23,6 +23,7 @@ from ..tally import Tally
 from .guard import Guard
 from .logs import RequestLog
 from .metrics import Metrics
+from .utterance_log import UtteranceLog
 
 
 def create_app(front_end: FrontEnd, config: ServerConfig, tally: Tally) -> Starlette:
@@ -52,6 +53,7 @@ def create_app(front_end: FrontEnd, config: ServerConfig, tally: Tally) -> Starl
     app.state.drain = Drain()
     app.state.encoding_a_clip = anyio.Lock()
     app.state.metrics = Metrics(front_end, tally)
+    front_end.stats.report = UtteranceLog()
     _derive(app, front_end.lineup, config)
     return app
 

@@ -1,4 +1,4 @@
-"""Structured logs that hold no keys and no text, and the request id that ties them together."""
+"""Structured logs that hold no keys and no text."""
 
 import json
 import logging
@@ -6,9 +6,7 @@ import re
 import sys
 import time
 import traceback
-import uuid
 from collections.abc import Mapping, Sequence
-from contextvars import ContextVar
 from datetime import UTC, datetime
 from typing import Literal, TypeAlias
 
@@ -16,13 +14,14 @@ from starlette.datastructures import Headers, MutableHeaders
 from starlette.routing import BaseRoute
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from ..request_context import begin_request, current_request
 from ..route_rules import find_route, rules_of
 
 LogFormat: TypeAlias = Literal["text", "json"]
 
 log = logging.getLogger(__name__)
-_request_id: ContextVar[str | None] = ContextVar("request_id", default=None)
-_USABLE_ID = re.compile(r"[\w.-]{1,64}", re.ASCII)
+# A value with anything else is quoted, so that a name can pass for neither a field nor a line.
+_PLAIN_VALUE = re.compile(r"[\w.,:/{}+-]+")
 _REPLIES = ("http.response.start", "websocket.accept", "websocket.http.response.start")
 
 
@@ -48,14 +47,18 @@ class Formatter(logging.Formatter):
         moment = datetime.fromtimestamp(record.created, UTC).isoformat(timespec="milliseconds")
         head = {"time": moment, "level": record.levelname.lower()}
         head["message"] = record.getMessage().strip()
-        fields = {"request_id": _request_id.get(), **getattr(record, "fields", {})}
+        fields = {"request_id": current_request().id, **getattr(record, "fields", {})}
         fields = {name: value for name, value in fields.items() if value is not None}
         fault = record.exc_info[1] if record.exc_info else None
         trace = {"traceback": _describe(fault)} if fault else {}
         if self._json:
             return json.dumps(head | fields | trace, default=str)
-        pairs = [f"{name}={value}" for name, value in fields.items()]
+        pairs = [f"{name}={_quoted(str(value))}" for name, value in fields.items()]
         return "\n".join([" ".join([*head.values(), *pairs]), *trace.values()])
+
+
+def _quoted(value: str) -> str:
+    return value if _PLAIN_VALUE.fullmatch(value) else json.dumps(value)
 
 
 def _describe(fault: BaseException, depth: int = 4) -> str:
@@ -77,8 +80,7 @@ class RequestLog:
         if scope["type"] == "lifespan":
             await self._app(scope, receive, send)
             return
-        offered = Headers(scope=scope).get("x-request-id", "")
-        request_id = offered if _USABLE_ID.fullmatch(offered) else uuid.uuid4().hex
+        request_id = begin_request(Headers(scope=scope))
         scope.setdefault("state", {})["request_id"] = request_id
         route = find_route(self._routes, scope)
         started = time.monotonic()
@@ -92,8 +94,6 @@ class RequestLog:
                 MutableHeaders(scope=message)["x-request-id"] = request_id
             await send(message)
 
-        # Never reset: the task ends with the request, after the server has logged any abort.
-        _request_id.set(request_id)
         try:
             await self._app(scope, receive, send_with_id)
         finally:

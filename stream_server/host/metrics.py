@@ -1,6 +1,8 @@
 """Prometheus metrics. Whichever front end is asked answers for the whole server."""
 
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from itertools import islice, product
 
 from prometheus_client import ProcessCollector
 from prometheus_client.core import (
@@ -13,7 +15,8 @@ from prometheus_client.registry import Collector
 from prometheus_client.utils import floatToGoString
 
 from ...session.frontend.front_end import FrontEnd
-from ...session.frontend.stats import EDGES, STAGES
+from ...session.frontend.usage import EDGES, MOST_SERIES, STAGES, Labels, Series
+from ...session.voices.names import OWNER
 from ..tally import Tally
 
 _BOUNDS = [*map(floatToGoString, EDGES), "+Inf"]
@@ -26,7 +29,9 @@ _COUNTS = {
     "streams_truncated": "Utterances in which a frame cap ended a segment.",
     "underruns": "Chunks too late for a listener with no buffer.",
     "audio_seconds": "Audio made.",
+    "characters": "Text that admitted utterances were sent.",
 }
+_LABELS = ("model", "key")
 
 
 class Metrics(Collector):
@@ -40,11 +45,12 @@ class Metrics(Collector):
         self._process = ProcessCollector(pid=lambda: str(tally.engine_pid), registry=None)
 
     def collect(self) -> Iterator[Metric]:
-        for family in (*self._of_speech(), *self._of_requests(), *self._process.collect()):
+        own = *self._of_load(), *self._of_usage(), *self._of_requests()
+        for family in (*own, *self._process.collect()):
             family.samples = [s._replace(labels=s.labels | self.labels) for s in family.samples]
             yield family
 
-    def _of_speech(self) -> Iterator[Metric]:
+    def _of_load(self) -> Iterator[Metric]:
         stats, utilization = self._front_end.stats, self._front_end.utilization
         yield GaugeMetricFamily("legato_streams_active", "Open utterances.", stats.total("active"))
         yield GaugeMetricFamily(
@@ -56,24 +62,48 @@ class Metrics(Collector):
         yield GaugeMetricFamily(
             "legato_utilization", "How full the server is; 1 or more if it refuses.", utilization
         )
+        capacity = GaugeMetricFamily(
+            "legato_capacity_streams", "Listeners that a model alone could have.", labels=["model"]
+        )
+        measured = {each.name: self._front_end.capacity(each) for each in self._front_end.models}
+        for model, streams in measured.items():
+            if streams is not None:
+                capacity.add_metric([model], streams)
+        yield capacity
+
+    def _of_usage(self) -> Iterator[Metric]:
+        usage = self._usage()
         for name, meaning in _COUNTS.items():
-            count = stats.total(name.removeprefix("streams_"))
-            yield CounterMetricFamily(f"legato_{name}", meaning, count)
+            counter = CounterMetricFamily(f"legato_{name}", meaning, labels=_LABELS)
+            for labels, series in usage.items():
+                counter.add_metric(labels, series[name.removeprefix("streams_")])
+            yield counter
 
         first_audio = HistogramMetricFamily(
-            "legato_first_audio_seconds", "From an utterance's text to its first audio."
+            "legato_first_audio_seconds",
+            "From an utterance's text to its first audio.",
+            labels=_LABELS,
         )
-        stages = HistogramMetricFamily(
-            "legato_stage_seconds", "An utterance's time in each stage.", labels=["stage"]
-        )
-        self._fill(first_audio, "first_audio", [])
-        for stage in STAGES:
-            self._fill(stages, stage, [stage])
-        yield from (first_audio, stages)
+        by_model: dict[str, Series] = defaultdict(Series)
+        for labels, series in usage.items():
+            _fill(first_audio, labels, series, "first_audio")
+            by_model[labels.model].cells += series.cells
+        yield first_audio
 
-    def _fill(self, family: HistogramMetricFamily, name: str, labels: list[str]) -> None:
-        counts, seconds = self._front_end.stats.histogram(name)
-        family.add_metric(labels, list(zip(_BOUNDS, counts, strict=True)), seconds)
+        # By team too, these would be three quarters of all the samples.
+        stages = HistogramMetricFamily(
+            "legato_stage_seconds", "An utterance's time in each stage.", labels=["model", "stage"]
+        )
+        for (model, series), stage in product(by_model.items(), STAGES):
+            _fill(stages, (model, stage), series, stage)
+        yield stages
+
+    def _usage(self) -> dict[Labels, Series]:
+        """With zeros for what is on offer, since ``increase`` misses a series' first value."""
+        lineup = self._front_end.lineup
+        offered = product((model.name for model in lineup.models), (OWNER, *lineup.teams))
+        zeros = {Labels(*pair): Series() for pair in islice(offered, MOST_SERIES)}
+        return zeros | self._front_end.stats.usage.totals()
 
     def _of_requests(self) -> Iterator[Metric]:
         connections = self._tally.total("connections")
@@ -88,3 +118,8 @@ class Metrics(Collector):
         for code, count in self._tally.counts("error ").items():
             errors.add_metric([code], count)
         yield errors
+
+
+def _fill(family: HistogramMetricFamily, labels: Sequence[str], series: Series, name: str) -> None:
+    counts, seconds = series.histogram(name)
+    family.add_metric(labels, list(zip(_BOUNDS, counts, strict=True)), seconds)

@@ -4,7 +4,7 @@ import logging
 import queue
 import signal
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import Future
 from contextlib import AbstractContextManager
 from dataclasses import replace
@@ -146,6 +146,7 @@ class ServiceTarget:
         self._service = service
         self._switch = switch
         self._prepared: tuple[Lineup, ServerConfig] | None = None
+        self._log_models(service.models)
 
     def prepare(self, setup: Setup) -> Report:
         lineup = self._service.prepare(setup.service)
@@ -154,11 +155,26 @@ class ServiceTarget:
 
     def commit(self) -> None:
         assert self._prepared
+        before = self._service.models
         self._switch(*self._prepared)
+        self._log_models(model for model in self._service.models if model not in before)
 
     def settle(self) -> None:
         self._prepared = None
         self._service.settle()
+
+    def _log_models(self, models: Iterable[Description]) -> None:
+        service = self._service
+        for model in models:
+            decoder = service.engine.models[model.number].decoder
+            fields = {
+                "model": model.name,
+                "device": decoder.device,
+                "backend": decoder.kernel,
+                "capacity": service.capacity(model),
+                "max_streams": service.config.max_streams,
+            }
+            log.info("serving", extra={"fields": fields})
 
 
 def _changes(before: Sequence[Description], after: Sequence[Description]) -> Report:

@@ -1,5 +1,7 @@
 """What probes, scrapers and operators ask for."""
 
+import asyncio
+
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
@@ -17,7 +19,8 @@ async def health(request: Request) -> Response:
 
 
 async def metrics(request: Request) -> Response:
-    text = generate_latest(request.app.state.metrics)
+    # Many teams make thousands of samples, which would hold up the event loop.
+    text = await asyncio.to_thread(generate_latest, request.app.state.metrics)
     return Response(text, headers={"content-type": CONTENT_TYPE_LATEST})
 
 

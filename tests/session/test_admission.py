@@ -12,7 +12,7 @@ from legato.session.engine import engine
 from legato.session.engine.track import Track
 from legato.session.events import Audio, Done, Segment
 from legato.session.frontend import admission
-from legato.session.frontend.stats import STAGES
+from legato.session.frontend.usage import STAGES
 from legato.session.messages import Capacity
 from legato.session.scheduling.batched import BatchedPolicy
 from legato.session.scheduling.tunables import ABANDONED, LOAD_LIMIT
@@ -276,4 +276,5 @@ async def test_underruns_and_stage_times_reach_the_stats():
         await speak(service, "Slow.")
     assert stats.total("underruns") > 0
     assert stats.total("audio_seconds") == pytest.approx(0.2)
-    assert [stats.histogram(name)[0][-1] for name in ("first_audio", *STAGES)] == [1] * 5
+    (series,) = stats.usage.totals().values()
+    assert [series.histogram(name)[0][-1] for name in ("first_audio", *STAGES)] == [1] * 5

@@ -60,11 +60,16 @@ def speech_request(text):
     return {"model": "tts-1", "voice": "alloy", "input": text, "response_format": "pcm"}
 
 
-def scrape(url, **settings):
-    """Map each sample, as ``name`` or ``name:label value``, to its value."""
+def samples_of(url, **settings):
     response = httpx.get(f"{url}/metrics", timeout=60, **settings).raise_for_status()
-    return {
-        ":".join([sample.name, *sample.labels.values()]): sample.value
-        for family in text_string_to_metric_families(response.text)
-        for sample in family.samples
-    }
+    families = text_string_to_metric_families(response.text)
+    return [sample for family in families for sample in family.samples]
+
+
+def scrape(url, **settings):
+    """Map each sample, as ``name`` or ``name:label value``, to its sum over models and teams."""
+    sums = {}
+    for name, labels, value, *_ in samples_of(url, **settings):
+        name = ":".join([name, *(v for n, v in labels.items() if n not in ("model", "key"))])
+        sums[name] = sums.get(name, 0) + value
+    return sums
