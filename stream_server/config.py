@@ -40,6 +40,8 @@ class ServerConfig:
     host: str = "127.0.0.1"
     port: int = 8000
     wyoming_port: int | None = None
+    # Whether Wyoming's port is kept from the local network's service discovery.
+    no_zeroconf: bool = False
     api_key: str | None = field(default=None, repr=False)
     # Origins of other web pages that may use the server, such as "https://example.com", or "*".
     allowed_origins: tuple[str, ...] = ()

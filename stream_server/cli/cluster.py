@@ -64,6 +64,6 @@ def command(**_: Any) -> None:
         sizing = size_replicas(resources, scaling, service_config.device, service_config.threads)
         setup = Setup(dataclasses.replace(service_config, threads=sizing.threads), config, flags)
         with deployed(setup, scaling, sizing, reloader):
-            announce(url_of(config.host, config.port))
+            announce(flags["url_file"], url_of(config.host, config.port))
             while True:
                 time.sleep(3600)

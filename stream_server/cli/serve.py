@@ -1,8 +1,11 @@
 """``legato serve``"""
 
+import logging
 import os
 import signal
 from contextlib import ExitStack, closing
+from functools import partial
+from pathlib import Path
 from typing import Any
 
 import click
@@ -13,6 +16,8 @@ from ..host.reloading import Reloader
 from .configuration import Configuration, config_flag
 from .options import EXISTING_FILE, flag, model_flags
 from .server_flags import PORT, server_flags
+
+log = logging.getLogger(__name__)
 
 
 @click.command("serve")
@@ -25,6 +30,7 @@ from .server_flags import PORT, server_flags
     metavar="P",
     help="Also speak Wyoming, for Home Assistant. That protocol has no key and no TLS.",
 )
+@flag("--no-zeroconf", is_flag=True, help="Do not announce the Wyoming port to the local network.")
 @flag("--tls-cert", type=EXISTING_FILE, help="Serve https and wss with this PEM certificate.")
 @flag("--tls-key", type=EXISTING_FILE, help="Its private key, unless the same file holds it.")
 @flag(
@@ -64,10 +70,15 @@ def command(**given: Any) -> None:
             service = stack.enter_context(closing(Service.load(setup.service)))
             check_aliases(service)
         sockets = Sockets(listener, wyoming)
-        serve(service, setup, sockets, reloader, announce)
+        serve(service, setup, sockets, reloader, partial(announce, setup.flags["url_file"]))
     if reloader.is_busy:
         os._exit(0)  # As at the start: it may be downloading.
 
 
-def announce(url: str) -> None:
+def announce(url_file: Path | None, url: str) -> None:
+    try:
+        if url_file:
+            url_file.write_text(f"{url}\n")
+    except OSError as error:  # Callers can be served all the same.
+        log.error("--url-file: cannot write %s: %s", url_file, error.strerror)
     click.echo(f"Legato is ready at {url}")

@@ -1,6 +1,7 @@
 """The flags that become a ``ServerConfig``, shared by one server and a Ray cluster."""
 
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -110,6 +111,11 @@ server_flags = together(
         default=_DEFAULTS.grace_seconds,
         type=Seconds(0, 1e6),
         help="How long open streams may go on after SIGTERM.",
+    ),
+    flag(
+        "--url-file",
+        type=click.Path(dir_okay=False, path_type=Path),
+        help="Write the server's URL to this file once it is ready, for scripts and health checks.",
     ),
     flag("--log-format", default="text", type=click.Choice(["text", "json"])),
     flag(

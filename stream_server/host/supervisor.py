@@ -7,7 +7,7 @@ import socket
 import threading
 import time
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from multiprocessing.connection import Connection, wait
 from multiprocessing.process import BaseProcess
@@ -21,6 +21,7 @@ from ...session.link import SocketLink
 from ...session.service import Service
 from ..config import ServerConfig, Setup
 from ..tally import Tally
+from .discovery import discoverable
 from .listener import Sockets
 from .process import tune_process
 from .reloading import Reloader, ServiceTarget
@@ -53,17 +54,24 @@ def serve(
     url = sockets.listen(config)
     tune_process()
     service.errands.reload = reloader.request
-    if workers:
-        logs = setup.flags["log_format"], setup.flags["log_level"]
-        shared = Stats(workers), Tally(workers)
-        kit = Kit(service.lineup, service.config, config, logs, sockets, *shared)
-        supervisor = _Supervisor(service, kit, workers)
-        reloader.start(ServiceTarget(service, supervisor.switch), setup)
-        supervisor.run(lambda: on_ready(url))
-    else:
-        server = Server(service, config, Tally(), sockets, lambda: on_ready(url))
-        reloader.start(ServiceTarget(service, server.switch), setup)
-        server.run()
+
+    def ready() -> None:
+        if sockets.wyoming and not config.no_zeroconf:
+            stack.enter_context(discoverable(sockets.wyoming))
+        on_ready(url)
+
+    with ExitStack() as stack:
+        if workers:
+            logs = setup.flags["log_format"], setup.flags["log_level"]
+            shared = Stats(workers), Tally(workers)
+            kit = Kit(service.lineup, service.config, config, logs, sockets, *shared)
+            supervisor = _Supervisor(service, kit, workers)
+            reloader.start(ServiceTarget(service, supervisor.switch), setup)
+            supervisor.run(ready)
+        else:
+            server = Server(service, config, Tally(), sockets, ready)
+            reloader.start(ServiceTarget(service, server.switch), setup)
+            server.run()
     if service.engine_lost:
         raise LegatoError("the engine has stopped, for the cause logged above; start it again")
 
