@@ -42,11 +42,12 @@ class Errands:
         """Take the messages about errands, and leave the rest."""
         for message in messages:
             match message:
-                case Ask(number, Reload()):
-                    self._reload(link, number)
                 case Ask(number, errand):
-                    self._withdrawn[link, number] = threading.Event()
-                    self._threads[type(errand)].submit(self._answer, link, number, errand)
+                    if isinstance(errand, Reload):
+                        self._reload(link, number)
+                    else:
+                        self._withdrawn[link, number] = threading.Event()
+                        self._threads[type(errand)].submit(self._answer, link, number, errand)
                 case Withdraw(number) if withdrawn := self._withdrawn.get((link, number)):
                     withdrawn.set()
                 case Hangup():

@@ -4,6 +4,8 @@ import gc
 import sys
 from contextlib import suppress
 
+from ...runtime.devices.reclaim import trim_heap
+
 # The engine thread and the event loop share the GIL. At the default of 5 ms, each handover
 # between them could cost that long, and a first chunk needs several.
 _SWITCH_SECONDS = 0.0005
@@ -17,6 +19,7 @@ def tune_process() -> None:
     # A full collection would otherwise walk all of torch's objects while every stream waits.
     gc.collect()
     gc.freeze()
+    trim_heap()
     gc.set_threshold(_YOUNG_OBJECTS)
     if sys.platform != "win32":
         import resource
