@@ -14,6 +14,7 @@ from legato.stream_server.bench.trace import Trace
 from legato.stream_server.client import Audio, Client, Segment
 
 BUFFER_SECONDS = 0.15
+CALLERS_A_PROCESS = 400
 SHORT = "Your table is ready whenever you are, so come in."
 # About 25 seconds of speech in the default voice.
 PARAGRAPH = (

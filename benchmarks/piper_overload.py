@@ -12,6 +12,7 @@ from statistics import median
 from harness import logical_cores
 from load_tools import (
     BUFFER_SECONDS,
+    CALLERS_A_PROCESS,
     AudienceTable,
     Targets,
     arguments,
@@ -25,8 +26,6 @@ from legato.stream_server.bench.audience import Audience
 from legato.stream_server.bench.callers import Target
 from legato.stream_server.bench.load import Load
 from legato.stream_server.bench.summary import summarize
-
-CALLERS_A_PROCESS = 400
 
 
 def audio_with_every_core(found):

@@ -78,7 +78,7 @@ class Catalog:
         if team == self._team:
             return self
         view, table = copy.copy(self), self.lineup.teams.get(team or "")
-        view._team, view.store = team, self.store.of_team(team, table and table.max_voices)
+        view._team, view.store = team, self.store.of_team(team, table.max_voices if table else None)
         return view
 
     def voices(self) -> list[VoiceInfo]:
@@ -94,8 +94,9 @@ class Catalog:
     def pronunciations(self, settings: Settings) -> Pronunciations | None:
         """The dictionaries that were asked for, over the team's list, over the server's."""
         team = self.lineup.teams.get(self._team or "")
+        own = team.pronunciations if team else None
         chosen = map(self._dictionaries.get, settings.dictionaries)
-        lists = [*filter(None, (*chosen, team and team.pronunciations, self.lineup.pronunciations))]
+        lists = [*filter(None, (*chosen, own, self.lineup.pronunciations))]
         return reduce(Pronunciations.over, lists) if lists else None
 
     async def resolve(

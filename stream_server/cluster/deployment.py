@@ -20,6 +20,7 @@ from ..host.process import tune_process
 from ..host.reloading import Reloader, Report, ServiceTarget
 from ..tally import Tally
 from .flow_control import PROXY_VARIABLES, ReplicaEnd
+from .quotas import ClusterQuotas, open_census
 from .reloading import Follower, Replicas, open_desk
 from .runtime import ClusterError, keep_replica_on_loopback, on_replica_drain
 from .sizing import Scaling, Sizing
@@ -53,11 +54,11 @@ class _QuietHangUps:
 
 
 class Replica:
-    def __init__(self, desk: Any) -> None:
+    def __init__(self, desk: Any, census: Any) -> None:
         from ...session.frontend.rehearsal import check_aliases
         from ...session.service import Service  # Only replicas need torch.
 
-        self._desk = desk
+        self._desk, self._census = desk, census
         self._edition, (service_config, self._config, flags) = ray.get(desk.after.remote(-1))
         configure_logs(flags["log_format"], flags["log_level"])
         keep_replica_on_loopback()
@@ -72,7 +73,9 @@ class Replica:
         app = create_app(self._service, self._config, Tally())
         target = ServiceTarget(self._service, partial(switch_app, app))
         self._follower = Follower(target, self._desk, self._edition)
-        app.state.metrics.labels["replica"] = serve.get_replica_context().replica_id.unique_id
+        replica = serve.get_replica_context().replica_id.unique_id
+        app.state.metrics.labels["replica"] = replica
+        self._service.quotas = ClusterQuotas(self._service.stats.streams, self._census, replica)
         app.add_middleware(ReplicaEnd, self._config.limits.idle_seconds)
         app.add_middleware(_QuietHangUps)
         loop = asyncio.get_running_loop()
@@ -122,9 +125,9 @@ def deployed(setup: Setup, scaling: Scaling, sizing: Sizing, reloader: Reloader)
         logging_config=_RAY_LOGS,
         controller_options={"runtime_env": {"env_vars": PROXY_VARIABLES}},
     )
-    with open_desk(setup, reloader) as desk, ExitStack() as stack:
+    with open_desk(setup, reloader) as desk, open_census() as census, ExitStack() as stack:
         stack.callback(serve.delete, _NAME)
-        handle = _run(deployment.bind(desk))
+        handle = _run(deployment.bind(desk, census))
         stack.callback(handle.shutdown)
         reloader.start(Replicas(handle, desk, setup), setup)
         yield

@@ -104,6 +104,25 @@ def test_the_bytes_are_those_of_one_process(quiet):
             assert audio_of(url, TEXT, path) == expected
 
 
+def test_a_teams_voices_tokens_and_limit_hold_on_every_worker(tmp_path):
+    (config := tmp_path / "legato.toml").write_text(
+        'keys.red = { key = "red-key", max_streams = 2 }\nkeys.blue.key = "blue-key"'
+    )
+    flags = "--config", str(config), "--voices-dir", str(tmp_path), "--model", "tuned"
+    with with_workers(*flags) as (server, workers), ExitStack() as stack:
+        url, red = server.url, {"x-api-key": "red-key"}
+        form = {"data": {"name": "secret"}, "files": {"clip": ("a.wav", wav(hum()))}}
+        httpx.post(f"{url}/v1/voices", headers=red, timeout=60, **form).raise_for_status()
+        token = httpx.post(f"{url}/v1/tokens", headers=red).json()["token"]
+        path = f"/v1/stream?voice=secret&api_key={token}"
+        speaking_on_each(stack, url, workers, path=path)
+        with open_socket(url, path) as third:
+            say(third, "Too many.")
+            assert "limit of 2 streams" in next_error(third)["message"]
+        with open_socket(url, "/v1/stream?voice=secret&api_key=blue-key") as other:
+            assert next_error(other)["code"] == "unknown_voice"
+
+
 def test_limits_and_metrics_count_the_callers_of_all_workers(quiet):
     url, workers = quiet
     before = scrape(url)

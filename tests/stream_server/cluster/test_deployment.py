@@ -15,6 +15,7 @@ from calls import (
     first_audio,
     flood_with_pings,
     narrow_socket,
+    next_error,
     open_socket,
     scrape,
     speech_request,
@@ -24,7 +25,7 @@ from processes import LEGATO, launched
 from websockets.exceptions import ConnectionClosed, InvalidStatus
 
 from legato.stream_server.client import BlockingClient
-from legato.stream_server.tokens import Tokens
+from legato.stream_server.tokens import Key, Tokens
 
 KEY = "cluster-key"
 HEADERS = {"authorization": f"Bearer {KEY}"}
@@ -94,7 +95,7 @@ def test_the_key_is_still_needed(cluster):
 
 def test_a_token_holds_on_any_replica_and_in_any_process_with_the_key(cluster):
     token = httpx.post(f"{cluster.url}/v1/tokens", headers=HEADERS).json()["token"]
-    assert Tokens(KEY).seconds_left(token.encode()) > 0
+    assert Tokens(Key(KEY)).seconds_left(token.encode()) > 0
     with httpx.Client(base_url=cluster.url, headers={"x-api-key": token}) as http:
         assert {http.get("/v1/voices").status_code for _ in range(10)} == {200}
         assert http.get("/metrics").status_code == 403
@@ -153,6 +154,25 @@ def test_a_reload_reaches_every_replica_or_none(cluster, config):
         cluster.process.send_signal(signal.SIGHUP)
         wait_for(lambda: cluster.log.count(" reloaded needs_restart") == 2)
         assert offers("lobby") == {True}
+
+
+def test_a_teams_limit_is_for_all_replicas_together(cluster, config):
+    config.write_text('[keys.red]\nkey = "red-key"\nmax_streams = 1')
+    httpx.post(f"{cluster.url}/v1/reload", headers=HEADERS, timeout=60).raise_for_status()
+    token = httpx.post(f"{cluster.url}/v1/tokens", headers={"x-api-key": "red-key"}).json()["token"]
+    with contextlib.ExitStack() as stack:
+        path = f"/v1/stream?api_key={token}"
+        first, *others = (stack.enter_context(open_socket(cluster.url, path)) for _ in range(6))
+        first.send(type="text", text=START)
+        first_audio(first)
+        for other in others:  # Ray sends each to the less busy replica.
+            say(other, "Too many.")
+        assert all("limit of 1 streams" in next_error(other)["message"] for other in others)
+        say(first, REST)
+        for other in others:
+            hear(first)
+            say(first := other, "Hi.")
+        assert hear(first).audio
 
 
 def test_killing_a_replica_closes_its_callers_alone(cluster, expected):
