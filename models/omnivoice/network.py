@@ -84,7 +84,7 @@ class Network:
         )
         # The heads are linear and a softmax ignores a shift, so guiding the hidden states equals
         # guiding the log-probabilities, with one product in place of two.
-        guided = torch.addcmul(prompted, packing.guidance[:, None], prompted - alone)
+        guided = prompted + packing.guidance[:, None] * (prompted - alone)
         logits = self._stack.ops.linear(guided.to(x.dtype), self._heads)
         return logits.view(len(guided), -1, self.config.classes)
 

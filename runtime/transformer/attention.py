@@ -34,10 +34,10 @@ class PagedAttention:
 
             return attend(q, cache, self._table, self._places, self._openings)
         mixed = []
-        for tokens, rows, visible in self._runs:
+        for tokens, rows, seen in self._runs:
             keys, values = cache.index_select(2, rows).chunk(2)
             queries = q[None, tokens].transpose(1, 2)
-            heads = F.scaled_dot_product_attention(queries, keys, values, visible, enable_gqa=True)
+            heads = (_one_by_one if q.is_cpu else _together)(queries, keys, values, seen)
             mixed.append(heads[0].transpose(0, 1))
         return torch.cat(mixed)
 
@@ -46,18 +46,32 @@ class PagedAttention:
         return torch.add(stored % PAGE, self._table[slots, stored // PAGE], alpha=PAGE)
 
     def _find_runs(self) -> list[tuple[slice, Tensor, Tensor]]:
-        """List each sequence's tokens, the cache rows that they read, and their mask."""
+        """List each sequence's tokens, the cache rows that they read, and how many each sees."""
         places = self._places
-        slots, counts = torch.unique_consecutive(places.slots, return_counts=True)
+        slots, lengths = torch.unique_consecutive(places.slots, return_counts=True)
         positions = places.positions.tolist()
         runs, stop = [], 0
-        for slot, count in zip(slots.tolist(), counts.tolist(), strict=True):
+        for slot, count in zip(slots.tolist(), lengths.tolist(), strict=True):
             stop += count
             tokens, prefix = slice(stop - count, stop), places.prefixes[stop - 1]
             seen = torch.arange(positions[stop - 1] + 1, device=slots.device)
             rows = self._rows(slot, seen, prefix * (seen >= prefix))
-            visible = seen <= places.positions[tokens, None]
+            counts = places.positions[tokens] + 1
             if self._openings is not None:
-                visible |= seen < self._openings[slot]
-            runs.append((tokens, rows, visible))
+                counts = counts.maximum(self._openings[slot])
+            runs.append((tokens, rows, counts))
         return runs
+
+
+def _together(queries: Tensor, keys: Tensor, values: Tensor, seen: Tensor) -> Tensor:
+    visible = torch.arange(keys.shape[2], device=keys.device) < seen[:, None]
+    return F.scaled_dot_product_attention(queries, keys, values, visible, enable_gqa=True)
+
+
+def _one_by_one(queries: Tensor, keys: Tensor, values: Tensor, seen: Tensor) -> Tensor:
+    """A token's call is the same in a decode as in any chunk of a prompt, and so are its bits."""
+    heads = [
+        F.scaled_dot_product_attention(query, keys[:, :, :n], values[:, :, :n], enable_gqa=True)
+        for query, n in zip(queries.unsqueeze(3).unbind(2), seen.tolist(), strict=True)
+    ]
+    return torch.cat(heads, dim=2)

@@ -1,6 +1,7 @@
 """A table of embeddings, in which a token is the sum of several rows."""
 
 from collections.abc import Sequence
+from functools import reduce
 
 import torch
 import torch.nn.functional as F
@@ -42,4 +43,5 @@ class Embeddings:
         rows = F.embedding(ids, self.table)
         if self._scales is not None:
             rows = rows * F.embedding(ids, self._scales)
-        return rows.sum(1).to(self.dtype)
+        # One after another: the order of torch's own sum depends on how its threads share it.
+        return reduce(torch.add, rows.float().unbind(1)).to(self.dtype)

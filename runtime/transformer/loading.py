@@ -147,14 +147,16 @@ class StackLayout:
         placement: Placement,
     ) -> dict[str, Any]:
         return {
-            field: _matrix(weights, [self._name(index, module) for module in modules], placement)
+            field: _matrix(weights, field, [self._name(index, each) for each in modules], placement)
             for field, modules in fields.items()
         }
 
 
-def _matrix(weights: Weights, names: list[str], placement: Placement) -> Matrix:
+def _matrix(weights: Weights, field: str, names: list[str], placement: Placement) -> Matrix:
     """Each is rounded as it is read, so the device never holds the whole model in 16 bits."""
     joined = join(weights, names, placement)
+    if field == "gate_up":  # in pairs, so that any tile of a product holds both
+        joined = torch.stack(joined.chunk(2), dim=1).flatten(0, 1)
     if placement.quantization is None or joined.ndim == 1:
         return joined
     if joined.shape[1] % WIDTH_MULTIPLE:

@@ -7,6 +7,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from .config import StackConfig
+from .products import product
 from .quantization import Matrix, Quantized, multiply, quantize
 
 
@@ -28,11 +29,11 @@ class Products:
 
     def linear(self, x: Matrix, weight: Matrix, bias: Tensor | None = None) -> Tensor:
         if isinstance(weight, Quantized):
-            product = multiply(self.narrow(x, weight), weight).to(self.dtype)
+            y = multiply(self.narrow(x, weight), weight).to(self.dtype)
         else:
             assert isinstance(x, Tensor)
-            product = F.linear(x, weight)
-        return product if bias is None else product + bias
+            y = product(x, weight)
+        return y if bias is None else y + bias
 
     def narrow(self, x: Matrix, like: Quantized) -> Quantized:
         return x if isinstance(x, Quantized) else quantize(x, like.values.dtype)
@@ -46,9 +47,12 @@ class Ops(Products):
         return F.rms_norm(x, x.shape[-1:], gain, self.config.eps)
 
     def gated(self, x: Matrix, gate_up: Matrix) -> Matrix:
-        """The first half of a SwiGLU block."""
-        gate, up = self.linear(x, gate_up).chunk(2, dim=1)
-        return F.silu(gate) * up
+        """The first half of a SwiGLU block. Each gate's row is followed by the one it gates."""
+        both = self.linear(x, gate_up)
+        wide = both.to(torch.promote_types(both.dtype, torch.float32))
+        gate, up = wide[:, 0::2], wide[:, 1::2]
+        # On a CPU, torch's own SiLU rounds the numbers that do not fill a vector in another way.
+        return (gate / (1 + (-gate).exp()) * up).to(both.dtype)
 
     def project(self, x: Matrix, weight: Matrix, residual: Tensor, gain: Tensor) -> Matrix:
         """Add a projection of ``x`` to ``residual`` in place, and return the sum's norm."""

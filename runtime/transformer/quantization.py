@@ -8,8 +8,9 @@ from functools import cache
 from typing import NamedTuple, TypeAlias
 
 import torch
-import torch.nn.functional as F
 from torch import Tensor
+
+from .products import has_exact_product, product
 
 LARGEST = {torch.int8: 127.0, torch.float8_e4m3fn: 448.0}
 # A row of zeros has this scale, in place of one that could not be divided by.
@@ -18,8 +19,6 @@ LEAST_SCALE = 1e-30
 WIDTH_MULTIPLE = 16
 
 _WIDEST_SPREAD = 64
-# Past so many tokens, torch's kernel for 8-bit weights is slower than widening them.
-_FEW_TOKENS = 32
 _WIDENED_AT_ONCE = 1 << 21
 
 
@@ -61,7 +60,8 @@ def quantize(x: Tensor, dtype: torch.dtype) -> Quantized:
     """Make one side of a product."""
     x = x.float()
     if (size := spread(x.shape[1], dtype)) > 1:
-        x = (x.reshape(-1, size) @ hadamard(size, x.device, x.dtype)).view(x.shape) * size**-0.5
+        mixed = product(x.reshape(-1, size), hadamard(size, x.device, x.dtype))
+        x = mixed.view(x.shape) * size**-0.5
     return round_rows(x, dtype)
 
 
@@ -71,13 +71,11 @@ def multiply(x: Quantized, weight: Quantized) -> Tensor:
 
 
 def _unscaled_product(x: Tensor, weight: Tensor) -> Tensor:
-    if x.is_cpu and x.dtype == torch.int8:
-        # Without those instructions, torch's integer product is a plain loop.
-        if torch.cpu._is_vnni_supported():
-            return torch._int_mm(x, weight.T)
-        if len(x) <= _FEW_TOKENS:
-            ones = torch.ones(len(weight), dtype=torch.bfloat16)
-            return torch._weight_int8pack_mm(x.bfloat16(), weight, ones)
+    # Without those instructions, torch's integer product is a plain loop.
+    if x.is_cpu and x.dtype == torch.int8 and torch.cpu._is_vnni_supported():
+        return torch._int_mm(x, weight.T)
     wide = x.to(torch.float32 if x.is_cpu else torch.bfloat16)
+    if has_exact_product(weight):
+        return product(wide, weight)
     parts = torch.split(weight, max(_WIDENED_AT_ONCE // weight.shape[1], 1))
-    return torch.cat([F.linear(wide, part.to(wide.dtype)) for part in parts], dim=1)
+    return torch.cat([product(wide, part) for part in parts], dim=1)

@@ -12,7 +12,6 @@ class Tiling(NamedTuple):
     tokens: int
     outputs: int
     # A tile's sides must be powers of two, so it may have a second part of so many more outputs.
-    # In a gated product, that part is what the first one gates.
     more_outputs: int
     depth: int  # the bytes of each row that one turn of the loop takes
     stages: int
@@ -20,32 +19,27 @@ class Tiling(NamedTuple):
     # The microseconds that a tile took on an H200: for each KiB of a row, and once.
     time_per_kib: float
     time_once: float
+    # Whether each core's program takes many tiles, and loads the next while it stores the last.
+    persistent: bool = False
 
-    def width(self, gated: bool) -> int:
-        """The outputs that a tile stores."""
-        return self.outputs if gated else self.outputs + self.more_outputs
-
-    def tiles(self, tokens: int, outputs: int, gated: bool) -> int:
-        return -(-tokens // self.tokens) * -(-outputs // self.width(gated))
+    def tiles(self, tokens: int, outputs: int) -> int:
+        return -(-tokens // self.tokens) * -(-outputs // (self.outputs + self.more_outputs))
 
 
-_PLAIN = [
+_TILINGS = [
     Tiling(16, 64, 0, 256, 5, 4, 0.81, 0.94),
     Tiling(32, 64, 0, 256, 6, 4, 0.96, 1.09),
     Tiling(64, 64, 0, 256, 6, 4, 1.17, 1.15),
     Tiling(64, 128, 0, 128, 8, 4, 1.50, 1.81),
     Tiling(64, 128, 32, 128, 8, 4, 1.91, 2.28),
-    Tiling(128, 128, 0, 128, 7, 4, 2.38, 2.79),
-    Tiling(128, 128, 64, 128, 5, 8, 4.38, 2.60),
+    Tiling(128, 128, 0, 128, 6, 4, 2.50, 2.80, persistent=True),
+    Tiling(128, 128, 32, 128, 6, 4, 3.73, 3.35),
+    Tiling(128, 256, 0, 128, 4, 8, 5.15, 2.80, persistent=True),
 ]
-_GATED = [
-    Tiling(16, 64, 64, 256, 3, 4, 2.00, 0.60),
-    Tiling(64, 64, 64, 128, 3, 4, 2.07, 0.67),
-    Tiling(128, 64, 64, 128, 7, 4, 2.95, 3.76),
-    Tiling(128, 128, 128, 128, 4, 8, 5.44, 3.85),
-]
+_FLOAT32 = Tiling(64, 64, 0, 128, 3, 4, 0.0, 0.0)
 _LEAST_STAGES = 3  # with fewer, loading and multiplying hardly overlap
-_BARRIER_BYTES = 1024
+# Of shared memory, beside the stages.
+_BARRIER_BYTES, _STORING_BYTES = 1 << 10, 32 << 10
 
 
 class Card(NamedTuple):
@@ -64,26 +58,26 @@ def card_of(device: torch.device) -> Card:
 
 
 @cache
-def tilings_for(card: Card, itemsize: int, gated: bool) -> list[Tiling]:
+def tilings_for(card: Card, itemsize: int) -> list[Tiling]:
     """Those that fit in the card's shared memory."""
-    tilings, fitting = _GATED if gated else _PLAIN, []
     if itemsize == 4:
-        # A float32 product is the sum of three in tf32, in an order that the tiling decides.
-        square = next(each for each in tilings if each.tokens == each.outputs)
-        return [square._replace(depth=128, stages=_LEAST_STAGES)]
-    for tiling in tilings:
+        # Such a product is the sum of three in tf32, in an order that the tiling decides.
+        return [_FLOAT32]
+    fitting = []
+    for tiling in _TILINGS:
         rows = tiling.tokens + tiling.outputs + tiling.more_outputs
-        stages = min(tiling.stages, (card.shared_bytes - _BARRIER_BYTES) // (rows * tiling.depth))
+        room = card.shared_bytes - _BARRIER_BYTES - _STORING_BYTES * tiling.persistent
+        stages = min(tiling.stages, room // (rows * tiling.depth))
         if stages >= _LEAST_STAGES:
             fitting.append(tiling._replace(stages=stages))
     return fitting
 
 
-def choose_tiling(card: Card, x: torch.Tensor, outputs: int, gated: bool) -> Tiling:
+def choose_tiling(card: Card, x: torch.Tensor, outputs: int) -> Tiling:
     """The one that should be quickest, if each core takes one tile at a time."""
 
     def time(tiling: Tiling) -> float:
-        rounds = -(-tiling.tiles(len(x), outputs, gated) // card.cores)
+        rounds = -(-tiling.tiles(len(x), outputs) // card.cores)
         return rounds * (tiling.time_per_kib * x.shape[1] * x.itemsize / 1024 + tiling.time_once)
 
-    return min(tilings_for(card, x.itemsize, gated), key=time)
+    return min(tilings_for(card, x.itemsize), key=time)

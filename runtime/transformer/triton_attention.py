@@ -23,7 +23,9 @@ from .triton_chain import await_previous, chained, release_next
 _MAX_SPLITS = 16
 _PROGRAMS = 256  # about two for each multiprocessor
 _SHARING_PROGRAMS = 64  # for each key head
-_SHARING_WARPS = 4
+_FEW = {"num_warps": 4, "num_stages": 3}
+_CROWD = {"num_warps": 2, "num_stages": 3}
+_SHARING = {"num_warps": 4, "num_stages": 2}
 _FOLDED_AT_ONCE = 8  # pages, whose parts are loaded side by side
 # The weights of a page are at most one, so in these units their sum fits 32 bits.
 _UNITS = tl.constexpr(2.0**30 / PAGE)
@@ -50,7 +52,7 @@ def attend(
     common = {"DIM": head_dim, "PAGE": PAGE, "BLOCK": block, "enable_fp_fusion": False}
     common |= chained(q.device)
     # Stages of float32 would not fit in a consumer card's shared memory.
-    paged = common | {"GROUP": group, "num_stages": 1 if q.itemsize > 2 else 3}
+    paged = common | {"GROUP": group} | ({"num_stages": 1} if q.itemsize > 2 else {})
     # Where a sequence's opening sees all of itself, no two have the same keys to share.
     if crowd and openings is None:
         _attend_to_prefixes[min(tokens, _SHARING_PROGRAMS), kv_heads](
@@ -58,15 +60,13 @@ def attend(
             *(places.slots, places.prefixes, places.sharers, places.tile_firsts),
             *(places.tile_counts, tokens),
             ROWS=triton.next_power_of_2(SHARING_TOKENS * group),
-            num_warps=_SHARING_WARPS,
-            **paged,
+            **_SHARING | paged,
         )
     _attend[tokens, kv_heads, splits](
         *(*data, *sequences, out, room),
         ROWS=max(16, triton.next_power_of_2(group)),
         CROWD=crowd,
-        num_warps=2 if crowd else 4,
-        **paged,
+        **(_CROWD if crowd else _FEW) | paged,
     )
     if not crowd:
         _fold_pages[tokens, heads](

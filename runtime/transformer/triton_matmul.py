@@ -20,7 +20,8 @@ from .triton_chain import await_previous, chained, prefetch, release_next
 class Finish(NamedTuple):
     """A Triton function that a product goes through before it is stored, which saves a launch.
 
-    It takes a tile, its tokens and columns, the mask of what is real, and ``arguments``.
+    It takes a tile, its tokens and columns, the mask of what is real, and ``arguments``. Rows
+    past the last token repeat its number, so a load by token needs no mask.
     """
 
     function: Any
@@ -40,30 +41,34 @@ def multiply(
     gated: bool = False,
     finish: Finish | None = None,
 ) -> Tensor:
-    """Return [tokens, outputs]. If ``gated``, the weight's first half gates its second."""
+    """Return [tokens, outputs]. If ``gated``, each even row of the weight gates the next."""
     x, x_scales = x if isinstance(x, Quantized) else (x, None)
     weight, weight_scales = weight if isinstance(weight, Quantized) else (weight, None)
-    (tokens, inputs), outputs, card = x.shape, len(weight) // (1 + gated), card_of(x.device)
-    tiling, row_bytes = choose_tiling(card, x, outputs, gated), inputs * x.itemsize
+    (tokens, inputs), outputs, card = x.shape, len(weight), card_of(x.device)
+    tiling, row_bytes = choose_tiling(card, x, outputs), inputs * x.itemsize
     depth, is_aligned = tiling.depth // x.itemsize, row_bytes % _ALIGNMENT == 0
     # The smallest tiles only wait for their weights, and plain loads start sooner.
     bulk = card.has_tma and is_aligned and tiling.tokens > 16
-    is_read_once = tokens <= tiling.tokens
+    # Shared memory has no room to store a float32 tile while the next is being loaded.
+    persistent = tiling.persistent and dtype.itemsize == 2
+    is_read_once = tokens <= tiling.tokens and not tiling.persistent
 
     def source(matrix: Tensor, rows: int) -> Any:
         return TensorDescriptor.from_tensor(matrix, [rows, depth]) if bulk and rows else matrix
 
-    out = x.new_empty((tokens, outputs), dtype=dtype)
-    _multiply[(tiling.tiles(tokens, outputs, gated),)](
+    tiles = tiling.tiles(tokens, outputs)
+    out = x.new_empty((tokens, outputs // 2 if gated else outputs), dtype=dtype)
+    _multiply[(min(tiles, card.cores) if persistent else tiles,)](
         *(source(x, tiling.tokens), source(weight, tiling.outputs)),
         *(source(weight, tiling.more_outputs), weight, x_scales, weight_scales, bias, out),
-        *(tokens, outputs, inputs, *(finish or (None, None))),
+        *(tokens, outputs, out.shape[1], inputs, *(finish or (None, None))),
         GATED=gated,
         TOKENS=tiling.tokens,
         OUTPUTS=tiling.outputs,
         MORE=tiling.more_outputs,
         INPUTS=depth,
         BULK=bulk,
+        PERSISTENT=persistent,
         RAGGED=inputs % depth > 0,
         AHEAD=_AHEAD if is_read_once and is_aligned and row_bytes >= _AHEAD else 0,
         num_stages=tiling.stages,
@@ -77,52 +82,57 @@ def multiply(
 
 @triton.jit(do_not_specialize=["tokens"])
 def _multiply(
-    x: tl.tensor, first_weights: tl.tensor, more_weights: tl.tensor, weight: tl.tensor,
+    x: tl.tensor, weights: tl.tensor, others: tl.tensor, weight: tl.tensor,
     x_scales: tl.tensor, weight_scales: tl.tensor, bias: tl.tensor, out: tl.tensor,
-    tokens: tl.tensor, outputs: tl.tensor, inputs: tl.tensor,
+    tokens: tl.tensor, outputs: tl.tensor, stored: tl.tensor, inputs: tl.tensor,
     FINISH: tl.constexpr, finish_arguments: tl.tuple,
     GATED: tl.constexpr, TOKENS: tl.constexpr, OUTPUTS: tl.constexpr, MORE: tl.constexpr,
     INPUTS: tl.constexpr, BULK: tl.constexpr, RAGGED: tl.constexpr, AHEAD: tl.constexpr,
-    CHAIN: tl.constexpr,
+    PERSISTENT: tl.constexpr, CHAIN: tl.constexpr,
 ) -> None:  # fmt: skip
-    # Neighbouring programs take the same weights, so that those are read from memory once.
-    tile, down = tl.program_id(0), tl.cdiv(tokens, TOKENS)
-    token, row = tile % down * TOKENS, tile // down * (OUTPUTS if GATED else OUTPUTS + MORE)
-    rows, more_row = (2 * outputs, row + outputs) if GATED else (outputs, row + OUTPUTS)
+    WIDTH: tl.constexpr = OUTPUTS + MORE
+    program = tl.program_id(0)
     if CHAIN and AHEAD > 0:
         # Memory would sit idle during the small kernels that come before this one.
-        _prefetch_rows(weight, row, rows, inputs, OUTPUTS, AHEAD)
+        _prefetch_rows(weight, program * WIDTH, outputs, inputs, OUTPUTS, AHEAD)
         if MORE > 0:
-            _prefetch_rows(weight, more_row, rows, inputs, MORE, AHEAD)
+            _prefetch_rows(weight, program * WIDTH + OUTPUTS, outputs, inputs, MORE, AHEAD)
     await_previous(CHAIN)
     release_next(CHAIN)
 
     SUM: tl.constexpr = tl.int32 if weight.dtype.element_ty == tl.int8 else tl.float32
-    POLICY: tl.constexpr = "evict_first" if AHEAD > 0 else ""
+    EVICT: tl.constexpr = "evict_first" if AHEAD > 0 else ""
     # Hopper's instruction takes 64 rows, so with fewer tokens the weights go on the left.
     FLIPPED: tl.constexpr = TOKENS < 64
-    total = _zeros(TOKENS, OUTPUTS, SUM, FLIPPED)
-    if MORE > 0:
-        more = _zeros(TOKENS, MORE, SUM, FLIPPED)
-    for at in range(0, inputs, INPUTS):
-        values = _load(x, token, tokens, at, inputs, TOKENS, INPUTS, BULK, RAGGED, "")
-        weights = _load(first_weights, row, rows, at, inputs, OUTPUTS, INPUTS, BULK, RAGGED, POLICY)
+    down = tl.cdiv(tokens, TOKENS)
+    if PERSISTENT:
+        begin, end, step = program, down * tl.cdiv(outputs, WIDTH), tl.num_programs(0)
+    else:
+        begin, end, step = 0, 1, 1
+    for turn in tl.range(begin, end, step, flatten=PERSISTENT):
+        # Neighbouring tiles take the same weights, so that those are read from memory once.
+        tile = turn if PERSISTENT else program
+        token, row = tile % down * TOKENS, tile // down * WIDTH
+        total, next_row = _zeros(TOKENS, OUTPUTS, SUM, FLIPPED), row + OUTPUTS
         if MORE > 0:
-            rest = _load(
-                more_weights, more_row, rows, at, inputs, MORE, INPUTS, BULK, RAGGED, POLICY
-            )
-        total = _add_products(total, values, weights, FLIPPED)
+            more = _zeros(TOKENS, MORE, SUM, FLIPPED)
+        for at in range(0, inputs, INPUTS):
+            values = _load(x, token, tokens, at, inputs, TOKENS, INPUTS, BULK, RAGGED, "")
+            main = _load(weights, row, outputs, at, inputs, OUTPUTS, INPUTS, BULK, RAGGED, EVICT)
+            if MORE > 0:
+                rest = _load(others, next_row, outputs, at, inputs, MORE, INPUTS, BULK, RAGGED, "")
+            total = _add_products(total, values, main, FLIPPED)
+            if MORE > 0:
+                more = _add_products(more, values, rest, FLIPPED)
+        _store(
+            total, token, row, x_scales, weight_scales, bias, out, tokens, outputs, stored,
+            FINISH, finish_arguments, GATED, FLIPPED,
+        )  # fmt: skip
         if MORE > 0:
-            more = _add_products(more, values, rest, FLIPPED)
-
-    product = _scale(total, token, tokens, row, rows, x_scales, weight_scales, bias, FLIPPED)
-    if MORE > 0:
-        second = _scale(more, token, tokens, more_row, rows, x_scales, weight_scales, bias, FLIPPED)
-        if GATED:
-            product *= tl.sigmoid(product) * second
-        else:
-            _store(second, out, token, tokens, more_row, outputs, FINISH, finish_arguments)
-    _store(product, out, token, tokens, row, outputs, FINISH, finish_arguments)
+            _store(
+                more, token, next_row, x_scales, weight_scales, bias, out, tokens, outputs, stored,
+                FINISH, finish_arguments, GATED, FLIPPED,
+            )  # fmt: skip
 
 
 @triton.jit
@@ -172,33 +182,29 @@ def _add_products(
 
 
 @triton.jit
-def _scale(
-    total: tl.tensor, first_token: tl.tensor, tokens: tl.tensor, first_row: tl.tensor,
-    rows: tl.tensor, x_scales: tl.tensor, weight_scales: tl.tensor, bias: tl.tensor,
-    FLIPPED: tl.constexpr,
-) -> tl.tensor:  # fmt: skip
-    """Return float32 [tokens, outputs]."""
+def _store(
+    total: tl.tensor, first_token: tl.tensor, first_row: tl.tensor, x_scales: tl.tensor,
+    weight_scales: tl.tensor, bias: tl.tensor, out: tl.tensor, tokens: tl.tensor,
+    outputs: tl.tensor, stored: tl.tensor,
+    FINISH: tl.constexpr, finish_arguments: tl.tuple, GATED: tl.constexpr, FLIPPED: tl.constexpr,
+) -> None:  # fmt: skip
     product = total.to(tl.float32)
     if FLIPPED:
         product = product.T
-    token = first_token + tl.arange(0, product.shape[0])
-    row = first_row + tl.arange(0, product.shape[1])
+    TOKENS: tl.constexpr = product.shape[0]
+    OUTPUTS: tl.constexpr = product.shape[1]
+    token, column = first_token + tl.arange(0, TOKENS), first_row + tl.arange(0, OUTPUTS)
     if x_scales is not None:
         product *= tl.load(x_scales + token, token < tokens, 0.0)[:, None]
-        product *= tl.load(weight_scales + row, row < rows, 0.0)[None, :]
+        product *= tl.load(weight_scales + column, column < outputs, 0.0)[None, :]
     if bias is not None:
-        product += tl.load(bias + row, row < rows, 0.0)[None, :]
-    return product
-
-
-@triton.jit
-def _store(
-    product: tl.tensor, out: tl.tensor, first_token: tl.tensor, tokens: tl.tensor,
-    first_column: tl.tensor, outputs: tl.tensor, FINISH: tl.constexpr, finish_arguments: tl.tuple,
-) -> None:  # fmt: skip
-    token = first_token + tl.arange(0, product.shape[0])[:, None]
-    column = first_column + tl.arange(0, product.shape[1])[None, :]
-    real = (token < tokens) & (column < outputs)
+        product += tl.load(bias + column, column < outputs, 0.0)[None, :]
+    if GATED:
+        gate, up = tl.split(tl.reshape(product, (TOKENS, OUTPUTS // 2, 2)))
+        product = gate * (tl.sigmoid(gate) * up)
+        column = tl.multiple_of(first_row // 2, 8) + tl.arange(0, OUTPUTS // 2)
+    token, column = token[:, None], column[None, :]
+    real = (token < tokens) & (column < stored)
     if FINISH is not None:
-        product = FINISH(product, token, column, real, finish_arguments)
-    tl.store(out + token * outputs + column, product, real)
+        product = FINISH(product, tl.minimum(token, tokens - 1), column, real, finish_arguments)
+    tl.store(out + token * stored + column, product, real)

@@ -41,7 +41,7 @@ def _store(
     """Puts the keys and values in the cache."""
     cache, rows, head_stride, WIDTH, DIM = arguments
     plane = ((column - WIDTH) // DIM).to(tl.int64)
-    kept = cache + plane * head_stride + tl.load(rows + token + 0 * column, real) * DIM
+    kept = cache + plane * head_stride + tl.load(rows + token) * DIM
     tl.store(kept + column % DIM, qkv, real & (column >= WIDTH))
     return qkv
 

@@ -21,6 +21,7 @@ static const struct {
     {"recur", sizeof(Recurrence), run_recur},
     {"project", sizeof(Product), run_project},
     {"transform", sizeof(PostNorm), run_transform},
+    {"dot", sizeof(Dots), run_dot},
 };
 
 int main(int count, char **arguments) {

@@ -15,7 +15,7 @@ import numpy as np
 import pytest
 
 from legato.codecs.backends import cpu as backend
-from legato.runtime.kernels.cpu import _kernel, cache, records, sentence, whole
+from legato.runtime.kernels.cpu import _kernel, cache, dots, records, sentence, whole
 from legato.runtime.transformer import post_norm_cpu
 
 # Far from where Linux and qemu put things. Only pages that are touched take memory.
@@ -76,5 +76,6 @@ def pytest_configure(config):
     patch.setattr(sentence, "address", arm.lend)
     patch.setattr(post_norm_cpu, "address", arm.lend)
     patch.setattr(whole, "address", arm.lend)
+    patch.setattr(dots, "address", arm.lend)
     patch.setattr(whole.CpuKernels, "empty", lambda _, *shape: np.empty(shape, np.float32))
     patch.setattr(backend.CpuBackend, "new_ring", lambda self: arm.zeros(4 * self.ring_size))

@@ -70,6 +70,11 @@ static int run_transform(const Isa *isa, const void *record, int threads) {
     return 0;
 }
 
+static int run_dot(const Isa *isa, const void *record, int threads) {
+    isa->dot(record, threads);
+    return 0;
+}
+
 typedef int (*Run)(const Isa *isa, const void *record, int threads);
 
 /* Another thread may set `abandoned`, to have the rest of the table skipped. */

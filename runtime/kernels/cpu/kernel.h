@@ -61,6 +61,7 @@ typedef struct {
     int (*recur)(const Recurrence *job, int threads);
     void (*project)(const Product *job, int threads);
     void (*transform)(const PostNorm *job, int threads);
+    void (*dot)(const Dots *job, int threads);
 } Isa;
 
 extern const Isa isa_avx512vnni, isa_avx512, isa_avx2, isa_portable;

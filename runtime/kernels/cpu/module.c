@@ -54,6 +54,10 @@ static PyObject *transform(PyObject *module, PyObject *args) {
     return run_table(args, sizeof(PostNorm), run_transform);
 }
 
+static PyObject *dot(PyObject *module, PyObject *args) {
+    return run_table(args, sizeof(Dots), run_dot);
+}
+
 static PyObject *instruction_sets(PyObject *module, PyObject *unused) {
     PyObject *list = PyList_New(isa_count);
     for (int n = 0; list && n < isa_count; n++) {
@@ -74,6 +78,7 @@ static PyMethodDef methods[] = {
     {"recur", recur, METH_VARARGS, NULL},
     {"project", project, METH_VARARGS, NULL},
     {"transform", transform, METH_VARARGS, NULL},
+    {"dot", dot, METH_VARARGS, NULL},
     {NULL},
 };
 

@@ -1,5 +1,6 @@
 /* A post-norm transformer layer. A token's result depends on its own sequence alone. */
 #include "product.h"
+#include "dots.h"
 
 #define PAGE 64 /* tokens, as in pages.py */
 /* Enough sums in flight to hide a product's latency. */
@@ -91,4 +92,4 @@ static TARGET void transform(const PostNorm *job, int threads) {
     add_and_normalize(job, 1, inner, threads);
 }
 
-#define POST_NORM_KERNELS project, transform
+#define POST_NORM_KERNELS project, transform, dot

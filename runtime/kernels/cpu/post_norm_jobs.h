@@ -1,4 +1,4 @@
-/* The jobs of post_norm.h. post_norm.py mirrors these structs field for field. */
+/* The jobs of post_norm.h and dots.h. post_norm.py and dots.py mirror them field for field. */
 #pragma once
 
 #include <stdint.h>
@@ -19,6 +19,16 @@ typedef struct {
     float *y; /* may be the addend */
     int64_t rows;
 } Product;
+
+enum { FLOAT32, FLOAT16, BFLOAT16, INT8 };
+
+/* y = x @ weights.T */
+typedef struct {
+    const float *x;
+    const char *weights; /* [columns][depth], of `type` */
+    float *y;
+    int64_t rows, columns, depth, type;
+} Dots;
 
 /* One post-norm transformer layer, for tokens whose sequences live in a paged cache. */
 typedef struct {

@@ -38,14 +38,23 @@ def rows(x, chosen):
 
 
 @pytest.mark.parametrize("gated", [False, True])
-@pytest.mark.parametrize("dtype", [torch.bfloat16, torch.float16, torch.float32, torch.int8, FP8])
-def test_a_product_in_any_tiling(dtype, gated, monkeypatch):
+@pytest.mark.parametrize(
+    ("dtype", "stored"),
+    [
+        (torch.bfloat16, torch.bfloat16),
+        (torch.float16, torch.float32),
+        (torch.float32, torch.float32),
+        (torch.int8, torch.float32),
+        (FP8, torch.bfloat16),
+    ],
+)
+def test_a_product_in_any_tiling(dtype, stored, gated, monkeypatch):
     x, weight, found = normal(300, 2576, dtype=dtype), normal(704, 2576, dtype=dtype), []
     options = {"gated": gated, "bias": normal(704, dtype=torch.float32)}
-    for tiling in tilings.tilings_for(tilings.card_of(torch.device(DEVICE)), dtype.itemsize, gated):
+    for tiling in tilings.tilings_for(tilings.card_of(torch.device(DEVICE)), dtype.itemsize):
         monkeypatch.setattr(triton_matmul, "choose_tiling", lambda *_, tiling=tiling: tiling)
-        found.append(triton_matmul.multiply(x, weight, torch.float32, **options))
-        alone = triton_matmul.multiply(rows(x, [77]), weight, torch.float32, **options)
+        found.append(triton_matmul.multiply(x, weight, stored, **options))
+        alone = triton_matmul.multiply(rows(x, [77]), weight, stored, **options)
         assert torch.equal(found[-1], found[0]) and torch.equal(alone[0], found[0][77]), tiling
 
 

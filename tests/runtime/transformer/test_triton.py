@@ -68,11 +68,11 @@ def test_products(tokens, inputs, dtype, tolerance):
 def test_every_tiling_covers_a_ragged_product(gated, monkeypatch):
     x, weight = normal(35, 136, dtype=torch.float16), normal(400, 136, dtype=torch.float16) / 12
     expected = x.double() @ weight.double().T
-    expected = F.silu(expected[:, :200]) * expected[:, 200:] if gated else expected
-    for tiling in tilings.tilings_for(tilings.card_of(x.device), x.itemsize, gated):
+    expected = F.silu(expected[:, 0::2]) * expected[:, 1::2] if gated else expected
+    for tiling in tilings.tilings_for(tilings.card_of(x.device), x.itemsize):
         monkeypatch.setattr(triton_matmul, "choose_tiling", lambda *_, tiling=tiling: tiling)
-        found = triton_matmul.multiply(x, weight, torch.float32, gated=gated)
-        torch.testing.assert_close(found, expected, atol=1e-4, rtol=1e-4, check_dtype=False)
+        found = triton_matmul.multiply(x, weight, x.dtype, gated=gated)
+        torch.testing.assert_close(found, expected, atol=1e-3, rtol=1e-3, check_dtype=False)
 
 
 def widened(x):
@@ -91,7 +91,7 @@ def test_products_in_8_bits(narrow, tokens, inputs):
     weight.scales.div_(inputs**0.5)
     residual, gain = normal(tokens, 96), normal(96)
     exact = widened(x) @ widened(weight).T
-    gate, up = exact.chunk(2, dim=1)
+    gate, up = exact[:, 0::2], exact[:, 1::2]
     ops, total = TritonOps(config(), torch.float32), residual + exact
 
     normed = ops.project(x, weight, residual, gain)
