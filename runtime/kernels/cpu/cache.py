@@ -21,6 +21,7 @@ from typing import Any, TypeVar, TypeVarTuple
 import numpy as np
 from platformdirs import user_cache_path
 
+from ... import IMPORTED_AT
 from ...devices.huge_pages import huge_pages
 from ...devices.reclaim import trim_heap
 from . import _kernel
@@ -57,7 +58,7 @@ def cached(build: Callable[[*Arguments], T], *arguments: *Arguments) -> T:
     entry = folder / f"{name}{_SUFFIX}"
     try:
         key = _digest([_code(build), *map(_identity, arguments)])
-    except OSError:  # The builder is the one to say what is wrong with its files.
+    except (OSError, ValueError):  # If a file is at fault, the builder will say so.
         return build(*arguments)
     with suppress(OSError, ValueError):
         found: T = _read(entry, key)
@@ -85,7 +86,11 @@ def _identity(argument: object) -> object:
 def _code(build: Callable[..., object]) -> object:
     folders = *_PACKING_CODE, Path(inspect.getfile(build)).parent
     sources = [file for folder in folders for file in sorted(folder.rglob("*.py"))]
-    sums = [zlib.crc32(file.read_bytes()) for file in (*sources, Path(_kernel.__file__))]
+    sources.append(Path(_kernel.__file__))
+    # Or a server that outlives an upgrade would file the old layout under the new code's key.
+    if any(file.stat().st_ctime > IMPORTED_AT for file in sources):
+        raise ValueError("Legato has changed since it was imported")
+    sums = [zlib.crc32(file.read_bytes()) for file in sources]
     return sums, sys.version, np.__version__
 
 

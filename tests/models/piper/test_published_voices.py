@@ -128,7 +128,7 @@ def test_a_hebrew_voice_does_not_clip(load_with):
 
 def test_a_voice_that_cannot_read_the_calibration_phrase_is_not_amplified(load_with):
     fields = {"phoneme_id_map": ids_of(UKRAINIAN), "language": {"code": "crh_UA"}}
-    assert load_with(phoneme_type="text", **fields).gain == 1
+    assert load_with(phoneme_type="text", **fields).networks.gain == 1
 
 
 def test_an_unknown_espeak_voice_is_named_at_the_start(load_with):

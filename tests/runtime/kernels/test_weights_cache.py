@@ -1,5 +1,6 @@
 import os
 import shutil
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -61,8 +62,16 @@ def test_changed_packing_code_packs_again(source, tmp_path, monkeypatch):
     monkeypatch.setattr(cache, "_PACKING_CODE", [tmp_path])
     for code in ("a = 1", "a = 1", "a = 2"):
         (tmp_path / "packing.py").write_text(code)
+        monkeypatch.setattr(cache, "IMPORTED_AT", time.time() + 1)
         assert weight(source) == 7
     assert len(builds) == 2
+
+
+def test_a_process_that_outlives_an_upgrade_leaves_the_cache_alone(source, folder, monkeypatch):
+    monkeypatch.setattr(cache, "_PACKING_CODE", [source.parent])
+    source.with_name("packing.py").write_text("a = 1")
+    monkeypatch.setattr(cache, "IMPORTED_AT", time.time() - 60)
+    assert weight(source) == 7 and not folder.exists()
 
 
 def test_each_instruction_set_has_its_own_entry(source, monkeypatch):
