@@ -26,6 +26,7 @@ from ..client.remote import (
 
 Api = Literal["legato", "openai"]
 
+OPENAI_MODEL = "tts-1"
 _NOT_PCM = re.compile("json|text/|mpeg|mp3|ogg|opus|aac|flac")
 
 
@@ -101,7 +102,7 @@ class _OpenAiCaller:
     def __init__(self, http: httpx.AsyncClient, address: Address, target: Target) -> None:
         self._http = http
         self._address = address
-        self._body = {"model": "tts-1", "voice": "alloy", "response_format": "pcm"} | dict(
+        self._body = {"model": OPENAI_MODEL, "voice": "alloy", "response_format": "pcm"} | dict(
             target.options
         )
         rate = target.options.get("sample_rate", 24000)
@@ -156,12 +157,16 @@ def _tls() -> ssl.SSLContext:
     return httpx.create_ssl_context()
 
 
+def http_client(address: Address) -> httpx.AsyncClient:
+    return httpx.AsyncClient(
+        headers=address.headers, verify=_tls(), timeout=None, trust_env=not address.is_local
+    )
+
+
 @asynccontextmanager
 async def _connect_openai(target: Target) -> AsyncIterator[Caller]:
     address = Address.parse(target.url, target.api_key)
-    async with httpx.AsyncClient(
-        headers=address.headers, verify=_tls(), timeout=None, trust_env=not address.is_local
-    ) as http:
+    async with http_client(address) as http:
         try:
             # Any answer leaves a connection open, which keeps connecting out of the timings.
             await http.get(address.http("/v1/models"), timeout=10)

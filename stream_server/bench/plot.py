@@ -1,16 +1,18 @@
-"""Draws a run: its latency distribution, its chunk timeline and latency against load."""
+"""Draws one server's run in detail, or several servers' side by side."""
 
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
+from .comparison import FIRST_AUDIO, THROUGHPUT, Measure
 from .load import LoadRun
-from .summary import summarize
-from .tables import describe_load
+from .summary import Summary, summarize
+from .tables import compared, describe_load, describe_server
 
 _INK, _SOFT, _SECOND, _FAULT = "#0f766e", "#c7e5e1", "#b45309", "#dc2626"
 _TIMELINE_ROWS = 24
@@ -35,6 +37,49 @@ def draw(run: LoadRun, levels: Sequence[LoadRun], path: Path) -> None:
         axes.spines[["top", "right"]].set_visible(False)
         axes.legend(loc="upper center", bbox_to_anchor=(0.5, -0.15), ncols=3, frameon=False)
     figure.savefig(path)
+
+
+def draw_comparison(runs: Sequence[LoadRun], summaries: Sequence[Summary], path: Path) -> None:
+    """``summaries`` are those of the runs, with their ratios. Each server has one colour."""
+    figure = Figure(figsize=(14, 4.4 + 0.25 * len(runs)), dpi=120, layout="constrained")
+    is_sweep = "sweep" in summaries[0]
+    title = "Each server at the most callers it served" if is_sweep else describe_load(summaries[0])
+    figure.suptitle(title, x=0.005, ha="left", fontweight="bold")
+    curves, latency, throughput = figure.subplots(1, 3)
+    for index, (run, summary) in enumerate(zip(runs, summaries, strict=True)):
+        style: dict[str, Any] = {"color": f"C{index}", "linewidth": 2}
+        style["label"] = f"{index + 1}: {describe_server(summary)}".replace("$", r"\$")
+        if not run.served:
+            curves.plot([], [], **style)
+        elif is_sweep:
+            levels = [level for level in summary["sweep"] if level["served"]]
+            p95 = [level["first_audio_ms"]["p95"] for level in levels]
+            curves.plot([level["concurrency"] for level in levels], p95, "o-", **style)
+        else:
+            curves.ecdf([trace.arrivals[0] * 1000 for trace in run.served], **style)
+    if is_sweep:
+        curves.set(xlabel="callers", ylabel="first audio at p95 (ms)", ylim=(0, None))
+        curves.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
+    else:
+        curves.set(xlabel="ms to first audio", ylabel="requests", xlim=(0, None), ylim=(0, 1.02))
+        curves.yaxis.set_major_formatter(PercentFormatter(1))
+    curves.set_title("Latency against load" if is_sweep else "Latency distribution", loc="left")
+    curves.grid(alpha=0.25)
+    _bars(latency, FIRST_AUDIO, summaries)
+    _bars(throughput, THROUGHPUT, summaries)
+    for axes in figure.axes:
+        axes.spines[["top", "right"]].set_visible(False)
+    figure.legend(loc="outside lower left", frameon=False)
+    figure.savefig(path)
+
+
+def _bars(axes: Axes, measure: Measure, summaries: Sequence[Summary]) -> None:
+    for index, summary in enumerate(summaries):
+        bar = axes.bar(str(index + 1), measure.of(summary) or 0, color=f"C{index}")
+        axes.bar_label(bar, [compared(measure, summary, is_first=not index)], padding=2)
+    axes.set_title(f"{measure.label} (ratio to server 1)", loc="left")
+    axes.set(xlabel="server", ylabel=measure.unit)
+    axes.margins(y=0.1)
 
 
 def _distribution(axes: Axes, run: LoadRun) -> None:

@@ -1,32 +1,46 @@
-"""``legato bench``: measure a running server as its callers hear it."""
+"""``legato bench``: measure running servers as their callers hear them."""
 
 import asyncio
 import importlib.util
 import json
 import math
 import secrets
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple, cast, get_args
+from urllib.parse import parse_qsl
 
 import click
 from click.core import ParameterSource
 from rich.console import Console
-from rich.progress import BarColumn, MofNCompleteColumn, TimeElapsedColumn
+from rich.progress import BarColumn, MofNCompleteColumn, RenderableColumn, TimeElapsedColumn
 from rich.progress import Progress as ProgressBars
+from rich.text import Text
 
 from ..bench.audience import Audience
 from ..bench.callers import Api, Target
+from ..bench.comparison import with_ratios
 from ..bench.load import TEXTS, Load, LoadRun, Progress, measure, sweep, warm_up
-from ..bench.summary import is_clean, summarize
-from ..bench.tables import run_table, sweep_table
-from .options import EXISTING_FILE, PASTED_WORDS, flag, from_flags, option_flag, stream_options
+from ..bench.servers import find_api, identify
+from ..bench.summary import Summary, is_clean, summarize
+from ..bench.tables import comparison_table, run_table, sweep_table
+from ..client.remote import Address
+from .options import (
+    EXISTING_FILE,
+    PASTED_WORDS,
+    flag,
+    from_flags,
+    option_flag,
+    option_value,
+    stream_options,
+)
 from .voices import add_to_server, delete_from_server
 
 _DEFAULTS = Load()
+_APIS = get_args(Api)
 _SWEEP_CEILING = 512
 _COUNT = click.IntRange(min=1)
 _POSITIVE = click.FloatRange(min=0, min_open=True)
@@ -41,6 +55,13 @@ _EXCLUDES = {
     "--duration": ("--requests", "--rate", "--sweep", "--cancels"),
     "--clone": ("--voice",),
 }
+
+
+class _Result(NamedTuple):
+    run: LoadRun
+    # A sweep's runs, of which ``run`` is the best.
+    levels: Sequence[LoadRun]
+    summary: Summary
 
 
 def _finite(_context: click.Context, _option: click.Parameter, value: float | None) -> float | None:
@@ -66,7 +87,7 @@ _number = partial(click.option, type=_POSITIVE, callback=_finite)
 
 
 @click.command("bench")
-@click.argument("url")
+@click.argument("urls", nargs=-1, required=True, metavar="URL [URL]...")
 @click.option(
     "--concurrency",
     type=_COUNT,
@@ -119,10 +140,9 @@ _number = partial(click.option, type=_POSITIVE, callback=_finite)
 )
 @click.option(
     "--api",
-    type=click.Choice(["legato", "openai"]),
-    default="legato",
-    help="Use /v1/stream, or /v1/audio/speech on any server that has it. With openai, each "
-    "--option is a field of the body, such as model=tts-1.",
+    type=click.Choice(_APIS),
+    help="Use /v1/stream, or OpenAI's /v1/audio/speech. Without it, the first that each server "
+    "has. With openai, each --option is a field of the body, such as model=tts-1.",
 )
 @flag("--api-key", metavar="K", help="The server's key.")
 @click.option("--voice", help="Without it, the server's default, or alloy with --api openai.")
@@ -163,31 +183,68 @@ _number = partial(click.option, type=_POSITIVE, callback=_finite)
     callback=_plot_path,
     help="Draw the run into this .png, .svg or .pdf file.",
 )
-def command(url: str, api: Api, api_key: str | None, **flags: Any) -> None:
-    """Measure the latency and capacity of the server at URL."""
-    _check_together(click.get_current_context())
-    target = Target(url, api, api_key, stream_options("voice"))
+def command(urls: Sequence[str], api: Api | None, api_key: str | None, **flags: Any) -> None:
+    """Measure the latency and capacity of the server at URL, or compare several.
+
+    A URL's query holds the settings of that server alone, as in
+    'http://host:8880?voice=af_heart&model=kokoro'. It may also have api and api_key.
+    """
+    context = click.get_current_context()
+    _check_together(context)
     load = _load(flags)
+    # The variable holds a key to Legato, which the others in a comparison should not be sent.
+    from_variable = context.get_parameter_source("api_key") is ParameterSource.ENVIRONMENT
+    others_key = None if from_variable and len(urls) > 1 else api_key
+    targets = [_target(url, api, {"legato": api_key, "openai": others_key}) for url in urls]
+    with ExitStack() as stack:
+        clip, transcript = flags["clone"], flags["transcript"]
+        targets = [stack.enter_context(_cloned(target, clip, transcript)) for target in targets]
+        # All are reached first, so that a mistyped URL does not waste the runs before it.
+        identities = [asyncio.run(identify(target, load)) for target in targets]
+        results = [
+            _run(target, identity, load, flags)
+            for target, identity in zip(targets, identities, strict=True)
+        ]
+    if len(results) == 1:
+        _report(results[0], flags["plot"], as_json=flags["as_json"])
+    else:
+        _compare(results, flags["plot"], as_json=flags["as_json"])
+    for run, _, summary in results:
+        if not run.traces:
+            raise click.ClickException("no reply was asked for in that time; raise --duration")
+        if not run.served:
+            where = f" to {summary['address']}" if len(results) > 1 else ""
+            raise click.ClickException(f"every request{where} failed: {run.traces[0].error}")
+
+
+def _target(url: str, api: Api | None, keys: Mapping[Api, str | None]) -> Target:
+    base = Address.parse(url).base
+    url, own = base._replace(query="").geturl(), dict(parse_qsl(base.query))
+    chosen = own.pop("api", api) or asyncio.run(find_api(url))
+    if chosen not in _APIS:
+        raise click.UsageError(f"api in a URL must be {' or '.join(_APIS)}.")
+    api = cast(Api, chosen)
+    key = own.pop("api_key", keys[api])
+    options = {name: option_value(value) for name, value in own.items()}
+    return Target(url, api, key, stream_options("voice") | options)
+
+
+def _run(target: Target, identity: Summary, load: Load, flags: dict[str, Any]) -> _Result:
     passes = partial(is_clean, max_first_audio_ms=flags["max_first_audio_ms"])
-    with _cloned(target, flags["clone"], flags["transcript"]) as target, _progress_bars() as bars:
+    with _progress_bars(identity["address"]) as bars:
         if flags["is_sweep"]:
             levels = asyncio.run(sweep(target, load, passes, partial(_bar, bars)))
             run = max(filter(passes, levels), key=_callers, default=levels[0])
-        elif load.duration:
+            most = _callers(run) if passes(run) else 0
+            swept = {"most_callers": most, "sweep": list(map(summarize, levels))}
+            return _Result(run, levels, identity | summarize(run) | swept)
+        if load.duration:
             asyncio.run(warm_up(target, load))
             with Audience(min(flags["processes"], load.concurrency)) as audience:
-                levels, run = [], asyncio.run(audience.measure(target, load, _bar(bars)))
+                run = asyncio.run(audience.measure(target, load, _bar(bars)))
         else:
-            levels, run = [], asyncio.run(measure(target, load, _bar(bars)))
-    _print(run, levels, _callers(run) if levels and passes(run) else 0, as_json=flags["as_json"])
-    if not run.traces:
-        raise click.ClickException("no reply was asked for in that time; raise --duration")
-    if not run.served:
-        raise click.ClickException(f"every request failed: {run.traces[0].error}")
-    if flags["plot"]:
-        from ..bench.plot import draw
-
-        draw(run, levels, flags["plot"])
+            run = asyncio.run(measure(target, load, _bar(bars)))
+    return _Result(run, [], identity | summarize(run))
 
 
 def _check_together(context: click.Context) -> None:
@@ -230,9 +287,10 @@ def _load(flags: dict[str, Any]) -> Load:
     return from_flags(Load, flags | filled, buffer=flags["buffer_ms"] / 1000)
 
 
-def _progress_bars() -> ProgressBars:
+def _progress_bars(address: str) -> ProgressBars:
     console = Console(stderr=True)
     return ProgressBars(
+        RenderableColumn(Text(address)),
         "{task.description}",
         BarColumn(),
         MofNCompleteColumn(),
@@ -253,13 +311,27 @@ def _callers(run: LoadRun) -> int:
     return run.load.concurrency
 
 
-def _print(run: LoadRun, levels: Sequence[LoadRun], most_callers: int, *, as_json: bool) -> None:
-    summary, swept = summarize(run), [summarize(level) for level in levels]
+def _report(result: _Result, plot: Path | None, *, as_json: bool) -> None:
+    run, levels, summary = result
     if as_json:
-        extra = {"most_callers": most_callers, "sweep": swept} if swept else {}
-        click.echo(json.dumps(summary | extra))
-        return
-    console = Console()
-    if swept:
-        console.print(sweep_table(swept, most_callers))
-    console.print(run_table(summary))
+        click.echo(json.dumps(summary))
+    else:
+        if levels:
+            Console().print(sweep_table(summary["sweep"], summary["most_callers"]))
+        Console().print(run_table(summary))
+    if plot and run.served:
+        from ..bench.plot import draw
+
+        draw(run, levels, plot)
+
+
+def _compare(results: Sequence[_Result], plot: Path | None, *, as_json: bool) -> None:
+    summaries = with_ratios([result.summary for result in results])
+    if as_json:
+        click.echo(json.dumps({"servers": summaries}))
+    else:
+        Console().print(comparison_table(summaries))
+    if plot:
+        from ..bench.plot import draw_comparison
+
+        draw_comparison([result.run for result in results], summaries, plot)

@@ -85,6 +85,15 @@ def flag(name: str, *other_names: str, **settings: Any) -> Decorator:
     return click.option(name, *other_names, envvar=variable, show_envvar=True, **settings)
 
 
+def option_value(written: str) -> Option:
+    """OpenAI's body tells 1.5 from "1.5"."""
+    try:
+        value: Option = json.loads(written)
+    except ValueError:
+        return written
+    return value
+
+
 def _option_pairs(
     _context: click.Context, _option: click.Parameter, pairs: Sequence[str]
 ) -> dict[str, Option]:
@@ -95,10 +104,7 @@ def _option_pairs(
             raise click.BadParameter(f"{pair!r} is not NAME=VALUE.")
         if name in ("url", "api_key"):
             raise click.BadParameter(f"{name} is not an option of a stream.")
-        try:
-            parsed = json.loads(value)  # OpenAI's body tells 1.5 from "1.5"
-        except ValueError:
-            parsed = value
+        parsed = option_value(value)
         if name in options and options[name] != parsed:
             raise click.BadParameter(f"{name} is given two values; keep one.")
         options[name] = parsed

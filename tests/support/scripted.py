@@ -34,7 +34,9 @@ class Script:
     refuses: object = lambda number: False  # on the websocket, as a full server does
     cancel_delay: float = 0.0
     wav_rate: int | None = None  # answer OpenAI's route with a WAV, its header sent at once
+    has_socket: bool = True  # without it, the server has only OpenAI's route
     # What the server saw.
+    keys: list = field(default_factory=list)
     texts: list = field(default_factory=list)
     options: list = field(default_factory=list)
     active: int = 0
@@ -101,6 +103,7 @@ def _app(script):
     async def speech(request):
         body = await request.json()
         script.options.append(body)
+        script.keys.append(request.headers.get("authorization"))
         if body["voice"] == "nobody":
             return JSONResponse({"error": {"message": "no such voice"}}, 400)
 
@@ -118,7 +121,7 @@ def _app(script):
         WebSocketRoute("/v1/stream", stream),
         Route("/v1/audio/speech", speech, methods=["POST"]),
     ]
-    return Starlette(routes=routes)
+    return Starlette(routes=routes if script.has_socket else routes[1:])
 
 
 def _wav_header(rate):

@@ -9,14 +9,19 @@ import json
 import subprocess
 import sys
 import time
+from importlib.metadata import version
+from operator import itemgetter
 
 import pytest
 from click.testing import CliRunner
 from scripted import Script, closed_port, scripted
+from serving import running
+from tone import tone_service
 
 from legato.stream_server.bench.callers import Target
 from legato.stream_server.bench.load import Load, measure
 from legato.stream_server.cli import main
+from legato.stream_server.config import ServerConfig
 
 pytestmark = pytest.mark.alone
 
@@ -150,6 +155,53 @@ def test_options_reach_the_server():
     report(script, f"{flags} --api openai")
     fixed = {"input": "Hi", "response_format": "pcm"}
     assert script.options[-1] == {"voice": "amy", "speed": 1.5, "model": "m"} | fixed
+
+
+_BRIEF = "--requests 2 --warmup 0 --cancels 0"
+
+
+def test_servers_are_compared_in_turn_each_through_its_own_api(tmp_path, monkeypatch):
+    monkeypatch.setenv("LEGATO_API_KEY", "ours")
+    other = Script(first_delay=0.1, has_socket=False)
+    plot = tmp_path / "plot.svg"
+    with (
+        tone_service() as service,
+        running(service, ServerConfig(api_key="ours")) as ours,
+        scripted(other) as theirs,
+    ):
+        more = f"{theirs}?voice=amy&model=m&speed=1.5", "--text", "Hi.", "--plot", str(plot)
+        result = bench(ours, f"{_BRIEF} --json --option speed=2", *more)
+    first, second = json.loads(result.stdout)["servers"]
+    named = itemgetter("address", "api", "version", "model", "voice", "text", "served")
+    assert named(first) == (ours, "legato", version("legato"), "tone", "tone", ["Hi."], 2)
+    assert named(second) == (theirs, "openai", None, "m", "amy", ["Hi."], 2)
+    assert (first["options"]["speed"], other.options[-1]["speed"]) == (2, 1.5)
+    assert other.keys == [None, None]
+    assert "ours" not in result.stdout
+    slower = second["first_audio_ms"]["p50"] / first["first_audio_ms"]["p50"]
+    assert second["ratios"]["first_audio_ms_p50"] == pytest.approx(slower, rel=1e-3)
+    assert (first["ratios"]["throughput"], second["ratios"]["cancel_ms_p50"]) == (1, None)
+    assert all(url in plot.read_text() for url in (ours, theirs))
+
+
+def test_a_comparison_shows_the_others_when_one_server_fails(tmp_path):
+    broken, keyed = Script(fails=lambda *_: True), Script(has_socket=False)
+    with scripted(Script()) as one, scripted(broken) as two, scripted(keyed) as three:
+        more = two, f"{three}?api_key=theirs", "--plot", str(tmp_path / "plot.svg")
+        result = bench(one, f"{_BRIEF} --sweep --concurrency 1 --buffer-ms 5000", *more)
+    lines = [" ".join(line.split()) for line in result.stdout.splitlines()]
+    assert {"Most callers 1 0 (0) 1 (1)", "Served 2 0 2"} <= set(lines)
+    assert "Server 2: 2 × planted failure" in lines
+    assert keyed.keys == ["Bearer theirs"] * 2
+    assert "theirs" not in result.output + (tmp_path / "plot.svg").read_text()
+    assert result.stderr == f"Error: every request to {two} failed: planted failure\n"
+
+
+def test_a_wrong_url_is_found_before_any_server_is_measured():
+    with scripted(script := Script()) as url, closed_port() as nowhere:
+        result = bench(url, _BRIEF, nowhere)
+    assert result.stderr.startswith(f"Error: cannot reach {nowhere} (")
+    assert script.texts == []
 
 
 def test_a_wav_header_is_not_first_audio_and_gives_the_rate():
