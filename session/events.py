@@ -78,6 +78,8 @@ class Done:
     samples: int
     truncated: bool
     timings: Mapping[str, float]  # milliseconds by stage
+    # As the option ``seed``, it repeats the utterance. Older servers report none.
+    seed: int | None = None
 
 
 Event: TypeAlias = Segment | Words | Bookmark | Ignored | Audio | Flushed | Done

@@ -29,6 +29,8 @@ class Open(NamedTuple):
     model: int
     voice: Voice | Reference
     options: ModelOptions
+    # The caller's, or one that was drawn for this utterance.
+    seed: int
     decoder: DecoderKind
     # Seconds that the front end gathers before it sends any, if the caller has fixed that.
     chunk: float

@@ -13,6 +13,7 @@ from ...runtime.transformer.sampler_constants import MIN_TEMPERATURE
 from ...runtime.transformer.stack import MAX_POSITIONS
 from ..base import Narrator
 from ..description import Reference
+from ..seeds import voice_seed
 from .ending import Ending
 from .generation import Draw, HiggsGeneration
 from .layout import Layout, Prefill
@@ -63,8 +64,7 @@ class HiggsNarrator(Narrator[HiggsPrompt]):
         self._settings = options.temperature, min(options.top_k or classes, classes), options.top_p
         self._is_greedy = options.temperature < MIN_TEMPERATURE or options.top_k == 1
         self._random = np.random.default_rng(seed)
-        # Callers who give no seed share one unheard reference, and so do not wait for it.
-        self._unheard_key = _key(np.random.default_rng([options.seed or 0, 1]))
+        self._unheard_key = _key(np.random.default_rng([voice_seed(seed), 1]))
         self._has_adopted = False  # a segment that was heard, which no other utterance can share
         self._own_prefix = b""  # the latest that showed its own voice, which nobody else will need
         self._own_voice: Ints = np.zeros((0, parts.rules.codebooks), np.int64)

@@ -10,6 +10,7 @@ from ...codecs.effects import Gain
 from ...errors import GenerationError
 from ..base import Generation, Narrator
 from ..description import Reference
+from ..seeds import voice_seed
 from .canvas import Canvas
 from .clips import CLIP_RMS
 from .network import Network
@@ -35,9 +36,7 @@ class OmniVoiceNarrator(Narrator[OmniVoicePrompt]):
         self._network = network
         self._unheard = unheard
         self._options = options
-        # Callers who give no seed share one unheard reference. Drawing one for each of them
-        # would double the wait for every short opening.
-        self._unheard_seed = options.seed or 0
+        self._unheard_seed = voice_seed(seed)
         self._noise = torch.Generator().manual_seed(seed)
         self._sample_rate = sample_rate
         self._reference = torch.tensor(clone.codes) if clone else None

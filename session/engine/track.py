@@ -1,6 +1,5 @@
 """One utterance as the engine sees it."""
 
-import secrets
 from collections import deque
 from collections.abc import Callable, Mapping
 from contextlib import suppress
@@ -37,7 +36,6 @@ class Track(Lane):
         self._opening = opening
         self._models = models
         self._voicing = Voicing(opening.model, opening.voice, opening.options)
-        self._seed = secrets.randbits(63) if opening.options.seed is None else opening.options.seed
         self._send = send
         # One for each voice of each model, with the options that it was opened with.
         self._narrators: dict[tuple[int, str], tuple[Narrator[Any], ModelOptions]] = {}
@@ -209,7 +207,7 @@ class Track(Lane):
                 return narrator
             del self._narrators[key]
             narrator.close()
-        narrator = self._models[model].open(voice, options, self._seed)
+        narrator = self._models[model].open(voice, options, self._opening.seed)
         self._narrators[key] = narrator, options
         return narrator
 

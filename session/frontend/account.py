@@ -77,9 +77,9 @@ class Account:
         if report := self._stats.report:
             report(self._summary(outcome, error, self._waited, now))
 
-    def done(self, samples: int) -> Done:
+    def done(self, samples: int, seed: int) -> Done:
         """Once it is closed."""
-        return Done(samples, self._truncated, self._timings)
+        return Done(samples, self._truncated, self._timings, seed)
 
     @property
     def _timings(self) -> dict[str, float]:

@@ -13,6 +13,7 @@ from typing import Any
 from ...codecs.audio.formats import Container
 from ...errors import GenerationError, OverloadedError
 from ...models.description import Description
+from ...models.seeds import draw_seed
 from ..config import ServiceConfig
 from ..faults import report
 from ..lineup import Lineup
@@ -62,6 +63,8 @@ class FrontEnd:
         stats: Stats | None = None,
     ) -> None:
         self.store = VoiceStore(config.voices_dir)
+        # For callers who name none.
+        self.decoder = config.decoder
         self.stats = stats or Stats()
         self.backlog = Backlog(self.stats)
         self.quotas = Quotas(self.stats.streams)
@@ -183,6 +186,7 @@ class FrontEnd:
             model.number,
             settings.source,
             settings.options,
+            draw_seed() if settings.options.seed is None else settings.options.seed,
             settings.decoder,
             (settings.chunk_frames or 0) * model.hop / model.sample_rate,
             record,

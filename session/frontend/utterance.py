@@ -298,7 +298,7 @@ class Utterance:
                 return self._events.popleft()
             elif self._finished:
                 self._close("completed")
-                return self._account.done(self._playout.samples)
+                return self._account.done(self._playout.samples, self._opening.seed)
             elif isinstance(work := self._next_work(), Fault):
                 return work
             elif work:

@@ -146,9 +146,9 @@ def parse_event(
         case "warning":
             return Ignored(fields["control"], fields["message"])
         case "done":
-            return Done(
-                fields["samples"], fields.get("truncated", False), fields.get("timings", {})
-            )
+            seed = int(fields["seed"]) if "seed" in fields else None
+            timings = fields.get("timings", {})
+            return Done(fields["samples"], fields.get("truncated", False), timings, seed)
         case "error":
             raise _server_error(fields)
     return None

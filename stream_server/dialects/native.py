@@ -8,6 +8,7 @@ from ...codecs.audio.formats import AudioFormat
 from ...errors import BadMessageError, BadOptionError, LegatoError
 from ...session.events import Audio, Bookmark, Done, Event, Ignored, Segment, Word, Words
 from ..failures import error_body
+from ..shapes.stream import Text
 from .base import (
     Cancel,
     Command,
@@ -22,10 +23,12 @@ from .base import (
     SocketDialect,
     Turn,
 )
-from .wire import Fields, Query, explain, read_frame, required, write
+from .wire import Fields, Query, explain, read_frame, write
 
 PROTOCOL = 1
 _CREDENTIALS = ("api_key", "access_token")
+# JavaScript rounds whole numbers from here on.
+_JAVASCRIPT_EXACT = 2**53
 
 
 class Native(SocketDialect):
@@ -50,7 +53,7 @@ class Native(SocketDialect):
         message = read_frame(frame)
         match message.get("type"):
             case "text":
-                text = required(message, "text", str)
+                text = Text.read(message).text
                 self._turn.expected = True
                 return [Say(self._turn, text)]
             case "flush":
@@ -112,10 +115,11 @@ class _NativeTurn(Turn):
                 return [write({"type": "mark", "name": name, "time": time})]
             case Ignored(control, reason):
                 return [write({"type": "warning", "control": control, "message": reason})]
-            case Done(samples, truncated, timings):
+            case Done(samples, truncated, timings, int(seed)):
                 self._connection.samples = 0
                 done = {"type": "done", "samples": samples, "truncated": truncated}
-                return [write({**done, "timings": dict(timings)})]
+                exact = seed if seed < _JAVASCRIPT_EXACT else str(seed)
+                return [write({**done, "seed": exact, "timings": dict(timings)})]
         return []
 
     def fail(self, error: LegatoError) -> Messages:

@@ -25,7 +25,7 @@ RATE, HOP = 24_000, 960
 FRAME = HOP / RATE
 _SILENCE, _FRAMES = np.zeros(60 * RATE, np.float32), np.zeros((1500, 0))
 _UNWATCHED = SimpleNamespace(range=nullcontext, check=lambda: None)
-_OPENING = Open(0, 0, Voice("", ""), ModelOptions(seed=0), "window", 0.0, False)
+_OPENING = Open(0, 0, Voice("", ""), ModelOptions(), 0, "window", 0.0, False)
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,5 @@
 """Codes, judged against the authors' package on the same seeded checkpoint."""
 
-import secrets
-
 import pytest
 import torch
 from seeded_omnivoice import package_codes, package_opening, package_sequel
@@ -14,6 +12,7 @@ from legato.models.omnivoice import model as family
 from legato.models.omnivoice import network, packing
 from legato.models.omnivoice.length import MAX_FRAMES
 from legato.models.registry import load_model
+from legato.models.seeds import draw_seed
 from legato.runtime.devices.placement import Placement
 
 STILL = {"position_temperature": 0}
@@ -42,7 +41,7 @@ def spoken(model, text, **options):
     """A first segment's codes, and the steps that they took."""
     voice, options = model.description.voices[0], model.description.options(**options)
     prompt = model.description.prompter(voice, options).prompt(text)
-    seed = secrets.randbits(63) if options.seed is None else options.seed  # as a session does
+    seed = draw_seed() if options.seed is None else options.seed  # as a session does
     generation, steps = model.open(voice, options, seed).begin(prompt), 0
     while not generation.finished:
         steps += len(model.step([generation]).ran)
@@ -159,6 +158,17 @@ def test_callers_with_no_seed_share_an_unheard_reference_but_not_their_speech(fr
     codes, steps = zip(*(spoken(fresh, "Sure.", steps=4) for _ in range(3)), strict=True)
     assert steps == (8, 4, 4)
     assert codes[1] != codes[2]
+
+
+def test_a_drawn_seed_repeats_its_speech_when_it_is_given_back(fresh):
+    seed, voice, options = (
+        draw_seed(),
+        fresh.description.voices[0],
+        fresh.description.options(steps=2),
+    )
+    prompt = fresh.description.prompter(voice, options).prompt("Sure.")
+    unseeded = finish(fresh, fresh.open(voice, options, seed).begin(prompt))
+    assert spoken(fresh, "Sure.", steps=2, seed=seed) == (unseeded, 2)
 
 
 def test_only_so_many_unheard_references_are_kept(omni_folder, monkeypatch):

@@ -27,6 +27,16 @@ def wait_until_stalled(server):
         time.sleep(0.2)
 
 
+@pytest.mark.parametrize("given", [None, 0, 2**53 - 1, 2**53 + 1])
+def test_the_seed_in_done_repeats_the_utterance_even_through_javascript(server, given):
+    text = 'One two. <prosody rate="fast">Three.</prosody> <voice name="tone-2">Four.</voice>'
+    first = speak(server.url, text, **{} if given is None else {"seed": given})
+    seed = first.of("done")[0]["seed"]
+    seed = seed if isinstance(seed, str) else int(float(seed))
+    assert given in (None, int(seed))
+    assert speak(server.url, text, seed=seed).audio == first.audio != speak(server.url, text).audio
+
+
 def test_ready_states_the_format(server):
     options = {"voice": "tone-2", "sample_rate": 8000, "encoding": "mulaw", "api_key": "unused"}
     with peer(server.url, "/v1/stream", **options) as native:

@@ -1,0 +1,1 @@
+"""The fields of every request and reply, as models that both check and describe them."""
