@@ -44,20 +44,44 @@ class Reference:
 
 
 class ModelOptions(BaseModel):
-    """The options every family takes. A family subclasses this to add its own."""
+    """The options every family takes. A family subclasses this to add its own.
+
+    Each field's ``description`` is shown to callers, in ``/openapi.json`` and on the page.
+    """
 
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
-    speed: float = Field(default=1.0, ge=MIN_SPEED, le=MAX_SPEED)
-    seed: int | None = Field(default=None, ge=0, lt=2**63)
-    # Off, text is neither reworded by the session nor respelled by the model.
-    normalize: bool = True
-    # Whether each word's phonemes are to be timed too.
-    phonemes: bool = False
-    # Of the text. With none, it is the voice's own, or else it is guessed.
-    language: str | None = Field(default=None, max_length=64)
-    # How to speak, in free words. A family follows what it can, and they are never spoken.
-    instructions: str | None = Field(default=None, max_length=MAX_INSTRUCTIONS)
+    speed: float = Field(
+        default=1.0,
+        ge=MIN_SPEED,
+        le=MAX_SPEED,
+        description="How fast to speak. 2 is twice as fast.",
+    )
+    seed: int | None = Field(
+        default=None,
+        ge=0,
+        lt=2**63,
+        description="The same seed, text and options give the same audio. Without one, each "
+        "utterance draws its own.",
+    )
+    normalize: bool = Field(
+        default=True, description="Rewrite numbers, symbols and markdown as they are spoken."
+    )
+    phonemes: bool = Field(
+        default=False,
+        description="Report each word's phonemes and mouth shapes, if they are known.",
+    )
+    language: str | None = Field(
+        default=None,
+        max_length=64,
+        description="The text's language, such as de or pt-BR. Without it, the voice's own is "
+        "used, or it is guessed.",
+    )
+    instructions: str | None = Field(
+        default=None,
+        max_length=MAX_INSTRUCTIONS,
+        description="How to speak, in free words. A model follows what it can.",
+    )
 
     @field_validator("language")
     @classmethod

@@ -11,17 +11,54 @@ _LANGUAGES = {"zh": "zh", "cmn": "zh", "en": "en", "ja": "ja", "ko": "ko", "yue"
 class SovitsOptions(ModelOptions):
     """Every version takes them all, so that a client need not know which one it talks to."""
 
-    temperature: float = Field(default=1.0, ge=0, le=2)
-    top_k: int = Field(default=15, ge=1, le=2**31)
-    top_p: float = Field(default=1.0, gt=0, le=1)
-    repetition_penalty: float = Field(default=1.35, gt=0, le=10)
-    # Tokens, 25 a second. If it is not given, the length of each segment's text decides.
-    max_frames: int | None = Field(default=None, ge=1, le=MOST_TOKENS)
-    # These three are the version's own if they are not given.
-    noise_scale: float | None = Field(default=None, ge=0, le=2)
-    steps: int | None = Field(default=None, ge=1, le=MOST_STEPS)
-    guidance: float | None = Field(default=None, ge=0, le=10)
-    cache_threshold: float = Field(default=0.0, ge=0, le=1)
+    temperature: float = Field(
+        default=1.0,
+        ge=0,
+        le=2,
+        description="How varied the speech is. 0 takes the likeliest token.",
+    )
+    top_k: int = Field(
+        default=15, ge=1, le=2**31, description="Choose among this many of the likeliest tokens."
+    )
+    top_p: float = Field(
+        default=1.0,
+        gt=0,
+        le=1,
+        description="Choose among the likeliest tokens whose chances add up to this.",
+    )
+    repetition_penalty: float = Field(
+        default=1.35,
+        gt=0,
+        le=10,
+        description="Above 1, tokens that have been used are less likely.",
+    )
+    max_frames: int | None = Field(
+        default=None,
+        ge=1,
+        le=MOST_TOKENS,
+        description="The most tokens in a segment, at 25 a second. Unset, its text decides.",
+    )
+    noise_scale: float | None = Field(
+        default=None, ge=0, le=2, description="How much the sound varies. Unset, the model decides."
+    )
+    steps: int | None = Field(
+        default=None,
+        ge=1,
+        le=MOST_STEPS,
+        description="V5's diffusion steps. Fewer are quicker. Unset, the model decides.",
+    )
+    guidance: float | None = Field(
+        default=None,
+        ge=0,
+        le=10,
+        description="How hard V5 is pushed towards the prompt. Unset, the model decides.",
+    )
+    cache_threshold: float = Field(
+        default=0.0,
+        ge=0,
+        le=1,
+        description="Above 0, V5 skips part of some steps, which changes the sound.",
+    )
 
     @classmethod
     def known_language(cls, given: str) -> str | None:

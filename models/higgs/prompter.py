@@ -4,7 +4,7 @@ import re
 from abc import abstractmethod
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import ClassVar
+from typing import Annotated, ClassVar
 
 from pydantic import Field
 
@@ -22,11 +22,28 @@ _SPARE_FRAMES, _FRAMES_A_BYTE = 75, 4
 _SHORTEST_REFERENCE = 3.0
 
 
+# The versions differ in their defaults.
+Temperature = Annotated[
+    float, Field(ge=0, le=10, description="How varied the speech is. 0 takes the likeliest code.")
+]
+TopK = Annotated[
+    int, Field(ge=0, description="Choose among this many of the likeliest codes. 0 keeps them all.")
+]
+TopP = Annotated[
+    float,
+    Field(gt=0, le=1, description="Choose among the likeliest codes whose chances add up to this."),
+]
+
+
 class HiggsOptions(ModelOptions):
-    temperature: float = Field(0.8, ge=0, le=10)
-    top_k: int = Field(30, ge=0)  # 0 keeps every class
-    top_p: float = Field(0.8, gt=0, le=1)
-    max_frames: int | None = Field(None, ge=1)
+    temperature: Temperature = 0.8
+    top_k: TopK = 30
+    top_p: TopP = 0.8
+    max_frames: int | None = Field(
+        None,
+        ge=1,
+        description="The most frames in a segment, at 25 a second. Unset, its text decides.",
+    )
 
 
 @dataclass(frozen=True, slots=True)

@@ -5,11 +5,19 @@ from functools import cached_property
 from typing import Self
 
 import regex
-from pydantic import Field, field_validator
+from pydantic import field_validator
 
 from ...runtime.transformer.tokenizer import TextTokenizer
 from ..description import Reference, Voice
-from .prompter import HiggsOptions, HiggsPrompt, HiggsPrompter, split_at_first_word
+from .prompter import (
+    HiggsOptions,
+    HiggsPrompt,
+    HiggsPrompter,
+    Temperature,
+    TopK,
+    TopP,
+    split_at_first_word,
+)
 
 INSTRUCTION = "Generate audio following instruction."
 _SCENE_MARKS = "<|scene_desc_start|>", "<|scene_desc_end|>"
@@ -41,9 +49,9 @@ _LASTING = re.compile(rf"\[(?:SPEAKER(\d+)|({_SPAN})\s(start|end))\]\s*")
 
 
 class V2Options(HiggsOptions):
-    temperature: float = Field(1.0, ge=0, le=10)
-    top_k: int = Field(50, ge=0)
-    top_p: float = Field(0.95, gt=0, le=1)
+    temperature: Temperature = 1.0
+    top_k: TopK = 50
+    top_p: TopP = 0.95
 
     @field_validator("speed")
     @classmethod

@@ -10,10 +10,23 @@ from .languages import language_id
 class OmniVoiceOptions(ModelOptions):
     """The defaults are those of the model's authors."""
 
-    instruct: str | None = Field(None, max_length=256)
-    steps: int = Field(32, ge=1, le=256)
-    guidance: float = Field(2.0, ge=0.0, le=20.0)
-    position_temperature: float = Field(5.0, ge=0.0, le=100.0)
+    instruct: str | None = Field(
+        None,
+        max_length=256,
+        description="The voice's traits, separated by commas, such as: female, low pitch.",
+    )
+    steps: int = Field(
+        32, ge=1, le=256, description="Passes of the model over each segment. Fewer are quicker."
+    )
+    guidance: float = Field(
+        2.0, ge=0.0, le=20.0, description="How hard speech is pushed towards the prompt. 0 is off."
+    )
+    position_temperature: float = Field(
+        5.0,
+        ge=0.0,
+        le=100.0,
+        description="Randomness in the order in which the speech is filled in. 0 is off.",
+    )
 
     @classmethod
     def known_language(cls, given: str) -> str | None:

@@ -9,7 +9,7 @@ from typing import TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
 
-from ...codecs.audio.formats import AudioFormat, Encoding
+from ...codecs.audio.formats import MAX_SAMPLE_RATE, MIN_SAMPLE_RATE, AudioFormat, Encoding
 from ...codecs.decoder import DecoderKind
 from ...errors import BadOptionError
 from ...models.description import Description, ModelOptions, Reference, Voice
@@ -26,22 +26,57 @@ class SessionOptions(BaseModel):
 
     model_config = ConfigDict(frozen=True, allow_inf_nan=False)
 
-    voice: str | None = Field(None, max_length=256)
-    model: str | None = Field(None, max_length=1024)
-    sample_rate: int | None = None
-    encoding: Encoding = "pcm_s16le"
-    volume: float = Field(1.0, ge=0, le=MAX_VOLUME)
-    # The model's options check it. Here it chooses the voice, if none is named.
-    language: str | None = Field(None, max_length=64)
-    decoder: DecoderKind | None = None
-    chunk_frames: int | None = Field(None, ge=1, le=4096)
-    eager: bool = False
-    idle_ms: float = Field(300.0, ge=0, le=60_000)
-    frame_ms: int | None = Field(None, ge=5, le=1000)
-    estimate_words: bool = False
-    pronunciations: dict[str, str] = {}
-    # The ids of lists in the config file. The first that has a word says it.
-    dictionaries: tuple[str, ...] = Field((), max_length=_MOST_DICTIONARIES)
+    voice: str | None = Field(
+        None, max_length=256, description="An id from GET /v1/voices, or an alias."
+    )
+    model: str | None = Field(
+        None,
+        max_length=1024,
+        description="A loaded model's name. Without it, the first that has the voice.",
+    )
+    sample_rate: int | None = Field(
+        None,
+        description="Samples a second. Without it, the voice's own.",
+        # `AudioFormat` holds it to these.
+        json_schema_extra={"minimum": MIN_SAMPLE_RATE, "maximum": MAX_SAMPLE_RATE},
+    )
+    encoding: Encoding = Field("pcm_s16le", description="How each sample is written.")
+    volume: float = Field(1.0, ge=0, le=MAX_VOLUME, description="A factor on every sample.")
+    # The model's options check it.
+    language: str | None = Field(
+        None, max_length=64, description="The text's language. With no voice, it chooses one."
+    )
+    decoder: DecoderKind | None = Field(
+        None, description="How audio is decoded in chunks. Both ways give the same samples."
+    )
+    chunk_frames: int | None = Field(
+        None,
+        ge=1,
+        le=4096,
+        description="The model's frames in each chunk. Without it, chunks start small and grow.",
+    )
+    eager: bool = Field(False, description="Start sooner, by speaking the first clause by itself.")
+    idle_ms: float = Field(
+        300.0,
+        ge=0,
+        le=60_000,
+        description="Speak a finished sentence after this many milliseconds with no more text.",
+    )
+    frame_ms: int | None = Field(
+        None, ge=5, le=1000, description="Make each audio message exactly this many milliseconds."
+    )
+    estimate_words: bool = Field(
+        False, description="Estimate the times of words, if the model does not know them."
+    )
+    pronunciations: dict[str, str] = Field(
+        {}, description='How to say words, as in {"SQL": "sequel"}. In a query, write it as JSON.'
+    )
+    dictionaries: tuple[str, ...] = Field(
+        (),
+        max_length=_MOST_DICTIONARIES,
+        description="The ids of lists of pronunciations in the config file. The first that has a "
+        "word says it. In a query, separate them with commas.",
+    )
 
     @field_validator("dictionaries", mode="before")
     @classmethod

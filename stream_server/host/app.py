@@ -18,7 +18,17 @@ from ..drivers.drain import Drain
 from ..failures import BadMethodError, NotFoundError
 from ..keys import Keys
 from ..route_rules import find_route
-from ..routes import gpt_sovits, listings, openai, operations, page, speech, tokens, voices
+from ..routes import (
+    documents,
+    gpt_sovits,
+    listings,
+    openai,
+    operations,
+    page,
+    speech,
+    tokens,
+    voices,
+)
 from ..tally import Tally
 from .guard import Guard
 from .logs import RequestLog
@@ -29,7 +39,7 @@ from .utterance_log import UtteranceLog
 def create_app(front_end: FrontEnd, config: ServerConfig, tally: Tally) -> Starlette:
     """The caller still owns the front end, and closes it."""
     # Routes are tried in order, so the busy ones come first.
-    modules = (operations, openai, speech, voices, listings, tokens, page, gpt_sovits)
+    modules = (operations, openai, speech, voices, listings, tokens, page, gpt_sovits, documents)
     routes: list[BaseRoute] = [route for module in modules for route in module.ROUTES]
     app = Starlette(
         routes=routes,

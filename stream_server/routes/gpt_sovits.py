@@ -3,6 +3,7 @@
 import zlib
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
+from dataclasses import replace
 
 from anyio import to_thread
 from starlette.requests import Request
@@ -15,11 +16,19 @@ from ...models.description import Description
 from ...models.hints import HINTS, ClipHints
 from ...session.frontend.front_end import FrontEnd
 from ...session.frontend.settings import Settings
+from ..about import AUDIO, About
 from ..dialects.gpt_sovits.fields import OTHER_CLIPS, error_shape, parse_order, required_text
 from ..dialects.gpt_sovits.paths import Paths
 from ..dialects.wire import Fields, read_object
 from ..drivers.http import SpeechResponse
 from ..route_rules import RouteRules
+from ..shapes.gpt_sovits import (
+    SovitsClip,
+    SovitsSpeaker,
+    SovitsSpeech,
+    SovitsSuccess,
+    SovitsWeights,
+)
 from .waiting import while_connected
 
 
@@ -113,18 +122,27 @@ def _success() -> Response:
 
 
 def _route(
-    path: str, endpoint: Callable[[Request], Awaitable[ASGIApp]], *methods: str, for_tokens: bool
+    path: str,
+    endpoint: Callable[[Request], Awaitable[ASGIApp]],
+    about: About,
+    *methods: str,
+    for_tokens: bool,
 ) -> Route:
     route = Route(path, endpoint)
     route.methods = set(methods)  # Starlette adds HEAD to GET, which would speak to nobody.
-    return RouteRules(error_shape=error_shape, for_tokens=for_tokens, get_acts=True).on(route)
+    rules = RouteRules(error_shape=error_shape, for_tokens=for_tokens, get_acts=True)
+    return replace(about, tag="GPT-SoVITS").on(rules.on(route))
 
 
+_SPEAK = About("Speak a text", body=SovitsSpeech, media=[AUDIO])
+_SPEAKERS = About("List the voices", reply=list[SovitsSpeaker])
+_WEIGHTS = About("Choose a loaded model by its file", query=SovitsWeights, reply=SovitsSuccess)
+_CLIP = About("Have a voice ready", query=SovitsClip, reply=SovitsSuccess)
 ROUTES = [
-    _route("/tts", speak, "GET", "POST", for_tokens=True),
-    _route("/", speak, "POST", for_tokens=True),
-    _route("/speakers", speakers, "GET", for_tokens=True),
-    _route("/set_gpt_weights", set_weights, "GET", for_tokens=False),
-    _route("/set_sovits_weights", set_weights, "GET", for_tokens=False),
-    _route("/set_refer_audio", set_clip, "GET", for_tokens=False),
+    _route("/tts", speak, _SPEAK, "GET", "POST", for_tokens=True),
+    _route("/", speak, _SPEAK, "POST", for_tokens=True),
+    _route("/speakers", speakers, _SPEAKERS, "GET", for_tokens=True),
+    _route("/set_gpt_weights", set_weights, _WEIGHTS, "GET", for_tokens=False),
+    _route("/set_sovits_weights", set_weights, _WEIGHTS, "GET", for_tokens=False),
+    _route("/set_refer_audio", set_clip, _CLIP, "GET", for_tokens=False),
 ]

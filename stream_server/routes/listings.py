@@ -10,21 +10,26 @@ from starlette.routing import BaseRoute, Route
 from ...errors import UnknownVoiceError, did_you_mean
 from ...session.frontend.catalog import VoiceInfo
 from ...session.frontend.front_end import FrontEnd
+from ..about import About
 from ..dialects import cartesia, listings, openai
 from ..dialects.elevenlabs import options as elevenlabs
 from ..failures import ErrorShape, NotFoundError, error_body
 from ..route_rules import RouteRules
+from ..shapes.cartesia import CartesiaSearch, CartesiaVoice, CartesiaVoices
+from ..shapes.elevenlabs import ElevenLabsModel, ElevenLabsSearch, ElevenLabsVoices
+from ..shapes.native import Voice, Voices
+from ..shapes.openai import AudioModels, AudioVoices, OpenAiModel, OpenAiModels
 
 
 def _route(
-    path: str, shape: ErrorShape, answer: Callable[[FrontEnd, Request], object]
+    path: str, shape: ErrorShape, answer: Callable[[FrontEnd, Request], object], about: About
 ) -> BaseRoute:
     async def endpoint(request: Request) -> Response:
         # On a thread, since listing voices reads their folder.
         front_end = request.app.state.front_end
         return await to_thread.run_sync(lambda: JSONResponse(answer(front_end, request)))
 
-    return RouteRules(error_shape=shape, for_tokens=True).on(Route(path, endpoint))
+    return about.on(RouteRules(error_shape=shape, for_tokens=True).on(Route(path, endpoint)))
 
 
 def _listed(front_end: FrontEnd, request: Request) -> list[VoiceInfo]:
@@ -75,21 +80,62 @@ def _elevenlabs_voices(front_end: FrontEnd, request: Request) -> object:
     return listings.elevenlabs_page(_listed(front_end, request), request.query_params)
 
 
+_LIST_VOICES, _LIST_MODELS = "List the voices", "List the loaded models"
+_VOICES = About(_LIST_VOICES, reply=Voices)
+_CARTESIA_VOICES = About(_LIST_VOICES, tag="Cartesia", query=CartesiaSearch, reply=CartesiaVoices)
+_TWO_FORMS = "A request with the header `xi-api-key` gets ElevenLabs' array instead."
+
 # A model from the hub has a slash in its name, and so has its voice.
 ROUTES = [
-    _route("/v1/voices", error_body, _voices),
-    _route("/v1/voices/", error_body, _voices),
-    _route("/v1/voices/{voice:path}", error_body, lambda *a: listings.native_voice(_one_voice(*a))),
-    _route("/v2/voices", elevenlabs.error_shape, _elevenlabs_voices),
-    _route("/v1/models", openai.error_shape, _models),
-    _route("/v1/models/{model:path}", openai.error_shape, _one_model),
-    _route("/v1/audio/models", openai.error_shape, _audio_models),
-    _route("/v1/audio/voices", openai.error_shape, lambda *a: listings.openai_voices(_listed(*a))),
-    _route("/voices", cartesia.error_shape, _cartesia_voices),
-    _route("/voices/", cartesia.error_shape, _cartesia_voices),
+    _route("/v1/voices", error_body, _voices, _VOICES),
+    _route("/v1/voices/", error_body, _voices, _VOICES),
+    _route(
+        "/v1/voices/{voice:path}",
+        error_body,
+        lambda *a: listings.native_voice(_one_voice(*a)),
+        About("Get a voice", reply=Voice),
+    ),
+    _route(
+        "/v2/voices",
+        elevenlabs.error_shape,
+        _elevenlabs_voices,
+        About(_LIST_VOICES, tag="ElevenLabs", query=ElevenLabsSearch, reply=ElevenLabsVoices),
+    ),
+    _route(
+        "/v1/models",
+        openai.error_shape,
+        _models,
+        About(
+            _LIST_MODELS,
+            details=_TWO_FORMS,
+            tag="OpenAI",
+            reply=OpenAiModels | list[ElevenLabsModel],
+        ),
+    ),
+    _route(
+        "/v1/models/{model:path}",
+        openai.error_shape,
+        _one_model,
+        About("Get a loaded model", tag="OpenAI", reply=OpenAiModel),
+    ),
+    _route(
+        "/v1/audio/models",
+        openai.error_shape,
+        _audio_models,
+        About(_LIST_MODELS, tag="OpenAI", reply=AudioModels),
+    ),
+    _route(
+        "/v1/audio/voices",
+        openai.error_shape,
+        lambda *a: listings.openai_voices(_listed(*a)),
+        About(_LIST_VOICES, tag="OpenAI", reply=AudioVoices),
+    ),
+    _route("/voices", cartesia.error_shape, _cartesia_voices, _CARTESIA_VOICES),
+    _route("/voices/", cartesia.error_shape, _cartesia_voices, _CARTESIA_VOICES),
     _route(
         "/voices/{voice:path}",
         cartesia.error_shape,
         lambda *a: listings.cartesia_voice(_one_voice(*a)),
+        About("Get a voice", tag="Cartesia", reply=CartesiaVoice),
     ),
 ]

@@ -15,12 +15,14 @@ from ...models.description import Description
 from ...models.installed import cloning_families
 from ...session.frontend.front_end import FrontEnd
 from ...session.messages import EncodeVoice
+from ..about import AUDIO, EVENT_STREAM, About
 from ..dialects import openai
 from ..dialects.base import Call
 from ..dialects.wire import read_object
 from ..drivers.http import SpeechResponse
 from ..failures import ForbiddenError
 from ..route_rules import RouteRules
+from ..shapes.openai import OpenAiSpeech
 from .waiting import while_connected
 
 # Requests that may be holding a clip in memory.
@@ -30,6 +32,7 @@ MAX_CLIPS = 32
 async def speech(request: Request) -> ASGIApp:
     state = request.app.state
     fields = read_object(await _read_body(request))
+    OpenAiSpeech.read(fields)
     call = openai.parse_speech(fields, {})
     if clip := openai.inline_clip(fields):
         busy = OverloadedError(
@@ -106,8 +109,6 @@ def _decode(clip: openai.Clip, model: Description) -> tuple[bytes, str]:
     return audio, f"clip-{digest.hexdigest()[:40]}"
 
 
-ROUTES = [
-    RouteRules(error_shape=openai.error_shape, for_tokens=True, inline_clip=True).on(
-        Route("/v1/audio/speech", speech, methods=["POST"])
-    )
-]
+_ABOUT = About("Speak a text", tag="OpenAI", body=OpenAiSpeech, media=[AUDIO, EVENT_STREAM])
+_RULES = RouteRules(error_shape=openai.error_shape, for_tokens=True, inline_clip=True)
+ROUTES = [_ABOUT.on(_RULES.on(Route("/v1/audio/speech", speech, methods=["POST"])))]

@@ -8,7 +8,9 @@ from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
 
 from ...session.messages import Reload
+from ..about import About
 from ..route_rules import RouteRules
+from ..shapes.native import Health, Reloaded
 
 
 async def health(request: Request) -> Response:
@@ -29,8 +31,11 @@ async def reload(request: Request) -> Response:
     return JSONResponse(await request.app.state.front_end.ask(Reload()))
 
 
+_HEALTH = About("Ask whether the server is up", reply=Health, statuses=[200, 503])
+_METRICS = About("Get the metrics, in Prometheus's format", media=["text/plain"])
+_RELOAD = About("Read the config file again", reply=Reloaded)
 ROUTES = [
-    RouteRules(public=True, vital=True).on(Route("/health", health)),
-    RouteRules(vital=True, owners_only=True).on(Route("/metrics", metrics)),
-    RouteRules(owners_only=True).on(Route("/v1/reload", reload, methods=["POST"])),
+    _HEALTH.on(RouteRules(public=True, vital=True).on(Route("/health", health))),
+    _METRICS.on(RouteRules(vital=True, owners_only=True).on(Route("/metrics", metrics))),
+    _RELOAD.on(RouteRules(owners_only=True).on(Route("/v1/reload", reload, methods=["POST"]))),
 ]

@@ -19,10 +19,12 @@ from ...errors import OverloadedError
 from ...session.diagnostics.compare import USUAL_CONTEXT_FRAMES, Decodes, decode_both_ways
 from ...session.frontend.front_end import FrontEnd
 from ...session.frontend.settings import Settings
+from ..about import About
 from ..callers import caller_of
-from ..dialects.wire import optional, read_object, required
+from ..dialects.wire import read_object
 from ..failures import NotFoundError
 from ..route_rules import RouteRules
+from ..shapes.native import CompareRequest, Comparison
 from .waiting import while_connected
 
 # Stated here because `mimetypes` reads the system's table, where ".js" may be plain text.
@@ -49,7 +51,6 @@ _FILES = {
     if PurePath(file.name).suffix in _MEDIA_TYPES
 }
 
-_OPTIONS: dict[str, type] = {"voice": str, "decoder": str, "seed": int}
 _COLUMNS = 1200
 _PLAYBACK_PEAK = 0.8
 
@@ -66,15 +67,10 @@ async def static(request: Request) -> Response:
 
 async def compare(request: Request) -> Response:
     front_end: FrontEnd = request.app.state.front_end
-    fields = read_object(await request.body())
-    text = required(fields, "text", str)
-    options: dict[str, object] = {
-        name: value
-        for name, kind in _OPTIONS.items()
-        if (value := optional(fields, name, kind)) is not None
-    }
+    asked = CompareRequest.read(read_object(await request.body()))
+    options = {name: value for name, value in asked if name != "text" and value is not None}
     settings = await front_end.resolve(options, team=request.state.team)
-    return await while_connected(request, _compare_alone(request, settings, text))
+    return await while_connected(request, _compare_alone(request, settings, asked.text))
 
 
 async def _compare_alone(request: Request, settings: Settings, text: str) -> Response:
@@ -118,8 +114,11 @@ def _columns(magnitudes: NDArray[np.floating]) -> list[float]:
     return [float(f"{value:.3g}") for value in np.maximum.reduceat(magnitudes, starts)]
 
 
+_PAGE = About("Get the demo page", media=["text/html"], statuses=[200, 304])
+_FILE = About("Get one of the page's files", media=[*_MEDIA_TYPES.values()], statuses=[200, 304])
+_COMPARE = About("Decode a text in two ways", body=CompareRequest, reply=Comparison)
 ROUTES: list[BaseRoute] = [
-    RouteRules(public=True).on(Route("/", static)),
-    RouteRules(public=True).on(Route("/static/{name}", static)),
-    Route("/v1/compare", compare, methods=["POST"]),
+    _PAGE.on(RouteRules(public=True).on(Route("/", static))),
+    _FILE.on(RouteRules(public=True).on(Route("/static/{name}", static))),
+    _COMPARE.on(Route("/v1/compare", compare, methods=["POST"])),
 ]

@@ -1,38 +1,51 @@
 """Mints tokens, in Legato's form and in those of Cartesia and Deepgram."""
 
 import time
+from dataclasses import replace
 
 from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
 from starlette.routing import BaseRoute, Route
 
-from ...errors import BadOptionError
+from ...errors import BadMessageError, BadOptionError
+from ..about import About
 from ..dialects import cartesia, deepgram
 from ..dialects.wire import read_object
 from ..failures import ErrorShape, error_body
 from ..route_rules import RouteRules
+from ..shapes.deepgram import DeepgramGrant, DeepgramGrantRequest
+from ..shapes.native import Token, TokenRequest
 from ..tokens import MAX_SECONDS, tokens_of
 
 
-def _route(path: str, shape: ErrorShape, lifetime: str, usual: int, answer: str) -> BaseRoute:
+def _route(path: str, shape: ErrorShape, lifetime: str, answer: str, about: About) -> BaseRoute:
     """The body's field ``lifetime`` holds seconds, and the reply's field ``answer`` the token."""
 
     async def mint(request: Request) -> Response:
-        asked = read_object(await request.body() or b"{}").get(lifetime)
-        seconds = usual if asked is None else asked
-        if type(seconds) not in (int, float) or not 0 < seconds <= MAX_SECONDS:
-            raise BadOptionError(lifetime, f"must be seconds, above 0 and at most {MAX_SECONDS}")
+        assert about.body
+        given = read_object(await request.body() or b"{}")
+        try:
+            asked = about.body.read({name: v for name, v in given.items() if v is not None})
+        except BadMessageError:
+            problem = f"must be seconds, above 0 and at most {MAX_SECONDS}"
+            raise BadOptionError(lifetime, problem) from None
+        # As it was written, since a client may expect a whole number back.
+        seconds = given.get(lifetime) or getattr(asked, lifetime)
         tokens = await tokens_of(request.state.key)
         expires_at = time.time() + seconds
         token = tokens.mint(expires_at)
         body = {answer: token, "expires_in": seconds, "expires_at": int(expires_at)}
         return JSONResponse(body, headers={"cache-control": "no-store"})
 
-    return RouteRules(error_shape=shape).on(Route(path, mint, methods=["POST"]))
+    return about.on(RouteRules(error_shape=shape).on(Route(path, mint, methods=["POST"])))
 
 
+_MINT = About("Make a short-lived token for a browser", body=TokenRequest, reply=Token)
+_GRANT = replace(_MINT, tag="Deepgram", body=DeepgramGrantRequest, reply=DeepgramGrant)
 ROUTES = [
-    _route("/v1/tokens", error_body, "expires_in", 60, "token"),
-    _route("/access-token", cartesia.error_shape, "expires_in", 60, "token"),
-    _route("/v1/auth/grant", deepgram.error_shape, "ttl_seconds", 30, "access_token"),
+    _route("/v1/tokens", error_body, "expires_in", "token", _MINT),
+    _route(
+        "/access-token", cartesia.error_shape, "expires_in", "token", replace(_MINT, tag="Cartesia")
+    ),
+    _route("/v1/auth/grant", deepgram.error_shape, "ttl_seconds", "access_token", _GRANT),
 ]

@@ -16,8 +16,10 @@ from ...session.frontend.front_end import FrontEnd
 from ...session.messages import AddVoice
 from ...session.voices.store import SharedVoiceError, StoredVoice
 from ...text.files import TextDecoder
+from ..about import FORM, About
 from ..failures import ForbiddenError
 from ..route_rules import RouteRules
+from ..shapes.native import AddedVoice, VoiceForm
 from .waiting import while_connected
 
 MAX_UPLOADS = 8
@@ -105,7 +107,9 @@ async def _text(form: FormData, field: str) -> str:
     return await to_thread.run_sync(TextDecoder(f"the {field}").decode, await value.read(), True)
 
 
+_ADD = About("Clone a voice", body=VoiceForm, body_type=FORM, reply=AddedVoice, statuses=[201])
+_DELETE = About("Delete a cloned voice", statuses=[204])
 ROUTES: list[BaseRoute] = [
-    RouteRules(upload=True).on(Route("/v1/voices", add_voice, methods=["POST"])),
-    Route("/v1/voices/{voice}", delete_voice, methods=["DELETE"]),
+    _ADD.on(RouteRules(upload=True).on(Route("/v1/voices", add_voice, methods=["POST"]))),
+    _DELETE.on(Route("/v1/voices/{voice}", delete_voice, methods=["DELETE"])),
 ]

@@ -8,7 +8,7 @@ from legato.models.description import ModelOptions, Prompter
 
 
 class ToneOptions(ModelOptions):
-    level: float = Field(0.5, gt=0, le=4)
+    level: float = Field(0.5, gt=0, le=4, description="How loud the tones are.")
 
 
 class TonePrompter(Prompter):
