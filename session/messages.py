@@ -36,6 +36,8 @@ class Open(NamedTuple):
     chunk: float
     # Whether each segment's frames are wanted too.
     record: bool
+    # Seconds by which it goes before other newcomers, so that no team waits for another's burst.
+    head_start: float = 0.0
 
 
 class Voicing(NamedTuple):

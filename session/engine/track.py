@@ -27,7 +27,7 @@ class Track(Lane):
     def __init__(
         self, opening: Open, models: Mapping[int, Model[Any, Any]], send: Callable[[Message], None]
     ) -> None:
-        super().__init__(opening.model, opening.chunk)
+        super().__init__(opening.model, opening.chunk, opening.head_start)
         self.rate = models[self.model].description.sample_rate
         self.credit = round(CREDIT * self.rate)
         # The segment whose generation is unfinished.

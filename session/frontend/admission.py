@@ -13,7 +13,7 @@ from typing import Protocol
 
 from ...errors import OverloadedError
 from ..messages import MOST_MODELS, Capacity
-from ..scheduling.tunables import LOAD_LIMIT, PATIENCE, UNDER_WAY_ALLOWANCE
+from ..scheduling.tunables import HEAD_START, LOAD_LIMIT, PATIENCE, UNDER_WAY_ALLOWANCE
 from .callers import Caller
 from .line import Lines
 from .stats import Stats
@@ -115,6 +115,10 @@ class Admission:
             if self._max_streams is not None:
                 self._count(claimant, model)
             return self._max_streams is not None
+
+    def head_start(self, caller: Caller) -> float:
+        places = self._stats.places
+        return HEAD_START if places.of_team(caller.team) < max(places.of_teams(), default=0) else 0
 
     def started(self, claimant: Claimant) -> None:
         with self._lock:

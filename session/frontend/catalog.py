@@ -59,6 +59,7 @@ class Catalog:
         self.lineup = lineup
         self._models = models = lineup.models
         self._team: str | None = None
+        self._views: dict[str | None, Self] = {}
         self.store = store
         self._decoder = decoder
         self._ask = ask
@@ -77,8 +78,11 @@ class Catalog:
         """With a team's own voices and lists as well, and no other team's."""
         if team == self._team:
             return self
-        view, table = copy.copy(self), self.lineup.teams.get(team or "")
-        view._team, view.store = team, self.store.of_team(team, table.max_voices if table else None)
+        if (view := self._views.get(team)) is None:
+            view, table = copy.copy(self), self.lineup.teams.get(team or "")
+            view._team, view._views = team, {}
+            view.store = self.store.of_team(team, table.max_voices if table else None)
+            self._views[team] = view
         return view
 
     def voices(self) -> list[VoiceInfo]:

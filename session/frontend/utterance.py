@@ -270,7 +270,10 @@ class Utterance:
         unplayed = min(self._silence, max(self.dry_at - time.monotonic(), 0.0))
         self._silence = 0.0
         number, length = self._opening.utterance, speech_seconds(cue.reading, settings)
-        messages: list[Message] = [] if self._has_track else [self._opening]
+        messages: list[Message] = []
+        if not self._has_track:
+            head_start = self._shared.admission.head_start(self.caller)
+            messages.append(self._opening._replace(head_start=head_start))
         messages.append(Speak(number, cue.prompt, length, cue.pause + unplayed, voicing))
         if self._is_held and not self._expecting:
             messages.append(Expect(number, more=True))

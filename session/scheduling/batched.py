@@ -109,7 +109,8 @@ class BatchedPolicy(Policy):
         if not lanes:
             return Plan()
         danger, comfort = now + DANGER, now + CUSHION
-        newcomers = sorted((lane for lane in lanes if not lane.playing), key=_DRY_AT)
+        newcomers = [lane for lane in lanes if not lane.playing]
+        newcomers.sort(key=lambda lane: lane.dry_at - lane.head_start)
         listeners = sorted((lane for lane in lanes if lane.playing), key=_LASTS_UNTIL)
         pressed = listeners and listeners[0].lasts_until < danger
         model = (listeners if pressed or not newcomers else newcomers)[0].model

@@ -26,6 +26,8 @@ class Lane:
     model: int
     # What the caller gets at a time, if they have fixed it. Less than that is not heard yet.
     chunk: float = 0.0
+    # How much longer it counts as having waited, among those who hear silence.
+    head_start: float = 0.0
     # Audio that a chunk could hold now, and whether waiting would bring more.
     ready: float = 0.0
     growing: bool = False
@@ -99,7 +101,7 @@ class Lane:
         deadline = self.dry_at + ahead
         if deadline > horizon or self.is_silent:
             deadline = max(deadline - self.chunk, horizon)
-        return deadline, self.dry_at + 2 * self.invested
+        return deadline, self.dry_at + 2 * self.invested - self.head_start
 
     def is_due(self, at: float, first: float, longest: float) -> bool:
         """Whether to decode now, if the chance after this one brings audio ``at`` that time.

@@ -164,7 +164,7 @@ class SerialPolicy(Policy):
             return pressed, lane.silent_at  # A narrow miss must not grow.
         # Taking turns would make all of them wait until the last was ready. So they go in the order
         # in which they would have been heard, each on an engine of its own.
-        return deadline, lane.silent_at + wait
+        return deadline, lane.silent_at + wait - lane.head_start
 
     def _share(self, model: int) -> float:
         costs = self.costs[model]

@@ -52,6 +52,8 @@ LONGEST_QUEUE = 4.0
 UNDER_WAY_ALLOWANCE = 1.1
 # How long an utterance waits for a place, and how many of either kind may wait in one front end.
 PATIENCE, MOST_WAITING = 0.3, 256
+# A newcomer whose team holds fewer places than another is ranked as if it had come so much sooner.
+HEAD_START = 2.0
 # A client that has sent and read nothing for this long, and has no audio left, is not listening.
 ABANDONED = 2.0
 # Costs are averaged over so much of the engine's work, so an idle server keeps what it learned.

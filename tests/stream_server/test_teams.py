@@ -288,6 +288,8 @@ async def test_teams_share_evenly_however_many_parties_each_has(monkeypatch):
         settings = await service.resolve({})
         for party in b"abcdef":
             stack.enter_context(await service.open(settings, Caller.new(bytes([party]), "red")))
+        head_starts = [service._admission.head_start(Caller.new(team=t)) for t in ("red", "blue")]
+        assert head_starts == [0, admission.HEAD_START]
         for _ in range(3):
             stack.enter_context(await service.open(settings, Caller.new(team="blue")))
         for caller in (Caller.new(team="blue"), Caller.new(b"another", "red")):

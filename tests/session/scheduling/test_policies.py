@@ -31,6 +31,14 @@ def test_nothing_to_do_is_an_empty_plan(kind):
     assert not plan.chunks and not plan.steps
 
 
+@BOTH
+def test_a_head_start_puts_a_newcomer_before_a_burst(kind):
+    burst = [Lane(0, wants_step=True, dry_at=n / 100) for n in range(10)]
+    other = Lane(0, head_start=tunables.HEAD_START, wants_step=True, dry_at=0.2)
+    plan = kind([Costs(Cadence.SEGMENT, FRAME, 3.0)]).plan([*burst, other], 0.2)
+    assert plan.steps[:2] == [other, burst[0]]
+
+
 def test_a_lone_caller_starts_small_and_reaches_full_chunks_at_once():
     (caller,), took = simulate(SENTENCES_ON_A_CPU, [0.0], [7.0] * 4)
     assert caller.chunks[0] == tunables.FIRST_CHUNK
