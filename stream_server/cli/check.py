@@ -2,6 +2,7 @@
 
 import asyncio
 from contextlib import closing
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -42,11 +43,13 @@ def command(output: Path, text: str, no_words: bool, **flags: Any) -> None:
     if not output.parent.is_dir():
         raise click.UsageError(f"There is no folder {output.parent} for --output.")
     from ...session.diagnostics.check import check
+    from ...session.diagnostics.crowd import LARGEST_CROWD
     from ...session.service import Service
     from .check_words import Verdict, judge_words
 
     options = {"seed": 0, **stream_options("voice")}
-    with closing(Service.load(from_flags(ServiceConfig, flags))) as service:
+    config = replace(from_flags(ServiceConfig, flags), max_streams=LARGEST_CROWD)
+    with closing(Service.load(config)) as service:
         report = asyncio.run(check(service, text, options))
     wav = wav_header(report.format, len(report.audio)) + report.audio
     output.write_bytes(wav)
@@ -83,8 +86,6 @@ def _crowd_verdict(repeats: "Repeats | None") -> str:
     if repeats is None:
         return "not checked: only the fused kernels give the same bytes under any load"
     verdict = "ok" if repeats.same == repeats.spoken else "MISMATCH"
-    if verdict == "ok" and not (repeats.spoken and repeats.crowd > 1):
-        return "not checked: this machine has no room for a second speaker"
     return (
         f"{verdict}: the same bytes in {repeats.same} of {repeats.spoken} repeats, "
         f"among {repeats.crowd} speakers"
