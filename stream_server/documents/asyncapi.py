@@ -6,7 +6,7 @@ from starlette.routing import BaseRoute, WebSocketRoute
 
 from ..about import JSON, About, about_of
 from ..shapes.base import Shape
-from .schemas import Json, Offer, Schemas, identifier, info
+from .schemas import Json, Offer, Schemas, identifier, info, or_null
 
 _SECURITY = {
     "bearer": {"type": "http", "scheme": "bearer", "description": "A key or a token."},
@@ -78,10 +78,10 @@ def _channel(route: WebSocketRoute, about: About, schemas: Schemas) -> Json:
 
 
 def _received(shape: type[Shape], about: About, schemas: Schemas) -> Json:
-    payload = schemas.of(shape)
+    payload = schemas.of(shape, nulls=True)
     if shape is about.options_in:
         for name, option in schemas.every_option().items():
-            payload["properties"][name] = {"anyOf": [option, {"type": "null"}]}
+            payload["properties"][name] = or_null(option)
     return _message(payload)
 
 

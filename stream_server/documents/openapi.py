@@ -85,9 +85,10 @@ def _operation(route: Route, method: str, about: About, schemas: Schemas) -> Jso
         "responses": _responses(about, rules, schemas),
     }
     if about.body and method != "GET":
+        body = schemas.of(about.body, nulls=about.body_type == JSON)
         operation["requestBody"] = {
             "required": any(field.is_required() for field in about.body.model_fields.values()),
-            "content": {about.body_type: {"schema": schemas.reference(about.body)}},
+            "content": {about.body_type: {"schema": schemas.reference(body)}},
         }
     return operation
 
@@ -107,9 +108,10 @@ def _query(schema: Json) -> Iterator[Json]:
 def _responses(about: About, rules: RouteRules, schemas: Schemas) -> Json:
     content: Json = {media: {} for media in about.media}
     if about.reply:
-        content[JSON] = {"schema": schemas.reference(about.reply, "serialization")}
+        content[JSON] = {"schema": schemas.reference(schemas.of(about.reply, "serialization"))}
     body = {"content": content} if content else {}
-    error = {JSON: {"schema": schemas.reference(_ERRORS[rules.error_shape], "serialization")}}
+    refusal = schemas.of(_ERRORS[rules.error_shape], "serialization")
+    error = {JSON: {"schema": schemas.reference(refusal)}}
     return {
         **{str(code): {"description": HTTPStatus(code).phrase, **body} for code in about.statuses},
         "4XX": {"description": "The request was refused. The body says why.", "content": error},

@@ -30,7 +30,7 @@ class Offer(NamedTuple):
 
 
 class _Plain(GenerateJsonSchema):
-    """Leaves out titles, and the null that stands for an absent field of a request."""
+    """Leaves out titles, and the null of a request's field, which a query cannot hold."""
 
     def field_title_should_be_set(self, schema: object) -> bool:
         return False
@@ -77,21 +77,24 @@ class Schemas:
             name: kinds[0] if len(kinds) == 1 else {"anyOf": kinds} for name, kinds in found.items()
         }
 
-    def of(self, shape: Any, mode: JsonSchemaMode = "validation") -> Json:
-        """A shape's whole schema. Those of the shapes within it become named."""
+    def of(self, shape: Any, mode: JsonSchemaMode = "validation", *, nulls: bool = False) -> Json:
+        """A shape's whole schema. Those of the shapes within it become named.
+
+        ``nulls`` is for JSON from clients, in which null stands for an absent field.
+        """
         schema = TypeAdapter(shape).json_schema(
             ref_template=_REFERENCE, schema_generator=_Plain, mode=mode
         )
         within = schema.pop("$defs", {})
         for each in (schema, *within.values()):
             for name, field in each.get("properties", {}).items():
-                if OPTION in field:
-                    each["properties"][name] = self._as_option(field)
+                field = self._as_option(field) if OPTION in field else field
+                is_optional = nulls and name not in each.get("required", ())
+                each["properties"][name] = or_null(field) if is_optional else field
         self.named |= within
         return schema
 
-    def reference(self, shape: Any, mode: JsonSchemaMode = "validation") -> Json:
-        schema = self.of(shape, mode)
+    def reference(self, schema: Json) -> Json:
         if "title" not in schema:  # a list or a union
             return schema
         self.named[schema["title"]] = schema
@@ -112,6 +115,12 @@ class Schemas:
         for name in names:
             example = examples.get(name)
             yield name, _PATH_PARAMETERS.get(name, f"The {name}."), [example] if example else []
+
+
+def or_null(field: Json) -> Json:
+    notes = {name: field[name] for name in ("description", "default") if name in field}
+    rules = {name: value for name, value in field.items() if name not in notes}
+    return {"anyOf": [rules, {"type": "null"}], **notes}
 
 
 def info(description: str) -> Json:

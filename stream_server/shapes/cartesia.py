@@ -2,8 +2,9 @@
 
 from typing import Literal
 
+from ...models.description import MAX_SPEED, MIN_SPEED
 from .base import Shape, option, optional, required, voice_or_object
-from .native import CODE, MESSAGE, RETRY_AFTER
+from .native import BIT_RATES, CODE, MESSAGE, RETRY_AFTER
 from .openai import INSTRUCTIONS, MODEL, VOICE
 
 _CONTEXT = "Your name for the utterance. Replies carry it."
@@ -20,7 +21,7 @@ class CartesiaFormat(Shape):
         default="pcm_s16le",
     )
     sample_rate: object = option("sample_rate")
-    bit_rate: object = optional("Bits a second, for MP3.", type="integer")
+    bit_rate: object = optional("Bits a second, for MP3.", type="integer", **BIT_RATES)
 
 
 class CartesiaControls(Shape):
@@ -34,7 +35,13 @@ class CartesiaVoicing(Shape):
     voice: object = voice_or_object(VOICE, __experimental_controls=_OLD_CONTROLS)
     output_format: CartesiaFormat | None = optional("The audio's format.")
     language: object = option("language")
-    speed: object = optional("A factor, or `slow`, `normal` or `fast`.", type=["number", "string"])
+    speed: object = optional(
+        "How fast to speak, as a factor or in a word.",
+        anyOf=[
+            {"type": "number", "minimum": MIN_SPEED, "maximum": MAX_SPEED},
+            {"enum": ["slowest", "slow", "normal", "fast", "fastest"]},
+        ],
+    )
     generation_config: CartesiaControls | None = optional("How to speak.")
     seed: object = option("seed")
     pronunciations: object = option("pronunciations")

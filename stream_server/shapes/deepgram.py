@@ -3,7 +3,7 @@
 from typing import Literal
 
 from .base import Shape, option, optional, required
-from .native import CODE, MESSAGE, RETRY_AFTER, Expiry, Lifetime
+from .native import BIT_RATES, CODE, MESSAGE, RETRY_AFTER, Expiry, Lifetime
 from .openai import VOICE
 
 _RAW = ["linear16", "mulaw", "alaw"]
@@ -23,9 +23,9 @@ class DeepgramQuery(DeepgramSocketQuery):
         "The audio's format.", enum=[*_RAW, "mp3", "opus", "flac", "aac"], default="mp3"
     )
     container: str | None = optional(
-        "Whether plain samples get a WAV header.", enum=["wav", "none"], default="wav"
+        "Whether plain samples get a WAV header. Other formats ignore it.", enum=["wav", "none"], default="wav"
     )
-    bit_rate: int | None = optional("Bits a second, for compressed audio.")
+    bit_rate: int | None = optional("Bits a second, for compressed audio.", **BIT_RATES)
 
 
 class DeepgramSpeech(Shape):

@@ -42,6 +42,7 @@ class ElevenLabsVoicing(ElevenLabsChoices):
         items={
             "type": "object",
             "properties": {"pronunciation_dictionary_id": _LIST_ID, "dictionary_id": _LIST_ID},
+            "anyOf": [{"required": ["pronunciation_dictionary_id"]}, {"required": ["dictionary_id"]}],
         },
     )
 
@@ -119,7 +120,7 @@ class ElevenLabsError(Shape):
 
 class ElevenLabsSearch(Shape):
     search: str | None = optional("List only voices whose id or name has this in it.")
-    category: str | None = optional("List only voices of this kind.", enum=["premade", "cloned"])
+    category: str | None = optional("List only voices of this kind: `premade` or `cloned`.")
     page_size: int | None = optional("The most voices on a page. Without it, all.", minimum=1)
     next_page_token: str | None = optional("What the last page gave under this name.")
 

@@ -1,6 +1,6 @@
 """GPT-SoVITS's routes. Their clients write any value as a string, so the dialect checks types."""
 
-from .base import Shape, optional, required
+from .base import Shape, option, optional, required
 from .native import CODE, MESSAGE, RETRY_AFTER
 
 _TAGS = [prefix + tag for tag in ("zh", "ja", "ko", "yue") for prefix in ("", "all_")]
@@ -9,9 +9,9 @@ _PATH = "A path that ends in a voice's name. No file is opened."
 
 
 class SovitsSpeech(Shape):
-    text: str = required("What to say.", examples=["Hello there."])
+    text: str = required("What to say.", minLength=1, examples=["Hello there."])
     text_lang: str = required("The text's language.", enum=_LANGUAGES)
-    ref_audio_path: str = required(_PATH)
+    ref_audio_path: str = required(_PATH, minLength=1)
     aux_ref_audio_paths: list[str] | None = optional("More voices to blend in.", maxItems=16)
     prompt_text: str | None = optional("The words that are spoken in the voice's clip.")
     prompt_lang: str = required("The language of the clip.", enum=_LANGUAGES)
@@ -23,8 +23,8 @@ class SovitsSpeech(Shape):
     )
     streaming_mode: bool | int | None = optional("True, or 1 to 3, sends audio as it is made.")
     fragment_interval: float | None = optional("Seconds between sentences.", minimum=0, maximum=5)
-    speed_factor: float | None = optional("The option `speed`.")
-    seed: int | None = optional("The option `seed`, or -1 for a random one.")
+    speed_factor: float | None = option("speed")
+    seed: int | None = option("seed", "Repeats the audio. -1 draws one.", minimum=-1)
     temperature: float | None = optional("The model's option `temperature`, if it has one.")
     top_k: int | None = optional("The model's option `top_k`, if it has one.")
     top_p: float | None = optional("The model's option `top_p`, if it has one.")
@@ -34,11 +34,11 @@ class SovitsSpeech(Shape):
 
 
 class SovitsWeights(Shape):
-    weights_path: str = required("A path that ends in the name of a loaded model's file.")
+    weights_path: str = required("A path that ends in a loaded model's file name.", minLength=1)
 
 
 class SovitsClip(Shape):
-    refer_audio_path: str = required(_PATH)
+    refer_audio_path: str = required(_PATH, minLength=1)
 
 
 class SovitsSuccess(Shape):

@@ -1,15 +1,17 @@
 """Legato's own HTTP routes."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
+from ...codecs.audio.formats import MAX_BIT_RATE, MIN_BIT_RATE
 from ..tokens import MAX_SECONDS
 from .base import Shape, option, optional, required
 
 CODE = "A stable name for the cause, such as `bad_option`."
 MESSAGE = "The cause and the fix, in words."
 RETRY_AFTER = "When the server is full, the seconds to wait before trying again."
+BIT_RATES: dict[str, Any] = {"minimum": MIN_BIT_RATE, "maximum": MAX_BIT_RATE}
 Lifetime = Annotated[
     float, Field(gt=0, le=MAX_SECONDS, description="Seconds until the token expires.")
 ]
@@ -77,7 +79,7 @@ class Token(Expiry):
 
 
 class CompareRequest(Shape):
-    text: str = required("What to say.")
+    text: str = required("What to say.", minLength=1, examples=["Hello there."])
     voice: str | None = option("voice")
     decoder: str | None = option("decoder")
     seed: int | None = option("seed")

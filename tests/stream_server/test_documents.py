@@ -171,7 +171,8 @@ def test_the_listed_choices_are_the_dialects_own(openapi, shape, field, table):
         fields = {p["name"]: p.get("schema") for p in openapi["paths"][shape]["post"]["parameters"]}
     else:
         fields = openapi["components"]["schemas"][shape]["properties"]
-    assert set(fields[field]["enum"]) == set(table)
+    (choices,) = [each["enum"] for each in objects_in(fields[field]) if "enum" in each]
+    assert set(choices) == set(table)
 
 
 def test_each_model_has_its_own_options(openapi, asyncapi):
