@@ -11,6 +11,7 @@ from ...codecs.audio.formats import Container
 from ...errors import BadOptionError, LegatoError
 from ...session.events import Audio, Done, Event, Flushed, Phoneme, Word, Words
 from ..failures import status_of
+from ..shapes.cartesia import CartesiaMessage
 from .base import (
     Call,
     Cancel,
@@ -63,12 +64,10 @@ class Cartesia(SocketDialect):
     def parse(self, frame: Frame) -> Sequence[Command]:
         message = read_frame(frame)
         context = context_id(message)
-        if optional(message, "cancel", bool):
+        if (asked := CartesiaMessage.read(message)).cancel:
             self._open.remove(context)
             return [Cancel(context)]
-        text = optional(message, "transcript", str) or ""
-        flush = optional(message, "flush", bool)
-        goes_on = optional(message, "continue", bool)
+        text, flush, goes_on = asked.transcript or "", asked.flush, asked.goes_on
         delay = _buffer_delay(message)
         if not (flush or "continue" in message):
             required(message, "transcript", str)

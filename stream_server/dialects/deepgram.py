@@ -9,6 +9,7 @@ from ...codecs.audio.formats import AudioFormat, Container, Encoding
 from ...errors import BadMessageError, BadOptionError, LegatoError
 from ...session.events import Done, Event, Segment
 from ...text.asides import Asides
+from ..shapes.deepgram import DeepgramSpeak
 from .base import (
     Call,
     Cancel,
@@ -80,7 +81,7 @@ class Deepgram(SocketDialect):
         message = read_frame(frame)
         match message.get("type"):
             case "Speak":
-                return [Say(self._turn, required(message, "text", str))]
+                return [Say(self._turn, DeepgramSpeak.read(message).text)]
             case "Flush":
                 turn = self._next_turn()
                 turn.successor = self._turn

@@ -58,6 +58,8 @@ def cartesia_page(voices: Sequence[VoiceInfo], query: Query) -> Fields:
     """The SDK asks for the page after the last voice until it gets an empty one."""
     found = _matching(voices, query.get("q"))
     if owned := query.get("is_owner"):
+        if owned.lower() not in ("true", "false"):
+            raise BadOptionError("is_owner", "must be true or false")
         found = [v for v in found if (v.category == "cloned") == (owned.lower() == "true")]
     size = _page_size(query, "limit", len(found))
     if before := query.get("ending_before"):

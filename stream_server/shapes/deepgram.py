@@ -23,7 +23,9 @@ class DeepgramQuery(DeepgramSocketQuery):
         "The audio's format.", enum=[*_RAW, "mp3", "opus", "flac", "aac"], default="mp3"
     )
     container: str | None = optional(
-        "Whether plain samples get a WAV header. Other formats ignore it.", enum=["wav", "none"], default="wav"
+        "Whether plain samples get a WAV header. Other formats ignore it.",
+        enum=["wav", "none"],
+        default="wav",
     )
     bit_rate: int | None = optional("Bits a second, for compressed audio.", **BIT_RATES)
 

@@ -42,7 +42,10 @@ class ElevenLabsVoicing(ElevenLabsChoices):
         items={
             "type": "object",
             "properties": {"pronunciation_dictionary_id": _LIST_ID, "dictionary_id": _LIST_ID},
-            "anyOf": [{"required": ["pronunciation_dictionary_id"]}, {"required": ["dictionary_id"]}],
+            "anyOf": [
+                {"required": ["pronunciation_dictionary_id"]},
+                {"required": ["dictionary_id"]},
+            ],
         },
     )
 

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 from ....errors import BadMessageError, BadOptionError, LegatoError
 from ....session.events import Audio, Done, Event, Segment, Words
+from ...shapes.elevenlabs import ElevenLabsContextText, ElevenLabsText
 from ..base import (
     Cancel,
     Close,
@@ -23,7 +24,7 @@ from ..base import (
     Turn,
 )
 from ..contexts import Contexts, context_id, salvage
-from ..wire import Fields, Query, explain, optional, read_frame, retry_hint, write, write_with_audio
+from ..wire import Fields, Query, explain, read_frame, retry_hint, write, write_with_audio
 from .alignment import Aligner, Alignments, SocketTimes
 from .options import read_request
 
@@ -118,8 +119,8 @@ class StreamInput(SocketDialect):
 
     def parse(self, frame: Frame) -> Sequence[Command]:
         message = read_frame(frame)
-        text = optional(message, "text", str)
-        flush = bool(optional(message, "flush", bool))
+        asked = ElevenLabsText.read(message)
+        text, flush = asked.text, bool(asked.flush)
         if text is None and not flush:
             raise BadMessageError('expected "text", or "flush": true')
         if self._turn is None:
@@ -237,11 +238,9 @@ class MultiStreamInput(SocketDialect):
     def parse(self, frame: Frame) -> Sequence[Command]:
         message = read_frame(frame)
         context = context_id(message)
-        text = optional(message, "text", str) or ""
-        flush, close, close_socket = (
-            bool(optional(message, name, bool))
-            for name in ("flush", "close_context", "close_socket")
-        )
+        asked = ElevenLabsContextText.read(message)
+        text, flush = asked.text or "", bool(asked.flush)
+        close, close_socket = asked.close_context, bool(asked.close_socket)
         if not message.keys() & {"text", "flush", "close_context", "close_socket", "context_id"}:
             raise BadMessageError('expected "text", "flush", "close_context" or "close_socket"')
         turn = self._contexts.get(context)

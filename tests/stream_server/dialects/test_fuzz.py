@@ -250,8 +250,10 @@ def test_gpt_sovits(service, body, path):
     paths = Paths(service.models, ())
     try:
         order = parse_order(body if path is None else {**body, "ref_audio_path": path})
-        found = anyio.run(find_voice, service, paths, "ref_audio_path", order.clip_path, None)
-        chosen = anyio.run(resolve, service, order.call(found).turn.request)
+        found = anyio.run(
+            find_voice, service, paths, "ref_audio_path", order.clip_path, None, order.hints
+        )
+        chosen = anyio.run(resolve, service, order.call(found, []).turn.request)
     except BadInputError as error:
         assert 0 < len(str(error)) < 500
     else:
