@@ -244,13 +244,15 @@ def test_piper_speaks_over_tls_from_workers_without_torch_and_sigkill_orphans_no
     authority.configure_trust(tls)
     chain = authority.issue_cert("127.0.0.1").private_key_and_cert_chain_pem
     chain.write_to_path(pem := tmp_path / "server.pem")
-    flags = "--tls-cert", str(pem), "--max-streams", "4"
+    flags = "--tls-cert", str(pem), "--max-streams", "4", "--device", "cpu"
     with with_workers(*flags, command=LEGATO) as (server, workers), ExitStack() as stack:
         assert audio_of(server.url, TEXT, ssl=tls) == audio_of(piper_url, TEXT)
         callers = speaking_on_each(stack, server.url, workers, ssl=tls)
         engine = psutil.Process(server.process.pid)
-        loaded = [any("libtorch" in m.path for m in p.memory_maps()) for p in [engine, *workers()]]
-        assert loaded == [True, False, False]
+        # This process has torch, which shows that it would be seen.
+        processes = psutil.Process(), engine, *workers()
+        loaded = [any("libtorch" in m.path for m in p.memory_maps()) for p in processes]
+        assert loaded == [True, False, False, False]
         engine.kill()
         assert all("engine has stopped" in next_error(each)["message"] for each in callers)
 
