@@ -10,7 +10,6 @@ from typing import NamedTuple
 
 from ...errors import LegatoError
 from ..config import ServerConfig
-from .access import is_loopback
 
 log = logging.getLogger(__name__)
 
@@ -38,8 +37,6 @@ class Sockets(NamedTuple):
             _listen(self.wyoming)
             port = self.wyoming.getsockname()[1]
             log.warning("Wyoming is on port %d; it has no key and no TLS", port)
-        if config.api_key is None and not is_loopback(config.host):
-            log.warning("anyone who can reach this machine may use the server; see --api-key")
         return url_of(config.host, self.http.getsockname()[1], tls=config.tls_cert is not None)
 
 

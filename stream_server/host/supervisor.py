@@ -21,6 +21,7 @@ from ...session.link import SocketLink
 from ...session.service import Service
 from ..config import ServerConfig, Setup
 from ..tally import Tally
+from .access import is_loopback
 from .discovery import discoverable
 from .listener import Sockets
 from .process import tune_process
@@ -52,6 +53,8 @@ def serve(
         workers = default_workers(service.engine.device.partition(":")[0], usable_cores())
     service.bound_memory()
     url = sockets.listen(config)
+    if not (config.api_key or setup.service.teams or is_loopback(config.host)):
+        log.warning("anyone who can reach this machine may use the server; see --api-key")
     tune_process()
     service.errands.reload = reloader.request
 
