@@ -18,6 +18,7 @@ from pathlib import Path
 
 import httpx
 import psutil
+from runtimes import ONNX_RUNTIME, open_session
 
 # Seeded checkpoints are no part of the product, so their builders live with the tests.
 sys.path.append(str(Path(__file__).resolve().parents[1] / "tests" / "support"))
@@ -132,15 +133,13 @@ def processor():
     return f"{named[1] if named else platform.machine()}, {logical_cores()} logical cores"
 
 
-def piper_tts(model, threads):
+def piper_tts(model, threads, runtime=ONNX_RUNTIME):
     """The peer: piper-tts with the same voice file, on that many threads."""
     os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # read on import
-    import onnxruntime
     from piper import PiperVoice
 
     from legato.models.piper.files import locate
 
-    voice, options = PiperVoice.load(locate(model)), onnxruntime.SessionOptions()
-    options.intra_op_num_threads = threads
-    voice.session = onnxruntime.InferenceSession(locate(model), options, ["CPUExecutionProvider"])
+    voice = PiperVoice.load(locate(model))
+    voice.session = open_session(runtime, locate(model), threads)
     return voice

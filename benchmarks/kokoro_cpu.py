@@ -1,23 +1,25 @@
-"""Kokoro through its websocket, against ONNX Runtime on the same export and threads.
+"""Kokoro through its websocket, against ONNX Runtime and OpenVINO on the same export and threads.
 
     python benchmarks/kokoro_cpu.py [--model FOLDER] [--threads N] [--quick]
 
-The peer runs in a process of its own, and is handed its phoneme ids ready made.
+Each peer runs in a process of its own, and is handed its phoneme ids ready made.
 """
 
 import argparse
 import asyncio
 import multiprocessing
-import os
 import re
 import time
 from concurrent.futures import ProcessPoolExecutor
+from contextlib import ExitStack
 from statistics import median
 
 import numpy as np
 from harness import add_server_arguments, peak_megabytes, processor, server_tree
 from load_tools import PARAGRAPH, SHORT, Targets
+from runtimes import ONNX_RUNTIME, OPENVINO, installed_runtimes, open_session
 
+SPEED_TARGETS = {ONNX_RUNTIME: 4, OPENVINO: 2.3}
 # Twenty words in three clauses, the first of four.
 CLAUSES = (
     "When the rain stopped, we walked down to the old harbour together, and watched the little "
@@ -32,14 +34,9 @@ REST_SECONDS = 0.25
 _session = None
 
 
-def start_peer(weights, threads):
+def start_peer(runtime, weights, threads):
     global _session
-    os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # read on import
-    import onnxruntime
-
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = threads
-    _session = onnxruntime.InferenceSession(weights, options, ["CPUExecutionProvider"])
+    _session = open_session(runtime, weights, threads)
 
 
 def time_peer(inputs):
@@ -80,42 +77,54 @@ async def time_legato(client, text):
     return first, now, seconds, gap
 
 
-async def measure(server, peer, files, rounds, targets):
+async def measure(server, peers, files, rounds, targets):
     from legato.stream_server.client import Client
 
-    async def take_turns(sentences, rounds, **options):
-        """Alternate, so that a machine whose speed drifts treats both alike."""
-        ours, theirs, inputs = [], [], peer_inputs(files, sentences)
+    async def take_turns(sentences, rounds, peers=peers, **options):
+        """Alternate, so that a machine whose speed drifts treats all alike."""
+        ours, theirs, inputs = [], {name: [] for name in peers}, peer_inputs(files, sentences)
         async with Client(server.url, **options) as client:
             for _ in range(rounds):
                 ours.append(await time_legato(client, " ".join(sentences)))
-                theirs.append(await asyncio.wrap_future(peer.submit(time_peer, inputs)))
-                await asyncio.sleep(REST_SECONDS)
-        return *zip(*ours, strict=True), median(theirs)
+                for name, peer in peers.items():
+                    theirs[name].append(await asyncio.wrap_future(peer.submit(time_peer, inputs)))
+                    await asyncio.sleep(REST_SECONDS)
+        return *zip(*ours, strict=True), {name: median(found) for name, found in theirs.items()}
 
-    def check_first(name, ours, theirs, target):
-        figure = f"{1000 * ours:.0f} ms against {1000 * theirs:.0f} ms, {theirs / ours:.1f}x sooner"
-        targets.check(name, figure, f"{target}x", theirs / ours >= target)
+    def check_sooner(measured, ours, medians):
+        for name, theirs in medians.items():
+            figure = f"{1000 * ours:.0f} ms against {1000 * theirs:.0f} ms, {theirs / ours:.2f}x"
+            target = SPEED_TARGETS[name]
+            targets.check(
+                f"{measured}, against {name}", figure, f"{target}x", theirs / ours >= target
+            )
 
     def check_memory(words):
-        ours, theirs = sum(server.each(peak_megabytes)), peer.submit(peak_megabytes).result()
-        figure = f"{ours:.0f} MB against {theirs:.0f} MB"
-        targets.check(f"peak memory, up to {words} words", figure, "no more", ours <= theirs)
+        ours = sum(server.each(peak_megabytes))
+        for name, peer in peers.items():
+            theirs = peer.submit(peak_megabytes).result()
+            measured = f"peak memory, up to {words} words, against {name}"
+            targets.check(measured, f"{ours:.0f} MB against {theirs:.0f} MB", "less", ours < theirs)
+
+    async def time_short():
+        """Legato alone: milliseconds to the first audio, and its resident megabytes afterwards."""
+        first, *_ = await take_turns([SHORT], max(rounds, 3), peers={})
+        return 1000 * min(first), server.megabytes()
 
     await take_turns(["Hello."], 1)
-    first, _, _, _, theirs = await take_turns([SHORT], rounds)
-    check_first("first audio, 10 words", median(first), theirs, 1.7)
-    first, _, _, gaps, theirs = await take_turns([CLAUSES], rounds, eager=True)
-    check_first("first audio with eager, 20 words", median(first), theirs, 4)
+    first, *_, theirs = await take_turns([SHORT], rounds)
+    check_sooner("first audio, 10 words", median(first), theirs)
+    before = await time_short()
+    first, _, _, gaps, theirs = await take_turns([CLAUSES], max(rounds // 2, 1), eager=True)
+    check_sooner("first audio with eager, 20 words", median(first), theirs)
     targets.check("longest gap after it", f"{1000 * max(gaps):.0f} ms", 0, not max(gaps))
-    _, last, seconds, _, theirs = await take_turns(SENTENCES, max(rounds // 2, 1))
-    # Both are credited with the same audio, since the peer's has longer silences.
-    ours, theirs = median(seconds) / median(last), median(seconds) / theirs
-    figure = f"{ours:.2f} against {theirs:.2f}, {ours / theirs:.2f}x"
-    targets.check("audio seconds a second", figure, "1.7x", ours / theirs >= 1.7)
+    _, last, seconds, _, theirs = await take_turns(SENTENCES, max(rounds // 4, 1))
+    check_sooner(f"a paragraph of {median(seconds):.1f} s", median(last), theirs)
     check_memory(max(len(sentence.split()) for sentence in [CLAUSES, *SENTENCES]))
     await take_turns([LONGEST], 1)
     check_memory(len(LONGEST.split()))
+    for unit, *figures in zip(("ms", "MB"), before, await time_short(), strict=True):
+        targets.check_change("10 words, before and after those", *figures, unit, 0.1)
 
 
 def main():
@@ -130,13 +139,17 @@ def main():
     add_server_arguments(parser)
     given, targets = parser.parse_args(), Targets()
     files, spawn = locate(hub_id(given.model)), multiprocessing.get_context("spawn")
-    print(f"Kokoro on {given.threads} threads of {processor()}, against ONNX Runtime")
+    print(f"Kokoro on {given.threads} threads of {processor()}")
     flags = "--threads", given.threads, "--device", "cpu", *given.serve_flags
-    with (
-        ProcessPoolExecutor(1, spawn, start_peer, (files.weights, given.threads)) as peer,
-        server_tree(given.model, *flags, command=given.server) as server,
-    ):
-        asyncio.run(measure(server, peer, files, 1 if given.quick else 7, targets))
+    with ExitStack() as stack:
+        peers = {
+            name: stack.enter_context(
+                ProcessPoolExecutor(1, spawn, start_peer, (name, files.weights, given.threads))
+            )
+            for name in installed_runtimes()
+        }
+        server = stack.enter_context(server_tree(given.model, *flags, command=given.server))
+        asyncio.run(measure(server, peers, files, 1 if given.quick else 7, targets))
     targets.exit()
 
 

@@ -1,15 +1,18 @@
 """Legato through its websocket against piper-tts in process, with the same voice and threads.
 
 python benchmarks/piper_cpu.py [--model VOICE] [--threads N] [--rounds N]
+
+piper-tts runs on ONNX Runtime, as it comes, and again on OpenVINO if that is installed.
 """
 
 import argparse
 import asyncio
-import statistics
 import time
 
-from harness import piper_tts, served
+import numpy as np
+from harness import add_server_arguments, piper_tts, processor, served
 from load_tools import PARAGRAPH, Targets
+from runtimes import ONNX_RUNTIME, OPENVINO, installed_runtimes
 
 from legato.models.piper.model import PAUSE
 from legato.models.registry import DEFAULT_MODEL
@@ -22,6 +25,7 @@ SENTENCES = {
     "for the ships in the bay.": 4,
     "The morning train to the coast leaves at noon.": 2,
 }
+THROUGHPUT_TARGETS = {ONNX_RUNTIME: 3, OPENVINO: 2.1}
 FIRST_SECONDS = 0.04
 # ONNX Runtime's threads spin for a while after a run, on the cores that Legato needs next.
 REST_SECONDS = 0.25
@@ -50,31 +54,35 @@ async def time_legato(client, text):
     return first, (seconds - pauses * PAUSE) / now, gap
 
 
-async def take_turns(client, peer, text, rounds):
-    """Alternate, so that a machine whose speed drifts treats both alike."""
-    ours, theirs = [], []
+async def take_turns(client, peers, text, rounds):
+    """Alternate, so that a machine whose speed drifts treats all alike."""
+    ours, theirs = [], {name: [] for name in peers}
     for _ in range(rounds + 1):
         ours.append(await time_legato(client, text))
+        for name, peer in peers.items():
+            await asyncio.sleep(REST_SECONDS)
+            theirs[name].append(time_peer(peer, text))
         await asyncio.sleep(REST_SECONDS)
-        theirs.append(time_peer(peer, text))
-        await asyncio.sleep(REST_SECONDS)
-    return list(zip(*ours[1:], strict=True)), list(zip(*theirs[1:], strict=True))
+    medians = {name: np.median(found[1:], axis=0) for name, found in theirs.items()}
+    return *np.median(ours[1:], axis=0)[:2], max(gap for _, _, gap in ours[1:]), medians
 
 
-async def measure(url, peer, rounds, targets):
-    median = statistics.median
+async def measure(url, peers, rounds, targets):
     async with Client(url) as client:
         for text, target in SENTENCES.items():
-            (first, _, gaps), (peer_first, _) = await take_turns(client, peer, text, rounds)
-            ours, theirs = 1000 * median(first), 1000 * median(peer_first)
-            figure = f"{ours:.1f} ms against {theirs:.1f} ms, {theirs / ours:.1f}x sooner"
-            name = f"first audio, {len(text.split())} words"
-            targets.check(name, figure, f"{target}x", theirs / ours >= target)
-            targets.check("longest gap after it", f"{1000 * max(gaps):.0f} ms", 0, not max(gaps))
-        (_, speed, _), (_, peer_speed) = await take_turns(client, peer, PARAGRAPH, -(-rounds // 2))
-        ours, theirs = median(speed), median(peer_speed)
-        figure = f"{ours:.1f} against {theirs:.1f}, {ours / theirs:.2f}x"
-        targets.check("audio seconds a second", figure, "2x", ours / theirs >= 2)
+            ours, _, gap, medians = await take_turns(client, peers, text, rounds)
+            for name, (theirs, _) in medians.items():
+                figure = (
+                    f"{1000 * ours:.1f} ms against {1000 * theirs:.1f} ms, {theirs / ours:.1f}x"
+                )
+                measured = f"first audio, {len(text.split())} words, against {name}"
+                targets.check(measured, figure, f"{target}x", theirs / ours >= target)
+            targets.check("longest gap after it", f"{1000 * gap:.0f} ms", 0, not gap)
+        _, ours, _, medians = await take_turns(client, peers, PARAGRAPH, -(-rounds // 2))
+        for name, (_, theirs) in medians.items():
+            figure = f"{ours:.1f} against {theirs:.1f}, {ours / theirs:.2f}x"
+            measured, target = f"audio seconds a second, against {name}", THROUGHPUT_TARGETS[name]
+            targets.check(measured, figure, f"{target}x", ours / theirs >= target)
 
 
 def main():
@@ -82,11 +90,13 @@ def main():
     parser.add_argument("--model", default=DEFAULT_MODEL)
     parser.add_argument("--threads", type=int, default=usable_cores())
     parser.add_argument("--rounds", type=int, default=15, help="the paragraph gets half as many")
-    arguments, targets = parser.parse_args(), Targets()
-    peer = piper_tts(arguments.model, arguments.threads)
-    print(f"{arguments.model} on {arguments.threads} threads, against piper-tts")
-    with served(arguments.model, "--threads", arguments.threads, "--device", "cpu") as url:
-        asyncio.run(measure(url, peer, arguments.rounds, targets))
+    add_server_arguments(parser)
+    given, targets = parser.parse_args(), Targets()
+    print(f"{given.model} on {given.threads} threads of {processor()}, against piper-tts")
+    peers = {name: piper_tts(given.model, given.threads, name) for name in installed_runtimes()}
+    flags = "--threads", given.threads, "--device", "cpu", *given.serve_flags
+    with served(given.model, *flags, command=given.server) as url:
+        asyncio.run(measure(url, peers, given.rounds, targets))
     targets.exit()
 
 

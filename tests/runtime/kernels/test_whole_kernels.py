@@ -184,6 +184,19 @@ def test_no_input_overflows_a_sum(isa, taps, monkeypatch):
             assert error(found, F.conv1d(x.T, w.permute(2, 1, 0), padding="same").T) < 1e-3
 
 
+@pytest.mark.skipif("avx512vnni" not in ISAS, reason="needs AVX-512 with VNNI")
+@pytest.mark.parametrize("taps", [1, 3, 7, 11])
+def test_integers_give_avx2_and_avx512_the_same_bits(taps, monkeypatch):
+    conv, segment = ActivatedConv(normal(taps, 150, 40), normal(40), dilation=3), normal(77, 150)
+
+    def result(isa):
+        monkeypatch.setenv("LEGATO_CPU_ISA", isa)
+        kernels = CpuKernels()
+        return run(kernels, lambda work, x: work.convolve(kernels.pack(conv), x), segment)[0]
+
+    assert torch.equal(result("avx2"), result("avx512vnni"))
+
+
 def test_statistics_are_exact_far_from_zero(kernels):
     segment = 100 + normal(4200, 3, scale=0.1)
     wanted = np.array([1, 1, 1, 0, 0, 0], np.float32)
