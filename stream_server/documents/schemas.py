@@ -118,7 +118,7 @@ class Schemas:
 
 
 def or_null(field: Json) -> Json:
-    notes = {name: field[name] for name in ("description", "default") if name in field}
+    notes: Json = {name: field[name] for name in ("description", "default") if name in field}
     rules = {name: value for name, value in field.items() if name not in notes}
     return {"anyOf": [rules, {"type": "null"}], **notes}
 

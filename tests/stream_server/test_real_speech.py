@@ -4,7 +4,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 
-from legato.stream_server.client import BlockingClient
+import legato
+from legato.stream_server.client import Audio, BlockingClient, Client
 
 TEXT = (
     "The old keeper climbed the narrow stairs every evening to light the lamp. "
@@ -44,3 +45,15 @@ def test_whisper_hears_what_the_markup_asks_for(piper_url, piper_model, whisper)
     samples = np.frombuffer(hear(piper_url, text, seed=1), "<f4")
     said = "The elephant ate a banana in the garden. Then it went to the station."
     assert whisper.error_rate(samples, piper_model.description.sample_rate, said) <= 0.1
+
+
+def test_the_seed_that_the_client_is_told_repeats_the_speech(piper_url):
+    with legato.BlockingClient(piper_url) as client:
+        *first, done = client.speak("Say it again.")
+        assert list(client.speak("Say it again."))[:-1] != first
+    with legato.BlockingClient(piper_url, seed=done.seed) as client:
+        *again, repeated = client.speak("Say it again.")
+    heard = [b"".join(e.data for e in events if isinstance(e, Audio)) for events in (first, again)]
+    assert heard[0] == heard[1] != b""
+    assert repeated.seed == done.seed
+    assert legato.Client is Client

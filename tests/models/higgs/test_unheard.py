@@ -4,6 +4,7 @@ import pytest
 from stepping import begin, finish, narrate
 
 from legato.models.higgs.generation import HiggsGeneration
+from legato.models.seeds import draw_seed
 from legato.text.unheard import SENTENCES
 
 LONG = "This opening is quite long enough to show the model a voice."
@@ -56,8 +57,9 @@ def test_callers_share_the_reference_unless_they_give_a_seed(model):
         generation = model.open(voice, options, drawn).begin(prompt)
         return finish(model, generation), voice_of(generation)
 
-    one, other, seeded = said(1), said(2), said(1, seed=1)
+    one, other, seeded = said(drawn := draw_seed()), said(draw_seed()), said(1, seed=1)
     assert one[0] != other[0] and one[1] == other[1] != seeded[1]
+    assert said(drawn, seed=drawn) == one
 
 
 def test_a_long_opening_and_a_clone_need_none(model, clone):
