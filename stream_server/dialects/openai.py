@@ -2,18 +2,20 @@
 
 import re
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import NamedTuple
 
 from ...codecs.audio.formats import Container
 from ...errors import BadOptionError, LegatoError
 from ...session.events import Audio, Done, Event
 from ..failures import status_of
-from .base import Call, Messages, Turn
+from .base import Call, Messages, Request, Turn
 from .wire import (
     Fields,
     Query,
     choice,
     explain,
+    optional,
     required,
     server_sent,
     vendor_request,
@@ -51,12 +53,24 @@ def parse_speech(body: Fields, _: Query) -> Call:
         seed=body.get("seed"),
         pronunciations=body.get("pronunciations"),
     )
+    request = _with_own(request, optional(body, "options", dict) or {})
     text = required(body, "input", str)
     if choice(body, "stream_format", {"audio": False, "sse": True}, "audio"):
         return Call(_EventStream(request), text, "text/event-stream")
     # OpenAI always streams. Servers that take a clip, or `stream`, do so only when asked.
     streams = body.get("stream", not _inline_fields(body)[0]) or body.get("stream_format")
     return Call(Turn(request), text, whole=not streams)
+
+
+def _with_own(request: Request, options: Fields) -> Request:
+    """Legato's own options are meant as they are written, so nothing stands in for a bad one."""
+    return replace(
+        request,
+        options={**request.options, **options},
+        stock_voice=request.stock_voice and "voice" not in options,
+        loose_language="language" not in options,
+        model=None if "model" in options else request.model,
+    )
 
 
 class Clip(NamedTuple):

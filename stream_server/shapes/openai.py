@@ -29,6 +29,7 @@ class OpenAiSpeech(Shape):
     language: object = option("language")
     seed: object = option("seed")
     pronunciations: object = option("pronunciations")
+    options: object = optional("Any options of `/v1/stream`, by their names.", type="object")
     ref_audio: object = optional(_CLIP, type="string")
     ref_text: object = optional(_TRANSCRIPT, type="string")
     references: object = optional(

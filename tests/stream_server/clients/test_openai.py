@@ -23,6 +23,18 @@ def test_pcm_is_the_native_stream_at_24_khz(legato, client):
         )
 
 
+def test_options_are_those_of_the_native_stream(legato, client):
+    def speak(options):
+        request = {**STOCK, "response_format": "pcm", "extra_body": {"options": options}}
+        return client.audio.speech.create(**request).read()
+
+    options = {"sample_rate": 8000, "volume": 0.5, "eager": True}
+    assert speak(options) == legato.native(TEXT, **options).audio
+    for bad in ({"volume": 9}, {"colour": 1}, {"voice": [1]}, {"language": {}}, ["volume"]):
+        with pytest.raises(openai.BadRequestError):
+            speak(bad)
+
+
 @pytest.mark.parametrize(
     ("name", "start"),
     [
