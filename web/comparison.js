@@ -4,7 +4,7 @@ import { compare } from "./api.js";
 import { drawWave, keepDrawn } from "./charts.js";
 import { attach, byId, notify, onSubmit } from "./dom.js";
 import { takeFloor } from "./floor.js";
-import { voiceOption } from "./voices.js";
+import { firstLoad, pickedVoice, voiceOption } from "./voices.js";
 
 const notice = byId("compare-notice");
 
@@ -75,7 +75,10 @@ onSubmit(byId("compare"), notice, async () => {
   for (const { audio } of [usual, exact]) audio.pause();
   byId("comparison").hidden = true; // It was of another sentence.
   const text = byId("sentence").value;
-  const result = await compare({ text, decoder: byId("decoder").value, ...voiceOption() });
+  await firstLoad;
+  const [voice, decoder] = [pickedVoice()?.name ?? "the default voice", byId("decoder").value];
+  const result = await compare({ text, decoder, ...voiceOption() });
+  byId("compared").textContent = `Spoken by ${voice}, with the ${decoder} decoder.`;
   const errorScale = Math.max(result.usual.peak_error, result.exact.peak_error, 0.01);
   const shared = { ...result, errorScale };
   const ms = (seconds) => `${Math.round(1000 * seconds)} ms`;

@@ -2,8 +2,9 @@
 
 export const byId = (id) => document.getElementById(id);
 
-export function element(tag, text = "") {
+export function element(tag, text = "", className = "") {
   const made = document.createElement(tag);
+  if (className) made.className = className;
   made.textContent = text;
   return made;
 }

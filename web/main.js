@@ -1,20 +1,23 @@
 // The page's entry: the compose form and its buttons.
 
 import "./clone.js";
+import { showCode } from "./code.js";
 import "./comparison.js";
 import { attach, byId, clearNotices, element, notify, setStatus } from "./dom.js";
 import { takeFloor } from "./floor.js";
+import { readOptions } from "./options.js";
+import { links, restore } from "./settings.js";
 import { player, speak } from "./speaking.js";
-import { loadVoices, refreshVoices, voiceOption } from "./voices.js";
+import { firstLoad, refreshVoices, voiceOption } from "./voices.js";
 
 // A browser cannot slow a websocket down, so the page holds all of an utterance's audio.
 const MOST_CHARACTERS = 5000;
 const AUDIO_START_MS = 1000;
 
 const notice = byId("notice");
-const link = Object.assign(element("a"), { download: "legato.wav" });
+const link = element("a");
 let speaking; // the AbortController of the utterance under way
-let wholeRecording;
+let offered; // the recording that Download saves
 
 function showSuspension() {
   byId("suspended").hidden = !speaking || !player.suspended;
@@ -34,21 +37,35 @@ function readRequest() {
   }
   return {
     text,
-    options: {
-      ...voiceOption(),
-      speed: byId("speed").value,
-      decoder: byId("decoder").value,
-      eager: byId("eager").checked,
-    },
+    options: { ...voiceOption(), ...readOptions() },
     tokensPerSecond: byId("paced").checked ? byId("rate").valueAsNumber : undefined,
   };
 }
 
-/** Only a whole recording of the latest request can be saved. */
-function offer(recording) {
-  wholeRecording = recording;
+/** Only the latest request's recording can be saved. Its file's name says if it is not whole. */
+function offer(recording, name = "legato.wav") {
+  offered = recording;
+  link.download = name;
   byId("download").disabled = !recording;
 }
+
+function showWarning({ control, message }) {
+  byId("warning-notice").append(element("p", `Warning about ${control}: ${message}`));
+}
+
+const listenerFor = (request) => ({
+  onAudio: () => setStatus("Speaking", "busy"),
+  onWarning: showWarning,
+  onWhole(recording, { seed }) {
+    offer(recording);
+    const options = { ...request.options, seed, sample_rate: recording.sampleRate };
+    showCode({ ...request, options });
+  },
+  onCut(recording, error) {
+    offer(recording, "legato-incomplete.wav");
+    notify(notice, error.message);
+  },
+});
 
 function end(status, state) {
   speaking = undefined;
@@ -63,17 +80,20 @@ function stop() {
 }
 
 async function speakForm(signal) {
-  const listener = { onAudio: () => setStatus("Speaking", "busy"), onWhole: offer };
+  player.resume();
+  await firstLoad;
+  signal.throwIfAborted();
   const request = readRequest();
   const refreshed = refreshVoices();
   try {
-    return await speak(request, signal, listener);
+    return await speak(request, signal, listenerFor(request));
   } catch (error) {
     if (error.code !== "unknown_voice") throw error;
     // The list was out of date. If that has moved the picker, it has also said so.
     await refreshed;
     if (signal.aborted || voiceOption().voice === request.options.voice) throw error;
-    return speak(readRequest(), signal, listener);
+    const again = readRequest();
+    return speak(again, signal, listenerFor(again));
   }
 }
 
@@ -82,6 +102,7 @@ async function start() {
   stop();
   clearNotices();
   offer(undefined);
+  showCode(undefined);
   const { signal } = (speaking = new AbortController());
   try {
     setTimeout(showSuspension, AUDIO_START_MS);
@@ -106,11 +127,11 @@ byId("compose").addEventListener("input", showSettings);
 byId("stop").addEventListener("click", () => takeFloor());
 byId("resume").addEventListener("click", () => player.resume());
 byId("download").addEventListener("click", () => {
-  attach(link, "href", wholeRecording.toWav());
+  attach(link, "href", offered.toWav());
   link.click();
 });
 player.addEventListener("statechange", showSuspension);
-addEventListener("pageshow", showSettings);
+links.addEventListener("restore", showSettings);
 addEventListener("keydown", (event) => {
   if (event.key === "Escape") takeFloor();
   if (event.key === "Enter" && (event.ctrlKey || event.metaKey)) {
@@ -119,5 +140,4 @@ addEventListener("keydown", (event) => {
   }
 });
 
-showSettings();
-loadVoices().catch((error) => notify(notice, error.message));
+restore();

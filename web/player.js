@@ -1,26 +1,17 @@
-// Speaks text through a Legato server, in any page. This is the one public module: see docs/page.md.
+// Speaks text through a Legato server, in any page. It is public: see docs/javascript.md.
 
+import { Client, LegatoError } from "./client.js";
 import { audioIsRunning, createPlayback, device, deviceRate, wakeAudio } from "./playback.js";
-import { streamSpeech } from "./stream.js";
 
 /** Plays one utterance at a time. Each of the server's messages is an event, in its `detail`. */
 export class Player extends EventTarget {
-  #url;
-  #token;
-  #options;
+  #client;
   #speaking; // the AbortController of the utterance under way
   #playback;
 
-  /**
-   * `url` is the server's, by default the one that this module came from. `token` is a string, or a
-   * function that is asked for one at each utterance. The rest are options of /v1/stream.
-   */
-  constructor({ url = new URL("..", import.meta.url), token, ...options } = {}) {
+  constructor(options) {
     super();
-    this.#url = new URL("v1/stream", new URL(String(url).replace(/\/?$/, "/"), location.href));
-    this.#url.protocol = this.#url.protocol.replace("http", "ws");
-    this.#token = typeof token === "function" ? token : () => token;
-    this.#options = options;
+    this.#client = new Client(options);
   }
 
   /**
@@ -35,14 +26,10 @@ export class Player extends EventTarget {
     this.#playback = undefined;
     device.addEventListener("statechange", () => this.#tell("statechange"), { signal });
     try {
-      const url = await this.#address({ ...this.#options, ...options });
       const playback = (this.#playback = await createPlayback(signal));
-      const listener = (type, detail) => {
-        if (type === "audio") playback.push(detail);
-        this.#tell(type, detail);
-      };
-      const done = await streamSpeech(url, text, listener, signal);
-      await playback.drain();
+      const format = { sample_rate: this.sampleRate, encoding: "pcm_s16le" };
+      const messages = this.#client.speak(text, { ...options, ...format, signal });
+      const done = await this.#play(messages, playback);
       return signal.aborted ? null : done;
     } catch (error) {
       if (signal.aborted) return null;
@@ -83,13 +70,24 @@ export class Player extends EventTarget {
     return this.#playback?.underruns ?? 0;
   }
 
-  async #address(options) {
-    // A browser cannot put a header on a websocket.
-    const api_key = (await this.#token()) || undefined;
-    const all = { ...options, sample_rate: this.sampleRate, encoding: "pcm_s16le", api_key };
-    const url = new URL(this.#url);
-    url.search = new URLSearchParams(Object.entries(all).filter(([, value]) => value != null));
-    return url;
+  /** Resolves with the last message. If the server fails, what had arrived is still played. */
+  async #play(messages, playback) {
+    let message;
+    try {
+      for await (message of messages) {
+        const pcm = message.type === "audio" && new Int16Array(message.data.buffer);
+        if (pcm) playback.push(pcm);
+        this.#tell(message.type, pcm || message);
+      }
+    } catch (error) {
+      if (error instanceof LegatoError) {
+        this.#tell("error", error);
+        await playback.drain();
+      }
+      throw error;
+    }
+    await playback.drain();
+    return message;
   }
 
   #tell(type, detail) {

@@ -1,5 +1,7 @@
 // The audio of one utterance as it arrived: its samples, its peaks and each chunk's timing.
 
+import { wavFile } from "./wav.js";
+
 const PEAKS_PER_SECOND = 200;
 
 export class Recording {
@@ -29,16 +31,6 @@ export class Recording {
   }
 
   toWav() {
-    const bytes = 2 * this.#samples;
-    const u32 = (...values) => new Uint32Array(values);
-    const u16 = (...values) => new Uint16Array(values);
-    const [pcmFormat, mono, bytesPerSample] = [1, 1, 2];
-    const header = [
-      ["RIFF", u32(36 + bytes), "WAVE"],
-      ["fmt ", u32(16), u16(pcmFormat, mono)],
-      [u32(this.sampleRate, bytesPerSample * this.sampleRate), u16(bytesPerSample, 16)],
-      ["data", u32(bytes)],
-    ];
-    return new Blob([...header.flat(), ...this.#chunks], { type: "audio/wav" });
+    return wavFile(this.#chunks, this.sampleRate);
   }
 }

@@ -21,8 +21,7 @@ export class Transcript {
   }
 
   segment(text, start) {
-    const node = element("span");
-    node.className = "segment";
+    const node = element("span", "", "segment");
     this.#offset += [...this.#unmatched.data].length;
     this.#unmatched = node.appendChild(new Text(text));
     this.#waiting.deleteData(0, text.length);

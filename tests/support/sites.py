@@ -1,4 +1,4 @@
-"""Somebody else's web site, which holds the key and imports the player as docs/page.md says."""
+"""Somebody else's web site, which holds the key and imports the player as the docs say."""
 
 import threading
 from contextlib import contextmanager

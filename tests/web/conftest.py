@@ -1,10 +1,14 @@
+import json
 import shutil
+import subprocess
 from contextlib import ExitStack
 from functools import cache
+from pathlib import Path
 
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
+ROOT = Path(__file__).parents[2]
 FLAGS = [
     "--disable-background-networking",
     "--disable-component-update",
@@ -22,7 +26,7 @@ expect.set_options(timeout=30_000)
 # Playwright holds the thread's event loop while it runs, so it must not outlive a module.
 @pytest.fixture(scope="module")
 def profile():
-    """Gives a browser profile. They are slow to make, and the page stores nothing in them."""
+    """Gives a browser profile. They are slow to make, and the page keeps nothing beyond its tab."""
     if not (chromium := shutil.which("chromium")):
         pytest.skip("the page's tests need chromium on the PATH")
     with sync_playwright() as playwright:
@@ -58,3 +62,21 @@ def visit(profile):
     with ExitStack() as pages:
         yield visit
     assert not problems
+
+
+@pytest.fixture(scope="session")
+def node_project(tmp_path_factory):
+    """A folder in which the packed JavaScript client is installed, beside TypeScript."""
+    if not (npm := shutil.which("npm")):
+        pytest.skip("the JavaScript package's tests need npm on the PATH")
+    folder = tmp_path_factory.mktemp("node")
+
+    def run(*arguments):
+        command = [npm, *arguments, "--loglevel=error"]
+        return subprocess.run(command, cwd=folder, check=True, stdout=subprocess.PIPE, text=True)
+
+    (folder / "package.json").write_text('{"type": "module"}')
+    tools = json.loads((ROOT / "package.json").read_text())["devDependencies"]
+    packed = run("pack", ROOT).stdout.strip()
+    run("install", "--prefer-offline", "--no-audit", packed, *map("@".join, tools.items()))
+    return folder

@@ -35,7 +35,7 @@ window.AudioContext = class extends AudioContext {
   }
 
   resume() {
-    probe.resumedInClick = ["click", "submit"].includes(window.event?.type);
+    probe.resumedInClick ||= ["click", "submit"].includes(window.event?.type);
     return super.resume();
   }
 };

@@ -20,6 +20,9 @@ WATCH_HIGHLIGHTS = """() => {
     for (const { target } of changes) if (target.ariaCurrent) highlights.push(target.textContent);
   }).observe(transcript, { subtree: true, attributeFilter: ["aria-current"] });
 }"""
+WATCH_MICROPHONE = """window.MediaRecorder = class extends MediaRecorder {
+  _ = (window.microphone = this.stream);
+}"""
 
 
 @pytest.fixture(scope="module")
@@ -102,16 +105,23 @@ def test_failures_are_put_in_words_and_the_page_recovers(visit, service):
     expect(page.locator("#notice")).to_contain_text("Cannot reach the server")
 
 
-def test_a_lost_connection_is_put_in_words(visit, url):
+def test_a_lost_connection_is_put_in_words_and_what_had_arrived_is_kept(visit, url):
     def drop(socket):
         socket.on_message(lambda _: socket.close(code=1001))
         socket.send('{"type": "ready"}')
+        socket.send(bytes(36_000))
 
-    page = visit(url)
+    page = visit("about:blank")
     page.route_web_socket(re.compile("v1/stream"), drop)
-    page.reload()
+    page.goto(url)
     say(page, "Hi.")
     expect(page.locator("#notice")).to_have_text("The connection to the server was lost.")
+    expect(page.get_by_role("status")).to_have_text("Failed")
+    expect(page.locator("#played")).to_have_text("0.4 s")
+    with page.expect_download() as download:
+        page.get_by_role("button", name="Download WAV").click()
+    assert download.value.suggested_filename == "legato-incomplete.wav"
+    assert soundfile.info(download.value.path()).frames == 18_000
 
 
 def test_a_key_is_asked_for_only_when_the_server_wants_one(visit, service, url):
@@ -130,8 +140,8 @@ def test_a_key_is_asked_for_only_when_the_server_wants_one(visit, service, url):
         finished(page)
 
 
-def test_a_voice_is_added_from_an_upload_and_from_a_recording(visit, url):
-    page, clip = visit(url), io.BytesIO()
+def test_a_voice_is_added_from_an_upload_and_from_a_recording(visit, url, service):
+    page, clip = visit(url, script=WATCH_MICROPHONE), io.BytesIO()
     soundfile.write(clip, 0.3 * np.sin(np.arange(48000) / 10), 16000, format="WAV")
     upload = {"name": "clip.wav", "mimeType": "audio/wav", "buffer": clip.getvalue()}
 
@@ -143,13 +153,25 @@ def test_a_voice_is_added_from_an_upload_and_from_a_recording(visit, url):
 
     page.get_by_label("Clip", exact=True).set_input_files(upload)
     add("<b>Uploaded")
-    page.get_by_role("button", name="Record").click()
     finish = page.get_by_role("button", name="Finish recording")
+    stop = page.get_by_role("button", name="Stop")
+    for end in (finish.click, stop.click, lambda: page.keyboard.press("Escape")):
+        page.get_by_role("button", name="Record").click()
+        expect(finish).to_be_visible()
+        assert page.evaluate("microphone.active")
+        end()
+        expect(finish).to_be_hidden()
+        expect(page.locator("#preview")).to_be_visible()
+        assert not page.evaluate("microphone.active")
+
+    # Adding during a recording takes that recording, and not the clip that was there before.
+    page.get_by_label("Clip", exact=True).set_input_files(upload)
+    page.get_by_role("button", name="Record").click()
     expect(finish).to_be_visible()
     page.wait_for_timeout(2500)  # the length of the clip
-    finish.click()
-    expect(page.locator("#preview")).to_be_visible()
     add("Recorded")
+    assert not page.evaluate("microphone.active")
+    assert service.store.find("recorded").seconds != service.store.find("b-uploaded").seconds
 
 
 def test_the_difference_is_shown_and_played_and_fits_a_phone(visit, piper_url):
@@ -158,6 +180,7 @@ def test_the_difference_is_shown_and_played_and_fits_a_phone(visit, piper_url):
     page.get_by_role("button", name="Compare").click()
     expect(page.locator("#usual .verdict")).to_have_text(re.compile(r"up to \d\d+%"))
     expect(page.locator("#exact .verdict")).to_have_text(re.compile(r"none|up to 0\.000"))
+    expect(page.locator("#compared")).to_contain_text("en_US-ljspeech-medium")
     play = page.get_by_role("button", name="Play the usual way")
     play.click()
     expect(play).to_have_attribute("aria-pressed", "true")
@@ -216,6 +239,32 @@ def test_a_connection_that_dies_in_silence_is_noticed(visit, url):
     page.clock.fast_forward(5000)
     expect(page.locator("#notice")).to_have_text("The connection to the server was lost.")
     expect(page.get_by_role("status")).to_have_text("Failed")
+
+
+def test_nothing_waits_for_ever_on_a_server_that_does_not_answer(visit, url):
+    page, held = visit("about:blank"), []
+    page.route_web_socket(re.compile("v1/stream"), held.append)
+    page.clock.install()
+    page.goto(url)
+
+    def gives_up(notice, *waits):
+        for seconds in waits:
+            page.clock.fast_forward(1000 * seconds)
+        expect(page.locator(notice)).to_have_text("The server did not answer in time. Try again.")
+
+    say(page, "Hi.")
+    while not held:
+        page.wait_for_timeout(10)
+    gives_up("#notice", 30)
+
+    page.route(re.compile("v1/|health"), lambda route: held.append(route))
+    page.get_by_role("button", name="Compare").click()
+    gives_up("#compare-notice", 3, 5)
+    clip = {"name": "clip.wav", "mimeType": "audio/wav", "buffer": wav(hum())}
+    page.get_by_label("Clip", exact=True).set_input_files(clip)
+    page.get_by_label("Name").fill("Late")
+    page.get_by_role("button", name="Add voice").click()
+    gives_up("#clone-notice", 3, 5)
 
 
 def test_a_slow_model_is_not_taken_for_a_dead_connection(visit, url, service):
