@@ -257,7 +257,16 @@ def test_nothing_waits_for_ever_on_a_server_that_does_not_answer(visit, url):
         page.wait_for_timeout(10)
     gives_up("#notice", 30)
 
-    page.route(re.compile("v1/|health"), lambda route: held.append(route))
+    # While the server answers /health, a slow request is given until the longest wait.
+    page.route(re.compile("v1/"), lambda route: held.append(route))
+    page.get_by_role("button", name="Compare").click()
+    with page.expect_request_finished(lambda request: request.url.endswith("/health")):
+        page.clock.fast_forward(3000)
+    page.clock.fast_forward(5000)
+    assert not page.text_content("#compare-notice")
+    gives_up("#compare-notice", 120)
+
+    page.route(re.compile("health"), lambda route: held.append(route))
     page.get_by_role("button", name="Compare").click()
     gives_up("#compare-notice", 3, 5)
     clip = {"name": "clip.wav", "mimeType": "audio/wav", "buffer": wav(hum())}
