@@ -1,4 +1,4 @@
-"""Runs the work that needs the weights but is no speech, beside the engine and off its thread."""
+"""Runs the work of the engine's process that is no speech, beside the engine and off its thread."""
 
 import threading
 from collections.abc import Callable, Mapping, Sequence
@@ -19,11 +19,14 @@ from .messages import (
     Errand,
     Fault,
     Hangup,
+    IssueTicket,
     Message,
     PrepareVoice,
+    RedeemTicket,
     Reload,
     Withdraw,
 )
+from .tickets import Tickets
 from .voices.store import VoiceStore
 
 
@@ -33,6 +36,8 @@ class Errands:
     def __init__(self, models: Mapping[int, Model[Any, Any]], store: VoiceStore) -> None:
         # A server sets this. It never blocks, and its future gives a report or a ``Fault``.
         self.reload: Callable[[], Future[Any]] | None = None
+        # A cluster replaces this, so that its replicas have the same tickets.
+        self.tickets: Callable[[IssueTicket | RedeemTicket], bool] = Tickets().handle
         self._models = models
         self._store = store
         self._threads = {kind: ThreadPoolExecutor(1, "errand") for kind in get_args(Errand)}
@@ -82,6 +87,8 @@ class Errands:
             case AddVoice(recorded, team, most):
                 cloners = [model.cloner for model in models.values() if model.cloner]
                 return self._store.of_team(team, most).keep(recorded, cloners)
+            case IssueTicket() | RedeemTicket():
+                return self.tickets(errand)
             case _ if errand.model not in models:
                 raise OverloadedError("a reload has just removed that model; try again")
             case PrepareVoice(voice, model, transcribe, team):

@@ -121,8 +121,24 @@ class DecodeThreeWays(NamedTuple):
     segments: Sequence[NDArray[Any]]
 
 
-# Work that needs the weights, but is done beside the engine and outside its rounds.
-Errand: TypeAlias = AddVoice | PrepareVoice | EncodeVoice | DecodeThreeWays
+class IssueTicket(NamedTuple):
+    """Make a ticket good for one use."""
+
+    ticket: bytes
+    team: str | None
+
+
+class RedeemTicket(NamedTuple):
+    """Use a ticket up. Gives whether it was still good."""
+
+    ticket: bytes
+    team: str | None
+
+
+# Work for the engine's process, which is done beside the engine and outside its rounds.
+Errand: TypeAlias = (
+    AddVoice | PrepareVoice | EncodeVoice | DecodeThreeWays | IssueTicket | RedeemTicket
+)
 
 
 class Reload(NamedTuple):

@@ -1,7 +1,8 @@
-"""Whom a connection counts for, when callers compete."""
+"""Who is calling, and whom a connection counts for when callers compete."""
 
 import ipaddress
 
+from starlette.datastructures import Headers
 from starlette.types import Scope
 
 from ..session.frontend.callers import Caller
@@ -13,6 +14,11 @@ def caller_of(scope: Scope) -> Caller:
     if token := scope["state"].get("token"):
         return Caller.new(token, team)
     return caller_at(scope["client"][0] if scope.get("client") else "", team)
+
+
+def is_elevenlabs_client(headers: Headers) -> bool:
+    """For the paths that ElevenLabs shares with another API."""
+    return "xi-api-key" in headers or "elevenlabs" in headers.get("user-agent", "").lower()
 
 
 def caller_at(host: str, team: str | None = None) -> Caller:

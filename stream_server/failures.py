@@ -2,7 +2,7 @@
 
 import json
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import TypeAlias
 
 from starlette.responses import Response
@@ -37,6 +37,10 @@ class BadMethodError(BadInputError):
     """The route does not take that HTTP method."""
 
     code = "bad_method"
+
+    def __init__(self, message: str, allowed: Iterable[str] = ()) -> None:
+        super().__init__(message)
+        self.allowed = sorted(allowed)
 
 
 class ConfigError(BadInputError):
@@ -87,5 +91,7 @@ def error_response(error: LegatoError, shape: ErrorShape = error_body) -> Respon
         headers["retry-after"] = str(math.ceil(error.retry_after))
     if isinstance(error, UnauthorizedError):
         headers["www-authenticate"] = "Bearer"
+    if isinstance(error, BadMethodError):
+        headers["allow"] = ", ".join(error.allowed)
     # ASCII escapes, since a message may quote half a surrogate pair, which UTF-8 cannot hold.
     return Response(json.dumps(shape(error)), status_of(error), headers, "application/json")

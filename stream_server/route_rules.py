@@ -21,6 +21,10 @@ class RouteRules:
     # Refuse a websocket by accepting it, sending the error and closing: browsers cannot read
     # the answer to a failed handshake.
     refuse_in_band: bool = False
+    # A websocket's key may come in its first message. It is then refused in band, in this shape.
+    key_in_message: ErrorShape | None = None
+    # A refusal gives its reason in this header too, for clients that read no body.
+    error_header: str | None = None
     # Anyone may ask, with no key and from any origin.
     public: bool = False
     # A token opens it, as well as the key.

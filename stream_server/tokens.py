@@ -1,7 +1,8 @@
 """Short-lived stand-ins for an API key, which a web page may be given.
 
 A token is its expiry, its team and a signature. Nothing is stored, so it is good wherever and for
-as long as the key is: on every worker and replica, and after a restart.
+as long as the key is: on every worker and replica, and after a restart. A single-use one
+also needs its ticket, which only the server that minted it has.
 """
 
 import asyncio
@@ -18,7 +19,9 @@ from starlette.types import Scope
 
 MAX_SECONDS = 3600
 # Only characters that a URL and a websocket's subprotocol both carry as they are.
-_TOKEN = re.compile(rb"(legato\.([0-9]{1,15})\.[0-9a-f]{16}((?:[0-9a-f]{2})*))\.([0-9a-f]{64})")
+_TOKEN = re.compile(
+    rb"(legato(?:-once)?\.([0-9]{1,15})\.[0-9a-f]{16}((?:[0-9a-f]{2})*))\.([0-9a-f]{64})"
+)
 _STRETCHING = ThreadPoolExecutor(1, "keys")
 _STRETCHED_KEYS = 4096
 
@@ -40,6 +43,10 @@ def is_token(offered: bytes) -> bool:
     return bool(_TOKEN.fullmatch(offered))
 
 
+def is_single_use(token: bytes) -> bool:
+    return token.startswith(b"legato-once.")
+
+
 def offered_scheme(scope: Scope) -> str | None:
     """Deepgram's browser clients send a key or token as a websocket's second subprotocol."""
     match scope.get("subprotocols"):
@@ -56,8 +63,9 @@ class Tokens:
         # Tokens are public, so guessing the key against one must be slow.
         self._secret = hashlib.pbkdf2_hmac("sha256", key.secret.encode(), b"legato tokens", 200_000)
 
-    def mint(self, expires_at: float) -> str:
-        claim = f"legato.{round(expires_at * 1000)}.{secrets.token_hex(8)}{self._team}".encode()
+    def mint(self, expires_at: float, *, single_use: bool = False) -> str:
+        kind = "legato-once" if single_use else "legato"
+        claim = f"{kind}.{round(expires_at * 1000)}.{secrets.token_hex(8)}{self._team}".encode()
         return (claim + b"." + self._sign(claim)).decode()
 
     def seconds_left(self, token: bytes) -> float | None:

@@ -66,6 +66,7 @@ class Replica:
         self._service.bound_memory()
         check_aliases(self._service)
         self._service.errands.reload = lambda: desk.request.remote().future()
+        self._service.errands.tickets = lambda errand: ray.get(census.ticket.remote(errand))
 
     def __serve_build_asgi_app__(self) -> ASGIApp:
         from ..host.app import create_app, switch_app

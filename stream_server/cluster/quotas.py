@@ -1,4 +1,4 @@
-"""Counts a team's streams over all replicas, which share no memory."""
+"""Counts a team's streams, and keeps the tickets, for all replicas, which share no memory."""
 
 import asyncio
 import logging
@@ -14,6 +14,8 @@ from ray.exceptions import RayError
 from ...session.config import Team
 from ...session.frontend.callers import Holdings
 from ...session.frontend.quotas import Quotas
+from ...session.messages import IssueTicket, RedeemTicket
+from ...session.tickets import Tickets
 
 log = logging.getLogger(__name__)
 
@@ -27,6 +29,10 @@ class Census:
 
     def __init__(self) -> None:
         self._open: TTLCache[str, Counter[str], float] = TTLCache(_MOST_REPLICAS, _FORGET_SECONDS)
+        self._tickets = Tickets()
+
+    def ticket(self, errand: IssueTicket | RedeemTicket) -> bool:
+        return self._tickets.handle(errand)
 
     def report(self, replica: str, streams: Counter[str]) -> Counter[str]:
         """Take what a replica has open by team, and give what all have."""

@@ -184,6 +184,10 @@ class SocketDialect(ABC):
     def error(self, error: LegatoError) -> Messages:
         """Write an error that belongs to no turn."""
 
+    def farewell(self) -> Messages:
+        """Write what comes between the last turn and the close that ``Finish`` asked for."""
+        return []
+
     def refuse(self, frame: Frame, error: LegatoError) -> Sequence[Command]:
         """Answer a message that cannot be used."""
         return [Reply(self.error(error))]

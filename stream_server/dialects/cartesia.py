@@ -27,6 +27,7 @@ from .base import (
     Turn,
 )
 from .contexts import Contexts, context_id, salvage
+from .delivery import Delivery
 from .wire import (
     Fields,
     Query,
@@ -44,6 +45,7 @@ from .wire import (
 )
 
 _STOCK_VOICE = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.IGNORECASE)
+_LOCALE = re.compile(r"([A-Za-z]{2,3})([-_][A-Za-z0-9]{2,8})*")
 _ENCODINGS = {
     "pcm_s16le": "pcm_s16le",
     "pcm_f32le": "pcm_f32le",
@@ -73,7 +75,8 @@ class Cartesia(SocketDialect):
             required(message, "transcript", str)
         # Only a context's first message sets its voice: the SDK's last may carry a stock one.
         turn = self._open.get(context) or self._open.add(_CartesiaTurn.read(message, context))
-        commands: list[Command] = [Say(turn, text, flush_after=delay or None)]
+        tags = turn.delivery.change_to(_controls(message)) if text else ""
+        commands: list[Command] = [Say(turn, tags + text, flush_after=delay or None)]
         if flush or (goes_on and text and not delay):
             commands.append(Flush(turn, answered=bool(flush)))
         if not goes_on:
@@ -114,6 +117,7 @@ class _CartesiaTurn(Turn):
         super().__init__(request, context)
         self._timing = timing
         self._flush_id = 1
+        self.delivery = Delivery(request.options)
 
     @classmethod
     def read(cls, message: Fields, context: str | None) -> "_CartesiaTurn":
@@ -210,13 +214,29 @@ def _request(message: Fields, containers: Mapping[str, Container], timed: bool =
         model=message.get("model_id"),
         encoding=encoding,
         sample_rate=output.get("sample_rate"),
-        language=message.get("language"),
+        language=_language(message),
+        normalize=optional(message, "normalization", str) != "off",
         seed=message.get("seed"),
         pronunciations=message.get("pronunciations"),
         dictionaries=[dictionary] if dictionary else (),
         timed=timed,
         **_controls(message),
     )
+
+
+def _language(message: Fields) -> object:
+    """``normalization`` may name a locale too, but one language serves to read and to speak."""
+    language = message.get("locale") or message.get("language")
+    read_as = optional(message, "normalization", str) or "auto"
+    if read_as in ("auto", "off"):
+        return language
+    if not (locale := _LOCALE.fullmatch(read_as)):
+        raise BadOptionError("normalization", "must be auto, off or a locale such as en-GB")
+    if isinstance(language, str) and re.split("[-_]", language.lower())[0] != locale[1].lower():
+        raise BadOptionError(
+            "normalization", "must be in the language that is spoken; make it auto or the same"
+        )
+    return read_as
 
 
 def _times(timed: Sequence[Word | Phoneme]) -> Fields:
@@ -253,5 +273,5 @@ def _controls(message: Fields) -> Fields:
     return {
         "speed": _SPEEDS.get(speed, speed) if isinstance(speed, str) else speed,
         "volume": given.get("volume"),
-        "instructions": None if emotion == "neutral" else emotion,
+        "instructions": "" if emotion == "neutral" else emotion,
     }

@@ -1,4 +1,4 @@
-"""Deepgram: ``/v1/speak``, as a websocket and as ``POST``."""
+"""Deepgram: ``/v1/speak``, as a websocket and as ``POST``. The second serves ``/v2/speak`` too."""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -43,7 +43,8 @@ class _Format(NamedTuple):
     default_rate: int
 
 
-_STOCK_VOICE = re.compile(r"aura(-[a-z0-9]+)*")
+_STOCK_VOICE = re.compile(r"(?:aura|flux)(-[a-z0-9]+)*")
+_PAUSE = re.compile(r"\\\{pause: ?([0-9.]{1,6}m?s)\\\}")
 _RAW = {
     "linear16": _Format("pcm_s16le", "raw", 24_000),
     "mulaw": _Format("mulaw", "raw", 8_000),
@@ -64,13 +65,12 @@ class Deepgram(SocketDialect):
 
     def __init__(self, query: Query) -> None:
         self._query = query
-        self._turn = _DeepgramTurn(Request())
+        self._turn = DeepgramTurn(Request())
         self._flushes = 0
         self._clears = 0
 
     def request(self) -> Request:
-        audio = choice(self._query, "encoding", _RAW, "linear16")
-        self._turn = _DeepgramTurn(_request(self._query, audio))
+        self._turn = DeepgramTurn(socket_request(self._query))
         return self._turn.request
 
     def greet(self, voice: str, audio: AudioFormat) -> Messages:
@@ -84,7 +84,7 @@ class Deepgram(SocketDialect):
                 return [Say(self._turn, DeepgramSpeak.read(message).text)]
             case "Flush":
                 turn = self._next_turn()
-                turn.successor = self._turn
+                turn.precede(self._turn)
                 turn.answer = [write({"type": "Flushed", "sequence_id": self._flushes})]
                 self._flushes += 1
                 return [Reply(turn.answer) if turn.over else End(turn)]
@@ -98,31 +98,34 @@ class Deepgram(SocketDialect):
         raise BadMessageError('"type" must be "Speak", "Flush", "Clear" or "Close"')
 
     def error(self, error: LegatoError) -> Messages:
-        # A warning, since LiveKit gives up the turn on an error and this one may go on.
-        goes_on = error.code in ("bad_message", "too_large")
-        return [_notice("Warning" if goes_on else "Error", error)]
+        return [complaint(error)]
 
-    def _next_turn(self) -> "_DeepgramTurn":
-        finished, self._turn = self._turn, _DeepgramTurn(self._turn.request)
+    def _next_turn(self) -> "DeepgramTurn":
+        finished, self._turn = self._turn, DeepgramTurn(self._turn.request)
         return finished
 
 
-class _DeepgramTurn(Turn):
+class DeepgramTurn(Turn):
     survives_overflow = True
     answer: Messages = ()  # `Flushed`, which a failed turn sends too: clients wait for it
 
     def __init__(self, request: Request) -> None:
         super().__init__(request)
-        self.successor: Turn | None = None
+        self._successor: Turn | None = None
         self._asides = Asides()
+        self._unfinished = ""
+
+    def precede(self, turn: Turn) -> None:
+        """A ``Flush`` may fall within an aside, whose rest must not be spoken either."""
+        self._successor, turn.lead_in = turn, self._unfinished
 
     def render(self, event: Event) -> Messages:
         if isinstance(event, Segment):
             self._asides.push(event.text)
         elif isinstance(event, Done):
-            # A `Flush` may fall within an aside, whose rest must not be spoken either.
-            if self.successor:
-                self.successor.lead_in = self._asides.unfinished
+            self._unfinished = self._asides.unfinished
+            if self._successor:
+                self.precede(self._successor)
             return self.answer
         return super().render(event)
 
@@ -133,15 +136,25 @@ class _DeepgramTurn(Turn):
         return [_notice("Error", error), *self.answer]
 
 
+def socket_request(query: Query) -> Request:
+    return _request(query, choice(query, "encoding", _RAW, "linear16"))
+
+
 def parse_speak(body: Fields, query: Query) -> Call:
     audio = choice(query, "encoding", _FORMATS, "mp3")
     if audio.container == "raw":
         audio = audio._replace(container=choice(query, "container", _RAW_CONTAINERS, "wav"))
-    return Call(Turn(_request(query, audio)), required(body, "text", str), whole=True)
+    text = _PAUSE.sub(r'<break time="\1"/>', required(body, "text", str))
+    return Call(Turn(_request(query, audio)), text, whole=True)
 
 
 def error_shape(error: LegatoError) -> Fields:
     return {"err_code": error.code, "err_msg": explain(error), "request_id": str(uuid4())}
+
+
+def complaint(error: LegatoError) -> str:
+    """A warning if the turn may go on, since LiveKit gives it up on an error."""
+    return _notice("Warning" if error.code in ("bad_message", "too_large") else "Error", error)
 
 
 def _notice(kind: str, error: LegatoError) -> str:

@@ -8,6 +8,7 @@ from babel import Locale, UnknownLocaleError
 from ...errors import BadOptionError
 from ...models.description import Description
 from ...session.frontend.catalog import VoiceInfo
+from ...session.voices.store import StoredVoice
 from .wire import Fields, Query
 
 # Clients require a date of making, which the server does not know.
@@ -50,6 +51,21 @@ def cartesia_voice(voice: VoiceInfo) -> Fields:
         "is_public": not cloned,
         "access": "private" if cloned else "public",
         "visibility": "owner" if cloned else "all",
+        "created_at": _EPOCH,
+    }
+
+
+def cartesia_clone(voice: StoredVoice, team: str | None) -> Fields:
+    return {
+        "id": voice.id,
+        "name": voice.name,
+        "description": "A cloned voice",
+        "tagline": "",
+        "language": "en",
+        "user_id": team or "owner",
+        "is_public": False,
+        "access": "private",
+        "visibility": "owner",
         "created_at": _EPOCH,
     }
 

@@ -57,9 +57,7 @@ def parse_speech(body: Fields, _: Query) -> Call:
     text = required(body, "input", str)
     if choice(body, "stream_format", {"audio": False, "sse": True}, "audio"):
         return Call(_EventStream(request), text, "text/event-stream")
-    # OpenAI always streams. Servers that take a clip, or `stream`, do so only when asked.
-    streams = body.get("stream", not _inline_fields(body)[0]) or body.get("stream_format")
-    return Call(Turn(request), text, whole=not streams)
+    return Call(Turn(request), text, whole=not (body.get("stream") or body.get("stream_format")))
 
 
 def _with_own(request: Request, options: Fields) -> Request:

@@ -93,6 +93,7 @@ def vendor_request(
     pronunciations: object = None,
     dictionaries: Sequence[str] = (),
     timed: bool = False,
+    normalize: bool = True,
     **options: object,
 ) -> Request:
     """Gather the options that a vendor's client gave. ``stock`` matches the vendor's voices."""
@@ -105,7 +106,7 @@ def vendor_request(
     # Pipecat and LiveKit send "en" when their user has said nothing, whatever the voice speaks.
     if isinstance(language, str) and language.lower() != "en":
         given["language"] = language
-    if isinstance(instructions, str):
+    if isinstance(instructions, str) and instructions:
         given["instructions"] = instructions[:MAX_INSTRUCTIONS].encode(errors="ignore").decode()
     if isinstance(model, str):
         model = model[:_OPTION_CHARS]
@@ -116,6 +117,8 @@ def vendor_request(
         given["dictionaries"] = dictionaries
     if timed:
         given["estimate_words"] = True
+    if not normalize:
+        given["normalize"] = False
     is_stock = bool(voice and (voice == DEFAULT_VOICE or stock.fullmatch(voice)))
     named = model if isinstance(model, str) else None
     return Request(given, container, bit_rate, is_stock, loose_language=True, model=named)

@@ -210,4 +210,4 @@ class _Connection:
 
     async def _finish(self) -> None:
         await self._turns.wait_until_over()
-        self._outbox.put([Close()])
+        self._outbox.put([*self._dialect.farewell(), Close()])

@@ -18,6 +18,8 @@ from .speaking import pieces, resolve
 
 # Pipecat reads JSON lines with aiohttp, which refuses a line much over 64 KiB.
 _AUDIO_BYTES = 24 * 1024
+# Set in a request's state: its reply goes at the reader's pace, even if it states its length.
+REPLIES_IN_PIECES = "replies_in_pieces"
 
 
 class SpeechResponse:
@@ -32,9 +34,11 @@ class SpeechResponse:
         self._front_end = front_end
         self._idle_seconds = idle_seconds
         self._started = False
+        self._length: list[tuple[bytes, bytes]] = []
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         caller = caller_of(scope)
+        scope["state"][REPLIES_IN_PIECES] = True
         with (
             scope["app"].state.drain.attending(self._front_end.stats, caller.team),
             self._front_end.backlog.holding(caller, min(len(self._call.text), MAX_TEXT)),
@@ -53,7 +57,8 @@ class SpeechResponse:
                 tasks.start_soon(_cancel_on_disconnect, receive, tasks.cancel_scope)
                 try:
                     if self._call.whole and turn.format.container == "wav":
-                        sized = sized_wav(utterance, turn.format, scope["app"].state.tally)
+                        tally = scope["app"].state.tally
+                        sized = sized_wav(utterance, turn.format, tally, self._state_length)
                         async with aclosing(sized):
                             await self._stream(sized, send)
                     else:
@@ -87,12 +92,17 @@ class SpeechResponse:
             return
         raise IdleError(f"the client read nothing for {self._idle_seconds:g} s")
 
+    def _state_length(self, size: int) -> None:
+        if self._call.media_type is None:  # Otherwise the file is only a part of the body.
+            self._length = [(b"content-length", b"%d" % size)]
+
     def _head(self) -> list[tuple[bytes, bytes]]:
         media_type = self._call.media_type or self._call.turn.format.media_type
         return [
             (b"content-type", media_type.encode()),
             (b"cache-control", b"no-store"),
             (b"x-accel-buffering", b"no"),  # or nginx holds the stream back
+            *self._length,
         ]
 
 

@@ -1,7 +1,7 @@
 """Holds a WAV back until its header can state its length."""
 
 from collections import deque
-from collections.abc import AsyncGenerator, AsyncIterator
+from collections.abc import AsyncGenerator, AsyncIterator, Callable
 
 import anyio.lowlevel
 
@@ -16,9 +16,12 @@ FILE_BYTES, SERVER_BYTES = 128 * MEBIBYTE, 1024 * MEBIBYTE
 
 
 async def sized_wav(
-    events: AsyncIterator[Event], audio: AudioFormat, tally: Tally
+    events: AsyncIterator[Event], audio: AudioFormat, tally: Tally, on_whole: Callable[[int], None]
 ) -> AsyncGenerator[Event, None]:
-    """The same events. A file that there is no room to hold goes on as a stream, with no length."""
+    """The same events. A file that there is no room to hold goes on as a stream, with no length.
+
+    ``on_whole`` is given the bytes of a file that was held to its end, before any of them.
+    """
     held: deque[Event] = deque()
     length, size = None, 0
     try:
@@ -26,6 +29,7 @@ async def sized_wav(
             held.append(event)
             if isinstance(event, Done):
                 length = event.samples * audio.sample_bytes
+                on_whole(size)
             elif isinstance(event, Audio):
                 size += len(event.data)
                 tally.add("held_bytes", len(event.data))

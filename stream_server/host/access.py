@@ -1,17 +1,20 @@
 """Who may use the server: holders of a key or of a token, and pages from allowed origins."""
 
 import ipaddress
-from collections.abc import Iterator
+import re
+from collections.abc import Awaitable, Callable, Iterator
 from typing import NamedTuple
 
 from starlette.requests import HTTPConnection
 
 from ...errors import UnauthorizedError
+from ...session.messages import RedeemTicket
 from ..config import ServerConfig
+from ..dialects.wire import Fields
 from ..failures import ForbiddenError
 from ..keys import NO_KEY, Keys
 from ..route_rules import RouteRules
-from ..tokens import Key, is_token, offered_scheme, team_of, tokens_of
+from ..tokens import Key, is_single_use, is_token, offered_scheme, team_of, tokens_of
 from .rebinding import check_host, is_address
 
 
@@ -22,9 +25,13 @@ class Access(NamedTuple):
 
 
 async def check_access(
-    connection: HTTPConnection, config: ServerConfig, keys: Keys, rules: RouteRules
+    connection: HTTPConnection,
+    config: ServerConfig,
+    keys: Keys,
+    rules: RouteRules,
+    first_message: Callable[[], Awaitable[Fields]],
 ) -> Access:
-    """Raise unless this request may go on."""
+    """Raise unless this request may go on. ``first_message`` accepts a websocket to read it."""
     origin = connection.headers.get("origin")
     if origin is None and rules.get_acts:
         origin = _embedding_origin(connection, config.allowed_origins)
@@ -34,12 +41,24 @@ async def check_access(
             check_host(connection, config.allowed_origins)
         return Access()
     offered = list(_offered_keys(connection))
+    if rules.key_in_message:
+        offered += _elevenlabs_keys(connection.query_params, "single_use_token", "authorization")
+        if not offered:
+            message = await first_message()
+            offered += _elevenlabs_keys(message, "xi_api_key", "xi-api-key", "authorization")
+            keys = connection.app.state.keys or keys  # A reload may have come meanwhile.
     key = next(filter(None, map(keys.matching, offered)), None)
     access = Access(key) if key else await _live_token(offered, keys)
     if access.token and not rules.for_tokens:
         raise ForbiddenError("a token can only speak and list; use the API key for this")
     if access.key.team and rules.owners_only:
         raise ForbiddenError("a team's key cannot do this; use the server's own --api-key")
+    if access.token and is_single_use(access.token):
+        ticket = RedeemTicket(access.token, access.key.team)
+        if not await connection.app.state.front_end.ask(ticket):
+            raise UnauthorizedError(
+                "the single-use token has been used, or is not this server's; get another"
+            )
     return access
 
 
@@ -80,6 +99,12 @@ def _offered_keys(connection: HTTPConnection) -> Iterator[bytes]:
                 yield connection.query_params[parameter].encode()
         if offered_scheme(connection.scope):
             yield connection.scope["subprotocols"][1].encode()
+
+
+def _elevenlabs_keys(fields: Fields, *names: str) -> Iterator[bytes]:
+    for name in names:
+        if isinstance(value := fields.get(name), str) and value:
+            yield re.sub("(?i)^bearer +", "", value).encode(errors="replace")
 
 
 def _embedding_origin(connection: HTTPConnection, allowed: tuple[str, ...]) -> str | None:

@@ -6,7 +6,7 @@ from starlette.middleware import Middleware
 from starlette.middleware.cors import CORSMiddleware
 from starlette.requests import Request
 from starlette.responses import Response
-from starlette.routing import BaseRoute, WebSocketRoute
+from starlette.routing import BaseRoute, Match, Route, WebSocketRoute
 from starlette.types import Receive, Scope, Send
 
 from ...errors import BadMessageError
@@ -19,6 +19,7 @@ from ..failures import BadMethodError, NotFoundError
 from ..keys import Keys
 from ..route_rules import find_route
 from ..routes import (
+    account,
     documents,
     gpt_sovits,
     listings,
@@ -39,7 +40,18 @@ from .utterance_log import UtteranceLog
 def create_app(front_end: FrontEnd, config: ServerConfig, tally: Tally) -> Starlette:
     """The caller still owns the front end, and closes it."""
     # Routes are tried in order, so the busy ones come first.
-    modules = (operations, openai, speech, voices, listings, tokens, page, gpt_sovits, documents)
+    modules = (
+        operations,
+        openai,
+        speech,
+        voices,
+        listings,
+        tokens,
+        page,
+        gpt_sovits,
+        account,
+        documents,
+    )
     routes: list[BaseRoute] = [route for module in modules for route in module.ROUTES]
     app = Starlette(
         routes=routes,
@@ -90,4 +102,11 @@ async def _not_found(scope: Scope, receive: Receive, send: Send) -> None:
 
 
 async def _bad_method(request: Request, _: Exception) -> Response:
-    raise BadMethodError(f"{request.url.path} does not take {request.method}")
+    """Starlette would name the methods of only the first route that has the path."""
+    allowed = {
+        method
+        for route in request.app.routes
+        if isinstance(route, Route) and route.matches(request.scope)[0] is not Match.NONE
+        for method in route.methods or ()
+    }
+    raise BadMethodError(f"{request.url.path} does not take {request.method}", allowed)

@@ -4,6 +4,7 @@ import json
 import logging
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack, suppress
+from dataclasses import replace
 from typing import Any
 
 from starlette.datastructures import Headers
@@ -14,16 +15,19 @@ from starlette.websockets import WebSocket, WebSocketDisconnect
 
 from ...errors import LegatoError
 from ..config import ServerConfig
+from ..drivers.http import REPLIES_IN_PIECES
 from ..failures import close_code_of, error_response
 from ..route_rules import RouteRules, find_route, rules_of
 from ..tally import Tally
 from ..tokens import offered_scheme
 from .access import Access, check_access
 from .bodies import BodyReader
+from .doorstep import Doorstep, Visitor
 
 log = logging.getLogger(__name__)
 
 _HOLDS_PLACE = "holds_place"
+_HEADER_CHARS = 300
 
 
 class Guard:
@@ -37,12 +41,16 @@ class Guard:
         self._config = config
         self._tally = tally
         self._bodies = BodyReader(config.limits)
+        self._doorstep = Doorstep(config.limits)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] == "lifespan":
             await self._app(scope, receive, send)
             return
         rules = rules_of(find_route(self._routes, scope))
+        visitor = Visitor(self._doorstep, scope, receive, send)
+        if rules.key_in_message:
+            receive, send = visitor.receive, visitor.send
         replied = False
 
         async def watched_send(message: Message) -> None:
@@ -51,7 +59,7 @@ class Guard:
             await send(message)
 
         try:
-            await self._enter(rules, scope, receive, watched_send)
+            await self._enter(rules, visitor, scope, receive, watched_send)
         except (ClientDisconnect, WebSocketDisconnect):
             pass
         except Exception as fault:
@@ -60,14 +68,20 @@ class Guard:
             scope["state"]["error"] = code
             if replied:
                 raise  # The server aborts the connection, the only signal that is left.
+            if visitor.accepted and rules.key_in_message:
+                rules = replace(rules, error_shape=rules.key_in_message, refuse_in_band=True)
             await _refuse(_as_legato_error(fault), rules, scope, receive, send)
 
-    async def _enter(self, rules: RouteRules, scope: Scope, receive: Receive, send: Send) -> None:
+    async def _enter(
+        self, rules: RouteRules, visitor: Visitor, scope: Scope, receive: Receive, send: Send
+    ) -> None:
         connection = HTTPConnection(scope)
         state = scope["app"].state
         key, token = Access()
         if not rules.public:
-            key, token = await check_access(connection, state.config, state.keys, rules)
+            key, token = await check_access(
+                connection, state.config, state.keys, rules, visitor.first_message
+            )
         scope["state"].update(key=key, team=key.team, token=token)
         if rules.public or rules.vital:
             # With no place and no body, so that a stranger can take neither from callers.
@@ -82,7 +96,7 @@ class Guard:
         """A place is for work: a reply that is ready holds none while it waits to be read."""
 
         async def send_and_leave(message: Message) -> None:
-            if message["type"] == "http.response.start" and _states_its_length(message):
+            if message["type"] == "http.response.start" and _is_ready(message, scope):
                 place.close()
             await send(message)
 
@@ -99,8 +113,9 @@ def holds_place(scope: Mapping[str, Any]) -> bool:
     return _HOLDS_PLACE in scope["state"]
 
 
-def _states_its_length(start: Message) -> bool:
-    return "content-length" in Headers(raw=start["headers"])
+def _is_ready(start: Message, scope: Scope) -> bool:
+    in_pieces = REPLIES_IN_PIECES in scope["state"]
+    return not in_pieces and "content-length" in Headers(raw=start["headers"])
 
 
 def _as_legato_error(fault: Exception) -> LegatoError:
@@ -114,6 +129,10 @@ async def _refuse(
     error: LegatoError, rules: RouteRules, scope: Scope, receive: Receive, send: Send
 ) -> None:
     response = error_response(error, rules.error_shape)
+    if rules.error_header:
+        # Escaped, since it may quote the caller.
+        reason = str(error)[:_HEADER_CHARS].encode("unicode_escape").decode()
+        response.headers[rules.error_header] = reason.strip()
     if scope["type"] == "http":
         await response(scope, receive, send)
         return

@@ -140,7 +140,7 @@ _WEIGHTS = About("Choose a loaded model by its file", query=SovitsWeights, reply
 _CLIP = About("Have a voice ready", query=SovitsClip, reply=SovitsSuccess)
 ROUTES = [
     _route("/tts", speak, _SPEAK, "GET", "POST", for_tokens=True),
-    _route("/", speak, _SPEAK, "POST", for_tokens=True),
+    _route("/", speak, _SPEAK, "GET", "POST", for_tokens=True),
     _route("/speakers", speakers, _SPEAKERS, "GET", for_tokens=True),
     _route("/set_gpt_weights", set_weights, _WEIGHTS, "GET", for_tokens=False),
     _route("/set_sovits_weights", set_weights, _WEIGHTS, "GET", for_tokens=False),

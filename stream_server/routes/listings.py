@@ -11,12 +11,18 @@ from ...errors import UnknownVoiceError, did_you_mean
 from ...session.frontend.catalog import VoiceInfo
 from ...session.frontend.front_end import FrontEnd
 from ..about import About
+from ..callers import is_elevenlabs_client
 from ..dialects import cartesia, listings, openai
 from ..dialects.elevenlabs import options as elevenlabs
 from ..failures import ErrorShape, NotFoundError, error_body
 from ..route_rules import RouteRules
 from ..shapes.cartesia import CartesiaSearch, CartesiaVoice, CartesiaVoices
-from ..shapes.elevenlabs import ElevenLabsModel, ElevenLabsSearch, ElevenLabsVoices
+from ..shapes.elevenlabs import (
+    ElevenLabsModel,
+    ElevenLabsSearch,
+    ElevenLabsVoices,
+    ElevenLabsVoiceSettings,
+)
 from ..shapes.native import Voice, Voices
 from ..shapes.openai import AudioModels, AudioVoices, OpenAiModel, OpenAiModels
 
@@ -53,10 +59,21 @@ def _one_voice(front_end: FrontEnd, request: Request) -> VoiceInfo:
     return voices[asked]
 
 
+def _default_settings(*_: object) -> object:
+    """ElevenLabs' own, since apps put them on their sliders. Only the speed has an effect."""
+    ignored = {"stability": 0.5, "similarity_boost": 0.75, "style": 0.0, "use_speaker_boost": True}
+    return {"speed": 1.0, **ignored}
+
+
+def _voice_settings(front_end: FrontEnd, request: Request) -> object:
+    if not elevenlabs.STOCK_VOICE.fullmatch(request.path_params["voice"]):
+        _one_voice(front_end, request)
+    return _default_settings()
+
+
 def _models(front_end: FrontEnd, request: Request) -> object:
     """OpenAI and ElevenLabs have the same path. A client of the second shows in its headers."""
-    headers = request.headers
-    if "xi-api-key" in headers or "elevenlabs" in headers.get("user-agent", "").lower():
+    if is_elevenlabs_client(request.headers):
         return [listings.elevenlabs_model(model) for model in front_end.models]
     return {"object": "list", "data": [listings.openai_model(model) for model in front_end.models]}
 
@@ -89,6 +106,18 @@ _TWO_FORMS = "A request with the header `xi-api-key` gets ElevenLabs' array inst
 ROUTES = [
     _route("/v1/voices", error_body, _voices, _VOICES),
     _route("/v1/voices/", error_body, _voices, _VOICES),
+    _route(
+        "/v1/voices/settings/default",
+        elevenlabs.error_shape,
+        _default_settings,
+        About("Get the default voice settings", tag="ElevenLabs", reply=ElevenLabsVoiceSettings),
+    ),
+    _route(
+        "/v1/voices/{voice:path}/settings",
+        elevenlabs.error_shape,
+        _voice_settings,
+        About("Get a voice's settings", tag="ElevenLabs", reply=ElevenLabsVoiceSettings),
+    ),
     _route(
         "/v1/voices/{voice:path}",
         error_body,

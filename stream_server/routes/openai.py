@@ -40,16 +40,17 @@ async def speech(request: Request) -> ASGIApp:
         )
         with state.tally.holding("clips", MAX_CLIPS, busy):
             call = await while_connected(request, _in_its_voice(request, call, clip))
-    if _sdk_waits_for_the_end(request):
-        call = replace(call, whole=True)
+    # Servers that take a clip, or `stream`, stream only when they are asked to.
+    call = _as_its_sdk_reads(request, call, has_chosen=bool(clip) or "stream" in fields)
     return SpeechResponse(call, state.front_end, state.config.limits.idle_seconds)
 
 
-def _sdk_waits_for_the_end(request: Request) -> bool:
-    """OpenAI's Python SDK reads the whole body first, unless it says that it streams."""
-    headers = request.headers
-    is_python = headers.get("x-stainless-lang") == "python"
-    return is_python and headers.get("x-stainless-raw-response") != "stream"
+def _as_its_sdk_reads(request: Request, call: Call, *, has_chosen: bool) -> Call:
+    """OpenAI's SDKs hand a body over as it comes, except Python's, unless it says so."""
+    language = request.headers.get("x-stainless-lang")
+    if language == "python" and request.headers.get("x-stainless-raw-response") != "stream":
+        return replace(call, whole=True)
+    return replace(call, whole=False) if language and not has_chosen else call
 
 
 async def _read_body(request: Request) -> bytes:

@@ -10,9 +10,11 @@ import numpy as np
 import soundfile
 from anyio import to_thread
 from numpy.typing import NDArray
+from starlette.datastructures import QueryParams
 from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
-from starlette.routing import BaseRoute, Route
+from starlette.routing import BaseRoute, Match, Route
+from starlette.types import Scope
 
 from ...codecs.audio import pcm
 from ...errors import OverloadedError
@@ -53,6 +55,16 @@ _FILES = {
 
 _COLUMNS = 1200
 _PLAYBACK_PEAK = 0.8
+
+
+class _PageRoute(Route):
+    """Leaves ``/?text=...`` to GPT-SoVITS's route, whose clients would save the page as audio."""
+
+    def matches(self, scope: Scope) -> tuple[Match, Scope]:
+        match, found = super().matches(scope)
+        if match is not Match.NONE and "text" in QueryParams(scope["query_string"]):
+            return Match.NONE, {}
+        return match, found
 
 
 async def static(request: Request) -> Response:
@@ -114,11 +126,16 @@ def _columns(magnitudes: NDArray[np.floating]) -> list[float]:
     return [float(f"{value:.3g}") for value in np.maximum.reduceat(magnitudes, starts)]
 
 
-_PAGE = About("Get the demo page", media=["text/html"], statuses=[200, 304])
+_PAGE = About(
+    "Get the demo page",
+    details="With `text` in the query, this is `GET /tts`.",
+    media=["text/html"],
+    statuses=[200, 304],
+)
 _FILE = About("Get one of the page's files", media=[*_MEDIA_TYPES.values()], statuses=[200, 304])
 _COMPARE = About("Decode a text in two ways", body=CompareRequest, reply=Comparison)
 ROUTES: list[BaseRoute] = [
-    _PAGE.on(RouteRules(public=True).on(Route("/", static))),
+    _PAGE.on(RouteRules(public=True).on(_PageRoute("/", static))),
     _FILE.on(RouteRules(public=True).on(Route("/static/{name}", static))),
     _COMPARE.on(Route("/v1/compare", compare, methods=["POST"])),
 ]

@@ -13,13 +13,16 @@ from ..dialects import cartesia, deepgram
 from ..dialects.base import Call, SocketDialect
 from ..dialects.elevenlabs import http as elevenlabs_http
 from ..dialects.elevenlabs.options import error_shape as elevenlabs_error_shape
+from ..dialects.elevenlabs.options import socket_error_shape
 from ..dialects.elevenlabs.sockets import MultiStreamInput, StreamInput
+from ..dialects.flux import Flux
 from ..dialects.native import Native
 from ..dialects.wire import Fields, Query, read_object
 from ..drivers.http import SpeechResponse
+from ..drivers.speaking import resolve
 from ..drivers.websocket import serve_websocket
 from ..route_rules import RouteRules
-from ..shapes import stream
+from ..shapes import flux, stream
 from ..shapes.cartesia import (
     CartesiaError,
     CartesiaMessage,
@@ -54,7 +57,10 @@ def _socket(
     path: str, rules: RouteRules, dialect: Callable[[Query], SocketDialect], about: About
 ) -> BaseRoute:
     async def endpoint(socket: WebSocket) -> None:
-        await serve_websocket(socket, dialect(_parameters(socket)))
+        spoken = dialect(_parameters(socket))
+        if isinstance(spoken, deepgram.Deepgram) and _may_be_pipecat(socket):
+            await resolve(socket.app.state.front_end, spoken.request(), socket.state.team)
+        await serve_websocket(socket, spoken)
 
     return about.on(rules.on(WebSocketRoute(path, endpoint)))
 
@@ -72,16 +78,30 @@ def _post(
     return about.on(rules.on(Route(path, endpoint, methods=["POST"])))
 
 
+def _may_be_pipecat(socket: WebSocket) -> bool:
+    """On ``/v1/speak`` it shows why a handshake was refused, and ignores an ``Error`` message.
+
+    Browsers, LiveKit and Deepgram's SDK do the opposite.
+    """
+    headers = socket.headers
+    is_bare = "websockets/" in headers.get("user-agent", "") and "x-fern-language" not in headers
+    return is_bare and headers.get("authorization", "").startswith("Token ")
+
+
 def _parameters(connection: HTTPConnection) -> Query:
     return {**connection.query_params, **connection.path_params}
 
 
 _CARTESIA = RouteRules(error_shape=cartesia.error_shape, for_tokens=True)
-_DEEPGRAM = RouteRules(error_shape=deepgram.error_shape, for_tokens=True)
+_DEEPGRAM = RouteRules(error_shape=deepgram.error_shape, error_header="dg-error", for_tokens=True)
 _ELEVENLABS = RouteRules(error_shape=elevenlabs_error_shape, for_tokens=True)
+_ELEVENLABS_LATE_KEY = replace(_ELEVENLABS, key_in_message=socket_error_shape)
 # A voice named after a model on the hub has a slash in it. The longer paths must come first.
 _VOICE = "/v1/text-to-speech/{voice:path}"
 _SPEAK, _SPEAK_AS_IT_COMES = "Speak a text", "Speak text as it arrives"
+_DEEPGRAM_POST = About(
+    _SPEAK, tag="Deepgram", query=DeepgramQuery, body=DeepgramSpeech, media=[AUDIO]
+)
 _ELEVENLABS_SOCKET = About(
     _SPEAK_AS_IT_COMES,
     tag="ElevenLabs",
@@ -152,21 +172,39 @@ ROUTES: list[BaseRoute] = [
             sends=[DeepgramMetadata, DeepgramAnswer, DeepgramNotice, bytes],
         ),
     ),
-    _post(
-        "/v1/speak",
+    _socket(
+        "/v2/speak",
         _DEEPGRAM,
-        deepgram.parse_speak,
-        About(_SPEAK, tag="Deepgram", query=DeepgramQuery, body=DeepgramSpeech, media=[AUDIO]),
+        Flux,
+        About(
+            _SPEAK_AS_IT_COMES,
+            tag="Deepgram",
+            query=DeepgramSocketQuery,
+            receives=[DeepgramSpeak, flux.FluxControl, flux.FluxInterrupt, flux.FluxConfigure],
+            sends=[
+                flux.FluxConnected,
+                flux.FluxProgress,
+                flux.FluxSpeechMetadata,
+                flux.FluxInterrupted,
+                flux.FluxConfigured,
+                flux.FluxNotConfigured,
+                flux.FluxSessionMetadata,
+                DeepgramNotice,
+                bytes,
+            ],
+        ),
     ),
+    _post("/v1/speak", _DEEPGRAM, deepgram.parse_speak, _DEEPGRAM_POST),
+    _post("/v2/speak", _DEEPGRAM, deepgram.parse_speak, _DEEPGRAM_POST),
     _socket(
         f"{_VOICE}/stream-input",
-        _ELEVENLABS,
+        _ELEVENLABS_LATE_KEY,
         StreamInput,
         replace(_ELEVENLABS_SOCKET, receives=[ElevenLabsText]),
     ),
     _socket(
         f"{_VOICE}/multi-stream-input",
-        _ELEVENLABS,
+        _ELEVENLABS_LATE_KEY,
         MultiStreamInput,
         replace(_ELEVENLABS_SOCKET, receives=[ElevenLabsContextText]),
     ),

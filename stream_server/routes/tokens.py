@@ -1,4 +1,4 @@
-"""Mints tokens, in Legato's form and in those of Cartesia and Deepgram."""
+"""Mints tokens, in Legato's form and in those of Cartesia, Deepgram and ElevenLabs."""
 
 import time
 from dataclasses import replace
@@ -8,14 +8,20 @@ from starlette.responses import JSONResponse, Response
 from starlette.routing import BaseRoute, Route
 
 from ...errors import BadMessageError, BadOptionError
+from ...session.messages import IssueTicket
 from ..about import About
 from ..dialects import cartesia, deepgram
+from ..dialects.elevenlabs import options as elevenlabs
 from ..dialects.wire import read_object
 from ..failures import ErrorShape, error_body
 from ..route_rules import RouteRules
 from ..shapes.deepgram import DeepgramGrant, DeepgramGrantRequest
+from ..shapes.elevenlabs import ElevenLabsToken
 from ..shapes.native import Token, TokenRequest
 from ..tokens import MAX_SECONDS, tokens_of
+
+# As ElevenLabs has it.
+_SINGLE_USE_SECONDS = 15 * 60
 
 
 def _route(path: str, shape: ErrorShape, lifetime: str, answer: str, about: About) -> BaseRoute:
@@ -40,6 +46,13 @@ def _route(path: str, shape: ErrorShape, lifetime: str, answer: str, about: Abou
     return about.on(RouteRules(error_shape=shape).on(Route(path, mint, methods=["POST"])))
 
 
+async def mint_single_use(request: Request) -> Response:
+    tokens = await tokens_of(request.state.key)
+    token = tokens.mint(time.time() + _SINGLE_USE_SECONDS, single_use=True)
+    await request.app.state.front_end.ask(IssueTicket(token.encode(), request.state.team))
+    return JSONResponse({"token": token}, headers={"cache-control": "no-store"})
+
+
 _MINT = About("Make a short-lived token for a browser", body=TokenRequest, reply=Token)
 _GRANT = replace(_MINT, tag="Deepgram", body=DeepgramGrantRequest, reply=DeepgramGrant)
 ROUTES = [
@@ -48,4 +61,9 @@ ROUTES = [
         "/access-token", cartesia.error_shape, "expires_in", "token", replace(_MINT, tag="Cartesia")
     ),
     _route("/v1/auth/grant", deepgram.error_shape, "ttl_seconds", "access_token", _GRANT),
+    About("Make a token that is good once", tag="ElevenLabs", reply=ElevenLabsToken).on(
+        RouteRules(error_shape=elevenlabs.error_shape).on(
+            Route("/v1/single-use-token/tts_websocket", mint_single_use, methods=["POST"])
+        )
+    ),
 ]

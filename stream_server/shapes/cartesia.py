@@ -35,6 +35,11 @@ class CartesiaVoicing(Shape):
     voice: object = voice_or_object(VOICE, __experimental_controls=_OLD_CONTROLS)
     output_format: CartesiaFormat | None = optional("The audio's format.")
     language: object = option("language")
+    locale: object = option("language", "Another name for `language`.")
+    normalization: str | None = optional(
+        "`auto`, or `off` to give the model numbers as they are written, or the locale to read in.",
+        examples=["auto"],
+    )
     speed: object = optional(
         "How fast to speak, as a factor or in a word.",
         anyOf=[
@@ -42,7 +47,9 @@ class CartesiaVoicing(Shape):
             {"enum": ["slowest", "slow", "normal", "fast", "fastest"]},
         ],
     )
-    generation_config: CartesiaControls | None = optional("How to speak.")
+    generation_config: CartesiaControls | None = optional(
+        "How to speak. It may change within a context."
+    )
     seed: object = option("seed")
     pronunciations: object = option("pronunciations")
     pronunciation_dict_id: str | None = optional("A list of pronunciations in the config file.")

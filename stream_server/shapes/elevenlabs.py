@@ -6,6 +6,9 @@ from .openai import MODEL
 
 _WRITTEN = "When each character of the text is heard."
 _SPOKEN = "The same for the words that it is read as."
+_BEARER = "A key or a token, with or without `Bearer` before it."
+_FIRST = "It counts in the first message, if the handshake had none."
+_IGNORED = "ElevenLabs' default. It has no effect."
 _LIST_ID = {"type": "string", "description": "The id of a list in the config file."}
 
 
@@ -14,6 +17,9 @@ class ElevenLabsChoices(Shape):
     language_code: object = option("language")
     seed: object = option("seed")
     pronunciations: object = option("pronunciations")
+    apply_text_normalization: str | None = optional(
+        "`off` gives the model numbers as they are written.", enum=["auto", "on", "off"]
+    )
 
 
 class ElevenLabsQuery(Shape):
@@ -28,6 +34,8 @@ class ElevenLabsQuery(Shape):
 class ElevenLabsSocketQuery(ElevenLabsChoices, ElevenLabsQuery):
     auto_mode: bool | None = optional("Speak each sentence as soon as it has ended.")
     sync_alignment: bool | None = optional("Count times from the start of the utterance.")
+    single_use_token: str | None = optional("A token from `/v1/single-use-token/tts_websocket`.")
+    authorization: str | None = optional(_BEARER)
 
 
 class ElevenLabsSettings(Shape):
@@ -60,6 +68,9 @@ class ElevenLabsText(ElevenLabsVoicing):
     text: str | None = optional("The next text to say.")
     flush: bool | None = optional("Speak the text that is waiting.")
     try_trigger_generation: object = optional("Marks text that the SDK has cut.", type="boolean")
+    xi_api_key: object = optional(f"A key or a token. {_FIRST}", type="string")
+    key: object = optional("The same as `xi_api_key`.", alias="xi-api-key", type="string")
+    authorization: object = optional(f"{_BEARER} {_FIRST}", type="string")
 
 
 class ElevenLabsContextText(ElevenLabsText):
@@ -146,3 +157,15 @@ class ElevenLabsModel(Shape):
     can_do_text_to_speech: bool = required("Always true.")
     can_do_voice_conversion: bool = required("Always false.")
     languages: list[ElevenLabsLanguage] = required("The languages of its voices.")
+
+
+class ElevenLabsVoiceSettings(Shape):
+    speed: float = required("Always 1.")
+    stability: float = required(_IGNORED)
+    similarity_boost: float = required(_IGNORED)
+    style: float = required(_IGNORED)
+    use_speaker_boost: bool = required(_IGNORED)
+
+
+class ElevenLabsToken(Shape):
+    token: str = required("Give this as `single_use_token`, once and within 15 minutes.")

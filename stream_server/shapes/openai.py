@@ -22,7 +22,9 @@ class OpenAiSpeech(Shape):
     stream_format: str | None = optional(
         "Plain audio, or server-sent events that hold it.", enum=["audio", "sse"], default="audio"
     )
-    stream: object = optional("False asks for a WAV that states its length.", type="boolean")
+    stream: object = optional(
+        "True streams a WAV, whose header then has no length.", type="boolean"
+    )
     sample_rate: object = option("sample_rate", "Samples a second.", default=24_000)
     speed: object = option("speed")
     instructions: object = optional(INSTRUCTIONS, type="string")

@@ -73,7 +73,11 @@ def knock(http, url, method, path, headers):
         return http.request(method, url + path, headers=headers).status_code
     try:
         with open_socket(url, path, additional_headers=headers) as websocket:
-            code = websocket.receive().get("code") if path == "/v1/stream" else None
+            key_may_follow = path.endswith("stream-input") and not headers
+            if key_may_follow:
+                websocket.send(text=" ")
+            in_band = key_may_follow or path == "/v1/stream"
+            code = websocket.receive().get("code") if in_band else None
             return {"unauthorized": 401, "forbidden": 403, None: 101}[code]
     except InvalidStatus as refusal:
         return refusal.response.status_code
@@ -270,6 +274,15 @@ def test_a_token_speaks_and_lists_and_no_more(http, locked, doors):
         ("DELETE", "/v1/voices/tone"),
         ("POST", "/v1/tokens"),
         ("POST", "/access-token"),
+        ("POST", "/v1/single-use-token/tts_websocket"),
+        ("GET", "/v1/user"),
+        ("GET", "/v1/user/subscription"),
+        ("POST", "/v1/voices/add"),
+        ("POST", "/voices/clone"),
+        ("DELETE", "/voices/tone"),
+        ("POST", "/v1/audio/voices"),
+        ("DELETE", "/v1/audio/voices/tone"),
+        ("POST", "/v1/audio/voice_consents"),
         ("POST", "/v1/auth/grant"),
         ("POST", "/v1/compare"),
         ("GET", "/metrics"),

@@ -236,6 +236,18 @@ CONVERSATIONS = {
             (None, '"Warning"'),
         ],
     ),
+    "v2_speak": (
+        {},
+        [
+            ({"type": "Configure", "speed": 1.1}, '"ConfigureSuccess"'),
+            ({"type": "Configure", "speed": 99}, '"ConfigureFailure"'),
+            ({"type": "Speak", "text": "Hi."}, None),
+            ({"type": "Flush"}, '"SpeechMetadata"'),
+            ({"type": "Interrupt", "playback_offset": {"value": 1}}, '"SpeechInterrupted"'),
+            ({"type": "Flush"}, '"Warning"'),
+            ({"type": "Close"}, '"SessionMetadata"'),
+        ],
+    ),
     "v1_text_to_speech_voice_stream_input": (
         {"output_format": "pcm_16000"},
         [(None, '"error"'), ({"text": "Hi there."}, None), ({"text": ""}, '"isFinal": true')],

@@ -114,6 +114,13 @@ def test_a_teams_voices_tokens_and_limit_hold_on_every_worker(tmp_path):
         form = {"data": {"name": "secret"}, "files": {"clip": ("a.wav", wav(hum()))}}
         httpx.post(f"{url}/v1/voices", headers=red, timeout=60, **form).raise_for_status()
         token = httpx.post(f"{url}/v1/tokens", headers=red).json()["token"]
+        first, second = workers()
+        with through(first, workers):
+            once = httpx.post(f"{url}/v1/single-use-token/tts_websocket", headers=red).json()
+        for worker, status in ((second, 200), (first, 401), (second, 401)):
+            with through(worker, workers):
+                reply = httpx.get(f"{url}/v1/voices/secret", headers={"x-api-key": once["token"]})
+            assert reply.status_code == status
         path = f"/v1/stream?voice=secret&api_key={token}"
         speaking_on_each(stack, url, workers, path=path)
         with open_socket(url, path) as third:

@@ -6,11 +6,12 @@ from collections.abc import Mapping
 from ....codecs.audio.formats import Container
 from ....errors import BadOptionError, LegatoError
 from ..base import Request
-from ..wire import Fields, Query, explain, optional, vendor_request
+from ..wire import Fields, Query, choice, explain, optional, retry_hint, vendor_request
 
-_STOCK_VOICE = re.compile(r"[A-Za-z0-9]{20}")
+STOCK_VOICE = re.compile(r"[A-Za-z0-9]{20}")
 _OUTPUT_FORMAT = re.compile(r"([a-z0-9]+)_([0-9]{1,6})(?:_([0-9]{1,3}))?")
 _LOCATORS = "pronunciation_dictionary_locators"
+_NORMALIZES = {"auto": True, "on": True, "off": False}
 _CODECS: Mapping[str, tuple[Container, str]] = {
     "pcm": ("raw", "pcm_s16le"),
     "ulaw": ("raw", "mulaw"),
@@ -31,11 +32,12 @@ def read_request(query: Query, message: Fields, *, timed: bool = True) -> Reques
     container, encoding = _CODECS[parts[1]]
     return vendor_request(
         query["voice"],
-        _STOCK_VOICE,
+        STOCK_VOICE,
         container,
         int(parts[3]) * 1000 if parts[3] else None,
         model=message.get("model_id", query.get("model_id")),
         timed=timed,
+        normalize=choice({**query, **message}, "apply_text_normalization", _NORMALIZES, "auto"),
         encoding=encoding,
         sample_rate=int(parts[2]),
         speed=(optional(message, "voice_settings", dict) or {}).get("speed"),
@@ -56,3 +58,9 @@ def _dictionary_id(locator: object) -> str:
 
 def error_shape(error: LegatoError) -> Fields:
     return {"detail": {"status": error.code, "message": explain(error)}}
+
+
+def socket_error_shape(error: LegatoError) -> Fields:
+    # LiveKit shows "error" and the SDK looks for "message".
+    text = explain(error)
+    return {"error": text, "message": text, "code": error.code, **retry_hint(error)}

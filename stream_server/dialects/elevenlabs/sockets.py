@@ -24,9 +24,9 @@ from ..base import (
     Turn,
 )
 from ..contexts import Contexts, context_id, salvage
-from ..wire import Fields, Query, explain, read_frame, retry_hint, write, write_with_audio
+from ..wire import Fields, Query, read_frame, write, write_with_audio
 from .alignment import Aligner, Alignments, SocketTimes
-from .options import read_request
+from .options import read_request, socket_error_shape
 
 _SENTENCE_END = re.compile(r"""[.!?;…。！？；]["'”’)\]]*\s*\Z""")
 # The SDK puts a space after a token that ends in punctuation, which turns 3.50 into "3. 50".
@@ -98,7 +98,7 @@ class _OnlyTurn(_ElevenLabsTurn):
         return [*super().final(), Close()]
 
     def fail(self, error: LegatoError) -> Messages:
-        return [write(_error(error)), Close.because(error)]
+        return [write(socket_error_shape(error)), Close.because(error)]
 
 
 class StreamInput(SocketDialect):
@@ -134,7 +134,7 @@ class StreamInput(SocketDialect):
         return self._turn.say(self._mend(text or "", from_sdk), flush=flush)
 
     def error(self, error: LegatoError) -> Messages:
-        return [write(_error(error))]
+        return [write(socket_error_shape(error))]
 
     def refuse(self, frame: Frame, error: LegatoError) -> Sequence[Command]:
         if isinstance(error, BadMessageError):
@@ -200,7 +200,7 @@ class _Context(_ElevenLabsTurn):
         return [write({**self._address(), **fields})]
 
     def fail(self, error: LegatoError) -> Messages:
-        failure = write({**self._address(), **_error(error)})
+        failure = write({**self._address(), **socket_error_shape(error)})
         if isinstance(error, BadOptionError) and error.option not in ("speed", "seed"):
             # The URL is at fault, so no context can succeed. Pipecat notices only a close.
             return [failure, Close.because(error)]
@@ -257,7 +257,7 @@ class MultiStreamInput(SocketDialect):
         return commands
 
     def error(self, error: LegatoError) -> Messages:
-        return [write(_error(error))]
+        return [write(socket_error_shape(error))]
 
     def refuse(self, frame: Frame, error: LegatoError) -> Sequence[Command]:
         if (found := salvage(frame)) is None:
@@ -266,12 +266,6 @@ class MultiStreamInput(SocketDialect):
         if turn is None or turn.closed:
             turn = self._contexts.add(_Context(Request(), self._query, found[0]))
         return [Fail(turn, error)]
-
-
-def _error(error: LegatoError) -> Fields:
-    # LiveKit shows "error" and the SDK looks for "message".
-    text = explain(error)
-    return {"error": text, "message": text, "code": error.code, **retry_hint(error)}
 
 
 def _is_on(query: Query, name: str) -> bool:

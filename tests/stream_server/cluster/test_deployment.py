@@ -101,6 +101,14 @@ def test_a_token_holds_on_any_replica_and_in_any_process_with_the_key(cluster):
         assert http.get("/metrics").status_code == 403
 
 
+def test_a_single_use_token_is_good_once_on_any_replica(cluster):
+    with httpx.Client(base_url=cluster.url, timeout=60) as http:
+        minted = http.post("/v1/single-use-token/tts_websocket", headers={"x-api-key": KEY})
+        once = {"x-api-key": minted.json()["token"]}
+        statuses = [http.get("/v1/voices", headers=once).status_code for _ in range(8)]
+    assert statuses == [200, *[401] * 7]
+
+
 def test_an_http_caller_who_hangs_up_is_no_fault(cluster):
     headers = {**HEADERS, "x-request-id": "hangs-up"}
     request = {"json": speech_request(LONG_TEXT), "headers": headers, "timeout": 60}

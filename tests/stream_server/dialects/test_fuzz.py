@@ -14,6 +14,7 @@ from legato.stream_server.config import Limits
 from legato.stream_server.dialects import cartesia, deepgram, openai
 from legato.stream_server.dialects.elevenlabs import http as elevenlabs
 from legato.stream_server.dialects.elevenlabs.sockets import MultiStreamInput, StreamInput
+from legato.stream_server.dialects.flux import Flux
 from legato.stream_server.dialects.gpt_sovits.fields import parse_order
 from legato.stream_server.dialects.gpt_sovits.paths import Paths
 from legato.stream_server.dialects.native import Native
@@ -27,6 +28,7 @@ SOCKETS = {
     "native": lambda: Native({}),
     "cartesia": cartesia.Cartesia,
     "deepgram": lambda: deepgram.Deepgram({}),
+    "flux": lambda: Flux({}),
     "stream-input": lambda: StreamInput(PCM),
     "multi-stream-input": lambda: MultiStreamInput(PCM),
 }
@@ -69,12 +71,19 @@ GOOD = {
             {"continue": True, "max_buffer_delay_ms": 0},
             {"continue": True, "flush": True, "transcript": "explode"},
             {"continue": False},
+            {"continue": True, "generation_config": {"speed": 1, "volume": 0, "emotion": "sad"}},
             {"cancel": True},
         )
     ],
     "deepgram": [
         *({"type": "Speak", "text": text} for text in ("Hi there. ", "explode")),
         *({"type": kind} for kind in ("Flush", "Clear", "Close")),
+    ],
+    "flux": [
+        *({"type": "Speak", "text": text} for text in ("Hi there. ", "explode")),
+        *({"type": kind} for kind in ("Flush", "Interrupt", "Close")),
+        {"type": "Interrupt", "playback_offset": {"type": "time_ms", "value": 100}},
+        {"type": "Configure", "speed": 1.5},
     ],
     "stream-input": _ELEVENLABS,
     "multi-stream-input": [

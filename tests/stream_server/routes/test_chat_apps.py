@@ -228,14 +228,19 @@ WAV = {"input": TEXT, "text": TEXT, "transcript": TEXT, "seed": 1, "response_for
         ("/tts/bytes", {"output_format": {"container": "wav"}}, True),
         ("/v1/speak?encoding=linear16&seed=1", {}, True),
         (SPEECH, {"stream": False}, True),
-        (SPEECH, {}, False),
+        (SPEECH, {}, True),
+        (SPEECH, {"stream": True}, False),
+        (SPEECH, {"stream_format": "audio"}, False),
         (ELEVEN("/stream"), {}, False),
     ],
 )
 def test_a_whole_wav_states_its_length(server, path, fields, is_whole):
-    file = server.http.post(path, json=WAV | fields).content
+    reply = server.http.post(path, json=WAV | fields)
+    file = reply.content
     if "timestamps" in path:
         file = b64decode(json.loads(file)["audio_base64"])
+    else:
+        assert reply.headers.get("content-length") == (str(len(file)) if is_whole else None)
     expected = native(server, "tone")
     assert file[44:] == expected
     if is_whole:
