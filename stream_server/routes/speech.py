@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import replace
 
+import anyio
 from starlette.requests import HTTPConnection, Request
 from starlette.routing import BaseRoute, Route, WebSocketRoute
 from starlette.types import ASGIApp
@@ -52,6 +53,8 @@ from ..shapes.elevenlabs import (
 )
 from ..shapes.events import EVENTS
 
+_CHECK_SECONDS = 2.0
+
 
 def _socket(
     path: str, rules: RouteRules, dialect: Callable[[Query], SocketDialect], about: About
@@ -59,7 +62,9 @@ def _socket(
     async def endpoint(socket: WebSocket) -> None:
         spoken = dialect(_parameters(socket))
         if isinstance(spoken, deepgram.Deepgram) and _may_be_pipecat(socket):
-            await resolve(socket.app.state.front_end, spoken.request(), socket.state.team)
+            # A cloned voice may take longer to prepare than a client waits for its handshake.
+            with anyio.move_on_after(_CHECK_SECONDS):
+                await resolve(socket.app.state.front_end, spoken.request(), socket.state.team)
         await serve_websocket(socket, spoken)
 
     return about.on(rules.on(WebSocketRoute(path, endpoint)))

@@ -109,6 +109,12 @@ def test_a_single_use_token_is_good_once_on_any_replica(cluster):
     assert statuses == [200, *[401] * 7]
 
 
+def test_a_key_in_the_first_message_passes_the_proxy(cluster):
+    with open_socket(cluster.url, "/v1/text-to-speech/default/multi-stream-input") as socket:
+        socket.send(text="Hi.", context_id="c", flush=True, xi_api_key=KEY)
+        assert socket.receive()["audio"]
+
+
 def test_an_http_caller_who_hangs_up_is_no_fault(cluster):
     headers = {**HEADERS, "x-request-id": "hangs-up"}
     request = {"json": speech_request(LONG_TEXT), "headers": headers, "timeout": 60}
