@@ -4,6 +4,7 @@ import logging
 import traceback
 
 from ..errors import BadInputError, GenerationError, LegatoError
+from ..runtime.devices.shortage import ran_out
 from .messages import Fault
 
 log = logging.getLogger(__name__)
@@ -18,8 +19,7 @@ def fault_of(error: BaseException, activity: str) -> Fault:
     traceback.clear_frames(error.__traceback__)
     if isinstance(error, LegatoError):
         return Fault(error, "" if isinstance(error, BadInputError) else trace)
-    # torch's is known by its name, since front ends use this too.
-    if isinstance(error, MemoryError) or kind == "OutOfMemoryError":
+    if ran_out(error):
         problem = "ran out of memory; try again, or serve fewer streams"
     else:
         problem = f"failed ({kind}: {error!s:.200}); try again or change the text"

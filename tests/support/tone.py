@@ -34,6 +34,10 @@ FRAMES_PER_LETTER = 5
 PITCHES = (200, 300, 400, 500)
 
 
+class OutOfMemoryError(RuntimeError):
+    """Legato knows torch's error by this name, so the model need not import torch."""
+
+
 def tone_decoder():
     """A frame holds the level of each pitch. Smoothing gives it a reach of two frames."""
     smooth = np.eye(len(PITCHES))[:, :, None] * np.array([1, 2, 3, 2, 1]) / 9
@@ -154,7 +158,7 @@ class ToneModel(Model):
             if "explode" in generation.words:
                 raise RuntimeError("the generator exploded")
             if "exhaust" in generation.words:
-                raise np.OutOfMemoryError("the device is full")
+                raise OutOfMemoryError("the device is full")
             if "fatal" in generation.words:
                 raise SystemExit
         served = generations[:most]
