@@ -13,12 +13,10 @@ ROOT = Path(__file__).parents[1]
 UNOPTIMISED_CC = """sh -c 'cc "$@" -O0' cc"""
 PROBE = """
 import sys
-from importlib.resources import files
 from legato.models.installed import families
 from legato.runtime.kernels.choice import has_cpu_kernel
 import legato.stream_server.host.app
 assert legato.__file__.startswith(sys.argv[1])
-assert (files("legato") / "web" / "index.html").is_file()
 assert list(families()) == ["gpt-sovits", "higgs", "kokoro", "omnivoice", "piper"]
 print(has_cpu_kernel())
 """
@@ -31,6 +29,14 @@ def python(*arguments, cwd, **environment):
     )
     assert run.returncode == 0, run.stdout + run.stderr
     return run.stdout
+
+
+def files_to_install(package):
+    """A file of a new kind is left out until pyproject.toml's package data names it."""
+    folders = ("codecs", "models", "runtime", "session", "stream_server", "text", "web")
+    paths = (path for folder in folders for path in (package / folder).rglob("[!.]*.*"))
+    of_the_build = {".c", ".h", ".pyc", ".so"}
+    return {path.relative_to(package) for path in paths if path.suffix not in of_the_build}
 
 
 @pytest.fixture(scope="module")
@@ -49,6 +55,7 @@ def test_an_install_works_outside_the_checkout(sdist, tmp_path, has_compiler):
     flags = ["--no-index", "--no-deps", "--no-build-isolation", "--no-cache-dir", "--target", site]
     compiler = UNOPTIMISED_CC if has_compiler else str(tmp_path / "no-such-compiler")
     python("-m", "pip", "install", *flags, sdist, cwd=tmp_path, CC=compiler)
+    assert files_to_install(site / "legato") == files_to_install(ROOT)
     # Without site processing, so that the checkout's editable install cannot fill any gap.
     path = os.pathsep.join([str(site), *(p for p in sys.path if p.endswith("site-packages"))])
     assert python("-S", "-c", PROBE, site, cwd=tmp_path, PYTHONPATH=path) == f"{has_compiler}\n"
