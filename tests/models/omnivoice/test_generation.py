@@ -30,7 +30,7 @@ CLONED = ("How are you today?", STILL | {"steps": 8})
 
 def reference(transcript="Nice to meet you.", frames=25):
     codes = torch.randint(1024, (frames, 8), generator=torch.Generator().manual_seed(0))
-    return Reference("key", codes, transcript, rms=0.1)
+    return Reference("key", codes.numpy(), transcript, rms=0.1)
 
 
 def after(package, clone, text, **options):
