@@ -103,7 +103,9 @@ async def test_cartesias_tags_are_obeyed_and_its_words_still_match(legato):
         f"{tags.SPELL('A1')} {tags.PAUSE_TAG(0.5)} now."
     )
     expected = legato.native(
-        '<prosody rate="150%" volume="50%">It is A one<break time="500ms"/>now.', sample_rate=RATE
+        '<prosody rate="150%" volume="50%">It is <say-as interpret-as="characters">A1</say-as>'
+        '<break time="500ms"/>now.',
+        sample_rate=RATE,
     )
     async with running(cartesia(legato)) as agent:
         await agent.reply(text)
