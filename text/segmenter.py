@@ -31,7 +31,8 @@ _LINE_BREAK = regex.compile(f"[{LINE_BREAKS}]")
 _LAST_LINE = regex.compile(rf"(?r)[^{LINE_BREAKS}]*")
 # Where an overlong segment may end, best first. A number stays with the word after it.
 _CLAUSE_END = regex.compile(r"(?r)(?<=\D[,;:]\s|\s[-–]\s|[—，、；：،؛])")
-_WORD_ENDS = (regex.compile(r"(?r)(?<=[^\d\s]\s+)"), regex.compile(r"(?r)(?<=\s)"))
+# Looking back from every space of a run, and not only from its end, would take quadratic time.
+_WORD_ENDS = (regex.compile(r"(?r)(?<=[^\d\s]\s+)(?!\s)"), regex.compile(r"(?r)(?<=\s)"))
 _ENDED = regex.compile(rf"(?r)[\p{{Sentence_Terminal}}…{LINE_BREAKS}][^\p{{L}}\p{{N}},]*")
 _IN_WORD = regex.compile(r"(?r)[\p{Cased}\d]")
 _ENDS_IN_EMOJI = regex.compile(r"(?r)\w\W{0,4}\p{Emoji_Presentation}\W{0,8}(?<![,:;])")

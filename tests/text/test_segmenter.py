@@ -234,6 +234,11 @@ def test_work_is_linear_in_endless_text(unit, monkeypatch):
     assert sum(looked_at) < 3 * len(text)
 
 
+def test_a_run_of_spaces_is_tried_as_a_cut_only_at_its_end():
+    text = "word" + " " * 200 + "word"
+    assert [end.start() for end in segmenter_module._WORD_ENDS[0].finditer(text)] == [204]
+
+
 @settings(max_examples=200, deadline=None)
 @given(
     awkward_text,
