@@ -9,6 +9,7 @@ from ...codecs.audio.formats import Container
 from ...errors import BadOptionError, LegatoError
 from ...session.events import Audio, Done, Event
 from ..failures import status_of
+from ..shapes.openai import DATA_URL
 from .base import Call, Messages, Request, Turn
 from .wire import (
     Fields,
@@ -37,7 +38,7 @@ _CONTAINERS: Mapping[str, Container] = {
 }
 # OpenAI's own clients have no field for a rate, and assume this one.
 _SAMPLE_RATE = 24_000
-_DATA_URL = re.compile(r"data:[^,]{0,200};base64,")
+_DATA_URL = re.compile(DATA_URL)
 
 
 def parse_speech(body: Fields, _: Query) -> Call:

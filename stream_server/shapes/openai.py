@@ -8,6 +8,7 @@ from .native import CODE, MESSAGE, Voice
 MODEL = "A loaded model's name, or a voice's id. Any other name is ignored."
 VOICE = "A voice's id. The default voice stands in for one of the vendor's own."
 INSTRUCTIONS = "How to speak, in free words. A model follows what it can."
+DATA_URL = "^data:[^,]{0,200};base64,"
 _CLIP = "A clip to clone for this request alone, as `data:audio/wav;base64,...`."
 _TRANSCRIPT = "The words that are spoken in the clip."
 
@@ -32,7 +33,7 @@ class OpenAiSpeech(Shape):
     seed: object = option("seed")
     pronunciations: object = option("pronunciations")
     options: object = optional("Any options of `/v1/stream`, by their names.", type="object")
-    ref_audio: object = optional(_CLIP, type="string")
+    ref_audio: object = optional(_CLIP, type="string", pattern=DATA_URL)
     ref_text: object = optional(_TRANSCRIPT, type="string")
     references: object = optional(
         "Another way to give `ref_audio` and `ref_text`.",
@@ -42,7 +43,7 @@ class OpenAiSpeech(Shape):
             "type": "object",
             "required": ["audio_path"],
             "properties": {
-                "audio_path": {"type": "string", "description": _CLIP},
+                "audio_path": {"type": "string", "description": _CLIP, "pattern": DATA_URL},
                 "text": {"type": "string", "description": _TRANSCRIPT},
             },
         },
