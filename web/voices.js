@@ -65,7 +65,7 @@ function list(voice) {
 }
 
 function showPicked() {
-  remove.hidden = !isCloned(pickedVoice());
+  remove.hidden = !pickedVoice()?.is_owner;
   if (schemas && pickedVoice()) showOptions(schemas, pickedVoice().model);
 }
 

@@ -6,7 +6,7 @@ import threading
 from collections.abc import Awaitable, Callable, Hashable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import lru_cache, partial, reduce
+from functools import partial, reduce
 from typing import Any, Literal, Self
 
 from anyio import to_thread
@@ -31,6 +31,9 @@ log = logging.getLogger(__name__)
 _VOICES_NAMED = 8
 _HOW_TO_CLONE = "add one with `legato voices add`, and list them with GET /v1/voices"
 _REMEMBERED_REFUSALS, _REFUSAL_SECONDS = 1024, 600
+# Callers choose these ids, so only the first few are logged.
+_MOST_WARNED = 64
+_warned_of: set[str] = set()
 
 
 @dataclass(frozen=True, slots=True)
@@ -41,6 +44,8 @@ class VoiceInfo:
     language: str | None
     model: str
     sample_rate: int
+    # The caller's key cloned it, and so may delete it.
+    is_own: bool = False
 
 
 class Catalog:
@@ -92,7 +97,9 @@ class Catalog:
         for alias, target in self.lineup.aliases.items():
             named = owners.get(target) or self._composed(target)
             if voice := named or owners.get(voice_id(target) or ""):
-                found[alias] = replace(voice, id=alias, name=alias, category="premade")
+                found[alias] = replace(
+                    voice, id=alias, name=alias, category="premade", is_own=False
+                )
         return list(found.values())
 
     def pronunciations(self, settings: Settings) -> Pronunciations | None:
@@ -136,7 +143,7 @@ class Catalog:
         if cloning := next((model for model in self._models if model.recipe), None):
             for c in self.store.list():
                 info = VoiceInfo(c.id, c.name, "cloned", None, cloning.name, cloning.sample_rate)
-                found.setdefault(c.id, info)
+                found.setdefault(c.id, replace(info, is_own=not self.store.is_shared(c.id)))
         return found
 
     def _composed(self, name: str) -> VoiceInfo | None:
@@ -291,8 +298,10 @@ class Catalog:
         return prepared
 
 
-@lru_cache(maxsize=64)
 def _warn_of_no_dictionary(quoted: str) -> None:
+    if quoted in _warned_of or len(_warned_of) >= _MOST_WARNED:
+        return
+    _warned_of.add(quoted)
     log.warning(
         "speaking without the pronunciation dictionary %s; add it to [dictionaries] in --config",
         quoted,

@@ -180,7 +180,8 @@ class VoiceStore:
                 raise _unknown(voice)
             file.remove(path)
         with self._found_lock:
-            self._found.clear()
+            for key in [key for key in self._found if key[0] == path]:
+                del self._found[key]
 
     def cached_reference(
         self, voice: str, recipe: str, *, needs_transcript: bool = False

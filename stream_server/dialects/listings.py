@@ -24,6 +24,7 @@ def native_voice(voice: VoiceInfo) -> Fields:
         "language": voice.language,
         "model": voice.model,
         "sample_rate": voice.sample_rate,
+        "is_owner": voice.is_own,
     }
 
 
@@ -38,7 +39,6 @@ def openai_voices(voices: Sequence[VoiceInfo]) -> Fields:
 
 
 def cartesia_voice(voice: VoiceInfo) -> Fields:
-    cloned = voice.category == "cloned"
     return {
         "id": voice.id,
         "name": voice.name,
@@ -47,10 +47,10 @@ def cartesia_voice(voice: VoiceInfo) -> Fields:
         # It must have one, and a bare "en" is ignored when a client sends it back.
         "language": _primary(voice.language or "en"),
         "locales": [{"locale": voice.language, "is_native": True}] if voice.language else [],
-        "is_owner": cloned,
-        "is_public": not cloned,
-        "access": "private" if cloned else "public",
-        "visibility": "owner" if cloned else "all",
+        "is_owner": voice.is_own,
+        "is_public": not voice.is_own,
+        "access": "private" if voice.is_own else "public",
+        "visibility": "owner" if voice.is_own else "all",
         "created_at": _EPOCH,
     }
 
@@ -76,7 +76,7 @@ def cartesia_page(voices: Sequence[VoiceInfo], query: Query) -> Fields:
     if owned := query.get("is_owner"):
         if owned.lower() not in ("true", "false"):
             raise BadOptionError("is_owner", "must be true or false")
-        found = [v for v in found if (v.category == "cloned") == (owned.lower() == "true")]
+        found = [v for v in found if v.is_own == (owned.lower() == "true")]
     size = _page_size(query, "limit", len(found))
     if before := query.get("ending_before"):
         found = found[: _index(found, before, "ending_before")]

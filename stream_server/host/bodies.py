@@ -1,5 +1,6 @@
 """Reads a request's whole body before its route runs, so that a slow sender holds up nobody."""
 
+from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 
 import anyio
@@ -18,23 +19,25 @@ _PIECE_BYTES = 256 * 1024
 
 @dataclass(eq=False, slots=True)
 class _Body:
+    team: str | None
     data: bytearray = field(default_factory=bytearray)
     scope: anyio.CancelScope = field(default_factory=anyio.CancelScope)
 
 
 class BodyReader:
-    """One process's arriving bodies. When they outgrow their memory, the oldest is refused."""
+    """One process's arriving bodies. Out of memory, the team with the most loses its oldest."""
 
     def __init__(self, limits: Limits) -> None:
         self._limits = limits
         self._most_bytes = _LARGEST_BODIES * max(limits.upload_bytes, limits.body_bytes)
-        self._sizes: dict[_Body, int] = {}
-        self._total = 0
+        # Both go by team.
+        self._sizes: defaultdict[str | None, dict[_Body, int]] = defaultdict(dict)
+        self._totals: Counter[str | None] = Counter()
 
     async def read(self, connection: HTTPConnection, receive: Receive, *, upload: bool) -> Receive:
         """Wait for the body, and return a ``receive`` that gives it again."""
         self._check(int(connection.headers.get("content-length", 0)), upload=upload)
-        body, more = _Body(), True
+        body, more = _Body(connection.state.team), True
         try:
             with body.scope:
                 while more and not body.scope.cancel_called:
@@ -67,15 +70,17 @@ class BodyReader:
             )
 
     def _count(self, body: _Body) -> None:
-        self._total += len(body.data) - self._sizes.get(body, 0)
-        self._sizes[body] = len(body.data)
-        while self._total > self._most_bytes:
-            oldest = next(iter(self._sizes))
+        sizes = self._sizes[body.team]
+        self._totals[body.team] += len(body.data) - sizes.get(body, 0)
+        sizes[body] = len(body.data)
+        while self._totals.total() > self._most_bytes:
+            ((team, _),) = self._totals.most_common(1)
+            oldest = next(iter(self._sizes[team]))
             self._forget(oldest)
             oldest.scope.cancel()
 
     def _forget(self, body: _Body) -> None:
-        self._total -= self._sizes.pop(body, 0)
+        self._totals[body.team] -= self._sizes[body.team].pop(body, 0)
 
 
 def _replay(data: bytearray, receive: Receive) -> Receive:

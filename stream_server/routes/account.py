@@ -17,7 +17,7 @@ from ..shapes.base import Shape
 
 def _subscription(front_end: FrontEnd, team: str | None) -> ElevenLabsSubscription:
     store = front_end.store_of(team)
-    own = [voice for voice in store.list() if not (team and store.is_shared(voice.id))]
+    own = [voice for voice in store.list() if not store.is_shared(voice.id)]
     return ElevenLabsSubscription(
         voice_slots_used=len(own),
         voice_limit=NO_LIMIT if store.most is None else store.most,

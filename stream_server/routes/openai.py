@@ -38,7 +38,7 @@ async def speech(request: Request) -> ASGIApp:
         busy = OverloadedError(
             f"{MAX_CLIPS} clips are being read; try again, or add the voice once", 5
         )
-        with state.tally.holding("clips", MAX_CLIPS, busy):
+        with state.tally.team_job("clips", request.state.team, len(state.keys), MAX_CLIPS, busy):
             call = await while_connected(request, _in_its_voice(request, call, clip))
     # Servers that take a clip, or `stream`, stream only when they are asked to.
     call = _as_its_sdk_reads(request, call, has_chosen=bool(clip) or "stream" in fields)

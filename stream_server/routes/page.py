@@ -87,9 +87,9 @@ async def compare(request: Request) -> Response:
 
 async def _compare_alone(request: Request, settings: Settings, text: str) -> Response:
     state = request.app.state
-    # The extra decodes are outside the engine's schedule, so only one request may be making them.
+    # The extra decodes are outside the engine's schedule, so a key may ask for one at a time.
     busy = OverloadedError("another comparison is running; try again in a moment")
-    with state.tally.holding("comparisons", 1, busy):
+    with state.tally.team_job("comparisons", request.state.team, len(state.keys), 1, busy):
         decodes = await decode_both_ways(state.front_end, settings, text, caller_of(request.scope))
     return await to_thread.run_sync(_render, decodes, settings)
 

@@ -134,9 +134,10 @@ class _FormParser(MultiPartParser):
 
 @asynccontextmanager
 async def _form(request: Request, clip_field: str) -> AsyncIterator[FormData]:
-    """Within it, the request counts as one of the server's uploads."""
+    """Within it, the request counts as one of its team's uploads."""
+    state, team = request.app.state, request.state.team
     busy = OverloadedError(f"{MAX_UPLOADS} clips are being added; try again shortly", 5)
-    with request.app.state.tally.holding("uploads", MAX_UPLOADS, busy):
+    with state.tally.team_job("uploads", team, len(state.keys), MAX_UPLOADS, busy):
         form = await _read_form(request, clip_field)
         try:
             yield form

@@ -133,16 +133,16 @@ class CartesiaVoice(Shape):
     tagline: str = required("Always empty.")
     language: str = required("Its language, without a region.")
     locales: list[CartesiaLocale] = required("Its language and region, if it has just one.")
-    is_owner: bool = required("True for a cloned voice.")
-    is_public: bool = required("True for a voice that came with its model.")
-    access: Literal["private", "public"] = required("`private` for a cloned voice.")
-    visibility: Literal["owner", "all"] = required("`owner` for a cloned voice.")
+    is_owner: bool = required("True if the caller's key cloned it.")
+    is_public: bool = required("True for any other voice.")
+    access: Literal["private", "public"] = required("`private` for the caller's own.")
+    visibility: Literal["owner", "all"] = required("`owner` for the caller's own.")
     created_at: str = required("Always the start of 1970.")
 
 
 class CartesiaSearch(Shape):
     q: str | None = optional("List only voices whose id or name has this in it.")
-    is_owner: bool | None = optional("List only cloned voices, or only the others.")
+    is_owner: bool | None = optional("List only the caller's own voices, or only the others.")
     limit: int | None = optional("The most voices on a page. Without it, all.", minimum=1)
     starting_after: str | None = optional("Begin after the voice with this id.")
     ending_before: str | None = optional("End before the voice with this id.")

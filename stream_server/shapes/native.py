@@ -44,6 +44,7 @@ class Voice(Shape):
     language: str | None = required("Its language as a BCP 47 tag, or null if it speaks many.")
     model: str = required("The model that speaks it.")
     sample_rate: int = required("The model's own samples a second.")
+    is_owner: bool = required("True if the caller's key cloned it, and so may delete it.")
 
 
 class Voices(Shape):

@@ -112,6 +112,14 @@ def test_a_reload_changes_all_or_nothing_and_calls_keep_their_bytes(site):
     said = audio_of(url, "In SQL.", path + "new", ssl=site.trust)
     assert said == audio_of(url, "In sequel.", plain, ssl=site.trust)
 
+    site.write(["b.tone"], '[keys.red]\nkey = "red"', api_key=None)
+    assert site.ask("POST", "/v1/reload", "new").status_code == 200
+    (site.folder / "legato.toml").write_text("")
+    site.server.process.send_signal(signal.SIGHUP)
+    wait_for(lambda: site.server.log.count("with no key") == 2)
+    statuses = [site.ask("GET", "/v1/models", key).status_code for key in ("red", "new")]
+    assert statuses == [200, 401]
+
     site.write(["b.tone", "a.tone"], api_key="new")
     site.server.process.send_signal(signal.SIGHUP)
     wait_for(lambda: "reloaded added=a" in site.server.log)

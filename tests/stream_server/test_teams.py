@@ -1,6 +1,7 @@
 """Each key has its own voices, pronunciations and limits, and a fair share of the server."""
 
 import asyncio
+import threading
 from base64 import b64encode
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
@@ -12,19 +13,24 @@ from click.testing import CliRunner
 from peers import hear, say, wait_for
 from recordings import hum, wav
 from serving import running
+from starlette.requests import HTTPConnection
 from starlette.testclient import TestClient
 from tone import ToneModel, tone_service
 
 from legato.errors import OverloadedError, UnknownVoiceError
 from legato.session.config import Team
-from legato.session.frontend import admission, backlog, quotas
+from legato.session.frontend import admission, backlog, catalog, quotas
 from legato.session.frontend.callers import Caller
 from legato.session.voices.store import VoiceStore
+from legato.stream_server import tokens
 from legato.stream_server.cli import voices as voices_command
 from legato.stream_server.cli.config_file import ConfigFile
 from legato.stream_server.config import Limits, ServerConfig
 from legato.stream_server.failures import ConfigError
 from legato.stream_server.host.app import create_app, switch_app
+from legato.stream_server.host.bodies import BodyReader
+from legato.stream_server.routes.openai import MAX_CLIPS
+from legato.stream_server.routes.voices import MAX_UPLOADS
 from legato.stream_server.tally import Tally
 from legato.text.pronunciations import Pronunciations
 
@@ -151,6 +157,23 @@ def test_the_owners_voices_are_everyones_but_no_team_can_change_them(server):
         assert server.ask("blue", method, path).status_code == 403
 
 
+@pytest.mark.parametrize(("who", "own"), [("owner", ["common"]), ("red", ["secret"]), ("blue", [])])
+def test_only_a_voice_that_a_key_may_delete_is_listed_as_its_own(server, who, own):
+    native = server.ask(who, "GET", "/v1/voices").json()["voices"]
+    assert [voice["voice_id"] for voice in native if voice["is_owner"]] == own
+    every = server.ask(who, "GET", "/voices").json()["data"]
+    chosen = server.ask(who, "GET", "/voices?is_owner=true").json()["data"]
+    assert [voice["id"] for voice in chosen] == [v["id"] for v in every if v["is_owner"]] == own
+
+
+def test_a_delete_leaves_other_voices_ready_to_speak(server):
+    server.audio("red", query="voice=secret")
+    assert server.add("blue", "brief").status_code == 201
+    assert server.ask("blue", "DELETE", "/v1/voices/brief").status_code == 204
+    recipe = server.service.models[0].recipe
+    assert server.service.store_of("red").cached_reference("secret", recipe)
+
+
 def test_an_alias_is_the_owners_voice_even_where_a_team_has_one_of_that_name(server):
     owners = server.audio("owner", query="voice=narrator")
     theirs = server.service.store_of("blue")
@@ -179,10 +202,10 @@ def test_a_clip_that_came_with_a_request_is_lent_to_its_team_alone(server):
 async def test_the_default_of_a_model_with_no_voices_is_never_another_teams(tmp_path):
     with tone_service(ToneModel(clones=True), teams=(RED, BLUE), voices_dir=tmp_path) as service:
         service.store_of("red").add("secret", CLIP)
-        catalog = service._leases.catalog.of_models([replace(service.models[0], voices=[])])
-        assert (await catalog.of_team("red").resolve({}, "raw", None)).voice == "secret"
+        offer = service._leases.catalog.of_models([replace(service.models[0], voices=[])])
+        assert (await offer.of_team("red").resolve({}, "raw", None)).voice == "secret"
         with pytest.raises(UnknownVoiceError, match="only in cloned"):
-            await catalog.of_team("blue").resolve({}, "raw", None)
+            await offer.of_team("blue").resolve({}, "raw", None)
 
 
 def test_what_a_team_stores_is_bounded(server):
@@ -202,6 +225,21 @@ def test_a_token_carries_its_team_and_cannot_be_given_another(server):
         assert server.ask(moved, "GET", "/v1/voices").status_code == 401
 
 
+def test_forged_tokens_have_a_real_key_stretched_once_and_off_the_event_loop(server, monkeypatch):
+    token, made, make = server.token("red"), [], tokens.Tokens
+    tokens._made.cache_clear()
+
+    def spy(key):
+        made.append((key.team, threading.current_thread().name))
+        return make(key)
+
+    monkeypatch.setattr(tokens, "Tokens", spy)
+    for team in (b"blue", b"nobody", b"blue", b"no one", b"blue"):
+        forged = token.replace(b"red".hex() + ".", team.hex() + ".")
+        assert server.ask(forged, "GET", "/v1/voices").status_code == 401
+    assert made == [("blue", "keys_0")]
+
+
 def test_a_withdrawn_key_takes_its_tokens_and_its_sockets_next_turns_along():
     def speaks(socket):
         socket.send_json({"transcript": "Hello.", "context_id": "a"})
@@ -214,14 +252,14 @@ def test_a_withdrawn_key_takes_its_tokens_and_its_sockets_next_turns_along():
         http = stack.enter_context(TestClient(app))
         assert http.get("/v1/voices").status_code == 401  # though the owner has no key
         minted = (http.post("/v1/tokens", headers={"x-api-key": t.key}) for t in (RED, BLUE))
-        tokens = [each.json()["token"] for each in minted]
-        paths = (f"/tts/websocket?api_key={token}" for token in tokens)
+        passes = [each.json()["token"] for each in minted]
+        paths = (f"/tts/websocket?api_key={token}" for token in passes)
         sockets = [stack.enter_context(http.websocket_connect(path)) for path in paths]
         assert list(map(speaks, sockets)) == [True, True]
         teams = {"red": replace(RED, key="new"), "blue": BLUE}
         switch_app(app, replace(service.lineup, teams=teams), ServerConfig())
         assert list(map(speaks, sockets)) == [False, True]
-        answers = (http.get("/v1/voices", headers={"x-api-key": token}) for token in tokens)
+        answers = (http.get("/v1/voices", headers={"x-api-key": token}) for token in passes)
         assert [answer.status_code for answer in answers] == [401, 200]
 
 
@@ -257,10 +295,13 @@ def test_vendors_dictionary_ids_name_lists(server):
 
 
 @pytest.mark.anyio
-async def test_a_server_with_no_dictionaries_speaks_on_and_says_so(caplog):
+async def test_a_server_with_no_dictionaries_speaks_on_and_says_so(caplog, monkeypatch):
+    monkeypatch.setattr(catalog, "_warned_of", set())
     with tone_service() as service:
-        await service.resolve({"dictionaries": ["pdict_kept"]})
-    assert "pdict_kept" in caplog.text
+        for name in ("pdict_kept", "pdict_kept", *map(str, range(100))):
+            await service.resolve({"dictionaries": [name]})
+    assert caplog.text.count("pdict_kept") == 1
+    assert caplog.text.count("speaking without") == 64
 
 
 def test_a_team_is_held_to_its_max_streams_and_others_are_not(server, monkeypatch):
@@ -333,6 +374,56 @@ def test_one_team_cannot_take_the_connections_or_the_room_for_text_from_another(
                 stack.enter_context(text.holding(caller, 200_000))
         assert server.service.stats.total("text") <= backlog.SERVER_CHARS * 3 / 4
         assert text.has_room(Caller.new(team="blue"), 200_000)
+
+
+INLINE = {**speech_request("Hi."), "ref_audio": f"data:;base64,{b64encode(CLIP).decode()}"}
+FORM = {"data": {"name": "ada"}, "files": {"clip": ("a.wav", CLIP)}}
+
+
+@pytest.mark.parametrize(
+    ("kind", "most", "path", "body"),
+    [
+        ("uploads", MAX_UPLOADS, "/v1/voices", FORM),
+        ("clips", MAX_CLIPS, "/v1/audio/speech", {"json": INLINE}),
+        ("comparisons", 1, "/v1/compare", {"json": {"text": "Hi."}}),
+    ],
+)
+def test_one_team_cannot_keep_another_from_heavy_jobs(tmp_path, kind, most, path, body):
+    with (
+        tone_service(ToneModel(clones=True), teams=(RED, BLUE), voices_dir=tmp_path) as service,
+        TestClient(create_app(service, ServerConfig(), tally := Tally())) as http,
+        ExitStack() as stack,
+    ):
+
+        def hold(team, count):
+            for _ in range(count):
+                stack.enter_context(tally.team_job(kind, team, 2, most, OverloadedError("busy")))
+
+        def ask(team):
+            return http.post(path, headers={"x-api-key": team.key}, **body)
+
+        hold("red", most)
+        assert ask(RED).status_code == 503
+        assert ask(BLUE).is_success
+        hold("blue", max(most // 2, 1))
+        assert ask(BLUE).status_code == 503
+
+
+@pytest.mark.anyio
+async def test_one_teams_stalled_bodies_do_not_push_out_anothers():
+    reader = BodyReader(Limits(upload_bytes=10, body_bytes=10))
+
+    def begin(team):
+        (pieces := asyncio.Queue()).put_nowait({"type": "", "body": bytes(10), "more_body": True})
+        connection = HTTPConnection({"type": "http", "headers": [], "state": {"team": team}})
+        return asyncio.create_task(reader.read(connection, pieces.get, upload=True))
+
+    reading = [begin(team) for team in ("blue", *["red"] * 8)]
+    done, waiting = await asyncio.wait(reading, return_when=asyncio.FIRST_COMPLETED)
+    for task in waiting:
+        task.cancel()
+    assert done == {reading[1]}
+    assert isinstance(reading[1].exception(), OverloadedError)
 
 
 def test_the_command_manages_a_teams_voices_in_the_folder(tmp_path):

@@ -72,6 +72,7 @@ def test_a_voice_is_added_listed_spoken_and_deleted(http):
         "language": None,
         "model": "tone",
         "sample_rate": 24_000,
+        "is_owner": True,
     }
     assert speak(http, "zoë-b") == speak(http, "Zoë B") != speak(http, "tone")
     assert http.delete("/v1/voices/zoë-b").status_code == 204
