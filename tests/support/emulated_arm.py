@@ -42,10 +42,13 @@ class EmulatedKernel:
         assert self.isas, "the runner did not start"
 
     def zeros(self, size):
-        """Floats that fill so many bytes of the shared memory."""
+        """So many bytes of the shared memory."""
         with self._lock:
             piece, self._free = self._free[:size], self._free[size + -size % 64 :]
-        return piece.view(np.float32)
+        return piece
+
+    def floats(self, count):
+        return self.zeros(4 * count).view(np.float32)
 
     def lend(self, array):
         """The address of a shared copy, which the array takes back after the next call."""
@@ -71,11 +74,11 @@ def pytest_configure(config):
     for name in filter(lambda name: not name.startswith("_"), dir(_kernel)):
         patch.setattr(_kernel, name, partial(arm.call, name))
     patch.setattr(_kernel, "instruction_sets", lambda: arm.isas)
-    patch.setattr(records.Arena, "zeros", lambda _, count: arm.zeros(4 * count))
-    patch.setattr(cache, "huge_pages", lambda size: arm.zeros(size).view(np.uint8))
+    patch.setattr(records.Arena, "zeros", lambda _, count: arm.floats(count))
+    patch.setattr(cache, "huge_pages", arm.zeros)
     patch.setattr(sentence, "address", arm.lend)
     patch.setattr(post_norm_cpu, "address", arm.lend)
     patch.setattr(whole, "address", arm.lend)
     patch.setattr(dots, "address", arm.lend)
     patch.setattr(whole.CpuKernels, "empty", lambda _, *shape: np.empty(shape, np.float32))
-    patch.setattr(backend.CpuBackend, "new_ring", lambda self: arm.zeros(4 * self.ring_size))
+    patch.setattr(backend.CpuBackend, "new_ring", lambda self: arm.floats(self.ring_size))
