@@ -12,8 +12,8 @@ def _words(text: str) -> frozenset[str]:
 
 # These spell a word too, but in capitals they are nearly always said as letters.
 _INITIALISMS = _words(
-    "AB ABS AD ADA AG ARB CIS EM ER EST ETA ETC IRA LA MA MM NA OK OP OS OZ PA PI PM PSI ROI RPM "
-    "UPS UR VS"
+    "AB ABS AD ADA AG ARB CIS EM ER EST ETA ETC IRA LA LAX MA MM NA OK OP OS OZ PA PI PM PSI ROI "
+    "RPM UPS UR VS"
 )
 # These are letters among ordinary text, and words among capitals.
 _MOSTLY_LETTERS = _words("ACT AM DOE DOT ERA LED SAT")

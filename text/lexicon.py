@@ -37,7 +37,7 @@ TRAILING_IF_CAPITAL = words("mar mon wed sat sun art")
 
 _FOREIGN = {
     "de": "bzw ca evtl ggf inkl nr hr fr str vgl sog geb bzgl zzgl abs mio mrd "
-    "abzgl exkl gem lt mtl tägl mind",
+    "abzgl exkl gem lt mtl tägl mind bspw einschl hd",
     "es": "sr sra srta dra ud uds pág núm av avda dña lic ing ee ej aprox dpto",
     "fr": "mm mmes env av bd ste apr tél",
     "hi": "डॉ डा प्रो पं श्री सुश्री स्व रु सं पृ कु ए बी सी डी एफ एच जे के एल एम एन पी आर एस टी वी",
@@ -50,7 +50,7 @@ _FOREIGN = {
 # By language; a model of many languages gets them all, less those that are English words.
 FOREIGN_LEADING: dict[str | None, frozenset[str]] = {
     **{language: words(listing) for language, listing in _FOREIGN.items()},
-    None: words(" ".join(_FOREIGN.values())) - words("ok mm hr abs mio gem mind"),
+    None: words(" ".join(_FOREIGN.values())) - words("ok mm hr abs mio gem mind hd"),
 }
 
 # Languages that write the third as "3.".

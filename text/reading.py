@@ -28,7 +28,10 @@ from .tracing import Trace
 
 _SAYABLE = regex.compile(r"[\p{L}\p{N}]")
 # The end of a segment that tells how to read the next: "Your code is:", "Ohio," or a question.
-_LEAD_IN = regex.compile(r"(?r)((?:\b\p{L}{1,20} ){0,7}\b\p{L}{1,20}[:,]|\?)[\s\"”’)]*")
+# One that asks "which" cannot be answered with a no.
+_LEAD_IN = regex.compile(
+    r"(?r)((?:\b\p{L}{1,20} ){0,7}\b\p{L}{1,20}[:,]|\b[Ww]hich(?: \p{L}{1,20}){0,7}\?|\?)[\s\"”’)]*"
+)
 _WRITTEN_WORD = re.compile(r"\S+")
 
 # Each is at an index of the text, where an insert takes the place of one character.

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from ..numerals import fraction_at
 from ..speller import begins
 from ..tokens import DASHES, Role, Token, any_of, lead
+from .units import UNITS
 from .words import Words
 
 # 1.234,5 or 1,234.5, whose last mark is a decimal one unless three digits follow it.
@@ -15,6 +16,7 @@ _AMOUNT = re.compile(
     r"|\d++(?:[.,]\d++)?"
 )
 EQUATION = re.compile(r" ?\d[\d .,+*x-]{0,16}=")
+_AFTER_TIMES = re.compile(r"[ /][^\W\d]{2}")
 _VOWEL = re.compile("[aeiouéè]")
 
 
@@ -67,6 +69,9 @@ class Amounts:
                 said = self._counted(figure, amount, names)
             return figure.say(said, Role.MEASURE, unit.last)
         after = amount.last.right
+        if after.text == "x" and after.precedes(_AFTER_TIMES):
+            said = self._counted(figure, amount, self._grammar.times)
+            return figure.say(said, Role.MEASURE, after)
         if after.is_alnum and not (after.text == "x" and after.precedes(EQUATION)):
             return False
         if (
@@ -76,6 +81,21 @@ class Amounts:
         ):
             return False
         return self._plain(figure, amount)
+
+    def rate(self, slash: Token) -> bool:
+        """10 mg/5 ml, 5 €/kg and 3 fois/jour, but 23 kg/50 lb is one weight given twice."""
+        before, after, per = slash.prev, slash.next, self._grammar.per
+        measured = before.role is Role.MEASURE
+        if not (measured or (before.is_word and before.prev.role is Role.NUMBER)):
+            return False
+        if not (unit := (after.next if after.is_figure else after).match(self._unit)):
+            periodic = re.fullmatch(self._grammar.periods, after.text)
+            return bool(periodic or (measured and after.is_word)) and slash.say(per)
+        first, second = (UNITS.get(s, s).partition("-")[0] for s in (before.text, unit.groups[0]))
+        if after.is_figure:
+            return slash.say("," if first == second else per)
+        name = self._words.units[unit.groups[0]][0]
+        return slash.say(per) and after.say(name, Role.MEASURE, unit.last)
 
     @begins(r"[^\w,.]|[A-Z]{1,3}\|")
     def sign_first(self, token: Token) -> bool:

@@ -15,6 +15,9 @@ class Grammar:
     bounds: tuple[str, str]  # "<" and ">" with nothing on their left
     points: tuple[str, str]  # the decimal comma, and the point of regions that write one
     to: str  # in a range
+    per: str  # in a rate
+    periods: str  # words that a count may be "per"
+    times: tuple[str, str]  # "1x" and "3x"
     noun: str  # a word that a number before it may be counting
     cents: str  # "18,40 €"
     hundredths: dict[str, str]  # singular and plural, by currency
@@ -56,6 +59,9 @@ GRAMMARS = {
         paired_decimals=False,
         ordinal_form="ordinal",
         to="bis",
+        per="pro",
+        periods=r"Tag|Woche|Monat|Jahr|Stunde|Minute|Nacht|Person",
+        times=("Mal", "Mal"),
         noun=r"[A-ZÄÖÜ]\w+",
         cents="{whole} {cents}",
         hundredths={"EUR": "Cent Cent", "USD": "Cent Cent", "CHF": "Rappen Rappen"},
@@ -74,7 +80,8 @@ GRAMMARS = {
             "max=maximal, mind=mindestens, z. B=zum Beispiel, d. h=das heißt, u. a=unter anderem, "
             "z. T=zum Teil, u. U=unter Umständen, i. d. R=in der Regel, v. a=vor allem, "
             "v. Chr=vor Christus, n. Chr=nach Christus, Nr=Nummer, Dr=Doktor, Prof=Professor, "
-            "Hr=Herr, Str=Straße, Tel=Telefon, Abs=Absatz, MwSt=Mehrwertsteuer, Std=Stunden"
+            "Hr=Herr, Str=Straße, Tel=Telefon, Abs=Absatz, MwSt=Mehrwertsteuer, Std=Stunden, "
+            "bspw=beispielsweise, z. Hd=zu Händen, einschl=einschließlich"
         ),
         feminine=r".*(?:[^g]e|ung|heit|keit|schaft|ion|tät|zahl|zeit|nacht|person|mail|tür|frage)",
         scales=r"Million(?:en)?|Milliarden?|Billion(?:en)?",
@@ -93,6 +100,9 @@ GRAMMARS = {
         bounds=("menos de", "más de"),
         points=("coma", "punto"),
         to="a",
+        per="por",
+        periods=r"día|semana|mes|año|hora|minuto|noche|persona",
+        times=("vez", "veces"),
         noun=r"(?!(?:para|por|con|del|más|menos|entre|igual|menor|mayor|que|hasta|son|las?|los)\b)"
         r"[^\W\d]{3,}",
         cents="{whole} con {cents}",
@@ -131,6 +141,9 @@ GRAMMARS = {
         bounds=("moins de", "plus de"),
         points=("virgule", "virgule"),
         to="à",
+        per="par",
+        periods=r"jour|semaine|mois|an|heure|minute|nuit|personne",
+        times=("fois", "fois"),
         noun=r"[^\W\d]{3,}",
         cents="{whole} {cents}",
         hundredths=dict.fromkeys(("EUR", "CHF"), "centime centimes")
@@ -166,6 +179,9 @@ GRAMMARS = {
         bounds=("meno di", "più di"),
         points=("virgola", "virgola"),
         to="a",
+        per="per",
+        periods=r"giorno|settimana|mese|anno|ora|minuto|notte|persona",
+        times=("volta", "volte"),
         noun=r"(?!(?:per|più|meno|diviso|uguale|minore|maggiore|con|che|(?:de|a|da|ne|su)l\w*)\b)"
         r"[^\W\d]{3,}",
         cents="{whole} e {cents}",
@@ -198,6 +214,9 @@ GRAMMARS = {
         bounds=("menos de", "mais de"),
         points=("vírgula", "vírgula"),
         to="a",
+        per="por",
+        periods=r"dia|semana|mês|ano|hora|minuto|noite|pessoa",
+        times=("vez", "vezes"),
         noun=r"(?!(?:para|pel[ao]s?|das?|nas?|vezes\s\d|era|está|fica|agora)\b)[^\W\d]{3,}",
         cents="{whole} e {named}",
         hundredths={"EUR": "cêntimo cêntimos"} | dict.fromkeys(("BRL", "USD"), "centavo centavos"),

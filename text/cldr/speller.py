@@ -33,6 +33,7 @@ class CldrSpeller(Speller):
             Kind.SIGN: (amounts.sign_first, self._operator, self._sign),
             **dict.fromkeys(DASHES, (self._operator, self._range, self._minus)),
             **dict.fromkeys("+(", (phone,)),
+            "/": (amounts.rate,),
             "~": (self._range,),
         }  # fmt: skip
         digits = {str(digit): words.spell(digit) for digit in range(10)}

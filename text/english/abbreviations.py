@@ -4,7 +4,7 @@ import re
 
 from ..lexicon import OPENERS, table, words
 from ..speller import begins
-from ..tokens import Role, Token, any_of
+from ..tokens import Role, Token, any_of, lead
 from .context import ORDINAL_ENDINGS, counts, is_noun
 
 # Known with or without a dot.
@@ -19,7 +19,8 @@ _ALWAYS = table(
 _JOINED = table(
     "e.g=for example, E.g=For example, i.e=that is, I.e=That is, a.k.a=also known as, Ph.D=PhD, "
     "w/o=without, b/c=because, y/o=years old, N/A=not applicable, n/a=not applicable, "
-    "p.a=per annum, S/N=serial number, et al=et al"
+    "p.a=per annum, S/N=serial number, et al=et al, b.i.d=twice a day, "
+    "t.i.d=three times a day, q.i.d=four times a day, p.r.n=as needed"
 )
 _JOINED_SHAPE = re.compile(any_of(_JOINED))
 _DOTTED = table(
@@ -53,12 +54,19 @@ _COMPASS = table(
     "N=North, S=South, E=East, W=West, NW=Northwest, NE=Northeast, SW=Southwest, SE=Southeast"
 )
 _INITIALS = re.compile(r"[A-Z](?:\.[A-Z]\b)+|[B-Z](?=\. [A-Z])")
-_SAYING = words("say says said answer answered or")
+_SAYING = words("say says said answer answered or oh")
+_WHICH = lead(r"which\b[^.!?,]{0,60}\?")
+_VERDICT = re.compile(
+    r" (?:is|was|would be)(?:n['’]t| (?:not|too|wrong|right|(?:in)?correct|enough|plenty|fine"
+    r"|the (?:limit|most|max\w*|min\w*|answer)))\b"
+)
 _RANKED = words("seed pencil hit single ranked priority pick spot rule reason tip iron bus train")
 _OPTIONAL_PLURAL = re.compile(r"(?<=[a-z]{2})\(s\)")
-# Only consonants, since "re-read" is a word.
+# Consonants or one vowel, since "re-read" is a word.
 _STUTTER = re.compile(
-    r"(?i)(?!t-test|b-ball|b-boy|d-day)([b-df-hj-np-tv-z]{1,2})(?:-\1)*-\1(?-i:[a-z'’]+)"
+    r"(?i)(?!a-(?:arm|axis)|b-(?:ball|boy)|c-(?:cell|clamp|class|corp)|d-day|s-(?:series|shape)"
+    r"|t-(?:test|top|type))"
+    r"([b-df-hj-np-tv-z]{1,3}|[aiou])(?:-\1)*-\1(?-i:[a-z'’]+)"
 )
 
 
@@ -109,11 +117,14 @@ def _is_answer(no: Token, figure: Token) -> bool:
     while before.text in ('"', "“", "”", "'", ")"):
         before = before.prev
     quantity = figure.text == "$" or ":" in figure.text or counts(figure)
-    if before.text == "?" or quantity or before.lower in _SAYING or before.prev.lower == "answer":
+    asked = before.text == "?" and not no.follows(_WHICH)
+    if asked or quantity or before.lower in _SAYING or before.prev.lower == "answer":
         return True
     # "No. 5 is here" and "No. 1 seed" name something, where "No. 1 tablet is enough" counts.
     after = figure.next
     counted = after.text.islower() and is_noun(after) and after.text not in _RANKED
+    # A "no" that is lost reverses a verdict, so in doubt it is kept.
+    counted = counted or after.text == "of" or figure.precedes(_VERDICT)
     return before.text in ("", ".", "!", ":", "—") and bool(figure.gap) and counted
 
 
@@ -172,7 +183,7 @@ def _is_address(name: Token) -> bool:
     return False
 
 
-@begins(r"\w\w?\|-")
+@begins(r"\w{1,3}\|-")
 def stutter(word: Token) -> bool:
     """In "W-what" the W is a false start, and no letter to be named."""
     if not word.stands_apart or not (shape := word.match(_STUTTER)):

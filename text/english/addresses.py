@@ -18,7 +18,8 @@ _ADDRESS = re.compile(
     rf"|(?P<mail>mailto:)?[\w.+&%{STAND_INS}-]++@{_LABEL}(?:\.{_LABEL})+(?:/{_TAIL})?"
     rf"|(?<![\w./-])(?:{_LABEL}[./]){{0,8}}{_LABEL}\.(?:{_ENDING}|COM|NET|ORG)\b(?::\d+)?(?:/{_TAIL}|/)?"
     # A path, but "$5 /month" is a rate.
-    r"|(?<![\w./~)%-])(?!(?<=\d )/\w++(?!/))(?:~|\.\.?)?/[A-Za-z.][\w.-]*(?:/[\w.-]*\w)*/?(?<!\.)"
+    r"|(?<![\w./~)%°¢€£$-])(?!(?<=\d )/\w++(?!/))"
+    r"(?:~|\.\.?)?/[A-Za-z.][\w.-]*(?:/[\w.-]*\w)*/?(?<!\.)"
     rf"|(?<!\S)\.(?:{_ENDING}|NET)\b"
 )
 _SPELLED = words("io ai uk us eu ca au de api")

@@ -6,7 +6,7 @@ from ..lexicon import words
 from ..speller import begins
 from ..tokens import Role, Token, lead
 from .context import counts, is_plural
-from .numbers import digits, number, run, year
+from .numbers import digits, in_pairs, number, run, year
 
 _CALLING = words("call dial phone tel telephone fax text ring number mobile reach calling called")
 _NUMBERED = (
@@ -67,8 +67,9 @@ _GROUPS = re.compile(rf"(?<!\d )\d++(?:[ –-]\d++){{0,7}}{_END}")
 _LETTERED = re.compile(r"(?=[A-Za-z]*\d)(?=\d*[A-Za-z])[A-Za-z\d]{4,34}(?![\w-])")
 _IBAN = re.compile(r"[A-Z]{2}\d\d(?: [A-Z\d]{4}){2,7}(?: [A-Z\d]{1,3})?\b")
 _SERIAL = re.compile(
-    r"(?:\d{3}-\d{3}(?:ER|LR)|[A-Z]{1,8}\d{0,8}-\d[A-Za-z\d]*+|\d{5,}-[A-Z][A-Za-z\d]*+)(?:[-/][A-Za-z\d]++){0,6}(?![.,:]\d)"
+    r"(?:[A-Z]{1,8}\d{0,8}-\d[A-Za-z\d]*+|\d{5,}-[A-Z][A-Za-z\d]*+)(?:[-/][A-Za-z\d]++){0,6}(?![.,:]\d)"
 )
+_AIRCRAFT = re.compile(rf"(?:7[0-8]7|A[23][0-8]\d)-(?:[1-9]00|1000|[89]|10)(?:ER|LR|F|neo)?{_END}")
 _HARDWARE = re.compile(r"(?i)[\da-f]{2}(?::[\da-f]{2}){5}")
 _MASK = re.compile(r"(?:(?:[*•xX]{2,12}+[ -]?){1,3}|(?<=[ (])(?:\.\.\.|…)|(?<=[a-z] )x)(?=\d{4}\b)")
 
@@ -173,6 +174,17 @@ def lettered(token: Token) -> bool:
             _say_part(part, digits(part.text))
         return True
     return False
+
+
+@begins(r"A\|0|000\|-")
+def aircraft(token: Token) -> bool:
+    """A 737-800 is no range, and an A350-900 no serial number."""
+    if not (token.stands_apart and (shape := token.match(_AIRCRAFT))) or counts(shape.last):
+        return False
+    for part in token.through(shape.last):
+        said = (in_pairs if part.right.text == "-" else number)(part.text) if part.is_figure else ""
+        part.say("-" * part.left.is_word + (said or part.text.strip("-")))
+    return True
 
 
 @begins(r"[A-Z]{5,8}\|")

@@ -17,6 +17,11 @@ _FORMS = {
     "WWII": {"WWII": "World War two"},
     "M": {r"M[-–]F": "Monday to Friday"},
     "AT": {"AT&T": "A-T and T", "AT&T['’]s": "A-T and T's"},  # and not "at and T"
+    "sin": {r"(?<=\\)sin": "sine"},
+    "cos": {r"(?<=\\)cos": "cosine"},
+    "tan": {r"(?<=\\)tan": "tangent"},
+    "q": {r"q(?=\d\d?(?:-\d\d?)?h\b)": "every"},
+    "'": {r"(?<=\b[fgh])'(?=\(\w\))": "prime of"},
     "w": {"w/(?= )": "with"},
     "v": {r"(?<=[a-z] )v\.(?= [A-Z])": "versus"},
     "<": {r"(?:(?<=\bI )|(?<=\b[Ww]e ))<3": "love"},

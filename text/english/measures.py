@@ -8,7 +8,7 @@ from ..lexicon import table, words
 from ..speller import begins
 from ..tokens import Role, Token
 from .abbreviations import street_follows
-from .context import DIMENSIONS, SCALES, describes, is_noun, is_plural
+from .context import DIMENSIONS, SCALES, counts, describes, is_noun, is_plural
 from .numbers import number
 from .units import SYMBOL, Unit, unit_at
 
@@ -18,30 +18,42 @@ _PER = table("d=day, ea=item, pp=person") | {
     for word in words(
         "second minute hour day night week month quarter year person user seat unit share gallon "
         "mile item dose serving adult child guest room bag line pack piece pound liter session "
-        "visit"
+        "visit tablet capsule spray puff drop patch vial bottle box can slice ticket trip way head "
+        "page word token request call message device transaction order"
     )
 }
 _TIMING = words(
     "wait waited waiting take takes took last lasts lasted rest hold eta delay delayed timeout "
-    "sleep bake cook boil simmer expires retry ready every duration layover time back"
+    "sleep bake cook boil simmer expires retry ready every duration layover time back "
+    "cool chill soak steep microwave roast marinate meeting call appointment cooldown"
 )
 _TIMED = words(
     "ago late early later earlier before after until remaining left break call meeting delay wait "
     "layover nap timer timeout session walk drive ride"
 )
-_MOVING = words("walk run swim turn drive go continue stand stop climb dive keep")
+_MOVING = words("walk run swim turn drive go continue stand stop climb dive keep step move")
 _PLACED = DIMENSIONS | words(
     "away ahead from above below behind apart down up north south east west"
 )
 _JEWELS = words("gold diamond diamonds ring stone gem")
 _DATA = words("baud modem serial speed bandwidth link connection port")
+_HEAT = words(
+    "temperature temperatures heat heated cool cooled cools boils melts freezes gas absolute "
+    "celsius lamp bulb bulbs warm daylight"
+)
+_MONEY = words("salary earn earns earned pay pays paid cost costs budget worth raised")
+_CURRENT = words("v volt volts current draws")
+_FUSED = words("fuse breaker charger circuit adapter socket")
+_DOSED = words("insulin inject heparin dose")
+_LASTING = _TIMING | words("for in within after valid")
+_PERIODS = table("d=day, w=week, y=year")
 _MORE_TIME = re.compile(r" ago\b| ?\d\d?(?:h|hr|min|s)\b")
 _OPEN_QUOTE = regex.compile(r'(?r)(?<!\w)"\w[^"]*')
 _HEIGHT = re.compile(r"""(\d)['′’] ?(\d\d?(?:\.\d)?)(?:["″”]|''|\b(?!\.\d))""")
 _ARC = re.compile(r"""(\d\d?)['′](?: ?(\d\d?(?:\.\d+)?)["″])?""")
 
 
-@begins(rf"(?:{SYMBOL}|[dU])\|")
+@begins(rf"(?:{SYMBOL}|[dwyAKU])\|")
 def unit(token: Token) -> bool:
     """The number before it has been read already."""
     if not (found := unit_at(token) or _doubtful(token)):
@@ -54,6 +66,7 @@ def unit(token: Token) -> bool:
         return False
     if found.one == "meter" and not token.gap and is_plural(token.next):
         return token.say("million", Role.NUMBER)
+    amount.said = amount.said and amount.said.removesuffix("-")  # it was taken for a name, as 7B is
     one, many = _other_meaning(token, found) or found[:2]
     singular = hyphenated or amount.role is Role.PART or amount.said == "one"
     say = token.expand if found.last.text.islower() else token.say
@@ -77,9 +90,22 @@ def _is_unit_here(token: Token, found: Unit) -> bool:
         return after.lower in DIMENSIONS or (after.text == "." and after.next.text.islower())
     if token.text in ("W", "L") and not token.gap and "x" in (after.text, token.prev.prev.text):
         return False  # the waist and length of "32W x 34L"
+    if token.text == "W" and token.prev.prev.lower == "size":
+        return False
+    if token.is_letter and not token.gap and _is_term(token):
+        return False
     if token.text in ("N", "J") and not (token.gap and not after.text.istitle()):
         return False
     return not (token.text in ("W", "N") and street_follows(token))
+
+
+def _is_term(letter: Token) -> bool:
+    """Whether it is a variable, as in "3m + 2g = 12" and "2s = 4"."""
+    after = letter.next
+    if after.text == "=":
+        return after.next.is_figure and not counts(after.next)
+    added = after.text in ("+", "−") or letter.prev.prev.text in ("+", "−")
+    return added and letter.text.islower() and "=" in letter.earlier(8) | letter.later(8)
 
 
 def _bare_unit(token: Token, found: Unit) -> bool:
@@ -96,10 +122,21 @@ def _bare_unit(token: Token, found: Unit) -> bool:
 
 
 def _doubtful(token: Token) -> Unit | None:
-    """Letters that are units only in such as "2d 4h", "3d ago" and "7 U/L"."""
-    if token.text == "d" and token.precedes(_MORE_TIME):
-        return Unit("day", "days", "time", token)
-    dosed = token.text == "U" and token.right.text == "/"
+    """Letters that are units only in such as "2d 4h", "for 7d", "273 K", "5V/2A" and "7 U/L"."""
+    letter, amount, after = token.text, token.prev, token.next
+    if not amount.is_figure or (token.right.is_alnum and letter != "d"):
+        return None
+    if name := _PERIODS.get(letter):
+        lasts = amount.prev.lower in _LASTING and not (token.gap or is_noun(after))
+        timed = token.precedes(_MORE_TIME) or (lasts and amount.text + letter not in ("2d", "3d"))
+        return Unit(name, f"{name}s", "time", token) if timed else None
+    if letter == "K" and not (is_plural(after) or token.near(_MONEY, 4) or street_follows(amount)):
+        long, heated = len(amount.text) > 2, token.near(_HEAT)
+        hot = (long or heated) if token.gap else (long and heated)
+        return Unit("kelvin", "kelvin", "degrees", token) if hot else None
+    if letter == "A" and (token.near(_CURRENT, 4) or after.lower in _FUSED):
+        return Unit("amp", "amps", "electricity", token)
+    dosed = letter == "U" and (token.right.text == "/" or token.near(_DOSED, 4))
     return Unit("unit", "units", "amount", token) if dosed else None
 
 
@@ -109,12 +146,14 @@ def _is_minutes(token: Token) -> bool:
     if amount.prev.text in ("h", "hr", "hrs") or token.precedes(_MORE_TIME):
         return True
     if (
-        (amount.is_whole and int(amount.text[:4]) > 180)
+        (amount.is_whole and int(amount.text[:4]) > 99 and amount.text not in ("120", "180"))
+        or (describes(token, token) and after.lower not in _TIMED | _TIMING)
         or after.lower in _PLACED
         or token.earlier(6) & _MOVING
     ):
         return False
-    due = amount.prev.lower == "in" and not token.later(3) & _MOVING
+    due = amount.prev.lower in ("in", "for", "it", "me") and not token.later(3) & _MOVING
+    due = due and after.text != "of"
     return due or after.lower in _TIMED or bool(token.earlier(6) & _TIMING)
 
 
@@ -137,7 +176,8 @@ def rate(slash: Token) -> bool:
     # A path or a choice that merely holds such a word is left alone.
     if not name or not (measured or (slash.right is after and last.right.text not in ("/", "-"))):
         return False
-    if before.role is Role.OTHER and not found and not before.text.endswith("s"):
+    counted = before.text.endswith("s") or before.prev.role is Role.NUMBER
+    if before.role is Role.OTHER and not (found or counted):
         return False  # "day/night"
     return slash.say("per") and (after.expand if found else after.say)(name, Role.MEASURE, last)
 
@@ -146,12 +186,13 @@ def _ratio(slash: Token) -> bool:
     """10 mg/5 mL is a strength, but 23 kg/50 lb is one weight given twice."""
     before, after = slash.prev, slash.next.next
     first = unit_at(before.prev if before.prev.text == "°" else before)
-    second = unit_at(after)
-    if first and second and first.measures == second.measures:
+    second = unit_at(after) or _doubtful(after)
+    if first and second and first.measures == second.measures and second.one != "amp":
         return slash.say("slash" if first.one == second.one else "or")
     if second and second.measures in ("frequency", "power", "electricity", "degrees", "data"):
         return first is not None and slash.say(",")  # 100 V/50 Hz
-    return bool(second or after.lower.removesuffix("s") in _PER) and slash.say("per")
+    scaled = not after.gap and after.text in ("k", "K", "M")  # $3/1M tokens
+    return bool(second or scaled or after.lower.removesuffix("s") in _PER) and slash.say("per")
 
 
 @begins(r"00?\|['′’]")

@@ -143,6 +143,8 @@ def over(slash: Token) -> bool:
         return slash.say("", Role.DATE)
     if in_equation(slash):
         return slash.say("divided by")
+    if (unit := unit_at(bottom.next)) and unit.measures in ("frequency", "electricity"):
+        return slash.say("or")  # 2.4/5 GHz
     rated = _is_rating(top, bottom) or bottom.text in ("5", "10", "100", "4.0", "5.0")
     return slash.say("out of" if rated else "over")
 

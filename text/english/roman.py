@@ -5,7 +5,7 @@ import re
 from ..lexicon import words
 from ..numerals import roman
 from ..speller import begins
-from ..tokens import EDGE, Token
+from ..tokens import DASHES, EDGE, Token
 from .numbers import cardinal, ordinal
 
 _NUMBERED = words(
@@ -13,6 +13,8 @@ _NUMBERED = words(
     "level tier episode season round appendix table figure schedule division bowl mark psalm canto "
     "unit lesson"
 )
+# With a capital these are headings, whatever follows their I.
+_HEADINGS = words("Chapter Part Act Section Volume Phase Stage Type Class Article")
 _RULERS = words(
     "alexander alfonso benedict boniface catherine charles clement constantine edward elizabeth "
     "felipe ferdinand francis frederick george gregory gustav henry innocent ivan james john leo "
@@ -22,7 +24,7 @@ _RULERS = words(
 _ROYAL = words("king queen pope emperor empress tsar czar sultan pharaoh")
 _GIVEN_NAMES = _RULERS | words("david joseph martin michael thomas")
 # The pronoun is never followed by these.
-_NO_VERB = words(". : ; ) — -- - – of and or is in to has through trial trials")
+_NO_VERB = words(". : ; ) — -- - – of and or is in to has through trial trials ruled reigned died")
 _ACRONYMS = words("IV VI XI XX XXX XL LI LV LX")
 _SHAPE = re.compile(r"(?<!\w)([IVXLCDM]+|[ivx]{2,}|[Ⅰ-ⅿ]+)(['’]s)?(?![\w&/]|-[a-z]|\.\w)")
 
@@ -34,10 +36,23 @@ def numeral(token: Token) -> bool:
     written, ending = shape.groups.groups("")
     if not (value := roman(written.upper())):
         return False
+    if _is_initial(token):
+        return False
     if _is_ruler(token, written, value):
         return token.say(f"the {ordinal(value)}{ending}")
     certain = not written.isascii()
-    return (certain or _is_number(token, written, value)) and token.say(cardinal(value) + ending)
+    if not (certain or _is_number(token, written, value)):
+        return False
+    dash = token.right
+    if dash.text in DASHES and dash.right.is_word and value < (roman(dash.right.text) or 0) < 50:
+        dash.say(f"to {cardinal(roman(dash.right.text) or 0)}", last=dash.right)
+    return token.say(cardinal(value) + ending)
+
+
+def _is_initial(token: Token) -> bool:
+    """As in John V. Smith, where Pope Leo X. ends a sentence."""
+    named = token.is_letter and token.right.text == "." and token.right.next.text[:1].isupper()
+    return named and not (token.earlier(2) & _ROYAL or token.prev.lower in _NUMBERED)
 
 
 def _is_pronoun(token: Token) -> bool:
@@ -59,7 +74,7 @@ def _is_ruler(token: Token, written: str, value: int) -> bool:
 
 def _is_number(token: Token, written: str, value: int) -> bool:
     word = token.prev
-    numbered = word.lower in _NUMBERED
+    numbered = word.lower.removesuffix("s") in _NUMBERED or word.lower in _NUMBERED
     if written.islower():  # the items of a list
         return numbered or (
             token.right.text == ")" and (token.left.text == "(" or token.opens_line)
@@ -70,7 +85,8 @@ def _is_number(token: Token, written: str, value: int) -> bool:
     if len(written) == 1:
         counted = numbered and not word.text.islower() and (value < 50 or word.lower == "chapter")
         alone = heading and token.right.next is EDGE and value < 50
-        return alone or (counted and not _is_pronoun(token))
+        titled = word.text in _HEADINGS and word.prev.lower not in ("the", "a", "this", "that")
+        return alone or (counted and (titled or not _is_pronoun(token)))
     if value >= 90:  # CD, DC and MIX
         return len(written) > 4 or (numbered and (len(written) > 2 or written == "XC"))
     sequel = word.text.istitle() and (

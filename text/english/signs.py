@@ -9,6 +9,7 @@ from ..tokens import EDGE, SUPERSCRIPTS, Kind, Role, Token
 from .context import counts, in_equation, is_number, is_variable
 from .money import CURRENCIES, currency_at
 from .numbers import cardinal, digits, number
+from .units import unit_at
 
 NAMES = {
     **{"=": "equals", "==": "equals", "===": "equals", "!=": "is not equal to", "=>": "to"},
@@ -44,9 +45,10 @@ _KEY = words("key button sign symbol")
 _SERVICE = re.compile(r"\*[\d*#]*\d#?|\d+#")
 _COLOUR = re.compile(r"#(?=[A-Fa-f]*\d)[\dA-Fa-f]{6}\b(?<!\d{6})")
 _BLOOD = words("blood donor donors rh transfusion plasma o ab")
+_GROUPS = ("A", "B", "AB", "O", "Rh")
 _SUSPENDED = re.compile(r" (?:and|or|to) \w+-\w")  # "A- and B-grade"
 _BEFORE_MINUS = frozenset('(=,:;?!/~≈<>"“^×÷*+|')
-_AFTER_MULTIPLE = re.compile(r"/[a-z]{2}| (?:\w\w|a\b|[$£€])|[.,!)]|\s*\Z")
+_AFTER_MULTIPLE = re.compile(r"/(?:[a-z]{2}|d\b)| (?:\w\w|a\b|[$£€])|[.,!)]|\s*\Z")
 _NAMED_SLASH = re.compile(
     r"(?<!\S)/(?![^\W\d])|(?<=\d)/(?=\w)(?![A-Za-z]{2})|(?<=[A-Za-z])(?<![A-Z]{3})/(?=\d)"
 )
@@ -93,12 +95,24 @@ def minus(dash: Token) -> bool:
 def after_letter(sign: Token) -> bool:
     """A blood group, as in O-, or a grade, as in B-."""
     letter = sign.left
-    if sign.right.is_alnum or not letter.stands_apart or sign.precedes(_SUSPENDED):
+    last = sign.right if sign.right.text == "ve" else sign
+    if last.right.is_alnum or not letter.stands_apart or sign.precedes(_SUSPENDED):
         return False
-    typed = letter.text in ("A", "B") and (letter.prev.lower == "type" or sign.near(_BLOOD))
-    if typed or letter.text in ("O", "AB", "Rh"):
-        return sign.say("positive" if sign.text == "+" else "negative")
-    return letter.text in ("A", "B", "C", "D") and sign.text != "+" and sign.say("minus")
+    if letter.text not in _GROUPS:
+        return letter.text in ("C", "D") and sign.text != "+" and sign.say("minus")
+    typed = last is not sign or letter.prev.lower in ("type", "group") or sign.near(_BLOOD, 20)
+    if letter.text in ("A", "B") and not typed:
+        return sign.text != "+" and sign.say("minus")
+    if last.right.text == "/" and last.right.right.text in _GROUPS:
+        last.right.say("or")
+    return sign.say("positive" if sign.text == "+" else "negative", last=last)
+
+
+def rhesus(word: Token) -> bool:
+    """O neg and AB pos."""
+    return word.prev.text in _GROUPS and word.expand(
+        "positive" if word.text == "pos" else "negative"
+    )
 
 
 @begins(rf"[\^⁻{SUPERSCRIPTS}]|\*\*")
@@ -106,7 +120,8 @@ def power(sign: Token) -> bool:
     """x², 10^-3 and 2**8."""
     if sign.text in ("^", "**"):
         last = sign.right.right if sign.right.text in ("-", "−") else sign.right
-        if not (is_number(last) and _ends_operand(sign.left)):
+        factors = sign.text == "^" and sign.left.is_word and len(sign.left.text) <= 3  # mc^2
+        if not (is_number(last) and (factors or _ends_operand(sign.left))):
             return False
         exponent, negative = last.text, last is not sign.right
     elif sign.text[-1] in SUPERSCRIPTS:
@@ -131,6 +146,8 @@ def cross(token: Token) -> bool:
         return False
     sized = sized or counts(after) or after.next.lower in ("x", "×") or before.prev.said == "by"
     summed = in_equation(token) or after.right.text[-1:] in ("^", *SUPERSCRIPTS)
+    each = unit_at(after.next) if before.is_whole and len(before.text) == 1 else None
+    summed = summed or bool(each and each.measures in ("mass", "volume"))  # 2 x 23 kg
     return token.say("times" if summed or (token.text == "×" and after.gap and not sized) else "by")
 
 
@@ -154,6 +171,8 @@ def slash(sign: Token) -> bool:
         return sign.say("divided by" if sign.gap else "over")
     if left.role is Role.MEASURE and currency_at(right):
         return sign.say("or")
+    if left.is_whole and currency_at(right) and right.right.is_figure:  # 2/$5
+        return sign.say("for")
     if sign.match(_NAMED_SLASH):
         return sign.say("slash")
     return left.kind not in (Kind.SIGN, Kind.EDGE) and right is not EDGE and sign.say("")

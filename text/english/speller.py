@@ -46,7 +46,7 @@ class EnglishSpeller(Speller):
             Kind.WORD: (
                 addresses.address, codes.hardware, times.zone, codes.extension, money.sign_first,
                 codes.masked, month, dates.weekday, codes.lettered, codes.locator, measures.unit,
-                abbreviations.abbreviation, roman.numeral, abbreviations.stutter,
+                roman.numeral, abbreviations.abbreviation, abbreviations.stutter,
             ),
             Kind.SIGN: (
                 addresses.address, codes.masked, money.sign_first, measures.unit, signs.power,
@@ -54,6 +54,8 @@ class EnglishSpeller(Speller):
             ),
             **dict.fromkeys("xX×", (signs.cross, signs.multiple)),
             **dict.fromkeys(("ea", "pp", "pcm"), (measures.each,)),
+            **dict.fromkeys(("A", *(f"7{n}7" for n in range(9))), (codes.aircraft,)),
+            **dict.fromkeys(("pos", "neg"), (signs.rhesus,)),
             **dict.fromkeys("-–", dashes),
             **dict.fromkeys(("<", ">", "<=", ">=", "≤", "≥", "·"), (signs.operator,)),
             **dict.fromkeys('"″′', (measures.inches,)),

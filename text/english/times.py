@@ -4,7 +4,8 @@ import re
 
 from ..lexicon import words
 from ..speller import begins
-from ..tokens import DASHES, Role, Token
+from ..tokens import DASHES, Role, Token, lead
+from .context import counts
 from .numbers import cardinal, digits, pair
 
 _ZONES = (
@@ -20,6 +21,10 @@ _HALF_DAY = re.compile(rf"(?P<half>[AaPp])(?:\. ?)?[Mm](?P<zone>{_ZONES})?")
 _SHORT_HALF_DAY = re.compile(r"(?P<half>[ap])(?P<zone>)(?= ?[-–] ?\d\d?(?::\d\d)?[ap]m?\b)")
 _OFFSET = re.compile(r"([-+−])(\d\d?)(?::?([0-5]\d))?")
 _LEADS = words("at by until from to since before after")
+_TIMETABLE = lead(
+    r"(?:arriv(?:es|ing|al)|depart(?:s|ing|ure)?|(?:arr|dep)\.?|board(?:s|ing))(?: at| by| is|:)?"
+    r"|(?:leav(?:es?|ing)|lands|landing|meet|meeting|appointment|train|bus|flight)(?: is)? at"
+)
 
 
 def _count(value: int, unit: str, part: str | None = None) -> str:
@@ -28,9 +33,9 @@ def _count(value: int, unit: str, part: str | None = None) -> str:
     return f"{cardinal(value)} {unit}{'s' * (value != 1)}" if value else ""
 
 
-@begins(r"00?:00|0[0.]*\| ?[AaPph]|0000\|")
+@begins(r"00?:00|00?\.00\||0[0.]*\| ?[AaPph]|0000\|")
 def clock(figure: Token) -> bool:
-    """9:05, 5pm, 9.30 a.m., 1:02:03 and 0900 hours."""
+    """9:05, 5pm, 9.30 a.m., 1:02:03, 0900 hours and "arriving 10.32"."""
     if not (fields := _CLOCK.fullmatch(figure.text)) or (
         figure.left.is_word and figure.left.role is not Role.DATE
     ):
@@ -39,15 +44,16 @@ def clock(figure: Token) -> bool:
     half = _half_day(figure)
     if half and hour > 12 and not fields["minute"]:
         return False
-    if not half and fields["mark"] != ":":
+    timetabled = fields["mark"] == "." and figure.follows(_TIMETABLE) and not counts(figure)
+    if not (half or timetabled) and fields["mark"] != ":":
         return len(figure.text) == 4 and figure.is_whole and hour < 24 and _military(figure)
     seconds = _count(int(fields["second"] or 0), "second", fields["part"])
     before = figure.prev.prev if figure.prev.text == "," else figure.prev
     dated = before.role is Role.DATE or (before.is_whole and len(before.text) == 4)
     on_the_clock = half or dated or before.lower in _LEADS or after.match(_ZONE)
     if fields["second"] and (hour > 24 or not on_the_clock):
-        counts = _count(hour, "hour"), _count(int(minute), "minute"), seconds
-        return figure.say(" ".join(filter(None, counts)) or "zero seconds", Role.TIME)
+        parts = _count(hour, "hour"), _count(int(minute), "minute"), seconds
+        return figure.say(" ".join(filter(None, parts)) or "zero seconds", Role.TIME)
     if hour > 24:
         return False
     said = cardinal(hour)

@@ -18,7 +18,7 @@ _TABLE = {
         mIU: milli-international unit""",
     "volume": """l L: liter; ml mL: milliliter; cl: centiliter; dl dL: deciliter; gal: gallon;
         µL μL µl μl uL mcL: microliter; qt: quart; tsp: teaspoon; tbsp Tbsp: tablespoon;
-        cc: cubic centimeter""",
+        cc: cubic centimeter; gtt gtts: drop""",
     "time": """ns: nanosecond; µs μs: microsecond; ms: millisecond; s sec secs: second;
         min mins: minute; h hr hrs: hour; wk wks: week; mo mos: month; yr yrs: year""",
     "speed": """mph MPH: mile~ per hour; kph kmh: kilometer~ per hour; kn kts: knot;
@@ -34,7 +34,8 @@ _TABLE = {
         hp: horsepower|horsepower; dB: decibel""",
     "energy": """Wh: watt hour; kWh KWh: kilowatt hour; MWh: megawatt hour; GWh: gigawatt hour;
         mAh: milliamp hour; J: joule; kJ: kilojoule; cal: calorie; kcal: kilocalorie""",
-    "electricity": "V: volt; mV: millivolt; kV: kilovolt; mA: milliamp; Ω: ohm; kΩ: kilohm",
+    "electricity": """V: volt; mV: millivolt; kV: kilovolt; mA: milliamp; Ω: ohm; kΩ: kilohm;
+        µF μF uF: microfarad""",
     "force": "N: newton; kN: kilonewton; Nm: newton meter",
     "pressure": """Pa: pascal; hPa: hectopascal; kPa: kilopascal; MPa: megapascal; atm: atmosphere;
         psi: pound~ per square inch; mmHg: millimeter~ of mercury""",

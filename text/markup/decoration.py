@@ -45,7 +45,7 @@ _strip_pictures = Marks(
         _EMOJI: " ",
         r"[\p{Variation_Selector}\u20e3]": "",
         # A footnote's mark, where it cannot be a power.
-        rf"(?:(?<=[.,;:!?\"”’]|\p{{L}}{{3}}|\b[12]\d{{3}})"
+        rf"(?:(?<=[.,;:!?%\"”’]|\p{{L}}{{3}}|\d(?:st|nd|rd|th)|\b[12]\d{{3}})"
         r"(?<!\b(?:sin|cos|tan|sec|[Ii]nch))|^(?=\S+ ))"
         rf"[{SUPERSCRIPTS}]+(?:[,˒][{SUPERSCRIPTS}]+)*(?!\p{{L}}\b)|(?<=\S)[†‡]+": "",
     },

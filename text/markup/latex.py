@@ -32,6 +32,7 @@ _strip_commands = Marks(
     {
         r"\^\{?\\circ\}?": "°",
         r"\\sqrt\[3\]": "∛",
+        r"\\(?:overline|vec)(?=\{[A-Za-z])": "",
         r"\\(?:begin|end)\{\w+\*?\}|\\[,;: ]|\\\\(?=\s|$)|^\\[\[\]]$": " ",
         r"(?<=\d)\\[dt]?frac": " ",
         # A command, but not a folder in C:\left\right.

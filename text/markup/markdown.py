@@ -57,7 +57,7 @@ strip_markdown = Marks(
         rf"{SOURCE_MARK}|(?<=[a-z.])【\d{{1,3}}】|(?:file)?cite(?:turn\d+[a-z]+\d+)+": "",
         r"\[(?:cite:[\d,\s]+|doc\d+|note \d+|citation needed)\]|\[\^\w+\]:?|(?<=[.,])\[[a-z]\]": "",
         rf"(?<=[.,;!?\"”]){_CITED}(?!\()": _citation,
-        rf"(?<=\p{{L}}{{3}}){_CITED}(?![(\[]| ?[-+*/=] ?\w)": _citation,
+        rf"(?<=\p{{L}}{{3}}|\b(?:so|it|us|is|be|do|me)){_CITED}(?![(\[]| ?[-+*/=] ?\w)": _citation,
         rf"(?<= ){_CITED}(?=[.,;:!?]| [a-z]{{2}}|\s*\Z)": _citation,
         # A link keeps its label, and an image its description.
         r"""\]\((?:[^()\s]|\([^()\s]*\))*(?:\s"[^"]*")?(?:\)|\Z)""": "]",
