@@ -117,8 +117,7 @@ class Admission:
             return self._max_streams is not None
 
     def head_start(self, caller: Caller) -> float:
-        places = self._stats.places
-        return HEAD_START if places.of_team(caller.team) < max(places.of_teams(), default=0) else 0
+        return HEAD_START if self._stats.places.is_behind(caller.team) else 0
 
     def started(self, claimant: Claimant) -> None:
         with self._lock:

@@ -103,6 +103,12 @@ class Holdings:
         entries = self._rows.reshape(-1, _WIDTH)
         return [int(held) for held in _totals(entries[entries[:, _HELD] > 0], _TEAM)[1]]
 
+    def is_behind(self, team: str | None) -> bool:
+        """Whether another team holds more."""
+        entries = self._rows.reshape(-1, _WIDTH)
+        others = entries[(entries[:, _HELD] > 0) & (entries[:, _TEAM] != _id(b"", team))]
+        return len(others) > 0 and self.of_team(team) < int(_totals(others, _TEAM)[1].max())
+
     def rival_of(self, caller: Caller) -> int | None:
         """An entry of a group that could give one up and still hold as much as the caller's.
 

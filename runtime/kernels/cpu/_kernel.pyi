@@ -2,6 +2,7 @@ from typing import Any
 
 from numpy.typing import NDArray
 
+def address(array: NDArray[Any], /) -> int: ...
 def instruction_sets() -> list[tuple[str, int]]:
     """The name and lane count of each build that this processor runs, fastest first."""
 

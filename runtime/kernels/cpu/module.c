@@ -68,7 +68,17 @@ static PyObject *instruction_sets(PyObject *module, PyObject *unused) {
     return list;
 }
 
+/* numpy's own ways to ask take as long as a small layer. */
+static PyObject *address(PyObject *module, PyObject *array) {
+    Py_buffer view;
+    if (PyObject_GetBuffer(array, &view, PyBUF_STRIDES)) return NULL;
+    PyObject *number = PyLong_FromVoidPtr(view.buf);
+    PyBuffer_Release(&view);
+    return number;
+}
+
 static PyMethodDef methods[] = {
+    {"address", address, METH_O, NULL},
     {"instruction_sets", instruction_sets, METH_NOARGS, NULL},
     {"convolve", convolve, METH_VARARGS, NULL},
     {"normalize", normalize, METH_VARARGS, NULL},

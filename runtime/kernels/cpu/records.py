@@ -10,6 +10,7 @@ from ....errors import BadOptionError
 from ...devices.huge_pages import huge_pages
 from ...networks.sentence import Floats
 from . import _kernel
+from ._kernel import address as address
 
 _BLOCK_BYTES = 32 << 20
 
@@ -62,14 +63,14 @@ def choose_isa() -> Isa:
     return isas[name]
 
 
-def address(array: NDArray[Any]) -> int:
-    pointer: int = array.__array_interface__["data"][0]
-    return pointer
-
-
 def copied(jobs: NDArray[Any]) -> NDArray[Any]:
     """numpy would copy a record field by field, which takes as long as a small layer."""
     return np.frombuffer(bytearray(jobs.tobytes()), jobs.dtype)
+
+
+def numbered(layout: np.dtype[Any]) -> NDArray[Any]:
+    """A record in which each field holds its own place, counted in 64-bit words."""
+    return np.arange(layout.itemsize // 8, dtype=np.int64).view(layout)
 
 
 class Job:
@@ -87,6 +88,12 @@ class Job:
 
     def point(self, field: str, array: NDArray[Any]) -> None:
         self._arrays[field], self.record[field] = array, address(array)
+
+    def filled(self, places: NDArray[np.int64], *values: int) -> NDArray[np.int64]:
+        """A copy with those words set. Setting fields by name takes as long as a small layer."""
+        job = self.record.view(np.int64).copy()
+        job[places] = values
+        return job
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         self.record, self._arrays = copied(state["record"]), {}

@@ -13,7 +13,16 @@ from ...networks.program import INPUT, View, lower_conv
 from ...networks.sentence import Attention, Function, Norm
 from . import _kernel
 from .packing import pack
-from .records import ATTENTION, NORM, Arena, Job, address, choose_isa, copied
+from .records import ATTENTION, CONV, NORM, Arena, Job, address, choose_isa, numbered
+
+# The words of each job that change from call to call.
+_CONV = numbered(CONV)[0]
+_CONV_PLACES = [
+    np.array([*_CONV["views"][0].item(), *_CONV["views"][1].item(), output, _CONV["stop"]])
+    for output in _CONV["outputs"]
+]
+_NORM_PLACES = np.array(numbered(NORM)[["x", "addend", "y", "rows"]].item())
+_ATTENTION_PLACES = np.array(numbered(ATTENTION)[["qkv", "y", "rows", "heads"]].item())
 
 
 class FusedSentenceLayers:
@@ -57,12 +66,11 @@ class _Conv:
     relu: bool
 
     def __call__(self, x: Floats, add: Floats | None = None, /) -> Floats:
-        job, rows, width, out = copied(self.job.record), len(x), self.width, self.out
+        rows, width, out = len(x), self.width, self.out
         y = np.empty((rows, out), np.float32)
-        job["views"][0, 0] = (_checked(x, rows, width), width, 0, rows)
-        job["views"][0, 1] = (_checked(add, rows, out), out, 0, rows)
-        job["outputs"][0, int(self.relu)] = address(y)
-        job["stop"] = rows
+        source = _checked(x, rows, width), width, 0, rows
+        addend = _checked(add, rows, out), out, 0, rows
+        job = self.job.filled(_CONV_PLACES[self.relu], *source, *addend, address(y), rows)
         _kernel.convolve(self.isa, job, kernel_threads())
         return y
 
@@ -74,9 +82,9 @@ class _Norm:
     width: int
 
     def __call__(self, x: Floats, add: Floats | None = None, /) -> Floats:
-        job, rows, y = copied(self.job.record), len(x), np.empty_like(x)
-        job["x"], job["addend"] = _checked(x, rows, self.width), _checked(add, rows, self.width)
-        job["y"], job["rows"] = address(y), rows
+        rows, y = len(x), np.empty_like(x)
+        inputs = _checked(x, rows, self.width), _checked(add, rows, self.width)
+        job = self.job.filled(_NORM_PLACES, *inputs, address(y), rows)
         _kernel.normalize(self.isa, job, kernel_threads())
         return y
 
@@ -88,10 +96,10 @@ class _Attention:
     head_width: int
 
     def __call__(self, x: Floats, add: Floats | None = None, /) -> Floats:
-        job, rows, heads = copied(self.job.record), len(x), x.shape[1] // (3 * self.head_width)
+        rows, heads = len(x), x.shape[1] // (3 * self.head_width)
         y = np.empty((rows, heads * self.head_width), np.float32)
-        job["qkv"], job["y"] = _checked(x, rows, 3 * y.shape[1]), address(y)
-        job["rows"], job["heads"] = rows, heads
+        qkv = _checked(x, rows, 3 * y.shape[1])
+        job = self.job.filled(_ATTENTION_PLACES, qkv, address(y), rows, heads)
         _kernel.attend(self.isa, job, kernel_threads())
         return y if add is None else y + add
 
