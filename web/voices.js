@@ -123,7 +123,7 @@ links.addEventListener("restore", () => listing.voices.length && pick(recall("vo
 
 remove.addEventListener("click", async () => {
   const { voice_id, name } = pickedVoice();
-  if (!confirm(`Delete ${name} from the server, for everyone? This cannot be undone.`)) return;
+  if (!confirm(`Delete ${name} from the server? This cannot be undone.`)) return;
   clearNotices();
   try {
     await deleteVoice(voice_id);
