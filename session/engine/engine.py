@@ -13,6 +13,7 @@ from typing import Any
 from ...errors import ModelError
 from ...models.base import Model
 from ...runtime.devices.monitor import Monitor
+from ...runtime.devices.reclaim import trim_heap
 from ...runtime.devices.shortage import fitting
 from ..faults import fault_of, report
 from ..link import Link, Receiver
@@ -28,6 +29,9 @@ from .track import Track
 
 # A busy engine tells the front ends of its capacity this often.
 _PUBLISH_SECONDS = 0.05
+# After so many seconds of work, an engine with no utterance left gives its free heap back. Doing
+# so after every short one would make each start by asking for that memory again.
+_TRIM_AFTER = 1.0
 # Whoever waits for the engine's thread checks this often that it is still there.
 _ALIVE_SECONDS = 0.5
 
@@ -185,9 +189,12 @@ class Engine:
         self._inbox.close()
 
     def _serve(self) -> None:
-        busy = False
+        busy, worked = False, 0.0
         while not self._stopping:
             if not busy:
+                if worked > _TRIM_AFTER and not any(peer.tracks for peer in self._peers):
+                    trim_heap()
+                    worked = 0.0
                 self._inbox.wait()
             began = time.monotonic()
             self._inbox.serve()
@@ -198,6 +205,7 @@ class Engine:
             if not (busy := self._run_round(began)):
                 self._publish()
             self._flush()
+            worked += time.monotonic() - began
 
     def _run_round(self, began: float) -> bool:
         """Return whether there was anything to do."""
