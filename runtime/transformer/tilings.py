@@ -1,9 +1,11 @@
 """How a matrix product is cut into tiles. The choice decides its speed, and none of its bits."""
 
 from functools import cache
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import torch
+
+from ..kernels.cuda.card import Card
 
 
 class Tiling(NamedTuple):
@@ -40,21 +42,6 @@ _FLOAT32 = Tiling(64, 64, 0, 128, 3, 4, 0.0, 0.0)
 _LEAST_STAGES = 3  # with fewer, loading and multiplying hardly overlap
 # Of shared memory, beside the stages.
 _BARRIER_BYTES, _STORING_BYTES = 1 << 10, 32 << 10
-
-
-class Card(NamedTuple):
-    cores: int
-    shared_bytes: int
-    # Whether it has the tensor memory accelerator, which copies whole tiles.
-    has_tma: bool
-
-
-@cache
-def card_of(device: torch.device) -> Card:
-    if device.type != "cuda":
-        return Card(2, 227 << 10, True)  # Triton's interpreter
-    card: Any = torch.cuda.get_device_properties(device)  # its stub lacks the shared memory
-    return Card(card.multi_processor_count, card.shared_memory_per_block_optin, card.major >= 9)
 
 
 @cache

@@ -16,9 +16,9 @@ import triton.language as tl
 from torch import Tensor
 
 from ..kernels.cuda import triton_softmax as softmax
+from ..kernels.cuda.triton_chain import await_previous, chained, release_next
 from .pages import PAGE
 from .places import SHARING_TOKENS, Places
-from .triton_chain import await_previous, chained, release_next
 
 _MAX_SPLITS = 16
 _PROGRAMS = 256  # about two for each multiprocessor

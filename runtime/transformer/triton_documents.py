@@ -7,8 +7,8 @@ import triton.language as tl
 from torch import Tensor
 
 from ..kernels.cuda import triton_softmax as softmax
+from ..kernels.cuda.triton_chain import await_previous, chained, release_next
 from .documents import TILE
-from .triton_chain import await_previous, chained, release_next
 
 
 def attend(q: Tensor, k: Tensor, v: Tensor, tiles: Tensor) -> Tensor:

@@ -12,9 +12,10 @@ import triton.language as tl
 from torch import Tensor
 from triton.tools.tensor_descriptor import TensorDescriptor
 
+from ..kernels.cuda.card import card_of
+from ..kernels.cuda.triton_chain import await_previous, chained, prefetch, release_next
 from .quantization import Matrix, Quantized
-from .tilings import card_of, choose_tiling
-from .triton_chain import await_previous, chained, prefetch, release_next
+from .tilings import choose_tiling
 
 
 class Finish(NamedTuple):

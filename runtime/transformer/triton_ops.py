@@ -7,9 +7,9 @@ import triton
 import triton.language as tl
 from torch import Tensor
 
+from ..kernels.cuda.triton_chain import await_previous, chained, release_next
 from .ops import Ops, Products, Store
 from .quantization import Matrix, Quantized
-from .triton_chain import await_previous, chained, release_next
 from .triton_matmul import multiply
 from .triton_quantize import quantize, store_row, store_rows
 

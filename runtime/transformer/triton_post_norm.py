@@ -4,11 +4,11 @@ import triton
 import triton.language as tl
 from torch import Tensor
 
+from ..kernels.cuda.triton_chain import await_previous, release_next
 from .ops import Store
 from .post_norm import Affine
 from .post_norm_ops import Linear, PostNormOps
 from .quantization import Matrix
-from .triton_chain import await_previous, release_next
 from .triton_matmul import Finish, multiply
 from .triton_ops import TritonProducts, narrow_type
 from .triton_quantize import store_row, store_rows

@@ -7,8 +7,8 @@ import triton
 import triton.language as tl
 from torch import Tensor
 
+from ..kernels.cuda.triton_chain import await_previous, chained, release_next
 from .quantization import LARGEST, LEAST_SCALE, Matrix, Quantized, hadamard, spread
-from .triton_chain import await_previous, chained, release_next
 
 _LEAST_SCALE = tl.constexpr(LEAST_SCALE)
 _INT8, _FP8 = (tl.constexpr(LARGEST[dtype]) for dtype in (torch.int8, torch.float8_e4m3fn))

@@ -13,6 +13,7 @@ from triton_interpreter import DEVICE
 pytest.importorskip("triton")
 
 from legato.runtime.devices.choice import has_fp8
+from legato.runtime.kernels.cuda.card import card_of
 from legato.runtime.transformer import tilings, triton_attention, triton_matmul
 from legato.runtime.transformer.pages import PAGE, gap_after
 from legato.runtime.transformer.places import Places, plan_places
@@ -51,7 +52,7 @@ def rows(x, chosen):
 def test_a_product_in_any_tiling(dtype, stored, gated, monkeypatch):
     x, weight, found = normal(300, 2576, dtype=dtype), normal(704, 2576, dtype=dtype), []
     options = {"gated": gated, "bias": normal(704, dtype=torch.float32)}
-    for tiling in tilings.tilings_for(tilings.card_of(torch.device(DEVICE)), dtype.itemsize):
+    for tiling in tilings.tilings_for(card_of(torch.device(DEVICE)), dtype.itemsize):
         monkeypatch.setattr(triton_matmul, "choose_tiling", lambda *_, tiling=tiling: tiling)
         found.append(triton_matmul.multiply(x, weight, stored, **options))
         alone = triton_matmul.multiply(rows(x, [77]), weight, stored, **options)

@@ -11,6 +11,7 @@ from triton_interpreter import DEVICE
 pytest.importorskip("triton")
 
 from legato.runtime.devices.placement import Placement
+from legato.runtime.kernels.cuda.card import card_of
 from legato.runtime.transformer import (
     attention,
     embeddings,
@@ -69,7 +70,7 @@ def test_every_tiling_covers_a_ragged_product(gated, monkeypatch):
     x, weight = normal(35, 136, dtype=torch.float16), normal(400, 136, dtype=torch.float16) / 12
     expected = x.double() @ weight.double().T
     expected = F.silu(expected[:, 0::2]) * expected[:, 1::2] if gated else expected
-    for tiling in tilings.tilings_for(tilings.card_of(x.device), x.itemsize):
+    for tiling in tilings.tilings_for(card_of(x.device), x.itemsize):
         monkeypatch.setattr(triton_matmul, "choose_tiling", lambda *_, tiling=tiling: tiling)
         found = triton_matmul.multiply(x, weight, x.dtype, gated=gated)
         torch.testing.assert_close(found, expected, atol=1e-3, rtol=1e-3, check_dtype=False)
