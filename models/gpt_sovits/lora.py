@@ -35,6 +35,6 @@ def _plain(name: str) -> str:
     return name.replace("base_model.model.", "").replace("base_layer.", "")
 
 
-def _add(weight: Entry, up: Entry, down: Entry) -> Tensor:
+def _add(weight: Entry[Tensor], up: Entry[Tensor], down: Entry[Tensor]) -> Tensor:
     # Upstream trains with alpha equal to the rank, so the scale is 1.
     return weight.read().float().addmm(up.read().float(), down.read().float())
