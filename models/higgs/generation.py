@@ -5,13 +5,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ...codecs.silence import OpeningSilence, SilenceLimit
 from ...errors import GenerationError
 from ...runtime.transformer.request import Request
 from ..base import Generation
 from .ending import Ending
 from .layout import Prefill
 from .rows import Ints, Rules, Sign
-from .silence import OpeningSilence, SilenceLimit
 
 # Frames are handed over in blocks, which cost the host far less than single ones. A block has so
 # many for each second of the listener's lead, and so takes at most a quarter of it.

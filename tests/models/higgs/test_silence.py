@@ -11,9 +11,9 @@ from seeded_higgs import heard
 from stepping import begin, finish
 
 from legato.codecs.effects import apply_effects
+from legato.codecs.silence import OpeningSilence, SilenceLimit
 from legato.models.higgs.ending import Ending
 from legato.models.higgs.generation import HiggsGeneration
-from legato.models.higgs.silence import OpeningSilence, SilenceLimit
 from legato.session.config import ServiceConfig
 from legato.session.engine.segment import OpenSegment
 from legato.session.events import Done

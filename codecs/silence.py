@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from ...codecs.decoder import Samples
-from ...codecs.effects import Effect
+from .decoder import Samples
+from .effects import Effect
 
 _SILENCE = 10 ** (-55 / 20)
 # In seconds: the longest silence, what is played of one that opens a segment, and the least sound
