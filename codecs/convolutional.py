@@ -2,9 +2,11 @@
 
 ``window`` keeps only frames, and recomputes the context of each chunk, trimmed at every layer.
 ``ring`` keeps each layer's recent output in a ring buffer, and computes nothing twice.
+Attention reaches too far back to recompute, so a stack that has any keeps a ring either way.
 """
 
 import threading
+from collections import OrderedDict
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, get_args
 
@@ -25,6 +27,8 @@ HISTORY_FRAMES = 32
 # A pass is as long as keeps its widest layer near this size, which bounds memory and latency.
 _PASS_BYTES = 4 << 20
 _MOST_PASS_FRAMES = 256
+# For the rings of the latest primers, from which their next streams are copied.
+_PRIMED_BYTES = 128 << 20
 
 
 class ConvDecoder(Decoder["ConvStream"]):
@@ -40,6 +44,8 @@ class ConvDecoder(Decoder["ConvStream"]):
     ) -> None:
         program = Program(stack)
         geometry = Geometry(program)
+        if program.attends and geometry.reach.before:
+            raise ValueError("a stack with attention must be causal")
         widest = max(4 * rate * program.channels(node) for node, rate in enumerate(program.rates))
         pass_frames = pass_frames or min(max(_PASS_BYTES // widest, 1), _MOST_PASS_FRAMES)
         self.device = str(device)
@@ -50,6 +56,11 @@ class ConvDecoder(Decoder["ConvStream"]):
         self.max_chunk = pass_frames * self.hop
         self.backend = choose_backend(program, geometry, pass_frames, self.device, fused=fused)
         self.kernel, self.exact = self.backend.name, self.backend.exact
+        self.attends = program.attends
+        # What a stream with a ring holds on the device, and the most that primers hold besides.
+        self.ring_bytes = 4 * self.backend.ring_size
+        self.primed_bytes = _PRIMED_BYTES if self.attends else 0
+        self._primed: OrderedDict[tuple[int, bytes], Ring] = OrderedDict()
         self._speakers = program.speakers
         lookup = program.lookup
         self._width = len(lookup.tables) if lookup else program.input_width
@@ -68,7 +79,9 @@ class ConvDecoder(Decoder["ConvStream"]):
             raise BadOptionError("decoder", f'must be "window" or "ring", not {kind!r}')
         if not 0 <= speaker < self._speakers:
             raise BadOptionError("speaker", f"must be from 0 to {self._speakers - 1}")
-        return ConvStream(self, speaker, self.backend.new_ring() if kind == "ring" else None)
+        # Attention's ring is large, so it is not made until the stream is first decoded.
+        has_ring = kind == "ring" and not self.attends
+        return ConvStream(self, speaker, self.backend.new_ring() if has_ring else None)
 
     def final(self, frames: int) -> int:
         return max(frames * self.hop - self.reach.before, 0)
@@ -76,8 +89,7 @@ class ConvDecoder(Decoder["ConvStream"]):
     def submit(self, chunks: Sequence[tuple["ConvStream", int]]) -> Pending:
         planned = [stream.next_chunk(samples) for stream, samples in chunks]
         try:
-            with self._lock:
-                pending = self.backend.run(planned)
+            pending = self.run(planned)
         except BaseException:
             for stream, _ in chunks:
                 stream.drop_ring()
@@ -86,11 +98,42 @@ class ConvDecoder(Decoder["ConvStream"]):
             stream.advance(samples)
         return pending
 
+    def run(self, chunks: Sequence[ChunkRequest]) -> Pending:
+        with self._lock:
+            return self.backend.run(chunks)
+
+    def ring_at(self, position: int, frames: Frames, offset: int, speaker: int) -> Ring:
+        """The ring of a stream that has reached that sample, from its frames since ``offset``.
+
+        Only the rows that later samples depend on are computed, so the costly layers after the
+        last attention run for a few frames, however many there are.
+        """
+        ring = self.backend.new_ring()
+        for first in range(offset * self.hop, position, self.max_chunk):
+            span = first, min(first + self.max_chunk, position)
+            rest = frames, offset, OPEN_ENDED, speaker, ring, bytearray(1), position
+            self.run([ChunkRequest(*span, *rest)])
+        return ring
+
+    def primed(self, frames: Frames, speaker: int) -> Ring:
+        """The ring after a stream's first frames. It is shared, so a stream must take a copy."""
+        key = speaker, frames.tobytes()
+        with self._lock:
+            ring = self._primed.get(key)
+        if ring is None:
+            ring = self.ring_at(len(frames) * self.hop, frames, 0, speaker)
+        with self._lock:
+            self._primed[key] = ring
+            self._primed.move_to_end(key)
+            while len(self._primed) * self.ring_bytes > self.primed_bytes:
+                self._primed.popitem(last=False)
+        return ring
+
     def warm_up(self) -> None:
         with self._lock:
             self.backend.warm_up()
         stream = self.stream()
-        frames = self.history + 2 * (self.max_chunk + self.reach.before) // self.hop
+        frames = HISTORY_FRAMES + 2 * (self.max_chunk + self.reach.before) // self.hop
         stream.feed(self.blank(frames))
         stream.finish()
 
@@ -145,6 +188,15 @@ class ConvStream(Stream):
     def drained(self) -> bool:
         return self._ended and not self.ready
 
+    def prime(self, frames: Frames) -> None:
+        if self._offset or len(self._frames):
+            raise BadInputError("a stream can only be primed before it has been given frames")
+        self.feed(frames)
+        decoder, self._ring = self._decoder, None
+        if decoder.attends:
+            self._ring = decoder.backend.new_ring(decoder.primed(self._frames, self._speaker))
+        self.advance(len(frames) * decoder.hop)
+
     def feed(self, frames: Frames) -> None:
         if self._ended:
             raise BadInputError("this stream has finished: open a new one for more frames")
@@ -163,6 +215,8 @@ class ConvStream(Stream):
             )
         length = self._offset + len(self._frames) if self._ended else OPEN_ENDED
         first, stop = self._position, self._position + samples
+        if self._ring is None and self._decoder.attends:
+            self._ring = self._decoder.ring_at(first, self._frames, self._offset, self._speaker)
         return ChunkRequest(
             first,
             stop,
@@ -172,6 +226,7 @@ class ConvStream(Stream):
             self._speaker,
             self._ring,
             self._abandoned,
+            0,
         )
 
     def advance(self, samples: int) -> None:
@@ -181,7 +236,10 @@ class ConvStream(Stream):
         self._offset = keep_from
 
     def drop_ring(self) -> None:
-        """Go on as a window, with the same samples: a failure may have half-written a ring."""
+        """A failure may have half-written the ring. The held frames give the same samples.
+
+        The stream goes on as a window, or with attention makes its ring again.
+        """
         self._ring = None
 
     def drain(self) -> Samples:

@@ -50,6 +50,10 @@ class Stream(ABC):
         """How many samples must be asked for before any comes, since all the work is first."""
         return 0
 
+    def prime(self, frames: Frames) -> None:
+        """Begin after these frames, whose samples are not wanted. It comes before any ``feed``."""
+        raise NotImplementedError("this decoder cannot begin after other frames")
+
     @abstractmethod
     def feed(self, frames: Frames) -> None:
         """Add frames without decoding anything."""

@@ -52,6 +52,8 @@ class Geometry:
         self._stop = self._walk_stop(samples)
         # The first row that is still needed once all rows below `_stop` have been computed.
         self._kept = self._walk_first(samples, self._stop)
+        # The first row that this sample needs, by way of kept keys and values too.
+        self._earliest = self._walk_first(samples, None, looking_back=True)
 
         # By whether a ring is resumed, and by sample: where the held rows and the new rows begin.
         self._beginnings = np.array([[self._first] * 2, [self._kept, self._stop]]).swapaxes(0, 1)
@@ -61,7 +63,7 @@ class Geometry:
         self.ring_rows: Ints = (self._stop - self._kept).max(axis=0).clip(min=0)
         self.reach = Reach(
             before=-int((samples - self._stop[:, 0] * self._hop).max()),
-            after=int((samples - self._first[:, 0] * self._hop).max()) + 1 - self._hop,
+            after=int((samples - self._earliest[:, 0] * self._hop).max()) + 1 - self._hop,
         )
 
     def rows(self, first: Ints, stop: Ints, length: Ints, ring: NDArray[np.bool_]) -> Rows:
@@ -77,23 +79,38 @@ class Geometry:
         np.minimum(start, end, out=start)
         return Rows(np.minimum(origin, start, out=origin), start, end)
 
+    def only_for(self, rows: Rows, heard_from: Ints) -> Rows:
+        """Leave out the rows on which no sample from ``heard_from`` on depends."""
+        frames, within = np.divmod(heard_from, self._hop)
+        floor = np.minimum(self._earliest[within] + frames[:, None] * self._row_rates, rows.stop)
+        return Rows(np.maximum(rows.origin, floor), np.maximum(rows.start, floor), rows.stop)
+
     def most_rows(self, frames: int) -> Ints:
         """For each node, a bound on the rows held while decoding that many frames' samples."""
-        context = (self._stop - self._first).max(axis=0)
-        most: Ints = context + (frames + 1) * self._row_rates
+        # With attention, every stream has a ring.
+        held_from = self._kept if self._program.attends else self._first
+        most: Ints = (self._stop - held_from).max(axis=0).clip(min=0) + self.most_new_rows(frames)
         return most
+
+    def most_new_rows(self, frames: int) -> Ints:
+        """The same for the rows that a stream with a ring computes, if the stack is causal."""
+        return (frames + 1) * self._row_rates
 
     def _row_of(self, node: int, steps: Ints) -> Ints:
         rows: Ints = (steps + self.shifts[node]) // self.phases[node]
         return rows
 
-    def _walk_first(self, samples: Ints, readers_start: Ints | None) -> Ints:
+    def _walk_first(
+        self, samples: Ints, readers_start: Ints | None, *, looking_back: bool = False
+    ) -> Ints:
         """Readers start at ``readers_start``, or else at their own first needed row."""
         table = np.full((self._hop, len(self.rates)), np.iinfo(np.int64).max)
         output = self._program.output.node
         table[:, output] = self._row_of(output, samples)
         starts = table if readers_start is None else readers_start
         for node, op in reversed(list(self._program.nodes())):
+            if looking_back:
+                table[:, node] -= op.lookback
             for view, tap in zip(op.inputs, (op.first_tap, 0, 0), strict=False):
                 source = view.value.node
                 rows = self._row_of(source, starts[:, node] + tap)

@@ -43,6 +43,9 @@ class Generation:
     def __init__(self) -> None:
         # New frames that the engine has not collected yet.
         self.frames: list[Frames] = []
+        # Frames that the decoder takes to come before these, such as a clone's reference. They are
+        # set by ``Narrator.begin``, and are not heard.
+        self.primer: Frames | None = None
         # What the decoded samples go through, in order. They are set no later than the first
         # frames, and from then on belong to the stream, which outlasts the generation.
         self.effects: list[Effect] = []

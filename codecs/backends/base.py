@@ -6,7 +6,8 @@ from typing import Any, ClassVar, NamedTuple, TypeAlias
 
 import numpy as np
 
-from ...runtime.networks.program import Program, Value
+from ...runtime.networks.ops import Value
+from ...runtime.networks.program import Program
 from ..decoder import Frames, Pending
 from ..geometry import Geometry, Rows
 
@@ -25,13 +26,18 @@ class ChunkRequest(NamedTuple):
     speaker: int
     ring: Ring | None
     abandoned: bytearray  # one byte, set once nobody wants the samples
+    # If it is not 0, the chunk only fills the ring for the samples from here on. Its own are junk.
+    heard_from: int
 
     def frame_range(self, start: int, stop: int) -> Frames:
         return self.frames[start - self.offset : stop - self.offset]
 
 
 class Backend(ABC):
-    """Runs a program. A stream's ring has a region for each value."""
+    """Runs a program. A stream's ring has a region for each value.
+
+    After those regions, each back end keeps attention's keys and values in a layout of its own.
+    """
 
     name: ClassVar[str]
     # Whether any chunking gives identical bits, and not just equal values up to rounding.
@@ -48,15 +54,23 @@ class Backend(ABC):
                 self.ring_size += int(geometry.ring_rows[node]) * op.columns
 
     def plan(self, chunks: Sequence[ChunkRequest]) -> Rows:
-        first, stop, _, _, length, _, rings, _ = zip(*chunks, strict=True)
+        first, stop, _, _, length, _, rings, _, heard_from = zip(*chunks, strict=True)
         has_ring = np.array([ring is not None for ring in rings])
-        return self.geometry.rows(np.array(first), np.array(stop), np.array(length), has_ring)
+        rows = self.geometry.rows(np.array(first), np.array(stop), np.array(length), has_ring)
+        return self.geometry.only_for(rows, np.array(heard_from)) if any(heard_from) else rows
+
+    def reserve(self, floats: int) -> int:
+        """Make every ring longer by so much, and return where the new region begins."""
+        offset = -(-self.ring_size // 16) * 16
+        self.ring_size = offset + floats
+        return offset
 
     def first_step(self, node: int, row: int) -> int:
         return int(row * self.geometry.phases[node] - self.geometry.shifts[node])
 
     @abstractmethod
-    def new_ring(self) -> Ring: ...
+    def new_ring(self, like: Ring | None = None) -> Ring:
+        """A copy of ``like``, or else a ring whose keys and values are all zeros."""
 
     @abstractmethod
     def run(self, chunks: Sequence[ChunkRequest]) -> Pending: ...

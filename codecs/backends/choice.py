@@ -2,6 +2,7 @@
 
 from ...runtime.devices.placement import is_cpu
 from ...runtime.kernels import choice as kernels
+from ...runtime.networks.ops import Op
 from ...runtime.networks.program import Program
 from ..geometry import Geometry
 from .base import Backend
@@ -10,6 +11,9 @@ from .base import Backend
 def choose_backend(
     program: Program, geometry: Geometry, pass_frames: int, device_name: str, *, fused: bool
 ) -> Backend:
+    fused = fused and all(
+        type(op) is Op and op.activation_code < 4 and op.gate_code < 2 for op in program.ops
+    )
     if fused and is_cpu(device_name) and kernels.has_cpu_kernel():
         from .cpu import CpuBackend
 

@@ -12,7 +12,8 @@ from ...runtime.kernels.cpu import _kernel
 from ...runtime.kernels.cpu.packing import pack
 from ...runtime.kernels.cpu.records import Arena, address, choose_isa
 from ...runtime.networks.layers import LeakyRelu
-from ...runtime.networks.program import INPUT, MAX_ADDENDS, Program, Value
+from ...runtime.networks.ops import INPUT, MAX_ADDENDS, Value
+from ...runtime.networks.program import Program
 from ...runtime.networks.sentence import Floats
 from ..decoder import Finished, Pending, Samples
 from ..geometry import Geometry, Ints
@@ -77,8 +78,8 @@ class CpuBackend(Backend):
         buffers = {slot: self._arena.zeros(size) for slot, size in sizes.items()}
         return {value: buffers[slot] for value, slot in slots.items()}
 
-    def new_ring(self) -> Floats:
-        return np.zeros(self.ring_size, np.float32)
+    def new_ring(self, like: Floats | None = None) -> Floats:
+        return np.zeros(self.ring_size, np.float32) if like is None else like.copy()
 
     def run(self, chunks: Sequence[ChunkRequest]) -> Pending:
         # One stream's pass already fills every core, so a batch simply takes turns.

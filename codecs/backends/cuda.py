@@ -25,7 +25,8 @@ from ...runtime.kernels.cuda.packing import (
     group_ops,
     split,
 )
-from ...runtime.networks.program import INPUT, Program
+from ...runtime.networks.ops import INPUT
+from ...runtime.networks.program import Program
 from ...runtime.networks.tensors import on_device
 from ..decoder import Pending, Samples
 from ..geometry import Geometry, Rows
@@ -140,8 +141,10 @@ class CudaBackend(Backend):
         cores: int = torch.cuda.get_device_properties(self._device).multi_processor_count
         return _PROGRAMS_PER_CORE * cores
 
-    def new_ring(self) -> Tensor:
+    def new_ring(self, like: Tensor | None = None) -> Tensor:
         with torch.cuda.stream(self._stream):
+            if like is not None:
+                return like.clone()
             return torch.empty(self.ring_size, device=self._device)
 
     def warm_up(self) -> None:
@@ -175,7 +178,7 @@ class CudaBackend(Backend):
     def _prepare(self, chunks: Sequence[ChunkRequest]) -> _Launch:
         """The device waits while this runs, so what it can work out itself is left to it."""
         rows, count = self.plan(chunks), len(chunks)
-        first, stop, held_frames, offsets, lengths, speakers, rings, _ = zip(*chunks, strict=True)
+        first, stop, held_frames, offsets, lengths, speakers, rings, *_ = zip(*chunks, strict=True)
         begins, ends = (np.stack([rows.origin[:, 0], rows.stop[:, 0]]) - offsets).tolist()
         joined = np.concatenate([f[a:b] for f, a, b in zip(held_frames, begins, ends, strict=True)])
         order = staging(self._frames_at + joined.size, torch.int32, self._device)

@@ -3,12 +3,14 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
+import numpy as np
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from ...runtime.networks.layers import LeakyRelu, Tanh
-from ...runtime.networks.program import INPUT, Op, Program, Value, View
+from ...runtime.networks.layers import Clamp, Elu, Gate, Gelu, LeakyRelu, SwiGlu, Tanh, TanhGelu
+from ...runtime.networks.ops import INPUT, AttentionOp, DepthwiseOp, NormOp, Op, Value, View
+from ...runtime.networks.program import Program
 from ...runtime.networks.tensors import on_device
 from ..decoder import Finished, Pending, Samples
 from ..geometry import Geometry
@@ -41,9 +43,14 @@ class PlainBackend(Backend):
         self._device = device
         self._weights = [_Weights.of(op, device) for op in program.ops]
         self._tables = on_device(program.lookup.tables, device) if program.lookup else None
+        self._key_offsets = {
+            node: self.reserve(2 * op.lookback * op.columns)
+            for node, op in program.nodes()
+            if op.lookback
+        }
 
-    def new_ring(self) -> Tensor:
-        return torch.zeros(self.ring_size, device=self._device)
+    def new_ring(self, like: Tensor | None = None) -> Tensor:
+        return torch.zeros(self.ring_size, device=self._device) if like is None else like.clone()
 
     @torch.no_grad()
     def run(self, chunks: Sequence[ChunkRequest]) -> Pending:
@@ -74,14 +81,22 @@ class PlainBackend(Backend):
             y = weights.bias.new_empty(0, op.columns)
             if first < end:
                 source = steps(op.source, first + op.first_tap, end + op.last_tap)
-                addends = [steps(view, first, end) for view in op.addends]
-                y = _convolve(op, weights, source, addends, chunk.speaker)
+                match op:
+                    case AttentionOp():
+                        y = _attend(op, source, first, self._kept_keys(chunk.ring, node, op))
+                    case NormOp():
+                        y = _normalize(op, source)
+                    case _:
+                        addends = [steps(view, first, end) for view in op.addends]
+                        y = _convolve(op, weights, source, addends, chunk.speaker)
             for value in self.program.stored(node):
                 rows = _activate(op, weights, y) if value.activated else y
                 if chunk.ring is not None:
                     rows = self._through_ring(chunk.ring, value, rows, origin[node], first)
                 held[value] = rows
             held = {v: rows for v, rows in held.items() if self.program.last_reader[v] > node}
+        if chunk.heard_from:
+            return np.zeros(chunk.stop - chunk.first, np.float32)
         return steps(View(self.program.output, 0, 1), chunk.first, chunk.stop)[:, 0].numpy(
             force=True
         )
@@ -91,6 +106,12 @@ class PlainBackend(Backend):
         if self._tables is None:
             return x
         return self._tables[torch.arange(len(self._tables), device=self._device), x].sum(dim=1)
+
+    def _kept_keys(self, ring: Tensor | None, node: int, op: AttentionOp) -> Tensor:
+        """[keys or values, head, step, channel], ending with the newest step."""
+        assert ring is not None
+        region = ring[self._key_offsets.get(node, 0) :][: 2 * op.lookback * op.columns]
+        return region.view(2, op.heads, op.lookback, op.head_width)
 
     def _through_ring(
         self, ring: Tensor, value: Value, new: Tensor, origin: int, start: int
@@ -116,22 +137,64 @@ def _convolve(
     height = max(rows, _FEWEST_ROWS)
     first, *others = weights.taps.unbind()
     bias = weights.bias[speaker if len(op.bias) > 1 else 0]
-    y = torch.addmm(bias, source.narrow(0, 0, height), first)
+    begin, add = torch.addmm, Tensor.addmm_
+    if isinstance(op, DepthwiseOp):
+        source, begin, add = source.tile(op.phases), torch.addcmul, Tensor.addcmul_  # type: ignore[assignment]
+    y = begin(bias, source.narrow(0, 0, height), first)
     for tap, weight in enumerate(others, start=1):
-        y.addmm_(source.narrow(0, tap * op.dilation, height), weight)
+        add(y, source.narrow(0, tap * op.dilation, height), weight)
     if rows < height:
         y = y[:rows]
-    if op.gated:
-        y = y[:, : op.columns].tanh() * y[:, op.columns :].sigmoid()
+    match op.gate:
+        case Gate():
+            y = y[:, : op.columns].tanh() * y[:, op.columns :].sigmoid()
+        case SwiGlu():
+            y = F.silu(y[:, : op.columns]) * y[:, op.columns :]
     for addend in addends:
         y += addend
     return y if op.scale == 1 else y * op.scale
+
+
+def _normalize(op: NormOp, x: Tensor) -> Tensor:
+    if op.centres:
+        x = x - x.mean(dim=1, keepdim=True)
+    return x * (x.square().mean(dim=1, keepdim=True) + op.epsilon).rsqrt()
+
+
+def _attend(op: AttentionOp, source: Tensor, first: int, kept: Tensor) -> Tensor:
+    """The rows from ``first`` on. Their keys and values take the place of the oldest ``kept``."""
+    rows, device = len(source), source.device
+    positions = np.arange(first, first + rows).astype(np.int32)
+    angles = positions[:, None] * op.turns * (np.pi / 2**31)
+    cosine, sine = (on_device(wave(angles), device) for wave in (np.cos, np.sin))
+    packed = source.unflatten(1, (3, op.heads, -1)).permute(1, 2, 0, 3)
+    even, odd = packed[:2, ..., ::2], packed[:2, ..., 1::2]
+    rotated = torch.stack([even * cosine - odd * sine, even * sine + odd * cosine], -1).flatten(-2)
+    known = torch.cat([kept, torch.stack([rotated[1], packed[2]])], dim=2)
+    kept[:] = known[:, :, rows:]
+    keys, values = known[:, :, max(op.lookback - first, 0) :]
+    steps = torch.arange(keys.shape[1], device=device)
+    distance = steps[-rows:, None] - steps
+    visible = (distance >= 0) & (distance < op.window)
+    mixed = F.scaled_dot_product_attention(rotated[0], keys, values, visible, scale=1.0)
+    return mixed.transpose(0, 1).reshape(rows, op.columns)
 
 
 def _activate(op: Op, weights: _Weights, x: Tensor) -> Tensor:
     if weights.snake:
         alpha, gain = weights.snake
         return x + gain * (alpha * x).sin().square()
-    if isinstance(op.activation, LeakyRelu):
-        return F.leaky_relu(x, op.activation.slope)
-    return x.tanh() if isinstance(op.activation, Tanh) else x
+    match op.activation:
+        case LeakyRelu(slope):
+            return F.leaky_relu(x, slope)
+        case Tanh():
+            return x.tanh()
+        case Elu():
+            return F.elu(x)
+        case Gelu():
+            return F.gelu(x)
+        case TanhGelu():
+            return F.gelu(x, approximate="tanh")
+        case Clamp():
+            return x.clamp(-1, 1)
+    return x

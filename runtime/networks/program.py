@@ -1,13 +1,9 @@
-"""Lowers a description to a list of one fused operation.
-
-Every op computes ``y = scale * (gate(bias + conv(source)) + addends)`` on time-major data and
-stores ``y``, ``activation(y)`` or both, so an activation runs once a value and not once a tap.
-"""
+"""Lowers a description to a list of fused operations."""
 
 import copy
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field, replace
-from typing import NamedTuple
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -18,89 +14,17 @@ from .layers import (
     Floats,
     Gate,
     Layer,
-    LeakyRelu,
+    LayerNorm,
     Lookup,
     Residual,
-    Snake,
+    RmsNorm,
+    Scale,
     Sum,
-    Tanh,
+    SwiGlu,
     Upsample,
+    WindowedAttention,
 )
-
-MAX_ADDENDS = 2
-
-
-class Value(NamedTuple):
-    """Something stored. Node 0 is the input and node ``n`` is the output of ``ops[n - 1]``."""
-
-    node: int
-    activated: bool = False
-
-
-INPUT = Value(0)
-
-
-class View(NamedTuple):
-    """A run of a value's channels."""
-
-    value: Value
-    start: int
-    width: int
-
-
-@dataclass(eq=False)
-class Op:
-    """Row ``r`` reads the steps ``r + first_tap + k * dilation`` of its source.
-
-    It writes the ``phases`` steps from ``r * phases - shift``. A transposed convolution is thus a
-    short convolution on its input's grid, and interleaving its phases is a free reshape.
-    """
-
-    source: View
-    weight: Floats  # [taps, in, phases * out], twice as wide if gated
-    bias: Floats  # [1 or speakers, as wide as the weight]
-    first_tap: int
-    dilation: int = 1
-    phases: int = 1
-    shift: int = 0
-    gated: bool = False
-    addends: list[View] = field(default_factory=list)
-    scale: float = 1.0
-    activation: Activation | None = None
-
-    @property
-    def taps(self) -> int:
-        return len(self.weight)
-
-    @property
-    def last_tap(self) -> int:
-        return self.first_tap + (self.taps - 1) * self.dilation
-
-    @property
-    def columns(self) -> int:
-        """Numbers stored for each row."""
-        return int(self.weight.shape[2]) // (2 if self.gated else 1)
-
-    @property
-    def channels(self) -> int:
-        return self.columns // self.phases
-
-    @property
-    def activation_code(self) -> int:
-        """The activation's number in the kernels."""
-        return (type(None), LeakyRelu, Snake, Tanh).index(type(self.activation))
-
-    @property
-    def snake(self) -> tuple[Floats, Floats] | None:
-        """Each column's frequency and gain, if the activation is Snake."""
-        if not isinstance(self.activation, Snake):
-            return None
-        alpha = np.tile(np.asarray(self.activation.alpha, np.float32), self.phases)
-        return alpha, np.reciprocal(alpha + np.float32(1e-9))
-
-    @property
-    def inputs(self) -> list[View]:
-        return [self.source, *self.addends]
+from .ops import INPUT, MAX_ADDENDS, AttentionOp, DepthwiseOp, NormOp, Op, Value, View
 
 
 class Program:
@@ -129,8 +53,12 @@ class Program:
         return max(len(op.bias) for op in self.ops)
 
     @property
+    def attends(self) -> bool:
+        return any(isinstance(op, AttentionOp) for op in self.ops)
+
+    @property
     def flops_per_frame(self) -> int:
-        return sum(2 * op.weight.size * self.rates[op.source.value.node] for op in self.ops)
+        return sum(2 * _products(op) * self.rates[op.source.value.node] for op in self.ops)
 
     def with_ops(self, ops: list[Op]) -> "Program":
         """The same nodes, from ops that may read other forms of them."""
@@ -171,16 +99,22 @@ class Program:
         return readers | {self.output: len(self.ops) + 1}
 
     def _lower(self, layers: Sequence[Layer], x: View) -> View:
-        for layer in layers:
+        for layer in _with_norms_folded(layers):
             match layer:
                 case Conv():
                     x = self._append(lower_conv(layer, x))
                 case Upsample():
                     x = self._append(_lower_upsample(layer, x))
-                case Snake() | LeakyRelu() | Tanh():
-                    x = self._activate(layer, x)
-                case Gate():
-                    self._open_op(x, "a gate").gated = True
+                case LayerNorm() | RmsNorm():
+                    kind = {"epsilon": layer.epsilon, "centres": isinstance(layer, LayerNorm)}
+                    x = self._append(_weightless(NormOp, x, x.width, kind))
+                case WindowedAttention():
+                    x = self._attend(layer, x)
+                case Scale(gain):
+                    op, gain = self._bare_op(x, "a scale"), np.asarray(gain, np.float32)
+                    op.weight, op.bias = op.weight * gain, op.bias * gain
+                case Gate() | SwiGlu():
+                    self._bare_op(x, "a gate").gate = layer
                     x = x._replace(width=x.width // 2)
                 case Channels(start, stop):
                     x = View(x.value, x.start + start, stop - start)
@@ -190,13 +124,15 @@ class Program:
                     x = self._sum(layer, x)
                 case Lookup():
                     raise ValueError("a lookup can only be the first layer")
+                case _:
+                    x = self._activate(layer, x)
         return x
 
     def _append(self, op: Op) -> View:
-        if op.weight.shape[1] != op.source.width:
+        takes = op.channels if isinstance(op, DepthwiseOp) else op.weight.shape[1]
+        if takes and takes != op.source.width:
             raise ValueError(
-                f"layer {len(self.ops)} takes {op.weight.shape[1]} channels "
-                f"but is given {op.source.width}"
+                f"layer {len(self.ops)} takes {takes} channels but is given {op.source.width}"
             )
         self.ops.append(op)
         self.rates.append(self.rates[op.source.value.node] * op.phases)
@@ -204,8 +140,9 @@ class Program:
 
     def _producer(self, x: View, what: str) -> Op:
         node = x.value.node
-        if not node or x.value.activated or x.width != self.channels(node):
-            raise ValueError(f"{what} must follow a convolution or a sum")
+        is_whole = node and not x.value.activated and x.width == self.channels(node)
+        if not is_whole or type(self.ops[node - 1]) is not Op:
+            raise ValueError(f"{what} must follow a convolution that is not depthwise, or a sum")
         return self.ops[node - 1]
 
     def _open_op(self, x: View, what: str) -> Op:
@@ -214,6 +151,28 @@ class Program:
         if op is not self.ops[-1] or op.phases > 1 or op.scale != 1 or op.activation:
             raise ValueError(f"{what} must directly follow a plain convolution")
         return op
+
+    def _bare_op(self, x: View, what: str) -> Op:
+        """The op behind ``x``, if what it gives is still linear in its weights."""
+        op = self._open_op(x, what)
+        if op.gated or op.addends:
+            raise ValueError(f"{what} must directly follow a plain convolution")
+        return op
+
+    def _attend(self, layer: WindowedAttention, x: View) -> View:
+        """The projection before it is made to scale its queries, and to interleave their pairs."""
+        projection, (width, rest) = self._bare_op(x, "attention"), divmod(x.width, 3)
+        if rest or width % (2 * layer.heads):
+            raise ValueError(f"{x.width} channels are not 3 × {layer.heads} heads of an even width")
+        order = np.arange(x.width).reshape(3, layer.heads, -1)
+        if not layer.interleaved:
+            halves = order[:2].reshape(2, layer.heads, 2, -1)
+            order[:2] = halves.swapaxes(2, 3).reshape(2, layer.heads, -1)
+        gain = np.repeat(np.array([(layer.heads / width) ** 0.5, 1, 1], np.float32), width)
+        projection.weight = projection.weight[..., order.ravel()] * gain
+        projection.bias = projection.bias[..., order.ravel()] * gain
+        shape = {"heads": layer.heads, "window": layer.window, "rotary_base": layer.rotary_base}
+        return self._append(_weightless(AttentionOp, x, width, shape))
 
     def _activate(self, activation: Activation, x: View) -> View:
         op = self._producer(x, "an activation")
@@ -242,24 +201,53 @@ class Program:
 
 def lower_conv(layer: Conv, source: View) -> Op:
     out, _, kernel = layer.weight.shape
-    if kernel % 2 == 0:
-        raise ValueError(f"a convolution needs an odd kernel, not {kernel}")
+    if kernel % 2 == 0 and not layer.causal:
+        raise ValueError(f"a convolution that is not causal needs an odd kernel, not {kernel}")
     weight = np.asarray(layer.weight, np.float32).T
-    first_tap = -layer.dilation * (kernel // 2)
-    return Op(source, weight, _bias_rows(layer.bias, out), first_tap, layer.dilation)
+    first_tap = -layer.dilation * (kernel - 1 if layer.causal else kernel // 2)
+    kind = DepthwiseOp if layer.depthwise else Op
+    return kind(source, weight, _bias_rows(layer.bias, out), first_tap, layer.dilation)
 
 
 def _lower_upsample(layer: Upsample, source: View) -> Op:
     # Before padding is cropped, step ``stride * r + p`` is the sum over j of
     # ``x[r - j] @ weight[..., p + stride * j]``.
-    width, out, kernel = layer.weight.shape
+    weight, kind = np.asarray(layer.weight, np.float32), Op
+    if layer.depthwise:
+        weight, kind = weight.swapaxes(0, 1), DepthwiseOp
+    width, out, kernel = weight.shape
     taps = -(-kernel // layer.stride)
-    weight = np.asarray(layer.weight, np.float32)
     weight = np.pad(weight, ((0, 0), (0, 0), (0, taps * layer.stride - kernel)))
     weight = weight.reshape(width, out, taps, layer.stride)[:, :, ::-1].transpose(2, 0, 3, 1)
     bias = np.tile(_bias_rows(layer.bias, out), layer.stride)
-    op = Op(source, weight.reshape(taps, width, -1), bias, first_tap=1 - taps)
+    op = kind(source, weight.reshape(taps, width, -1), bias, first_tap=1 - taps)
     return replace(op, phases=layer.stride, shift=layer.padding)
+
+
+def _weightless(kind: type[Op], source: View, width: int, fields: dict[str, Any]) -> Op:
+    return kind(source, np.zeros((1, 0, width), np.float32), _bias_rows(None, width), 0, **fields)
+
+
+def _with_norms_folded(layers: Sequence[Layer]) -> Iterator[Layer]:
+    """Moves each norm's gain and bias into the convolution after it."""
+    for layer in (rest := iter(layers)):
+        yield layer
+        if not isinstance(layer, LayerNorm | RmsNorm):
+            continue
+        conv = next(rest, None)
+        if not isinstance(conv, Conv) or conv.weight.shape[1:] != (len(layer.gain), 1):
+            raise ValueError("a norm must be followed by a convolution of one tap and of its width")
+        weight = np.asarray(conv.weight, np.float32)
+        bias = _bias_rows(conv.bias, len(weight))
+        if isinstance(layer, LayerNorm):
+            shift = np.asarray(layer.bias, np.float32)
+            bias = bias + (weight[..., 0] * shift).sum(axis=1, dtype=np.float64)
+        yield Conv(weight * np.asarray(layer.gain, np.float32)[:, None], bias)
+
+
+def _products(op: Op) -> int:
+    """Multiplications for each row."""
+    return 2 * op.window * op.columns if isinstance(op, AttentionOp) else op.weight.size
 
 
 def _bias_rows(bias: Floats | None, width: int) -> Floats:
@@ -268,8 +256,8 @@ def _bias_rows(bias: Floats | None, width: int) -> Floats:
 
 def _input_width(layers: Sequence[Layer]) -> int:
     match layers:
-        case [Conv(weight), *_]:
-            return int(weight.shape[1])
+        case [Conv(weight, depthwise=depthwise), *_]:
+            return int(weight.shape[0 if depthwise else 1])
         case [Upsample(weight), *_]:
             return len(weight)
     raise ValueError("a stack must begin with a lookup or a convolution")

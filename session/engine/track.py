@@ -197,6 +197,8 @@ class Track(Lane):
         kept: list[Frames] | None = [] if self._opening.record else None
         self.generating = OpenSegment(generation, decoder, stream, kept, queue_time)
         self._segments.append(self.generating)
+        if generation.primer is not None:
+            stream.prime(generation.primer)
 
     def _narrator(self) -> Narrator[Any]:
         model, voice, options = self._voicing

@@ -81,4 +81,11 @@ def pytest_configure(config):
     patch.setattr(whole, "address", arm.lend)
     patch.setattr(dots, "address", arm.lend)
     patch.setattr(whole.CpuKernels, "empty", lambda _, *shape: np.empty(shape, np.float32))
-    patch.setattr(backend.CpuBackend, "new_ring", lambda self: arm.floats(self.ring_size))
+
+    def new_ring(self, like=None):
+        ring = arm.floats(self.ring_size)
+        if like is not None:
+            ring[:] = like
+        return ring
+
+    patch.setattr(backend.CpuBackend, "new_ring", new_ring)

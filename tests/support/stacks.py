@@ -1,4 +1,4 @@
-"""Small seeded stacks, and their one-shot decode by torch's own convolutions in float64."""
+"""Small seeded stacks, and their one-shot decode by torch's own functions in float64."""
 
 from contextlib import contextmanager
 from unittest import mock
@@ -18,9 +18,12 @@ class Seeded:
     def normal(self, *shape, scale=1.0):
         return torch.randn(*shape, generator=self.generator) * scale
 
-    def conv(self, width, out, kernel, dilation=1, speakers=1):
-        weight = self.normal(out, width, kernel, scale=(width * kernel) ** -0.5)
-        return layers.Conv(weight, self.normal(speakers, out, scale=0.1), dilation)
+    def conv(self, width, out, kernel, dilation=1, speakers=1, gain=1.0, **form):
+        weight = self.normal(out, width, kernel, scale=gain * (width * kernel) ** -0.5)
+        return layers.Conv(weight, self.normal(speakers, out, scale=0.1), dilation, **form)
+
+    def causal(self, width, out, kernel, dilation=1, **form):
+        return self.conv(width, out, kernel, dilation, causal=True, **form)
 
     def upsample(self, width, out, kernel, stride, padding):
         weight = self.normal(width, out, kernel, scale=(width * kernel / stride) ** -0.5)
@@ -28,6 +31,23 @@ class Seeded:
 
     def snake(self, width):
         return layers.Snake(self.normal(width).abs() + 0.5)
+
+    def snake_beta(self, width):
+        return layers.Snake(*self.normal(2, width, scale=0.3).exp())
+
+    def layer_norm(self, width):
+        return layers.LayerNorm(
+            1 + self.normal(width, scale=0.2), self.normal(width, scale=0.1), 1e-5
+        )
+
+    def rms_norm(self, width):
+        return layers.RmsNorm(1 + self.normal(width, scale=0.2), 1e-5)
+
+    def block(self, norm, width, wide, middle, narrow):
+        """Half of a transformer's layer. ``middle`` takes ``wide`` channels to ``narrow``."""
+        scale = layers.Scale(self.normal(width, scale=0.4))
+        grow, shrink = self.conv(width, wide, 1), self.conv(narrow, width, 1)
+        return layers.Residual([norm(width), grow, middle, shrink, scale])
 
 
 def higgs_like(width=96):
@@ -77,7 +97,57 @@ def wavenet():
     return [make.conv(6, 37, 1), residual, narrowing, layers.Tanh(), make.upsample(33, 1, 12, 4, 4)]
 
 
+def qwen_like(width=20, heads=3, head_width=12, depth=2, window=9, top=48, entries=64):
+    """Qwen3-TTS's decoder, which at full size is ``qwen_like(*FULL_QWEN)``."""
+    make, latent, inner = Seeded(4), 2 * width, heads * head_width
+    attention = layers.WindowedAttention(heads, window, 10_000, interleaved=False)
+    stack = [layers.Lookup(make.normal(16, entries, width, scale=0.25))]
+    stack += [make.causal(width, latent, 3), make.conv(latent, width, 1)]
+    for _ in range(depth):
+        stack.append(make.block(make.rms_norm, width, 3 * inner, attention, inner))
+        stack.append(make.block(make.rms_norm, width, 2 * latent, layers.SwiGlu(), latent))
+    stack += [make.rms_norm(width), make.conv(width, latent, 1)]
+    for _ in range(2):
+        mixer = make.block(make.layer_norm, latent, 4 * latent, layers.Gelu(), 4 * latent).body
+        convnext = layers.Residual([make.causal(1, latent, 7, depthwise=True), *mixer])
+        stack += [make.upsample(latent, latent, 2, 2, 0), convnext]
+    stack.append(make.causal(latent, top, 7, gain=0.5))
+    for stride in (8, 5, 4, 3):
+        stack += [make.snake_beta(top), make.upsample(top, top // 2, 2 * stride, stride, 0)]
+        stack[-1].weight.mul_(0.6)
+        top //= 2
+        for dilation in (1, 3, 9):
+            wide, mix = make.causal(top, top, 7, dilation), make.conv(top, top, 1, gain=0.2)
+            stack.append(layers.Residual([make.snake_beta(top), wide, make.snake_beta(top), mix]))
+    return [*stack, make.snake_beta(top), make.causal(top, 1, 7, gain=0.5), layers.Clamp()]
+
+
+def pocket_like(width=32, heads=2, depth=2, inner=40, window=37, top=40, kernel=7):
+    """Pocket TTS's decoders, whose published sizes are in ``FULL_POCKETS``."""
+    make, elu = Seeded(5), layers.Elu()
+    attention = layers.WindowedAttention(heads, window, 10_000, interleaved=True)
+    grow = layers.Upsample(make.normal(width, 1, 32, scale=0.7), None, 16, 0, depthwise=True)
+    stack = [make.conv(32, width, 1), grow]
+    for _ in range(depth):
+        stack.append(make.block(make.layer_norm, width, 3 * width, attention, width))
+        stack.append(make.block(make.layer_norm, width, inner, layers.TanhGelu(), inner))
+    stack.append(make.causal(width, top, kernel))
+    for stride in (6, 5, 4):
+        stack += [elu, make.upsample(top, top // 2, 2 * stride, stride, 0)]
+        top //= 2
+        wide, mix = make.causal(top, top // 2, 3), make.conv(top // 2, top, 1)
+        stack.append(layers.Residual([elu, wide, elu, mix]))
+    return [*stack, elu, make.causal(top, 1, 3)]
+
+
 STACKS = {"higgs": higgs_like, "hifigan": hifigan, "wavenet": wavenet}
+ATTENDING_STACKS = {"qwen": qwen_like, "pocket": pocket_like}
+FULL_QWEN = 512, 16, 64, 8, 72, 1536, 2048
+FULL_POCKETS = {
+    "100m": (512, 8, 2, 2048, 250, 512, 7),
+    "18m": (128, 4, 12, 384, 50, 256, 3),
+    "2m": (128, 4, 4, 384, 50, 192, 3),
+}
 
 
 def random_frames(stack, count, seed=0):
@@ -115,15 +185,37 @@ def _apply(stack, x, speaker):
         match layer:
             case layers.Lookup(tables):
                 x = sum(table.double()[codes] for table, codes in zip(tables, x, strict=True)).T
-            case layers.Conv(weight, bias, dilation):
-                bias = bias.double()[speaker % len(bias)]
-                x = F.conv1d(x, weight.double(), bias, padding="same", dilation=dilation)
-            case layers.Upsample(weight, bias, stride, padding):
-                extra = stride + 2 * padding - weight.shape[2]
-                x = F.conv_transpose1d(x, weight.double(), bias.double(), stride, padding, extra)
-            case layers.Snake(alpha):
-                alpha = alpha.double()[:, None]
-                x = x + (alpha * x).sin() ** 2 / (alpha + 1e-9)
+            case layers.Conv(weight, bias, dilation, causal, depthwise):
+                bias, span = bias.double()[speaker % len(bias)], dilation * (weight.shape[2] - 1)
+                x = F.pad(x, (span, 0) if causal else (span // 2, span // 2))
+                x = F.conv1d(x, weight.double(), bias, 1, 0, dilation, len(x) if depthwise else 1)
+            case layers.Upsample(weight, bias, stride, padding, depthwise):
+                bias, length = None if bias is None else bias.double(), x.shape[1] * stride
+                x = F.conv_transpose1d(
+                    x, weight.double(), bias, stride, groups=len(x) if depthwise else 1
+                )
+                x = x[:, padding : padding + length]
+            case layers.LayerNorm(gain, bias, epsilon):
+                x = F.layer_norm(x.T, gain.shape, gain.double(), bias.double(), epsilon).T
+            case layers.RmsNorm(gain, epsilon):
+                x = F.rms_norm(x.T, gain.shape, gain.double(), epsilon).T
+            case layers.WindowedAttention():
+                x = _attend(layer, x)
+            case layers.Scale(gain):
+                x = x * gain.double()[:, None]
+            case layers.Snake(alpha, beta):
+                beta = (alpha if beta is None else beta).double()[:, None]
+                x = x + (alpha.double()[:, None] * x).sin() ** 2 / (beta + 1e-9)
+            case layers.Elu():
+                x = F.elu(x)
+            case layers.Gelu():
+                x = F.gelu(x)
+            case layers.TanhGelu():
+                x = F.gelu(x, approximate="tanh")
+            case layers.Clamp():
+                x = x.clamp(-1, 1)
+            case layers.SwiGlu():
+                x = F.silu(x[: len(x) // 2]) * x[len(x) // 2 :]
             case layers.LeakyRelu(slope):
                 x = F.leaky_relu(x, slope)
             case layers.Tanh():
@@ -137,3 +229,20 @@ def _apply(stack, x, speaker):
             case layers.Sum(branches, scale):
                 x = scale * sum(_apply(branch, x, speaker) for branch in branches)
     return x
+
+
+def _attend(layer, x):
+    """Over the whole clip at once, with each rotating pair as one complex number."""
+    steps = torch.arange(x.shape[1])
+    queries, keys, values = x.view(3, layer.heads, -1, len(steps))
+    width = values.shape[1]
+    frequencies = layer.rotary_base ** -(torch.arange(0, width, 2).double() / width)
+
+    def rotated(each):
+        pairs = (each[:, ::2], each[:, 1::2]) if layer.interleaved else each.chunk(2, dim=1)
+        return torch.complex(*pairs) * torch.exp(1j * frequencies[:, None] * steps)
+
+    scores = (rotated(queries).mT @ rotated(keys).conj()).real / width**0.5
+    distance = steps[:, None] - steps
+    scores.masked_fill_((distance < 0) | (distance >= layer.window), -torch.inf)
+    return (values @ scores.softmax(dim=-1).mT).flatten(0, 1)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from ...networks.layers import Floats, LeakyRelu
-from ...networks.program import Op
+from ...networks.ops import Op
 from .records import CONV, Arena, Job
 
 _DIRECT, _PAIRED, _COLUMN = range(3)  # METHOD_* in kernel.h

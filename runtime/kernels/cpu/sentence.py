@@ -9,7 +9,8 @@ import numpy as np
 
 from ...devices.cores import kernel_threads
 from ...networks.layers import Conv, Floats, LeakyRelu
-from ...networks.program import INPUT, View, lower_conv
+from ...networks.ops import INPUT, View
+from ...networks.program import lower_conv
 from ...networks.sentence import Attention, Function, Norm
 from . import _kernel
 from .packing import pack

@@ -9,7 +9,8 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from ...networks.layers import Floats, LeakyRelu
-from ...networks.program import Op, Program, Value, View
+from ...networks.ops import Op, Value, View
+from ...networks.program import Program
 from ...networks.tensors import on_device
 
 _WIDEST_MIXED = 128
