@@ -16,6 +16,8 @@ MAX_POSITIONS = 8192
 
 # (layer, queries, keys, values), each [tokens, its heads, head_dim] -> [tokens, heads, head_dim]
 Attend: TypeAlias = Callable[[int, Tensor, Tensor, Tensor], Tensor]
+# The same from all three side by side, before their norms and rotation.
+Mix: TypeAlias = Callable[[int, Tensor], Tensor]
 
 
 @dataclass(frozen=True, slots=True)
@@ -41,25 +43,33 @@ class Stack:
             from .triton_ops import TritonOps
 
             self.ops = TritonOps(config, final_gain.dtype)
-        self._turns = config.rope.table(MAX_POSITIONS, config.head_dim).to(final_gain)
+        self.turns = config.rope.table(MAX_POSITIONS, config.head_dim).to(final_gain)
 
     def __call__(
         self, x: Tensor, positions: Tensor, attend: Attend, store: Store | None = None
     ) -> Tensor:
         """Map [tokens, hidden] to normed hidden states, without waiting for the device."""
-        ops, config = self.ops, self.config
-        turns = self._turns.index_select(0, positions)
-        gains = [*(layer.attention_gain for layer in self.layers), self.final_gain]
-        residual = x.clone()
-        normed: Matrix = ops.norm(x, gains[0])
+        config, turns = self.config, self.turns.index_select(0, positions)
+
+        def mix(index: int, qkv: Tensor) -> Tensor:
+            kept = store and Store(store.cache[index], store.rows)
+            self.ops.rotate(qkv, self.layers[index].head_gains, turns, kept)
+            heads = [config.heads, config.kv_heads, config.kv_heads]
+            return attend(index, *torch.split(qkv, heads, dim=1))
+
+        return self.run(x.clone(), self.ops.norm(x, self.layers[0].attention_gain), mix)
+
+    def run(self, residual: Tensor, normed: Matrix, mix: Mix) -> Tensor:
+        """The layers alone, for a caller that fuses the first norm or the rotation into its own.
+
+        ``residual`` is the input, and is written over. ``normed`` is the first layer's norm of it.
+        """
+        ops = self.ops
+        gains = [*(layer.attention_gain for layer in self.layers[1:]), self.final_gain]
         for index, layer in enumerate(self.layers):
-            qkv = ops.linear(normed, layer.qkv).view(len(x), -1, config.head_dim)
-            ops.rotate(
-                qkv, layer.head_gains, turns, store and Store(store.cache[index], store.rows)
-            )
-            q, k, v = torch.split(qkv, [config.heads, config.kv_heads, config.kv_heads], dim=1)
-            mixed = attend(index, q, k, v).flatten(1).contiguous()
+            qkv = ops.linear(normed, layer.qkv).view(len(residual), -1, self.config.head_dim)
+            mixed = mix(index, qkv).flatten(1).contiguous()
             normed = ops.project(mixed, layer.out, residual, layer.mlp_gain)
             inner = ops.gated(normed, layer.gate_up)
-            normed = ops.project(inner, layer.down, residual, gains[index + 1])
+            normed = ops.project(inner, layer.down, residual, gains[index])
         return normed if isinstance(normed, Tensor) else ops.norm(residual, self.final_gain)

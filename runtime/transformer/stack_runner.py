@@ -7,11 +7,12 @@ device, so a pass can be launched before the one before it has been read.
 from abc import abstractmethod
 from collections.abc import Iterator, Sequence
 from functools import partial
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 import torch
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 from torch import Tensor
 
 from ..devices.graphs import Graphs, ladder
@@ -27,7 +28,6 @@ from .stack import MAX_POSITIONS, Stack
 # In place of a token's ids: whatever its request sampled last.
 FED_BACK = -1
 
-_SIZES = (1, 4, *ladder(ModelRunner.max_tokens, 16))
 # A plan has one line a token: its place and its ids. Between them lie the samples, one a line.
 _PLACE = slice(0, len(Places._fields))
 _SAMPLE = slice(_PLACE.stop, _PLACE.stop + 3)
@@ -39,6 +39,11 @@ class StackRunner(ModelRunner[RequestT]):
 
     # A request's first outputs that complete no frame.
     delay = 0
+    # The tokens that a pass is padded to, up to ``max_tokens``.
+    token_sizes: Sequence[int] = (1, 4, *ladder(ModelRunner.max_tokens, 16))
+    # Most tokens of a prompt sample nothing. Where sampling is dear, a pass also has a graph that
+    # samples only so many rows, for each of these.
+    sample_sizes: Sequence[int] = ()
 
     def __init__(
         self, stacks: Sequence[Stack], ids: int, sampled: Sequence[int], cache_bytes: int | None
@@ -57,11 +62,10 @@ class StackRunner(ModelRunner[RequestT]):
         self._first_pages, self._prefixes, self._prompts, self._lengths, self._keys = self._by_slot
         self._plan = zeros(self.max_tokens, _IDS.start + ids)
         self._sampled = zeros(self.max_tokens, *sampled)
-        self._samples = 0
         self._fused = has_triton(self.device)
+        device = self.device if self._fused else None
         self._graphs = [
-            Graphs(partial(self._forward, stack), _SIZES, self.device if self._fused else None)
-            for stack in stacks
+            Graphs(partial(self._forward, stack), self.token_sizes, device) for stack in stacks
         ]
 
     @abstractmethod
@@ -79,6 +83,10 @@ class StackRunner(ModelRunner[RequestT]):
     @abstractmethod
     def interpret(self, sampled: NDArray[Any], numbers: NDArray[Any]) -> tuple[Any, Any]:
         """The stop rule, on the host: ``Launched.result`` from what ``sample`` wrote."""
+
+    def fed_back(self, slots: NDArray[np.int32], numbers: NDArray[np.int32]) -> ArrayLike:
+        """The ids with which each slot is fed its token ``numbers``, which it has just sampled."""
+        return FED_BACK
 
     def allocate(self, request: RequestT) -> None:
         lengths = request.shared, request.prompt_length, request.length
@@ -109,8 +117,20 @@ class StackRunner(ModelRunner[RequestT]):
     def warm_up(self) -> None:
         """Capture every shape on a plan of padding alone."""
         self._plan.zero_()
+        shapes = {
+            (size, self._padded_samples(size, samples))
+            for smaller, size in pairwise((0, *self.token_sizes))
+            for samples in (*self.sample_sizes, size)
+            if smaller < samples + self.max_prefill
+        }
         for graphs in self._graphs:
-            graphs.warm_up()
+            graphs.warm_up(shapes)
+
+    def _padded_samples(self, size: int, samples: int) -> int:
+        """A graph cannot know how many requests sample, so its spare samples go to slot 0."""
+        if not self._fused:
+            return samples
+        return min(size, self.pages, *(each for each in self.sample_sizes if each >= samples))
 
     def _launch(
         self, graphs: Graphs, places: list[list[int]], prompts: list[NDArray[np.int64]]
@@ -122,29 +142,27 @@ class StackRunner(ModelRunner[RequestT]):
         lines.fill(0)
         lines[:tokens, 0], lines[:tokens, 1] = slots, positions
         plan_places(lines[:tokens, _PLACE], self._prefixes, self._first_pages)
+        numbers, prefilled = positions - self._prompts[slots], sum(map(len, prompts))
+        if prompts:
+            lines[:prefilled, _IDS] = np.concatenate(prompts)
+        lines[prefilled:tokens, _IDS] = self.fed_back(slots[prefilled:], numbers[prefilled:])
         sampling = np.flatnonzero(positions + 1 >= self._lengths[slots])
-        slots, self._samples = slots[sampling], len(sampling)
-        numbers = positions[sampling] + 1 - self._prompts[slots]
+        slots, numbers = slots[sampling], numbers[sampling] + 1
         lines[:, _SAMPLE.start] = -1
         lines[: len(slots), _SAMPLE].T[:] = sampling, numbers, self._keys[slots] + numbers
-        lines[:, _IDS] = FED_BACK
-        if prompts:
-            lines[: sum(map(len, prompts)), _IDS] = np.concatenate(prompts)
         upload_into(self._plan[:size], staged)
-        graphs.run(size)
+        graphs.run(size, self._padded_samples(size, len(slots)))
         sampled, frames = Download(self._sampled[: len(slots)]), int((numbers >= self.delay).sum())
         return Launched(slots, frames, lambda: self.interpret(sampled.numpy(), numbers))
 
-    def _forward(self, stack: Stack, size: int) -> None:
+    def _forward(self, stack: Stack, size: int, samples: int) -> None:
         # Whole rows, so that every size shares one build of each kernel: it depends on alignment.
         plan = self._plan.T.contiguous()[:, :size]
         places = Places(*plan[_PLACE])
         slots = places.slots.long()
         attention = PagedAttention(self._cache, self._table, places)
         x = stack(self.embed(plan[_IDS].T, slots), places.positions, attention, attention.store)
-        # A graph cannot know how many requests sample, so its spare samples go to slot 0.
-        count = size if self._fused else self._samples
-        if count and stack is self.stacks[-1]:
-            tokens, numbers, keys = plan[_SAMPLE, :count].long()
+        if samples and stack is self.stacks[-1]:
+            tokens, numbers, keys = plan[_SAMPLE, :samples].long()
             slots = slots[tokens] * (tokens >= 0)
-            self.sample(x[tokens], slots, numbers, keys, self._sampled[:count])
+            self.sample(x[tokens], slots, numbers, keys, self._sampled[:samples])

@@ -117,7 +117,7 @@ def test_a_segment_far_ahead_of_its_listener_gives_way_to_one_in_need(model, lea
 
 
 def test_more_than_a_thousand_segments_can_be_under_way(model, monkeypatch):
-    monkeypatch.setattr(model.runner, "_graphs", [Graphs(lambda _: None, [], None)])
+    monkeypatch.setattr(model.runner, "_graphs", [Graphs(lambda *_: None, [], None)])
     generations = [begin(model, "a") for _ in range(1100)]
     while waiting := [generation for generation in generations if not generation.slot]:
         assert model.step(waiting).ran

@@ -30,7 +30,7 @@ def test_padded_and_fused_passes_give_the_plain_codes(load, endless_folder, monk
         for module in (attention, embeddings, stack_runner, sampler, stack):
             monkeypatch.setattr(module, "has_triton", lambda device: True)
         monkeypatch.setattr(graphs, "Capturer", lambda device: lambda work: work() or work)
-        monkeypatch.setattr(stack_runner, "_SIZES", (3, 5))
+        monkeypatch.setattr(stack_runner.StackRunner, "token_sizes", (3, 5))
         monkeypatch.setattr(
             stack_runner,
             "Graphs",
