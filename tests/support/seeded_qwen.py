@@ -1,9 +1,10 @@
-"""Qwen3-TTS checkpoints of seeded weights, in the published layout. Nothing here is Legato's."""
+"""Qwen3-TTS checkpoints of seeded weights, in the published layout."""
 
 import json
 
 import torch
 from safetensors.torch import save_file
+from seeded_encoders import qwen_codec_encoder, qwen_speaker_encoder
 from tokenizers import Tokenizer, models, pre_tokenizers, trainers
 
 CODEBOOKS, CODES, END, HOP = 16, 2048, 2150, 1920
@@ -80,6 +81,10 @@ def write_qwen(folder, sizes=SMALL, *, kind="custom_voice", ending=0.0, device="
     config = _config(sizes, kind, ids)
     tensors = _draw(talker_shapes(sizes), device, torch.bfloat16)
     tensors["talker.codec_head.weight"][END] *= ending
+    if kind == "base":
+        width, small = sizes["talker"]["hidden_size"], sizes["codec"] != FULL_CODEC
+        config["speaker_encoder_config"], speaker = qwen_speaker_encoder(width, small)
+        tensors |= {name: tensor.bfloat16() for name, tensor in speaker.items()}
     save_file(tensors, folder / "model.safetensors", {"format": "pt"})
     _write_json(folder / "config.json", config)
     sampling = {"top_k": 50, "top_p": 1.0, "temperature": 0.9}
@@ -97,7 +102,8 @@ def write_codec(folder, sizes=SMALL_CODEC, device="cpu"):
     folder.mkdir(parents=True, exist_ok=True)
     tensors = _draw(decoder_shapes(sizes), device, torch.float32)
     tensors[f"decoder.decoder.{len(_RATES) + 2}.conv.weight"] *= 0.03  # or most samples would clip
-    save_file(tensors, folder / "model.safetensors", {"format": "pt"})
+    encoder_config, encoder = qwen_codec_encoder(small=sizes != FULL_CODEC)
+    save_file(tensors | encoder, folder / "model.safetensors", {"format": "pt"})
     decoder = sizes | {
         "codebook_size": CODES,
         "num_quantizers": CODEBOOKS,
@@ -115,6 +121,7 @@ def write_codec(folder, sizes=SMALL_CODEC, device="cpu"):
         "output_sample_rate": 24000,
         "decode_upsample_rate": HOP,
         "encode_downsample_rate": HOP,
+        "encoder_config": encoder_config,
         "decoder_config": decoder,
     }
     _write_json(folder / "config.json", config)

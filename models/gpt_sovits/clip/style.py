@@ -8,8 +8,8 @@ from torch import Tensor
 
 from ....runtime.checkpoints.weights import Weights, fingerprint
 from ....runtime.networks.named import Layers, layer_shapes
+from ....runtime.networks.spectra import magnitudes
 from .speaker import SpeakerModel
-from .spectra import magnitudes
 
 _WINDOW, _HOP, _BINS = 2048, 640, 704
 _HEADS, _KERNEL = 2, 5
