@@ -72,19 +72,23 @@ INLINE vec hyperbolic_tangent(vec x) {
 
 INLINE vec sigmoid(vec x) { return 1.0f / (1.0f + exponential(-x)); }
 
-/* sin² has period π, so the sign that reduction by π loses does not matter. */
-INLINE vec sine_squared(vec x) {
-    vec turns = FMA(x, splat(0.318309886f), splat(ROUNDER)) - ROUNDER;
-    vec r = FMA(turns, splat(-3.140625f), x);
-    r = FMA(turns, splat(-9.67502594e-4f), r);
-    r = FMA(turns, splat(-1.50995799e-7f), r);
+/* For angles from -π/2 to π/2. */
+INLINE vec sine(vec r) {
     vec square = r * r;
     vec series = FMA(square, splat(-1.0f / 39916800), splat(1.0f / 362880));
     series = FMA(square, series, splat(-1.0f / 5040));
     series = FMA(square, series, splat(1.0f / 120));
     series = FMA(square, series, splat(-1.0f / 6));
-    vec sine = FMA(square * r, series, r);
-    return MIN(splat(1.0f), sine * sine);
+    return FMA(square * r, series, r);
+}
+
+/* sin² has period π, so the sign that reduction by π loses does not matter. */
+INLINE vec sine_squared(vec x) {
+    vec turns = FMA(x, splat(0.318309886f), splat(ROUNDER)) - ROUNDER;
+    vec r = FMA(turns, splat(-3.140625f), x);
+    r = FMA(turns, splat(-9.67502594e-4f), r);
+    vec y = sine(FMA(turns, splat(-1.50995799e-7f), r));
+    return MIN(splat(1.0f), y * y);
 }
 
 /* The same to a millionth of itself, in two thirds of the time. */
@@ -106,6 +110,16 @@ INLINE vec gelu(vec x) {
     series = FMA(t, series, splat(0.254829592f));
     vec tail = 0.5f * t * series * exponential(-z * z);
     return FMA(-size, tail, MAX(splat(0.0f), x));
+}
+
+/* GELU in its tanh form, since (1 + tanh u) / 2 is the sigmoid of 2 u. */
+INLINE vec gelu_tanh(vec x) {
+    return x / (1.0f + exponential(x * FMA(x * x, splat(-0.0713548163f), splat(-1.59576912f))));
+}
+
+INLINE vec elu(vec x) {
+    vec power, rest = exp_split(MIN(splat(0.0f), x), &power);
+    return FMA(power, rest, power - 1.0f) + MAX(splat(0.0f), x);
 }
 
 INLINE float sum_lanes(vec v) {
