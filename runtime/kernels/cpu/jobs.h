@@ -6,13 +6,33 @@
 static const Isa *isas[4];
 static int isa_count;
 
+#if defined(__x86_64__)
+#include <cpuid.h>
+
+/* The registers that the system saves for a thread, as bits of XCR0. */
+enum { SAVES_YMM = 0x06, SAVES_ZMM = 0xe6 };
+
+static int has_all(unsigned bits, unsigned wanted) { return (bits & wanted) == wanted; }
+
+/* `__builtin_cpu_supports` would need GCC's or LLVM's own runtime library. */
+static void find_x86_isas(void) {
+    unsigned a, b, c, d, saved;
+    __cpuid(1, a, b, c, d);
+    if (!has_all(c, bit_OSXSAVE | bit_FMA | bit_F16C)) return;
+    if (!__get_cpuid_count(7, 0, &a, &b, &c, &d)) return;
+    __asm__ volatile("xgetbv" : "=a"(saved), "=d"(d) : "c"(0));
+    if (has_all(saved, SAVES_ZMM) && b & bit_AVX512F) {
+        if (c & bit_AVX512VNNI) isas[isa_count++] = &isa_avx512vnni;
+        isas[isa_count++] = &isa_avx512;
+    }
+    if (has_all(saved, SAVES_YMM) && b & bit_AVX2) isas[isa_count++] = &isa_avx2;
+}
+#endif
+
 static void find_isas(void) {
     isa_count = 0;
 #if defined(__x86_64__)
-    if (__builtin_cpu_supports("avx512vnni")) isas[isa_count++] = &isa_avx512vnni;
-    if (__builtin_cpu_supports("avx512f")) isas[isa_count++] = &isa_avx512;
-    if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma"))
-        isas[isa_count++] = &isa_avx2;
+    find_x86_isas();
 #endif
     isas[isa_count++] = &isa_portable;
 }

@@ -3,6 +3,7 @@
 
 #include <stdint.h>
 
+#include "pool.h"
 #include "post_norm_jobs.h"
 #include "whole_jobs.h"
 
@@ -65,16 +66,3 @@ typedef struct {
 } Isa;
 
 extern const Isa isa_avx512vnni, isa_avx512, isa_avx2, isa_portable;
-
-/* The thread pool. The other two calls come between `pool_enter` and `pool_leave`. */
-typedef void (*Task)(const void *job, int64_t index, int thread);
-int pool_enter(int threads);
-void pool_leave(void);
-void parallel_for(Task task, const void *job, int64_t count, int threads);
-/* Aligned memory that lasts until the next call, or null. */
-void *pool_scratch(int64_t bytes);
-
-static inline int64_t min64(int64_t a, int64_t b) { return a < b ? a : b; }
-static inline int64_t max64(int64_t a, int64_t b) { return a > b ? a : b; }
-static inline int64_t ceil_div(int64_t a, int64_t b) { return (a + b - 1) / b; }
-static inline int64_t whole_lines(int64_t bytes) { return ceil_div(bytes, 64) * 64; }

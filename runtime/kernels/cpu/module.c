@@ -1,25 +1,22 @@
 /* The Python module. It runs tables of jobs with the GIL released. */
-#define PY_SSIZE_T_CLEAN
-#include <Python.h>
-
 #include "jobs.h"
+#include "python_abi.h"
 
 static PyObject *run_table(PyObject *args, size_t size, Run run) {
     int isa, threads, failed;
     Py_buffer table;
     PyObject *flag = NULL;
     if (!PyArg_ParseTuple(args, "iy*i|Y", &isa, &table, &threads, &flag)) return NULL;
-    const volatile char *abandoned = flag ? PyByteArray_AS_STRING(flag) : "";
+    const volatile char *abandoned = flag ? PyByteArray_AsString(flag) : "";
     if (isa < 0 || isa >= isa_count || table.len % size) {
         PyBuffer_Release(&table);
         return PyErr_Format(PyExc_ValueError, "the kernel is out of date: reinstall Legato");
     }
-    Py_BEGIN_ALLOW_THREADS
+    PyThreadState *state = PyEval_SaveThread();
     failed = run_jobs(isas[isa], run, table.buf, table.len, size, threads, abandoned);
-    Py_END_ALLOW_THREADS
+    PyEval_RestoreThread(state);
     PyBuffer_Release(&table);
-    if (failed) return PyErr_NoMemory();
-    Py_RETURN_NONE;
+    return failed ? PyErr_NoMemory() : Py_BuildValue("");
 }
 
 static PyObject *convolve(PyObject *module, PyObject *args) {
@@ -62,8 +59,10 @@ static PyObject *instruction_sets(PyObject *module, PyObject *unused) {
     PyObject *list = PyList_New(isa_count);
     for (int n = 0; list && n < isa_count; n++) {
         PyObject *item = Py_BuildValue("si", isas[n]->name, isas[n]->lanes);
-        if (item) PyList_SET_ITEM(list, n, item);
-        else Py_CLEAR(list);
+        if (!item || PyList_SetItem(list, n, item)) {
+            Py_DecRef(list);
+            return NULL;
+        }
     }
     return list;
 }
@@ -92,9 +91,9 @@ static PyMethodDef methods[] = {
     {NULL},
 };
 
-static struct PyModuleDef definition = {PyModuleDef_HEAD_INIT, "_kernel", NULL, -1, methods};
+static PyModuleDef definition = {PyModuleDef_HEAD_INIT, "_kernel", NULL, -1, methods};
 
 PyMODINIT_FUNC PyInit__kernel(void) {
     find_isas();
-    return PyModule_Create(&definition);
+    return PyModule_Create2(&definition, PYTHON_ABI_VERSION);
 }

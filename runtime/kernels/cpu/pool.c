@@ -4,14 +4,10 @@
  * stretch of time that is already in its cache. It then steals what is left of the other shares.
  * Nobody waits for a thread that is asleep or descheduled unless that thread holds a task.
  */
-#include <pthread.h>
-#include <sched.h>
-#include <signal.h>
 #include <stdatomic.h>
-#include <stdlib.h>
-#include <time.h>
 
-#include "kernel.h"
+#include "pool.h"
+#include "system.h"
 
 #define MAX_THREADS 256
 /* Long enough to bridge the Python between two calls, short enough to leave an idle core alone. */
@@ -37,13 +33,9 @@ static struct {
     int64_t scratch_bytes;
     int started;
     uint64_t bursts;
-    pthread_mutex_t caller, sleep;
-    pthread_cond_t wake;
-} pool = {
-    .caller = PTHREAD_MUTEX_INITIALIZER,
-    .sleep = PTHREAD_MUTEX_INITIALIZER,
-    .wake = PTHREAD_COND_INITIALIZER,
-};
+    Lock caller, sleep;
+    Condition wake;
+} pool = {.caller = UNLOCKED, .sleep = UNLOCKED, .wake = NO_WAITERS};
 
 static void relax(void) {
 #if defined(__x86_64__)
@@ -51,12 +43,6 @@ static void relax(void) {
 #elif defined(__aarch64__)
     __asm__ volatile("yield");
 #endif
-}
-
-static int64_t nanoseconds(void) {
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (int64_t)now.tv_sec * 1000000000 + now.tv_nsec;
 }
 
 /* The owner takes from the front and thieves from the back. Returns -1 once nothing is left. */
@@ -94,75 +80,61 @@ static void serve_burst(int self) {
             return;
         }
         /* Between tasks is the best moment for a worker to give way to the event loop. */
-        if (spins % SPINS_BEFORE_YIELD == 0) sched_yield();
+        if (spins % SPINS_BEFORE_YIELD == 0) yield_core();
         relax();
     }
 }
 
-static void *worker(void *argument) {
+static ThreadResult worker(void *argument) {
     for (uint64_t seen = 0;;) {
-        pthread_mutex_lock(&pool.sleep);
-        while (pool.bursts == seen) pthread_cond_wait(&pool.wake, &pool.sleep);
+        lock(&pool.sleep);
+        while (pool.bursts == seen) wait_for(&pool.wake, &pool.sleep);
         seen = pool.bursts;
-        pthread_mutex_unlock(&pool.sleep);
+        unlock(&pool.sleep);
         serve_burst((int)(intptr_t)argument);
     }
-    return NULL;
+    return 0;
 }
 
 /* A forked child has none of the workers, and its locks may have been copied while held. */
 static void reset_after_fork(void) {
     pool.started = 0;
     for (int n = 0; n < MAX_THREADS; n++) atomic_store(&pool.shares[n].range, 0);
-    pthread_mutex_init(&pool.caller, NULL);
-    pthread_mutex_init(&pool.sleep, NULL);
-    pthread_cond_init(&pool.wake, NULL);
+    pool.caller = pool.sleep = (Lock)UNLOCKED;
+    pool.wake = (Condition)NO_WAITERS;
 }
 
-__attribute__((constructor)) static void watch_forks(void) {
-    pthread_atfork(NULL, NULL, reset_after_fork);
-}
-
-static int start_worker(int self) {
-    /* Signals are for Python's main thread. */
-    sigset_t all, before;
-    pthread_t thread;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
-    int failed = pthread_create(&thread, NULL, worker, (void *)(intptr_t)self);
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
-    if (!failed) pthread_detach(thread);
-    return !failed;
-}
+__attribute__((constructor)) static void watch_forks(void) { after_fork(reset_after_fork); }
 
 /* Returns how many threads there really are. */
 int pool_enter(int threads) {
-    pthread_mutex_lock(&pool.caller);
+    lock(&pool.caller);
     threads = (int)min64(max64(threads, 1), MAX_THREADS);
-    while (pool.started + 1 < threads && start_worker(pool.started + 1)) pool.started++;
+    while (pool.started + 1 < threads && start_thread(worker, (void *)(intptr_t)(pool.started + 1)))
+        pool.started++;
     threads = (int)min64(threads, pool.started + 1);
     atomic_store(&pool.wanted, threads);
     atomic_store(&pool.in_burst, 1);
     if (threads > 1) {
-        pthread_mutex_lock(&pool.sleep);
+        lock(&pool.sleep);
         pool.bursts++;
-        pthread_cond_broadcast(&pool.wake);
-        pthread_mutex_unlock(&pool.sleep);
+        wake_all(&pool.wake);
+        unlock(&pool.sleep);
     }
     return threads;
 }
 
 void pool_leave(void) {
     atomic_store(&pool.in_burst, 0);
-    pthread_mutex_unlock(&pool.caller);
+    unlock(&pool.caller);
 }
 
 /* It only grows, but to a size that the layers' shapes bound, not the length of any clip. */
 void *pool_scratch(int64_t bytes) {
     if (bytes > pool.scratch_bytes) {
-        void *larger;
-        if (posix_memalign(&larger, 64, bytes)) return NULL;
-        free(pool.scratch);
+        void *larger = allocate_lines(bytes);
+        if (!larger) return NULL;
+        free_lines(pool.scratch);
         pool.scratch = larger;
         pool.scratch_bytes = bytes;
     }
@@ -184,5 +156,5 @@ void parallel_for(Task task, const void *job, int64_t count, int threads) {
     atomic_fetch_add(&pool.loops, 1);
     work(0);
     for (int64_t since = nanoseconds(); atomic_load(&pool.unfinished); relax())
-        if (nanoseconds() - since > PATIENCE_NANOSECONDS) sched_yield();
+        if (nanoseconds() - since > PATIENCE_NANOSECONDS) yield_core();
 }

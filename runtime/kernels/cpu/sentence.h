@@ -2,7 +2,6 @@
  * A row is always one task's work, so thread counts cannot change a result here either.
  */
 #include <math.h>
-#include <stdlib.h>
 
 #define NORM_ROWS 16
 
@@ -157,14 +156,14 @@ static TARGET int attend(const Attention *job, int threads) {
     tasks.value_size = padded_width * tasks.entries;
     const int64_t per_head = tasks.key_size + tasks.value_size + job->rows * tasks.entries;
     /* Not the pool's scratch, which would stay as large as the longest sentence made it. */
-    void *memory;
-    if (posix_memalign(&memory, 64, sizeof(float) * (zeros + job->heads * per_head))) return -1;
+    void *memory = allocate_lines(sizeof(float) * (zeros + job->heads * per_head));
+    if (!memory) return -1;
     tasks.zeros = memset(memory, 0, sizeof(float) * zeros);
     tasks.keys = (float *)memory + zeros;
     tasks.values = tasks.keys + job->heads * tasks.key_size;
     tasks.scores = tasks.values + job->heads * tasks.value_size;
     parallel_for(pack_task, &tasks, 2 * job->heads, threads);
     parallel_for(attend_task, &tasks, job->heads * ceil_div(job->rows, TILE_ROWS), threads);
-    free(memory);
+    free_lines(memory);
     return 0;
 }

@@ -1,0 +1,145 @@
+"""Builds the fused CPU kernel. The rest of the package is described in pyproject.toml.
+
+Linux's own C compiler is used if there is one. Otherwise pip is asked for Zig's, which also builds
+for other machines: LEGATO_WHEEL_PLATFORM names one of PLATFORMS, as scripts/wheels does.
+"""
+
+import importlib.util
+import os
+import platform
+import re
+import shlex
+import subprocess
+import sys
+import tempfile
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import Any
+
+from setuptools import Extension, setup
+from setuptools.command.build_ext import build_ext
+from setuptools.errors import CompileError
+
+KERNEL = Path("runtime/kernels/cpu")
+# They keep a compiler from fusing or reordering arithmetic: identical bits need one order.
+FLAGS = (KERNEL / "compile_flags.txt").read_text().split()
+# Its command line changes from one release to the next.
+ZIG = "ziglang>=0.17.1,<0.18"
+# Each wheel's tag, and what Zig calls that machine. They are the ones that PyPI has torch for.
+PLATFORMS = {
+    "manylinux_2_28_x86_64": "x86_64-linux-gnu.2.28",
+    "manylinux_2_28_aarch64": "aarch64-linux-gnu.2.28",
+    "macosx_11_0_arm64": "aarch64-macos.11.0",
+    "win_amd64": "x86_64-windows-gnu",
+}
+WHEEL_PLATFORM = os.environ.get("LEGATO_WHEEL_PLATFORM")
+
+
+def run(*command: object, **options: Any) -> None:
+    words = list(map(str, command))
+    if subprocess.run(words, **options).returncode:
+        raise CompileError(f"the CPU kernel could not be built. This failed: {shlex.join(words)}")
+
+
+def system_compiler() -> list[str] | None:
+    """None if there is none, or it lacks the C library's headers or GCC 9's vectors."""
+    # Microsoft's has no such vectors, and a Mac without Xcode answers `cc` with a dialog.
+    if WHEEL_PLATFORM or sys.platform in ("win32", "darwin"):
+        return None
+    compiler = shlex.split(os.environ.get("CC") or "cc")
+    probe = """#include <pthread.h>
+        typedef int vector __attribute__((vector_size(16)));
+        vector convert(vector v) { return __builtin_convertvector(v, vector); }"""
+    try:
+        run(*compiler, "-fsyntax-only", "-xc", "-", input=probe, text=True, capture_output=True)
+    except (CompileError, OSError):
+        return None
+    return compiler
+
+
+def zig_target() -> str:
+    """A named target, unlike Zig's default, assumes nothing of the processor that builds."""
+    if WHEEL_PLATFORM:
+        return PLATFORMS[WHEEL_PLATFORM]
+    if sys.platform == "win32":
+        return PLATFORMS["win_amd64"]
+    machine = platform.machine().replace("arm64", "aarch64")
+    if sys.platform == "darwin":
+        return f"{machine}-macos.11.0"
+    return f"{machine}-linux-{'gnu.2.28' if platform.libc_ver()[0] == 'glibc' else 'musl'}"
+
+
+def build(compiler: list[str], linking: list[str], output: Path, scratch: Path) -> None:
+    def compiled(source: Path) -> Path:
+        target = scratch / f"{source.stem}.o"
+        run(
+            *compiler,
+            *FLAGS,
+            *shlex.split(os.environ.get("CFLAGS", "")),
+            "-c",
+            source,
+            "-o",
+            target,
+        )
+        return target
+
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        objects = list(pool.map(compiled, sorted(KERNEL.glob("*.c"))))
+    # A linker may leave other files beside its output.
+    run(*compiler, "-shared", *objects, *linking, "-o", scratch / output.name)
+    output.parent.mkdir(parents=True, exist_ok=True)
+    output.unlink(missing_ok=True)
+    output.write_bytes((scratch / output.name).read_bytes())
+
+
+def build_with_zig(output: Path, scratch: Path) -> None:
+    zig, target = [sys.executable, "-m", "ziglang"], zig_target()
+    os.environ["ZIG_GLOBAL_CACHE_DIR"] = os.environ["ZIG_LOCAL_CACHE_DIR"] = str(scratch)
+    if "windows" in target:
+        names = re.findall(r"(?m)^PYTHON_API .*?(\w+)[(;]", (KERNEL / "python_abi.h").read_text())
+        exports, python = scratch / "python3.def", scratch / "python3.lib"
+        exports.write_text("\n".join(["LIBRARY python3.dll", "EXPORTS", *names]))
+        run(*zig, "dlltool", "-m", "i386:x86-64", "-d", exports, "-l", python)
+        linking = ["-nostdlib", str(python), "-lkernel32", "-lucrtbase"]
+    elif "macos" in target:
+        linking = ["-undefined", "dynamic_lookup"]
+    else:
+        linking = []
+    compiler = [*zig, "cc", "-target", target, "-O3", "-g0", "-Wno-pass-failed"]
+    build(compiler, ["-s", *linking], output, scratch)
+
+
+class BuildKernel(build_ext):  # type: ignore[misc]
+    def get_ext_filename(self, name: str) -> str:
+        is_for_windows = (WHEEL_PLATFORM or sys.platform).startswith("win")
+        return f"{Path(*name.split('.'))}{'.pyd' if is_for_windows else '.abi3.so'}"
+
+    def build_extensions(self) -> None:
+        output = Path(self.get_ext_fullpath(self.extensions[0].name))
+        with tempfile.TemporaryDirectory() as scratch:
+            if COMPILER:
+                build([*COMPILER, "-fPIC", "-pthread"], ["-lm"], output, Path(scratch))
+            elif WHEEL_PLATFORM or importlib.util.find_spec("ziglang"):
+                build_with_zig(output, Path(scratch))
+            else:  # Only without build isolation. Legato says at every start what it lacks.
+                self.warn(f"the CPU kernel is left out, since there is no C compiler and no {ZIG}")
+                self.extensions.clear()
+
+    def copy_extensions_to_source(self) -> None:
+        """In a checkout, Python would prefer an old kernel that is named for its version."""
+        for old in KERNEL.glob("_kernel.cp*"):
+            old.unlink()
+        super().copy_extensions_to_source()
+
+
+if WHEEL_PLATFORM and WHEEL_PLATFORM not in PLATFORMS:
+    sys.exit(f"There is no wheel for {WHEEL_PLATFORM}. Choose from {', '.join(PLATFORMS)}.")
+COMPILER = system_compiler()
+files = sorted(path.as_posix() for path in KERNEL.iterdir() if path.suffix in (".c", ".h", ".txt"))
+setup(
+    # An extension's sources go into the sdist.
+    ext_modules=[Extension("legato.runtime.kernels.cpu._kernel", files, py_limited_api=True)],
+    cmdclass={"build_ext": BuildKernel},
+    setup_requires=[] if COMPILER else [ZIG],
+    options={"bdist_wheel": {"py_limited_api": "cp311", "plat_name": WHEEL_PLATFORM}},
+)
