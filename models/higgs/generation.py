@@ -5,10 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...codecs.silence import OpeningSilence, SilenceLimit
 from ...errors import GenerationError
 from ...runtime.transformer.request import Request
-from ..base import Generation
+from ..retries import RetriedGeneration
 from .ending import Ending
 from .layout import Prefill
 from .rows import Ints, Rules, Sign
@@ -26,7 +25,7 @@ class Draw(NamedTuple):
     key: int
 
 
-class HiggsGeneration(Generation, Request):
+class HiggsGeneration(RetriedGeneration, Request):
     def __init__(
         self,
         draw: Draw,
@@ -35,14 +34,13 @@ class HiggsGeneration(Generation, Request):
         ending: Ending,
         sample_rate: int,
     ) -> None:
-        Generation.__init__(self)
+        RetriedGeneration.__init__(self, sample_rate)
         self.settings, self._rules = settings, rules
-        self._ending, self.opening = ending, OpeningSilence(sample_rate)
-        self.effects += ending, self.opening, SilenceLimit(sample_rate)
+        self._ending = ending
+        self.effects.insert(0, ending)
         self.is_reference = False
         # If it is set, this draw is never played. It takes the codes, and gives the next draw.
         self.after_unheard: Callable[[Ints], Draw] | None = None
-        self.again: Callable[[], HiggsGeneration] | None = None
         self._start(draw)
 
     def _start(self, draw: Draw) -> None:
@@ -85,13 +83,6 @@ class HiggsGeneration(Generation, Request):
         There are none if it was cut short, which would teach it to break off or to babble on.
         """
         return self.codes[: 0 if self.capped or self.opening.has_cut else None]
-
-    @property
-    def may_retry(self) -> bool:
-        return not self.opening.has_speech
-
-    def retry(self) -> "HiggsGeneration | None":
-        return self.again() if self.again and not self.opening.has_speech else None
 
     @property
     def recent(self) -> Ints:

@@ -7,12 +7,12 @@ import numpy as np
 from cachetools import LRUCache
 
 from ...codecs.higgs.codec import HiggsCodec
-from ...errors import TooLargeError
-from ...runtime.transformer.pages import PAGE, Pages, gap_after
+from ...runtime.transformer.context import context_length, draw_key, next_key, room_after
+from ...runtime.transformer.pages import Pages
 from ...runtime.transformer.sampler_constants import MIN_TEMPERATURE
-from ...runtime.transformer.stack import MAX_POSITIONS
 from ..base import Narrator
 from ..description import Reference
+from ..retries import TRIES
 from ..seeds import voice_seed
 from .ending import Ending
 from .generation import Draw, HiggsGeneration
@@ -22,8 +22,6 @@ from .rows import Ints, Rules
 
 _KEPT_CLONES = 64  # a ten-second voice takes about 20 KB
 _KEPT_UNHEARD = 256  # of about 8 KB each
-# Tries at a segment that comes out silent.
-_TRIES = 3
 
 
 class Parts:
@@ -64,7 +62,7 @@ class HiggsNarrator(Narrator[HiggsPrompt]):
         self._settings = options.temperature, min(options.top_k or classes, classes), options.top_p
         self._is_greedy = options.temperature < MIN_TEMPERATURE or options.top_k == 1
         self._random = np.random.default_rng(seed)
-        self._unheard_key = _key(np.random.default_rng([voice_seed(seed), 1]))
+        self._unheard_key = draw_key(np.random.default_rng([voice_seed(seed), 1]))
         self._has_adopted = False  # a segment that was heard, which no other utterance can share
         self._own_prefix = b""  # the latest that showed its own voice, which nobody else will need
         self._own_voice: Ints = np.zeros((0, parts.rules.codebooks), np.int64)
@@ -76,7 +74,7 @@ class HiggsNarrator(Narrator[HiggsPrompt]):
             (shown, generation), self._candidate = self._candidate, None
             if generation.finished:
                 self._has_adopted |= self._adopt(shown, generation.example)
-        return self._try(prompt, _key(self._random), 1 if self._is_greedy else _TRIES)
+        return self._try(prompt, draw_key(self._random), 1 if self._is_greedy else TRIES)
 
     def close(self) -> None:
         self._candidate = None  # It refers back to this, which would wait for the collector.
@@ -101,9 +99,7 @@ class HiggsNarrator(Narrator[HiggsPrompt]):
 
         generation.after_unheard = after_unheard if unheard else None
         if tries > 1:
-            generation.again = partial(
-                self._try, prompt, _key(np.random.default_rng(key)), tries - 1
-            )
+            generation.again = partial(self._try, prompt, next_key(key), tries - 1)
         generation.is_reference = self._lacks_voice(prompt)
         self._candidate = (prompt, generation) if generation.is_reference else None
         return generation
@@ -124,7 +120,9 @@ class HiggsNarrator(Narrator[HiggsPrompt]):
 
     def _draw(self, prompt: HiggsPrompt, key: int) -> Draw:
         prefill = self._prefill(prompt)
-        return Draw(prefill, min(prompt.max_frames, self._frames_after(prefill)), key)
+        spare = self._parts.rules.codebooks
+        room = room_after(len(prefill.tokens), prefill.shared, self._pages, spare)
+        return Draw(prefill, min(prompt.max_frames, room), key)
 
     def _prefill(self, prompt: HiggsPrompt) -> Prefill:
         voice = self._own_voice
@@ -147,27 +145,8 @@ class HiggsNarrator(Narrator[HiggsPrompt]):
         parts = self._parts
         shown = parts.layout.reference(prompt.text, np.concatenate([codes, parts.silence]))
         opening = parts.layout.opening(prompt.system)
-        if len(opening) + len(self._own_voice) + len(shown) > self._context(0) // 2:
+        if len(opening) + len(self._own_voice) + len(shown) > context_length(self._pages) // 2:
             return False
         self._own_voice = np.concatenate([self._own_voice, shown])
         self._speakers.add(prompt.speaker)
         return True
-
-    def _context(self, shared: int) -> int:
-        """The positions that a segment can have, were it alone in the cache."""
-        return min(MAX_POSITIONS, self._pages.capacity * PAGE - gap_after(shared))
-
-    def _frames_after(self, prefill: Prefill) -> int:
-        """The frames that still fit in the context."""
-        tokens, context = len(prefill.tokens), self._context(prefill.shared)
-        frames = context - tokens - self._parts.rules.codebooks
-        if frames < 1:
-            raise TooLargeError(
-                f"the voice and the text take {tokens} of the model's {context} "
-                "positions; use a shorter clip, transcript or sentence"
-            )
-        return frames
-
-
-def _key(random: np.random.Generator) -> int:
-    return int(random.integers(2**31 - MAX_POSITIONS))

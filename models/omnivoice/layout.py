@@ -16,15 +16,6 @@ TAGS = re.compile(rf"{_SOUNDS}|\[(?:[A-Z]{{1,2}}\s)*[A-Z]{{2}}[012](?:\s[A-Z]{{1
 _AROUND_SOUNDS = re.compile(f"({_SOUNDS})")
 _BLANKS_BY_HAN = re.compile(rf"\s*({HAN.pattern})\s*")
 _PLAIN = str.maketrans("（）", "()", "\r\n")
-_END_MARKS = tuple(".,;:!?…)]}\"'“”‘’。，；：！？、）】")
-
-
-def with_end_mark(transcript: str) -> str:
-    """A transcript that stops short would run into the text that follows it."""
-    transcript = transcript.strip()
-    if not transcript or transcript.endswith(_END_MARKS):
-        return transcript
-    return transcript + ("。" if HAN.search(transcript) else ".")
 
 
 def _tidy(transcript: str, text: str) -> str:

@@ -9,11 +9,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...errors import TooLargeError
+from ...text.end_marks import with_end_mark
 from ...text.phonetics import to_arpabet
 from ...text.unheard import unheard_sentence
 from ..description import Prompter, Reference, Voice
 from .instruct import traits_asked_for
-from .layout import TAGS, Layout, with_end_mark
+from .layout import TAGS, Layout
 from .length import DEFAULT_PACE, MAX_FRAMES, PASS_TOKENS, estimate_frames, pace_of
 from .options import OmniVoiceOptions
 

@@ -8,11 +8,12 @@ from seeded_omnivoice import STRUCTURAL
 
 from legato.models.omnivoice import instruct
 from legato.models.omnivoice.languages import language_id
-from legato.models.omnivoice.layout import TAGS, Layout, with_end_mark
+from legato.models.omnivoice.layout import TAGS, Layout
 from legato.models.omnivoice.length import DEFAULT_PACE, estimate_frames, pace_of
 from legato.models.omnivoice.options import OmniVoiceOptions
 from legato.models.omnivoice.prompter import SAFE_FRAMES
 from legato.runtime.transformer.tokenizer import TextTokenizer
+from legato.text.end_marks import with_end_mark
 from legato.text.unheard import SENTENCES, unheard_sentence
 
 PIECES = ["Hello", " there", " ", "\t", "\n", "\r", "\u3000", "你", "好", "（", "）", ".", "”", "é"]
