@@ -60,16 +60,17 @@ def fetch_folder(source: str | Path, files: Sequence[str]) -> Path:
     return fetch_snapshot(hub["repository"], hub["revision"], files)
 
 
-def fetch_checkpoint(source: str | Path, subfolder: str = "") -> Path:
+def fetch_checkpoint(source: str | Path, subfolder: str = "", beside: Sequence[str] = ()) -> Path:
     """The folder with a checkpoint's config, tokenizer and weights, which need not exist.
 
     Only what is read is downloaded: a repository may hold its weights both whole and in shards.
+    ``beside`` names the other files that a family reads.
     """
 
     def fetch(names: Sequence[str]) -> Path:
         return fetch_folder(source, [Path(subfolder, n).as_posix() for n in names]) / subfolder
 
-    names = ["config.json", "tokenizer.json", _SINGLE, _INDEX]
+    names = ["config.json", "tokenizer.json", _SINGLE, _INDEX, *beside]
     folder = fetch(names)
     if (folder / _INDEX).exists() and not (folder / _SINGLE).exists():
         return fetch([*names, *(shard.name for shard in shards(folder))])

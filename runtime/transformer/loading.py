@@ -26,9 +26,9 @@ ConfigT = TypeVar("ConfigT", bound=BaseModel)
 _WORKSPACE = 3 * GIB // 2
 
 
-def read_config(folder: Path, kind: type[ConfigT]) -> ConfigT:
-    """Parse the folder's ``config.json``, or say which of its fields cannot be used."""
-    path = folder / "config.json"
+def read_config(folder: Path, kind: type[ConfigT], name: str = "config.json") -> ConfigT:
+    """Parse a JSON file in the folder, or say which of its fields cannot be used."""
+    path = folder / name
     try:
         return kind.model_validate(read_json(path))
     except ValidationError as error:

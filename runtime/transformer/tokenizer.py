@@ -2,10 +2,10 @@
 
 import json
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 from tokenizers import Tokenizer
 
@@ -17,11 +17,15 @@ _MARKUP = re.compile(r"<.+>")
 class TextTokenizer:
     """Structural tokens come from ``token`` alone; ``encode`` spells them out as characters."""
 
+    # The first of these that the folder has is read.
+    files: ClassVar[Sequence[str]] = ("tokenizer.json",)
+
     def __init__(self, folder: Path, vocab_size: int) -> None:
-        self._path = folder.absolute() / "tokenizer.json"
+        paths = [folder.absolute() / name for name in self.files]
+        self._path = next(filter(Path.exists, paths), paths[0])
         self._vocab_size = vocab_size
         try:
-            spec = json.loads(self._path.read_bytes())
+            spec = self.read_spec(self._path)
             for token in spec["added_tokens"]:
                 token["special"] = token["special"] or bool(_MARKUP.fullmatch(token["content"]))
             self._tokenizer, self._encode = _build(spec | {"padding": None, "truncation": None})
@@ -43,6 +47,11 @@ class TextTokenizer:
     def __reduce__(self) -> tuple[type[Self], tuple[Path, int]]:
         """A copy reads the file again: the library's own pickle loses ``encode_special_tokens``."""
         return type(self), (self._path.parent, self._vocab_size)
+
+    def read_spec(self, path: Path) -> dict[str, Any]:
+        """The content of a tokenizer.json. A subclass may make it from other files."""
+        spec: dict[str, Any] = json.loads(path.read_bytes())
+        return spec
 
     def token(self, name: str) -> int:
         """The id of one whole token that the prompt's layout needs."""
