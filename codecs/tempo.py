@@ -1,4 +1,4 @@
-"""Hastens speech without changing its pitch, by waveform-similarity overlap-add.
+"""Hastens or slows speech without changing its pitch, by waveform-similarity overlap-add.
 
 Verhelst and Roelands, 1993. Output is made of short blocks. Each fades from the natural sequel
 of the block before into a later piece of the input, shifted to where the two are most alike.
