@@ -1,0 +1,151 @@
+"""Puts a checkpoint's parts together."""
+
+from collections.abc import Sequence
+from functools import partial
+
+import numpy as np
+
+from ...codecs.convolutional import ConvDecoder
+from ...errors import ModelError
+from ...runtime.checkpoints.files import read_json
+from ...runtime.checkpoints.weights import Weights
+from ...runtime.devices.memory_plan import Memory
+from ...runtime.devices.placement import Placement
+from ...runtime.transformer.batcher import Batcher
+from ...runtime.transformer.loading import read_config, stack_memory
+from ..base import Cadence, Model, Progress
+from ..description import Description, Joining, Reference, Rehearsal, Voice
+from .clip_codes import ClipEncoder
+from .cloner import QwenCloner
+from .codec import CodecConfig, decoder_shapes, describe
+from .config import Config
+from .files import Files
+from .generation import QwenGeneration
+from .layout import Layout
+from .narrator import Parts, QwenNarrator
+from .network import load_network
+from .options import QwenOptions, language_tags
+from .prompter import Preset, QwenPrompter, Vocabulary
+from .runner import TalkerRunner
+from .sampling import GenerationConfig
+from .speaker import SpeakerEncoder
+from .tokenizer import QwenTokenizer
+
+# Users report that the pace and the timbre drift over much longer speech.
+_JOINING = Joining(longest=30)
+# Of the presets, the first whose own language is English.
+_DEFAULT_PRESET = "ryan"
+_GENERATION_CONFIG = "generation_config.json"
+
+
+def memory(files: Files, placement: Placement) -> Memory:
+    config, codec = read_config(files.folder, Config), Weights.open(files.codec).under("decoder.")
+    return stack_memory(placement, config.shapes(), codec, config.talker_config)
+
+
+class QwenModel(Model[QwenOptions, QwenGeneration]):
+    cadence = Cadence.FRAME
+
+    def __init__(self, files: Files, placement: Placement) -> None:
+        config, codec = read_config(files.folder, Config), read_config(files.codec, CodecConfig)
+        _check_codes(config, codec, files)
+        self._defaults = GenerationConfig()
+        if (files.folder / _GENERATION_CONFIG).exists():
+            self._defaults = read_config(files.folder, GenerationConfig, _GENERATION_CONFIG)
+        talker, weights = config.talker_config, Weights.open(files.folder)
+        vocabulary = _vocabulary(files, config, self._defaults)
+        network = load_network(config, weights, placement)
+        tensors = (
+            Weights.open(files.codec).under("decoder.").load(decoder_shapes(codec.decoder_config))
+        )
+        self.decoder = ConvDecoder(describe(tensors, codec.decoder_config), device=placement.device)
+        self.cloner = cloner = _cloner(files, config, weights, placement)
+        silent = cloner.silent_codes() if cloner else []
+        self.runner = TalkerRunner(network, config, placement.cache_bytes, silent)
+        self.batcher = Batcher(self.runner)
+        self.description = Description(
+            name=files.name,
+            sample_rate=codec.output_sample_rate,
+            hop=self.decoder.hop,
+            voices=_voices(files.name, vocabulary),
+            options=QwenOptions,
+            prompter=partial(QwenPrompter, vocabulary),
+            compose=vocabulary.compose,
+            recipe=cloner.recipe if cloner else None,
+            joining=_JOINING,
+            rehearsal=_rehearsal(config) if cloner else None,
+        )
+        self._classes = talker.vocab_size
+        self._parts = Parts(
+            Layout(config, vocabulary.tokenizer),
+            self.batcher.cache.pages,
+            codec.output_sample_rate,
+            talker.num_code_groups,
+            np.isin(np.arange(self._classes), silent) if cloner else None,
+            vocabulary.designs,
+        )
+
+    def open(self, voice: Voice | Reference, options: QwenOptions, seed: int) -> QwenNarrator:
+        clone = voice if isinstance(voice, Reference) else None
+        return QwenNarrator(
+            self._parts, clone, self._defaults.sampling(options, self._classes), seed
+        )
+
+    def step(self, generations: Sequence[QwenGeneration], most: int | None = None) -> Progress:
+        return Progress(*self.batcher.step(generations, most))
+
+    def warm_up(self) -> None:
+        self.runner.warm_up()
+
+
+def _check_codes(config: Config, codec: CodecConfig, files: Files) -> None:
+    talker, decoder = config.talker_config, codec.decoder_config
+    books, codes = talker.num_code_groups, talker.code_predictor_config.vocab_size
+    if (books, codes) != (decoder.num_quantizers, decoder.codebook_size):
+        raise ModelError(
+            f"the model writes {books} codebooks of {codes} codes, but the codec in {files.codec} "
+            f"reads {decoder.num_quantizers} of {decoder.codebook_size}"
+        )
+
+
+def _vocabulary(files: Files, config: Config, defaults: GenerationConfig) -> Vocabulary:
+    talker, kind, tags = config.talker_config, config.tts_model_type, language_tags()
+    codes, dialects = talker.codec_language_id, talker.spk_is_dialect or {}
+    presets = (talker.spk_id or {}) if kind == "custom_voice" else {}
+    if kind == "custom_voice" and not presets:
+        raise ModelError(f"{files.folder / 'config.json'} is of a custom voice, but has no spk_id")
+    return Vocabulary(
+        QwenTokenizer(files.folder, talker.text_vocab_size),
+        {tags[name.lower()]: code for name, code in codes.items() if name.lower() in tags},
+        {name: Preset(code, codes.get(dialects.get(name) or "")) for name, code in presets.items()},
+        directs=kind == "custom_voice" and config.tts_model_size != "0b6",
+        designs=kind == "voice_design",
+        most_frames=defaults.max_new_tokens - 1,
+    )
+
+
+def _voices(model: str, vocabulary: Vocabulary) -> list[Voice]:
+    """Each speaks every language."""
+    presets = sorted(vocabulary.presets, key=lambda name: name != _DEFAULT_PRESET)
+    return [Voice(name, name) for name in ([model] if vocabulary.designs else presets)]
+
+
+def _cloner(
+    files: Files, config: Config, weights: Weights, placement: Placement
+) -> QwenCloner | None:
+    if config.tts_model_type != "base":
+        return None
+    width, device = config.talker_config.hidden_size, placement.device
+    return QwenCloner(
+        ClipEncoder(Weights.open(files.codec), read_json(files.codec / "config.json"), device),
+        SpeakerEncoder(weights, config.speaker_encoder_config or {}, width, device),
+    )
+
+
+def _rehearsal(config: Config) -> Rehearsal:
+    """A blank clip of five seconds."""
+    talker = config.talker_config
+    codes = np.zeros((64, talker.num_code_groups), np.int64)
+    vector = np.zeros(talker.hidden_size, np.float32)
+    voice = Reference("rehearsal", codes, "This is how it sounds.", 0.0, {"speaker": vector})
+    return Rehearsal(voice, "Good morning, the train leaves at half past nine.", {})
