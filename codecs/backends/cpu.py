@@ -9,10 +9,10 @@ from numpy.typing import NDArray
 
 from ...runtime.devices.cores import kernel_threads
 from ...runtime.kernels.cpu import _kernel
-from ...runtime.kernels.cpu.packing import pack
+from ...runtime.kernels.cpu.packing import kept_floats, pack
 from ...runtime.kernels.cpu.records import Arena, address, choose_isa
 from ...runtime.networks.layers import LeakyRelu
-from ...runtime.networks.ops import INPUT, MAX_ADDENDS, Value
+from ...runtime.networks.ops import INPUT, MAX_ADDENDS, AttentionOp, Value
 from ...runtime.networks.program import Program
 from ...runtime.networks.sentence import Floats
 from ..decoder import Finished, Pending, Samples
@@ -34,6 +34,11 @@ class CpuBackend(Backend):
         self._packed = [pack(op, self.isa.lanes, arena) for op in program.ops]
         for (job, _), factors in zip(self._packed, restores, strict=True):
             job["restores"] = factors
+        # Where in a ring each job's keys begin. Only attention reads that field.
+        self._key_bytes = np.zeros(len(program.ops), np.int64)
+        for node, op in program.nodes():
+            if isinstance(op, AttentionOp):
+                self._key_bytes[node - 1] = 4 * self.reserve(kept_floats(op, self.isa.lanes))
         self._lay_out()
 
     def __getstate__(self) -> dict[str, Any]:
@@ -98,8 +103,9 @@ class CpuBackend(Backend):
         jobs["rings"] = 0
         if chunk.ring is not None:
             jobs["rings"] = (self._ring_bytes + address(chunk.ring)) * (self._ring_bytes >= 0)
+            jobs["keys"] = self._key_bytes + address(chunk.ring)
         _kernel.convolve(self.isa.number, jobs, kernel_threads(), chunk.abandoned)
-        if chunk.abandoned[0]:  # the scratch memory still holds another stream's audio
+        if chunk.abandoned[0] or chunk.heard_from:  # scratch still holds another stream's audio
             return np.zeros(chunk.stop - chunk.first, np.float32)
         base = first_steps[self.program.output.node]
         return self._output[chunk.first - base : chunk.stop - base].copy()

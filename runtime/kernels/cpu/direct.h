@@ -61,7 +61,7 @@ static TARGET void convolve_rows(const Conv *job, int64_t panel, int64_t row, in
     static const int64_t IN_ORDER[] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11};
     const int64_t size = job->taps * job->depth * PANEL;
     const Sink sink = open_sink(job, panel);
-    const int vectors = sink.gated || sink.columns > LANES ? 2 : 1;
+    const int vectors = sink.gate || sink.columns > LANES ? 2 : 1;
     Fetch fetch = plan_fetch(job, panel, size, ceil_div(stop - row, TILE_ROWS), row, stop);
     for (int height; row < stop; row += height) {
         Sums sums;

@@ -13,16 +13,24 @@ typedef struct {
     int64_t stride, origin, length;
 } View;
 
-enum { ACTIVATION_NONE, ACTIVATION_LEAKY_RELU, ACTIVATION_SNAKE, ACTIVATION_TANH };
-enum { METHOD_DIRECT, METHOD_PAIRED, METHOD_COLUMN };
+enum {
+    ACTIVATION_NONE, ACTIVATION_LEAKY_RELU, ACTIVATION_SNAKE, ACTIVATION_TANH,
+    ACTIVATION_ELU, ACTIVATION_GELU, ACTIVATION_TANH_GELU, ACTIVATION_CLAMP
+};
+enum { GATE_NONE, GATE_WAVENET, GATE_SWIGLU };
+enum {
+    METHOD_DIRECT, METHOD_PAIRED, METHOD_COLUMN, METHOD_DEPTHWISE, METHOD_NORM, METHOD_ATTENTION
+};
 
-/* y = scale * (gate(bias + conv(source)) + addends), for the rows [start, stop). */
+/* An op of networks/ops.py, for the rows [start, stop).
+ * The first three methods give y = scale * (gate(bias + conv(source)) + addends).
+ */
 typedef struct {
     const float *weights; /* [panel][tap or product][depth][panel width], or [tap][depth] */
     const float *bias;    /* [panel][panel width] */
     const float *alpha, *gain; /* Snake's, one a column */
     const float *zeros;        /* `depth` of them */
-    int64_t taps, first_tap, dilation, depth, columns, gated, activation, method;
+    int64_t taps, first_tap, dilation, depth, columns, gate, activation, method;
     int64_t spans[2]; /* paired.h takes the first and the last taps in groups this long, or 0 */
     double slope, scale;
     double restores[2]; /* for an addend stored after a leaky ReLU, one over its slope; else 0 */
@@ -30,6 +38,10 @@ typedef struct {
     float *outputs[2]; /* y and activation(y), from row `origin`; either may be null */
     float *rings[2];   /* the last `capacity` rows of each output, or null */
     int64_t capacity, origin, start, stop;
+    int64_t centres; /* a norm's, as is the next */
+    double epsilon;
+    int64_t heads, lookback, slots; /* attention's, whose `weights` are a channel's turns a step */
+    float *keys;                    /* and values, which the stream keeps */
 } Conv;
 
 /* y = gelu?(layer_norm(depthwise?(x))) + addend?, row by row. */

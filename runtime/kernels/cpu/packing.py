@@ -3,10 +3,10 @@
 import numpy as np
 
 from ...networks.layers import Floats, LeakyRelu
-from ...networks.ops import Op
+from ...networks.ops import AttentionOp, DepthwiseOp, NormOp, Op
 from .records import CONV, Arena, Job
 
-_DIRECT, _PAIRED, _COLUMN = range(3)  # METHOD_* in kernel.h
+_DIRECT, _PAIRED, _COLUMN, _DEPTHWISE, _NORM, _ATTENTION = range(6)  # METHOD_* in kernel.h
 # As in paired.h. More points than these would cost too much accuracy in float32.
 _POINTS = (0.0, 1.0, -1.0, 2.0, -2.0, 0.5, -0.5)
 _MOST_SPAN = len(_POINTS)
@@ -14,20 +14,33 @@ _MOST_SPAN = len(_POINTS)
 _LEAST_PAIRED_COLUMNS = 16
 # Paired, two taps have half as many weights again. A layer larger than this waits for them.
 _MOST_TWO_TAP_WEIGHTS = 1 << 22
+_MOST_TILE_ROWS = 12  # of any instruction set
 
 
 def pack(op: Op, lanes: int, arena: Arena) -> tuple[Job, int]:
     """A job with all its constant fields filled in, and the bytes between speakers' biases."""
     bias = _panels(op.bias, op.gated, lanes)
     job = Job(CONV)
-    job["method"], spans, weights = _pack_weights(op, lanes)
-    job.record["spans"][0, : len(spans)] = spans
-    job.point("weights", arena.hold(weights))
+    match op:
+        case NormOp():
+            job["method"], job["centres"], job["epsilon"] = _NORM, op.centres, op.epsilon
+        case AttentionOp():
+            job["method"], job["heads"], job["lookback"] = _ATTENTION, op.heads, op.lookback
+            job["slots"] = _slots(op, lanes)
+            # With one channel of a pair turning backwards, both take the same arithmetic.
+            turns = np.stack([-op.turns, op.turns], axis=1).ravel()
+            job.point(
+                "weights", arena.hold(np.pad(turns, (0, -len(turns) % lanes)).view(np.float32))
+            )
+        case _:
+            job["method"], spans, weights = _pack_weights(op, lanes)
+            job.record["spans"][0, : len(spans)] = spans
+            job.point("weights", arena.hold(weights))
     job.point("bias", arena.hold(bias))
     job.point("zeros", arena.zeros(op.source.width))
     job["taps"], job["first_tap"], job["dilation"] = op.taps, op.first_tap, op.dilation
     job["depth"], job["columns"] = op.source.width, op.columns
-    job["gated"], job["scale"] = op.gated, op.scale
+    job["gate"], job["scale"] = op.gate_code, op.scale
     job["activation"] = op.activation_code
     if isinstance(op.activation, LeakyRelu):
         job["slope"] = op.activation.slope
@@ -37,8 +50,22 @@ def pack(op: Op, lanes: int, arena: Arena) -> tuple[Job, int]:
     return job, bias[0].nbytes if len(bias) > 1 else 0
 
 
+def kept_floats(op: AttentionOp, lanes: int) -> int:
+    """The size of a stream's keys and values, as windowed.h lays them out."""
+    padded = op.head_width + -op.head_width % (2 * lanes)
+    return op.heads * _slots(op, lanes) * (op.head_width + padded)
+
+
+def _slots(op: AttentionOp, lanes: int) -> int:
+    """A tile keeps the keys of all its rows before the first of them looks back."""
+    needed = op.lookback + _MOST_TILE_ROWS
+    return needed + -needed % (2 * lanes)
+
+
 def _pack_weights(op: Op, lanes: int) -> tuple[int, list[int], Floats]:
     """The method that suits the op, its groups of taps, and the weights as it reads them."""
+    if isinstance(op, DepthwiseOp):
+        return _DEPTHWISE, [], op.weight
     whole_vectors = (0, 0), (0, -op.source.width % lanes), (0, 0)
     if op.weight.shape[2] == 1 and not op.addends and not op.snake:
         return _COLUMN, [], np.pad(op.weight, whole_vectors)

@@ -23,7 +23,7 @@ _VIEW = np.dtype(words("data stride origin length"))
 CONV = np.dtype(
     [
         *words("weights bias alpha gain zeros"),
-        *words("taps first_tap dilation depth columns gated activation method"),
+        *words("taps first_tap dilation depth columns gate activation method"),
         ("spans", np.int64, 2),
         ("slope", np.float64),
         ("scale", np.float64),
@@ -31,7 +31,9 @@ CONV = np.dtype(
         ("views", _VIEW, 3),  # the source, then the addends
         ("outputs", np.int64, 2),
         ("rings", np.int64, 2),
-        *words("capacity origin start stop"),
+        *words("capacity origin start stop centres"),
+        ("epsilon", np.float64),
+        *words("heads lookback slots keys"),
     ]
 )
 NORM = np.dtype(

@@ -26,15 +26,7 @@ INLINE void normalize_row(const Norm *job, int64_t row) {
             store_some(y + c, depthwise(job, row, c), channels - c);
         x = y;
     }
-    vec sum = splat(0.0f), squares = sum;
-    for (int64_t c = 0; c < channels; c += LANES) sum += load_some(x + c, channels - c);
-    const float mean = sum_lanes(sum) / channels;
-    for (int64_t c = 0; c < channels; c += LANES) {
-        store_some(y + c, load_some(x + c, channels - c) - mean, channels - c);
-        vec centred = load_some(y + c, channels - c);
-        squares = FMA(centred, centred, squares);
-    }
-    const float scale = 1.0f / sqrtf(sum_lanes(squares) / channels + (float)job->epsilon);
+    const float scale = centre(x, y, channels, 1, (float)job->epsilon);
     for (int64_t c = 0; c < channels; c += LANES) {
         const int64_t count = channels - c;
         vec v = FMA(load_some(y + c, count) * scale, load_some(job->gamma + c, count),

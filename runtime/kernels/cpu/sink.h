@@ -6,7 +6,7 @@ typedef struct {
     float *outputs[2];
     int64_t addend_strides[2], stride, start, stop;
     int64_t columns; /* of this panel */
-    int gated, activation;
+    int gate, activation;
     vec scale, restores[2], slope_or_alpha[2], gain[2];
 } Sink;
 
@@ -15,7 +15,7 @@ INLINE Sink open_sink(const Conv *job, int64_t panel) {
     Sink sink = {.stride = job->columns, .start = job->start, .stop = job->stop};
     sink.scale = splat((float)job->scale);
     sink.columns = min64(job->columns - column, panel_columns(job));
-    sink.gated = (int)job->gated, sink.activation = (int)job->activation;
+    sink.gate = (int)job->gate, sink.activation = (int)job->activation;
     for (int n = 0; n < 2; n++) {
         const View *view = &job->addends[n];
         sink.addend_strides[n] = view->stride;
@@ -41,9 +41,22 @@ INLINE vec activate(const int activation, const Sink *sink, vec y, int v) {
         return FMA(MIN(splat(0.0f), y), sink->slope_or_alpha[v], MAX(splat(0.0f), y));
     case ACTIVATION_SNAKE:
         return FMA(sine_squared(y * sink->slope_or_alpha[v]), sink->gain[v], y);
+    case ACTIVATION_ELU:
+        return elu(y);
+    case ACTIVATION_GELU:
+        return gelu(y);
+    case ACTIVATION_TANH_GELU:
+        return gelu_tanh(y);
+    case ACTIVATION_CLAMP:
+        return MIN(splat(1.0f), MAX(splat(-1.0f), y));
     default:
         return hyperbolic_tangent(y);
     }
+}
+
+INLINE vec through_gate(int gate, vec first, vec second) {
+    if (gate == GATE_SWIGLU) return first * sigmoid(first) * second;
+    return hyperbolic_tangent(first) * sigmoid(second);
 }
 
 /* One row. `vectors` is a constant, and where it matters so are the next two arguments. */
@@ -77,7 +90,7 @@ INLINE void emit_each(const int vectors, const int64_t columns, const int activa
         const int64_t row = rows[r] + shift;
         if (row < sink.start || row >= sink.stop) continue;
         vec first = sums[r][0];
-        if (vectors == 1 && sink.gated) first = hyperbolic_tangent(first) * sigmoid(sums[r][1]);
+        if (vectors == 1 && sink.gate) first = through_gate(sink.gate, first, sums[r][1]);
         emit_vectors(vectors, columns, activation, &sink, row, first, sums[r][vectors - 1]);
     }
 }
@@ -89,6 +102,10 @@ static TARGET __attribute__((noinline)) void emit(const Sink *sink, const int64_
     emit_each(vectors, columns, activation, sink, rows, shift, height, sums)
     if (sink->columns == PANEL && (sink->activation == ACTIVATION_LEAKY_RELU || !sink->outputs[1]))
         EMIT(2, PANEL, ACTIVATION_LEAKY_RELU);
+    else if (sink->columns == PANEL && sink->activation == ACTIVATION_SNAKE)
+        EMIT(2, PANEL, ACTIVATION_SNAKE);
+    else if (sink->columns == PANEL && sink->activation == ACTIVATION_ELU)
+        EMIT(2, PANEL, ACTIVATION_ELU);
     else if (sink->columns == PANEL) EMIT(2, PANEL, sink->activation);
     else if (sink->columns > LANES) EMIT(2, sink->columns, sink->activation);
     else if (sink->columns == LANES) EMIT(1, LANES, sink->activation);

@@ -59,5 +59,5 @@ INLINE int64_t last_tap(const Conv *job) {
     return job->first_tap + (job->taps - 1) * job->dilation;
 }
 
-/* A gated panel holds one vector of tanh columns and their sigmoid partners. */
-INLINE int64_t panel_columns(const Conv *job) { return job->gated ? LANES : PANEL; }
+/* A gated panel holds a vector of the first half's columns, and their partners in the second. */
+INLINE int64_t panel_columns(const Conv *job) { return job->gate ? LANES : PANEL; }
