@@ -24,6 +24,11 @@ settings.load_profile("seeded")
 
 def pytest_addoption(parser):
     parser.addoption("--needs-gpu", action="store_true", help="fail if there is no CUDA card")
+    parser.addoption(
+        "--cards",
+        choices=["quick", "all"],
+        help="also compile the kernels for consumer cards: all runs every one through ptxas",
+    )
 
 
 def pytest_configure(config):

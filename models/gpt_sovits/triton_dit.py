@@ -5,6 +5,7 @@ import triton
 import triton.language as tl
 from torch import Tensor
 
+from ...runtime.kernels.cuda.triton_fitting import Fitted
 from ...runtime.transformer.documents import TILE
 from ...runtime.transformer.triton_documents import attend
 from ...runtime.transformer.triton_matmul import Finish, multiply
@@ -60,6 +61,7 @@ class TritonDitOps(DitOps):
         return attend(q, k, v, self._tiles)
 
 
+@Fitted
 @triton.jit
 def _convolve(
     x: tl.tensor, weight: tl.tensor, bias: tl.tensor, out: tl.tensor, tiles: tl.tensor,

@@ -17,6 +17,7 @@ from torch import Tensor
 
 from ..kernels.cuda import triton_softmax as softmax
 from ..kernels.cuda.triton_chain import await_previous, chained, release_next
+from ..kernels.cuda.triton_fitting import Fitted
 from .pages import PAGE
 from .places import SHARING_TOKENS, Places
 
@@ -130,6 +131,7 @@ def _store_result(
     tl.store(out + place[:, None] * DIM + column, result, real[:, None] & (column < DIM))
 
 
+@Fitted
 @triton.jit(do_not_specialize=["tokens"])
 def _attend_to_prefixes(
     q: tl.tensor, cache: tl.tensor, table: tl.tensor, parts: tl.tensor, totals: tl.tensor,
@@ -166,6 +168,7 @@ def _attend_to_prefixes(
         count = tl.load(tile_counts + tile, mask=tile < tokens, other=0)
 
 
+@Fitted
 @triton.jit
 def _attend(
     q: tl.tensor, cache: tl.tensor, table: tl.tensor, parts: tl.tensor, totals: tl.tensor,

@@ -8,6 +8,7 @@ from torch import Tensor
 
 from ..kernels.cuda import triton_softmax as softmax
 from ..kernels.cuda.triton_chain import await_previous, chained, release_next
+from ..kernels.cuda.triton_fitting import Fitted
 from .documents import TILE
 
 
@@ -31,6 +32,7 @@ def attend(q: Tensor, k: Tensor, v: Tensor, tiles: Tensor) -> Tensor:
     return out
 
 
+@Fitted
 @triton.jit
 def _attend(
     q: tl.tensor, k: tl.tensor, v: tl.tensor, out: tl.tensor, tiles: tl.tensor,

@@ -14,6 +14,7 @@ from triton.tools.tensor_descriptor import TensorDescriptor
 
 from ..kernels.cuda.card import card_of
 from ..kernels.cuda.triton_chain import await_previous, chained, prefetch, release_next
+from ..kernels.cuda.triton_fitting import Fitted
 from .quantization import Matrix, Quantized
 from .tilings import choose_tiling
 
@@ -81,6 +82,7 @@ def multiply(
     return out
 
 
+@Fitted
 @triton.jit(do_not_specialize=["tokens"])
 def _multiply(
     x: tl.tensor, weights: tl.tensor, others: tl.tensor, weight: tl.tensor,

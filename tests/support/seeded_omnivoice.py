@@ -41,9 +41,10 @@ def omnivoice_config(*, full_size=False):
     }
 
 
-def write_omnivoice(folder, corpus, *, full_size=False, dtype=torch.float32, device="cpu"):
+def write_omnivoice(folder, corpus, *, full_size=False, dtype=torch.float32, device="cpu", **sizes):
     """Each word of ``corpus`` is one token, as common words are in the published tokenizer."""
     config = omnivoice_config(full_size=full_size)
+    config["llm_config"] |= sizes
     noise = torch.Generator(device).manual_seed(0)
     tensors = {"codebook_layer_offsets": torch.arange(8) * 1025}
     for name, shape in NetworkConfig.model_validate(config).shapes().items():

@@ -10,6 +10,7 @@ import triton
 import triton.language as tl
 
 from . import triton_softmax as softmax
+from .triton_fitting import Fitted
 from .triton_math import sine_squared, tanh
 
 # In the order of ``Activation``.
@@ -54,6 +55,7 @@ def activate(
     tl.store(to + (planes - 1) * padded, high, row < length)
 
 
+@Fitted
 @triton.jit(
     do_not_specialize=[*_LENGTH, "capacity", "growth", "taps", "first_tap", "dilation", "addends"]
 )
