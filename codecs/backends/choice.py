@@ -11,9 +11,6 @@ from .base import Backend
 def choose_backend(
     program: Program, geometry: Geometry, pass_frames: int, device_name: str, *, fused: bool
 ) -> Backend:
-    fused = fused and all(
-        type(op) is Op and op.activation_code < 4 and op.gate_code < 2 for op in program.ops
-    )
     if fused and is_cpu(device_name) and kernels.has_cpu_kernel():
         from .cpu import CpuBackend
 
@@ -22,6 +19,9 @@ def choose_backend(
 
     from .plain import PlainBackend
 
+    fused = fused and all(
+        type(op) is Op and op.activation_code < 4 and op.gate_code < 2 for op in program.ops
+    )
     device = torch.device(device_name)
     if fused and kernels.has_triton(device):
         from .cuda import CudaBackend
