@@ -1,27 +1,18 @@
-"""The post-norm stack on the fused CPU kernel: a pass is one table of jobs.
+"""The post-norm stack on the fused CPU kernel. Weights stay in float16, as they are published."""
 
-Weights stay in float16, as they are published, and all arithmetic is in float32.
-"""
-
-import mmap
 from collections.abc import Callable, Iterable
-from contextlib import suppress
-from typing import Any
 
 import numpy as np
 import torch
-from numpy.typing import NDArray
 from torch import Tensor
 
-from ..devices.cores import kernel_threads
 from ..devices.placement import Placement
-from ..devices.work import Work
-from ..kernels.cpu import _kernel
-from ..kernels.cpu.post_norm import POST_NORM, PRODUCT, After, pack_matrix
-from ..kernels.cpu.records import Arena, address, choose_isa, copied
-from ..networks.whole.kernels import CORE_GRAIN
-from .pages import PAGE
+from ..devices.work import Work, complete
+from ..networks.layers import Floats
+from .host_cache import HostCache
 from .post_norm import Affine, PostNormConfig, PostNormLayer, PostNormStack
+from .rowwise import After, Sequences, Value
+from .rowwise_cpu import CpuRowwise
 
 
 class CpuPostNormStack(PostNormStack):
@@ -31,75 +22,49 @@ class CpuPostNormStack(PostNormStack):
         self, config: PostNormConfig, layers: Iterable[PostNormLayer], placement: Placement
     ) -> None:
         pages = config.pages(torch.float32, placement.cache_bytes)
-        octets = placement.quantization is not None
         super().__init__(config, pages, torch.device("cpu"), torch.float32)
-        self._isa, self._arena = choose_isa(), Arena()
-        layer_floats = 2 * config.width * PAGE
-        self._page_bytes = 4 * config.layers * layer_floats
-        # Only the pages that sequences have reached take memory.
-        self._cache = mmap.mmap(-1, pages * self._page_bytes, flags=mmap.MAP_PRIVATE)
-        with suppress(AttributeError, OSError):
-            self._cache.madvise(mmap.MADV_HUGEPAGE)
-        self._jobs = jobs = np.zeros(config.layers, POST_NORM)
-        for job, layer in zip(jobs, layers, strict=True):
-            for name in ("qkv", "out", "up", "down"):
-                after: After = config.activation if name == "up" else "nothing"
-                job[name] = self._pack(getattr(layer, name), after, octets)
-            for n, (gamma, beta) in enumerate([layer.attention_norm, layer.mlp_norm]):
-                job["gammas"][n] = self._arena.keep(gamma.float().numpy(force=True))
-                job["betas"][n] = self._arena.keep(beta.float().numpy(force=True))
-        first = address(np.frombuffer(self._cache, np.uint8))
-        jobs["cache"] = first + 4 * layer_floats * np.arange(config.layers)
-        jobs["page_stride"] = self._page_bytes // 4
-        jobs["table_stride"] = self._table.shape[1]
-        jobs["heads"], jobs["epsilon"] = config.heads, config.epsilon
-        self._inner = int(jobs["up"]["columns"].max())
+        self._cache = HostCache(pages, config.layers, config.heads, config.width // config.heads)
+        self._network = network = CpuRowwise(self._cache)
+        octets = placement.quantization is not None
 
-    @staticmethod
-    def suits(config: PostNormConfig) -> bool:
-        return config.width // config.heads % (2 * choose_isa().lanes) == 0
+        def product(
+            x: Value, of: Affine, after: After = "nothing", add: Value | None = None
+        ) -> Value:
+            matrix = network.matrix(of.weight.half().numpy(), octets=octets)
+            return network.product(x, matrix, _floats(of.bias), after, add)
+
+        def norm(x: Value, of: Affine) -> Value:
+            return network.norm(x, _floats(of.weight), _floats(of.bias), config.epsilon)
+
+        x = network.input(config.width)
+        for number, layer in enumerate(layers):
+            network.store(qkv := product(x, layer.qkv), number)
+            if number == config.layers - 1:
+                network.narrow()
+            x = norm(product(network.attend(qkv, number), layer.out, add=x), layer.attention_norm)
+            inner = product(x, layer.up, config.activation)
+            x = norm(product(inner, layer.down, add=x), layer.mlp_norm)
+        network.finish(x)
 
     def __call__(
         self, x: Tensor, slots: Tensor, positions: Tensor, *, keys_only: bool = False
     ) -> Work[Tensor]:
-        rows, width = len(x), self.config.width
-        hidden = np.array(x.numpy(), np.float32).reshape(rows, width)
-        scratch = np.empty(rows * (4 * width + self._inner), np.float32)
-        places = np.array([slots.numpy(), positions.numpy(), positions.numpy() + 1], np.int32)
-        np.maximum(places[2], self._openings.numpy()[places[0]], out=places[2])
-        if places[2].max() > self._table.shape[1] * PAGE:
-            raise ValueError("a sequence is longer than the stack allows")
-        jobs = copied(self._jobs)
-        jobs["x"], jobs["scratch"], jobs["rows"] = address(hidden), address(scratch), rows
-        jobs["table"] = address(self._table.numpy())
-        jobs["slots"], jobs["positions"], jobs["seen"] = map(address, places)
-        jobs["keys_only"][-1] = keys_only
-        threads = kernel_threads()
-        at_once = max(int(CORE_GRAIN * threads / (rows * width * (4 * width + 2 * self._inner))), 1)
-        for first in range(0, len(jobs), at_once):
-            if first:
-                yield
-            _kernel.transform(self._isa.number, jobs[first : first + at_once], threads)
-        return torch.from_numpy(hidden)
+        places = np.zeros((len(x), 4), np.int32)
+        places[:, 0], places[:, 1] = slots.numpy(), positions.numpy()
+        places[:, 2] = np.maximum(places[:, 1] + 1, self._openings.numpy()[places[:, 0]])
+        sequences = Sequences(self._table.numpy(), places)
+        (y,) = yield from self._network.run([x.numpy()], sequences, 0 if keys_only else None)
+        return torch.tensor(y)
 
     def projection(self, matrix: Affine) -> Callable[[Tensor], Tensor]:
-        (columns, depth), template = matrix.weight.shape, np.zeros(1, PRODUCT)
-        template["matrix"] = self._pack(matrix, "nothing", octets=False)
-
-        def project(x: Tensor) -> Tensor:
-            rows = np.ascontiguousarray(x.numpy(), np.float32).reshape(len(x), depth)
-            job, y = copied(template), np.empty((len(x), columns), np.float32)
-            job["x"], job["y"], job["rows"] = address(rows), address(y), len(x)
-            _kernel.project(self._isa.number, job, kernel_threads())
-            return torch.from_numpy(y)
-
-        return project
-
-    def _pack(self, matrix: Affine, after: After, octets: bool) -> NDArray[Any]:
-        weight, bias = matrix.weight.half().numpy(), matrix.bias.float().numpy(force=True)
-        return pack_matrix(weight, bias, after, self._isa.lanes, self._arena, octets=octets)
+        network, weight = CpuRowwise(), matrix.weight.half().numpy()
+        x = network.input(weight.shape[1])
+        network.finish(network.product(x, network.matrix(weight), _floats(matrix.bias)))
+        return lambda x: torch.tensor(complete(network.run([x.numpy()]))[0])
 
     def discard(self, pages: Iterable[int]) -> None:
-        for page in pages:
-            with suppress(AttributeError, OSError):
-                self._cache.madvise(mmap.MADV_DONTNEED, page * self._page_bytes, self._page_bytes)
+        self._cache.discard(pages)
+
+
+def _floats(tensor: Tensor) -> Floats:
+    return tensor.float().numpy(force=True)

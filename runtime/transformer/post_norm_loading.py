@@ -37,6 +37,5 @@ def load_post_norm(
     if placement.device.type == "cpu" and has_cpu_kernel():
         from .post_norm_cpu import CpuPostNormStack
 
-        if CpuPostNormStack.suits(config):
-            return CpuPostNormStack(config, layers, placement)
+        return CpuPostNormStack(config, layers, placement)
     return TorchPostNormStack(config, layers, placement)

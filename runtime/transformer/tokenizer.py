@@ -20,8 +20,10 @@ class TextTokenizer:
     # The first of these that the folder has is read.
     files: ClassVar[Sequence[str]] = ("tokenizer.json",)
 
-    def __init__(self, folder: Path, vocab_size: int) -> None:
-        paths = [folder.absolute() / name for name in self.files]
+    def __init__(self, source: Path, vocab_size: int) -> None:
+        """``source`` is the file, or its folder."""
+        source = source.absolute()
+        paths = [source] if source.is_file() else [source / name for name in self.files]
         self._path = next(filter(Path.exists, paths), paths[0])
         self._vocab_size = vocab_size
         try:
@@ -46,7 +48,7 @@ class TextTokenizer:
 
     def __reduce__(self) -> tuple[type[Self], tuple[Path, int]]:
         """A copy reads the file again: the library's own pickle loses ``encode_special_tokens``."""
-        return type(self), (self._path.parent, self._vocab_size)
+        return type(self), (self._path, self._vocab_size)
 
     def read_spec(self, path: Path) -> dict[str, Any]:
         """The content of a tokenizer.json. A subclass may make it from other files."""

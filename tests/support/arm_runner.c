@@ -19,8 +19,7 @@ static const struct {
     {"convolve_whole", sizeof(WholeConv), run_convolve_whole},
     {"fit", sizeof(Fit), run_fit},
     {"recur", sizeof(Recurrence), run_recur},
-    {"project", sizeof(Product), run_project},
-    {"transform", sizeof(PostNorm), run_transform},
+    {"transform", sizeof(Operation), run_transform},
     {"dot", sizeof(Dots), run_dot},
 };
 

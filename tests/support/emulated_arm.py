@@ -16,7 +16,7 @@ import pytest
 
 from legato.codecs.backends import cpu as backend
 from legato.runtime.kernels.cpu import _kernel, cache, dots, records, sentence, whole
-from legato.runtime.transformer import post_norm_cpu
+from legato.runtime.transformer import rowwise_cpu
 
 # Far from where Linux and qemu put things. Only pages that are touched take memory.
 BASE, BYTES = 1 << 40, 1 << 32
@@ -77,7 +77,7 @@ def pytest_configure(config):
     patch.setattr(records.Arena, "zeros", lambda _, count: arm.floats(count))
     patch.setattr(cache, "huge_pages", arm.zeros)
     patch.setattr(sentence, "address", arm.lend)
-    patch.setattr(post_norm_cpu, "address", arm.lend)
+    patch.setattr(rowwise_cpu, "address", arm.lend)
     patch.setattr(whole, "address", arm.lend)
     patch.setattr(dots, "address", arm.lend)
     patch.setattr(whole.CpuKernels, "empty", lambda _, *shape: np.empty(shape, np.float32))

@@ -10,15 +10,6 @@
 #define DOT_TASK_COLUMNS 48
 #define DOT_TASK_INPUTS (1 << 16)
 
-INLINE int bytes_of(const int type) { return type == FLOAT32 ? 4 : type == INT8 ? 1 : 2; }
-
-INLINE vec load_weights(const int type, const char *at) {
-    if (type == FLOAT32) return load((const float *)at);
-    if (type == FLOAT16) return WIDEN_HALVES(*(const shorts *)at);
-    if (type == BFLOAT16) return (vec)(WIDEN_SHORTS(*(const shorts *)at) << 16);
-    return __builtin_convertvector(WIDEN_OCTETS(*(const octets *)at), vec);
-}
-
 INLINE void dot_tile(const int rows, const int type, const Dots *job, int64_t row, int64_t column) {
     const int vectors = DOT_COLUMNS, bytes = bytes_of(type);
     const int64_t depth = job->depth, whole = depth / LANES * LANES;

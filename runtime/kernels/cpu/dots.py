@@ -8,7 +8,7 @@ from . import _kernel
 from .records import address, choose_isa, words
 
 _DOTS = np.dtype(words("x weights y rows columns depth type"))
-# In the order of post_norm_jobs.h.
+# In the order of rowwise_jobs.h.
 TYPES = torch.float32, torch.float16, torch.bfloat16, torch.int8
 
 

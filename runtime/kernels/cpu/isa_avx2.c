@@ -31,7 +31,7 @@ typedef float vec __attribute__((vector_size(4 * LANES)));
 #include "conv.h"
 #include "sentence.h"
 #include "whole.h"
-#include "post_norm.h"
+#include "rowwise.h"
 
-const Isa isa_avx2 = {"avx2", LANES, convolve, normalize, attend, WHOLE_KERNELS, POST_NORM_KERNELS};
+const Isa isa_avx2 = {"avx2", LANES, convolve, normalize, attend, WHOLE_KERNELS, ROWWISE_KERNELS};
 #endif

@@ -37,10 +37,10 @@ typedef float vec __attribute__((vector_size(4 * LANES)));
 #include "conv.h"
 #include "sentence.h"
 #include "whole.h"
-#include "post_norm.h"
+#include "rowwise.h"
 
 const Isa isa_avx512 = {
-    "avx512", LANES, convolve, normalize, attend, WHOLE_KERNELS, POST_NORM_KERNELS};
+    "avx512", LANES, convolve, normalize, attend, WHOLE_KERNELS, ROWWISE_KERNELS};
 const Isa isa_avx512vnni = {
-    "avx512vnni", LANES, convolve, normalize, attend, WHOLE_KERNELS, POST_NORM_KERNELS};
+    "avx512vnni", LANES, convolve, normalize, attend, WHOLE_KERNELS, ROWWISE_KERNELS};
 #endif

@@ -27,7 +27,7 @@ static inline vec choose(mask first, vec a, vec b) {
 #include "conv.h"
 #include "sentence.h"
 #include "whole.h"
-#include "post_norm.h"
+#include "rowwise.h"
 
 const Isa isa_portable = {
-    "portable", LANES, convolve, normalize, attend, WHOLE_KERNELS, POST_NORM_KERNELS};
+    "portable", LANES, convolve, normalize, attend, WHOLE_KERNELS, ROWWISE_KERNELS};

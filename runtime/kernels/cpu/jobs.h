@@ -80,11 +80,6 @@ static int run_recur(const Isa *isa, const void *record, int threads) {
     return isa->recur(record, threads);
 }
 
-static int run_project(const Isa *isa, const void *record, int threads) {
-    isa->project(record, threads);
-    return 0;
-}
-
 static int run_transform(const Isa *isa, const void *record, int threads) {
     isa->transform(record, threads);
     return 0;

@@ -4,7 +4,7 @@
 #include <stdint.h>
 
 #include "pool.h"
-#include "post_norm_jobs.h"
+#include "rowwise_jobs.h"
 #include "whole_jobs.h"
 
 /* Time-major steps. Those outside [0, length) read as zeros, which is a layer's padding. */
@@ -72,8 +72,7 @@ typedef struct {
     int (*convolve_whole)(const WholeConv *job, int threads);
     int (*fit)(const Fit *job, int threads);
     int (*recur)(const Recurrence *job, int threads);
-    void (*project)(const Product *job, int threads);
-    void (*transform)(const PostNorm *job, int threads);
+    void (*transform)(const Operation *job, int threads);
     void (*dot)(const Dots *job, int threads);
 } Isa;
 

@@ -43,12 +43,8 @@ static PyObject *recur(PyObject *module, PyObject *args) {
     return run_table(args, sizeof(Recurrence), run_recur);
 }
 
-static PyObject *project(PyObject *module, PyObject *args) {
-    return run_table(args, sizeof(Product), run_project);
-}
-
 static PyObject *transform(PyObject *module, PyObject *args) {
-    return run_table(args, sizeof(PostNorm), run_transform);
+    return run_table(args, sizeof(Operation), run_transform);
 }
 
 static PyObject *dot(PyObject *module, PyObject *args) {
@@ -85,7 +81,6 @@ static PyMethodDef methods[] = {
     {"convolve_whole", convolve_whole, METH_VARARGS, NULL},
     {"fit", fit, METH_VARARGS, NULL},
     {"recur", recur, METH_VARARGS, NULL},
-    {"project", project, METH_VARARGS, NULL},
     {"transform", transform, METH_VARARGS, NULL},
     {"dot", dot, METH_VARARGS, NULL},
     {NULL},
