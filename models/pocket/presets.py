@@ -1,0 +1,32 @@
+"""A preset voice: the keys and values that the makers saved after running its clip."""
+
+from pathlib import Path
+
+import numpy as np
+
+from ...errors import ModelError
+from ...runtime.checkpoints.arrays import Arrays
+from ...runtime.transformer.host_cache import HostCache
+from .config import Transformer
+
+
+class Preset:
+    def __init__(self, file: Path, sizes: Transformer) -> None:
+        saved = Arrays.open(file)
+        self._layers = [
+            saved.under(f"transformer.layers.{n}.self_attn/") for n in range(sizes.num_layers)
+        ]
+        first = self._layers[0]
+        # Older files give the length as a tensor's shape. Any cache may have room to spare.
+        is_old = "current_end" in first
+        self.length = first.shape("current_end")[0] if is_old else int(first.shaped("offset", 1)[0])
+        room = first.shape("cache")[2:3]
+        for layer in self._layers:
+            layer.check({"cache": (2, 1, *room, sizes.kv_heads, sizes.head_width)})
+        if not 0 < self.length <= room[0]:
+            raise ModelError(f"{file} holds no voice: download or export it again")
+
+    def write(self, cache: HostCache, pages: list[int]) -> None:
+        for number, layer in enumerate(self._layers):
+            keys, values = layer["cache"][:, 0, : self.length].astype(np.float32, copy=False)
+            cache.write(pages, number, keys, values)
