@@ -1,7 +1,7 @@
 """Builds the fused CPU kernel. The rest of the package is described in pyproject.toml.
 
 Linux's own C compiler is used if there is one. Otherwise pip is asked for Zig's, which also builds
-for other machines: LEGATO_WHEEL_PLATFORM names one of PLATFORMS, as scripts/wheels does.
+for other machines: scripts/wheels names each, as Zig calls it, in LEGATO_ZIG_TARGET.
 """
 
 import importlib.util
@@ -25,14 +25,7 @@ KERNEL = Path("runtime/kernels/cpu")
 FLAGS = (KERNEL / "compile_flags.txt").read_text().split()
 # Its command line changes from one release to the next.
 ZIG = "ziglang>=0.17.1,<0.18"
-# Each wheel's tag, and what Zig calls that machine. They are the ones that PyPI has torch for.
-PLATFORMS = {
-    "manylinux_2_28_x86_64": "x86_64-linux-gnu.2.28",
-    "manylinux_2_28_aarch64": "aarch64-linux-gnu.2.28",
-    "macosx_11_0_arm64": "aarch64-macos.11.0",
-    "win_amd64": "x86_64-windows-gnu",
-}
-WHEEL_PLATFORM = os.environ.get("LEGATO_WHEEL_PLATFORM")
+ZIG_TARGET = os.environ.get("LEGATO_ZIG_TARGET")
 
 
 def run(*command: object, **options: Any) -> None:
@@ -44,7 +37,7 @@ def run(*command: object, **options: Any) -> None:
 def system_compiler() -> list[str] | None:
     """None if there is none, or it lacks the C library's headers or GCC 9's vectors."""
     # Microsoft's has no such vectors, and a Mac without Xcode answers `cc` with a dialog.
-    if WHEEL_PLATFORM or sys.platform in ("win32", "darwin"):
+    if ZIG_TARGET or sys.platform in ("win32", "darwin"):
         return None
     compiler = shlex.split(os.environ.get("CC") or "cc")
     probe = """#include <pthread.h>
@@ -59,10 +52,10 @@ def system_compiler() -> list[str] | None:
 
 def zig_target() -> str:
     """A named target, unlike Zig's default, assumes nothing of the processor that builds."""
-    if WHEEL_PLATFORM:
-        return PLATFORMS[WHEEL_PLATFORM]
+    if ZIG_TARGET:
+        return ZIG_TARGET
     if sys.platform == "win32":
-        return PLATFORMS["win_amd64"]
+        return "x86_64-windows-gnu"
     machine = platform.machine().replace("arm64", "aarch64")
     if sys.platform == "darwin":
         return f"{machine}-macos.11.0"
@@ -111,15 +104,14 @@ def build_with_zig(output: Path, scratch: Path) -> None:
 
 class BuildKernel(build_ext):  # type: ignore[misc]
     def get_ext_filename(self, name: str) -> str:
-        is_for_windows = (WHEEL_PLATFORM or sys.platform).startswith("win")
-        return f"{Path(*name.split('.'))}{'.pyd' if is_for_windows else '.abi3.so'}"
+        return f"{Path(*name.split('.'))}{'.pyd' if 'windows' in zig_target() else '.abi3.so'}"
 
     def build_extensions(self) -> None:
         output = Path(self.get_ext_fullpath(self.extensions[0].name))
         with tempfile.TemporaryDirectory() as scratch:
             if COMPILER:
                 build([*COMPILER, "-fPIC", "-pthread"], ["-lm"], output, Path(scratch))
-            elif WHEEL_PLATFORM or importlib.util.find_spec("ziglang"):
+            elif ZIG_TARGET or importlib.util.find_spec("ziglang"):
                 build_with_zig(output, Path(scratch))
             else:  # Only without build isolation. Legato says at every start what it lacks.
                 self.warn(f"the CPU kernel is left out, since there is no C compiler and no {ZIG}")
@@ -132,8 +124,6 @@ class BuildKernel(build_ext):  # type: ignore[misc]
         super().copy_extensions_to_source()
 
 
-if WHEEL_PLATFORM and WHEEL_PLATFORM not in PLATFORMS:
-    sys.exit(f"There is no wheel for {WHEEL_PLATFORM}. Choose from {', '.join(PLATFORMS)}.")
 COMPILER = system_compiler()
 files = sorted(path.as_posix() for path in KERNEL.iterdir() if path.suffix in (".c", ".h", ".txt"))
 setup(
@@ -141,5 +131,5 @@ setup(
     ext_modules=[Extension("legato.runtime.kernels.cpu._kernel", files, py_limited_api=True)],
     cmdclass={"build_ext": BuildKernel},
     setup_requires=[] if COMPILER else [ZIG],
-    options={"bdist_wheel": {"py_limited_api": "cp311", "plat_name": WHEEL_PLATFORM}},
+    options={"bdist_wheel": {"py_limited_api": "cp311"}},
 )

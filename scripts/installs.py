@@ -18,7 +18,8 @@ import tempfile
 import tomllib
 from pathlib import Path
 
-ROOT = Path(__file__).resolve().parents[1]
+from environment import ROOT, copy_checkout
+
 KEPT = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "legato-installs"
 PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
 PYTHONS = re.findall(r"Python :: (3\.\d+)", "\n".join(PROJECT["classifiers"]))
@@ -70,12 +71,7 @@ class Environment:
         return {normalised(package["name"]): package["version"] for package in listed}
 
     def build_wheel(self, scratch):
-        """From a copy of the checkout, so that nothing ignored or stale can end up in it."""
-        listing = ["git", "ls-files", "-z", "--cached", "--others", "--exclude-standard"]
-        for name in run(*listing, cwd=ROOT, stdout=subprocess.PIPE).split("\0"):
-            if (ROOT / name).is_file():
-                (scratch / name).parent.mkdir(parents=True, exist_ok=True)
-                shutil.copy(ROOT / name, scratch / name)
+        copy_checkout(scratch)
         self.pip("wheel", "--quiet", "--no-deps", "--wheel-dir", scratch / "dist", scratch)
         (wheel,) = (scratch / "dist").iterdir()
         return wheel

@@ -1,6 +1,5 @@
 """Pytest hooks. A test marked ``alone`` listens in real time, so no other runs beside it."""
 
-import fcntl
 import functools
 from pathlib import Path
 
@@ -32,6 +31,8 @@ def locks(folder):
 def pytest_runtest_protocol(item, nextitem):
     if not hasattr(item.config, "workerinput"):
         return (yield)
+    import fcntl  # which Windows lacks, so there scripts/test runs one process
+
     queue, run = locks(Path(item.config.option.basetemp).parent)
     if not item.session.stash.get(_KEPT, False):
         # Without the queue, tests that share could keep one that cannot waiting for ever.
