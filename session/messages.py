@@ -169,7 +169,7 @@ class SegmentEnd(NamedTuple):
     frames: NDArray[Any] | None
     # The family's own names for the parts of these.
     stages: Mapping[str, float]
-    # When its generation and its decoding began, by ``time.monotonic``.
+    # When its generation and its decoding began, by ``time.perf_counter``.
     generating_at: float
     decoding_at: float
 

@@ -101,7 +101,7 @@ def read_recording(data: bytes) -> Recording:
 def _frames(file: InputContainer) -> Iterator[av.AudioFrame]:
     """The first audio track, cut off with an error as soon as it passes a limit."""
     stream = _audio_track(file)
-    deadline = time.monotonic() + _DECODE_SECONDS
+    deadline = time.perf_counter() + _DECODE_SECONDS
     seconds, broken = 0.0, 0
     for count, packet in enumerate(file.demux(stream)):
         try:
@@ -109,7 +109,7 @@ def _frames(file: InputContainer) -> Iterator[av.AudioFrame]:
         except av.InvalidDataError:
             frames, broken = [], broken + 1
         splintered = count > _PACKETS_PER_SECOND * (seconds + 1)
-        if broken > _BROKEN_PACKETS or splintered or time.monotonic() > deadline:
+        if broken > _BROKEN_PACKETS or splintered or time.perf_counter() > deadline:
             raise BadInputError(f"the clip is damaged; export it again as {_FORMATS}")
         for frame in frames:
             _check_layout(frame.sample_rate, frame.layout.nb_channels)

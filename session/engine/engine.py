@@ -136,7 +136,7 @@ class Engine:
     @contextmanager
     def intermission(self, seconds: float) -> Iterator[None]:
         """Stop between rounds, once listeners have that much in hand. One thread at a time may."""
-        intermission = Intermission(seconds, time.monotonic())
+        intermission = Intermission(seconds, time.perf_counter())
         self._inbox.put(lambda: setattr(self, "_intermission", intermission))
         try:
             self._wait_for(intermission.begun)
@@ -167,7 +167,7 @@ class Engine:
         for message in messages:
             if isinstance(message, Close) and (track := peer.tracks.get(message.utterance)):
                 track.interrupt()
-        self._inbox.put(partial(self._obey, peer, messages, time.monotonic()))
+        self._inbox.put(partial(self._obey, peer, messages, time.perf_counter()))
 
     def _main(self, cold: list[int], warm: Future[None]) -> None:
         try:
@@ -196,7 +196,7 @@ class Engine:
                     trim_heap()
                     worked = 0.0
                 self._inbox.wait()
-            began = time.monotonic()
+            began = time.perf_counter()
             self._inbox.serve()
             self._refresh()
             self._drop_retired()
@@ -205,11 +205,11 @@ class Engine:
             if not (busy := self._run_round(began)):
                 self._publish()
             self._flush()
-            worked += time.monotonic() - began
+            worked += time.perf_counter() - began
 
     def _run_round(self, began: float) -> bool:
         """Return whether there was anything to do."""
-        now, intermission = time.monotonic(), self._intermission
+        now, intermission = time.perf_counter(), self._intermission
         lanes = [t for t in self._runnable if t.playing] if intermission else self._runnable
         plan = self.policy.plan(lanes, now)
         is_idle = not plan
@@ -221,7 +221,7 @@ class Engine:
         if is_idle:
             return False
         work = Round(self.models, self.monitor, self._flush)
-        self.policy.learn(plan, work.run(plan, began), time.monotonic())
+        self.policy.learn(plan, work.run(plan, began), time.perf_counter())
         self._changed = dict.fromkeys(work.changed)
         if plan.rest:
             time.sleep(plan.rest)
@@ -255,7 +255,7 @@ class Engine:
                     return
 
     def _refresh(self) -> None:
-        now = time.monotonic()
+        now = time.perf_counter()
         changed, self._changed = self._changed, {}
         for track in changed:
             try:
@@ -293,7 +293,7 @@ class Engine:
         return Capacities(tuple(map(self.policy.capacity, range(len(self.policy.costs)))))
 
     def _publish(self) -> None:
-        self._published_at = time.monotonic()
+        self._published_at = time.perf_counter()
         if (capacities := self._capacities()) != self._published:
             self._published = capacities
             for peer in self._peers:

@@ -26,7 +26,7 @@ class Round:
         models: Mapping[int, Model[Any, Any]],
         monitor: Monitor,
         flush: Callable[[], None],
-        clock: Callable[[], float] = time.monotonic,
+        clock: Callable[[], float] = time.perf_counter,
     ) -> None:
         self._models = models
         self._monitor = monitor

@@ -32,7 +32,7 @@ class OpenSegment:
     stage_times: dict[str, float] = field(default_factory=dict)
     generated: bool = False
     decoded: int = 0
-    _generating_at: float = field(default_factory=time.monotonic)
+    _generating_at: float = field(default_factory=time.perf_counter)
     _decoding_at: float = 0.0
     _frames: int = 0
     _unfed: list[Frames] = field(default_factory=list)
@@ -65,7 +65,7 @@ class OpenSegment:
 
     def feed(self) -> None:
         """Bring the stream up to date, for its next chunk."""
-        self._decoding_at = self._decoding_at or time.monotonic()
+        self._decoding_at = self._decoding_at or time.perf_counter()
         if self._unfed:
             frames = np.concatenate(self._unfed) if len(self._unfed) > 1 else self._unfed[0]
             self._unfed.clear()

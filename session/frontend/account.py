@@ -19,7 +19,7 @@ class Account:
         self._settings = settings
         self._team = team
         self._series = stats.usage.of(settings.model.name, team)
-        self._asked_at = time.monotonic()
+        self._asked_at = time.perf_counter()
         # How long it waited to be admitted, which its caller feels as any other wait.
         self._waited: float | None = None
         self._seconds = dict.fromkeys((*STAGES, "first_audio"), 0.0)
@@ -30,12 +30,12 @@ class Account:
         self._truncated = False
 
     def note_admitted(self) -> None:
-        self._waited = self._seconds["queue"] = time.monotonic() - self._asked_at
+        self._waited = self._seconds["queue"] = time.perf_counter() - self._asked_at
         self._series.add("opened")
 
     def note_text(self, text: str) -> None:
         if not self._characters:
-            self._began["frontend"] = time.monotonic()
+            self._began["frontend"] = time.perf_counter()
         self._characters += len(text)
         self._series.add("characters", len(text))
 
@@ -58,14 +58,14 @@ class Account:
         self._samples += audio.samples
         self._series.add("audio_seconds", audio.samples / self._settings.format.sample_rate)
         if audio.samples and self._characters and self._first_audio_at is None:
-            self._first_audio_at = time.monotonic()
+            self._first_audio_at = time.perf_counter()
             since_text = self._first_audio_at - self._began["frontend"]
             self._seconds["first_audio"] = (self._waited or 0.0) + since_text
             self._series.observe("first_audio", self._seconds["first_audio"])
 
     def close(self, outcome: str, error: str | None = None, text_seconds: float = 0.0) -> None:
         """``outcome`` is one of ``OUTCOMES``, and ``error`` a code."""
-        now = time.monotonic()
+        now = time.perf_counter()
         if self._waited is None:
             self._waited = self._seconds["queue"] = now - self._asked_at
         self._seconds["frontend"] = text_seconds

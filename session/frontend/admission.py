@@ -75,7 +75,7 @@ class Admission:
         This is not how busy the engine is: one fast reader keeps it busy.
         """
         places = self._stats.total("places")
-        is_full = places > 0 and time.monotonic() < self._stats.most("full until")
+        is_full = places > 0 and time.perf_counter() < self._stats.most("full until")
         return max(self._load, places / (self._max_streams or math.inf), float(is_full))
 
     async def admit(self, claimant: Claimant, model: int, *, under_way: bool) -> None:
@@ -215,7 +215,7 @@ class Admission:
 
     def _honour_claims(self) -> None:
         """Pause those who will notice least: first the idle, then those with most audio in hand."""
-        now, held = time.monotonic(), self._stats.places.of
+        now, held = time.perf_counter(), self._stats.places.of
         for caller in self._stats.places.take_claims():
             # Any connection of its party that holds as much will do as well.
             alike = [
@@ -237,7 +237,7 @@ class Admission:
             time.sleep(_RECOUNT_SECONDS)
             with self._lock:
                 self._honour_claims()
-                now = time.monotonic()
+                now = time.perf_counter()
                 self._starting = {each for each in self._places if each.is_starting}
                 for claimant, model in list(self._places.items()):
                     if claimant.is_listening(now):
@@ -260,7 +260,7 @@ class Admission:
             self._stats.put(f"listening {model}", len(claimants))
 
     def _refuse(self) -> OverloadedError:
-        self._stats.put("full until", time.monotonic() + _FULL_SECONDS)
+        self._stats.put("full until", time.perf_counter() + _FULL_SECONDS)
         if self._max_streams is None:
             problem = "the server is full: another stream would cause gaps"
         else:

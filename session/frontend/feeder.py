@@ -57,7 +57,7 @@ class Feeder:
         """``dry_at`` tells when the listener runs out of the audio that has come."""
         script = self._script
         # It is first asked again when the first audio comes, or sooner, which is on the safe side.
-        self._plays_until = max(self._plays_until, time.monotonic()) + self._given
+        self._plays_until = max(self._plays_until, time.perf_counter()) + self._given
         self._given = 0.0
         while not (mark := script.take_mark()):
             if script.needs_text:
@@ -76,7 +76,7 @@ class Feeder:
         """Return when there is more, when the caller has paused, or when held speech is due."""
         while not self.unspoken:
             self._arrived.clear()
-            self._owed_rest, now, patience = 0.0, time.monotonic(), self._script.patience
+            self._owed_rest, now, patience = 0.0, time.perf_counter(), self._script.patience
             idle_at = math.inf if patience is None else self.unspoken.last_text_at + patience
             if now >= idle_at:
                 return
@@ -108,9 +108,9 @@ class Feeder:
         if self._owed_rest > 0.005:  # A timer could not keep a shorter one.
             await asyncio.sleep(self._owed_rest)
             self._owed_rest = 0.0
-        started = time.monotonic()
+        started = time.perf_counter()
         cue, spent = await asyncio.get_running_loop().run_in_executor(self._threads, work)
-        self.seconds += time.monotonic() - started
+        self.seconds += time.perf_counter() - started
         self._working = False
         if cue is None or cue.prompt is None:
             self._owed_rest += _REST * spent

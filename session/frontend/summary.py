@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 
 class Span(NamedTuple):
-    # By ``time.monotonic``, which all of a server's processes share.
+    # By ``time.perf_counter``, which all of a server's processes share.
     began: float
     seconds: float
 

@@ -39,7 +39,7 @@ class Unspoken:
                 "dropped; send it in parts as the audio arrives"
             )
         self.chars += size
-        self.last_text_at = time.monotonic()
+        self.last_text_at = time.perf_counter()
         match self._items[-1] if self._items else None, item:
             case str(last), str(text) if len(last) + size <= JOINED_CHARS:
                 self._items[-1] = last + text

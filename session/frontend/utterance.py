@@ -97,7 +97,7 @@ class Utterance:
         self._unreturned = 0
         self._heard = self._finished = False
         # When the listener runs out of audio.
-        self.dry_at = self._active_at = time.monotonic()
+        self.dry_at = self._active_at = time.perf_counter()
 
         # Segments and credit go to the engine only while it holds a place.
         self._seeking_place = asyncio.Lock()
@@ -127,7 +127,7 @@ class Utterance:
     def lose_place(self) -> None:
         """Admission has taken it away."""
         self._started = False
-        self._interrupted = self._has_more_to_say or time.monotonic() < self.dry_at
+        self._interrupted = self._has_more_to_say or time.perf_counter() < self.dry_at
 
     def push(self, text: str) -> None:
         """Add any fragment of text. Past ``room`` it is dropped with an error; the rest goes on."""
@@ -188,7 +188,7 @@ class Utterance:
             is_refusal = isinstance(event.error, OverloadedError)
             self._close("refused" if is_refusal else "failed", event.error.code)
             raise report(event)
-        self._active_at = time.monotonic()
+        self._active_at = time.perf_counter()
         if isinstance(event, Audio):
             self._account.note_audio(event)
         return event
@@ -201,7 +201,7 @@ class Utterance:
     def _is_held(self) -> bool:
         """Whether the engine would hold its next chunk back, for the segments that follow."""
         capacity = self._shared.admission.capacities[self._spoken_with.model.number]
-        return capacity.holds and time.monotonic() >= self.dry_at
+        return capacity.holds and time.perf_counter() >= self.dry_at
 
     def _add(self, item: str | Mark) -> None:
         if self._closed:
@@ -209,7 +209,7 @@ class Utterance:
         if self._ended:
             raise BadMessageError("this utterance has ended; start another for more text")
         self._feeder.add(item)
-        self._active_at = time.monotonic()
+        self._active_at = time.perf_counter()
         self._feeding = self._feeding or self.loop.create_task(self._feed())
 
     async def _feed(self) -> None:
@@ -252,14 +252,14 @@ class Utterance:
                 try:
                     await admission.admit(self, model, under_way=True)
                 except OverloadedError:
-                    may_wait = patiently or self._interrupted or time.monotonic() < self.dry_at
+                    may_wait = patiently or self._interrupted or time.perf_counter() < self.dry_at
                     if admission.closed or not may_wait:
                         raise
                     await asyncio.sleep(POLL_SECONDS)
             self._interrupted = False
 
     def _hand_out(self, seconds: float) -> None:
-        self.dry_at = max(self.dry_at, time.monotonic()) + seconds
+        self.dry_at = max(self.dry_at, time.perf_counter()) + seconds
 
     def _speak(self, cue: Cue) -> None:
         settings, voicing = cue.settings, None
@@ -267,7 +267,7 @@ class Utterance:
             model = settings.model.number
             self._spoken_with, voicing = settings, Voicing(model, settings.source, settings.options)
         # A break is played at once, so some of it may be over by the time the next words come.
-        unplayed = min(self._silence, max(self.dry_at - time.monotonic(), 0.0))
+        unplayed = min(self._silence, max(self.dry_at - time.perf_counter(), 0.0))
         self._silence = 0.0
         number, length = self._opening.utterance, speech_seconds(cue.reading, settings)
         messages: list[Message] = []

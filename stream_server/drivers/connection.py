@@ -89,7 +89,7 @@ class _Connection:
         self._tasks = tasks
         self._outbox = outbox
         self._turns = turns
-        self._last_received = time.monotonic()
+        self._last_received = time.perf_counter()
         self._finishing = False
 
     def start(self, draining: asyncio.Event | None) -> None:
@@ -119,7 +119,7 @@ class _Connection:
     async def _listen(self) -> None:
         for count in itertools.count(1):
             frame = await self._transport.receive()
-            self._last_received = time.monotonic()
+            self._last_received = time.perf_counter()
             if not (self._finishing or self._outbox.closing):
                 await self._handle(frame)
             if len(self._outbox) > _UNREAD_REPLIES:
@@ -135,7 +135,7 @@ class _Connection:
         limit = self._limits.idle_seconds
         while True:
             await anyio.sleep(min(limit / 10, _WATCH_SECONDS))
-            silence = time.monotonic() - max(self._last_received, self._outbox.last_sent)
+            silence = time.perf_counter() - max(self._last_received, self._outbox.last_sent)
             if silence >= limit and (self._outbox or not self._turns.owed):
                 break
             self._turns.expire(limit)

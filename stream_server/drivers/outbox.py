@@ -18,7 +18,7 @@ class Outbox:
 
     def __init__(self, on_error: Callable[[LegatoError], None]) -> None:
         self._on_error = on_error
-        self.last_sent = time.monotonic()
+        self.last_sent = time.perf_counter()
         self.closing = False
         self._queue: deque[Frame | Close] = deque()
         self._filled = anyio.Event()
@@ -52,6 +52,6 @@ class Outbox:
                     return message
                 await send(message)
                 self._queue.popleft()
-                self.last_sent = time.monotonic()
+                self.last_sent = time.perf_counter()
             self._emptied.set()
             self._filled, self._emptied = anyio.Event(), anyio.Event()

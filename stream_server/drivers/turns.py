@@ -50,7 +50,7 @@ class _TurnState:
     flushes: deque[Flush] = field(default_factory=deque)
     flush_timer: asyncio.TimerHandle | None = None
     ended: bool = False
-    last_active: float = field(default_factory=time.monotonic)
+    last_active: float = field(default_factory=time.perf_counter)
 
     @property
     def owed(self) -> bool:
@@ -90,7 +90,7 @@ class Turns:
         self._contexts: dict[str | None, dict[Turn, _TurnState]] = {}
         self._queued_chars = 0
         self._has_spoken = False
-        self._retired_at = time.monotonic()
+        self._retired_at = time.perf_counter()
         self._none_left: anyio.Event | None = None
 
     @property
@@ -101,7 +101,7 @@ class Turns:
     @property
     def idle_seconds(self) -> float:
         """For how long there has been no turn."""
-        return 0.0 if self._contexts else time.monotonic() - self._retired_at
+        return 0.0 if self._contexts else time.perf_counter() - self._retired_at
 
     async def resolve(self, request: Request) -> Settings:
         """Check a request as this connection's own. A connection may outlive its key."""
@@ -114,7 +114,7 @@ class Turns:
             return
         try:
             state = self._contexts[turn.context][turn] if turn.begun else self._begin(turn)
-            state.last_active = time.monotonic()
+            state.last_active = time.perf_counter()
             self._apply(state, command)
             self._charge(state)
         except TooLargeError as error:
@@ -138,7 +138,7 @@ class Turns:
         """Free the places of turns that their client left open and forgot."""
         for state in self._heads():
             limit = min(idle_seconds, state.turn.patience_seconds)
-            if not state.owed and time.monotonic() - state.last_active >= limit:
+            if not state.owed and time.perf_counter() - state.last_active >= limit:
                 problem = f"no text came for {limit:g} s; end or cancel each utterance"
                 self.fail(state.turn, IdleError(problem))
 
@@ -252,7 +252,7 @@ class Turns:
         state = states.pop(turn)
         self._dequeue(state)
         self._charge(state)
-        self._retired_at = time.monotonic()
+        self._retired_at = time.perf_counter()
         state.stop_timer()
         state.scope.cancel()
         if state.utterance is not None:
@@ -309,7 +309,7 @@ class Turns:
         if state.ended:
             state.utterance.end()
         async for event in state.utterance:
-            state.last_active = time.monotonic()
+            state.last_active = time.perf_counter()
             self._charge(state)
             if isinstance(event, Flushed) and not state.flushes.popleft().answered:
                 continue

@@ -83,7 +83,7 @@ class RequestLog:
         request_id = begin_request(Headers(scope=scope))
         scope.setdefault("state", {})["request_id"] = request_id
         route = find_route(self._routes, scope)
-        started = time.monotonic()
+        started = time.perf_counter()
         status = None
 
         async def send_with_id(message: Message) -> None:
@@ -100,7 +100,7 @@ class RequestLog:
             rules = rules_of(route)
             # Probes, scrapes and the page's files would drown the rest.
             level = logging.DEBUG if rules.vital or rules.public else logging.INFO
-            fields = _summary(scope, route, status, time.monotonic() - started)
+            fields = _summary(scope, route, status, time.perf_counter() - started)
             log.log(level, "request", extra={"fields": fields})
 
 

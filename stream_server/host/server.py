@@ -83,7 +83,7 @@ class Server(uvicorn.Server):
     def handle_exit(self, sig: int, frame: FrameType | None) -> None:
         """The first signal starts the drain and a second one ends it."""
         grace = self._config.grace_seconds if self._deadline is None else 0
-        self._deadline = time.monotonic() + grace
+        self._deadline = time.perf_counter() + grace
 
     async def _exit_after_drain(self) -> None:
         # Polled, since a signal handler may have interrupted the loop or the holder of a lock.
@@ -106,7 +106,7 @@ class Server(uvicorn.Server):
         self.should_exit = True
 
     def _may_go_on(self) -> bool:
-        return time.monotonic() < (self._deadline or 0) and not self._front_end.closed
+        return time.perf_counter() < (self._deadline or 0) and not self._front_end.closed
 
     def _is_speaking(self) -> bool:
         transports = (connection.transport for connection in self.server_state.connections)

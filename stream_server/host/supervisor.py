@@ -185,17 +185,17 @@ class _Supervisor:
         """The workers keep the grace period themselves. A second signal ends it."""
         for worker in self._workers.values() if self._signals else ():
             worker.process.terminate()
-        deadline = time.monotonic() + self._kit.server.grace_seconds + _EXIT_SECONDS
+        deadline = time.perf_counter() + self._kit.server.grace_seconds + _EXIT_SECONDS
         while self._workers and self._signals == 1 and not self._service.closed:
             for row in self._watch():
                 del self._workers[row]
-            if time.monotonic() > deadline:
+            if time.perf_counter() > deadline:
                 return
 
     def _stop(self) -> None:
         self._service.close()
-        deadline = time.monotonic() + _EXIT_SECONDS
+        deadline = time.perf_counter() + _EXIT_SECONDS
         for worker in self._workers.values():
-            worker.process.join(max(deadline - time.monotonic(), 0))
+            worker.process.join(max(deadline - time.perf_counter(), 0))
             worker.process.kill()
             worker.process.join()

@@ -31,7 +31,7 @@ class Tracer:
         self, summary: Summary, fields: Mapping[str, Any], headers: Mapping[str, str]
     ) -> str:
         """Continue the trace that the headers name, or begin one. Return its id."""
-        offset = time.time() - time.monotonic()
+        offset = time.time() - time.perf_counter()
 
         def stamp(moment: float) -> int:
             return round((moment + offset) * 1e9)

@@ -263,8 +263,8 @@ async def test_a_reader_that_has_gone_quiet_gives_up_its_claim():
     with tone_service() as service, await service.open(await service.resolve({})) as utterance:
         utterance.push("On forever. And")
         await eventually(lambda: utterance._decoded)
-        assert utterance.is_listening(time.monotonic())
-        assert not utterance.is_listening(time.monotonic() + 20 + ABANDONED)
+        assert utterance.is_listening(time.perf_counter())
+        assert not utterance.is_listening(time.perf_counter() + 20 + ABANDONED)
 
 
 async def test_underruns_and_stage_times_reach_the_stats():

@@ -57,7 +57,7 @@ class _Worker:
         """Send a request, if any, and wait for an answer. If none comes, end the process."""
         requests, answers = self.process.stdin, self.process.stdout
         assert requests and answers
-        self._due_at = time.monotonic() + seconds
+        self._due_at = time.perf_counter() + seconds
         try:
             if request is not None:
                 requests.write(f"{json.dumps(request)}\n".encode())
@@ -87,7 +87,7 @@ class _Worker:
         first = self._memory()
         while self.process.poll() is None:
             time.sleep(_WATCH_SECONDS)
-            if time.monotonic() > self._due_at:
+            if time.perf_counter() > self._due_at:
                 self._expire()
             memory = self._memory()
             first = first or memory
