@@ -10,6 +10,7 @@ import regex
 
 from . import lexicon
 from .numerals import roman
+from .tokens import Undecided
 
 LINE_BREAKS = "\n\r\v\f\x85\u2028\u2029"
 # Prose is not wrapped narrower than this, so a shorter line was ended on purpose.
@@ -55,10 +56,6 @@ _TITLE = regex.compile(
     r"[\s*_]*\p{Lu}\S*+(?:\s++(?:[\p{Lu}\d]\S*+|\S{1,3}+(?!\S)))*+(?<=[\p{Lu}\d]\S*)\s*"
 )
 _NUMBERED = regex.compile(r"\d{1,3}[.)][ \t]")
-
-
-class Undecided(Exception):  # noqa: N818
-    """The verdict rests on text that has not come yet."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -105,6 +105,11 @@ class Cutter:
         """How many times the usual pause to wait before ``idle``, if there is any need to."""
         return self._segmenter.patience if self._segmenter.buffered else None
 
+    def begun(self, style: Style) -> str:
+        """What the next passage will begin with, if it has that style, up to any insert or mark."""
+        text = self._segmenter.begun if style == self._style else ""
+        return text[: next((note.at - self._given for note in self._notes if note.meaning), None)]
+
     def push(self, fragment: str) -> list[Passage]:
         self._follow(self._scanner.push(fragment))
         return self._take()

@@ -80,14 +80,24 @@ class Pronunciations:
         for index, token in enumerate(tokens):
             if token.start() < done:
                 continue
-            first = _plain(token[0]).lower()
-            lengths = [n for each in self._lists for n in each.lengths.get(first, ())]
-            for length in sorted(lengths, reverse=True):
+            for length in sorted(self._lengths(token[0]), reverse=True):
                 end = tokens[min(index + length, len(tokens)) - 1].end()
                 if (spoken := self._say(_plain(text[token.start() : end]))) is not None:
                     yield token.start(), end, spoken
                     done = end
                     break
+
+    def unfinished(self, text: str) -> int | None:
+        """Where the first entry starts that more text might complete, if any might."""
+        tokens = list(_TOKEN.finditer(text))
+        for index, token in enumerate(tokens):
+            if index + max(self._lengths(token[0]), default=0) > len(tokens):
+                return token.start()
+        return None
+
+    def _lengths(self, token: str) -> list[int]:
+        first = _plain(token).lower()
+        return [length for each in self._lists for length in each.lengths.get(first, ())]
 
     def _say(self, written: str) -> str | None:
         for each in self._lists:

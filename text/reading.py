@@ -22,7 +22,9 @@ from .markup.decoration import strip_decoration
 from .markup.html import strip_html
 from .markup.structure import Structure
 from .pronunciations import Pronunciations
-from .tokens import STAND_INS, Kind, Role, Token, release, split
+from .settled import read_settled, settled_text
+from .speller import Speller
+from .tokens import STAND_INS, Kind, Role, Token, Unfinished, release, split
 from .tracing import SourceWord as SourceWord
 from .tracing import Trace
 
@@ -125,6 +127,25 @@ class Reader:
         )
         return Reading(spoken, tuple(trace.words), marks, tuple(misfits), tuple(trace.spelled))
 
+    def read_start(self, text: str) -> tuple[Reading, int]:
+        """Read what is settled of a segment that begins so, and tell where in ``text`` that ends.
+
+        The segment is still the next one. Any mark after the last word may yet change.
+        """
+        reader, stand_ins = copy.copy(self), _StandIns()
+        text = settled_text(text, self._pronunciations)
+        excerpt = reader._strip(Excerpt.of(without_stand_ins(text)), stand_ins)
+        # Of the languages that are guessed, only English has words that it reads as others.
+        speller = speller_for("en") if self._guesses and self._normalize else self._speller
+        excerpt, tokens = self._tokens(excerpt, speller, stand_ins, Unfinished)
+        if self._normalize and tokens:
+            tokens = read_settled(tokens, speller, is_guess=self._guesses)
+        trace = Trace(text, excerpt)
+        trace.follow(tokens, speller, breaks=self._normalize)
+        release(tokens)
+        reading = Reading(" ".join(trace.spoken), tuple(trace.words), spelled=tuple(trace.spelled))
+        return reading, excerpt.ends[tokens[-1].end - 1] if tokens else 0
+
     def _lay_out(
         self, text: str, placed: Placed, stand_ins: _StandIns, misfits: list[str]
     ) -> Iterator[Edit]:
@@ -167,19 +188,27 @@ class Reader:
 
     def _say(self, excerpt: Excerpt, stand_ins: _StandIns) -> tuple[Excerpt, list[Token]]:
         """The excerpt after its lead-in, and its own tokens with what is said for each."""
-        lead_in, text = len(self._lead_in), excerpt.text
-        excerpt = excerpt.edit([(0, 0, self._lead_in)])
-        tokens = [t for t in split(excerpt.text, self._speller.figure) if t.start >= lead_in]
-        settled = [(t, stand_ins[t.text]) for t in tokens if t.kind is Kind.SETTLED]
-        for token, (said, _, role) in settled:
-            token.say(said, role)
+        text = excerpt.text
+        excerpt, tokens = self._tokens(excerpt, self._speller, stand_ins)
         if self._normalize and tokens:
             self._speller.read(tokens)
             ending = _LEAD_IN.match(text)
             self._lead_in = f"{ending[1]}\n" if ending else ""
-        for token, (_, inserted, _) in settled:
-            if inserted:
+        for token in tokens if stand_ins else ():
+            if token.kind is Kind.SETTLED and (inserted := stand_ins[token.text].inserted):
                 token.kind, token.text = Kind.INSERT, inserted
+        return excerpt, tokens
+
+    def _tokens(
+        self, excerpt: Excerpt, speller: Speller, stand_ins: _StandIns, source: type[str] = str
+    ) -> tuple[Excerpt, list[Token]]:
+        """The excerpt after its lead-in, and its own tokens, of which the stand-ins are said."""
+        excerpt = excerpt.edit([(0, 0, self._lead_in)])
+        tokens = split(source(excerpt.text), speller.figure)
+        tokens = [token for token in tokens if token.start >= len(self._lead_in)]
+        for token in tokens:
+            if token.kind is Kind.SETTLED:
+                token.say(stand_ins[token.text].said, stand_ins[token.text].role)
         return excerpt, tokens
 
 

@@ -6,9 +6,10 @@ from dataclasses import dataclass
 
 import regex
 
-from .boundaries import LINE_BREAKS, Undecided, Window, judge_line_break, judge_number, judge_stop
+from .boundaries import LINE_BREAKS, Window, judge_line_break, judge_number, judge_stop
 from .lexicon import primary_language
 from .markup import BLOCK_TAG, HTML_TAG, SOURCE_MARK
+from .tokens import Undecided
 
 # How far past the longest segment a verdict may look. It bounds the work done for each character.
 _LOOK_AHEAD = 64
@@ -89,6 +90,11 @@ class Segmenter:
     def buffered(self) -> int:
         """Characters pushed and not yet given back."""
         return len(self._text)
+
+    @property
+    def begun(self) -> str:
+        """What the next segment will begin with. An overlong one is cut in its second half."""
+        return self._text[: min(self._clause_end or self._scanned, self._limit // 2)]
 
     @property
     def is_blank(self) -> bool:

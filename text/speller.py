@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import lru_cache
 from typing import TypeAlias, TypeVar
 
-from .tokens import EDGE, PAUSES, Kind, Role, Token, split
+from .tokens import EDGE, PAUSES, Kind, Role, Token, Undecided, split
 
 # One class of token, such as a date. If the token begins one, it says it and answers True.
 Class: TypeAlias = Callable[[Token], bool]
@@ -64,20 +64,32 @@ class Speller:
         self._characters = characters or {}
         self._candidates = lru_cache(maxsize=8192)(self._select)
 
-    def read(self, tokens: Iterable[Token]) -> None:
-        """Say each token that is not to be left as it is written."""
+    def read(self, tokens: Iterable[Token]) -> Token | None:
+        """Say each token that is not to be left as it is written.
+
+        In an unfinished text, stop at the first that rests on what is to come, and return it.
+        """
         for token in tokens:
-            if token.said is not None:
-                continue
-            if token.is_figure:
-                after = token.source[token.end : max(token.next.end, token.end)]
-                outline = f"{token.text}|{after}".translate(_ZEROS)
-            else:
-                outline = f"{token.text}|{token.source[token.end : token.end + 1]}"
-            own = token.text if token.text in self._classes else ""
-            for fits in self._candidates(token.kind, own, outline):
-                if fits(token):
-                    break
+            try:
+                for fits in self._classes_for(token) if token.said is None else ():
+                    if fits(token):
+                        break
+            except Undecided:
+                return token
+        return None
+
+    def leaves(self, token: Token) -> bool:
+        """Whether it is a word that begins no class, whatever stands around it."""
+        return token.is_word and not self._classes_for(token)
+
+    def _classes_for(self, token: Token) -> tuple[Class, ...]:
+        if token.is_figure:
+            after = token.source[token.end : max(token.next.end, token.end)]
+            outline = f"{token.text}|{after}".translate(_ZEROS)
+        else:
+            outline = f"{token.text}|{token.source[token.end : token.end + 1]}"
+        own = token.text if token.text in self._classes else ""
+        return self._candidates(token.kind, own, outline)
 
     def _select(self, kind: Kind, text: str, outline: str) -> tuple[Class, ...]:
         classes = (*self._classes.get(text, ()), *self._classes.get(kind, ()))

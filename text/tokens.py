@@ -54,6 +54,16 @@ class Role(Enum):
 _FIGURE_KIND, _WORD_KIND, _NO_ROLE = Kind.FIGURE, Kind.WORD, Role.OTHER
 
 
+class Undecided(Exception):  # noqa: N818
+    """The verdict rests on text that has not come yet."""
+
+
+class Unfinished(str):
+    """A text of which more is to come."""
+
+    __slots__ = ()
+
+
 class Shape(NamedTuple):
     """Tokens that together match a pattern: its groups, and the last of the tokens."""
 
@@ -140,6 +150,10 @@ class Token:
         return bool(phrase.match(self.source, 0, self.start))
 
     def precedes(self, phrase: re.Pattern[str]) -> bool:
+        if isinstance(self.source, Unfinished):
+            found = regex.match(phrase.pattern, self.source, phrase.flags, self.end, partial=True)
+            if found and found.partial:
+                raise Undecided
         return bool(phrase.match(self.source, self.end))
 
     def match(self, pattern: re.Pattern[str]) -> Shape | None:

@@ -108,13 +108,16 @@ class FigureSpeller(Speller, ABC):
         names = {str(digit): name for digit, name in enumerate(self.digit_names)}
         super().__init__(classes, {**self.signs, **names})
 
-    def read(self, tokens: Iterable[Token]) -> None:
-        # Nearly all words of the language's own script begin nothing, and need not be looked at.
-        wanted = [t for t in tokens if not t.is_word or t.text.isascii() or t.text in self._openers]
+    def read(self, tokens: Iterable[Token]) -> Token | None:
+        wanted = [token for token in tokens if not self.leaves(token)]
         plain = wanted[0].source.translate(_PLAIN) if wanted else ""
         for token in wanted:
             token.source = plain
-        super().read(wanted)
+        return super().read(wanted)
+
+    def leaves(self, token: Token) -> bool:
+        """That is nearly every word of the language's own script."""
+        return token.is_word and not token.text.isascii() and token.text not in self._openers
 
     # The words.
 
