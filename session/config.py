@@ -5,6 +5,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
+from ..runtime.devices.names import check_device_name
+
 if TYPE_CHECKING:
     from ..text.pronunciations import Pronunciations
 
@@ -51,3 +53,6 @@ class ServiceConfig:
     teams: tuple[Team, ...] = ()
     # Pronunciation lists that a request may choose, each with its id.
     dictionaries: tuple[tuple[str, "Pronunciations"], ...] = ()
+
+    def __post_init__(self) -> None:
+        check_device_name(str(self.device))

@@ -60,7 +60,8 @@ class HiggsCodec:
     def from_pretrained(
         cls, folder_or_hub_id: str | Path, device: torch.device | str = "cpu"
     ) -> "HiggsCodec":
-        return cls(*open_codec(folder_or_hub_id), choose_device(str(device)))
+        chosen = choose_device(str(device))
+        return cls(*open_codec(folder_or_hub_id), chosen)
 
     def decode(self, codes: Tensor) -> Tensor:
         """Decode a whole clip. Memory, the output aside, does not grow with its length."""

@@ -1,42 +1,47 @@
 """Chooses the device."""
 
 import threading
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 import torch
 
 from ...errors import BadOptionError
+from .names import check_device_name
+from .remedies import NO_CARD, notice_unused_gpu, unused_gpu
 from .shortage import ran_out
 
 _PRECISION = threading.Lock()
 
 
 def choose_device(name: str = "auto") -> torch.device:
+    """``auto`` is the first GPU if torch can use it. If it cannot, a warning says what to do."""
+    check_device_name(name)
+    device = torch.device("cuda" if name == "auto" else name)
+    if device.type == "cpu" or (failure := _failure_on(device)) is None:
+        return device
     if name == "auto":
-        name = "cuda" if torch.cuda.is_available() else "cpu"
-    try:
-        device = torch.device(name)
-        count = torch.get_device_module(device).device_count()
-    except RuntimeError:
-        raise BadOptionError("device", f'{name!r} is unknown: use "cpu" or "cuda"') from None
-    if (device.index or 0) >= count:
-        raise BadOptionError("device", f'torch finds no {name!r} on this machine: use "cpu"')
-    if device.type == "cuda":
-        _try_gpu(device)
-    return device
+        notice_unused_gpu(failure)
+        return torch.device("cpu")
+    absent = f'torch cannot use {name!r} ({failure}): check that nvidia-smi lists it, or use "cpu"'
+    raise BadOptionError("device", unused_gpu(device.index or 0, failure) or absent)
 
 
-def _try_gpu(device: torch.device) -> None:
-    """Torch also lists a card that is full, or older than any that its build has kernels for."""
-    try:
-        torch.ones(1, device=device).item()
-    except RuntimeError as error:
-        cause = str(error).partition("\n")[0]
-        fix = "stop what else uses it" if ran_out(error) else "install a torch built for this card"
-        raise BadOptionError(
-            "device", f'torch cannot run on {device} ({cause:.200}): {fix}, or use "cpu"'
-        ) from None
+def _failure_on(device: torch.device) -> str | None:
+    """Torch also lists a card that is full, or that its build has no kernels for."""
+    with warnings.catch_warnings(action="ignore"):  # Torch would say the same over many lines.
+        if not torch.cuda.is_available() or (device.index or 0) >= torch.cuda.device_count():
+            return NO_CARD
+        try:
+            torch.ones(1, device=device).item()
+        except RuntimeError as error:
+            cause = str(error).partition("\n")[0][:200]
+            if ran_out(error):
+                fix = 'stop what else uses it, or use "cpu"'
+                raise BadOptionError("device", f"{device} is full ({cause}): {fix}") from None
+            return cause
+    return None
 
 
 def has_fp8(device: torch.device) -> bool:

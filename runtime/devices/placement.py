@@ -5,6 +5,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 from .presence import may_have_gpu
+from .remedies import notice_unused_gpu
 
 if TYPE_CHECKING:
     import torch
@@ -41,9 +42,10 @@ class Placement:
     @cached_property
     def chosen_name(self) -> str:
         """The name of ``device``. If that is sure to be the CPU, torch is not loaded to tell."""
-        if self.device_name == "cpu" or (self.device_name == "auto" and not may_have_gpu()):
+        if self.device_name == "auto" and not may_have_gpu():
+            notice_unused_gpu()
             return "cpu"
-        return str(self.device)
+        return "cpu" if self.device_name == "cpu" else str(self.device)
 
     @property
     def is_gpu(self) -> bool:

@@ -9,7 +9,6 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, TypeVar, TypeVarTuple
 
 from ..devices.placement import Placement, is_cpu
-from ..devices.shortage import ran_out
 from ..networks.sentence import SentenceLayers
 from ..networks.whole.kernels import Kernels
 from ..networks.whole.passes import Network
@@ -47,33 +46,15 @@ def has_triton(device: "torch.device") -> bool:
 def _runs_triton(index: int) -> bool:
     import torch
 
-    if obstacle := _triton_obstacle(torch.device("cuda", index)):
+    from .obstacles import triton_obstacle
+
+    if obstacle := triton_obstacle(torch.device("cuda", index)):
         log.warning(
             "Legato runs on plain torch on this GPU: slower, and equal to a one-shot decode only "
             "up to rounding. %s",
             obstacle,
         )
     return obstacle is None
-
-
-def _triton_obstacle(device: "torch.device") -> str | None:
-    import torch
-
-    # ROCm's cards also pass for CUDA ones, with a capability of 9 or more.
-    if torch.version.hip or torch.cuda.get_device_capability(device) < (8, 0):
-        return "The fused kernels need an NVIDIA GPU, Ampere or later."
-    try:
-        from .cuda.triton_probe import probe
-
-        probe(device)
-    except Exception as error:  # from an import, a compiler, a cache folder or the driver
-        if ran_out(error):
-            raise
-        return (
-            "The fused kernels need Triton, a C compiler and Python's headers; install what is "
-            f"missing ({type(error).__name__}: {' '.join(str(error).split()):.300})"
-        )
-    return None
 
 
 def device_name(placement: Placement) -> str:

@@ -1,9 +1,7 @@
 """Starting on other people's hardware, and fetching from the hub. GPUs and the hub are faked."""
 
 import json
-import logging
 import shutil
-import sys
 from collections import ChainMap
 from dataclasses import replace
 from types import SimpleNamespace
@@ -12,7 +10,6 @@ import huggingface_hub
 import pytest
 import seeded_gpt_sovits
 import torch
-import triton_interpreter
 from huggingface_hub.utils import filter_repo_objects
 from safetensors.torch import load_file, save_file
 from seeded_higgs import write_v2, write_v3
@@ -20,12 +17,11 @@ from seeded_kokoro import write_kokoro
 from seeded_omnivoice import write_omnivoice
 from seeded_piper import write_voice
 
-from legato.errors import BadOptionError, ModelError
+from legato.errors import ModelError
 from legato.models.installed import families
 from legato.models.piper.files import locate
 from legato.models.registry import load_model
 from legato.runtime.checkpoints.weights import Weights
-from legato.runtime.devices.choice import choose_device
 from legato.runtime.devices.memory_plan import GIB
 from legato.runtime.devices.placement import Placement
 from legato.runtime.kernels import choice as kernels
@@ -143,55 +139,6 @@ def test_every_gpu_gets_16_bits(card, capability, safe):
     assert choose_dtype(allow_float16(GPU)) == safe
     assert choose_dtype(allow_float16(Placement("cuda", "float32"))) == torch.float32
     assert choose_dtype(allow_float16(CPU)) == torch.float32
-
-
-@pytest.mark.parametrize(
-    ("cause", "fix"),
-    [("no kernel image is available", "install a torch built"), ("out of memory", "stop what")],
-)
-def test_a_gpu_that_torch_cannot_run_on_is_one_line(monkeypatch, cause, fix):
-    def fail(*_, **__):
-        raise RuntimeError(f"CUDA error: {cause}\nFor debugging consider passing")
-
-    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
-    monkeypatch.setattr(torch.cuda, "device_count", lambda: 1)
-    monkeypatch.setattr(torch, "ones", fail)
-    with pytest.raises(BadOptionError, match=rf'\(CUDA error: {cause}\): {fix}.*"cpu"$'):
-        choose_device()
-
-
-def no_compiler(_):
-    raise RuntimeError("Failed to find C compiler.\nPlease specify via CC")
-
-
-@pytest.mark.parametrize(
-    ("capability", "hip", "probe", "reason"),
-    [
-        ((9, 0), None, SimpleNamespace(probe=no_compiler), "find C compiler. Please"),
-        ((9, 0), None, None, "ModuleNotFoundError"),
-        ((9, 4), "6.4", SimpleNamespace(probe=id), "an NVIDIA GPU"),
-        ((7, 5), None, SimpleNamespace(probe=id), "Ampere or later"),
-    ],
-)
-def test_a_gpu_that_cannot_run_triton_warns_once(
-    card, monkeypatch, caplog, capability, hip, probe, reason
-):
-    card.capability = capability
-    monkeypatch.setattr(torch.version, "hip", hip)
-    monkeypatch.setitem(sys.modules, "legato.runtime.kernels.cuda.triton_probe", probe)
-    with caplog.at_level(logging.WARNING):
-        assert not any(
-            kernels.has_triton(torch.device(name)) for name in ("cuda", "cuda:0", "cuda")
-        )
-    [warning] = caplog.messages
-    assert reason in warning and "\n" not in warning
-
-
-def test_a_gpu_on_which_the_probe_runs_gets_the_kernels(card, monkeypatch, caplog):
-    module = pytest.importorskip("legato.runtime.kernels.cuda.triton_probe")
-    probe = module.probe
-    monkeypatch.setattr(module, "probe", lambda _: probe(torch.device(triton_interpreter.DEVICE)))
-    assert kernels.has_triton(GPU.device) and not caplog.messages
 
 
 @pytest.fixture

@@ -11,6 +11,7 @@ import seeded_gpt_sovits
 import seeded_higgs
 import seeded_kokoro
 import seeded_omnivoice
+import seeded_qwen
 import torch
 
 
@@ -38,6 +39,13 @@ def _sovits(version):
     return partial(seeded_gpt_sovits.write, version=version, **sizes)
 
 
+def _qwen(published, codec):
+    one = {"num_hidden_layers": 1}
+    talker = published["talker"] | one | {"text_vocab_size": 640}
+    sizes = {"talker": talker, "predictor": published["predictor"] | one, "codec": codec | one}
+    return partial(seeded_qwen.write_qwen, sizes=published | sizes)
+
+
 CHECKPOINTS = {
     "en_GB-cori-high": Checkpoint("piper", generator=False),
     "en_US-ljspeech-medium": Checkpoint("piper", generator=False),
@@ -49,6 +57,10 @@ CHECKPOINTS = {
     "higgs-v3": Checkpoint("higgs", _higgs_v3, decoder=False),
     "kokoro": Checkpoint("kokoro", _kokoro),
     "omnivoice": Checkpoint("omnivoice", _omnivoice),
+    "qwen3-tts-0.6b": Checkpoint("qwen3_tts", _qwen(seeded_qwen.FULL_06B, seeded_qwen.FULL_CODEC)),
+    "qwen3-tts-1.7b": Checkpoint(
+        "qwen3_tts", _qwen(seeded_qwen.FULL_17B, seeded_qwen.SMALL_CODEC), decoder=False
+    ),
 }
 
 

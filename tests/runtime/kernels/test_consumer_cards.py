@@ -14,6 +14,8 @@ from pathlib import Path
 import pytest
 from platformdirs import user_cache_path
 
+from legato.models.installed import families
+
 ROOT = Path(__file__).parents[3]
 # What each card lacks.
 LACKS = {
@@ -73,8 +75,9 @@ def test_every_model_starts(trials, card):
 def test_no_family_and_no_kernel_is_left_out(trials):
     from published_sizes import CHECKPOINTS
 
-    ours = {path.parent.name.replace("_", "-") for path in ROOT.glob("models/*/family.py")}
-    assert {each.family for each in CHECKPOINTS.values()} == ours
+    # A family that plans no memory never leaves the CPU.
+    on_cards = {name for name, family in families().items() if family.memory}
+    assert {each.family for each in CHECKPOINTS.values()} == on_cards
     rows = {card: compiled(trial) for card, trial in trials.items()}
     # A card may have no use for a function that kernels call, but each launches every kernel.
     called = {name for each in rows.values() for row in each for name in row["calls"]}
