@@ -1,12 +1,23 @@
 import functools
 from concurrent.futures import ThreadPoolExecutor
+from itertools import product
 from unittest import mock
 
 import numpy as np
 import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
-from stacks import STACKS, Seeded, random_frames, reference, split, threads
+from stacks import (
+    ATTENDING_STACKS,
+    STACKS,
+    Seeded,
+    error,
+    random_frames,
+    reference,
+    split,
+    streamed,
+    threads,
+)
 
 from legato.codecs.convolutional import ConvDecoder
 from legato.errors import BadInputError, BadOptionError
@@ -14,13 +25,15 @@ from legato.runtime.kernels.cpu import _kernel
 from legato.runtime.networks import layers
 
 every_stack = pytest.mark.parametrize("name", STACKS)
+with_attention_too = pytest.mark.parametrize("name", STACKS | ATTENDING_STACKS)
+every_isa = st.sampled_from([name for name, _ in _kernel.instruction_sets()])
 every_kind = pytest.mark.parametrize("kind", ["window", "ring"])
 splits = st.lists(st.integers(0, 30), min_size=1, max_size=8).filter(sum)
 
 
 @functools.cache
 def stack(name):
-    return STACKS[name]()
+    return (STACKS | ATTENDING_STACKS)[name]()
 
 
 @functools.cache
@@ -35,17 +48,6 @@ def one_shot(name, frames):
     return whole.decode(frames)
 
 
-def streamed(stream, frames, sizes):
-    return np.concatenate(
-        [*(stream.push(piece) for piece in split(frames, sizes)), stream.finish()]
-    )
-
-
-def error(samples, expected):
-    assert samples.shape == expected.shape
-    return abs(samples - expected).max() / abs(expected).max()
-
-
 def check_right_and_exact(description, isa, sizes):
     frames = random_frames(description, sum(sizes) + 8)
     with mock.patch.dict("os.environ", LEGATO_CPU_ISA=isa):
@@ -56,7 +58,7 @@ def check_right_and_exact(description, isa, sizes):
     assert np.array_equal(streamed(chosen.stream("ring"), frames, [8, *sizes]), whole)
 
 
-@every_stack
+@with_attention_too
 @pytest.mark.parametrize("fused", [True, False])
 @pytest.mark.parametrize("count", [1, 2, 45])
 def test_decode_is_torchs_convolutions(name, fused, count):
@@ -65,8 +67,9 @@ def test_decode_is_torchs_convolutions(name, fused, count):
     assert error(samples, reference(stack(name), frames)) < 1e-5
 
 
-@every_stack
-@every_kind
+@pytest.mark.parametrize(
+    ("name", "kind"), [*product(STACKS, ["window", "ring"]), *product(ATTENDING_STACKS, ["window"])]
+)
 @settings(max_examples=20)
 @given(sizes=splits, thread_count=st.sampled_from([1, 2, 3, 7]))
 @example(sizes=[1], thread_count=2)
@@ -90,7 +93,7 @@ def test_plain_torch_streams_within_rounding(name, kind, sizes):
         assert error(streamed(plain.stream(kind), frames, sizes), plain.decode(frames)) < 1e-5
 
 
-@every_stack
+@with_attention_too
 @settings(max_examples=8)
 @given(random=st.randoms(use_true_random=True))
 def test_streams_batched_at_any_sample_positions_give_identical_bits(name, random):
@@ -122,7 +125,7 @@ def test_threads_can_share_decoders():
     assert all(map(np.array_equal, heard, expected))
 
 
-@every_stack
+@with_attention_too
 @pytest.mark.parametrize("isa", [name for name, _ in _kernel.instruction_sets()])
 def test_every_instruction_set_is_right_and_streams_exactly(name, isa, monkeypatch):
     monkeypatch.setenv("LEGATO_CPU_ISA", isa)
@@ -134,7 +137,7 @@ def test_every_instruction_set_is_right_and_streams_exactly(name, isa, monkeypat
 
 @settings(max_examples=150)
 @given(
-    isa=st.sampled_from([name for name, _ in _kernel.instruction_sets()]),
+    isa=every_isa,
     taps=st.sampled_from(range(1, 17, 2)),
     dilation=st.integers(1, 13),
     depth=st.integers(1, 70),
@@ -155,7 +158,7 @@ def test_a_layer_of_any_shape_is_right_and_streams_exactly(
 
 @settings(max_examples=40)
 @given(
-    isa=st.sampled_from([name for name, _ in _kernel.instruction_sets()]),
+    isa=every_isa,
     stride=st.sampled_from([2, 4, 8]),
     depth=st.integers(1, 40),
     width=st.integers(1, 40),
@@ -171,6 +174,58 @@ def test_upsampling_into_a_leaky_residual_is_right_and_streams_exactly(
         make.upsample(depth, width, 2 * stride, stride, stride // 2),
         layers.Residual([layers.LeakyRelu(slope), make.conv(width, width, 3)]),
         make.conv(width, 1, 7),
+    ]
+    check_right_and_exact(description, isa, sizes)
+
+
+@settings(max_examples=80)
+@given(
+    isa=every_isa,
+    heads=st.integers(1, 3),
+    pairs=st.integers(1, 36),
+    window=st.integers(1, 70),
+    interleaved=st.booleans(),
+    sharpness=st.sampled_from([1.0, 4.0]),
+    sizes=st.lists(st.integers(1, 90), min_size=1, max_size=4),
+)
+@example(isa="portable", heads=1, pairs=32, window=250, interleaved=True, sharpness=1, sizes=[600])
+def test_attention_of_any_shape_is_right_and_streams_exactly(
+    isa, heads, pairs, window, interleaved, sharpness, sizes
+):
+    make, width = Seeded(window), 2 * pairs * heads
+    description = [
+        make.conv(5, 3 * width, 1, gain=sharpness),
+        layers.WindowedAttention(heads, window, 10_000, interleaved),
+        make.conv(width, 1, 1),
+    ]
+    check_right_and_exact(description, isa, sizes)
+
+
+@settings(max_examples=60)
+@given(
+    isa=every_isa,
+    width=st.integers(3, 40),
+    stride=st.integers(1, 4),
+    taps=st.integers(1, 8),
+    norm=st.sampled_from(["layer_norm", "rms_norm"]),
+    middle=st.sampled_from(["Elu", "Gelu", "TanhGelu", "Clamp", "SwiGlu"]),
+    gain=st.sampled_from([1.0, 100.0]),
+    sizes=st.lists(st.integers(1, 40), min_size=1, max_size=4),
+)
+def test_a_convnext_block_of_any_shape_is_right_and_streams_exactly(
+    isa, width, stride, taps, norm, middle, gain, sizes
+):
+    make = Seeded(width)
+    description = [
+        make.causal(4, width, taps, 2),
+        layers.Upsample(
+            make.normal(width, 1, 2 * stride), make.normal(width), stride, 0, depthwise=True
+        ),
+        make.causal(1, width, taps, 3, depthwise=True),
+        getattr(make, norm)(width),
+        make.conv(width, 2 * width, 1, gain=1.0 if middle == "Clamp" else gain),
+        getattr(layers, middle)(),
+        make.conv(width if middle == "SwiGlu" else 2 * width, 1, 1),
     ]
     check_right_and_exact(description, isa, sizes)
 
@@ -231,13 +286,18 @@ def test_an_empty_stream_ends_and_then_takes_no_frames(kind):
 
 
 def test_a_stack_that_cannot_be_fused_is_refused():
-    make = Seeded(0)
+    make, attention = Seeded(0), layers.WindowedAttention(2, 5, 100, interleaved=False)
     for description, problem in [
         ([make.conv(2, 2, 3)], "one channel"),
         ([make.conv(2, 1, 4)], "odd kernel"),
         ([make.conv(2, 3, 3), make.conv(4, 1, 3)], "takes 4 channels"),
         ([make.conv(2, 1, 3), layers.Tanh(), layers.Tanh()], "must follow a convolution"),
         ([make.conv(2, 2, 3), layers.Residual([make.conv(2, 1, 3)])], "match in shape"),
+        ([make.conv(2, 2, 1), make.rms_norm(2), make.conv(2, 1, 3)], "of one tap"),
+        ([make.conv(2, 2, 1), layers.Gate(), layers.Scale(np.ones(1))], "plain convolution"),
+        ([make.conv(1, 2, 3, depthwise=True), layers.Elu()], "not depthwise"),
+        ([make.conv(2, 18, 1), attention, make.conv(6, 1, 1)], "heads of an even width"),
+        ([make.conv(2, 12, 3), attention, make.conv(4, 1, 1)], "must be causal"),
     ]:
         with pytest.raises(ValueError, match=problem):
             ConvDecoder(description)

@@ -180,6 +180,17 @@ def split(frames, sizes):
     return np.split(frames, cuts)
 
 
+def streamed(stream, frames, sizes):
+    return np.concatenate(
+        [*(stream.push(piece) for piece in split(frames, sizes)), stream.finish()]
+    )
+
+
+def error(samples, expected):
+    assert samples.shape == expected.shape
+    return abs(samples - expected).max() / abs(expected).max()
+
+
 def _apply(stack, x, speaker):
     for layer in stack:
         match layer:

@@ -22,7 +22,6 @@
 #define LEAST_SQUARES 1e-30f
 
 typedef int32_t word __attribute__((may_alias));
-typedef uint32_t uvec __attribute__((vector_size(4 * LANES)));
 
 /* Vector n of row r is at `data + r * row + n * vector`. */
 typedef struct {

@@ -8,8 +8,6 @@
  * depend on which rows share its tile.
  */
 
-typedef uint32_t uvec __attribute__((vector_size(4 * LANES)));
-
 /* An angle counts 2^-32 of a turn. One in the far half of the circle is mirrored into the near. */
 INLINE vec sine_of_turns(uvec angle) {
     const uvec far = (uvec)((ivec)(angle ^ angle << 1) >> 31);
@@ -20,14 +18,6 @@ INLINE vec sine_of_turns(uvec angle) {
 INLINE vec swap_neighbours(vec x) {
     typedef uint64_t pairs __attribute__((vector_size(4 * LANES)));
     return (vec)((pairs)x << 32 | (pairs)x >> 32);
-}
-
-/* All ones in the lanes of a vector of positions from `position` that are in [low, high]. */
-INLINE ivec lanes_between(int64_t position, int64_t low, int64_t high) {
-    static const int32_t NUMBERS[] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
-    ivec lane;
-    memcpy(&lane, NUMBERS, sizeof lane);
-    return (lane >= (int32_t)(low - position)) & (lane <= (int32_t)(high - position));
 }
 
 typedef struct {
@@ -63,10 +53,13 @@ INLINE void multiply_kept_fixed(const int rows, const float *x, int64_t stride,
     const int vectors = 2;
     Sums sums;
     EACH_SUM sums[r][v] = resumes ? load(y + r * y_stride + v * LANES) : splat(0.0f);
-    for (const float *end = x + depth; x < end; x++) {
-        __builtin_prefetch((const char *)weights + WEIGHTS_AHEAD_BYTES / 4);
-        ACCUMULATE(x[r * stride], 0);
-    }
+    const float *end = x + depth;
+    for (; x + TURN <= end; x += TURN)
+        UNROLLED for (int lane = 0; lane < TURN; lane++) {
+            __builtin_prefetch((const char *)weights + WEIGHTS_AHEAD_BYTES / 4);
+            ACCUMULATE(x[r * stride + lane], 0);
+        }
+    for (; x < end; x++) ACCUMULATE(x[r * stride], 0);
     EACH_SUM store(y + r * y_stride + v * LANES, sums[r][v]);
 }
 
@@ -85,17 +78,21 @@ static TARGET __attribute__((noinline)) void multiply_kept(int rows, const float
 /* Turns the scores [low, high] into weights and the rest into zeros. Returns the weights' sum. */
 INLINE float weigh(float *scores, int64_t count, int64_t low, int64_t high) {
     vec peaks = splat(scores[high]), sum = splat(0.0f);
-    const ivec own = (ivec)peaks;
-    for (int64_t at = 0; at < count; at += LANES) {
-        const ivec seen = lanes_between(at, low, high);
-        peaks = MAX(peaks, (vec)(((ivec)load(scores + at) & seen) | (own & ~seen)));
-    }
+    if (high - low < LANES)
+        for (int64_t at = low; at < high; at++) peaks = MAX(peaks, splat(scores[at]));
+    else
+        for (int64_t at = low; at < high; at += LANES)
+            peaks = MAX(peaks, load(scores + min64(at, high - LANES)));
     float peak = peaks[0];
     UNROLLED for (int n = 1; n < LANES; n++) peak = peaks[n] > peak ? peaks[n] : peak;
-    for (int64_t at = 0; at < count; at += LANES) {
+
+    static const int32_t NUMBERS[] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
+    ivec key;
+    memcpy(&key, NUMBERS, sizeof key);
+    for (int64_t at = 0; at < count; at += LANES, key += LANES) {
         /* The floor keeps weights, and their products, clear of slow subnormal numbers. */
-        const vec weights = exponential(MAX(splat(-40.0f), load(scores + at) - peak));
-        const vec seen = (vec)((ivec)weights & lanes_between(at, low, high));
+        const vec weights = bounded_exponential(MAX(splat(-40.0f), load(scores + at) - peak));
+        const vec seen = (vec)((ivec)weights & (key >= (int32_t)low) & (key <= (int32_t)high));
         store(scores + at, seen);
         sum += seen;
     }
