@@ -113,7 +113,7 @@ def write_tokenizer(folder, kind, size):
 def _trained(size):
     model = io.BytesIO()
     # Symbols make up the size where the corpus has too few words for it.
-    spare = [f"<{number}>" for number in range(max(size - 2400, 0))]
+    spare = [f"<{number}>" for number in range(max(size - 1500, 0))]
     sentencepiece.SentencePieceTrainer.train(
         sentence_iterator=iter(_CORPUS.read_text("utf-8").splitlines()),
         model_writer=model,

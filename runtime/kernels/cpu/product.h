@@ -7,7 +7,7 @@
 /* A task's panels. A lone row takes them all at once, to have enough sums in flight. */
 #define GROUP 4
 #define PRODUCT_ROWS (16 * TILE_ROWS)
-#define NARROW_AHEAD_BYTES 1024
+#define AHEAD_BYTES 1024
 
 #ifndef WIDEN_HALVES
 /* Subnormal halves are scaled integers, which keeps them clear of slow subnormal floats. */
@@ -53,18 +53,19 @@ static TARGET __attribute__((noinline)) void finish_product(const Operation *job
 }
 
 INLINE void multiply_tile(const int rows, const int panels, const int type, const Operation *job,
-                          int64_t row, int64_t panel, uintptr_t ahead) {
+                          int64_t row, int64_t panel, int64_t ahead, int64_t pace) {
     const int vectors = 2 * panels, bytes = bytes_of(type);
     const int64_t depth = job->matrix.depth, size = depth * PANEL * bytes, column = panel * PANEL;
     const char *weights = job->matrix.weights + panel * size;
     const float *x = job->x + row * depth, *scales = type == INT8 ? job->matrix.scales + column : 0;
     vec sums[TILE_ROWS][2 * GROUP];
     EACH_SUM sums[r][v] = load(job->matrix.bias + column + v * LANES);
-    for (const float *end = x + depth; x < end; x++, weights += PANEL * bytes) {
+    const char *wanted = weights + ahead;
+    for (const float *end = x + depth; x < end; x++, weights += PANEL * bytes, wanted += pace) {
         vec weight[2 * GROUP];
         UNROLLED for (int v = 0; v < vectors; v++) {
             const char *at = weights + v / 2 * size;
-            if (v % 2 == 0) __builtin_prefetch(at + ahead, 0, 2);
+            if (v % 2 == 0) __builtin_prefetch(wanted + v / 2 * size, 0, 2);
             weight[v] = widen(type, at, v % 2, type == INT8 ? scales + v * LANES : 0);
         }
         EACH_SUM ADD_PRODUCT(sums[r][v], weight[v], splat(x[r * depth]));
@@ -78,21 +79,23 @@ INLINE void multiply_tile(const int rows, const int panels, const int type, cons
 
 INLINE void multiply_group(const int type, const Operation *job, int64_t row, int64_t stop,
                            int64_t first) {
-    const int64_t size = job->matrix.depth * PANEL * bytes_of(type);
-    if (stop - row == 1) return multiply_tile(1, GROUP, type, job, row, first, NARROW_AHEAD_BYTES);
+    const int64_t step = PANEL * bytes_of(type), size = job->matrix.depth * step;
+    const int64_t tiles = ceil_div(stop - row, TILE_ROWS);
+    if (stop - row == 1) return multiply_tile(1, GROUP, type, job, row, first, AHEAD_BYTES, step);
     if (stop - row == 2) {
         for (int64_t panel = first; panel < first + GROUP; panel += 2)
-            multiply_tile(2, 2, type, job, row, panel, NARROW_AHEAD_BYTES);
+            multiply_tile(2, 2, type, job, row, panel, AHEAD_BYTES, step);
         return;
     }
+    /* Each tile asks for its share of the next panel, so memory is never idle. */
+    const int64_t pace = ceil_div(step, tiles);
     for (int64_t panel = first; panel < first + GROUP; panel++)
-        for (int64_t at = row, height; at < stop; at += height) {
+        for (int64_t at = row, ahead = tiles > 1 ? size : AHEAD_BYTES, height; at < stop;
+             at += height, ahead = min64(ahead + pace * job->matrix.depth, 2 * size)) {
             height = next_height(stop - at);
-            /* The last tile asks for the next panel. */
-            const uintptr_t ahead = at + height < stop ? NARROW_AHEAD_BYTES : size;
-#define HEIGHT(n)                                          \
-    case n:                                                \
-        multiply_tile(n, 1, type, job, at, panel, ahead);  \
+#define HEIGHT(n)                                               \
+    case n:                                                     \
+        multiply_tile(n, 1, type, job, at, panel, ahead, pace); \
         break;
             switch (height) { EACH_HEIGHT(HEIGHT) }
 #undef HEIGHT
