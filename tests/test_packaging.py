@@ -18,7 +18,7 @@ from legato.models.installed import families
 from legato.runtime.kernels.choice import has_cpu_kernel
 import legato.stream_server.host.app
 assert legato.__file__.startswith(sys.argv[1])
-assert list(families()) == ["gpt-sovits", "higgs", "kokoro", "omnivoice", "piper"]
+assert " ".join(families()) == "gpt-sovits higgs kokoro omnivoice piper pocket qwen3-tts"
 print(has_cpu_kernel())
 """
 

@@ -3,7 +3,7 @@
 from ...errors import ModelError, did_you_mean
 from ...runtime.checkpoints.cache import cache_folder
 from ..family import Config, Family, Offer, deferred
-from .files import NAME, REPOSITORY, Files, hub_id, locate
+from .files import DEFAULT_PRESET, NAME, REPOSITORY, Files, hub_id, locate
 
 # Each speaks all ten languages. These are their own.
 _PRESETS = {
@@ -12,6 +12,8 @@ _PRESETS = {
     "ono_anna": "ja",
     "sohee": "ko",
 }
+# For the languages that are no preset's own, the default one is offered.
+_OTHERS = [(DEFAULT_PRESET, language) for language in ("de", "es", "fr", "it", "pt", "ru")]
 _DOWNLOAD_BYTES = 4_520_000_000
 
 
@@ -24,7 +26,7 @@ def _offers() -> list[Offer]:
     here = any(cache_folder(REPOSITORY).glob("snapshots/*/model.safetensors"))
     return [
         Offer(NAME, preset, language, "high", 1, _DOWNLOAD_BYTES, here)
-        for preset, language in _PRESETS.items()
+        for preset, language in (*_PRESETS.items(), *_OTHERS)
     ]
 
 

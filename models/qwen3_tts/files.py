@@ -6,6 +6,7 @@ from typing import NamedTuple
 from ...runtime.checkpoints.files import checkpoint_name, fetch_checkpoint
 
 NAME, REPOSITORY = "qwen3-tts", "Qwen/Qwen3-TTS-12Hz-1.7B-CustomVoice"
+DEFAULT_PRESET = "ryan"
 _CODEC_FOLDER, _CODEC_REPOSITORY = "speech_tokenizer", "Qwen/Qwen3-TTS-Tokenizer-12Hz"
 _BESIDE_THE_WEIGHTS = "generation_config.json", "tokenizer_config.json", "vocab.json", "merges.txt"
 

@@ -84,7 +84,7 @@ def test_its_server_has_workers_and_no_torch(site, installed):
 def test_help_and_messages_name_the_installed_families(installed):
     shown = " ".join(CliRunner().invoke(main, ["serve", "--help"]).stdout.split())
     assert "Tone: tone;" in shown and "Kokoro: kokoro;" in shown
-    assert cloning_families() == "GPT-SoVITS, Higgs or OmniVoice"
+    assert cloning_families() == "GPT-SoVITS, Higgs, OmniVoice, Pocket TTS or Qwen3-TTS"
 
 
 def test_a_broken_family_stops_no_other(installed, tmp_path, monkeypatch, caplog):

@@ -76,16 +76,17 @@ def test_each_word_narrows_a_search(words, voices):
 
 
 def test_a_row_has_the_language_the_size_and_whether_it_is_here():
-    assert " ".join(search("ryan").stdout.split()[5:]) == (
+    assert " ".join(search("piper", "ryan").stdout.split()[5:]) == (
         "--model en_US-ryan-high English (United States) high 121 MB"
     )
     locate("en_US-ryan-high")
-    assert search("ryan").stdout.endswith("121 MB  downloaded\n")
+    assert search("piper", "ryan").stdout.endswith("121 MB  downloaded\n")
 
 
-def test_kokoros_voices_are_found_with_the_flags_that_choose_them():
+def test_a_models_own_voices_are_found_with_the_flags_that_choose_them():
     rows = [line.split()[:4] for line in search("french").stdout.splitlines()[1:]]
-    assert ["--model", "kokoro", "--voice", "ff_siwis"] in rows and len(rows) == 2
+    assert rows.count(["--model", "kokoro", "--voice", "ff_siwis"]) == 1
+    assert ["--model", "qwen3-tts", "--voice", "ryan"] in rows
 
 
 def test_a_search_that_finds_nothing_suggests_a_word():

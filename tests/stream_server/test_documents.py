@@ -125,8 +125,9 @@ def test_every_familys_options_say_what_they_mean():
     from legato.models.higgs.v2_prompter import HiggsOptions, V2Options
     from legato.models.omnivoice.options import OmniVoiceOptions
     from legato.models.piper.options import PiperOptions
+    from legato.models.qwen3_tts.options import QwenOptions
 
-    kinds = SovitsOptions, HiggsOptions, V2Options, OmniVoiceOptions, PiperOptions
+    kinds = SovitsOptions, HiggsOptions, V2Options, OmniVoiceOptions, PiperOptions, QwenOptions
     offer = Offer(tuple((kind.__name__, kind) for kind in kinds), "window", None, needs_key=False)
     for name, field in fields_in(Schemas(offer).named):
         assert {"description", "type"} <= field.keys(), name
