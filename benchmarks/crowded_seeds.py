@@ -10,77 +10,45 @@ server of any model that is already running. ``--small`` rehearses it on a CPU.
 
 import argparse
 import asyncio
-import time
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
+from callers import InClones, checkpoint, cloned_server
 from eight_bits import add_quantization, serve_flags
 from harness import add_server_arguments
-from higgs_callers import REPLY, checkpoint, cloned_server
+from higgs_callers import HIGGS
 from load_tools import AudienceTable, Targets
+from seeded_calls import check_same_bytes, speak_alone, speak_together
 
-from legato.errors import OverloadedError
 from legato.stream_server.bench.audience import Audience
-from legato.stream_server.bench.callers import Target
 from legato.stream_server.bench.summary import summarize
-from legato.stream_server.client import Client
-
-SEEDS = range(8)
-TEXT = "The same words. And the same bytes."
-
-
-async def speak(target, seed, until=float("inf")):
-    """Its audio, or ``None`` if it is still being refused at ``until``."""
-    voice = {"voice": target.voices[0]} if hasattr(target, "voices") else {}
-    while time.monotonic() < until:
-        try:
-            async with Client(target.url, **target.options, **voice, seed=seed) as client:
-                return await client.synthesize(TEXT)
-        except OverloadedError:
-            await asyncio.sleep(0.2)
-    return None
-
-
-async def together(target, after=0.0, within=float("inf")):
-    await asyncio.sleep(after)
-    until = time.monotonic() + within
-    return await asyncio.gather(*(speak(target, seed, until) for seed in SEEDS))
 
 
 async def compare(audience, target, given, targets):
-    alone = [await speak(target, seed) for seed in SEEDS]
-    different = len(set(filter(None, alone)))
-    targets.check(
-        "seeds that differ from each other", different, len(SEEDS), different == len(SEEDS)
-    )
-
-    def judge(where, found):
-        same = sum(one == other for one, other in zip(alone, found, strict=True))
-        figure = f"{same} of {len(SEEDS)}, {found.count(None)} refused"
-        targets.check(f"the same bytes {where}", figure, "all", same == len(SEEDS))
-
-    judge("together", await together(target))
+    seeded = target.in_first_voice
+    alone = await speak_alone(seeded, targets)
+    check_same_bytes(targets, "together", alone, await speak_together(seeded))
     for crowd in given.crowds:
-        load = replace(REPLY, concurrency=crowd, ramp=given.ramp, duration=given.duration)
+        load = replace(HIGGS.reply, concurrency=crowd, ramp=given.ramp, duration=given.duration)
         run, found = await asyncio.gather(
-            audience.measure(target, load), together(target, load.ramp + 1, load.duration / 2)
+            audience.measure(target, load), speak_together(seeded, load.ramp + 1, load.duration / 2)
         )
         AudienceTable().add(crowd, summarize(run))
-        judge(f"beside {crowd} callers", found)
+        check_same_bytes(targets, f"beside {crowd} callers", alone, found)
 
 
 @contextmanager
 def target_of(given):
     if given.url:
-        yield Target(given.url)
+        yield InClones(given.url)
         return
     device = ("--device", "cpu" if given.small else "cuda")
     room = ("--max-connections", 2 * max(given.crowds) + 64)
     flags = (*device, *room, *serve_flags(given.quantization), *given.serve_flags)
     with (
-        checkpoint(given.folder, given.small) as folder,
-        cloned_server(folder, given.server, 1, *flags) as (_, target),
+        checkpoint(HIGGS, given.folder, given.small) as folder,
+        cloned_server(HIGGS, folder, given.server, 1, *flags) as (_, target),
     ):
         yield target
 

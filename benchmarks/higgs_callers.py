@@ -4,75 +4,14 @@
     python benchmarks/higgs_callers.py 1300 3200n --quantization fp8 --fit 1300
     python benchmarks/higgs_callers.py 8 --quantization int8 --free 7.5
 
-A row is a number of callers. With `v32` they speak in 32 clones, and with `n` they make a new
-connection for each try. It needs a CUDA device, transformers and 10 GB of disk. ``--small``
-rehearses it on a CPU. Seeded weights take the published ones' time but do not speak.
-A reply is three sentences and 12 s long, in however many segments the server makes of it.
+``callers.py`` says what the rows mean. It needs transformers and 10 GB of disk.
 """
 
 import argparse
-import asyncio
-import io
-import multiprocessing
-import random
-import re
-import shlex
-import subprocess
-import tempfile
-import time
-from concurrent.futures import ProcessPoolExecutor
-from contextlib import contextmanager
-from dataclasses import dataclass, replace
-from pathlib import Path
-from statistics import mean
-from string import ascii_letters
 
-import httpx
-import numpy as np
-import soundfile
-from eight_bits import add_quantization, serve_flags
-from harness import add_server_arguments, processor, server_tree
-from load_tools import (
-    BUFFER_SECONDS,
-    AudienceTable,
-    Targets,
-    failures,
-    frames_a_segment,
-    sample_during,
-)
+from callers import Subject, add_arguments, run
 
-from legato.stream_server.bench.audience import Audience
-from legato.stream_server.bench.callers import Target
-from legato.stream_server.bench.load import Load, measure
-from legato.stream_server.bench.summary import summarize
-
-# The seeded tokenizer makes a token of each byte, so each of these is as dear as 25 real words.
-OPENING = "Your parcel left us today. It "
-REPLY = Load(
-    [OPENING + "should come by Friday. Can I help with anything?"],
-    tokens_per_second=50,
-    head_start=len(OPENING),  # enough to start on, so that first audio is the server's time alone
-    buffer=BUFFER_SECONDS,
-    cancels=0,
-    timeout=20,
-)
-REPLY_FRAMES = 300  # 4 s a sentence
-CLIP_SECONDS, CLIP_RATE = 10, 24_000
 TRANSCRIPT = "Thirty-five tokens of a transcript."
-FULL = {"rows": ["1000", "1000v32", "3200"], "fit": 1000, "ramp": 12, "duration": 24}
-REHEARSAL = {"rows": ["2", "2v2", "24n"], "fit": 2, "ramp": 2, "duration": 14}
-ROW = re.compile(r"(?P<callers>[1-9]\d*)(v(?P<voices>[1-9]\d*))?n?")
-
-
-@dataclass(frozen=True)
-class InClones(Target):
-    """Each connection picks one of ``voices``."""
-
-    voices: tuple[str, ...] = ()
-
-    def connect(self):
-        options = {**self.options, "voice": random.choice(self.voices)}
-        return Target(self.url, options=options).connect()
 
 
 def write_checkpoint(folder, small):
@@ -84,198 +23,18 @@ def write_checkpoint(folder, small):
     write_v3(folder, sizes, device=device, dtype=torch.bfloat16)
 
 
-@contextmanager
-def checkpoint(folder, small):
-    with tempfile.TemporaryDirectory() as temporary:
-        folder = folder or Path(temporary)
-        if not (folder / "tokenizer.json").exists():  # the last file to be written
-            # In a process of its own, which gives the device back when it ends.
-            with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
-                pool.submit(write_checkpoint, folder, small).result()
-        yield folder
-
-
-def fill_card(free):
-    import torch
-
-    size = torch.cuda.mem_get_info()[0] - int(free * 2**30)
-    fill_card.held = torch.empty(size, dtype=torch.uint8, device="cuda")
-    return torch.cuda.mem_get_info()[0] / 2**30
-
-
-@contextmanager
-def card_with(free):
-    """Another process takes all but so many GiB. The server's CUDA context comes out of those."""
-    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
-        if free:
-            print(f"{pool.submit(fill_card, free).result():.2f} GiB are free", flush=True)
-        yield
-
-
-def clone(url, number):
-    clip = io.BytesIO()
-    noise = np.random.default_rng(number).normal(0, 0.1, CLIP_SECONDS * CLIP_RATE)
-    soundfile.write(clip, noise, CLIP_RATE, format="wav")
-    answer = httpx.post(
-        f"{url}/v1/voices",
-        # Seeded weights may give two clips the same codes, so the transcripts differ too.
-        data={"name": f"agent-{number}", "transcript": ascii_letters[number % 52] + TRANSCRIPT[1:]},
-        files={"clip": clip.getvalue()},
-        timeout=120,
-        trust_env=False,
-    )
-    return answer.raise_for_status().json()["voice_id"]
-
-
-@contextmanager
-def cloned_server(folder, command, count, *flags):
-    """Yield a server, and the target that speaks in so many voices which it has cloned."""
-    started = time.monotonic()
-    with server_tree(folder, "--log-level", "error", *flags, command=command) as server:
-        voices = tuple(clone(server.url, number) for number in range(count))
-        print(f"{shlex.join(command)}: ready in {time.monotonic() - started:.0f} s", flush=True)
-        text = REPLY.texts[0]
-        frames = asyncio.run(frames_a_segment(server.url, text, REPLY_FRAMES, voice=voices[0]))
-        yield server, InClones(server.url, options={"max_frames": frames}, voices=voices)
-
-
-def lone_caller(target):
-    """Its first audio in ms and its audio seconds a second, at the median."""
-    target = replace(target, voices=target.voices[:1])
-    found = summarize(asyncio.run(measure(target, replace(REPLY, requests=11))))
-    if found["errors"]:
-        raise RuntimeError(f"a lone caller failed: {found['error_messages']}")
-    first, speed = found["first_audio_ms"]["p50"], found["realtime_factor"]
-    print(f"A lone caller: first audio {first:.1f} ms, {speed:.2f} audio s/s", flush=True)
-    return first, speed
-
-
-def ask_gpu(field):
-    command = ["nvidia-smi", f"--query-gpu={field}", "--format=csv,noheader,nounits"]
-    return subprocess.check_output(command, text=True).splitlines()[0]
-
-
-async def watch(server, load, has_gpu):
-    """Over the counted time: how busy the GPU is, and each thread's share of a core."""
-
-    async def gpu_percent():
-        return float(await asyncio.to_thread(ask_gpu, "utilization.gpu")) if has_gpu else None
-
-    async def thread_shares():
-        before, began = server.thread_seconds(), time.monotonic()
-        await asyncio.sleep(load.duration)
-        after, elapsed = server.thread_seconds(), time.monotonic() - began
-        return [(seconds - before.get(thread, 0)) / elapsed for thread, seconds in after.items()]
-
-    await asyncio.sleep(load.ramp)
-    shares, percents = await sample_during(thread_shares(), gpu_percent, every=0.5)
-    return mean(percents) if has_gpu else None, sorted(shares, reverse=True)
-
-
-async def offer(audience, server, target, given, has_gpu):
-    """Return each row's name, summary and GPU percentage."""
-    table, rows = AudienceTable("GPU %", "Server's cores", "Its busiest threads"), []
-    for name in given.rows:
-        voices = target.voices[: voices_in(name)]
-        load = replace(
-            REPLY,
-            concurrency=callers_in(name),
-            reconnect=name.endswith("n"),
-            ramp=given.ramp,
-            duration=given.duration,
-        )
-        run, (gpu, shares) = await asyncio.gather(
-            audience.measure(replace(target, voices=voices), load), watch(server, load, has_gpu)
-        )
-        found, busiest = summarize(run), " ".join(f"{share:.2f}" for share in shares[:4])
-        table.add(name, found, round(gpu) if has_gpu else "-", f"{sum(shares):.2f}", busiest)
-        rows.append((name, found, gpu))
-    return rows
-
-
-def judge(targets, rows, fit):
-    best = max(found["served"] for _, found, _ in rows)
-    for name, found, gpu in rows:
-        print(f"{name} callers")
-        fits = callers_in(name) <= fit
-        targets.check_none("replies with a gap", found["requests_with_underruns"])
-        targets.check_none("failures", failures(found))
-        p95, most = found["first_audio_ms"]["p95"], 300 if fits else 1000
-        targets.check("first audio at p95, ms", p95, most, p95 is not None and p95 <= most)
-        if fits:
-            targets.check_none("refusals", found["refusals"])
-            continue
-        served = found["served"]
-        # Callers who are never refused have had all the replies that they had time to hear.
-        holds = served >= 0.9 * best or not found["refusals"]
-        targets.check("replies", served, f"90% of {best}, or all that were asked for", holds)
-        if gpu is not None:
-            targets.check("GPU busy", f"{gpu:.0f}%", "85%", gpu >= 85)
-
-
-def callers_in(row):
-    return int(ROW.fullmatch(row)["callers"])
-
-
-def voices_in(row):
-    return int(ROW.fullmatch(row)["voices"] or 1)
-
-
-def row(text):
-    if not ROW.fullmatch(text):
-        raise ValueError(text)
-    return text
-
-
-def read_arguments():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("rows", nargs="*", type=row, help="without any, those above")
-    parser.add_argument("--small", action="store_true", help="a tiny model on the CPU")
-    parser.add_argument("--folder", type=Path, help="keep the checkpoint here, or reuse it")
-    parser.add_argument("--ramp", type=float, help="uncounted seconds at the start of a row (12)")
-    parser.add_argument("--duration", type=float, help="counted seconds of a row (24)")
-    parser.add_argument("--fit", type=int, help="the most callers that must all be served (1000)")
-    parser.add_argument("--processes", type=int, default=8, help="that share the callers (8)")
-    parser.add_argument(
-        "--baseline",
-        type=shlex.split,
-        metavar="COMMAND",
-        help="another `legato`, whose lone caller this one's must be within 5%% of",
-    )
-    parser.add_argument("--free", type=float, metavar="GIB", help="leave only so much of the card")
-    add_quantization(parser)
-    add_server_arguments(parser)
-    given = parser.parse_args()
-    for name, default in (REHEARSAL if given.small else FULL).items():
-        if getattr(given, name) in (None, []):
-            setattr(given, name, default)
-    return given
-
-
-def main():
-    given, targets = read_arguments(), Targets()
-    has_gpu = not given.small
-    print(f"Higgs v3 on {ask_gpu('name') if has_gpu else 'no GPU'} and {processor()}", flush=True)
-    device = ("--device", "cpu" if given.small else "cuda")
-    # Room for two rows' sockets, since the last row's may still be closing.
-    room = ("--max-connections", 2 * max(map(callers_in, given.rows)) + 16)
-    flags = (*device, *room, *serve_flags(given.quantization), *given.serve_flags)
-    voices = max(map(voices_in, given.rows))
-    with checkpoint(given.folder, given.small) as folder, Audience(given.processes) as audience:
-        with (
-            card_with(given.free),
-            cloned_server(folder, given.server, voices, *flags) as (server, target),
-        ):
-            first, speed = lone_caller(target)
-            rows = asyncio.run(offer(audience, server, target, given, has_gpu))
-        judge(targets, rows, given.fit)
-        if given.baseline:
-            with cloned_server(folder, given.baseline, 1, *device) as (_, target):
-                baseline = lone_caller(target)
-            targets.check_change("first audio", baseline[0], first, "ms", 0.05)
-            targets.check_change("throughput", baseline[1], speed, "audio s/s", -0.05)
-    targets.exit()
-
+HIGGS = Subject(
+    "Higgs v3",
+    write_checkpoint,
+    # The seeded tokenizer makes a token of each byte, so a sentence is as dear as 25 real words.
+    opening="Your parcel left us today. It ",
+    rest="should come by Friday. Can I help with anything?",
+    reply_frames=300,
+    transcript=TRANSCRIPT,
+    rows=("1000", "1000v32", "3200"),
+    fit=1000,
+    first_audio=300,
+)
 
 if __name__ == "__main__":
-    main()
+    run(HIGGS, add_arguments(argparse.ArgumentParser(description=__doc__)).parse_args())

@@ -18,9 +18,10 @@ from pathlib import Path
 
 import numpy as np
 import torch
+from callers import checkpoint
 from eight_bits import add_quantization, round_layers, serve_flags
 from harness import device_gigabytes, processor, served
-from higgs_callers import TRANSCRIPT, checkpoint
+from higgs_callers import HIGGS, TRANSCRIPT
 from seeded_higgs import CLASSES, CODEBOOKS, V3Reference
 from stepping import begin
 
@@ -183,7 +184,7 @@ def main():
     device = torch.device("cpu" if small else "cuda")
     print("CPU" if small else torch.cuda.get_device_name(), "and", processor())
     with ExitStack() as stack:
-        folder = stack.enter_context(checkpoint(given.folder, small))
+        folder = stack.enter_context(checkpoint(HIGGS, given.folder, small))
         without_server(folder, device, quantization, (1, 3) if small else (1, 32, 256, 512))
         gc.collect()
         gc.freeze()  # or the callers would pause to walk transformers' objects
