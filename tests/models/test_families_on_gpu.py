@@ -10,6 +10,7 @@ import random
 import gpt_sovits_models
 import numpy as np
 import pytest
+import seeded_qwen
 import torch
 from seeded_higgs import SMALL, write_v2, write_v3
 from seeded_omnivoice import write_omnivoice
@@ -84,6 +85,31 @@ def test_higgs(write, precision, tmp_path, monkeypatch):
 
     def start(model):
         model.batcher.cache.pages = Pages(18)
+        cases = enumerate(zip(TEXTS, voices, strict=True))
+        return [begin(model, *case, seed=seed, max_frames=200) for seed, case in cases]
+
+    def load():
+        return load_model(str(tmp_path), Placement("cuda", *precision))
+
+    for found, expected in both_ways(load, start, monkeypatch):
+        assert np.array_equal(frames(found), frames(expected))
+
+
+def test_qwen3_tts(precision, tmp_path, monkeypatch):
+    small, wide = seeded_qwen.SMALL_WIDE, {"intermediate_size": 2048, "head_dim": 128}
+    talker = small["talker"] | wide | {"hidden_size": 768}
+    predictor = small["predictor"] | wide | {"hidden_size": 512, "num_hidden_layers": 2}
+    seeded_qwen.write_qwen(
+        tmp_path, small | {"talker": talker, "predictor": predictor}, kind="base"
+    )
+    monkeypatch.setattr(cache, "MOST_TOKENS", 4096)
+    chance = np.random.default_rng(0)
+    vectors = dict.fromkeys(("speaker", "speaker_alone"), chance.normal(size=768).astype("f4"))
+    codes, transcripts = chance.integers(2048, size=(120, 16)), [None] * 2 + ["A voice. " * 5] * 2
+    voices = [Reference("clone", codes, each, 0.1, vectors) for each in transcripts]
+
+    def start(model):
+        model.batcher.cache.pages = Pages(14)
         cases = enumerate(zip(TEXTS, voices, strict=True))
         return [begin(model, *case, seed=seed, max_frames=200) for seed, case in cases]
 
