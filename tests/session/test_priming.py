@@ -1,0 +1,40 @@
+"""A generation's primer reaches the decoder, and is not heard."""
+
+import numpy as np
+import pytest
+from listening import audio_of, speak
+from tone import PITCHES, ToneNarrator, tone_decoder, tone_service
+
+from legato.errors import BadInputError
+
+pytestmark = pytest.mark.anyio
+
+
+def prime_with(primer, monkeypatch):
+    begin, generations = ToneNarrator.begin, []
+
+    def primed(narrator, words):
+        generations.append(begin(narrator, words))
+        generations[-1].primer = primer
+        return generations[-1]
+
+    monkeypatch.setattr(ToneNarrator, "begin", primed)
+    return generations
+
+
+async def test_speech_is_what_follows_the_primer_in_one_decode(monkeypatch):
+    primer = np.full((7, len(PITCHES)), 0.2, np.float32)
+    with tone_service() as service:
+        generations = prime_with(primer, monkeypatch)
+        heard = np.frombuffer(audio_of(await speak(service, "Hello.")), np.int16) / 32768
+    frames, decoder = generations[-1].all_frames, tone_decoder()
+    expected = decoder.decode(np.concatenate([primer, frames]))[7 * decoder.hop :]
+    assert abs(heard - expected).max() < 1e-4 < 1e-2 < abs(heard - decoder.decode(frames)).max()
+
+
+async def test_a_primer_that_is_refused_frees_its_generation(monkeypatch):
+    with tone_service() as service:
+        generations = prime_with(np.zeros((7, 1), np.float32), monkeypatch)
+        with pytest.raises(BadInputError, match="frames must be"):
+            await speak(service, "Hello.")
+        assert not generations[-1].model.open_generations
