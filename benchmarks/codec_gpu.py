@@ -1,9 +1,10 @@
-"""The Higgs codec on a GPU, at full size on seeded weights, against transformers' decoder.
+"""The Higgs codec and Qwen3-TTS's decoder on a GPU, at full size on seeded weights.
 
-python benchmarks/codec_gpu.py
+python benchmarks/codec_gpu.py [higgs] [qwen]
 """
 
 import statistics
+import sys
 import tempfile
 import time
 
@@ -11,10 +12,14 @@ import numpy as np
 import torch
 from harness import processor
 from seeded_codec import seeded_codec, write_codec
+from stacks import FULL_QWEN, qwen_like, random_frames, reference
 
 from legato.codecs import HiggsCodec
+from legato.codecs.convolutional import ConvDecoder
 
 STREAMS, FRAMES, CONTEXT = 64, 4, 32
+# Longer than a window of Qwen3-TTS's attention.
+QWEN_FRAMES = 80
 
 
 def milliseconds(work, repeats=20):
@@ -27,15 +32,16 @@ def milliseconds(work, repeats=20):
     return statistics.median(times[3:])
 
 
-def time_batch(decoder, kind, count, batches=1):
+def time_batch(decoder, kind, count, batches=1, frames=FRAMES, past=20):
     """From new codes on the host to samples on the host, with streams at different positions.
 
     Of several ``batches``, each is prepared while the last one runs, as in the server.
     """
     streams = [decoder.stream(kind) for _ in range(count)]
+    _, books = decoder.blank(0).shape
     for position, stream in enumerate(streams):
-        stream.push(np.random.randint(1024, size=(20 + position, 8)))
-    codes = np.random.randint(1024, size=(FRAMES, 8))
+        stream.push(np.random.randint(1024, size=(past + position, books)))
+    codes = np.random.randint(1024, size=(frames, books))
 
     def step():
         running = []
@@ -53,10 +59,11 @@ def time_batch(decoder, kind, count, batches=1):
 def streams_exactly(decoder, frames, expected):
     """Every chunk size and both decoders, in one batch that shrinks as streams end."""
     sizes = [size * decoder.hop + size % 2 for size in (1, 2, 4, 7, 25, 33)] * 2 * 7
+    sizes = [min(size, decoder.max_chunk) for size in sizes]
     streams = {decoder.stream(("window", "ring")[n // 6 % 2]): size for n, size in enumerate(sizes)}
     heard = {stream: [] for stream in streams}
     for stream in streams:
-        stream.feed(frames.numpy(force=True))
+        stream.feed(frames)
         stream.end()
     while reads := [(s, min(size, s.ready)) for s, size in streams.items() if s.ready]:
         for (stream, _), samples in zip(reads, decoder.submit(reads).result(), strict=True):
@@ -64,8 +71,12 @@ def streams_exactly(decoder, frames, expected):
     return all(np.array_equal(np.concatenate(pieces), expected) for pieces in heard.values())
 
 
+def decibels_from(expected, samples):
+    return 20 * np.log10(np.linalg.norm(expected) / np.linalg.norm(samples - expected))
+
+
 @torch.no_grad()
-def main():
+def higgs():
     stock = seeded_codec(full_size=True)
     with tempfile.TemporaryDirectory() as folder:
         codec = HiggsCodec.from_pretrained(write_codec(stock, folder), "cuda")
@@ -74,8 +85,8 @@ def main():
 
     codes = torch.randint(1024, (8, 100))
     expected, samples = stock.decode(codes[None]).audio_values.flatten(), codec.decode(codes)
-    decibels = 10 * torch.log10(expected.square().sum() / (samples - expected).square().sum())
-    identical = streams_exactly(codec.decoder, codes.T, samples)
+    decibels = decibels_from(expected.numpy(), samples.numpy())
+    identical = streams_exactly(codec.decoder, codes.T.numpy(), samples)
     print(f"  from transformers in float32 on the CPU: {decibels:.1f} dB")
     print(f"  identical bits across chunk and batch sizes: {identical}")
 
@@ -94,5 +105,33 @@ def main():
         raise SystemExit("the GPU codec is wrong")
 
 
+def qwen():
+    stack = qwen_like(*FULL_QWEN)
+    codes = random_frames(stack, QWEN_FRAMES)
+    expected = reference(stack, codes)
+    print(f"Qwen3-TTS's decoder on {torch.cuda.get_device_name()} and {processor()}")
+    for half, tolerance in ((True, 1e-2), (False, 1e-4)):
+        decoder = ConvDecoder(stack, device="cuda", half=half)
+        decoder.warm_up()
+        samples = decoder.decode(codes)
+        error = abs(samples - expected).max() / abs(expected).max()
+        identical = streams_exactly(decoder, codes, samples)
+        decibels = decibels_from(expected, samples)
+        print(f"  in {16 if half else 32} bits, with {decoder.ring_bytes / 1e6:.1f} MB a stream")
+        print(f"    from float64 on the CPU: {decibels:.1f} dB, at most {error:.1e} of the peak")
+        print(f"    identical bits across chunk and batch sizes: {identical}")
+        for count, frames in ((1, 1), (8, FRAMES), (STREAMS, 1), (STREAMS, FRAMES)):
+            once, each = (
+                time_batch(decoder, "ring", count, n, frames, QWEN_FRAMES) for n in (1, 5)
+            )
+            print(
+                f"    {count} streams x {frames} frames: {once:.2f} ms, or {each:.2f} "
+                f"back to back, which is {1000 * count * frames / each:,.0f} frames a second"
+            )
+        if not identical or error > tolerance:
+            raise SystemExit("the GPU decoder is wrong")
+
+
 if __name__ == "__main__":
-    main()
+    for name in sys.argv[1:] or ("higgs", "qwen"):
+        {"higgs": higgs, "qwen": qwen}[name]()

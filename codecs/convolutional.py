@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any, get_args
 import numpy as np
 
 from ..errors import BadInputError, BadOptionError
+from ..runtime.devices.placement import is_cpu
 from ..runtime.networks.layers import Layer
 from ..runtime.networks.program import Program
 from .backends.base import ChunkRequest, Ring
@@ -27,12 +28,17 @@ HISTORY_FRAMES = 32
 # A pass is as long as keeps its widest layer near this size, which bounds memory and latency.
 _PASS_BYTES = 4 << 20
 _MOST_PASS_FRAMES = 256
+# In 16 bits a GPU is so quick that shorter passes would leave it waiting for the host.
+_FEWEST_HALF_FRAMES = 16
 # For the rings of the latest primers, from which their next streams are copied.
 _PRIMED_BYTES = 128 << 20
 
 
 class ConvDecoder(Decoder["ConvStream"]):
-    """Frames are float ``[frames, channels]``, or integer ``[frames, codebooks]`` for a lookup."""
+    """Frames are float ``[frames, channels]``, or integer ``[frames, codebooks]`` for a lookup.
+
+    ``half`` lets a GPU keep its numbers in 16 bits, for a model that is loaded in 16 bits itself.
+    """
 
     def __init__(
         self,
@@ -40,6 +46,7 @@ class ConvDecoder(Decoder["ConvStream"]):
         *,
         device: "torch.device | str" = "cpu",
         fused: bool = True,
+        half: bool = False,
         pass_frames: int | None = None,
     ) -> None:
         program = Program(stack)
@@ -47,18 +54,21 @@ class ConvDecoder(Decoder["ConvStream"]):
         if program.attends and geometry.reach.before:
             raise ValueError("a stack with attention must be causal")
         widest = max(4 * rate * program.channels(node) for node, rate in enumerate(program.rates))
-        pass_frames = pass_frames or min(max(_PASS_BYTES // widest, 1), _MOST_PASS_FRAMES)
+        fewest = _FEWEST_HALF_FRAMES if half and not is_cpu(device) else 1
+        pass_frames = pass_frames or min(max(_PASS_BYTES // widest, fewest), _MOST_PASS_FRAMES)
         self.device = str(device)
         self.hop = program.hop
         self.reach = geometry.reach
         self.history = max(HISTORY_FRAMES, -(-self.reach.after // self.hop))
         self.flops_per_frame = program.flops_per_frame
         self.max_chunk = pass_frames * self.hop
-        self.backend = choose_backend(program, geometry, pass_frames, self.device, fused=fused)
+        self.backend = choose_backend(
+            program, geometry, pass_frames, self.device, fused=fused, half=half
+        )
         self.kernel, self.exact = self.backend.name, self.backend.exact
         self.attends = program.attends
         # What a stream with a ring holds on the device, and the most that primers hold besides.
-        self.ring_bytes = 4 * self.backend.ring_size
+        self.ring_bytes = self.backend.number_bytes * self.backend.ring_size
         self.primed_bytes = _PRIMED_BYTES if self.attends else 0
         self._primed: OrderedDict[tuple[int, bytes], Ring] = OrderedDict()
         self._speakers = program.speakers
@@ -110,9 +120,9 @@ class ConvDecoder(Decoder["ConvStream"]):
         """
         ring = self.backend.new_ring()
         for first in range(offset * self.hop, position, self.max_chunk):
-            span = first, min(first + self.max_chunk, position)
-            rest = frames, offset, OPEN_ENDED, speaker, ring, bytearray(1), position
-            self.run([ChunkRequest(*span, *rest)])
+            stop = min(first + self.max_chunk, position)
+            stream = frames, offset, OPEN_ENDED, speaker, ring, bytearray(1)
+            self.run([ChunkRequest(first, stop, *stream, position)])
         return ring
 
     def primed(self, frames: Frames, speaker: int) -> Ring:
@@ -171,6 +181,7 @@ class ConvStream(Stream):
         self._frames = decoder.blank(0)
         self._offset = 0
         self._position = 0
+        self._final = 0
         self._ended = False
         self._abandoned = bytearray(1)
 
@@ -180,9 +191,7 @@ class ConvStream(Stream):
 
     @property
     def ready(self) -> int:
-        known = self._offset + len(self._frames)
-        final = known * self._decoder.hop if self._ended else self._decoder.final(known)
-        return max(final - self._position, 0)
+        return self._final - self._position if self._final > self._position else 0
 
     @property
     def drained(self) -> bool:
@@ -201,15 +210,17 @@ class ConvStream(Stream):
         if self._ended:
             raise BadInputError("this stream has finished: open a new one for more frames")
         self._frames = np.concatenate([self._frames, self._decoder.checked(frames)])
+        self._final = self._decoder.final(self._offset + len(self._frames))
 
     def end(self) -> None:
         self._ended = True
+        self._final = (self._offset + len(self._frames)) * self._decoder.hop
 
     def abandon(self) -> None:
         self._abandoned[0] = 1
 
     def next_chunk(self, samples: int) -> ChunkRequest:
-        if not 0 < samples <= min(self.ready, self._decoder.max_chunk):
+        if not 0 < samples <= self._decoder.max_chunk or samples > self._final - self._position:
             raise ValueError(
                 f"cannot decode {samples} samples in one pass when {self.ready} are ready"
             )

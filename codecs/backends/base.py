@@ -11,7 +11,7 @@ from ...runtime.networks.program import Program
 from ..decoder import Frames, Pending
 from ..geometry import Geometry, Rows
 
-# A flat float32 array or tensor, whichever the back end works on.
+# A flat array or tensor, whichever the back end works on.
 Ring: TypeAlias = Any
 
 
@@ -42,6 +42,8 @@ class Backend(ABC):
     name: ClassVar[str]
     # Whether any chunking gives identical bits, and not just equal values up to rounding.
     exact: ClassVar[bool]
+    # The size of each number in a ring.
+    number_bytes = 4
 
     def __init__(self, program: Program, geometry: Geometry) -> None:
         self.program = program.without_weights()
@@ -59,10 +61,10 @@ class Backend(ABC):
         rows = self.geometry.rows(np.array(first), np.array(stop), np.array(length), has_ring)
         return self.geometry.only_for(rows, np.array(heard_from)) if any(heard_from) else rows
 
-    def reserve(self, floats: int) -> int:
+    def reserve(self, numbers: int) -> int:
         """Make every ring longer by so much, and return where the new region begins."""
         offset = -(-self.ring_size // 16) * 16
-        self.ring_size = offset + floats
+        self.ring_size = offset + numbers
         return offset
 
     def first_step(self, node: int, row: int) -> int:

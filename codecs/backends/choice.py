@@ -2,14 +2,19 @@
 
 from ...runtime.devices.placement import is_cpu
 from ...runtime.kernels import choice as kernels
-from ...runtime.networks.ops import Op
 from ...runtime.networks.program import Program
 from ..geometry import Geometry
 from .base import Backend
 
 
 def choose_backend(
-    program: Program, geometry: Geometry, pass_frames: int, device_name: str, *, fused: bool
+    program: Program,
+    geometry: Geometry,
+    pass_frames: int,
+    device_name: str,
+    *,
+    fused: bool,
+    half: bool,
 ) -> Backend:
     if fused and is_cpu(device_name) and kernels.has_cpu_kernel():
         from .cpu import CpuBackend
@@ -19,12 +24,9 @@ def choose_backend(
 
     from .plain import PlainBackend
 
-    fused = fused and all(
-        type(op) is Op and op.activation_code < 4 and op.gate_code < 2 for op in program.ops
-    )
     device = torch.device(device_name)
     if fused and kernels.has_triton(device):
         from .cuda import CudaBackend
 
-        return CudaBackend(program, geometry, pass_frames, device)
+        return CudaBackend(program, geometry, pass_frames, device, half=half)
     return PlainBackend(program, geometry, device)

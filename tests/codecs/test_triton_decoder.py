@@ -3,14 +3,14 @@
 import numpy as np
 import pytest
 import torch
-from stacks import STACKS, Seeded, random_frames, reference
+from stacks import ATTENDING_STACKS, STACKS, Seeded, random_frames, reference
 from triton_interpreter import DEVICE
 
 pytest.importorskip("triton")
 
 from legato.codecs.convolutional import ConvDecoder
 from legato.runtime.kernels import choice as kernels
-from legato.runtime.kernels.cuda import packing
+from legato.runtime.kernels.cuda import tiles
 from legato.runtime.networks import layers
 from legato.runtime.networks.program import Program
 
@@ -26,8 +26,28 @@ def small_codec():
     return [*front, layers.Sum(blocks, 0.5), make.conv(5, 1, 1)]
 
 
+def small_attending():
+    """Every kind of op and activation that Qwen3-TTS and Pocket TTS add, at two steps a frame."""
+    make = Seeded(6)
+    attention = layers.WindowedAttention(2, 7, 10_000, interleaved=False)
+    grow = layers.Upsample(make.normal(10, 1, 4, scale=0.7), None, 2, 0, depthwise=True)
+    stack = [layers.Lookup(make.normal(3, 7, 10)), grow]
+    stack.append(make.block(make.rms_norm, 10, 36, attention, 12))
+    stack.append(make.block(make.layer_norm, 10, 24, layers.SwiGlu(), 12))
+    stack += [layers.Gelu(), make.causal(10, 72, 2), make.snake_beta(72), make.conv(72, 72, 1)]
+    stack += [layers.TanhGelu(), make.upsample(72, 4, 4, 2, 0), layers.Elu()]
+    return [*stack, make.causal(4, 1, 3), layers.Clamp()]
+
+
 ON_GPU = torch.device(DEVICE).type == "cuda"
 CASES = {"codec": small_codec, **(STACKS if ON_GPU else {"wavenet": STACKS["wavenet"]})}
+ATTENDING = {"small": small_attending, **(ATTENDING_STACKS if ON_GPU else {})}
+
+
+@pytest.fixture(autouse=True)
+def on_triton(monkeypatch):
+    monkeypatch.setattr(kernels, "has_cpu_kernel", lambda: False)
+    monkeypatch.setattr(kernels, "has_triton", lambda _: True)
 
 
 @pytest.fixture(autouse=True)
@@ -40,9 +60,7 @@ def tensor_core_products(monkeypatch):
 @pytest.mark.parametrize(("name", "aligned"), [*((name, False) for name in CASES), ("codec", True)])
 def test_a_ragged_batch_gives_the_bits_of_one_pass(name, aligned, monkeypatch):
     if aligned:
-        monkeypatch.setattr(packing, "_ALIGNED_RATE", 1)
-    monkeypatch.setattr(kernels, "has_cpu_kernel", lambda: False)
-    monkeypatch.setattr(kernels, "has_triton", lambda _: True)
+        monkeypatch.setattr(tiles, "_ALIGNED_RATE", 1)
     stack = CASES[name]()
     decoder = ConvDecoder(stack, device=DEVICE, pass_frames=64)
     assert decoder.backend.name == "fused Triton kernel"
@@ -66,11 +84,33 @@ def test_a_ragged_batch_gives_the_bits_of_one_pass(name, aligned, monkeypatch):
         assert np.array_equal(samples, whole.finish())
 
 
+@pytest.mark.parametrize(("half", "tolerance"), [(False, 1e-4), (True, 1e-2)])
+@pytest.mark.parametrize("name", ATTENDING)
+def test_attention_streams_the_bits_of_one_pass(name, half, tolerance):
+    """The long clip passes the window and wraps its ring. The other begins after a primer."""
+    stack = ATTENDING[name]()
+    decoder = ConvDecoder(stack, device=DEVICE, half=half, pass_frames=20)
+    clip, skipped = random_frames(stack, 20), 15
+    whole, expected = decoder.decode(clip), reference(stack, clip)
+    assert abs(whole - expected).max() < tolerance * abs(expected).max()
+
+    long, primed = decoder.stream("window"), decoder.stream("ring")
+    long.feed(clip)
+    primed.prime(clip[:skipped])
+    primed.feed(clip[skipped:])
+    heard = {primed: [whole[: skipped * decoder.hop]], long: []}
+    for size in (decoder.hop + 1, 13 * decoder.hop, decoder.max_chunk):
+        reads = [(stream, min(size, stream.ready)) for stream in heard if stream.ready]
+        for (stream, _), samples in zip(reads, decoder.submit(reads).result(), strict=True):
+            heard[stream].append(samples)
+    assert all(np.array_equal(np.concatenate(pieces), whole) for pieces in heard.values())
+
+
 @pytest.mark.parametrize("width", [5, 24, 48, 128, 130])
 @pytest.mark.parametrize("depth", [8, 512])
 def test_two_ops_share_a_launch_only_if_one_tile_holds_all_their_channels(depth, width):
     make = Seeded(5)
     front = [make.conv(depth, width, 3), make.snake(width), make.conv(width, width, 1)]
-    units, _ = packing.group_ops(Program([*front, make.conv(width, 1, 1)]))
+    units, _ = tiles.group_ops(Program([*front, make.conv(width, 1, 1)]), half=False)
     assert len(units) == (2 if width <= 128 else 3)
-    assert len(units) == 3 or packing.choose_tile(units[0], 1).columns >= width
+    assert len(units) == 3 or tiles.precise_tile(units[0], 1).columns >= width
