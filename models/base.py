@@ -66,6 +66,11 @@ class Generation:
     def foresee(self, prompt: Any) -> None:
         """Its narrator's next ``begin`` will have this prompt. Be quick: it may be told again."""
 
+    @property
+    def awaits_text(self) -> bool:
+        """Whether it has given every frame that its text so far allows. It then gets no step."""
+        return False
+
     def wind_up(self) -> None:
         """An effect has cut the segment short, so further frames will not be heard."""
 
@@ -95,6 +100,10 @@ class Narrator(ABC, Generic[PromptT_contra]):
     @abstractmethod
     def begin(self, prompt: PromptT_contra) -> Generation:
         """Start the next segment from what the family's ``Prompter`` made of it. Be quick."""
+
+    def extend(self, generation: Any, prompt: PromptT_contra) -> None:
+        """The latest generation, finished or not, has a later ``Prompter.prompt_so_far``."""
+        raise NotImplementedError
 
     def close(self) -> None:
         """Free what the utterance holds."""

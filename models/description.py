@@ -7,6 +7,7 @@ import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from enum import Enum, auto
 from typing import Any, Generic, NamedTuple, Self, TypeVar
 
 import numpy as np
@@ -97,6 +98,16 @@ class ModelOptions(BaseModel):
         return given.replace("_", "-")
 
 
+class Intake(Enum):
+    """How much of a segment's text a model needs, before it can begin to speak."""
+
+    WHOLE = auto()
+    # Many words, so that ``eager`` still gains by ending the first segment at a clause.
+    MUCH = auto()
+    # A word or two. ``eager`` then leaves the first sentence in one piece.
+    LITTLE = auto()
+
+
 PromptT_co = TypeVar("PromptT_co", covariant=True)
 
 
@@ -105,6 +116,8 @@ class Prompter(ABC, Generic[PromptT_co]):
 
     # The model's own notation for a laugh, if it can.
     laughter: str | None = None
+    # With any other, ``eager`` has the first segment made by ``prompt_so_far``.
+    intake = Intake.WHOLE
 
     def pronounce(self, word: str) -> str | None:
         """The model's own notation for a word of ``plain_ipa``, if it has one."""
@@ -142,6 +155,14 @@ class Prompter(ABC, Generic[PromptT_co]):
 
         A prompt is a frozen value of numbers and arrays, and holds no text.
         """
+
+    def prompt_so_far(self, spoken: str, *, is_whole: bool) -> PromptT_co | None:
+        """``prompt`` for a segment that may be begun early, or ``None`` if it cannot be yet.
+
+        Until it ``is_whole``, ``spoken`` stops at the end of a word, and each call has more. The
+        frames must not depend on how many calls there were: for whole text there is only the last.
+        """
+        raise NotImplementedError
 
     def phonemes(self) -> Sequence[Sequence[str]] | None:
         """Each word's phonemes in the latest prompt, as plain IPA, if asked for and known.

@@ -60,6 +60,14 @@ class Speak(NamedTuple):
     voicing: Voicing | None = None
 
 
+class Extend(NamedTuple):
+    """More has come of the latest segment's text. These take the place of its ``Speak``'s."""
+
+    utterance: int
+    prompt: Any
+    length: float
+
+
 class Expect(NamedTuple):
     """Whether the text of another segment is on its way. It is told only to a model that holds."""
 
@@ -237,6 +245,7 @@ class Hangup(NamedTuple):
 Message: TypeAlias = (
     Open
     | Speak
+    | Extend
     | Expect
     | Credit
     | Close

@@ -23,13 +23,17 @@ class QwenGeneration(RetriedGeneration, TalkerRequest):
         TalkerRequest.__init__(self, len(request["prompt"]), **request)
         self.cap = self.limit
         # Later segments go on from its codes, which timing must then not change.
-        self.sets_voice = False
+        self.sets_voice = self._is_wound_up = False
         self._codes = np.empty((self.cap, self.prompt.shape[1] - 1), np.int64)
         self._silent, self._silent_frames = silent, 0
 
     @property
     def codes(self) -> Ints:
         return self._codes[: self.received]
+
+    @property
+    def awaits_text(self) -> bool:
+        return self.received >= self.limit and not self.finished
 
     @property
     def next_block(self) -> int:
@@ -53,9 +57,20 @@ class QwenGeneration(RetriedGeneration, TalkerRequest):
             self.stop()
             self.finished = True
 
+    def follow(self, text: list[int], cap: int, *, is_whole: bool) -> None:
+        """Take all its later text so far, whose end is not fed to the model until it ``is_whole``.
+
+        It may not stop before that, which also holds it to the same frames however text arrives.
+        """
+        self.text, self.least_frames = text, max(len(text), self.least_frames)
+        if not self._is_wound_up:
+            self.cap, self._codes = cap, np.resize(self._codes, (cap, self._codes.shape[1]))
+        self.limit = self.cap if is_whole else min(self.cap, len(text))
+
     def wind_up(self) -> None:
         if self.opening.has_cut or not self.sets_voice:
-            self.cap = self.limit = min(self.cap, self.sampled + 1)
+            self.cap = min(self.cap, self.sampled + 1)
+            self.limit, self._is_wound_up = min(self.limit, self.cap), True
 
     def close(self) -> None:
         self.stop()

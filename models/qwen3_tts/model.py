@@ -83,6 +83,7 @@ class QwenModel(Model[QwenOptions, QwenGeneration]):
             talker.num_code_groups,
             np.isin(np.arange(self._classes), silent) if cloner else None,
             vocabulary.designs,
+            self.runner.update,
         )
 
     def open(self, voice: Voice | Reference, options: QwenOptions, seed: int) -> QwenNarrator:

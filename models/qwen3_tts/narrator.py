@@ -1,6 +1,6 @@
 """What an utterance carries between segments: its voice and its noise."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -37,6 +37,8 @@ class Parts(NamedTuple):
     # By first code, if the model clones.
     silent: NDArray[np.bool_] | None
     designs: bool
+    # Tells the runner of a running request's new settings.
+    update: Callable[[QwenGeneration], None]
 
 
 class QwenNarrator(Narrator[QwenPrompt]):
@@ -55,19 +57,32 @@ class QwenNarrator(Narrator[QwenPrompt]):
         self._random = np.random.default_rng(seed)
         self._said: Sequence[int] = ()
         self._frames: Ints = np.empty((0, parts.codebooks), np.int64)
-        self._candidate: tuple[QwenPrompt, QwenGeneration] | None = None
+        # The latest segment's prompt, and its generation if the voice may be taken from that.
+        self._prompt: QwenPrompt
+        self._candidate: QwenGeneration | None = None
 
     def begin(self, prompt: QwenPrompt) -> QwenGeneration:
         if self._candidate:
-            self._adopt(*self._candidate)
+            self._adopt(self._prompt, self._candidate)
+        self._prompt = prompt
         is_greedy = self._sampling.temperature < MIN_TEMPERATURE or self._sampling.top_k == 1
-        return self._try(prompt, draw_key(self._random), 1 if is_greedy else TRIES)
+        return self._try(draw_key(self._random), 1 if is_greedy else TRIES)
+
+    def extend(self, generation: QwenGeneration, prompt: QwenPrompt) -> None:
+        added, self._prompt = prompt.text[len(self._prompt.text) :], prompt
+        if not generation.finished:
+            *later, end = generation.text
+            room = room_after(generation.prompt_length, generation.shared, self._parts.pages)
+            cap = min(prompt.max_frames, room)
+            generation.follow([*later, *added, end], cap, is_whole=prompt.is_whole)
+        if generation.slot:
+            self._parts.update(generation)
 
     def close(self) -> None:
         self._candidate = None  # It refers back to this, which would wait for the collector.
 
-    def _try(self, prompt: QwenPrompt, key: int, tries: int) -> QwenGeneration:
-        parts, clone = self._parts, self._clone
+    def _try(self, key: int, tries: int) -> QwenGeneration:
+        parts, clone, prompt = self._parts, self._clone, self._prompt
         said, frames, vector = self._said, self._frames, None
         if clone and prompt.transcript:
             said, frames, vector = prompt.transcript, clone.codes, clone.features["speaker"]
@@ -89,13 +104,15 @@ class QwenNarrator(Narrator[QwenPrompt]):
             vector=vector,
             loud_frames=_LOUD_FRAMES if clone and not said else 0,
         )
+        if prompt.is_eager:
+            generation.follow(text, generation.cap, is_whole=prompt.is_whole)
         generation.primer = frames if len(frames) else None
         if prompt.speed != 1:
             generation.effects.append(Hastener(prompt.speed, parts.sample_rate))
         if tries > 1:
-            generation.again = lambda: self._try(prompt, next_key(key), tries - 1)
+            generation.again = lambda: self._try(next_key(key), tries - 1)
         generation.sets_voice = parts.designs and len(frames) < _VOICE_FRAMES
-        self._candidate = (prompt, generation) if generation.sets_voice else None
+        self._candidate = generation if generation.sets_voice else None
         return generation
 
     def _adopt(self, prompt: QwenPrompt, generation: QwenGeneration) -> None:

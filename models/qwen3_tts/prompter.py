@@ -1,7 +1,7 @@
 """The text side: a segment, its voice, its language and its instructions, as ids."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple, Self
 
@@ -11,7 +11,7 @@ from ...errors import BadOptionError
 from ...text.duration import usual_seconds
 from ...text.end_marks import with_end_mark
 from ...text.lexicon import primary_language
-from ..description import Prompter, Reference, Voice
+from ..description import Intake, Prompter, Reference, Voice
 from .options import QwenOptions
 from .tokenizer import QwenTokenizer
 
@@ -66,6 +66,9 @@ class QwenPrompt:
     streamed: bool
     max_frames: int
     speed: float
+    # It may be begun before all of its text has come, and whether all has.
+    is_eager: bool = False
+    is_whole: bool = True
 
 
 class QwenPrompter(Prompter[QwenPrompt]):
@@ -76,6 +79,12 @@ class QwenPrompter(Prompter[QwenPrompt]):
         self._preset = vocabulary.presets.get(voice.id) if isinstance(voice, Voice) else None
         self._language = self._language_code()
         self._has_spoken = False
+        # The clip's frames, if the model goes on from them. Text must first lie over them all.
+        self._clip_frames = 0
+        if isinstance(voice, Reference) and voice.transcript and not options.x_vector_only_mode:
+            self._clip_frames = len(voice.codes)
+        if not options.non_streaming_mode:
+            self.intake = Intake.MUCH if self._clip_frames else Intake.LITTLE
 
     def shows(self, emotion: str) -> bool:
         return self._vocabulary.directs and bool(emotion)
@@ -96,6 +105,18 @@ class QwenPrompter(Prompter[QwenPrompt]):
         streamed = isinstance(self._voice, Reference) and seconds <= _LONGEST_STREAMED
         if options.non_streaming_mode is not None:
             streamed = not options.non_streaming_mode
+        return self._prompt(spoken, streamed=streamed)
+
+    def prompt_so_far(self, spoken: str, *, is_whole: bool) -> QwenPrompt | None:
+        """The tokenizer parts text wherever a word ends, so later text changes no earlier id."""
+        if is_whole:
+            whole = self.prompt(spoken)
+            return whole and replace(whole, streamed=True, is_eager=True)
+        begun = replace(self._prompt(spoken, streamed=True), is_eager=True, is_whole=False)
+        return begun if len(begun.transcript) + len(begun.text) > self._clip_frames else None
+
+    def _prompt(self, spoken: str, *, streamed: bool) -> QwenPrompt:
+        options = self._options
         by_length = _SPARE_FRAMES + _FRAMES_A_BYTE * len(spoken.encode(errors="ignore"))
         return QwenPrompt(
             text=tuple(self._vocabulary.tokenizer.encode(spoken)),

@@ -17,7 +17,7 @@ from ...runtime.devices.reclaim import trim_heap
 from ...runtime.devices.shortage import fitting
 from ..faults import fault_of, report
 from ..link import Link, Receiver
-from ..messages import Capacities, Close, Credit, Expect, Hangup, Keep, Message, Open, Speak
+from ..messages import Capacities, Close, Credit, Expect, Extend, Hangup, Keep, Message, Open, Speak
 from ..scheduling.batched import BatchedPolicy
 from ..scheduling.costs import Costs
 from ..scheduling.policy import Policy
@@ -240,6 +240,9 @@ class Engine:
                     tracks[utterance] = Track(opening, self.models, peer.unsent.append)
                 case Speak(utterance):
                     tracks[utterance].add(message, sent_at)
+                    self._changed[tracks[utterance]] = None
+                case Extend(utterance):
+                    tracks[utterance].extend(message)
                     self._changed[tracks[utterance]] = None
                 case Expect(utterance, more):
                     tracks[utterance].expects = more

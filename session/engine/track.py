@@ -12,7 +12,7 @@ from ...codecs.decoder import Frames, Samples
 from ...models.base import Cadence, Generation, Model, Narrator
 from ...models.description import ModelOptions, Voice
 from ..faults import fault_of
-from ..messages import Decoded, Failed, Fault, Message, Open, Speak, Voicing
+from ..messages import Decoded, Extend, Failed, Fault, Message, Open, Speak, Voicing
 from ..scheduling.lane import Job, Lane
 from ..scheduling.tunables import BEGIN_WITHIN, CREDIT, PAUSE_AT
 from .segment import OpenSegment
@@ -55,6 +55,20 @@ class Track(Lane):
             self._waiting.append((speak, now))
             self.jobs.append(Job(speak.length, speak.pause))
 
+    def extend(self, more: Extend) -> None:
+        """A limit or a fault may have ended the segment before its text did."""
+        if self._fault or self.over or not self.jobs:
+            return
+        self.jobs[-1].length = more.length
+        if self._waiting:
+            speak, since = self._waiting[-1]
+            self._waiting[-1] = speak._replace(prompt=more.prompt), since
+            return
+        try:
+            self._narrator().extend(self._segments[-1].generation, more.prompt)
+        except Exception as error:
+            self.fail_in_order(error)
+
     def interrupt(self) -> None:
         """Cut short a decode whose listener has gone. Any thread may."""
         self.over = True
@@ -82,9 +96,10 @@ class Track(Lane):
         self.undecoded = ready + (segments[1].ready / self.rate if len(segments) > 1 else 0.0)
         self.ready = ready if self.credit > 0 else 0.0
         self.begun = generating is not None
+        awaits_text = bool(generating and generating.generation.awaits_text)
         if generating:
             generating.generation.lead = self.lead(now)
-            self.wants_step = self.undecoded < PAUSE_AT
+            self.wants_step = self.undecoded < PAUSE_AT and not awaits_text
             if self._waiting and not voicing:
                 generating.generation.foresee(self._waiting[0][0].prompt)
         else:
@@ -93,10 +108,8 @@ class Track(Lane):
             same_model = not voicing or voicing.model == self.model
             self.wants_step = may_begin and same_model and bool(self._waiting)
         self.growing = self.wants_step and self.begun and generating is segments[0]
-        was_active, self._active = (
-            self._active,
-            bool(segments or self._waiting or self.held) and self.credit > 0,
-        )
+        has_work = self.undecoded if awaits_text else segments or self._waiting
+        was_active, self._active = self._active, bool(has_work or self.held) and self.credit > 0
         if self._active and not was_active:
             self.resume(now)
 

@@ -8,6 +8,7 @@ from concurrent.futures import Executor
 
 import anyio
 
+from ..scheduling.tunables import UNFINISHED_WAIT
 from .joiner import speech_seconds
 from .script import Cue, Script
 from .styling import Stylist
@@ -65,7 +66,7 @@ class Feeder:
             if style := script.new_style:
                 script.restyle(style, *await self._stylist.settings(style))
             if cue := await self._work(self.unspoken.take(_SLICE) if script.needs_text else None):
-                self._given = speech_seconds(cue.reading, cue.settings) / _QUICKEST
+                self._given = cue.is_whole * speech_seconds(cue.reading, cue.settings) / _QUICKEST
                 self._held_at = None
                 return cue
         if mark is Mark.END:
@@ -90,7 +91,10 @@ class Feeder:
         """When sentences that are held back must go to the model, for the listener to hear no gap.
 
         Not all the audio may have come yet, so its least length is also judged from the text.
+        A segment that has been begun is due to be ended, since the model holds memory for it.
         """
+        if self._script.is_in_segment:
+            return self.unspoken.last_text_at + UNFINISHED_WAIT
         if (work := self._script.held_work) is None:
             return math.inf
         self._held_at = self._held_at or now

@@ -37,6 +37,9 @@ class Playout:
         self._position = 0
         self._pause = self._silence = 0
         self._paused = self._announced = False
+        # Where the segment's audio began, and that of it which came before its text was whole.
+        self._start: int | None = None
+        self._unclocked: list[Samples] = []
         # Of the segment under way: for a voice of another rate, and marks whose time is its end.
         self._resampler: Resampler | None = None
         self._untimed: list[str] = []
@@ -50,15 +53,18 @@ class Playout:
         return self._silence > 0
 
     def write(self, cue: Cue, decoded: Decoded) -> None:
-        """Take the next samples of a segment."""
+        """Take the next samples of a segment. It is told of as soon as its text is whole."""
+        if len(decoded.samples) and self._start is None:
+            self._begin_audio(cue)
+        if self._start is not None and cue.is_whole and not self._announced:
+            self._announce(cue, self._start)
+            self._pause = 0
+            self._time(cue, self._start, decoded.word_frames or ())
         if len(decoded.samples):
-            if not self._announced:
-                self._begin_segment(cue, decoded.word_frames)
             samples = amplify(decoded.samples, cue.settings.volume)
             samples = self._resampler.push(samples) if self._resampler else samples
             self._add(samples)
-            if self._clock and self._pauses:
-                self._tell(self._clock.hear(samples, self._pauses), estimated=True)
+            self._estimate(samples)
         elif not decoded.ending:
             self._keep_pause(cue)
         if decoded.ending:
@@ -66,7 +72,7 @@ class Playout:
 
     def end_segment(self, cue: Cue) -> None:
         if not self._announced:
-            self._announce(cue)
+            self._announce(cue, self._position)
         if self._resampler:
             self._add(self._resampler.drain())
         self._release()
@@ -75,7 +81,7 @@ class Playout:
         for name in self._untimed:
             self._emit(Bookmark(name, self._position / self._rate))
         self._paused = self._announced = False
-        self._resampler, self._untimed = None, []
+        self._start, self._resampler, self._untimed, self._unclocked = None, None, [], []
         self._silence = round(cue.silence * self._rate)
 
     def keep_silent(self) -> None:
@@ -106,30 +112,28 @@ class Playout:
             self._release()
         self._paused = True
 
-    def _begin_segment(self, cue: Cue, word_frames: Sequence[tuple[int, ...]] | None) -> None:
+    def _begin_audio(self, cue: Cue) -> None:
         self._keep_pause(cue)
-        self._announce(cue)
-        self._pause = 0
+        self._start = self._position
         if (rate := cue.settings.model.sample_rate) != self._rate:
             self._resampler = Resampler(rate, self._rate)
-        self._time(cue, word_frames or ())
 
-    def _announce(self, cue: Cue) -> None:
+    def _announce(self, cue: Cue, start: int) -> None:
         self._announced = True
-        self._emit(Segment(cue.text, cue.reading.spoken, self._position / self._rate))
+        self._emit(Segment(cue.text, cue.reading.spoken, start / self._rate))
         for ignored in cue.ignored:
             self._emit(ignored)
         # These two stand if the segment turns out to have no audio.
         self._pause = max(self._pause, round(cue.pause * self._rate))
         self._untimed = [name for name, _ in cue.reading.marks]
 
-    def _time(self, cue: Cue, frames: Sequence[tuple[int, ...]]) -> None:
+    def _time(self, cue: Cue, start: int, frames: Sequence[tuple[int, ...]]) -> None:
         """Give the times of the words and marks that are known."""
         model, reading = cue.settings.model, cue.reading
         hop = model.hop * self._rate / model.sample_rate
 
         def seconds(frame: int) -> float:
-            return (self._position + frame * hop) / self._rate
+            return (start + frame * hop) / self._rate
 
         self._words = WrittenWords(reading)
         if frames:
@@ -143,6 +147,13 @@ class Playout:
                 self._emit(Bookmark(name, seconds(frames[word][0] if frames else 0)))
             else:
                 self._untimed.append(name)
+
+    def _estimate(self, samples: Samples) -> None:
+        if self._clock and not self._announced:
+            self._unclocked.append(samples)
+        elif self._clock and self._pauses:
+            samples, self._unclocked = np.concatenate([*self._unclocked, samples]), []
+            self._tell(self._clock.hear(samples, self._pauses), estimated=True)
 
     def _tell(self, said: Sequence[Word], *, estimated: bool) -> None:
         if said and self._words and (words := self._words.add(said, estimated=estimated)):

@@ -7,10 +7,8 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
-import regex
-
 from ...errors import BadInputError
-from ...models.description import Prompter, Reference
+from ...models.description import Intake, Prompter, Reference
 from ...text.controls.inserts import NOTATED, Insert
 from ...text.controls.style import Style
 from ...text.passages import Cutter, Gap, Passage
@@ -20,6 +18,8 @@ from ...text.reading import Reader, Reading
 from ...text.segmenter import Segmenter
 from ...text.unreadable import advice, skip_unreadable
 from ..events import Ignored
+from .begun import Begun
+from .halving import middle_of, part
 from .joiner import Draft, Joiner
 from .settings import Settings
 from .unspoken import Mark
@@ -30,9 +30,6 @@ _PARAGRAPH = 0.4
 _LONGEST_SILENCE = 10.0
 # A segment may grow so many times its model's limit when it is read out, before it is halved.
 _GROWTH = 2
-# Chinese and Japanese have no spaces, so the marks between their clauses serve.
-_WORD_START = regex.compile(r"(?<=[\s，、；：])\S")
-_GRAPHEME = regex.compile(r"\X")
 
 
 class Cue(NamedTuple):
@@ -45,9 +42,11 @@ class Cue(NamedTuple):
     phonemes: Sequence[Sequence[str]] | None
     settings: Settings
     # Seconds of silence: before it, if there is speech on both sides, and after it in any case.
-    pause: float
-    silence: float
-    ignored: tuple[Ignored, ...]
+    pause: float = 0.0
+    silence: float = 0.0
+    ignored: tuple[Ignored, ...] = ()
+    # If not, its text is still arriving, and the next cue is the same segment with more of it.
+    is_whole: bool = True
 
 
 @dataclass(frozen=True, slots=True)
@@ -66,6 +65,9 @@ class Script:
         self._pronunciations = pronunciations
         self.upcoming: deque[Passage | Mark] = deque()
         self._joiner = Joiner()
+        self._begun = Begun()
+        # A silent segment was given out, after which the cutter may hold words to begin with.
+        self._looks_again = False
         # No text has come since the caller paused, or fell behind the speech.
         self._stalled = False
         self._patience: float | None = None
@@ -86,10 +88,16 @@ class Script:
         return not (self.upcoming or self._joiner)
 
     @property
+    def is_in_segment(self) -> bool:
+        """Whether the latest cue was not whole."""
+        return bool(self._begun.spoken)
+
+    @property
     def needs_text(self) -> bool:
         """Whether nothing more can be given out until ``cut`` or ``stall`` is called."""
         joiner = self._joiner
-        return not (self.upcoming or joiner.ready or (joiner.held and self._stalled))
+        has_more = self.upcoming or joiner.ready or self._looks_again
+        return not (has_more or (joiner.held and self._stalled))
 
     @property
     def patience(self) -> float | None:
@@ -117,7 +125,7 @@ class Script:
         return mark
 
     def stall(self) -> None:
-        """Hold no sentence back for text that has yet to come."""
+        """Hold no sentence back, and no segment open, for text that has yet to come."""
         self._stalled = True
 
     def restyle(self, style: Style, settings: Settings, ignored: list[Ignored]) -> None:
@@ -128,18 +136,19 @@ class Script:
 
     def cut(self, text: str, mark: Mark | None) -> None:
         """Add to ``upcoming``. Neither text nor a mark means that the caller has paused."""
+        gives_up = self._stalled and self.is_in_segment
         cutter, self._stalled = self._cutter, not (text or mark)
         if text:
             self.upcoming += cutter.push(text)
         if mark:
             self.upcoming += [*cutter.flush(last=mark is Mark.END), mark]
         elif not text:
-            self.upcoming += cutter.idle()
+            self.upcoming += cutter.flush(last=False) if gives_up else cutter.idle()
         self._patience = cutter.patience if text and not mark else None
 
     def next_cue(self) -> Cue | None:
-        """The next segment, if it is complete and its settings are known."""
-        joiner = self._joiner
+        """The next segment, if its settings are known and it is complete or can be begun."""
+        joiner, self._looks_again = self._joiner, False
         while not joiner.ready:
             head = self.upcoming[0] if self.upcoming else None
             if isinstance(head, Passage) and head.style == self._style:
@@ -148,7 +157,7 @@ class Script:
             elif joiner.held and (head or self._stalled):
                 joiner.release()
             else:
-                return None
+                return self._unfinished_cue() if not head and self._may_begin_early else None
         return self._cue(joiner.ready.popleft())
 
     def check_ending(self) -> None:
@@ -156,8 +165,31 @@ class Script:
         if self._unreadable and not self._has_spoken:
             raise BadInputError(f"nothing was spoken, since {self._unreadable}")
 
+    @property
+    def _may_begin_early(self) -> bool:
+        """Later segments have time to arrive whole, and models speak such text best."""
+        is_wanted = self._own.eager and not self._has_spoken
+        return is_wanted and self._prompter().intake is not Intake.WHOLE
+
+    def _unfinished_cue(self) -> Cue | None:
+        reading, end = self._reader.read_start(self._cutter.begun(self._style))
+        reading = self._readable(reading)
+        if not (begun := self._begun.grown(self._paced(reading), end)) or not self._fits(reading):
+            return None
+        if (prompt := self._prompter().prompt_so_far(begun.spoken, is_whole=False)) is None:
+            return None
+        self._begun = begun
+        return Cue("", reading, prompt, None, self._settings, is_whole=False)
+
+    def _prompt(self, reading: Reading) -> Any | None:
+        begun, self._begun, spoken = self._begun, Begun(), self._paced(reading)
+        spoken = spoken if begun.opens(spoken) else begun.spoken
+        if spoken and self._may_begin_early:
+            return self._prompter().prompt_so_far(spoken, is_whole=True)
+        return self._prompter().prompt(spoken) if spoken else None
+
     def _draft(self, passage: Passage) -> Draft:
-        passage, reading = self._read(passage)
+        passage, reading = self._read_on(passage) if self.is_in_segment else self._read(passage)
         ignored = [ignored for note in passage.notes for ignored in note.ignored]
         ignored += (
             Ignored("say-as", f"its text could not be read as {kind}") for kind in reading.misfits
@@ -166,17 +198,27 @@ class Script:
 
     def _cue(self, draft: Draft) -> Cue:
         reading = draft.reading
-        prompt = self._prompter().prompt(self._paced(reading)) if reading.spoken else None
+        prompt = self._prompt(reading)
         phonemes = None if prompt is None else self._phonemes()
         self._gap = max(self._gap, draft.gap)
         pause = 0.0 if prompt is None else self._end_gap()
         silence = 0.0 if draft.silence is None else self._add_silence(draft.silence)
         self._untold += draft.ignored
-        told = self._tell()
+        told, self._looks_again = self._tell(), self._may_begin_early
         return Cue(draft.text, reading, prompt, phonemes, self._settings, pause, silence, told)
 
     def _may_join(self, earlier: Reading, sentence: Reading, joined: Reading) -> bool:
         return self._prompter().may_follow(earlier.spoken, sentence.spoken) and self._fits(joined)
+
+    def _read_on(self, passage: Passage) -> tuple[Passage, Reading]:
+        """If the whole does not go on from the words that were begun, its rest is said apart."""
+        reader, upcoming = self._reader, self.upcoming.copy()
+        taken, reading = self._read(passage)
+        if self._begun.opens(self._paced(reading)):
+            return taken, reading
+        taken, rest = passage.split(self._begun.end)
+        self._reader, self.upcoming = reader, deque([rest, *upcoming])
+        return self._read(taken)
 
     def _read(self, passage: Passage) -> tuple[Passage, Reading]:
         """As much of a passage as the model can take. The rest goes back."""
@@ -187,13 +229,13 @@ class Script:
             else:
                 reading = self._readable(passage.read(reader, self._notate))
             is_short = len(reading.spoken) <= _GROWTH * self._settings.model.segment_chars
-            if (is_short and self._fits(reading)) or not (middle := _middle(passage.text)):
+            if (is_short and self._fits(reading)) or not (middle := middle_of(passage.text)):
                 break
             passage, rest = passage.split(middle)
             self.upcoming.appendleft(rest)
         self._reader = reader
-        while not self._fits(reading) and (middle := _middle(reading.spoken)):
-            reading, left = _part(reading, middle)
+        while not self._fits(reading) and (middle := middle_of(reading.spoken)):
+            reading, left = part(reading, middle)
             rest = _Overflow("", (), self._style, Gap.NONE, passage.offset, left=left)
             self.upcoming.appendleft(replace(rest, silence=passage.silence))
             passage = replace(passage, silence=None)
@@ -292,7 +334,7 @@ class Script:
         settings, model = self._own, self._own.model
         segmenter = Segmenter(
             language=settings.language,
-            eager=settings.eager,
+            eager=settings.eager and self._prompter().intake is not Intake.LITTLE,
             growth=model.growth,
             min_chars=model.min_segment_chars,
             max_chars=model.segment_chars,
@@ -313,25 +355,3 @@ class Script:
             tags=self._settings.model.tags,
             transcript=(source.transcript or "") if isinstance(source, Reference) else "",
         )
-
-
-def _part(reading: Reading, at: int) -> tuple[Reading, Reading]:
-    """A reading before and from ``spoken[at]``. A word that spans the two goes with the first."""
-    said, left = reading.spoken[:at].rstrip(), reading.spoken[at:]
-    count = len(said.split())
-    gone = len(reading.spoken.split()) - len(left.split())
-    early = [w._replace(stop=min(w.stop, count)) for w in reading.words if w.first < count]
-    late = (
-        w._replace(first=w.first - gone, stop=w.stop - gone) for w in reading.words[len(early) :]
-    )
-    spelled = tuple((max(a - gone, 0), b - gone) for a, b in reading.spelled if b > gone)
-    rest = Reading(left, tuple(late), spelled=spelled)
-    return replace(reading, spoken=said, words=tuple(early)), rest
-
-
-def _middle(text: str) -> int | None:
-    """Where to halve a text: between words if it has several, else between letters."""
-    for pattern in (_WORD_START, _GRAPHEME):
-        if starts := [match.start() for match in pattern.finditer(text) if match.start()]:
-            return min(starts, key=lambda start: abs(2 * start - len(text)))
-    return None

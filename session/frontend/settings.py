@@ -55,7 +55,7 @@ class SessionOptions(BaseModel):
         le=4096,
         description="The model's frames in each chunk. Without it, chunks start small and grow.",
     )
-    eager: bool = Field(False, description="Start sooner, by speaking the first clause by itself.")
+    eager: bool = Field(False, description="Start speaking before the first sentence is complete.")
     idle_ms: float = Field(
         300.0,
         ge=0,

@@ -39,6 +39,8 @@ BEGIN_WITHIN, PAUSE_AT = 8.0, 30.0
 LONG_SEGMENT, SHORT_SEGMENT = 15.0, 0.5
 # The longest that a first chunk is held back for a next sentence whose text is still arriving.
 TEXT_WAIT = 1.5
+# The longest that a model waits, in the middle of a segment, for a caller who has stopped sending.
+UNFINISHED_WAIT = 10.0
 
 # Admission.
 

@@ -280,7 +280,7 @@ class Turns:
 
     def _beat(self, state: _TurnState) -> bool:
         """Only while the wait is the server's: Pipecat ends some turns by their silence alone."""
-        is_owed = state.utterance is None or state.utterance.is_owed_audio
+        is_owed = state.utterance is None or state.utterance.place.is_owed_audio
         if state.turn.over or self._outbox or not is_owed:
             return False
         self._outbox.put(state.turn.heartbeat())

@@ -193,21 +193,21 @@ async def test_newcomers_wait_while_earlier_ones_have_not_started(utterances):
 
 
 async def test_a_lone_caller_is_served_however_slow_the_model(utterances, monkeypatch):
-    monkeypatch.setattr("legato.session.frontend.utterance.ABANDONED", 30)
+    monkeypatch.setattr("legato.session.frontend.place.ABANDONED", 30)
     with tone_service() as service:
         await publish(service, 30.0)
         assert await admit_all(service, utterances, "On forever. And") == 1
 
 
 async def test_an_utterance_that_is_left_open_and_silent_keeps_nobody_out(utterances, monkeypatch):
-    monkeypatch.setattr("legato.session.frontend.utterance.ABANDONED", 0)
+    monkeypatch.setattr("legato.session.frontend.place.ABANDONED", 0)
     with tone_service() as service:
         await publish(service, 30.0)
         assert await admit_all(service, utterances, "", most=3) == 3
 
 
 async def test_utterances_that_fell_silent_are_admitted_again_or_refused(utterances, monkeypatch):
-    monkeypatch.setattr("legato.session.frontend.utterance.ABANDONED", 0)
+    monkeypatch.setattr("legato.session.frontend.place.ABANDONED", 0)
     with tone_service() as service:
         await publish(service, LOAD_LIMIT / 3)
         settings, silent = await service.resolve({}), []
@@ -215,7 +215,7 @@ async def test_utterances_that_fell_silent_are_admitted_again_or_refused(utteran
             silent.append(utterances.enter_context(await service.open(settings)))
             if len(silent) % 3 == 0:
                 await eventually(lambda: not service.stats.total("places"))
-        monkeypatch.setattr("legato.session.frontend.utterance.ABANDONED", 30)
+        monkeypatch.setattr("legato.session.frontend.place.ABANDONED", 30)
         for utterance in silent:
             utterance.push("On forever. And")
         outcomes = await asyncio.gather(*map(first_outcome, silent))
@@ -263,8 +263,8 @@ async def test_a_reader_that_has_gone_quiet_gives_up_its_claim():
     with tone_service() as service, await service.open(await service.resolve({})) as utterance:
         utterance.push("On forever. And")
         await eventually(lambda: utterance._decoded)
-        assert utterance.is_listening(time.perf_counter())
-        assert not utterance.is_listening(time.perf_counter() + 20 + ABANDONED)
+        assert utterance.place.is_listening(time.perf_counter())
+        assert not utterance.place.is_listening(time.perf_counter() + 20 + ABANDONED)
 
 
 async def test_underruns_and_stage_times_reach_the_stats():

@@ -76,7 +76,7 @@ async def test_the_engine_is_told_of_the_silence_that_is_still_to_be_played(serv
         utterance.push('One. Two.\n\nThree<break time="9s"/>four<break time="9s"/>')
         utterance.flush()
         await read_until(utterance, Flushed)
-        utterance.dry_at = 0  # as if the listener had heard it all
+        utterance.place.dry_at = 0  # as if the listener had heard it all
         utterance.push("five")
         utterance.flush()
         await read_until(utterance, Flushed)

@@ -8,7 +8,7 @@ from tone import tone_service
 
 from legato.errors import GenerationError
 from legato.session.events import Audio, Done
-from legato.session.frontend import utterance as utterances
+from legato.session.frontend import dispatcher
 from legato.session.scheduling.forecast import Due, Forecast
 
 pytestmark = pytest.mark.anyio
@@ -26,7 +26,7 @@ async def service(monkeypatch):
     with tone_service() as service:
         monkeypatch.setattr(Forecast, "is_slow", True)
         monkeypatch.setattr(Forecast, "dues", dues)
-        monkeypatch.setattr(utterances, "TEXT_WAIT", 30)
+        monkeypatch.setattr(dispatcher, "TEXT_WAIT", 30)
         await speak(service, "Measured.")
         await eventually(lambda: service._admission.capacities[0].holds)
         yield service
@@ -51,7 +51,7 @@ async def test_it_waits_while_the_next_sentence_is_arriving(service, monkeypatch
     with await start(service) as utterance:
         reading = asyncio.create_task(read_until(utterance, Done))
         await until_held(service)
-        assert utterance.is_starting
+        assert utterance.place.is_starting
         utterance.push(REST)
         utterance.end()
         held = audio(await reading)
@@ -66,7 +66,7 @@ async def test_it_does_not_wait_for_a_caller_who_pauses_or_is_eager(service, opt
 
 
 async def test_it_does_not_wait_long_for_a_slow_writer(service, monkeypatch):
-    monkeypatch.setattr(utterances, "TEXT_WAIT", 0.05)
+    monkeypatch.setattr(dispatcher, "TEXT_WAIT", 0.05)
     with await start(service) as utterance:
         await asyncio.wait_for(read_until(utterance, Audio), 20)
 

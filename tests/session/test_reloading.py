@@ -151,7 +151,7 @@ async def test_an_intermission_waits_until_listeners_are_ahead_and_then_stops_th
             threading.Event().wait(0.05)
             return track.dry_at, model.steps - steps
 
-    dry_at = utterance.dry_at
+    dry_at = utterance.place.dry_at
     ahead_until, steps = await to_thread.run_sync(sit_out)
     assert ahead_until > dry_at + 0.5
     assert steps == 0

@@ -13,8 +13,8 @@ from tone import HOP, SAMPLE_RATE, ToneModel, tone_service
 
 from legato.errors import BadMessageError, TooLargeError
 from legato.session.events import Audio, Done, Flushed, Segment, Words
+from legato.session.frontend.dispatcher import LOOK_AHEAD
 from legato.session.frontend.unspoken import MAX_TEXT
-from legato.session.frontend.utterance import _LOOK_AHEAD
 from legato.session.scheduling.batched import BatchedPolicy
 from legato.session.scheduling.serial import SerialPolicy
 from legato.session.scheduling.tunables import CREDIT
@@ -47,7 +47,7 @@ def stalled(service):
         return False
     (track, *_), (utterance,) = tracks(service), service._shared.utterances.values()
     ended = sum(bool(decoded.ending) for decoded in utterance._decoded)
-    return ended == _LOOK_AHEAD or (track.credit <= 0 and not track.wants_step)
+    return ended == LOOK_AHEAD or (track.credit <= 0 and not track.wants_step)
 
 
 def floats(events):

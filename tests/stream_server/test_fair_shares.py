@@ -101,7 +101,7 @@ def test_a_burst_of_one_callers_starts_neither_refuses_another_nor_is_paused(sta
 
 def test_a_party_that_holds_the_last_place_and_is_in_line_for_more_gives_way(stack, monkeypatch):
     monkeypatch.setattr(admission, "PATIENCE", 30)
-    monkeypatch.setattr("legato.session.frontend.utterance.ABANDONED", 30)
+    monkeypatch.setattr("legato.session.frontend.place.ABANDONED", 30)
     service, url = serve(stack)
     service.engine.policy.capacity = lambda model: Capacity(LOAD_LIMIT / 1.5, 1)
     audio_of(url, "Measured.", OWNER)

@@ -77,12 +77,21 @@ class ToneGeneration(Generation):
 
 
 class ToneNarrator(Narrator):
+    generation = ToneGeneration
+
     def __init__(self, model, options, seed):
         self.model = model
         self.options = options
         self.random = np.random.default_rng(seed)
 
     def begin(self, words):
+        frames, spans = self.hum(words)
+        generation = self.generation(self.model, words, frames)
+        generation.word_frames = spans if self.model.word_times else None
+        self.model.open_generations.add(generation)
+        return generation
+
+    def hum(self, words):
         rate = FRAMES_PER_LETTER / self.options.speed
         stops = np.cumsum([max(round(len(word) * rate), 1) for word in words]).tolist()
         spans = list(zip([0, *stops], stops, strict=False))
@@ -90,10 +99,7 @@ class ToneNarrator(Narrator):
         for word, (first, stop) in zip(words, spans, strict=True):
             level = self.options.level * self.random.uniform(0.8, 1)
             frames[first:stop, zlib.crc32(word.encode()) % len(PITCHES)] = level
-        generation = ToneGeneration(self.model, words, frames)
-        generation.word_frames = spans if self.model.word_times else None
-        self.model.open_generations.add(generation)
-        return generation
+        return frames, spans
 
     def close(self):
         self.model.open_narrators.discard(self)
@@ -105,6 +111,8 @@ class ToneModel(Model):
     ``frames_per_step`` of None gives a whole segment a step. ``step_seconds`` makes it slow, and
     ``running.clear()`` stalls the engine inside a step until ``running.set()``.
     """
+
+    narrator = ToneNarrator
 
     def __init__(
         self,
@@ -145,7 +153,7 @@ class ToneModel(Model):
 
     def open(self, voice, options, seed):
         who = voice.key if isinstance(voice, Reference) else voice.id
-        narrator = ToneNarrator(self, options, [seed, zlib.crc32(who.encode())])
+        narrator = self.narrator(self, options, [seed, zlib.crc32(who.encode())])
         self.open_narrators.add(narrator)
         return narrator
 

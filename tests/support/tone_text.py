@@ -4,7 +4,7 @@ import re
 
 from pydantic import Field
 
-from legato.models.description import ModelOptions, Prompter
+from legato.models.description import Intake, ModelOptions, Prompter
 
 
 class ToneOptions(ModelOptions):
@@ -20,3 +20,13 @@ class TonePrompter(Prompter):
         if "unreadable" in words:
             raise RuntimeError("the front end cannot read this")
         return words
+
+
+class TypedPrompter(TonePrompter):
+    intake = Intake.LITTLE
+
+    def prompt(self, spoken):
+        return self.prompt_so_far(spoken, is_whole=True)
+
+    def prompt_so_far(self, spoken, *, is_whole):
+        return super().prompt(spoken.replace("，", " ")), is_whole
