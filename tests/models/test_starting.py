@@ -67,7 +67,7 @@ def test_a_model_that_cannot_fit_is_refused_before_it_is_read(card, tmp_path, mo
         "head_dim": 128,
     }
     (tmp_path / "config.json").write_text(json.dumps(config))
-    monkeypatch.delattr(Weights, "__getitem__")
+    monkeypatch.setattr(Weights, "__getitem__", lambda *_: pytest.fail("it was read"))
     card.free = 8 * GIB
     with pytest.raises(ModelError) as caught:
         load_model(str(tmp_path), GPU)

@@ -7,7 +7,9 @@ Warming a model up launches all that it ever will, so that no caller waits for t
 
 import argparse
 import json
+import math
 import re
+from collections import defaultdict
 from pathlib import Path
 from unittest import mock
 
@@ -17,6 +19,7 @@ from pretend_card import CARDS, DEVICE, compile_to_layout, plug_in
 from published_sizes import CHECKPOINTS, source_of
 
 from legato.models.registry import load_model
+from legato.runtime.devices.capture import Capturer
 from legato.runtime.devices.choice import has_fp8
 from legato.runtime.devices.placement import DTYPES, Placement
 from legato.runtime.kernels.cuda.card import card_of
@@ -61,6 +64,22 @@ class Compiler:
         return kernel
 
 
+def capture_cheaply(*, every):
+    """In place of a ``Capturer``'s call, which does the work twice for each of a graph's sizes."""
+    seen = defaultdict(set)
+
+    def capture(capturer, work):
+        # Sizes that are close together launch the same kernels.
+        sizes = [n for n in getattr(work, "args", ()) if isinstance(n, int)]
+        key = tuple(n if every else int(math.log(n + 1, 1.4)) for n in sizes)
+        if not sizes or key not in seen[capturer]:
+            seen[capturer].add(key)
+            work()
+        return lambda: None
+
+    return capture
+
+
 def precisions(*, every):
     narrow = ["int8", "fp8"] if has_fp8(DEVICE) else ["int8"]
     if every:
@@ -99,11 +118,12 @@ def main():
     parser.add_argument("card", choices=CARDS)
     parser.add_argument("folder", type=Path)
     parser.add_argument("--only", choices=CHECKPOINTS, nargs="+")
-    parser.add_argument("--all", action="store_true", help="every precision, and all to the end")
+    parser.add_argument("--all", action="store_true", help="every precision and size, to the end")
     given = parser.parse_args()
     sources = {name: source_of(name, given.folder) for name in given.only or CHECKPOINTS}
     plug_in(CARDS[given.card])
     triton.compiler.compile = Compiler(always_finishes=given.all)
+    Capturer.__call__ = capture_cheaply(every=given.all)
     for name, source in sources.items():
         start(source, CHECKPOINTS[name], every=given.all)
     if not given.only:

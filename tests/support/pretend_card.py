@@ -18,6 +18,8 @@ from triton.backends.compiler import GPUTarget
 from triton.backends.nvidia import compiler
 
 DEVICE = torch.device("cuda", 0)
+_PLACES = {Tensor.device.__get__: DEVICE, Tensor.is_cuda.__get__: True}
+_DESCRIPTIONS = {torch.device, Tensor.shape.__get__, Tensor.dtype.__get__, Tensor.data_ptr}
 _READS = {Tensor.item, Tensor.tolist, Tensor.cpu, Tensor.numpy}
 _READS |= {Tensor.__bool__, Tensor.__float__, Tensor.__int__}
 
@@ -53,24 +55,30 @@ class _Tensors(TorchFunctionMode):
     """Keeps the card's tensors on torch's meta device."""
 
     def __torch_function__(self, function, types, given=(), named=None):
-        named = {key: value for key, value in (named or {}).items() if key != "pin_memory"}
-        if function is torch.device:
+        named = named or {}
+        if function in _DESCRIPTIONS:
             return function(*given, **named)
+        named.pop("pin_memory", None)
         is_on_card = bool(given) and isinstance(given[0], Tensor) and given[0].is_meta
-        if is_on_card and function in (Tensor.device.__get__, Tensor.is_cuda.__get__):
-            return DEVICE if function == Tensor.device.__get__ else True
-        places = [str(each) for each in (*given, *named.values()) if _names_a_device(each)]
-        if is_on_card and (function in _READS or (function is Tensor.to and places == ["cpu"])):
+        if is_on_card and function in _PLACES:
+            return _PLACES[function]
+        if is_on_card and (
+            function in _READS or (function is Tensor.to and _is_host(given, named))
+        ):
             given = torch.ones_like(given[0], device="cpu"), *given[1:]
         return function(*map(_to_meta, given), **{k: _to_meta(v) for k, v in named.items()})
 
 
-def _names_a_device(value):
-    return isinstance(value, torch.device | str) and str(value).startswith(("cpu", "cuda"))
+def _is_host(given, named):
+    return any(_is_device(each, "cpu") for each in (*given, *named.values()))
+
+
+def _is_device(value, kind):
+    return isinstance(value, (torch.device, str)) and str(value).startswith(kind)
 
 
 def _to_meta(value):
-    return "meta" if _names_a_device(value) and str(value) != "cpu" else value
+    return "meta" if _is_device(value, "cuda") else value
 
 
 def plug_in(card):

@@ -21,8 +21,9 @@ def test_a_device_that_is_not_here_is_refused(name):
         choice.choose_device(name)
 
 
-@pytest.mark.parametrize("command", ["serve", "cluster", "check", "say Hello"])
-def test_every_command_refuses_apples_gpu(command):
+@pytest.mark.parametrize("command", ["serve", "cluster", "check", "say Hello -o a.wav"])
+def test_every_command_refuses_apples_gpu(command, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
     result = CliRunner().invoke(main, [*command.split(), "--device", "mps"])
     assert result.exit_code == 1 and re.search("Apple's GPUs: .* CPU kernel", result.output)
 
