@@ -167,7 +167,7 @@ def _attend(op: AttentionOp, source: Tensor, first: int, kept: Tensor) -> Tensor
     positions = np.arange(first, first + rows).astype(np.int32)
     angles = positions[:, None] * op.turns * (np.pi / 2**31)
     cosine, sine = (on_device(wave(angles), device) for wave in (np.cos, np.sin))
-    packed = source.unflatten(1, (3, op.heads, -1)).permute(1, 2, 0, 3)
+    packed = source.reshape(rows, 3, op.heads, -1).permute(1, 2, 0, 3)
     even, odd = packed[:2, ..., ::2], packed[:2, ..., 1::2]
     rotated = torch.stack([even * cosine - odd * sine, even * sine + odd * cosine], -1).flatten(-2)
     known = torch.cat([kept, torch.stack([rotated[1], packed[2]])], dim=2)
