@@ -1,6 +1,9 @@
 """Puts a checkpoint's parts together."""
 
+import math
 from collections.abc import Sequence
+from dataclasses import replace
+from fractions import Fraction
 from functools import partial
 
 import numpy as np
@@ -19,7 +22,7 @@ from .clip_codes import ClipEncoder
 from .cloner import QwenCloner
 from .codec import CodecConfig, decoder_shapes, describe
 from .config import Config
-from .files import Files
+from .files import DEFAULT_PRESET, Files
 from .generation import QwenGeneration
 from .layout import Layout
 from .narrator import Parts, QwenNarrator
@@ -33,14 +36,22 @@ from .tokenizer import QwenTokenizer
 
 # Users report that the pace and the timbre drift over much longer speech.
 _JOINING = Joining(longest=30)
-# Of the presets, the first whose own language is English.
-_DEFAULT_PRESET = "ryan"
 _GENERATION_CONFIG = "generation_config.json"
+# Of what the plan gives for a cache. A stream's decoder keeps as much as one page of the talker's.
+_TALKERS_SHARE = Fraction(3, 4)
+# The predictor's narrowed tables, and the decoder's state after the latest voices' clips.
+_KEPT_BYTES = 256 << 20
 
 
 def memory(files: Files, placement: Placement) -> Memory:
     config, codec = read_config(files.folder, Config), Weights.open(files.codec).under("decoder.")
-    return stack_memory(placement, config.shapes(), codec, config.talker_config)
+    stack = stack_memory(placement, config.shapes(), codec, config.talker_config)
+    return replace(
+        stack,
+        workspace=stack.workspace + _KEPT_BYTES,
+        least_cache=math.ceil(stack.least_cache / _TALKERS_SHARE),
+        most_cache=math.ceil(stack.most_cache / _TALKERS_SHARE),
+    )
 
 
 class QwenModel(Model[QwenOptions, QwenGeneration]):
@@ -61,7 +72,8 @@ class QwenModel(Model[QwenOptions, QwenGeneration]):
         self.decoder = ConvDecoder(describe(tensors, codec.decoder_config), device=placement.device)
         self.cloner = cloner = _cloner(files, config, weights, placement)
         silent = cloner.silent_codes() if cloner else []
-        self.runner = TalkerRunner(network, config, placement.cache_bytes, silent)
+        cache_bytes = placement.cache_bytes and int(placement.cache_bytes * _TALKERS_SHARE)
+        self.runner = TalkerRunner(network, config, cache_bytes, silent)
         self.batcher = Batcher(self.runner)
         self.description = Description(
             name=files.name,
@@ -127,7 +139,7 @@ def _vocabulary(files: Files, config: Config, defaults: GenerationConfig) -> Voc
 
 def _voices(model: str, vocabulary: Vocabulary) -> list[Voice]:
     """Each speaks every language."""
-    presets = sorted(vocabulary.presets, key=lambda name: name != _DEFAULT_PRESET)
+    presets = sorted(vocabulary.presets, key=lambda name: name != DEFAULT_PRESET)
     return [Voice(name, name) for name in ([model] if vocabulary.designs else presets)]
 
 
