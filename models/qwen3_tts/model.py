@@ -37,7 +37,7 @@ from .tokenizer import QwenTokenizer
 # Users report that the pace and the timbre drift over much longer speech.
 _JOINING = Joining(longest=30)
 _GENERATION_CONFIG = "generation_config.json"
-# Of what the plan gives for a cache. A stream's decoder keeps as much as one page of the talker's.
+# Of what the plan gives for a cache. A stream's decoder keeps up to a page of the talker's.
 _TALKERS_SHARE = Fraction(3, 4)
 # The predictor's narrowed tables, and the decoder's state after the latest voices' clips.
 _KEPT_BYTES = 256 << 20
@@ -66,10 +66,9 @@ class QwenModel(Model[QwenOptions, QwenGeneration]):
         talker, weights = config.talker_config, Weights.open(files.folder)
         vocabulary = _vocabulary(files, config, self._defaults)
         network = load_network(config, weights, placement)
-        tensors = (
-            Weights.open(files.codec).under("decoder.").load(decoder_shapes(codec.decoder_config))
-        )
-        self.decoder = ConvDecoder(describe(tensors, codec.decoder_config), device=placement.device)
+        sizes, decoder = codec.decoder_config, Weights.open(files.codec).under("decoder.")
+        stack = describe(decoder.load(decoder_shapes(sizes)), sizes)
+        self.decoder = ConvDecoder(stack, device=placement.device, half=network.head.itemsize == 2)
         self.cloner = cloner = _cloner(files, config, weights, placement)
         silent = cloner.silent_codes() if cloner else []
         cache_bytes = placement.cache_bytes and int(placement.cache_bytes * _TALKERS_SHARE)

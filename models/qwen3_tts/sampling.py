@@ -35,7 +35,7 @@ class GenerationConfig(BaseModel):
     subtalker_top_k: TopK = _USUAL.subtalker_top_k
     subtalker_top_p: TopP = _USUAL.subtalker_top_p
     # The last is the end, which is no frame.
-    max_new_tokens: int = Field(2048, ge=2)
+    max_new_tokens: int = Field(default=2048, ge=2)
 
     def sampling(self, options: QwenOptions, classes: int) -> Sampling:
         """A caller's settings over the checkpoint's."""
