@@ -19,6 +19,7 @@ def small_codec():
     """A lookup, Snake, an odd stride and nested sums, at a size that the interpreter can run."""
     make = Seeded(4)
     wide, mix = make.conv(5, 5, 3, 2), make.conv(5, 5, 1)
+    wide.weight.copy_(wide.weight.bfloat16())  # which leaves it no low plane
     unit = layers.Residual([make.snake(5), wide, make.snake(5), mix])
     relu = layers.LeakyRelu(0.1)
     blocks = [[layers.Residual([relu, make.conv(5, 5, kernel)])] for kernel in (1, 3)]
@@ -104,6 +105,15 @@ def test_attention_streams_the_bits_of_one_pass(name, half, tolerance):
         for (stream, _), samples in zip(reads, decoder.submit(reads).result(), strict=True):
             heard[stream].append(samples)
     assert all(np.array_equal(np.concatenate(pieces), whole) for pieces in heard.values())
+
+
+@pytest.mark.parametrize("half", [False, True])
+def test_a_number_beyond_float16_saturates(half):
+    """As an infinity, it would turn the next layer's sum into NaN."""
+    loud, difference = np.full((2, 1, 1), 1e6), np.array([[[1e-5], [-5e-6]]])
+    decoder = ConvDecoder([layers.Conv(loud), layers.Conv(difference)], device=DEVICE, half=half)
+    samples = decoder.decode(np.array([[1.0], [-1.0]]))
+    assert samples == pytest.approx([65504 * 5e-6, -65504 * 5e-6], rel=2e-3)
 
 
 @pytest.mark.parametrize("width", [5, 24, 48, 128, 130])

@@ -157,23 +157,23 @@ def exchange(
     """
     PLANES: tl.constexpr = 1 if one.plane is None else 2
     stream, part, table = tl.program_id(0), tl.program_id(2), one.table
-    size, place = capacity * columns, tl.program_id(1) * BLOCK + tl.arange(0, BLOCK)
-    ring = ring_of(batch, stream, tl.float16) + (PLANES * offset + part * size) + place
-    rows = (one.data if part < PLANES else other.data) + place % columns
-    if PLANES == 2:
-        rows += part % 2 * one.plane
-    origin, start = field(table, ORIGIN, stream), field(table, START, stream)
-    stop, base = field(table, STOP, stream), field(table, ROW_BASE, stream)
-    has_ring = field(batch, RING, stream) != 0
-    await_previous(CHAIN)
-    release_next(CHAIN)
-    if has_ring:
+    if field(batch, RING, stream) != 0:
+        size, place = capacity * columns, tl.program_id(1) * BLOCK + tl.arange(0, BLOCK)
+        ring = ring_of(batch, stream, tl.float16) + (PLANES * offset + part * size) + place
+        slot, rows = place // columns, (one.data if part < PLANES else other.data) + place % columns
+        if PLANES == 2:
+            rows += part % 2 * one.plane
+        origin, start = field(table, ORIGIN, stream), field(table, START, stream)
+        stop, base = field(table, STOP, stream), field(table, ROW_BASE, stream)
         # The last row before `start`, and the last before `stop`, that live in this slot.
-        slot = place // columns
         old = start - 1 - (start - 1 - slot + capacity) % capacity
         new = stop - 1 - (stop - 1 - slot + capacity) % capacity
         restore, save = (place < size) & (old >= origin), (place < size) & (new >= start)
-        kept, newest = tl.load(ring, restore), tl.load(rows + (new + base) * columns, save)
+        kept = tl.load(ring, restore)
+        await_previous(CHAIN)
+        release_next(CHAIN)
+        newest = tl.load(rows + (new + base) * columns, save)
         tl.debug_barrier()
         tl.store(rows + (old + base) * columns, kept, restore)
         tl.store(ring, newest, save)
+    await_previous(CHAIN)
