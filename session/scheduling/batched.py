@@ -15,6 +15,7 @@ from ..messages import Capacity
 from .costs import Costs, Ratio
 from .policy import LaneT, Outcome, Plan, Policy
 from .tunables import (
+    CROWD_FRAMES,
     CROWD_TIME,
     CUSHION,
     DANGER,
@@ -57,13 +58,18 @@ class _Crowd:
         return min(self._quick_width, max(int(1 / memory), 1)) if memory else self._quick_width
 
     @property
+    def many(self) -> float:
+        """The streams that make a step a crowd. However wide steps are, the rehearsal has more."""
+        return min(EARLY_SHARE * self.width, 3 / 4 * REHEARSED)
+
+    @property
     def _quick_width(self) -> int:
         frame, lone, each = self.costs.frame, self.lone.value, self.each.value
         if each <= 0:
             return REHEARSED
         if frame and lone < frame:
             # Frames must come well ahead of the listener, however little time a slow card has left.
-            return math.ceil(min(CROWD_TIME, (frame - lone) / 2) / each)
+            return math.ceil(min(max(CROWD_TIME, CROWD_FRAMES * frame), (frame - lone) / 2) / each)
         quick, steps = CROWD_TIME / each, max(self.steps_to_start.value, 1.0)
         # Half of it is for newcomers: as many as start in the time that they could wait in line,
         # and no more in any one step than keep it quick.
@@ -144,7 +150,7 @@ class BatchedPolicy(Policy):
         model = due[0].model
         costs, crowd = self.costs[model], self._crowds[model]
         # Waiting for the decoder stalls a continuous batch, which a crowd cannot afford.
-        is_crowded = crowd.is_continuous and len(plan.steps) >= EARLY_SHARE * crowd.width
+        is_crowded = crowd.is_continuous and len(plan.steps) >= crowd.many
         plan.hurry = due[0].dry_at < now + 1.5 * step and not is_crowded
         time = 0.0 if plan.hurry else DECODE_TIME
         if time and costs.frame and step:
@@ -182,7 +188,7 @@ class BatchedPolicy(Policy):
             crowd.lone.add(seconds, 1, seconds)
         # A small batch takes nearly as long as a large one, so it says nothing of a crowd.
         # But where whole segments queue for the decoder, steps stay small however full it is.
-        elif outcome.full or whole or ran >= int(EARLY_SHARE * crowd.width):
+        elif outcome.full or whole or ran >= int(crowd.many):
             crowd.each.add(max(seconds - crowd.lone.value, 0.0), ran, seconds)
             crowd.audio_each.add(outcome.audio, ran, seconds)
 

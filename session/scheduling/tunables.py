@@ -20,8 +20,9 @@ MARGIN = 0.1
 # admitted to. That covers most whole replies, so no work is put off to come back as a wave.
 # With less than DANGER, they come even before newcomers who have been admitted.
 CUSHION, DANGER = 8.0, 2.0
-# What a crowd may add to the time that a lone stream's round takes.
-CROWD_TIME = 0.015
+# What a crowd may add to the time that a lone stream's round takes: so long, or this part of a
+# frame if that is more. Longer frames need fewer rounds for a start, so each round may be longer.
+CROWD_TIME, CROWD_FRAMES = 0.015, 3 / 8
 # Work that nobody needs yet fills a step only to this part of its width, so that starts are quick.
 EARLY_SHARE = 1 / 3
 # The least width of a step that has no frame to keep up with, and the crowd that measures a device

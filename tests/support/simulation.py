@@ -50,6 +50,7 @@ class Device:
     silence: float = 0.0  # what is made at each end of a segment, and then cut off
     # The host's speed changes every half second, and its logarithm has this deviation.
     noise: float = 0.0
+    hop: int = HOP
 
     def policy(self):
         """One that has been through the rehearsal, as a server's has."""
@@ -65,9 +66,9 @@ def _slowness(moment, noise):
 
 
 class Segment(Generation):
-    def __init__(self, seconds, silence):
+    def __init__(self, seconds, silence, hop):
         super().__init__()
-        self.length = round((seconds + 2 * silence) / FRAME)
+        self.length = round((seconds + 2 * silence) / (hop / RATE))
         self.steps = self.made = self.given = 0
         if silence:
             self.effects.append(Crop(round(silence * RATE), round((silence + seconds) * RATE)))
@@ -83,7 +84,7 @@ class Model:
         self.device, self.cadence, self.now = device, device.cadence, 0.0
         longest = round(device.longest_chunk * RATE)
         if device.cadence is Cadence.WHOLE:
-            self.decoder = WholeDecoder(Runner(self), width=0, hop=HOP, max_chunk=longest)
+            self.decoder = WholeDecoder(Runner(self), width=0, hop=device.hop, max_chunk=longest)
         else:
             self.decoder = Decoder(self, longest)
         self.decoder.device = "cuda" if device.batch > 1 else "cpu"
@@ -92,7 +93,7 @@ class Model:
         return self
 
     def begin(self, seconds):
-        return Segment(seconds, self.device.silence)
+        return Segment(seconds, self.device.silence, self.device.hop)
 
     def spend(self, seconds):
         noise = self.device.noise
@@ -111,26 +112,24 @@ class Model:
                 segment.made = segment.length * (segment.steps > device.wait)
             segment.finished = segment.made == segment.length
             # As in Higgs, frames come in blocks for a listener who is well ahead.
-            if (new := segment.made - segment.given) > min(
-                6 * segment.lead, 25
-            ) or segment.finished:
+            block = min(6 * HOP / device.hop * segment.lead, 25)
+            if (new := segment.made - segment.given) > block or segment.finished:
                 segment.frames += [_FRAMES[:new]] if new else []
                 segment.given = segment.made
-        self.spend(device.step + device.step_each * len(ran) + device.step_audio * frames * FRAME)
+        making = device.step_audio * frames * (device.hop / RATE)
+        self.spend(device.step + device.step_each * len(ran) + making)
         return Progress(ran, frames, len(ran) < len(segments), device.memory)
 
 
 class Decoder:
-    hop = HOP
-
     def __init__(self, model, max_chunk):
-        self.model, self.max_chunk = model, max_chunk
+        self.model, self.max_chunk, self.hop = model, max_chunk, model.device.hop
 
     def stream(self, kind, speaker):
-        return Stream()
+        return Stream(self.hop)
 
     def final(self, frames):
-        return frames * HOP
+        return frames * self.hop
 
     def submit(self, chunks):
         device = self.model.device
@@ -142,10 +141,11 @@ class Decoder:
 
 
 class Stream:
-    ready = 0
+    def __init__(self, hop):
+        self.hop, self.ready = hop, 0
 
     def feed(self, frames):
-        self.ready += len(frames) * HOP
+        self.ready += len(frames) * self.hop
 
     def end(self):
         pass
@@ -163,7 +163,7 @@ class Runner:
         return range(min(len(lengths), self.model.device.batch, 8))
 
     def start(self, segments):
-        return Run(self.model, [len(frames) * HOP for frames in segments])
+        return Run(self.model, [len(frames) * self.model.device.hop for frames in segments])
 
 
 class Run:

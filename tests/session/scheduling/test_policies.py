@@ -202,6 +202,19 @@ def test_a_step_grows_until_the_crowd_adds_its_allowance(each):
     assert 2 * policy.capacity(0).starts * each == pytest.approx(tunables.CROWD_TIME, rel=0.05)
 
 
+def test_a_crowd_may_add_more_to_a_round_if_frames_are_long():
+    short, long = (
+        replace(FRAMES_ON_A_GPU, decode=1e-6, step_each=2e-4, hop=hop).policy().capacity(0).starts
+        for hop in (960, 1920)
+    )
+    assert long == pytest.approx(2 * short, rel=0.05)
+
+
+def test_a_step_far_wider_than_the_rehearsal_is_still_measured_by_it():
+    quick = replace(FRAMES_ON_A_GPU, step_each=5e-6, decode=1e-4)
+    assert quick.step_each / FRAME < quick.policy().capacity(0).share < 4 * quick.step_each / FRAME
+
+
 def test_small_batches_do_not_make_the_device_look_full():
     policy = SMALL_GPU.policy()
     before = policy.capacity(0)
