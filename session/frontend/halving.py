@@ -9,6 +9,9 @@ from ...text.reading import Reading
 # Chinese and Japanese have no spaces, so the marks between their clauses serve.
 _WORD_START = regex.compile(r"(?<=[\s，、；：])\S")
 _GRAPHEME = regex.compile(r"\X")
+_CLAUSE_START = regex.compile(r"(?<=\D[,;:]\s|\s[-–]\s|[—，；：]\s?)\S")
+# A cut at a clause may leave this much of the text on one side, and no less.
+_LEAST_SHARE = 0.15
 
 
 def part(reading: Reading, at: int) -> tuple[Reading, Reading]:
@@ -26,8 +29,13 @@ def part(reading: Reading, at: int) -> tuple[Reading, Reading]:
 
 
 def middle_of(text: str) -> int | None:
-    """Where to halve a text: between words if it has several, else between letters."""
-    for pattern in (_WORD_START, _GRAPHEME):
-        if starts := [match.start() for match in pattern.finditer(text) if match.start()]:
+    """Where to halve a text: between clauses if it can, else between words, else letters."""
+    for pattern, margin in (
+        (_CLAUSE_START, _LEAST_SHARE * len(text)),
+        (_WORD_START, 0),
+        (_GRAPHEME, 0),
+    ):
+        found = (match.start() for match in pattern.finditer(text))
+        if starts := [start for start in found if margin < start < len(text) - margin]:
             return min(starts, key=lambda start: abs(2 * start - len(text)))
     return None
