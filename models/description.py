@@ -204,6 +204,8 @@ class Description:
     hop: int
     voices: Sequence[Voice]
     options: type[ModelOptions]
+    # Its only language, if it has just one, which is then that of its cloned voices too.
+    language: str | None = None
     # Takes a voice and checked ``options``. It is quick, and raises if they do not go together.
     prompter: Callable[[Voice | Reference, Any], Prompter[Any]]
     # The voice that a name stands for, if the model makes more than it lists, such as blends.

@@ -193,7 +193,7 @@ class Catalog:
     ) -> Settings:
         options = model_options(model, given)
         rate = model.sample_rate if common.sample_rate is None else common.sample_rate
-        own_language = source.language if isinstance(source, Voice) else None
+        own_language = source.language if isinstance(source, Voice) else model.language
         asked = options.language and narrowed(options.language, common.language, own_language)
         return Settings(
             voice=voice,
@@ -231,6 +231,7 @@ class Catalog:
             raise BadOptionError("model", f"{common.model!r:.80} is not loaded; use {loaded}")
         holder, voice = self._behind(common.voice or "")
         voice = voice or await self._default(models, common.language)
+        models.sort(key=partial(_unfitness, voice, common.language))
         for model in models:
             if premade := self._premade[model].get(voice):
                 return model, voice, premade
@@ -315,3 +316,10 @@ def _default_voice(models: Sequence[Description], language: str | None) -> Voice
         return first
     every = (voice for model in models for voice in model.voices)
     return closest(every, language) or first
+
+
+def _unfitness(voice: str, language: str | None, model: Description) -> tuple[bool, bool]:
+    """Of the models that have a voice, one in the language speaks, or one whose default it is."""
+    own = model.voices
+    is_foreign = bool(own and language and not closest(own, language))
+    return is_foreign, not own or own[0].id != voice

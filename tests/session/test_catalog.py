@@ -1,4 +1,5 @@
 import io
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -7,6 +8,7 @@ from listening import audio_of, speak
 from tone import ToneModel, tone_service
 
 from legato.errors import BadOptionError, UnknownVoiceError
+from legato.models.description import Voice
 
 pytestmark = pytest.mark.anyio
 
@@ -98,6 +100,20 @@ async def test_a_cloned_voice_is_spoken_by_the_first_model_that_clones_or_the_on
 async def test_language_is_the_texts_and_chooses_an_unnamed_voice(service, given, voice, language):
     settings = await service.resolve(given)
     assert (settings.voice, settings.language) == (voice, language)
+
+
+async def test_models_that_share_a_voice_speak_it_in_their_own_language(service):
+    models = ToneModel("english", clones=True), ToneModel("french", clones=True)
+    for model, names in zip(models, (["ann", "zoe", "max"], ["zoe", "ann", "max"]), strict=True):
+        language = model.description.name[:2]
+        voices = [Voice(name, name, language) for name in names]
+        model.description = replace(model.description, voices=voices, language=language)
+    english = [{}, {"voice": "max"}, {"voice": "zoe", "language": "en"}, {"voice": "my-voice"}]
+    french = [{"voice": name, "language": "fr"} for name in ("", "ann", "max", "my-voice")]
+    with tone_service(*models, voices_dir=service.store.folder) as both:
+        chosen = [await both.resolve(given) for given in [*english, {"voice": "zoe"}, *french]]
+    assert [settings.model.name for settings in chosen] == 4 * ["english"] + 5 * ["french"]
+    assert [settings.language for settings in chosen] == 4 * ["en"] + 5 * ["fr"]
 
 
 async def test_volume_scales_the_audio(service):
