@@ -1,51 +1,64 @@
 """Clones a voice from a clip alone. Torch is loaded for the first clip, and not at the start."""
 
 import hashlib
+from collections.abc import Iterator
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ...codecs.decoder import Samples
-from ...errors import BadInputError
-from ...runtime.checkpoints.arrays import Arrays
+from ...errors import BadInputError, ModelError
+from ...runtime.devices.cores import kernel_threads
+from ...runtime.networks.layers import Floats
 from ..base import Cloner
-from .config import PocketConfig
-from .files import how_to_clone
+from .checkpoint import read_weights
+from .files import Files, how_to_clone
 
-_ENCODER = "encoder", "downsample"
 _VALUES_HASHED = 1024
 
 
 class PocketCloner(Cloner):
-    """Models that have the same encoder share a recipe, since each projects the latents itself."""
+    """Models that have the same encoder share a recipe, since each projects the latents itself.
 
-    def __init__(self, name: str, weights: Arrays, config: PocketConfig) -> None:
-        self._name, self._config, self._codec = name, config, weights.under("mimi.")
-        self._names = sorted(name for name in self._codec if name.startswith(_ENCODER))
-        digest, self._has_encoder = hashlib.sha256(), False
-        for each in self._names:
-            start = self._codec[each].ravel()[:_VALUES_HASHED].astype(np.float32)
-            digest.update(start.tobytes())
-            # The open release holds zeros in the place of its convolutions.
-            self._has_encoder |= each.startswith("encoder.") and bool(start.any())
-        self.sample_rate = config.mimi.sample_rate
-        self.recipe = f"pocket-1-{digest.hexdigest()[:16]}"
+    The encoder is read for each clip, so that neither it nor its file takes memory in between.
+    """
+
+    def __init__(self, files: Files) -> None:
+        self._files, self.sample_rate = files, files.config.mimi.sample_rate
+        encoder = dict(self._read_encoder())
+        self.recipe = _recipe(encoder)
+        # The open release holds zeros in its place.
+        self._has_encoder = any(a.any() for n, a in encoder.items() if n.startswith("encoder."))
 
     def encode(self, samples: Samples, transcript: str | None) -> NDArray[np.int64]:
         """The model has no codes, but a stored voice must have some."""
         if not self._has_encoder:
             raise BadInputError(
-                f"{self._name} has the open weights, which cannot clone voices; "
-                f"{how_to_clone(self._config)}"
+                f"{self._files.name} has the open weights, which cannot clone voices; "
+                f"{how_to_clone(self._files.config)}"
             )
         return np.zeros((1, 1), np.int64)
 
-    def features(self, samples: Samples) -> dict[str, NDArray[np.float32]]:
+    def features(self, samples: Samples) -> dict[str, Floats]:
         import torch
 
         from ...runtime.checkpoints.weights import Entry, Weights
         from .encoder import encode_clip
 
-        tensors = ((n, torch.from_numpy(self._codec[n].astype(np.float32))) for n in self._names)
-        weights = Weights({name: Entry.of(each) for name, each in tensors}, self._codec.source)
-        return {"latents": encode_clip(weights, self._config.mimi, samples)}
+        name, encoder = self._files.name, dict(self._read_encoder())
+        if _recipe(encoder) != self.recipe:
+            raise ModelError(f"the weights of {name} have changed since it started: start it again")
+        torch.set_num_threads(kernel_threads())
+        weights = Weights({n: Entry.of(torch.from_numpy(a)) for n, a in encoder.items()}, name)
+        return {"latents": encode_clip(weights, self._files.config.mimi, samples)}
+
+    def _read_encoder(self) -> Iterator[tuple[str, Floats]]:
+        codec = read_weights(self._files).under("mimi.")
+        for name in sorted(codec):
+            if name.startswith(("encoder", "downsample")):
+                yield name, codec[name].astype(np.float32)
+
+
+def _recipe(encoder: dict[str, Floats]) -> str:
+    starts = b"".join(array.ravel()[:_VALUES_HASHED].tobytes() for array in encoder.values())
+    return f"pocket-1-{hashlib.sha256(starts).hexdigest()[:16]}"

@@ -1,29 +1,39 @@
 """Pocket TTS's record. It always runs on the CPU, so it plans no memory on a GPU."""
 
-from ..family import Family, Offer, deferred
-from .files import NAME, is_downloaded, locate, nearest, short_name
+from typing import Any
+
+from ..family import Config, Family, Offer, deferred
+from .names import NAME, is_config, nearest, published_name, short_name
 from .published import LANGUAGES, NAMES, language_of, published_config, small_size
+
+_locate, _is_downloaded = (
+    deferred(f"{__package__}.files:{n}") for n in ("locate", "is_downloaded")
+)
+# The releases that have a date in their name are older, or the same as ``pocket``, but for this.
+_LARGE_ENGLISH = "english_2026-09_24l"
+
+
+def _find(source: str, config: Config) -> Any:
+    return _locate(source) if published_name(source) or is_config(source) else None
 
 
 def _offers() -> list[Offer]:
     """The newest of each kind, in its default voice."""
     offers = []
     for name in NAMES:
-        if "-" in name and not small_size(name) and name != "english_2026-09_24l":
-            continue
-        config, (language, voice, _) = published_config(name), LANGUAGES[language_of(name)]
-        here = any(
-            map(is_downloaded, [config.weights_path, config.weights_path_without_voice_cloning])
-        )
-        quality = "high" if name.endswith("_24l") else "low" if small_size(name) else "medium"
-        offers.append(Offer(short_name(name), voice, language, quality, 1, None, here))
+        if "-" not in name or small_size(name) or name == _LARGE_ENGLISH:
+            config, (language, voice, _) = published_config(name), LANGUAGES[language_of(name)]
+            weights = config["weights_path"], config["weights_path_without_voice_cloning"]
+            quality = "high" if name.endswith("_24l") else "low" if small_size(name) else "medium"
+            here = any(map(_is_downloaded, weights))
+            offers.append(Offer(short_name(name), voice, language, quality, 1, None, here))
     return offers
 
 
 FAMILY = Family(
     title="Pocket TTS",
     sources=f"{NAME}, {NAME}-LANGUAGE or a .yaml",
-    find=lambda source, config: locate(source),
+    find=_find,
     load=deferred(f"{__package__}.model:PocketModel"),
     offers=_offers,
     suggest=nearest,

@@ -7,10 +7,11 @@ from typing import NamedTuple
 
 import huggingface_hub
 
-from ...errors import ModelError, did_you_mean
+from ...errors import ModelError
 from ...runtime.checkpoints.cache import Pin
 from ...runtime.checkpoints.hub import fetch_part, fetch_snapshot
 from .config import PocketConfig, read_config
+from .names import NAME, published_name
 from .published import (
     GATED,
     LANGUAGES,
@@ -19,14 +20,11 @@ from .published import (
     VOICES_REVISION,
     language_of,
     published_config,
-    small_size,
 )
 
 log = logging.getLogger(__name__)
 
-NAME = "pocket"
 _HUB_FILE = re.compile(r"hf://(?P<repository>[^/]+/[^/]+)/(?P<file>[^@]+)(@(?P<revision>.+))?")
-_YAML = re.compile(r"\.ya?ml(@[^@]+)?$")
 
 
 class Files(NamedTuple):
@@ -42,40 +40,15 @@ class Files(NamedTuple):
     language: str | None
 
 
-def short_name(published: str) -> str:
-    """What ``--model`` takes for it. A small model has had only one release."""
-    parts = published.split("_")[: -1 if small_size(published) else None]
-    return NAME if published == "english" else "-".join([NAME, *parts])
-
-
-SOURCES = {
-    **{f"{NAME}-{name}".replace("_", "-"): name for name in NAMES},
-    **{f"{NAME}-{tag}": language for language, (tag, *_) in LANGUAGES.items()},
-    **{short_name(name): name for name in NAMES},
-    GATED: "english",
-}
-
-
-def locate(source: str) -> Files | None:
-    if _YAML.search(source):
-        path = _fetch(source, Path())
-        # The makers' community names many a file config.yaml.
-        hub = _HUB_FILE.fullmatch(source)
-        folder = Path(hub["repository"]) if hub else path.resolve().parent
-        return _gather(folder.name if path.stem == "config" else path.stem, read_config(path), path)
-    if name := SOURCES.get(source.lower().replace("_", "-")):
-        return _gather(NAME if "/" in source else source, published_config(name), Path())
-    return None
-
-
-def nearest(typed: str) -> str:
-    if not typed.lower().startswith(f"{NAME}-"):
-        return did_you_mean(typed, [NAME])
-    languages = ", ".join(LANGUAGES)
-    raise ModelError(
-        f"there is no Pocket TTS model {typed!r:.80}{did_you_mean(typed, map(short_name, NAMES))}; "
-        f"use {NAME}-LANGUAGE for {languages}, or see `legato voices search {NAME}`"
-    )
+def locate(source: str) -> Files:
+    """``source`` is a published model's name, or a config."""
+    if published := published_name(source):
+        config = PocketConfig.model_validate(published_config(published))
+        return _gather(NAME if source == GATED else source, config, Path())
+    path, hub = _fetch(source, Path()), _HUB_FILE.fullmatch(source)
+    # The makers' community calls many a model's file config.yaml.
+    folder = Path(hub["repository"]) if hub else path.resolve().parent
+    return _gather(folder.name if path.stem == "config" else path.stem, read_config(path), path)
 
 
 def how_to_clone(config: PocketConfig) -> str:
@@ -101,7 +74,7 @@ def _gather(name: str, config: PocketConfig, yaml: Path) -> Files:
     whole = _fetch_whole(name, config, folder)
     parts = [_fetch(part, folder) if part else None for part in (generator, codec)]
     published = next(
-        (n for n in NAMES if published_config(n).weights_path == config.weights_path), None
+        (n for n in NAMES if published_config(n)["weights_path"] == config.weights_path), None
     )
     language, default = LANGUAGES[language_of(published)][:2] if published else (None, "alba")
     # A preset is a saved cache, which is of use only to the weights that made it.
@@ -119,15 +92,13 @@ def _fetch_whole(name: str, config: PocketConfig, folder: Path) -> Path | None:
     gated, unlocked = config.weights_path, config.weights_path_without_voice_cloning
     if not (gated and unlocked and _HUB_FILE.fullmatch(gated)):
         return _fetch(gated, folder) if gated else None
-    reason = "nobody is logged in to the Hugging Face hub"
     # Without a login, asking again at each start would only be refused again.
     if is_downloaded(gated) or huggingface_hub.get_token() or not is_downloaded(unlocked):
         try:
             return _fetch(gated, folder)
         except ModelError as error:
-            reason = str(error)
+            log.info("%s", error)
     weights = _fetch(unlocked, folder)
-    log.debug("%s has its open weights, since %s", name, reason)
     log.warning("%s has only its preset voices. To clone voices, %s.", name, how_to_clone(config))
     return weights
 

@@ -77,7 +77,8 @@ class PocketModel(Model[PocketOptions, PocketGeneration]):
             PocketRunner(weights.under("flow_lm."), config, longest, octets=octets)
         )
         self.decoder = ConvDecoder(describe_decoder(weights, mimi), device="cpu")
-        self.cloner = PocketCloner(files.name, weights, config)
+        del weights
+        self.cloner = PocketCloner(files)
         trim_heap()
         silence = {"latents": np.zeros((1, mimi.voice_width), np.float32)}
         nobody = Reference("rehearsal", np.zeros((1, 1), np.int64), None, 0.0, silence)
@@ -85,8 +86,9 @@ class PocketModel(Model[PocketOptions, PocketGeneration]):
             name=files.name,
             sample_rate=mimi.sample_rate,
             hop=mimi.hop,
-            voices=[Voice(n, n.replace("_", " ").title(), files.language) for n in self._presets],
+            voices=[Voice(n, each.title, files.language) for n, each in self._presets.items()],
             options=PocketOptions,
+            language=files.language,
             prompter=partial(PocketPrompter, config, tokenizer, files.language),
             recipe=self.cloner.recipe,
             min_segment_chars=_MIN_SEGMENT_CHARS,

@@ -87,7 +87,7 @@ def _head(
     def affine(name: str, columns: int, depth: int, divisor: int = 1) -> tuple[Any, Floats]:
         weight = weights.shaped(f"{name}.weight", columns, depth)
         bias = weights.floats(f"{name}.bias", columns)
-        return network.matrix((weight / divisor).astype(weight.dtype)), bias / divisor
+        return network.matrix((weight / divisor).astype(weight.dtype)), bias / np.float32(divisor)
 
     def modulated(x: Value, y: Value, block: str, parts: int, *norm: Floats) -> list[Value]:
         """``x`` after its norm, shift and scale, and then the gate if there is one."""

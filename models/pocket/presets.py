@@ -9,9 +9,14 @@ from ...runtime.checkpoints.arrays import Arrays
 from ...runtime.transformer.host_cache import HostCache
 from .config import Transformer
 
+# Their clips are from Expresso and EARS.
+_NON_COMMERCIAL = "cosette", "jean"
+
 
 class Preset:
     def __init__(self, file: Path, sizes: Transformer) -> None:
+        terms = " (non-commercial)" * (file.stem in _NON_COMMERCIAL)
+        self.title = file.stem.replace("_", " ").title() + terms
         saved = Arrays.open(file)
         self._layers = [
             saved.under(f"transformer.layers.{n}.self_attn/") for n in range(sizes.num_layers)

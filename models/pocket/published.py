@@ -2,8 +2,6 @@
 
 from typing import Any
 
-from .config import PocketConfig
-
 GATED, OPEN = "kyutai/pocket-tts", "kyutai/pocket-tts-without-voice-cloning"
 
 _COMMITS = """
@@ -63,7 +61,7 @@ NAMES = tuple(_REVISIONS)
 _TOKENIZER_FOLDERS = {
     "english_2026-01": "",
     **dict.fromkeys(
-        ["english_2026-09_2", "english_2026-09_24l", "english_2026-10", "english_drifting_26-09"],
+        ["english_2026-09_2", "english_2026-10", "english_drifting_26-09"],
         "languages/english_2026-09/",
     ),
 }
@@ -111,7 +109,7 @@ def small_size(name: str) -> str | None:
     return next((size for size in _SMALL if size in name.split("_")), None)
 
 
-def published_config(name: str) -> PocketConfig:
+def published_config(name: str) -> dict[str, Any]:
     gated, unlocked, tokenizer = map(commit, _REVISIONS[name].split())
     language, small, is_first = language_of(name), small_size(name), name == "english_2026-01"
     folder = f"languages/{name}/"
@@ -150,18 +148,16 @@ def published_config(name: str) -> PocketConfig:
     dropped = "" if language == "english" else '"“”„«»()[]' + "¡¿" * (language == "spanish")
     commas = "–—" if small else LANGUAGES[language][2]
     replaced = dict.fromkeys("’‘", "'") | dict.fromkeys(dropped, "") | dict.fromkeys(commas, ",")
-    return PocketConfig.model_validate(
-        {
-            "weights_path": f"hf://{GATED}/{folder}model.safetensors@{gated}",
-            "weights_path_without_voice_cloning": f"hf://{OPEN}/{folder}model.safetensors@{unlocked}",
-            "flow_lm": generator,
-            "mimi": mimi,
-            "replace_characters": replaced,
-            "remove_semicolons": language in ("french", "german"),
-            "pad_with_spaces_for_short_inputs": is_first,
-            "default_eos_threshold": -1.0 if small else -4.0,
-        }
-    )
+    return {
+        "weights_path": f"hf://{GATED}/{folder}model.safetensors@{gated}",
+        "weights_path_without_voice_cloning": f"hf://{OPEN}/{folder}model.safetensors@{unlocked}",
+        "flow_lm": generator,
+        "mimi": mimi,
+        "replace_characters": replaced,
+        "remove_semicolons": language in ("french", "german"),
+        "pad_with_spaces_for_short_inputs": is_first,
+        "default_eos_threshold": -1.0 if small else -4.0,
+    }
 
 
 def _seanet(width: int, filters: int, kernel: int) -> dict[str, Any]:

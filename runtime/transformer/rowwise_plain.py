@@ -116,7 +116,7 @@ class PlainRowwise(Rowwise[Tensor]):
     def _turned(self, heads: Tensor, positions: NDArray[np.int32]) -> Tensor:
         if self._turns is None:
             return heads
-        pairs = torch.view_as_complex(heads.unflatten(-1, (-1, 2)).contiguous())
+        pairs = torch.view_as_complex(torch.unflatten(heads, -1, (-1, 2)).contiguous())
         turns = torch.view_as_complex(torch.from_numpy(self._turns[positions]))
         return torch.view_as_real(pairs * turns[:, None]).flatten(-2)
 

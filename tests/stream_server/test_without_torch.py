@@ -1,4 +1,4 @@
-"""On a CPU with the kernel built, Piper and Kokoro need neither torch nor onnx."""
+"""On a CPU with the kernel built, Piper, Kokoro and Pocket TTS need neither torch nor onnx."""
 
 import subprocess
 import sys
@@ -7,6 +7,7 @@ import httpx
 import pytest
 from processes import LEGATO, environment, launched
 from seeded_kokoro import write_kokoro
+from seeded_pocket import write_pocket
 
 from legato.models.registry import DEFAULT_MODEL
 
@@ -24,7 +25,8 @@ for model in sys.argv[1:]:
 
 @pytest.fixture(scope="module")
 def models(tmp_path_factory):
-    return DEFAULT_MODEL, str(write_kokoro(tmp_path_factory.mktemp("models") / "kokoro"))
+    folder = tmp_path_factory.mktemp("models")
+    return DEFAULT_MODEL, str(write_kokoro(folder / "kokoro")), str(write_pocket(folder / "pocket"))
 
 
 @pytest.fixture(scope="module")
@@ -34,7 +36,9 @@ def variables(tmp_path_factory):
     for name in ("torch", "onnx", "onnxruntime"):
         (folder / name).mkdir()
         (folder / name / "__init__.py").write_text(TRIPWIRE)
-    (folder / "torch" / "version.py").write_text("cuda = '13.0'; hip = None")
+    (folder / "torch" / "version.py").write_text(
+        "__version__ = '2.13.0'\ncuda = '13.0'\nhip = None"
+    )
     path = ":".join(filter(None, [str(folder), environment().get("PYTHONPATH")]))
     hidden = {"CUDA_VISIBLE_DEVICES": "", "LEGATO_WEIGHTS_CACHE": str(folder / "cache")}
     return {"PYTHONPATH": path, **hidden}
@@ -54,7 +58,7 @@ def test_the_library(models, variables):
 def test_serve(models, variables):
     flags = [f"--model={each}" for each in models]
     with launched(*LEGATO, "serve", *flags, **variables) as server:
-        for voice in (DEFAULT_MODEL, "af_heart"):
+        for voice in (DEFAULT_MODEL, "af_heart", "alba"):
             request = {"model": "tts-1", "input": "Hello there.", "voice": voice}
             reply = httpx.post(f"{server.url}/v1/audio/speech", json=request, timeout=60)
             assert reply.is_success and len(reply.content) > 1000

@@ -3,9 +3,17 @@ from functools import cache
 import pytest
 import torch
 from seeded_pocket import tiny_config, write_pocket
+from stacks import threads
 
 from legato.models.registry import load_model
 from legato.runtime.devices.placement import Placement
+
+
+@pytest.fixture(autouse=True)
+def one_thread():
+    """As the makers' package has. At these sizes, more only wait for each other."""
+    with threads(1):
+        yield
 
 
 @pytest.fixture(scope="session")
