@@ -23,7 +23,7 @@ from load_tools import overload
 from seeded_omnivoice import load_package, write_omnivoice
 from stepping import begin, finish
 
-from legato.models.omnivoice.packing import Packing, Shape, footprint, pack
+from legato.models.omnivoice.packing import Packing, PassSize, footprint, pack
 from legato.models.registry import load_model
 from legato.runtime.devices.placement import Placement
 from legato.session.voices import file as voice_file
@@ -71,7 +71,9 @@ def check_logits(model, package, folder):
     network = model.network
     canvases = [begin(model, text).canvas for text in (TEN_SECONDS[0], TEN_WORDS)]
     shape = (
-        Shape.of_graph(sum(map(footprint, canvases))) if network.fused else Shape.exact(canvases)
+        PassSize.of_graph(sum(map(footprint, canvases)))
+        if network.fused
+        else PassSize.exact(canvases)
     )
     buffer = torch.zeros(Packing.length(shape, 8), dtype=torch.int32)
     Packing(buffer, shape, 8).fill(canvases)

@@ -26,7 +26,7 @@ _CAPTURE_SECONDS = 0.15
 _STALL_SECONDS = 0.6
 
 
-class _Entry(NamedTuple):
+class _Loaded(NamedTuple):
     model: Model[Any, Any]
     # As front ends know it, with its number.
     description: Description
@@ -37,7 +37,7 @@ class Roster:
 
     def __init__(self, engine: Engine) -> None:
         self._engine = engine
-        self._entries: dict[int, _Entry] = {}
+        self._entries: dict[int, _Loaded] = {}
         # The numbers of those that are no longer offered, and of those that the engine has dropped.
         self._retired: set[int] = set()
         self._dropped: set[int] = set()
@@ -98,7 +98,7 @@ class Roster:
         return started
 
     def _enter(self, number: int, model: Model[Any, Any]) -> Description:
-        self._entries[number] = _Entry(model, replace(model.description, number=number))
+        self._entries[number] = _Loaded(model, replace(model.description, number=number))
         return self._entries[number].description
 
     def _note_dropped(self, number: int) -> None:

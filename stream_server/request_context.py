@@ -9,14 +9,14 @@ from typing import NamedTuple
 _USABLE_ID = re.compile(r"[\w.-]{1,64}", re.ASCII)
 
 
-class Request(NamedTuple):
+class RequestContext(NamedTuple):
     """An HTTP request, a websocket or a Wyoming connection."""
 
     id: str | None
     headers: Mapping[str, str]
 
 
-_request: ContextVar[Request] = ContextVar("request")
+_request: ContextVar[RequestContext] = ContextVar("request")
 
 
 def begin_request(headers: Mapping[str, str]) -> str:
@@ -24,9 +24,9 @@ def begin_request(headers: Mapping[str, str]) -> str:
     offered = headers.get("x-request-id", "")
     request_id = offered if _USABLE_ID.fullmatch(offered) else uuid.uuid4().hex
     # Never reset: the task ends with the request, after the server has logged any abort.
-    _request.set(Request(request_id, headers))
+    _request.set(RequestContext(request_id, headers))
     return request_id
 
 
-def current_request() -> Request:
-    return _request.get(Request(None, {}))
+def current_request() -> RequestContext:
+    return _request.get(RequestContext(None, {}))

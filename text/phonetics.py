@@ -31,7 +31,7 @@ _FULL_VOWEL = re.compile(f"ˌ?(?!ə(?!ʊ)|[ɚᵻ])([{_VOWELS}])")
 _ONSET = re.compile(rf"([ˈˌ])([^{_VOWELS}ˈˌ\s]+)(?=[{_VOWELS}])")
 
 
-class Phoneme(NamedTuple):
+class PlacedPhoneme(NamedTuple):
     ipa: str
     first: int  # the index of its first symbol
 
@@ -42,16 +42,16 @@ def plain_ipa(ipa: str) -> str:
     return _ONSET.sub(r"\2\1", " ".join(sounds.split()))
 
 
-def phonemes_in(symbols: Sequence[str]) -> list[Phoneme]:
+def phonemes_in(symbols: Sequence[str]) -> list[PlacedPhoneme]:
     """A model's symbols as phonemes, each with its stress, its length and its diacritics."""
-    found: list[Phoneme] = []
-    stress: Phoneme | None = None
+    found: list[PlacedPhoneme] = []
+    stress: PlacedPhoneme | None = None
     joins = False
     for n, symbol in enumerate(symbols):
         sound, last = symbol.translate(_AS_IPA), found[-1] if found else None
         kind = unicodedata.category(sound[0])
         if sound in "ˈˌ":
-            stress, joins = Phoneme(sound, n), False
+            stress, joins = PlacedPhoneme(sound, n), False
         elif (
             last and joins and (kind in ("Lm", "Mn") or last.ipa.lstrip("ˈˌ") + sound in _ONE_SOUND)
         ):
@@ -59,11 +59,11 @@ def phonemes_in(symbols: Sequence[str]) -> list[Phoneme]:
         elif joins := kind in ("Ll", "Lo"):
             if stress and sound[0] in _VOWELS:
                 found.append(
-                    Phoneme(stress.ipa + sound, stress.first if stress.first == n - 1 else n)
+                    PlacedPhoneme(stress.ipa + sound, stress.first if stress.first == n - 1 else n)
                 )
                 stress = None
             else:
-                found.append(Phoneme(sound, n))
+                found.append(PlacedPhoneme(sound, n))
     return found
 
 

@@ -64,7 +64,7 @@ class Unfinished(str):
     __slots__ = ()
 
 
-class Shape(NamedTuple):
+class TokenMatch(NamedTuple):
     """Tokens that together match a pattern: its groups, and the last of the tokens."""
 
     groups: re.Match[str]
@@ -156,14 +156,14 @@ class Token:
                 raise Undecided
         return bool(phrase.match(self.source, self.end))
 
-    def match(self, pattern: re.Pattern[str]) -> Shape | None:
+    def match(self, pattern: re.Pattern[str]) -> TokenMatch | None:
         """The whole tokens, from this one on, that ``pattern`` matches."""
         if not (groups := pattern.match(self.source, self.start)):
             return None
         last, end = self, groups.end()
         while last.end < end and last is not EDGE:
             last = last.next
-        return Shape(groups, last) if last.end == end else None
+        return TokenMatch(groups, last) if last.end == end else None
 
     def through(self, last: "Token") -> Iterator["Token"]:
         token = self

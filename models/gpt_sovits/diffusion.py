@@ -18,7 +18,7 @@ from .conditioner import Conditioner
 from .dit import Dit
 from .encoder import FRAMES_A_TOKEN, Encoder
 from .layers import windows
-from .renderer import Frames, Renderer, Segment
+from .renderer import Frames, Renderer, RenderInput
 from .version import Version
 
 _MEL_FRAMES_A_TOKEN = 4
@@ -55,7 +55,7 @@ class Diffusion(Renderer):
         self._device = sovits.device
         self._examples: LRUCache[tuple[str, bytes], _Example] = LRUCache(_VOICES)
 
-    def render(self, segment: Segment) -> Iterator[Frames | Canvas | None]:
+    def render(self, segment: RenderInput) -> Iterator[Frames | Canvas | None]:
         options, style = segment.options, torch.tensor(segment.voice.features["style"])
         example = own = yield from self._example(segment, style)
         phones = segment.prompt.segment.phones
@@ -77,7 +77,7 @@ class Diffusion(Renderer):
         for part in (self.dit, self._encoder, self._conditioner):
             part.warm_up()
 
-    def _example(self, segment: Segment, style: Tensor) -> Work[_Example]:
+    def _example(self, segment: RenderInput, style: Tensor) -> Work[_Example]:
         voice, transcript = segment.voice, segment.prompt.transcript
         if not transcript:
             raise BadInputError("V5 needs the words of the voice's clip; add it again with them")
@@ -93,7 +93,7 @@ class Diffusion(Renderer):
         example = self._examples[key] = _Example(features[first - start : stop - start], prompt_mel)
         return example
 
-    def _canvas(self, segment: Segment, example: _Example, features: Tensor) -> Work[Canvas]:
+    def _canvas(self, segment: RenderInput, example: _Example, features: Tensor) -> Work[Canvas]:
         options, joined = segment.options, torch.cat([example.features, features])
         conditions = yield from self._conditioner.conditions(joined, example.mel)
         scale = _NOISE_SCALE if options.noise_scale is None else options.noise_scale

@@ -14,7 +14,7 @@ from ...runtime.networks.named import Layers
 from ...runtime.networks.noise import normal
 from .encoder import Encoder
 from .layers import Conv, WaveNet, windows
-from .renderer import Frames, Renderer, Segment
+from .renderer import Frames, Renderer, RenderInput
 from .vocoder import SLOPE
 
 _NOISE_SCALE = 0.5
@@ -50,7 +50,7 @@ class Flow(Renderer):
         style = zeros(self._styling.inputs)
         self._window = Graphed(self._pass, by_frame, [style], sizes, captured=captured)
 
-    def render(self, segment: Segment) -> Iterator[Frames | None]:
+    def render(self, segment: RenderInput) -> Iterator[Frames | None]:
         options, style = segment.options, torch.tensor(segment.voice.features["style"])
         phones = segment.prompt.segment.phones
         hidden = yield from self._encoder(segment.tokens, phones, style, options.speed)

@@ -9,7 +9,7 @@ from ..description import Reference
 from .canvas import Canvas
 from .options import SovitsOptions
 from .prompt import SovitsPrompt
-from .renderer import Frames, Renderer, Segment
+from .renderer import Frames, Renderer, RenderInput
 from .request import TokenRequest
 
 # As ``done.timings`` names them.
@@ -90,7 +90,7 @@ class SovitsNarrator(Narrator[SovitsPrompt]):
             raise request.error
         prompt = request.prompt
         random = np.random.default_rng((prompt.number, self._seed))
-        segment = Segment(request.tokens, prompt, self._voice, self._options, random)
+        segment = RenderInput(request.tokens, prompt, self._voice, self._options, random)
         return self._renderer.render(segment)
 
     def close(self) -> None:

@@ -13,7 +13,7 @@ from .options import SovitsOptions
 from .prompt import SovitsPrompt
 
 
-class Segment(NamedTuple):
+class RenderInput(NamedTuple):
     """All that its frames depend on."""
 
     tokens: Sequence[int]
@@ -32,7 +32,7 @@ class Frames(NamedTuple):
 
 class Renderer(ABC):
     @abstractmethod
-    def render(self, segment: Segment) -> Iterator[Frames | Canvas | None]:
+    def render(self, segment: RenderInput) -> Iterator[Frames | Canvas | None]:
         """``None`` is a pause. After a ``Canvas`` it must not be resumed until that is denoised."""
 
     @abstractmethod

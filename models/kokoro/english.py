@@ -38,7 +38,7 @@ _COPULA = re.compile("|is|was|will|would|sounds|seems|looks|means|comes|makes|wo
 
 
 @dataclass(slots=True)
-class _Token:
+class _WordPart:
     """Part of a word. One with no text is a pause, or has phonemes that were given."""
 
     word: int
@@ -78,24 +78,24 @@ class English:
                 _link(token, following.phonemes)
         return _join(tokens, len(written))
 
-    def _split(self, number: int, written: str) -> list[_Token]:
+    def _split(self, number: int, written: str) -> list[_WordPart]:
         word = take_apart(unicodedata.normalize("NFC", written).translate(_STRAIGHT))
-        tokens = [_Token(number, "", word.before)]
+        tokens = [_WordPart(number, "", word.before)]
         if _INITIALS.fullmatch(word.text):
-            tokens.append(_Token(number, word.text, self._spell(word.text)))
+            tokens.append(_WordPart(number, word.text, self._spell(word.text)))
         elif self._entry(word.text):
-            tokens.append(_Token(number, word.text))
+            tokens.append(_WordPart(number, word.text))
         else:
             for piece in _PIECE.finditer(word.text):
                 if piece["given"]:
                     sounds = piece[2]
                     sounds = self._lexicon.inflect(sounds, "s") if piece["owns"] else sounds
-                    tokens.append(_Token(number, "", sounds))
+                    tokens.append(_WordPart(number, "", sounds))
                 elif piece["pause"]:
-                    tokens.append(_Token(number, "", marks(piece[0])))
+                    tokens.append(_WordPart(number, "", marks(piece[0])))
                 elif not piece["joint"]:
-                    tokens.append(_Token(number, piece[0]))
-        tokens.append(_Token(number, "", word.after))
+                    tokens.append(_WordPart(number, piece[0]))
+        tokens.append(_WordPart(number, "", word.after))
         return [token for token in tokens if token.text or token.phonemes]
 
     def _entry(self, text: str) -> Entry | None:
@@ -134,7 +134,7 @@ class English:
         weak = "".join(_choose(name, ()) for name in names if name).replace("ˈ", "ˌ")
         return "ˈ".join(weak.rsplit("ˌ", 1))
 
-    def _sound_out(self, tokens: Sequence[_Token]) -> None:
+    def _sound_out(self, tokens: Sequence[_WordPart]) -> None:
         if tokens:
             words = [token.text for token in tokens]
             alone = transcribe("espeak", self._voice, words, each_alone=True).alone
@@ -171,7 +171,7 @@ def _weak_form(text: str, before: str, after: str) -> str | None:
     return None
 
 
-def _link(token: _Token, following: str) -> None:
+def _link(token: _WordPart, following: str) -> None:
     if _VOWEL.match(following.lstrip("ˈˌ")) and token.text.lower() in ("the", "to"):
         token.phonemes = "ði" if token.text.lower() == "the" else "tʊ"
 
@@ -181,9 +181,9 @@ def _stressed(phonemes: str) -> str:
     return phonemes if re.search("[ˈˌ]", phonemes) else _VOWEL.sub(r"ˌ\g<0>", phonemes, count=1)
 
 
-def _join(tokens: Sequence[_Token], count: int) -> list[str]:
+def _join(tokens: Sequence[_WordPart], count: int) -> list[str]:
     """Two parts make a compound with one main stress. More are said as words of their own."""
-    parts: list[list[_Token]] = [[] for _ in range(count)]
+    parts: list[list[_WordPart]] = [[] for _ in range(count)]
     for token in tokens:
         parts[token.word].append(token)
     words = []

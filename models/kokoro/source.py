@@ -28,7 +28,7 @@ _OVERLAP = WINDOW // STEP
 _SAMPLE_WORK, _STEP_WORK = 2_000, 10_000
 
 
-class Source:
+class HarmonicSource:
     """Nine harmonics and noise, mixed to one signal."""
 
     width = HOP + 4 * 3 * _HARMONICS

@@ -8,7 +8,7 @@ from ...runtime.networks.whole.kernels import ActivatedConv, Array, Kernels
 from ...runtime.networks.whole.passes import Pass, Signal
 from .blocks import Builder, ResidualBlock, SnakeStack, Styled
 from .export import Export
-from .source import MARGINS, STEPS, InverseTransform, Source
+from .source import MARGINS, STEPS, HarmonicSource, InverseTransform
 
 _BLOCKS, _STACKS = 4, 3
 _UPSAMPLING_SLOPE, _LAST_SLOPE = 0.1, 0.01
@@ -72,7 +72,7 @@ class Vocoder:
         self._encode = ResidualBlock(builder, "decoder.encode")
         self._reminder = builder.conv("decoder.asr_res.0")
         self._blocks = [ResidualBlock(builder, f"decoder.decode.{n}") for n in range(_BLOCKS)]
-        self.source = Source(builder)
+        self.source = HarmonicSource(builder)
         self._stages = [_Stage(builder, number) for number in range(2)]
         self._spectrum = builder.conv(
             "decoder.generator.conv_post", activation="leaky_relu", slope=_LAST_SLOPE, precise=True
@@ -87,7 +87,7 @@ class Vocoder:
     def frames(
         self, text: Floats, pitch: Floats, energy: Floats, style: Floats, noise: Floats
     ) -> Floats:
-        """``text`` has a row a frame, and the curves two values. ``noise`` is for ``Source``."""
+        """``text`` has a row a frame, and the curves two values. ``noise`` is for ``HarmonicSource``."""
         frames = np.empty((len(text), self.width), np.float32)
         frames[:, : self._curves_at] = text
         for n, (curve, conv) in enumerate(zip((pitch, energy), self._halving, strict=True)):

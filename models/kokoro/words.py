@@ -15,7 +15,7 @@ _AS_KNOWN = str.maketrans(_ALIKE)
 _MOST_MARKS = 3
 
 
-class Word(NamedTuple):
+class PunctuatedWord(NamedTuple):
     before: str
     text: str
     after: str
@@ -24,15 +24,17 @@ class Word(NamedTuple):
         return self.before + phonemes + self.after
 
 
-def take_apart(written: str) -> Word:
+def take_apart(written: str) -> PunctuatedWord:
     if written.isalpha():
-        return Word("", written, "")
+        return PunctuatedWord("", written, "")
     parts = _PARTS.fullmatch(written)
     assert parts
     before, text, after = parts.groups()
     if not text:
-        return Word("", "", "—" if set(written) == {"-"} else marks(written))
-    return Word(marks(before).replace('"', "“").lstrip("."), text, marks(after).replace('"', "”"))
+        return PunctuatedWord("", "", "—" if set(written) == {"-"} else marks(written))
+    return PunctuatedWord(
+        marks(before).replace('"', "“").lstrip("."), text, marks(after).replace('"', "”")
+    )
 
 
 def marks(written: str) -> str:

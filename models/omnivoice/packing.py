@@ -13,7 +13,7 @@ from .canvas import Canvas
 from .length import PASS_TOKENS
 
 
-class Shape(NamedTuple):
+class PassSize(NamedTuple):
     """How much a pass has room for."""
 
     tokens: int
@@ -21,13 +21,13 @@ class Shape(NamedTuple):
     tiles: int
 
     @classmethod
-    def exact(cls, canvases: Sequence[Canvas]) -> "Shape":
+    def exact(cls, canvases: Sequence[Canvas]) -> "PassSize":
         documents = [length for canvas in canvases for length in canvas.documents]
         tiles = sum(math.ceil(length / TILE) for length in documents)
         return cls(sum(documents), sum(canvas.frames for canvas in canvases), tiles)
 
     @classmethod
-    def of_graph(cls, size: int) -> "Shape":
+    def of_graph(cls, size: int) -> "PassSize":
         """Holds any canvases whose footprints add up to ``size``, so one number keys a graph."""
         return cls(size, size // 2, 2 * size // TILE)
 
@@ -50,7 +50,7 @@ def pack(canvases: Iterable[Canvas]) -> list[Canvas]:
 class Packing:
     """All that the host tells a pass, as views of one int32 buffer, so that it is one upload."""
 
-    def __init__(self, buffer: Tensor, shape: Shape, codebooks: int) -> None:
+    def __init__(self, buffer: Tensor, shape: PassSize, codebooks: int) -> None:
         parts = iter(buffer.split_with_sizes(self._sizes(shape, codebooks)))
         # By token: its place in its document.
         self.positions = next(parts)
@@ -66,11 +66,11 @@ class Packing:
         self.due = next(parts)
 
     @staticmethod
-    def _sizes(shape: Shape, codebooks: int) -> list[int]:
+    def _sizes(shape: PassSize, codebooks: int) -> list[int]:
         return [shape.tokens, 3 * shape.tiles, *[shape.frames] * 3, *[shape.frames * codebooks] * 3]
 
     @classmethod
-    def length(cls, shape: Shape, codebooks: int) -> int:
+    def length(cls, shape: PassSize, codebooks: int) -> int:
         return sum(cls._sizes(shape, codebooks))
 
     def fill(self, canvases: Sequence[Canvas]) -> None:

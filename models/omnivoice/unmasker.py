@@ -12,7 +12,7 @@ from ...runtime.transformer.documents import TILE
 from .canvas import Canvas
 from .length import PASS_TOKENS
 from .network import Network
-from .packing import Packing, Shape, footprint
+from .packing import Packing, PassSize, footprint
 
 
 class Unmasker:
@@ -24,9 +24,11 @@ class Unmasker:
         self._codebooks = codebooks = network.config.codebooks
         self._row = torch.zeros(PASS_TOKENS, codebooks, dtype=torch.int32, device=device)
         self._cells = torch.zeros_like(self._row)
-        self._packing = self._row.new_zeros(Packing.length(Shape.of_graph(PASS_TOKENS), codebooks))
+        self._packing = self._row.new_zeros(
+            Packing.length(PassSize.of_graph(PASS_TOKENS), codebooks)
+        )
         self._graphs = Graphs(
-            lambda size: self._work(Shape.of_graph(size)),
+            lambda size: self._work(PassSize.of_graph(size)),
             ladder(PASS_TOKENS, TILE)[1:],  # a canvas takes two tiles at least
             device if network.fused else None,
         )
@@ -46,10 +48,10 @@ class Unmasker:
     def _launch(self, canvases: Sequence[Canvas]) -> None:
         if self._network.fused:
             size = self._graphs.padded(sum(map(footprint, canvases)))
-            self._upload(canvases, Shape.of_graph(size))
+            self._upload(canvases, PassSize.of_graph(size))
             self._graphs.run(size)
         else:
-            shape = Shape.exact(canvases)
+            shape = PassSize.exact(canvases)
             self._upload(canvases, shape)
             self._work(shape)
         frames = [canvas.frames for canvas in canvases]
@@ -60,7 +62,7 @@ class Unmasker:
                 self._overlap.defer(partial(canvas.finish, Download(cells)))
         self._overlap.defer(Fence(self._device).wait)
 
-    def _upload(self, canvases: Sequence[Canvas], shape: Shape) -> None:
+    def _upload(self, canvases: Sequence[Canvas], shape: PassSize) -> None:
         draft = staging(Packing.length(shape, self._codebooks), torch.int32, self._device)
         draft.numpy().fill(0)
         Packing(draft, shape, self._codebooks).fill(canvases)
@@ -68,7 +70,7 @@ class Unmasker:
         rows = [part for canvas in canvases for part in canvas.rows(self._device)]
         torch.cat(rows, out=self._row[: sum(map(len, rows))])
 
-    def _work(self, shape: Shape) -> None:
+    def _work(self, shape: PassSize) -> None:
         packing = Packing(
             self._packing[: Packing.length(shape, self._codebooks)], shape, self._codebooks
         )

@@ -29,7 +29,7 @@ class _File(BaseModel):
     size_bytes: int
 
 
-class _Entry(BaseModel):
+class _Listing(BaseModel):
     language: _Language
     quality: str
     num_speakers: int = 1
@@ -40,7 +40,7 @@ def published() -> list[Published]:
     """With no network, the list as it was last downloaded."""
     content = fetch_newest(f"the list of Piper voices ({_LIST})", REPOSITORY, _LIST).read_bytes()
     try:
-        entries = TypeAdapter(dict[str, _Entry]).validate_json(content)
+        entries = TypeAdapter(dict[str, _Listing]).validate_json(content)
     except ValidationError:
         raise ModelError(f"{_LIST} of {REPOSITORY} is not a list of voices; try later") from None
     here = downloaded()

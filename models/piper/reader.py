@@ -16,14 +16,14 @@ from .vits import Coupling, EncoderLayer, Separable, SeparableStack, Vits
 
 def read_vits(path: Path) -> Vits:
     try:
-        return _Reader(Graph(path)).read()
+        return _VitsReader(Graph(path)).read()
     except (ValueError, LookupError) as error:
         raise ModelError(
             f"{path} is not a Piper VITS voice with float weights, or is truncated ({error})"
         ) from error
 
 
-class _Reader:
+class _VitsReader:
     def __init__(self, graph: Graph) -> None:
         self._graph = graph
         # The inputs are phonemes, their count, three scales and, if there is a choice, a speaker.

@@ -25,7 +25,7 @@ class Ratio:
         return self.above / self.below if self.below else 0.0
 
 
-class Line:
+class CostFit:
     """Work takes ``rate * (its audio + overhead)``: a least-squares line through recent work."""
 
     def __init__(self, overhead: float, *, least_spread: float, most_overhead: float) -> None:
@@ -64,7 +64,7 @@ class Costs:
         # A chunk's overhead is its context and the call. Until that is fitted, a small chunk is
         # taken to be one third overhead.
         overhead = 0.0 if cadence is Cadence.WHOLE else SMALL_CHUNK / 2
-        self.decoding = Line(overhead, least_spread=FIRST_CHUNK, most_overhead=SMALL_CHUNK)
+        self.decoding = CostFit(overhead, least_spread=FIRST_CHUNK, most_overhead=SMALL_CHUNK)
         # The longest of the recent rounds that held a step: nothing can interrupt one.
         self.step = 0.0
 

@@ -10,7 +10,7 @@ from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from ...models.base import Cadence
-from .costs import Costs, Line, Ratio
+from .costs import CostFit, Costs, Ratio
 from .lane import Job, Lane
 from .tunables import LOAD_LIMIT, LONG_SEGMENT, SHORT_SEGMENT
 
@@ -29,7 +29,7 @@ class Forecast:
     def __init__(self, costs: Costs) -> None:
         self._costs = costs
         # From a segment's length, as guessed from its text, to its upfront work and to its audio.
-        self._upfront = Line(0.0, least_spread=SHORT_SEGMENT, most_overhead=4 * SHORT_SEGMENT)
+        self._upfront = CostFit(0.0, least_spread=SHORT_SEGMENT, most_overhead=4 * SHORT_SEGMENT)
         self._stretch = Ratio(1.0, 1.0)
         self._error, self._usual = Ratio(), Ratio()
 

@@ -20,7 +20,7 @@ from typing import Self
 
 from ...errors import BadInputError, LegatoError
 from .callers import Target
-from .load import Errand, Line, Load, LoadRun, Progress, watching_self
+from .load import Errand, Load, LoadRun, Progress, SimulatedCaller, watching_self
 
 _PROGRESS_TICK = 0.5
 
@@ -110,7 +110,7 @@ def _share(target: Target, run: LoadRun, numbers: range) -> LoadRun:
 async def _keep_talking(target: Target, run: LoadRun, number: int) -> None:
     load, (opens, closes) = run.load, run.counted
     due = opens - load.ramp * random.Random(number).random()  # the same arrivals in every run
-    async with aclosing(Line(target, load)) as line:
+    async with aclosing(SimulatedCaller(target, load)) as line:
         for reply in count(number):
             if due >= closes:
                 return

@@ -89,7 +89,7 @@ class Errand:
     hang_up: float = math.inf  # the first audio after this time is the last that is read
 
 
-class Line:
+class SimulatedCaller:
     """One caller. It keeps its connection, even when refused, and reconnects after a failure."""
 
     def __init__(self, target: Target, load: Load) -> None:
@@ -158,7 +158,7 @@ async def _time_cancel(caller: Caller, patience: float) -> float:
 
 async def warm_up(target: Target, load: Load) -> None:
     """Raises if no request could succeed: the server is not there, or refuses the options."""
-    async with aclosing(Line(target, load)) as line:
+    async with aclosing(SimulatedCaller(target, load)) as line:
         caller = await line.connect()
         for text in islice(cycle(reversed(load.texts)), load.warmup):
             try:
@@ -204,7 +204,7 @@ class _Runner:
 
         # Fixed shares, since a caller that is refused at once would use up a common queue.
         async def call(errands: Sequence[Errand]) -> None:
-            async with aclosing(Line(self._target, self._load)) as line:
+            async with aclosing(SimulatedCaller(self._target, self._load)) as line:
                 # A failure to connect comes up again, and is counted, in the first request.
                 await asyncio.gather(line.connect(), return_exceptions=True)
                 await connected.wait()
@@ -217,7 +217,7 @@ class _Runner:
 
     async def open_loop(self, rate: float) -> None:
         async def call(errand: Errand, scheduled: float) -> None:
-            async with aclosing(Line(self._target, self._load)) as line:
+            async with aclosing(SimulatedCaller(self._target, self._load)) as line:
                 self._keep(errand, await line.request(errand, scheduled))
 
         arrivals = random.Random(0)  # the same Poisson arrivals for every server compared

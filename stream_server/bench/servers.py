@@ -13,7 +13,7 @@ from ...errors import LegatoError
 from ..client import Client
 from ..client.remote import Address, ConnectionFailedError
 from .callers import OPENAI_MODEL, Api, Target, http_client
-from .load import Line, Load
+from .load import Load, SimulatedCaller
 from .summary import Summary
 
 _PATIENCE = 10.0
@@ -34,7 +34,7 @@ async def find_api(url: str) -> Api:
 async def identify(target: Target, load: Load) -> Summary:
     """What tells this run from another. It raises if the server cannot be reached."""
     address = Address.parse(target.url, target.api_key)
-    async with aclosing(Line(target, load)) as line:
+    async with aclosing(SimulatedCaller(target, load)) as line:
         voice = (await line.connect()).ready.voice
     async with http_client(address) as http:
         # Other servers that are built on FastAPI give their version here too.

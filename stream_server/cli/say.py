@@ -22,7 +22,7 @@ from ..client.remote import Option
 from ..recording.output import drafts_removed_if_terminated
 from ..recording.player import Player
 from ..recording.recorder import FILE_FORMATS, Recorder
-from ..recording.source import Pipe, Source, Text, open_part
+from ..recording.source import Pipe, Text, TextSource, open_part
 from .imports import unswept
 from .options import (
     TextToSay,
@@ -110,7 +110,7 @@ def command(
         click.echo("Warning: the model reached its frame cap; some words may be missing.", err=True)
 
 
-async def _record(conversation: Conversation, source: Source, recorder: Recorder) -> Done:
+async def _record(conversation: Conversation, source: TextSource, recorder: Recorder) -> Done:
     async def events() -> AsyncIterator[Event]:
         task = progress.add_task("Speaking", total=source.length)
         async for event in conversation.speak(source):
@@ -127,7 +127,7 @@ async def _record(conversation: Conversation, source: Source, recorder: Recorder
             return await recorder.record(events(), given, source.name)
 
 
-def _progress(source: Source) -> Progress:
+def _progress(source: TextSource) -> Progress:
     console = Console(stderr=True)
     return Progress(
         "{task.description}",
@@ -158,16 +158,16 @@ def _recorder(output: Path | None, flags: Mapping[str, Any]) -> Recorder:
 
 def _source(
     text: str | None, files: Sequence[Path], encoding: str | None, outputs: list[Path | None]
-) -> Source:
+) -> TextSource:
     if text is not None and files:
         raise click.UsageError("Give TEXT or --file, not both.")
     if text is not None and text != "-":
         if encoding:
             raise click.UsageError("--encoding is that of a text file or a pipe, not of TEXT.")
-        return Source([Text(text, "TEXT")])
+        return TextSource([Text(text, "TEXT")])
     if text is None and not files and sys.stdin.isatty():
         raise click.UsageError("Give TEXT, --file, or - to read standard input.")
-    return Source([_part(file, encoding, outputs) for file in files or [_DASH]])
+    return TextSource([_part(file, encoding, outputs) for file in files or [_DASH]])
 
 
 def _part(file: Path, encoding: str | None, outputs: list[Path | None]) -> Text | Pipe:

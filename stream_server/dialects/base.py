@@ -40,7 +40,7 @@ Messages: TypeAlias = Sequence[Frame | Close]
 
 
 @dataclass(frozen=True, slots=True)
-class Request:
+class SpeechRequest:
     """How a client wants to be spoken to. Options have their ``/v1/stream`` names."""
 
     options: Mapping[str, object] = field(default_factory=dict)
@@ -72,7 +72,7 @@ class Turn:
 
     format: AudioFormat  # set by the driver before the first event
 
-    def __init__(self, request: Request, context: str | None = None) -> None:
+    def __init__(self, request: SpeechRequest, context: str | None = None) -> None:
         self.request = request
         self.context = context
         # Text to put before its own. It may be set until the turn before it is over.
@@ -148,7 +148,7 @@ class Reply:
 class Propose:
     """Check a request before the next message is read. ``adopt`` is given a good one's voice."""
 
-    request: Request
+    request: SpeechRequest
     adopt: Callable[[str], Messages]
 
 
@@ -168,7 +168,7 @@ class SocketDialect(ABC):
         """Whether the client has announced a turn, which it could not send again if cut off."""
         return False
 
-    def request(self) -> Request | None:
+    def request(self) -> SpeechRequest | None:
         """The options that the handshake fixed, to be checked before any message is read."""
         return None
 

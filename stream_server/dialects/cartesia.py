@@ -21,9 +21,9 @@ from .base import (
     Flush,
     Frame,
     Messages,
-    Request,
     Say,
     SocketDialect,
+    SpeechRequest,
     Turn,
 )
 from .contexts import Contexts, context_id, salvage
@@ -91,7 +91,7 @@ class Cartesia(SocketDialect):
         if (found := salvage(frame)) is None:
             return super().refuse(frame, error)
         context, message = found
-        turn = self._open.get(context) or self._open.add(_CartesiaTurn(Request(), context))
+        turn = self._open.get(context) or self._open.add(_CartesiaTurn(SpeechRequest(), context))
         if message.get("continue") is not True:
             self._open.remove(context)
         return [Fail(turn, error)]
@@ -113,7 +113,9 @@ class _CartesiaTurn(Turn):
     # LiveKit's barge-in is to stop using the socket, with the context still open.
     patience_seconds = 60.0
 
-    def __init__(self, request: Request, context: str | None, timing: _Timing = _UNTIMED) -> None:
+    def __init__(
+        self, request: SpeechRequest, context: str | None, timing: _Timing = _UNTIMED
+    ) -> None:
         super().__init__(request, context)
         self._timing = timing
         self._flush_id = 1
@@ -201,7 +203,9 @@ def error_shape(error: LegatoError) -> Fields:
     }
 
 
-def _request(message: Fields, containers: Mapping[str, Container], timed: bool = False) -> Request:
+def _request(
+    message: Fields, containers: Mapping[str, Container], timed: bool = False
+) -> SpeechRequest:
     output = optional(message, "output_format", dict) or {}
     container = choice(output, "container", containers, "raw")
     encoding = None if container == "mp3" else choice(output, "encoding", _ENCODINGS, "pcm_s16le")

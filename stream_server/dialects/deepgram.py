@@ -19,9 +19,9 @@ from .base import (
     Frame,
     Messages,
     Reply,
-    Request,
     Say,
     SocketDialect,
+    SpeechRequest,
     Turn,
 )
 from .wire import (
@@ -65,11 +65,11 @@ class Deepgram(SocketDialect):
 
     def __init__(self, query: Query) -> None:
         self._query = query
-        self._turn = DeepgramTurn(Request())
+        self._turn = DeepgramTurn(SpeechRequest())
         self._flushes = 0
         self._clears = 0
 
-    def request(self) -> Request:
+    def request(self) -> SpeechRequest:
         self._turn = DeepgramTurn(socket_request(self._query))
         return self._turn.request
 
@@ -109,7 +109,7 @@ class DeepgramTurn(Turn):
     survives_overflow = True
     answer: Messages = ()  # `Flushed`, which a failed turn sends too: clients wait for it
 
-    def __init__(self, request: Request) -> None:
+    def __init__(self, request: SpeechRequest) -> None:
         super().__init__(request)
         self._successor: Turn | None = None
         self._asides = Asides()
@@ -136,7 +136,7 @@ class DeepgramTurn(Turn):
         return [_notice("Error", error), *self.answer]
 
 
-def socket_request(query: Query) -> Request:
+def socket_request(query: Query) -> SpeechRequest:
     return _request(query, choice(query, "encoding", _RAW, "linear16"))
 
 
@@ -163,7 +163,7 @@ def _notice(kind: str, error: LegatoError) -> str:
     return write({**fields, **retry_hint(error)})
 
 
-def _request(query: Query, audio: _Format) -> Request:
+def _request(query: Query, audio: _Format) -> SpeechRequest:
     bit_rate = query.get("bit_rate")
     if bit_rate is not None and not re.fullmatch(r"[0-9]{1,7}(\.0)?", bit_rate):
         raise BadOptionError("bit_rate", "must be a whole number of bits a second")

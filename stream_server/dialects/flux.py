@@ -12,7 +12,18 @@ from ...models.description import MAX_SPEED, MIN_SPEED
 from ...session.events import Audio, Done, Event, Words
 from ..shapes.deepgram import DeepgramSpeak
 from ..shapes.flux import FluxConfigure, FluxInterrupt
-from .base import Cancel, Command, End, Finish, Frame, Messages, Reply, Request, Say, SocketDialect
+from .base import (
+    Cancel,
+    Command,
+    End,
+    Finish,
+    Frame,
+    Messages,
+    Reply,
+    Say,
+    SocketDialect,
+    SpeechRequest,
+)
 from .deepgram import DeepgramTurn, complaint, socket_request
 from .wire import Fields, Query, read_frame, write
 
@@ -29,7 +40,7 @@ class _Totals:
 
 
 class _FluxTurn(DeepgramTurn):
-    def __init__(self, request: Request, totals: _Totals) -> None:
+    def __init__(self, request: SpeechRequest, totals: _Totals) -> None:
         super().__init__(request)
         self.id = f"dg_sp_{secrets.token_hex(6)}"
         self.flushed = False
@@ -100,14 +111,14 @@ class Flux(SocketDialect):
 
     def __init__(self, query: Query) -> None:
         self._query = query
-        self._request = Request()
+        self._request = SpeechRequest()
         self._totals = _Totals()
         self._open: _FluxTurn | None = None  # the one that takes text
         self._turns: deque[_FluxTurn] = deque()
         self._remembered_chars = 0
         self._interrupted_at = -1
 
-    def request(self) -> Request:
+    def request(self) -> SpeechRequest:
         self._request = socket_request(self._query)
         self._set("estimate_words", True)
         return self._request

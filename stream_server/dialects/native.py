@@ -18,9 +18,9 @@ from .base import (
     Messages,
     Propose,
     Reply,
-    Request,
     Say,
     SocketDialect,
+    SpeechRequest,
     Turn,
 )
 from .wire import Fields, Query, explain, read_frame, write
@@ -33,7 +33,7 @@ _JAVASCRIPT_EXACT = 2**53
 
 class Native(SocketDialect):
     def __init__(self, query: Query) -> None:
-        self._request = Request({k: v for k, v in query.items() if k not in _CREDENTIALS})
+        self._request = SpeechRequest({k: v for k, v in query.items() if k not in _CREDENTIALS})
         self._turn = _NativeTurn(self._request, self)
         self._announced: Fields = {}  # the format, which lasts as long as the connection
         self.samples = 0  # sent so far for the utterance being spoken
@@ -42,7 +42,7 @@ class Native(SocketDialect):
     def awaits_text(self) -> bool:
         return self._turn.expected
 
-    def request(self) -> Request:
+    def request(self) -> SpeechRequest:
         return self._request
 
     def greet(self, voice: str, audio: AudioFormat) -> Messages:
@@ -72,14 +72,14 @@ class Native(SocketDialect):
     def error(self, error: LegatoError) -> Messages:
         return [_error(error, ends_utterance=False)]
 
-    def _changed(self, message: Fields) -> Request:
+    def _changed(self, message: Fields) -> SpeechRequest:
         for name, value in self._announced.items():
             if str(message.get(name, value)) != str(value):
                 raise BadOptionError(name, f"is {value} on this connection; open another")
         options = {**self._request.options, **message, **self._announced, "type": None}
-        return Request({name: value for name, value in options.items() if value is not None})
+        return SpeechRequest({name: value for name, value in options.items() if value is not None})
 
-    def _adopt(self, request: Request, voice: str) -> Messages:
+    def _adopt(self, request: SpeechRequest, voice: str) -> Messages:
         self._request = request
         if not self._turn.begun:
             self._turn.request = request
@@ -96,7 +96,7 @@ class _NativeTurn(Turn):
     # A text message has come for it, if only an empty one.
     expected = False
 
-    def __init__(self, request: Request, connection: Native) -> None:
+    def __init__(self, request: SpeechRequest, connection: Native) -> None:
         super().__init__(request)
         self._connection = connection
 

@@ -10,7 +10,7 @@ from ...errors import BadOptionError, LegatoError
 from ...session.events import Audio, Done, Event
 from ..failures import status_of
 from ..shapes.openai import DATA_URL
-from .base import Call, Messages, Request, Turn
+from .base import Call, Messages, SpeechRequest, Turn
 from .wire import (
     Fields,
     Query,
@@ -61,7 +61,7 @@ def parse_speech(body: Fields, _: Query) -> Call:
     return Call(Turn(request), text, whole=not (body.get("stream") or body.get("stream_format")))
 
 
-def _with_own(request: Request, options: Fields) -> Request:
+def _with_own(request: SpeechRequest, options: Fields) -> SpeechRequest:
     """Legato's own options are meant as they are written, so nothing stands in for a bad one."""
     return replace(
         request,

@@ -9,7 +9,7 @@ from typing import Any, TypeAlias, TypeVar
 from ...codecs.audio.formats import Container
 from ...errors import BadMessageError, BadOptionError, LegatoError, OverloadedError
 from ...models.description import MAX_INSTRUCTIONS
-from .base import Frame, Request
+from .base import Frame, SpeechRequest
 
 Fields: TypeAlias = Mapping[str, Any]
 Query: TypeAlias = Mapping[str, str]
@@ -95,7 +95,7 @@ def vendor_request(
     timed: bool = False,
     normalize: bool = True,
     **options: object,
-) -> Request:
+) -> SpeechRequest:
     """Gather the options that a vendor's client gave. ``stock`` matches the vendor's voices."""
     given = {name: value for name, value in options.items() if value is not None}
     if voice:
@@ -121,7 +121,7 @@ def vendor_request(
         given["normalize"] = False
     is_stock = bool(voice and (voice == DEFAULT_VOICE or stock.fullmatch(voice)))
     named = model if isinstance(model, str) else None
-    return Request(given, container, bit_rate, is_stock, loose_language=True, model=named)
+    return SpeechRequest(given, container, bit_rate, is_stock, loose_language=True, model=named)
 
 
 def write(fields: Fields) -> str:

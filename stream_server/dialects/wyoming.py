@@ -7,7 +7,18 @@ from ...errors import BadMessageError, LegatoError, TooLargeError
 from ...session.events import Audio, Done, Event
 from ...session.frontend.catalog import VoiceInfo
 from ...session.voices.languages import closest
-from .base import Close, Command, End, Frame, Messages, Reply, Request, Say, SocketDialect, Turn
+from .base import (
+    Close,
+    Command,
+    End,
+    Frame,
+    Messages,
+    Reply,
+    Say,
+    SocketDialect,
+    SpeechRequest,
+    Turn,
+)
 from .wire import Fields, explain, optional, read_object, required, write
 
 _ATTRIBUTION = {"name": "Legato", "url": ""}
@@ -98,7 +109,7 @@ class Wyoming(SocketDialect):
         # Among the ignored is the `synthesize` that repeats a stream's text for older servers.
         return []
 
-    def _request(self, data: Fields) -> Request:
+    def _request(self, data: Fields) -> SpeechRequest:
         voice = optional(data, "voice", dict) or {}
         name, language = optional(voice, "name", str), optional(voice, "language", str)
         if not name and language and (fitting := closest(self._voices, language)):
@@ -107,7 +118,9 @@ class Wyoming(SocketDialect):
         if name and speaker and any(known.id.startswith(f"{name}:") for known in self._voices):
             name = f"{name}:{speaker}"
         given = {"voice": name, "language": language}
-        return Request({key: value for key, value in given.items() if value}, loose_language=True)
+        return SpeechRequest(
+            {key: value for key, value in given.items() if value}, loose_language=True
+        )
 
     @cached_property
     def _info(self) -> bytes:
@@ -126,7 +139,7 @@ class Wyoming(SocketDialect):
 
 
 class _WyomingTurn(Turn):
-    def __init__(self, request: Request, *, streamed: bool) -> None:
+    def __init__(self, request: SpeechRequest, *, streamed: bool) -> None:
         super().__init__(request)
         self._streamed = streamed
         self._started = False

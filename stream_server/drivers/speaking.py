@@ -8,11 +8,11 @@ from ...errors import BadOptionError, UnknownVoiceError
 from ...session.events import Audio, Done, Event
 from ...session.frontend.front_end import FrontEnd
 from ...session.frontend.settings import Settings
-from ..dialects.base import Request, Turn
+from ..dialects.base import SpeechRequest, Turn
 from ..dialects.wire import DEFAULT_VOICE
 
 
-async def resolve(front_end: FrontEnd, request: Request, team: str | None = None) -> Settings:
+async def resolve(front_end: FrontEnd, request: SpeechRequest, team: str | None = None) -> Settings:
     """Check a request. What a vendor's client sends only by habit gives way if it is refused."""
     options = _chosen(front_end, request, team)
     while True:
@@ -27,7 +27,7 @@ async def resolve(front_end: FrontEnd, request: Request, team: str | None = None
             return replace(settings, fixed_pause=request.pause)
 
 
-def _chosen(front_end: FrontEnd, request: Request, team: str | None) -> dict[str, object]:
+def _chosen(front_end: FrontEnd, request: SpeechRequest, team: str | None) -> dict[str, object]:
     """A vendor's voice that this server lacks means none, and then its model may name one."""
     options = dict(request.options)
     if request.stock_voice and not front_end.has_voice(str(options["voice"]), team):
@@ -40,7 +40,7 @@ def _chosen(front_end: FrontEnd, request: Request, team: str | None) -> dict[str
     return options
 
 
-def _habit(request: Request, options: dict[str, object], error: BadOptionError) -> str | None:
+def _habit(request: SpeechRequest, options: dict[str, object], error: BadOptionError) -> str | None:
     """The option to try without. Menus offer every model's voices, so the voice comes first."""
     if not isinstance(error, UnknownVoiceError):
         return "language" if request.loose_language and error.option == "language" else None

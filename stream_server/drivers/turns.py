@@ -18,7 +18,7 @@ from ...session.frontend.front_end import FrontEnd
 from ...session.frontend.settings import Settings
 from ...session.frontend.unspoken import JOINED_CHARS, MAX_TEXT
 from ...session.frontend.utterance import Utterance
-from ..dialects.base import End, Flush, IdleError, Request, Say, SocketDialect, Turn
+from ..dialects.base import End, Flush, IdleError, Say, SocketDialect, SpeechRequest, Turn
 from .heartbeat import Heartbeat
 from .outbox import Outbox
 from .speaking import pieces, resolve
@@ -103,7 +103,7 @@ class Turns:
         """For how long there has been no turn."""
         return 0.0 if self._contexts else time.perf_counter() - self._retired_at
 
-    async def resolve(self, request: Request) -> Settings:
+    async def resolve(self, request: SpeechRequest) -> Settings:
         """Check a request as this connection's own. A connection may outlive its key."""
         self._check_key()
         return await resolve(self._front_end, request, self._caller.team)

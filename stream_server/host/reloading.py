@@ -31,7 +31,7 @@ _RELOADED = {"model", "alias", "api_key", "pronunciations"}
 _TLS = {"tls_cert", "tls_key"}
 
 
-class Source(Protocol):
+class SetupSource(Protocol):
     def read(self) -> Setup: ...
 
     def placing(self) -> AbstractContextManager[None]: ...
@@ -52,7 +52,7 @@ class Target(Protocol):
 class Reloader:
     """Takes SIGHUP from the moment that it is made, and acts on requests once it is started."""
 
-    def __init__(self, source: Source) -> None:
+    def __init__(self, source: SetupSource) -> None:
         self.is_busy = False
         self._source = source
         # A signal handler may put into this kind of queue.

@@ -58,7 +58,7 @@ def open_part(path: Path, encoding: str | None) -> Text | Pipe:
     return Text(read_text_file(path, encoding), str(path))
 
 
-class Source:
+class TextSource:
     """Its parts in turn, each starting a new paragraph."""
 
     def __init__(self, parts: Sequence[Text | Pipe]) -> None:

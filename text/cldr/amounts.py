@@ -8,7 +8,7 @@ from ..numerals import fraction_at
 from ..speller import begins
 from ..tokens import DASHES, Role, Token, any_of, lead
 from .units import UNITS
-from .words import Words
+from .words import LocaleWords
 
 # 1.234,5 or 1,234.5, whose last mark is a decimal one unless three digits follow it.
 _AMOUNT = re.compile(
@@ -32,7 +32,7 @@ class _Amount(NamedTuple):
 class Amounts:
     """The classes of one locale."""
 
-    def __init__(self, words: Words) -> None:
+    def __init__(self, words: LocaleWords) -> None:
         self._words, self._grammar = words, words.grammar
         grammar = words.grammar
         self._hour_lead, self._dative_lead = lead(grammar.hour_lead), lead(grammar.dative_lead)

@@ -4,7 +4,7 @@ import re
 
 from ..speller import begins
 from ..tokens import Role, Token, lead
-from .words import END, Words
+from .words import END, LocaleWords
 
 _PHONE = re.compile(
     rf"(?:(?:\+|\(?0)\d{{1,10}}+\)?(?:[ ./-]\d{{1,10}}+){{1,6}}|\d++(?:-\d++){{2,6}}){END}"
@@ -23,7 +23,7 @@ _CALLING = lead(
 
 
 @begins(r"[+(]|0+\|(?:[-./]| 0)|0{4}|0+\.0+\.")
-def code(words: Words, token: Token) -> bool:
+def code(words: LocaleWords, token: Token) -> bool:
     """A phone number by its shape, or any code by the words before it."""
     shape = token.match(_PHONE)
     if not shape and (local := token.match(_LOCAL_PHONE)):  # 91234-5678 is no range, since it falls

@@ -4,7 +4,7 @@ import re
 
 from ..speller import begins
 from ..tokens import Role, Token, lead
-from .words import END, Words
+from .words import END, LocaleWords
 
 _DAY, _MONTH, _YEAR = r"(?P<day>\d\d?)", r"(?P<month>\d\d?)", r"(?P<year>[12]\d{3})"
 _DATES = (
@@ -19,7 +19,7 @@ _DATE_PART = re.compile(r"'([^']*)'|\w+")
 class Dates:
     """The classes of one locale."""
 
-    def __init__(self, words: Words) -> None:
+    def __init__(self, words: LocaleWords) -> None:
         self._words, self._grammar = words, words.grammar
         self._clock_lead = lead(words.grammar.clock_lead)
         self._clock = re.compile(

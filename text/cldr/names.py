@@ -5,7 +5,7 @@ import re
 from ..numerals import roman
 from ..speller import begins
 from ..tokens import Role, Token, any_of, lead
-from .words import Words
+from .words import LocaleWords
 
 _CENTURY = re.compile(r"(?i)siècles?|secol[oi]")
 _NEED_NO_DOT = ("Dr", "Mme", "Mlle", "Mmes")
@@ -14,7 +14,7 @@ _NEED_NO_DOT = ("Dr", "Mme", "Mlle", "Mmes")
 class Names:
     """The classes of one locale."""
 
-    def __init__(self, words: Words) -> None:
+    def __init__(self, words: LocaleWords) -> None:
         self._words, self._grammar = words, words.grammar
         grammar = words.grammar
         self._numbered = re.compile(f"(?i){grammar.numbered}")

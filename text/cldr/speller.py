@@ -11,7 +11,7 @@ from .codes import code
 from .dates import Dates
 from .grammars import GRAMMARS
 from .names import Names
-from .words import Words
+from .words import LocaleWords
 
 
 class CldrSpeller(Speller):
@@ -20,7 +20,7 @@ class CldrSpeller(Speller):
     figure = rf"\d+(?:[.,:'’]\d+)*|{VULGAR}"
 
     def __init__(self, language: str, region: str) -> None:
-        self._words = words = Words(language, region, GRAMMARS[language])
+        self._words = words = LocaleWords(language, region, GRAMMARS[language])
         self._amounts = amounts = Amounts(words)
         self._dates = dates = Dates(words)
         names, phone = Names(words), partial(code, words)

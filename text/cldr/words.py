@@ -29,7 +29,7 @@ _CURRENCY_CODES = "EUR USD GBP CHF JPY CNY INR BRL MXN ARS COP CLP CAD AUD"
 _WRITTEN_WITH_DOLLAR = ("MXN", "ARS", "COP", "CLP", "UYU", "DOP", "CUP", "CAD")
 
 
-class Words:
+class LocaleWords:
     """The words of one locale. A region that CLDR does not know is ignored."""
 
     def __init__(self, language: str, region: str, grammar: Grammar) -> None:

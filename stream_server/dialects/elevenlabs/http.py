@@ -4,7 +4,7 @@ from base64 import b64encode
 from dataclasses import replace
 
 from ....session.events import Audio, Done, Event
-from ..base import Call, Messages, Request, Turn
+from ..base import Call, Messages, SpeechRequest, Turn
 from ..wire import Fields, Query, required, write, write_with_audio
 from .alignment import Aligner, Alignments, in_seconds
 from .options import read_request
@@ -31,7 +31,7 @@ def parse_timed_object(body: Fields, query: Query) -> Call:
 
 
 class _Timed(Turn):
-    def __init__(self, request: Request) -> None:
+    def __init__(self, request: SpeechRequest) -> None:
         super().__init__(request)
         self._aligner = Aligner()
 
@@ -51,7 +51,7 @@ class _Lines(_Timed):
 class _Object(_Timed):
     """Writes the object as the audio is made, so that the audio is never held whole."""
 
-    def __init__(self, request: Request) -> None:
+    def __init__(self, request: SpeechRequest) -> None:
         super().__init__(request)
         self._opening = '{"audio_base64":"'
         self._held = b""  # base64 pieces join only at multiples of three bytes

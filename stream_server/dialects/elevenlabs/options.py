@@ -5,7 +5,7 @@ from collections.abc import Mapping
 
 from ....codecs.audio.formats import Container
 from ....errors import BadOptionError, LegatoError
-from ..base import Request
+from ..base import SpeechRequest
 from ..wire import Fields, Query, choice, explain, optional, retry_hint, vendor_request
 
 STOCK_VOICE = re.compile(r"[A-Za-z0-9]{20}")
@@ -22,7 +22,7 @@ _CODECS: Mapping[str, tuple[Container, str]] = {
 }
 
 
-def read_request(query: Query, message: Fields, *, timed: bool = True) -> Request:
+def read_request(query: Query, message: Fields, *, timed: bool = True) -> SpeechRequest:
     """Combine the URL's voice and format with the settings in a body or an opening message."""
     name = query.get("output_format") or "mp3_44100_128"
     parts = _OUTPUT_FORMAT.fullmatch(name)

@@ -18,9 +18,9 @@ from ..base import (
     Frame,
     Messages,
     Reply,
-    Request,
     Say,
     SocketDialect,
+    SpeechRequest,
     Turn,
 )
 from ..contexts import Contexts, context_id, salvage
@@ -40,7 +40,7 @@ _REMEMBERED_FLUSHES = 1024
 
 
 class _ElevenLabsTurn(Turn):
-    def __init__(self, request: Request, query: Query, context: str | None = None) -> None:
+    def __init__(self, request: SpeechRequest, query: Query, context: str | None = None) -> None:
         super().__init__(request, context)
         self._auto_mode = _is_on(query, "auto_mode")
         # Only LiveKit asks for this, and only LiveKit counts from the start of the context.
@@ -114,7 +114,7 @@ class StreamInput(SocketDialect):
     def awaits_text(self) -> bool:
         return self._turn is not None
 
-    def request(self) -> Request:
+    def request(self) -> SpeechRequest:
         return read_request(self._query, {})
 
     def parse(self, frame: Frame) -> Sequence[Command]:
@@ -160,7 +160,7 @@ class _Context(_ElevenLabsTurn):
 
     patience_seconds = 180.0
 
-    def __init__(self, request: Request, query: Query, context: str | None) -> None:
+    def __init__(self, request: SpeechRequest, query: Query, context: str | None) -> None:
         super().__init__(request, query, context)
         self.closed = self._flushed = self._close_is_end = False
         # Places in the text, in characters.
@@ -264,7 +264,7 @@ class MultiStreamInput(SocketDialect):
             return super().refuse(frame, error)
         turn = self._contexts.get(found[0])
         if turn is None or turn.closed:
-            turn = self._contexts.add(_Context(Request(), self._query, found[0]))
+            turn = self._contexts.add(_Context(SpeechRequest(), self._query, found[0]))
         return [Fail(turn, error)]
 
 

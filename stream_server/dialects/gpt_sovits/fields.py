@@ -16,7 +16,7 @@ from ....session.events import Audio, Event
 from ....session.frontend.settings import Settings
 from ....session.voices.languages import closest
 from ....session.voices.names import clean_transcript
-from ..base import Call, Messages, Request, Turn
+from ..base import Call, Messages, SpeechRequest, Turn
 from ..wire import Fields, explain, optional, retry_hint
 from .paths import is_named
 
@@ -79,7 +79,7 @@ class Order:
             options["language"] = self.language
         if self.container == "opus":
             options["sample_rate"] = _OPUS_RATE
-        request = Request(options, self.container, pause=self.pause)
+        request = SpeechRequest(options, self.container, pause=self.pause)
         turn = _WavStream if self.streams and self.container == "wav" else Turn
         media_type = "audio/raw" if self.container == "raw" else None
         return Call(turn(request), self.text, media_type, whole=not self.streams)

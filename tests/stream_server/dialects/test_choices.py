@@ -10,7 +10,7 @@ from legato.errors import UnknownVoiceError
 from legato.models.description import Voice
 from legato.session.frontend.catalog import VoiceInfo
 from legato.stream_server.dialects import cartesia, deepgram, openai
-from legato.stream_server.dialects.base import Request, Turn
+from legato.stream_server.dialects.base import SpeechRequest, Turn
 from legato.stream_server.dialects.contexts import Contexts
 from legato.stream_server.dialects.elevenlabs import http as elevenlabs
 from legato.stream_server.dialects.wyoming import Wyoming
@@ -117,9 +117,9 @@ def test_wyoming_chooses_by_name_speaker_or_language(voice, chosen):
 
 def test_finished_contexts_are_forgotten_and_open_ones_never():
     contexts = Contexts()
-    speaking = contexts.add(Turn(Request(), "speaking"))
+    speaking = contexts.add(Turn(SpeechRequest(), "speaking"))
     speaking.begun = True
     for number in range(3000):
-        contexts.add(Turn(Request(), str(number))).over = True
+        contexts.add(Turn(SpeechRequest(), str(number))).over = True
     assert contexts.get("speaking") is speaking
     assert contexts.get("2999") and len(list(contexts)) <= 1024
