@@ -87,7 +87,7 @@ class Vocoder:
     def frames(
         self, text: Floats, pitch: Floats, energy: Floats, style: Floats, noise: Floats
     ) -> Floats:
-        """``text`` has a row a frame, and the curves two values. ``noise`` is for ``HarmonicSource``."""
+        """``text`` has a row a frame, and the curves two values. ``noise`` is for the source."""
         frames = np.empty((len(text), self.width), np.float32)
         frames[:, : self._curves_at] = text
         for n, (curve, conv) in enumerate(zip((pitch, energy), self._halving, strict=True)):

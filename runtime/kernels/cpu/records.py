@@ -65,11 +65,6 @@ def choose_isa() -> Isa:
     return isas[name]
 
 
-def copied(jobs: NDArray[Any]) -> NDArray[Any]:
-    """numpy would copy a record field by field, which takes as long as a small layer."""
-    return np.frombuffer(bytearray(jobs.tobytes()), jobs.dtype)
-
-
 def numbered(layout: np.dtype[Any]) -> NDArray[Any]:
     """A record in which each field holds its own place, counted in 64-bit words."""
     return np.arange(layout.itemsize // 8, dtype=np.int64).view(layout)
@@ -98,7 +93,7 @@ class Job:
         return job
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        self.record, self._arrays = copied(state["record"]), {}
+        self.record, self._arrays = state["record"].copy(), {}
         for field, array in state["_arrays"].items():
             self.point(field, array)
 

@@ -15,7 +15,7 @@ from ...networks.sentence import Attention, Floats, Function
 from ...networks.whole.kernels import ActivatedConv, Activation, Kernels, Packed, Part, Rows
 from . import _kernel
 from .integers import round_panels
-from .records import Arena, Job, address, choose_isa, copied, words
+from .records import Arena, Job, address, choose_isa, numbered, words
 from .sentence import FusedSentenceLayers
 
 # As in whole_jobs.h.
@@ -29,6 +29,9 @@ _CONV = np.dtype(
         ("scale", np.float64),
     ]
 )
+# The words that change from call to call.
+_CHANGING = "x x_stride affine addends y x_rows rows scale part parts"
+_CONV_PLACES = np.hstack([numbered(_CONV)[field][0].view(np.int64) for field in _CHANGING.split()])
 # As in whole_conv.h.
 _POINTS = np.array([1.0, -1.0, 2.0, -2.0, 0.5, -0.5])
 _TILE, _CHUNK_DEPTH = 4, 128
@@ -109,12 +112,11 @@ class CpuKernels(Kernels):
         y: Floats,
         part: Part,
     ) -> None:
-        job = copied(layer.own.record)
-        (job["x"], job["x_stride"]), job["x_rows"] = _strided(x.data), x.data.shape[1]
-        job["affine"] = 0 if affine is None else _dense(affine)
-        job["addends"][0, : len(addends)] = [_dense(addend) for addend in addends]
-        job["y"], job["rows"], job["scale"] = _dense(y), y.shape[1], scale
-        job["part"], job["parts"] = part
+        inputs = [
+            0 if each is None else _dense(each) for each in (affine, *addends, None, None)[:3]
+        ]
+        sizes = x.data.shape[1], y.shape[1], np.float64(scale).view(np.int64)
+        job = layer.own.filled(_CONV_PLACES, *_strided(x.data), *inputs, _dense(y), *sizes, *part)
         _kernel.convolve_whole(self._isa.number, job, kernel_threads())
 
     def fit(self, x: Rows, wanted: Floats) -> Floats:

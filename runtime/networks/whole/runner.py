@@ -6,7 +6,6 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ...devices.reclaim import trim_heap
 from ..sentence import Floats
 from .kernels import Kernels
 from .passes import Network, Pass, Signal
@@ -68,8 +67,6 @@ class _SlicedRun(Run):
         self.started = self._pass.done
 
     def result(self) -> list[Floats]:
-        # Or the C library would keep as much as the longest of recent segments needed.
-        trim_heap()
         rows = self._output.data[0]
         return [rows if isinstance(rows, np.ndarray) else rows.cpu().numpy()]
 
