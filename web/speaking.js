@@ -47,7 +47,7 @@ export async function speak({ text, options, tokensPerSecond }, signal, listener
   const on = (type, take) =>
     player.addEventListener(type, ({ detail }) => take(detail), { signal: over.signal });
 
-  on("segment", (message) => transcript.segment(message.text, recording.seconds));
+  on("segment", (message) => transcript.segment(message.text, message.start));
   on("words", ({ words }) => {
     transcript.words(words);
     mouth.words(words);

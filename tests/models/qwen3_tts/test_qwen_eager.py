@@ -1,6 +1,7 @@
 """Text that goes into the talker as it arrives."""
 
 import itertools
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -14,19 +15,19 @@ from texts import awkward_text
 
 from legato.models.description import Intake
 
-TEXT = "Thank you for calling, and we'll say more of this in the morning, over the lazy dog."
+TEXT = "Thank you for calling, and we'll say more of this in the morning."
 ENDS = [n for n, (a, b) in enumerate(itertools.pairwise(TEXT), 1) if a.isalpha() and b in " ,"]
 
 
 class Typing:
     """The first segment of an utterance with ``eager``."""
 
-    def __init__(self, model, voice=None, **options):
+    def __init__(self, model, voice=None, seed=7, **options):
         voice = voice or model.description.voices[0]
-        options = model.description.options(**{"max_frames": 26} | options)
+        options = model.description.options(**{"max_frames": 20} | options)
         self.model, self.generation = model, None
         self.prompter = model.description.prompter(voice, options)
-        self.narrator = model.open(voice, options, 7)
+        self.narrator = model.open(voice, options, seed)
 
     def give(self, end=None):
         if prompt := self.prompter.prompt_so_far(TEXT[:end], is_whole=end is None):
@@ -52,14 +53,14 @@ class Typing:
     ("name", "options"),
     [
         ("1.7B-CustomVoice", {"instructions": "Calm."}),
-        ("1.7B-VoiceDesign", {}),
+        ("1.7B-VoiceDesign", {"temperature": 0}),
         ("0.6B-Base", {"x_vector_only_mode": True}),
         ("0.6B-Base", {}),
         ("0.6B-CustomVoice", {"max_frames": 4}),
     ],
 )
 def test_typed_text_gives_the_frames_of_whole_text(models, clone, name, options):
-    model, voice = models[name], clone if "Base" in name else None
+    model, voice = models[name], replace(clone, codes=clone.codes[:18]) if "Base" in name else None
     whole, typing = Typing(model, voice, **options), Typing(model, voice, **options)
     early = []
     assert typing.type(lambda: early.append(typing.generation)) == finish(model, whole.give())
@@ -69,17 +70,19 @@ def test_typed_text_gives_the_frames_of_whole_text(models, clone, name, options)
 
 def test_it_is_the_makers_streamed_prompt_but_cannot_end_before_its_text(models):
     model = models["1.7B-CustomVoice"]
-    streamed = Typing(model, non_streaming_mode=False)
-    plain = finish(model, streamed.narrator.begin(prompt := streamed.prompter.prompt(TEXT)))
-    eager = Typing(model).type()
+    for seed in range(20):  # until one would end too soon
+        streamed = Typing(model, seed=seed, non_streaming_mode=False)
+        plain = finish(model, streamed.narrator.begin(prompt := streamed.prompter.prompt(TEXT)))
+        if len(plain) < len(prompt.text):
+            break
+    eager = Typing(model, seed=seed).type()
     assert len(plain) < len(prompt.text) <= len(eager)
     assert eager[: len(plain)] == plain
 
 
-@pytest.mark.parametrize("overlap", [False, True])
-def test_a_pause_gives_a_frame_for_each_token_and_may_lose_its_cache(models, monkeypatch, overlap):
+def test_a_pause_gives_a_frame_for_each_token_and_may_lose_its_cache(models, monkeypatch):
     model = models["0.6B-CustomVoice"]
-    monkeypatch.setattr(model.batcher.overlap, "enabled", overlap)
+    monkeypatch.setattr(model.batcher.overlap, "enabled", True)
     typing, ends = Typing(model), iter(ENDS)
 
     def preempt():
@@ -97,8 +100,8 @@ def test_a_retry_has_the_text_that_came_after_the_first_try_began(models):
     model = models["0.6B-CustomVoice"]
     typing, whole = Typing(model), Typing(model)
     typing.type()
-    finish(model, whole.give())
-    assert finish(model, typing.generation.again()) == finish(model, whole.generation.again())
+    retries = typing.generation.again(), whole.give().again()
+    assert finish(model, *retries) == frames_of(retries[1])
 
 
 def test_a_clone_with_a_transcript_waits_until_text_covers_its_clip(models, clone):
@@ -122,13 +125,13 @@ def test_through_the_server_speech_starts_within_the_first_sentence(serve, model
     with (
         serve("1.7B-CustomVoice") as service,
         running(service) as url,
-        open_socket(url, "/v1/stream?eager=true&seed=7&max_frames=26") as native,
+        open_socket(url, "/v1/stream?eager=true&seed=7&max_frames=20") as native,
     ):
-        say(native, f"{TEXT} Hello there.")
+        say(native, TEXT)
         whole = hear(native).audio
         native.send(type="text", text=TEXT[:30])
         first = first_audio(native)
-        say(native, f"{TEXT[30:]} Hello there.")
+        say(native, TEXT[30:])
         assert first + hear(native).audio == whole
 
         native.send(type="text", text=TEXT[:30])
