@@ -3,6 +3,7 @@
 import pickle
 import socket
 import struct
+import sys
 import threading
 from abc import ABC, abstractmethod
 from collections import deque
@@ -17,6 +18,7 @@ from .messages import Hangup, Message
 Receiver: TypeAlias = Callable[[Sequence[Message]], None]
 
 _BUFFER_BYTES = 1 << 20
+_WAIT_SECONDS = 1.0
 _LENGTH = struct.Struct("<Q")  # before each batch
 
 
@@ -96,6 +98,15 @@ def _unpack(unread: bytearray, stop: int) -> Sequence[Message]:
     return messages
 
 
+def socket_pair() -> tuple[socket.socket, socket.socket]:
+    """On Windows it is a TCP connection, which by default holds small writes back."""
+    pair = socket.socketpair()
+    for end in pair:
+        if end.family in (socket.AF_INET, socket.AF_INET6):
+            end.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return pair
+
+
 class SocketLink(Link):
     """Pickles over one of a pair of sockets, which only this server's processes hold.
 
@@ -106,6 +117,13 @@ class SocketLink(Link):
     def __init__(self, end: socket.socket) -> None:
         self._socket = end
         end.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, _BUFFER_BYTES)
+        self._impatient = end
+        if sys.platform != "linux":
+            # Only Linux lets a single write say that it will not wait. Elsewhere the socket never
+            # waits, and Python waits for it on the copy that has a timeout.
+            self._impatient = end.dup()
+            self._impatient.setblocking(False)
+            end.settimeout(_WAIT_SECONDS)
         self._changed = threading.Condition()
         self._unsent: deque[memoryview] = deque()
         self._ended = False
@@ -125,10 +143,15 @@ class SocketLink(Link):
                 return
             if not self._unsent:
                 with suppress(OSError):  # It takes no more, or is broken, which the reader reports.
-                    sent = self._socket.sendmsg(parts, (), socket.MSG_DONTWAIT)
+                    sent = self._send_at_once(parts)
             if sent < sum(map(len, parts)):
                 self._unsent.append(memoryview(b"".join(parts))[sent:])
                 self._changed.notify()
+
+    def _send_at_once(self, parts: list[bytes | memoryview]) -> int:
+        if sys.platform == "linux":
+            return self._impatient.sendmsg(parts, (), socket.MSG_DONTWAIT)
+        return self._impatient.send(b"".join(parts))
 
     def fileno(self) -> int:
         return self._socket.fileno()
@@ -136,6 +159,8 @@ class SocketLink(Link):
     def read(self) -> bool:
         try:
             count = self._socket.recv_into(self._landing)
+        except TimeoutError:
+            return True
         except OSError:
             return False
         unread = self._unread
@@ -157,7 +182,7 @@ class SocketLink(Link):
             self._ended = True
             self._changed.notify()
         self._receive(self._last)
-        with self._socket, suppress(OSError):
+        with self._socket, self._impatient, suppress(OSError):
             self._socket.shutdown(socket.SHUT_RDWR)  # frees a writer that is stuck
             self._writer.join()
 
@@ -168,5 +193,7 @@ class SocketLink(Link):
                     self._changed.wait_for(lambda: self._unsent or self._ended)
                     if self._ended:
                         return
-                self._socket.sendall(self._unsent[0])
-                self._unsent.popleft()
+                with suppress(TimeoutError):
+                    self._unsent[0] = self._unsent[0][self._socket.send(self._unsent[0]) :]
+                if not self._unsent[0]:
+                    self._unsent.popleft()

@@ -6,6 +6,7 @@ import io
 import itertools
 import time
 from collections.abc import Iterable, Iterator
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import av
@@ -53,10 +54,12 @@ _ANY_TAGS: dict[str, Any] = (
 _FORMATS = "wav, flac, mp3, m4a, ogg or webm"
 
 # FFmpeg allocates what a header claims before reading it, so a few damaged bytes cost gigabytes.
-# Its cap is for the whole process and PyAV does not bind it. Windows hides the symbol.
+# Its cap is for the whole process and PyAV does not bind it.
 _LARGEST_ALLOCATION = 32 << 20
+# Elsewhere than on Windows, a module leads to the symbols of the libraries that it uses.
+_AVUTIL = next(Path(av.__file__).parents[1].glob("av.libs/avutil*.dll"), av.logging.__file__)
 with contextlib.suppress(AttributeError):
-    ctypes.CDLL(av.logging.__file__).av_max_alloc(ctypes.c_size_t(_LARGEST_ALLOCATION))
+    ctypes.CDLL(str(_AVUTIL)).av_max_alloc(ctypes.c_size_t(_LARGEST_ALLOCATION))
 
 
 class Recording(NamedTuple):

@@ -138,11 +138,11 @@ def _logged_progress(what: str, repository: str) -> Iterator[None]:
     if (sys.stderr and sys.stderr.isatty()) or are_progress_bars_disabled():
         yield
         return
-    blobs = cache_folder(repository) / "blobs"
-    before, over = _size(blobs), threading.Event()
+    folder = cache_folder(repository)
+    before, over = _size(folder), threading.Event()
 
     def report(message: str) -> None:
-        if (megabytes := (_size(blobs) - before) // _MEGABYTE) > 0:
+        if (megabytes := (_size(folder) - before) // _MEGABYTE) > 0:
             log.warning(message, what, megabytes)
 
     def watch() -> None:
@@ -158,8 +158,9 @@ def _logged_progress(what: str, repository: str) -> Iterator[None]:
 
 
 def _size(folder: Path) -> int:
+    """Where it can make no links, as on Windows, the hub's client moves files out of blobs/."""
     total = 0
-    for file in folder.glob("*"):
+    for file in folder.rglob("*"):
         with suppress(OSError):  # It has just been finished and renamed.
-            total += file.stat().st_size
+            total += file.lstat().st_size
     return total

@@ -1,13 +1,12 @@
 """How work reaches the engine's thread: from other threads, and from sockets that it reads."""
 
 import selectors
-import socket
 from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 
-from ..link import Reader, read_on_a_thread
+from ..link import Reader, read_on_a_thread, socket_pair
 
 _BELL_BYTES = 4096
 
@@ -17,7 +16,7 @@ class Inbox:
 
     def __init__(self) -> None:
         self._work: deque[Callable[[], object]] = deque()
-        self._bell, self._button = socket.socketpair()
+        self._bell, self._button = socket_pair()
         self._button.setblocking(False)
         self._selector = selectors.DefaultSelector()
         self._selector.register(self._bell, selectors.EVENT_READ)

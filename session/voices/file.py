@@ -27,6 +27,7 @@ from pydantic import BaseModel, ConfigDict, Field, TypeAdapter
 from safetensors import SafetensorError, safe_open
 
 from ...codecs.audio.pcm import Samples
+from ...runtime.files import once_free
 
 _FORMAT, _VERSION = "legato-voice", 2
 _CODES = "codes/"
@@ -113,14 +114,14 @@ def write(path: Path, voice: VoiceFile) -> None:
             file.write(safetensors.numpy.save(tensors, metadata))
             file.flush()
             os.fsync(file.fileno())
-        partial.replace(path)
+        once_free(lambda: partial.replace(path))
     finally:
         partial.unlink(missing_ok=True)
     _sync_folder(path.parent)
 
 
 def remove(path: Path) -> None:
-    path.unlink()
+    once_free(path.unlink)
     _sync_folder(path.parent)
 
 

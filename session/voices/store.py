@@ -25,6 +25,7 @@ from filelock import FileLock
 from ...errors import BadInputError, BadOptionError, LegatoError, UnknownVoiceError
 from ...models.base import Cloner
 from ...models.description import Reference
+from ...runtime.files import changed_ns
 from . import file, names
 from .file import About, UnreadableVoiceError, VoiceFile
 from .preparation import Use, prepared_for, reference_of, size_of
@@ -236,6 +237,10 @@ class VoiceStore:
     def _check_room(self, path: Path) -> None:
         if path.parent != self.folder:
             raise BadOptionError("name", f"{path.stem!r} is a shared voice; choose another name")
+        if os.path.abspath(path).startswith("\\\\.\\"):  # noqa: PTH100
+            raise BadOptionError(
+                "name", f"Windows keeps {path.stem!r} for a device; choose another"
+            )
         if os.path.lexists(path):
             raise BadOptionError(
                 "name", f"the voice {path.stem!r} already exists; delete it or choose another name"
@@ -342,7 +347,7 @@ def _stamp(path: Path) -> _Stamp | None:
         status = path.stat()
     except OSError:
         return None
-    return (status.st_ino, status.st_size, status.st_ctime_ns) if S_ISREG(status.st_mode) else None
+    return (status.st_ino, status.st_size, changed_ns(status)) if S_ISREG(status.st_mode) else None
 
 
 def _describe(path: Path, _: _Stamp) -> StoredVoice | str:

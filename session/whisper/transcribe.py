@@ -6,13 +6,13 @@ So its memory is given back, and it holds neither the interpreter nor the GPU th
 import importlib.util
 import os
 import subprocess
-import sys
 
 import soxr
 
 from ...codecs.audio.pcm import Samples
 from ...errors import ModelError
 from ...runtime.checkpoints.files import fetch_folder
+from ...runtime.processes import start_python
 
 # A wrong word in a stored transcript harms every later utterance, so clips get the model that
 # OmniVoice's authors use. Telling speech from noise needs far less.
@@ -45,17 +45,17 @@ def transcribe(samples: Samples, sample_rate: int, model: str, language: str | N
 
 def _run_worker(audio: Samples, folder: str, language: str | None) -> str:
     seconds = _SECONDS_A_WINDOW * (1 + len(audio) // WINDOW)
-    try:
-        worker = subprocess.run(
-            [sys.executable, "-P", "-m", f"{__package__}.worker", folder, language or ""],
-            input=audio.tobytes(),
-            capture_output=True,
-            timeout=seconds,
-        )
-    except subprocess.TimeoutExpired as error:
-        raise ModelError(f"it took over {seconds} s") from error
+    streams = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
+    program = "-P", "-m", f"{__package__}.worker", folder, language or ""
+    with start_python(*program, variables={"PYTHONUTF8": "1"}, **streams) as worker:
+        try:
+            words, complaints = worker.communicate(audio.tobytes(), seconds)
+        except subprocess.TimeoutExpired as error:
+            raise ModelError(f"it took over {seconds} s") from error
+        finally:
+            worker.kill()
     if worker.returncode < 0:
         raise ModelError(f"signal {-worker.returncode} ended it, perhaps for lack of memory")
     if worker.returncode:
-        raise ModelError(worker.stderr.decode(errors="replace").strip().rpartition("\n")[2][:300])
-    return worker.stdout.decode()
+        raise ModelError(complaints.decode(errors="replace").strip().rpartition("\n")[2][:300])
+    return words.decode()

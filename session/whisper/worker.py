@@ -51,7 +51,9 @@ def main() -> None:
     threading.Thread(target=_end_with, args=[psutil.Process(os.getppid())], daemon=True).start()
     # Streams come first.
     torch.set_num_threads(max(usable_cores() // 2, 1))
-    if hasattr(os, "nice"):
+    if sys.platform == "win32":
+        psutil.Process().nice(psutil.BELOW_NORMAL_PRIORITY_CLASS)
+    else:
         os.nice(10)
     folder, language = sys.argv[1:]
     audio = np.frombuffer(sys.stdin.buffer.read(), np.float32)

@@ -20,7 +20,7 @@ log = logging.getLogger(__name__)
 config_flag = flag(
     "--config",
     type=EXISTING_FILE,
-    help="A TOML file of these settings, and of teams' keys. SIGHUP reads it again.",
+    help="A TOML file of these settings, and of teams' keys. SIGHUP or POST /v1/reload rereads it.",
 )
 
 

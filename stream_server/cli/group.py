@@ -2,10 +2,12 @@
 
 import copy
 import importlib
+from typing import Any
 
 import click
 
 from ...errors import LegatoError
+from ..console import write_utf8
 from .imports import unswept
 
 # Each is a module here with a ``command``. They import torch only once they run a model.
@@ -13,6 +15,12 @@ _COMMANDS = ("serve", "say", "voices", "bench", "check", "cluster")
 
 
 class _Commands(click.Group):
+    def main(self, *arguments: Any, **settings: Any) -> Any:
+        write_utf8()
+        # On Windows, click would look for variables and wildcards even in the text to be spoken.
+        settings["windows_expand_args"] = False
+        return super().main(*arguments, **settings)
+
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(_COMMANDS)
 

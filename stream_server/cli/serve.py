@@ -2,7 +2,6 @@
 
 import logging
 import os
-import signal
 from contextlib import ExitStack, closing
 from functools import partial
 from pathlib import Path
@@ -13,6 +12,7 @@ import click
 from ..host.listener import Sockets, load_certificate, open_listener
 from ..host.logs import configure_logs
 from ..host.reloading import Reloader
+from ..host.signals import exit_at_a_stop
 from .configuration import Configuration, config_flag
 from .options import EXISTING_FILE, flag, model_flags
 from .server_flags import PORT, server_flags
@@ -51,8 +51,7 @@ def command(**given: Any) -> None:
     configure_logs(setup.flags["log_format"], setup.flags["log_level"])
     # Until the server takes over there is nothing to save, and an orderly exit would wait for
     # the hub client's threads to finish their downloads.
-    for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, lambda *_: os._exit(0))
+    exit_at_a_stop()
     reloader = Reloader(configuration)
     with ExitStack() as stack:
         # Whatever can fail at once does so before torch and the models take their seconds.
@@ -78,7 +77,7 @@ def command(**given: Any) -> None:
 def announce(url_file: Path | None, url: str) -> None:
     try:
         if url_file:
-            url_file.write_text(f"{url}\n")
+            url_file.write_text(f"{url}\n", "utf-8", newline="")
     except OSError as error:  # Callers can be served all the same.
         log.error("--url-file: cannot write %s: %s", url_file, error.strerror)
     click.echo(f"Legato is ready at {url}")

@@ -110,7 +110,7 @@ server_flags = together(
         "--grace-seconds",
         default=_DEFAULTS.grace_seconds,
         type=Seconds(0, 1e6),
-        help="How long open streams may go on after SIGTERM.",
+        help="How long open streams may go on after SIGTERM or Ctrl-C.",
     ),
     flag(
         "--url-file",

@@ -2,6 +2,7 @@
 
 import json
 import os
+import sys
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, Self, TypeAlias
@@ -195,7 +196,8 @@ def connection_failure(address: Address, error: Exception) -> LegatoError:
     """Explain in one line why a connection could not be made."""
     if isinstance(error, InvalidStatus):
         return refusal(address, error.response.status_code, error.response.body or b"")
-    if isinstance(error, ConnectionError) and error.errno:
+    # Windows has numbers of its own for these errors, and words that say as much.
+    if isinstance(error, ConnectionError) and error.errno and sys.platform != "win32":
         cause = os.strerror(error.errno)
     else:
         cause = str(error) or "no answer in time"

@@ -4,6 +4,7 @@ import logging
 import math
 import socket
 import ssl
+import sys
 import time
 from collections.abc import Callable
 from functools import partial
@@ -76,6 +77,8 @@ class Server(uvicorn.Server):
                     serve_wyoming, self._front_end, self._config, self._tally, self._drain, wyoming
                 )
             tasks.start_soon(self._exit_after_drain)
+            if sys.platform != "linux":  # whose kernel does this
+                tasks.start_soon(self._drop_peers_that_never_read)
             self._on_ready()
             await super().main_loop()
             tasks.cancel_scope.cancel()
@@ -105,6 +108,15 @@ class Server(uvicorn.Server):
                 await anyio.sleep(_POLL_SECONDS)
         self.should_exit = True
 
+    async def _drop_peers_that_never_read(self) -> None:
+        """A connection that has been closed stays until its peer has taken the last bytes."""
+        connections = self.server_state.connections
+        while True:
+            closing = {each for each in connections if each.transport.is_closing()}
+            await anyio.sleep(self._config.limits.idle_seconds)
+            for each in closing & connections:
+                each.transport.abort()
+
     def _may_go_on(self) -> bool:
         return time.perf_counter() < (self._deadline or 0) and not self._front_end.closed
 
@@ -121,6 +133,7 @@ def _uvicorn_config(
         app,
         http=partial(HttpProtocol, Lobby(config.limits), drain),  # type: ignore[arg-type]
         ws=WebSocketProtocol,
+        loop=f"{__package__}.windows_loop:new_loop" if sys.platform == "win32" else "auto",
         # Above the limit, so that a dialect can refuse a large message in its own words.
         ws_max_size=4 * config.limits.message_bytes,
         # Audio hardly compresses, and zlib would run on the event loop.

@@ -3,13 +3,12 @@
 import logging
 import multiprocessing
 import signal
-import socket
 import threading
 import time
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass
-from multiprocessing.connection import Connection, wait
+from multiprocessing.connection import Connection
 from multiprocessing.process import BaseProcess
 from typing import Any
 
@@ -17,7 +16,7 @@ from ...errors import LegatoError
 from ...runtime.devices.cores import usable_cores
 from ...session.frontend.stats import Stats
 from ...session.lineup import Lineup
-from ...session.link import SocketLink
+from ...session.link import SocketLink, socket_pair
 from ...session.service import Service
 from ..config import ServerConfig, Setup
 from ..tally import Tally
@@ -27,6 +26,7 @@ from .listener import Sockets
 from .process import tune_process
 from .reloading import Reloader, ServiceTarget
 from .server import Server
+from .signals import STOPS
 from .worker import Kit, work
 
 log = logging.getLogger(__name__)
@@ -87,10 +87,11 @@ def default_workers(device: str, cores: int) -> int:
 @dataclass(slots=True)
 class _Worker:
     process: BaseProcess
-    # It sends here once, when it is serving.
-    report: "Connection[Any, Any] | None"
+    # It sends here once, when it is serving. It drains when this is closed.
+    leash: "Connection[Any, Any]"
     # It is sent each reload here, and answers when it has switched.
     reloads: "Connection[Any, Any]"
+    is_starting: bool = True
 
 
 class _Supervisor:
@@ -106,7 +107,7 @@ class _Supervisor:
         self._starting = threading.Lock()
 
     def run(self, on_ready: Callable[[], None]) -> None:
-        for number in (signal.SIGINT, signal.SIGTERM):
+        for number in STOPS:
             signal.signal(number, self._count_signal)
         try:
             self._start_all()
@@ -144,37 +145,36 @@ class _Supervisor:
     def _start_all(self) -> None:
         for row in range(self._count):
             self._start(row)
-        while any(worker.report for worker in self._workers.values()) and self._may_go_on():
+        while any(worker.is_starting for worker in self._workers.values()) and self._may_go_on():
             if self._watch() and self._may_go_on():
                 raise LegatoError("a worker did not start; see the log above, or use --workers 0")
 
     def _start(self, row: int) -> None:
-        (near, far), (report, ready) = socket.socketpair(), _SPAWN.Pipe(duplex=False)
+        (near, far), (leash, collar) = socket_pair(), _SPAWN.Pipe()
         reloads, followed = _SPAWN.Pipe()
         # Each end must be held by one process alone, so that its death closes it.
-        with self._starting, far, ready, followed:
-            process = _SPAWN.Process(target=work, args=(self._kit, row, far, ready, followed))
+        with self._starting, far, collar, followed:
+            process = _SPAWN.Process(target=work, args=(self._kit, row, far, collar, followed))
             process.start()
-            self._workers[row] = _Worker(process, report, reloads)
+            self._workers[row] = _Worker(process, leash, reloads)
             self._service.attach(SocketLink(near), self._kit.lineup)
 
     def _watch(self) -> list[int]:
         """Wait a moment, note who has become ready, and return the rows of the dead."""
-        workers = self._workers.values()
-        wait([worker.report or worker.process.sentinel for worker in workers], _POLL_SECONDS)
-        for worker in workers:
-            if worker.report and worker.report.poll():
-                with suppress(EOFError):
-                    worker.report.recv()
-                    worker.report.close()
-                    worker.report = None
+        # On Windows, waiting on the workers themselves fails at Ctrl-C, and beyond 63 of them.
+        time.sleep(_POLL_SECONDS)
+        for worker in self._workers.values():
+            with suppress(EOFError, OSError):  # It has died.
+                if worker.is_starting and worker.leash.poll():
+                    worker.leash.recv()
+                    worker.is_starting = False
         return [row for row, worker in self._workers.items() if not worker.process.is_alive()]
 
     def _replace(self, row: int) -> None:
         dead = self._workers[row]
         self._kit.stats.vacate(row)
         self._kit.tally.vacate(row)
-        if dead.report:
+        if dead.is_starting:
             time.sleep(1)  # One that cannot start must not take a core by trying.
         if self._may_go_on():
             fields = {"pid": dead.process.pid, "exit_code": dead.process.exitcode}
@@ -184,7 +184,8 @@ class _Supervisor:
     def _drain(self) -> None:
         """The workers keep the grace period themselves. A second signal ends it."""
         for worker in self._workers.values() if self._signals else ():
-            worker.process.terminate()
+            worker.is_starting = False
+            worker.leash.close()
         deadline = time.perf_counter() + self._kit.server.grace_seconds + _EXIT_SECONDS
         while self._workers and self._signals == 1 and not self._service.closed:
             for row in self._watch():

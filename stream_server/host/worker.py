@@ -2,12 +2,11 @@
 
 import asyncio
 import logging
-import os
 import signal
 import socket
 import threading
 from contextlib import suppress
-from multiprocessing.connection import Connection
+from multiprocessing.connection import Connection, wait
 from types import FrameType
 from typing import Any, NamedTuple
 
@@ -18,11 +17,13 @@ from ...session.frontend.stats import Stats
 from ...session.lineup import Lineup
 from ...session.link import SocketLink
 from ..config import ServerConfig
+from ..console import write_utf8
 from ..tally import Tally
 from .listener import Sockets
 from .logs import LogFormat, configure_logs
 from .process import tune_process
 from .server import Server
+from .signals import exit_at_a_stop, stop_when
 
 log = logging.getLogger(__name__)
 
@@ -43,23 +44,30 @@ def work(
     kit: Kit,
     row: int,
     engine: socket.socket,
-    ready: "Connection[Any, Any]",
+    leash: "Connection[Any, Any]",
     reloads: "Connection[Any, Any]",
 ) -> None:
     """Serve until a drain is over or the engine has gone."""
-    for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, lambda *_: os._exit(0))  # It has no callers yet.
-    signal.signal(signal.SIGHUP, signal.SIG_IGN)  # The supervisor gets it too, and reloads all.
+    exit_at_a_stop()  # It has no callers yet.
+    stop_when(lambda: wait([leash]))
+    if hasattr(signal, "SIGHUP"):
+        signal.signal(signal.SIGHUP, signal.SIG_IGN)  # The supervisor gets it too, and reloads all.
+    write_utf8()
     configure_logs(*kit.logs)
     kit.stats.use_row(row)
     kit.tally.use_row(row)
     front_end = FrontEnd(kit.lineup, kit.service, SocketLink(engine), kit.stats)
     asyncio.run(rehearse_text(front_end, front_end.models))
-    server = _Server(front_end, kit.server, kit.tally, kit.sockets, lambda: ready.send(row))
+    server = _Server(front_end, kit.server, kit.tally, kit.sockets, lambda: _report(leash))
     tune_process()
     arguments = reloads, front_end, server
     threading.Thread(target=_follow, args=arguments, name="reload", daemon=True).start()
     server.run()
+
+
+def _report(leash: "Connection[Any, Any]") -> None:
+    with suppress(OSError):  # It is being stopped already.
+        leash.send(None)
 
 
 def _follow(reloads: "Connection[Any, Any]", front_end: FrontEnd, server: Server) -> None:

@@ -6,13 +6,16 @@ import shutil
 import signal
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO, Literal, NamedTuple
 
 from ...errors import BadInputError
+from ...runtime.files import once_free
 
-_drafts: set[Path] = set()
+# On Windows, Ctrl-Break and the closing of the window stand in for SIGTERM.
+_TERMINATE = getattr(signal, "SIGBREAK", signal.SIGTERM)
+_drafts: dict[Path, BinaryIO] = {}
 
 
 class Output(NamedTuple):
@@ -43,16 +46,16 @@ def _replacing(path: Path) -> Iterator[Output]:
     target = Path(os.path.realpath(path))
     draft = target.with_name(f".legato-{secrets.token_hex(4)}.part")
     stream = _open(draft, "xb", path)
-    _drafts.add(draft)
+    _drafts[draft] = stream
     try:
         with stream:
             yield Output(stream, draft)
         if target.exists():
             shutil.copymode(target, draft)
-        draft.replace(target)
+        once_free(lambda: draft.replace(target))
     finally:
         draft.unlink(missing_ok=True)
-        _drafts.discard(draft)
+        del _drafts[draft]
 
 
 def _open(file: Path, mode: Literal["wb", "xb"], asked_for: Path) -> BinaryIO:
@@ -68,13 +71,16 @@ def drafts_removed_if_terminated() -> Iterator[None]:
 
     # Not by an exception: one raised inside the event loop's own code can leave it waiting.
     def remove_and_die(number: int, _: object) -> None:
-        for draft in _drafts:
-            draft.unlink(missing_ok=True)
+        for draft, stream in list(_drafts.items()):
+            with suppress(OSError, ValueError):
+                if sys.platform == "win32":  # which deletes no open file
+                    os.close(stream.fileno())
+                draft.unlink()
         signal.signal(number, signal.SIG_DFL)
         signal.raise_signal(number)
 
-    before = signal.signal(signal.SIGTERM, remove_and_die)
+    before = signal.signal(_TERMINATE, remove_and_die)
     try:
         yield
     finally:
-        signal.signal(signal.SIGTERM, before)
+        signal.signal(_TERMINATE, before)

@@ -1,6 +1,8 @@
 """Sinks take an utterance's samples as they come, each passing them on to the next or to a file."""
 
+import errno
 import os
+import stat
 import sys
 from collections.abc import Iterator
 from typing import IO, BinaryIO, Protocol
@@ -106,8 +108,13 @@ class Leveller:
 
 
 def _emit(stream: BinaryIO, data: bytes) -> None:
-    stream.write(data)
-    stream.flush()  # A player at the end of a pipe is waiting for it.
+    try:
+        stream.write(data)
+        stream.flush()  # A player at the end of a pipe is waiting for it.
+    except OSError as error:
+        if sys.platform == "win32" and error.errno == errno.EINVAL:  # its word for a closed pipe
+            raise BrokenPipeError(errno.EPIPE, os.strerror(errno.EPIPE)) from error
+        raise
 
 
 def _can_rewrite(stream: BinaryIO) -> bool:
@@ -117,4 +124,5 @@ def _can_rewrite(stream: BinaryIO) -> bool:
         # After the shell's >>, every write goes to the end, wherever it was aimed.
         if fcntl.fcntl(stream, fcntl.F_GETFL) & os.O_APPEND:
             return False
-    return stream.seekable()
+    # On Windows, a pipe claims that it can seek.
+    return stat.S_ISREG(os.fstat(stream.fileno()).st_mode)

@@ -22,11 +22,12 @@ def install(tmp_path_factory):
     command = os.environ.get("INSTALLED_LEGATO")
     if not command:
         pytest.skip("set INSTALLED_LEGATO: see docs/development.md")
-    home = tmp_path_factory.mktemp("home")
+    home = tmp_path_factory.mktemp("Zoë 小明")  # No one code page has all these letters.
     variables = {
         "PYTHONPATH": "",
         "HF_HUB_CACHE": str(home / "hub"),
         "LEGATO_VOICES_DIR": str(home / "voices"),
+        "LEGATO_WEIGHTS_CACHE": str(home / "weights"),
         "LEGATO_DEVICE": "cpu",
     }
 
@@ -36,7 +37,7 @@ def install(tmp_path_factory):
             cwd=home,
             env=environment(**variables),
             capture_output=True,
-            text=True,
+            encoding="utf-8",
         )
         assert done.returncode == 0, done.stdout + done.stderr
         return done.stdout
@@ -66,13 +67,13 @@ def server(install, checkpoints):
     with socket.create_server(("127.0.0.1", 0)) as unused:
         wyoming_port = unused.getsockname()[1]
     flags = [f"--model={name}" for name in ("en_US-ljspeech-medium", *checkpoints)]
-    flags.append(f"--wyoming-port={wyoming_port}")
+    flags += [f"--wyoming-port={wyoming_port}", "--workers=1"]
     with contextlib.ExitStack() as stack:
         with contextlib.chdir(install.home):
             running = launched(install.command, "serve", *flags, **install.variables)
             served = stack.enter_context(running)
         yield SimpleNamespace(url=served.url, wyoming_port=wyoming_port)
-        served.process.terminate()
+        served.press_ctrl_c()
         assert served.process.wait(60) == 0
         assert "Traceback" not in served.log
         assert "Warning:" not in served.log

@@ -1,4 +1,3 @@
-import socket
 from queue import SimpleQueue
 
 import numpy as np
@@ -6,13 +5,13 @@ import pytest
 
 from legato.errors import OverloadedError, UnknownVoiceError
 from legato.session.engine.inbox import Inbox
-from legato.session.link import SocketLink
+from legato.session.link import SocketLink, socket_pair
 from legato.session.messages import Answer, Close, Decoded, Fault, Hangup
 
 
 @pytest.fixture
 def ends():
-    near, far = socket.socketpair()
+    near, far = socket_pair()
     with near, far:
         yield near, far
 

@@ -1,6 +1,7 @@
 """The ``legato`` command as a child process."""
 
 import os
+import signal
 import subprocess
 import sys
 import tempfile
@@ -10,6 +11,14 @@ from pathlib import Path
 
 LEGATO = (sys.executable, "-m", "legato")
 TONE_LEGATO = (sys.executable, str(Path(__file__).with_name("tone_cli.py")))
+PRESS_CTRL_C = """
+import ctypes, sys
+console = ctypes.windll.kernel32
+console.FreeConsole()
+assert console.AttachConsole(int(sys.argv[1]))
+console.SetConsoleCtrlHandler(None, True)
+assert console.GenerateConsoleCtrlEvent(0, 0)
+"""
 
 
 def environment(**variables):
@@ -26,13 +35,19 @@ class Launched:
 
     @property
     def log(self):
-        return self.log_path.read_text()
+        return self.log_path.read_text("utf-8")
+
+    def press_ctrl_c(self):
+        if sys.platform == "win32":
+            subprocess.run([sys.executable, "-c", PRESS_CTRL_C, str(self.process.pid)], check=True)
+        else:
+            self.process.send_signal(signal.SIGINT)
 
 
 @contextmanager
 def launched(*command, **variables):
     """Run a serving command on a free port, and yield once it has printed its address."""
-    with tempfile.TemporaryDirectory() as folder:
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
         log_path = Path(folder, "log")
         with log_path.open("w") as log:
             process = subprocess.Popen(
@@ -41,11 +56,13 @@ def launched(*command, **variables):
                 stderr=log,
                 env=environment(**variables),
                 text=True,
+                # On Windows, Ctrl-C goes to a whole console, so it gets one of its own.
+                creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
             )
         with process:
             try:
                 line = next((line for line in process.stdout if "is ready at" in line), None)
-                assert line, log_path.read_text()
+                assert line, log_path.read_text("utf-8")
                 yield Launched(process, line.split()[-1], log_path)
             finally:
                 process.terminate()

@@ -2,6 +2,7 @@
 
 import importlib
 import importlib.util
+import os
 import re
 import sys
 import unicodedata
@@ -111,7 +112,9 @@ class _Espeak:
 
     def __init__(self, data: Path, prepare: Callable[[str], str] = str) -> None:
         self._bridge = importlib.import_module("piper.espeakbridge")
-        self._bridge.initialize(str(data))
+        # espeak-ng cuts a long path short, and on Windows cannot open one that is not ASCII.
+        os.chdir(data.parent)
+        self._bridge.initialize(data.name)
         self._prepare = prepare
         self._voice = ""
 

@@ -15,6 +15,7 @@ from typing import Any, NamedTuple
 import psutil
 
 from ...errors import GenerationError
+from ...runtime.processes import start_python
 
 log = logging.getLogger(__name__)
 
@@ -37,13 +38,11 @@ class Limits(NamedTuple):
 
 class _Worker:
     def __init__(self, engine: str, deadline: int) -> None:
-        self.process = subprocess.Popen(
-            [sys.executable, "-c", _PROGRAM, engine, str(os.getpid()), str(deadline), *sys.path],
+        self.process = start_python(
+            *("-c", _PROGRAM, engine, str(os.getpid()), str(deadline), *sys.path),
+            variables={"ORT_DISABLE_TELEMETRY": "1", "PYTHONUTF8": "1"},
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
-            env=os.environ | {"ORT_DISABLE_TELEMETRY": "1"},
-            # Out of reach of the terminal's signals, even before it can ignore them.
-            start_new_session=True,
         )
         self._due_at = math.inf
         self._overdue = False

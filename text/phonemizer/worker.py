@@ -38,7 +38,7 @@ def main(engine_name: str, parent: int, deadline: int) -> None:
             answer(error=repr(error))
             return
         answer()
-        # Off Linux, an idle orphan ends with its input, and a stuck one at this alarm.
+        # On macOS, an idle orphan ends with its input, and a stuck one at this alarm.
         alarm = getattr(signal, "alarm", int)
         for line in sys.stdin.buffer:
             alarm(2 * deadline)

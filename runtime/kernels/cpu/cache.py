@@ -24,6 +24,7 @@ from platformdirs import user_cache_path
 from ... import IMPORTED_AT
 from ...devices.huge_pages import huge_pages
 from ...devices.reclaim import trim_heap
+from ...files import changed_ns
 from . import _kernel
 from .records import choose_isa
 
@@ -88,7 +89,7 @@ def _code(build: Callable[..., object]) -> object:
     sources = [file for folder in folders for file in sorted(folder.rglob("*.py"))]
     sources.append(Path(_kernel.__file__))
     # Or a server that outlives an upgrade would file the old layout under the new code's key.
-    if any(file.stat().st_ctime > IMPORTED_AT for file in sources):
+    if any(changed_ns(file.stat()) / 1e9 > IMPORTED_AT for file in sources):
         raise ValueError("Legato has changed since it was imported")
     sums = [zlib.crc32(file.read_bytes()) for file in sources]
     return sums, sys.version, np.__version__
