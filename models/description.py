@@ -5,7 +5,7 @@ All of it may be pickled, since front ends can be other processes.
 
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import Enum, auto
 from typing import Any, Generic, NamedTuple, Self, TypeVar
@@ -213,6 +213,8 @@ class Description:
     compose: Callable[[str], Voice | None] | None = None
     # Takes what a request says of a voice's clip, then the voice and the others that it names.
     adapt: Callable[[ClipHints, Sequence[Voice | Reference]], Voice] | None = None
+    # If it refuses other languages: the primary tags, such as "de", of those that it speaks.
+    languages: Collection[str] = ()
     # Those of the model's ``Cloner``, if it has one.
     recipe: str | None = None
     needs_transcript: bool = False

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from fractions import Fraction
 from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -73,7 +74,7 @@ class QwenModel(Model[QwenOptions, QwenGeneration]):
         silent = cloner.silent_codes() if cloner else []
         cache_bytes = placement.cache_bytes and int(placement.cache_bytes * _TALKERS_SHARE)
         self.runner = TalkerRunner(network, config, cache_bytes, silent)
-        self.batcher = Batcher(self.runner)
+        self.batcher: Batcher[Any] = Batcher(self.runner)
         self.description = Description(
             name=files.name,
             sample_rate=codec.output_sample_rate,
@@ -82,6 +83,7 @@ class QwenModel(Model[QwenOptions, QwenGeneration]):
             options=QwenOptions,
             prompter=partial(QwenPrompter, vocabulary),
             compose=vocabulary.compose,
+            languages=tuple(vocabulary.languages),
             recipe=cloner.recipe if cloner else None,
             joining=_JOINING,
             rehearsal=_rehearsal(config) if cloner else None,

@@ -1,5 +1,6 @@
 """What a caller may ask of Qwen3-TTS. The names are those of the makers' package."""
 
+import re
 from functools import cache
 from typing import Annotated
 
@@ -48,9 +49,10 @@ class QwenOptions(ModelOptions):
 
     @classmethod
     def known_language(cls, given: str) -> str | None:
-        """The makers name a language in English."""
+        """The makers name a language in English, and espeak-ng's tag for Mandarin is ``cmn``."""
         is_name = len(given) > len("deu") and given.isalpha()
-        return (is_name and language_tags().get(given.lower())) or super().known_language(given)
+        tag = (is_name and language_tags().get(given.lower())) or super().known_language(given)
+        return tag and re.sub(r"(?i)^cmn\b", "zh", tag)
 
 
 @cache

@@ -7,7 +7,6 @@ from typing import NamedTuple, Self
 
 import regex
 
-from ...errors import BadOptionError
 from ...text.duration import usual_seconds
 from ...text.end_marks import with_end_mark
 from ...text.lexicon import primary_language
@@ -130,21 +129,15 @@ class QwenPrompter(Prompter[QwenPrompt]):
         )
 
     def _language_code(self) -> int | None:
-        languages, tag = self._vocabulary.languages, primary_language(self._options.language)
-        tag = "zh" if tag == "cmn" else tag
-        if tag and tag not in languages:
-            known = ", ".join(sorted(languages))
-            raise BadOptionError("language", f"this model speaks {known}; use one, or leave it out")
+        tag = primary_language(self._options.language)
         if self._preset and self._preset.dialect is not None and tag in (None, "zh"):
             return self._preset.dialect
-        return languages[tag] if tag else None
+        return self._vocabulary.languages[tag] if tag else None
 
     @cached_property
     def _instructions(self) -> tuple[int, ...]:
-        vocabulary, name = (
-            self._vocabulary,
-            self._voice.id if isinstance(self._voice, Voice) else "",
-        )
+        vocabulary, voice = self._vocabulary, self._voice
+        name = voice.id if isinstance(voice, Voice) else ""
         described = name.removeprefix(DESIGNED) if name.startswith(DESIGNED) else ""
         words = f"{described} {self._options.instructions or ''}".strip()
         if not (words and (vocabulary.directs or vocabulary.designs)):

@@ -24,7 +24,7 @@ from ..messages import Errand, PrepareVoice
 from ..voices.languages import closest, narrowed
 from ..voices.names import voice_id
 from ..voices.store import VoiceStore
-from .settings import SessionOptions, Settings, model_options, session_options
+from .settings import SessionOptions, Settings, model_options, session_options, takes_language
 
 log = logging.getLogger(__name__)
 
@@ -311,6 +311,8 @@ def _warn_of_no_dictionary(quoted: str) -> None:
 
 def _default_voice(models: Sequence[Description], language: str | None) -> Voice:
     """A first voice that speaks every language keeps its place."""
+    if language and len(models) > 1:
+        models = [model for model in models if takes_language(model, language)] or models
     first = models[0].voices[0]
     if not language or not primary_language(language) or first.language is None:
         return first

@@ -14,6 +14,7 @@ from ...codecs.decoder import DecoderKind
 from ...errors import BadOptionError
 from ...models.description import Description, ModelOptions, Reference, Voice
 from ...models.hints import ClipHints
+from ...text.lexicon import primary_language
 
 MAX_VOLUME = 4.0
 # A caller's own list: its entries, and the characters on each side of one.
@@ -163,7 +164,20 @@ def model_options(model: Description, given: Mapping[str, object]) -> ModelOptio
         if name not in names:
             known = ", ".join(sorted(names))
             raise BadOptionError(name[:64], f"{model.name} has no such option; it takes {known}")
-    return _validate(own, {name: v for name, v in given.items() if name in own.model_fields})
+    options = _validate(own, {name: v for name, v in given.items() if name in own.model_fields})
+    language = primary_language(options.language)
+    if language and model.languages and language not in model.languages:
+        known = ", ".join(sorted(model.languages))
+        raise BadOptionError("language", f"{model.name} speaks {known}; use one, or leave it out")
+    return options
+
+
+def takes_language(model: Description, language: str) -> bool:
+    try:
+        model_options(model, {"language": language})
+    except BadOptionError:
+        return False
+    return True
 
 
 _OptionsT = TypeVar("_OptionsT", bound=BaseModel)

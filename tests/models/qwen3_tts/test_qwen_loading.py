@@ -16,6 +16,7 @@ from legato.models.qwen3_tts.files import locate
 from legato.models.qwen3_tts.sampling import Sampling
 from legato.models.qwen3_tts.tokenizer import QwenTokenizer
 from legato.models.registry import load_model
+from legato.runtime.devices.memory_plan import GIB
 from legato.runtime.devices.placement import Placement
 
 WIDE = "1.7B-CustomVoice"
@@ -153,3 +154,4 @@ def test_the_plan_counts_the_published_weights_and_leaves_the_decoder_room(folde
     edit(folder / "config.json", enlarge)
     memory = FAMILY.memory(locate(str(folder)), Placement("cpu", "bfloat16"))
     assert memory.weights["bfloat16 weights"] == pytest.approx(3.83e9, rel=0.002)
+    assert memory.least_cache / GIB == pytest.approx(65 * 7 / 1024 * 4 / 3)

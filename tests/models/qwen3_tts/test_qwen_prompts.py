@@ -7,7 +7,7 @@ import pytest
 from seeded_qwen import ADDED, LANGUAGES, PRESETS
 from stepping import begin, narrate
 
-from legato.errors import BadOptionError, TooLargeError
+from legato.errors import TooLargeError
 from legato.models.description import Reference
 from legato.models.qwen3_tts.request import VECTOR, Sign
 from legato.models.qwen3_tts.sampling import Sampling
@@ -42,11 +42,7 @@ def test_special_tokens_stay_text_wherever_a_caller_writes_them(models, tokenize
 def test_a_language_is_given_by_tag_or_by_name(models, tag, name):
     for given in (tag, f"{tag.upper()}_XX", name, name.title()):
         assert prompt(models[WIDE], "Hello.", language=given).language == LANGUAGES[name]
-
-
-def test_another_language_is_refused_with_the_ten(models):
-    with pytest.raises(BadOptionError, match=f"speaks {', '.join(sorted(TAGS))}; use one"):
-        prompt(models[WIDE], "Hallo.", language="nl")
+    assert prompt(models[WIDE], "Hello.", language="cmn-Hans").language == LANGUAGES["chinese"]
 
 
 def test_presets_are_listed_with_an_english_one_first(models):

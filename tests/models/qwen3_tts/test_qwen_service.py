@@ -12,7 +12,9 @@ from listening import audio_of, only, speak
 from recordings import hum, wav
 from serving import running
 from stepping import audible, begin, finish, narrate
+from tone import ToneModel
 
+from legato.errors import BadOptionError
 from legato.models.description import Reference
 from legato.models.qwen3_tts.narrator import QwenNarrator
 from legato.models.qwen3_tts.request import Sign
@@ -137,6 +139,15 @@ async def test_check_passes_in_a_clone_after_a_rehearsal(folders, tmp_path):
     assert not report.repeats or report.repeats.same == report.repeats.spoken
 
 
+@pytest.mark.anyio
+async def test_another_language_is_refused_at_once_or_goes_to_a_model_that_takes_it(models):
+    with closing(Service([models[WIDE], ToneModel()], once=True)) as service:
+        with pytest.raises(BadOptionError, match="speaks de, en, es, fr, it, ja, ko, pt, ru, zh;"):
+            await service.resolve({"voice": "ryan", "language": "nl"})
+        assert (await service.resolve({"language": "nl"})).model.name == "tone"
+        assert (await service.resolve({"language": "German"})).voice == "ryan"
+
+
 def test_vendors_requests_reach_presets_instructions_and_languages(serve, models, monkeypatch):
     prompts, start = [], QwenNarrator.begin
 
@@ -160,7 +171,7 @@ def test_vendors_requests_reach_presets_instructions_and_languages(serve, models
             | {"model_id": "sonic-3", "generation_config": {"emotion": "angry"}},
             ("sohee", {"instructions": "angry", "language": "ko"}),
         ),
-        ("/v1/text-to-speech/eric", {"text": "Hi."}, ("eric", {})),
+        ("/v1/text-to-speech/eric", {"text": "Hi.", "language_code": "nl"}, ("eric", {})),
         ("/v1/speak?model=aiden", {"text": "Hi."}, ("aiden", {})),
     ]
     with serve(WIDE) as service, running(service) as url:
