@@ -29,7 +29,7 @@ class TalkerRunner(StackRunner[TalkerRequest]):
     max_tokens, max_prefill = 1536, 1024
     # Products are tiled by 64 tokens or more, so finer sizes would add graphs and save nothing.
     token_sizes = (1, 4, 16, 32, 64, 128, 192, 256, 320, 384, 512, 640, 768, 896, 1024, 1280, 1536)
-    sample_sizes = (16, 128, 256, 512)
+    sample_sizes = (16, 128, 192, 256, 384, 512)
 
     def __init__(
         self,

@@ -15,7 +15,7 @@ from ...runtime.transformer.triton_sampler import sample_class
 from .predictor_ops import Draw, PredictorOps
 
 # The warps decide the order of a row's sums, so the number of rows must not choose them.
-_CHOOSING_WARPS, _ATTENDING_WARPS = 4, 1
+_CHOOSING_WARPS, _ATTENDING_WARPS = 8, 1
 
 
 class TritonPredictorOps(PredictorOps):
