@@ -1,13 +1,16 @@
-"""Clones a voice from a clip alone. Torch is loaded for the first clip, and not at the start."""
+"""Clones a voice from a clip alone. Only this needs torch, so it is loaded late."""
 
 import hashlib
 from collections.abc import Iterator
+from functools import partial
+from importlib import import_module
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ...codecs.decoder import Samples
 from ...errors import BadInputError, ModelError
+from ...runtime.devices.background import in_background
 from ...runtime.devices.cores import kernel_threads
 from ...runtime.networks.layers import Floats
 from ..base import Cloner
@@ -40,6 +43,14 @@ class PocketCloner(Cloner):
         return np.zeros((1, 1), np.int64)
 
     def features(self, samples: Samples) -> dict[str, Floats]:
+        return {"latents": in_background(partial(self._latents, samples))}
+
+    def warm_up(self) -> None:
+        """Importing torch holds up every thread, and listeners would hear that."""
+        if self._has_encoder:
+            import_module(".encoder", __package__)
+
+    def _latents(self, samples: Samples) -> Floats:
         import torch
 
         from ...runtime.checkpoints.weights import Entry, Weights
@@ -50,7 +61,7 @@ class PocketCloner(Cloner):
             raise ModelError(f"the weights of {name} have changed since it started: start it again")
         torch.set_num_threads(kernel_threads())
         weights = Weights({n: Entry.of(torch.from_numpy(a)) for n, a in encoder.items()}, name)
-        return {"latents": encode_clip(weights, self._files.config.mimi, samples)}
+        return encode_clip(weights, self._files.config.mimi, samples)
 
     def _read_encoder(self) -> Iterator[tuple[str, Floats]]:
         codec = read_weights(self._files).under("mimi.")

@@ -64,6 +64,7 @@ class PocketNarrator(Narrator[PocketPrompt]):
 
 class PocketModel(Model[PocketOptions, PocketGeneration]):
     cadence = Cadence.FRAME
+    cloner: PocketCloner
 
     def __init__(self, files: Files, placement: Placement) -> None:
         self._config = config = files.config
@@ -108,3 +109,6 @@ class PocketModel(Model[PocketOptions, PocketGeneration]):
 
     def step(self, generations: Sequence[PocketGeneration], most: int | None = None) -> Progress:
         return Progress(*self.batcher.step(generations, most))
+
+    def warm_up(self) -> None:
+        self.cloner.warm_up()

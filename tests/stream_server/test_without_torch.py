@@ -1,4 +1,4 @@
-"""On a CPU with the kernel built, Piper, Kokoro and Pocket TTS need neither torch nor onnx."""
+"""On the CPU kernel, Piper, Kokoro and Pocket's presets need neither torch nor onnx."""
 
 import subprocess
 import sys
@@ -26,7 +26,11 @@ for model in sys.argv[1:]:
 @pytest.fixture(scope="module")
 def models(tmp_path_factory):
     folder = tmp_path_factory.mktemp("models")
-    return DEFAULT_MODEL, str(write_kokoro(folder / "kokoro")), str(write_pocket(folder / "pocket"))
+    return (
+        DEFAULT_MODEL,
+        str(write_kokoro(folder / "kokoro")),
+        str(write_pocket(folder / "pocket", clones=False)),
+    )
 
 
 @pytest.fixture(scope="module")
