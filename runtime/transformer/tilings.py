@@ -29,15 +29,18 @@ class Tiling(NamedTuple):
 
 
 _TILINGS = [
+    Tiling(16, 64, 0, 512, 5, 4, 0.60, 1.10),
     Tiling(16, 64, 0, 256, 5, 4, 0.81, 0.94),
     Tiling(32, 64, 0, 256, 6, 4, 0.96, 1.09),
     Tiling(64, 64, 0, 256, 6, 4, 1.17, 1.15),
     Tiling(64, 128, 0, 128, 8, 4, 1.50, 1.81),
+    Tiling(128, 64, 0, 128, 8, 4, 1.49, 1.81),
     Tiling(64, 128, 32, 128, 8, 4, 1.91, 2.28),
     Tiling(128, 128, 0, 128, 6, 4, 2.50, 2.80, persistent=True),
     Tiling(128, 128, 32, 128, 6, 4, 3.73, 3.35),
     Tiling(128, 256, 0, 128, 4, 8, 5.15, 2.80, persistent=True),
 ]
+FEWEST_TOKENS = _TILINGS[0].tokens
 _FLOAT32 = Tiling(64, 64, 0, 128, 3, 4, 0.0, 0.0)
 _LEAST_STAGES = 3  # with fewer, loading and multiplying hardly overlap
 # Of shared memory, beside the stages.
@@ -67,4 +70,6 @@ def choose_tiling(card: Card, x: torch.Tensor, outputs: int) -> Tiling:
         rounds = -(-tiling.tiles(len(x), outputs) // card.cores)
         return rounds * (tiling.time_per_kib * x.shape[1] * x.itemsize / 1024 + tiling.time_once)
 
-    return min(tilings_for(card, x.itemsize), key=time)
+    # The smallest tiles are quick only if each weight is read once.
+    fitting = tilings_for(card, x.itemsize)
+    return min((t for t in fitting if t.tokens > FEWEST_TOKENS or len(x) <= t.tokens), key=time)

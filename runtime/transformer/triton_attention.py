@@ -24,8 +24,8 @@ from .places import SHARING_TOKENS, Places
 _MAX_SPLITS = 16
 _PROGRAMS = 256  # about two for each multiprocessor
 _SHARING_PROGRAMS = 64  # for each key head
-_FEW = {"num_warps": 4, "num_stages": 3}
-_CROWD = {"num_warps": 2, "num_stages": 3}
+_FEW = {"num_warps": 4, "num_stages": 1}
+_CROWD = {"num_warps": 2, "num_stages": 2}
 _SHARING = {"num_warps": 4, "num_stages": 2}
 _FOLDED_AT_ONCE = 8  # pages, whose parts are loaded side by side
 # The weights of a page are at most one, so in these units their sum fits 32 bits.
@@ -74,6 +74,17 @@ def attend(
             parts, totals, *sequences, out, room, _FOLDED_AT_ONCE, num_warps=1, **common
         )
     return out
+
+
+@triton.jit
+def _load_page(
+    keys: tl.tensor, values: tl.tensor, held: tl.tensor, DIM: tl.constexpr, BLOCK: tl.constexpr
+) -> tuple[tl.tensor, tl.tensor]:
+    """A page is one address and constant offsets, which leaves registers for more programs."""
+    column = tl.arange(0, BLOCK)[None, :]
+    places = tl.arange(0, held.shape[0])[:, None] * DIM + column
+    written = held[:, None] & (column < DIM)
+    return tl.load(keys + places, written, 0.0), tl.load(values + places, written, 0.0)
 
 
 @triton.jit
@@ -144,28 +155,28 @@ def _attend_to_prefixes(
     tile, group, groups = tl.program_id(0), tl.program_id(1), tl.num_programs(1)
     row, column = tl.arange(0, ROWS), tl.arange(0, BLOCK)[None, :]
     head = group * GROUP + row % GROUP
-    keys = cache + group.to(tl.int64) * head_stride + tl.arange(0, PAGE)[:, None] * DIM + column
+    keys = cache + group.to(tl.int64) * head_stride
     values = keys + groups.to(tl.int64) * head_stride
     count = tl.load(tile_counts + tile)
-    await_previous(CHAIN)
-    release_next(CHAIN)
     while count > 0:
         members = sharers + tl.load(tile_firsts + tile)
         leader, real = tl.load(members), row // GROUP < count
         token = tl.load(members + row // GROUP, mask=real, other=0)
         pages, length = table + tl.load(slots + leader) * table_stride, tl.load(prefixes + leader)
         inside = real[:, None] & (column < DIM)
+        await_previous(CHAIN)
+        release_next(CHAIN)
         queries = tl.load(q + (token * q_stride + head * DIM)[:, None] + column, inside, 0.0)
         so_far = softmax.start(ROWS, BLOCK)
         for index in range(tl.cdiv(length, PAGE)):
             base = tl.load(pages + index) * (PAGE * DIM)
             seen = index * PAGE + tl.arange(0, PAGE) < length
-            written = seen[:, None] & (column < DIM)
-            key, value = tl.load(keys + base, written, 0.0), tl.load(values + base, written, 0.0)
+            key, value = _load_page(keys + base, values + base, seen, DIM, BLOCK)
             so_far = _fold(so_far, _weigh(queries, key, value, seen[None, :], scale))
         _store_part(so_far, parts, totals, token * groups * GROUP + head, real, DIM)
         tile += tl.num_programs(0)
         count = tl.load(tile_counts + tile, mask=tile < tokens, other=0)
+    await_previous(CHAIN)  # or, with no tile at all, this kernel would end before that one
 
 
 @Fitted
@@ -202,7 +213,7 @@ def _attend(
     head = group * GROUP + row % GROUP
     place = token * groups * GROUP + head
     inside = real[:, None] & (column < DIM)
-    keys = cache + group.to(tl.int64) * head_stride + tl.arange(0, PAGE)[:, None] * DIM + column
+    keys = cache + group.to(tl.int64) * head_stride
     values = keys + groups.to(tl.int64) * head_stride
     await_previous(CHAIN)
 
@@ -214,8 +225,7 @@ def _attend(
         base = tl.load(table + slot * table_stride + index) * (PAGE * DIM)
         seen = index * PAGE + tl.arange(0, PAGE)
         held = (seen < length) & ((seen < prefix) | (seen >= own))
-        written = held[:, None] & (column < DIM)
-        key, value = tl.load(keys + base, written, 0.0), tl.load(values + base, written, 0.0)
+        key, value = _load_page(keys + base, values + base, held, DIM, BLOCK)
         visible = held[None, :] & (seen[None, :] <= position[:, None])
         part = _weigh(queries, key, value, visible, scale)
         if CROWD:

@@ -16,7 +16,7 @@ from ..kernels.cuda.card import card_of
 from ..kernels.cuda.triton_chain import await_previous, chained, prefetch, release_next
 from ..kernels.cuda.triton_fitting import Fitted
 from .quantization import Matrix, Quantized
-from .tilings import choose_tiling
+from .tilings import FEWEST_TOKENS, choose_tiling
 
 
 class Finish(NamedTuple):
@@ -50,7 +50,7 @@ def multiply(
     tiling, row_bytes = choose_tiling(card, x, outputs), inputs * x.itemsize
     depth, is_aligned = tiling.depth // x.itemsize, row_bytes % _ALIGNMENT == 0
     # The smallest tiles only wait for their weights, and plain loads start sooner.
-    bulk = card.has_tma and is_aligned and tiling.tokens > 16
+    bulk = card.has_tma and is_aligned and tiling.tokens > FEWEST_TOKENS
     # Shared memory has no room to store a float32 tile while the next is being loaded.
     persistent = tiling.persistent and dtype.itemsize == 2
     is_read_once = tokens <= tiling.tokens and not tiling.persistent
