@@ -19,6 +19,7 @@ BRIEF = {
     "higgs-v2": {"max_frames": 30},
     "higgs-v3": {"max_frames": 30},
     "omnivoice": {"steps": 2},
+    "qwen": {"max_frames": 6},
     "seeded-kokoro": {},
     "sovits": {"max_frames": 30},
 }
@@ -82,7 +83,7 @@ class TestCloning:
         soundfile.write(install.home / "ada.flac", samples_of(speech), 24_000)
         assert install.run("voices", "add", "ada.flac", "--transcript", TEXT).split() == ["ada"]
         assert "ada" in install.run("voices", "list")
-        for model in sorted(set(checkpoints) - {"seeded-kokoro"}):  # which does not clone
+        for model in sorted(set(checkpoints) - {"qwen", "seeded-kokoro"}):  # which do not clone
             options = {"model": model, "seed": 1, **BRIEF[model]}
             cloned = speak(server.url, TEXT, voice="ada", **options).audio
             assert samples_of(cloned).std() > 1e-3, model

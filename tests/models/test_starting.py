@@ -16,6 +16,7 @@ from seeded_higgs import write_v2, write_v3
 from seeded_kokoro import write_kokoro
 from seeded_omnivoice import write_omnivoice
 from seeded_piper import write_voice
+from seeded_qwen import write_qwen
 
 from legato.errors import ModelError
 from legato.models.installed import families
@@ -33,6 +34,7 @@ WRITERS = {
     "kokoro": write_kokoro,
     "omnivoice": lambda folder: folder.mkdir() or write_omnivoice(folder, ["Hello."]),
     "piper": write_voice,
+    "qwen3-tts": write_qwen,
 }
 
 

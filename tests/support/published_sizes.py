@@ -57,9 +57,9 @@ CHECKPOINTS = {
     "higgs-v3": Checkpoint("higgs", _higgs_v3, decoder=False),
     "kokoro": Checkpoint("kokoro", _kokoro),
     "omnivoice": Checkpoint("omnivoice", _omnivoice),
-    "qwen3-tts-0.6b": Checkpoint("qwen3_tts", _qwen(seeded_qwen.FULL_06B, seeded_qwen.FULL_CODEC)),
+    "qwen3-tts-0.6b": Checkpoint("qwen3-tts", _qwen(seeded_qwen.FULL_06B, seeded_qwen.FULL_CODEC)),
     "qwen3-tts-1.7b": Checkpoint(
-        "qwen3_tts", _qwen(seeded_qwen.FULL_17B, seeded_qwen.SMALL_CODEC), decoder=False
+        "qwen3-tts", _qwen(seeded_qwen.FULL_17B, seeded_qwen.SMALL_CODEC), decoder=False
     ),
 }
 
