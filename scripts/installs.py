@@ -115,6 +115,8 @@ def run_suite(edge, pytest_arguments, scratch):
     project = ["--all-extras", "--requirement", ROOT / "pyproject.toml", "--editable", ROOT]
     suite.uv_install(*choice, *project, "--requirement", scratch / "tools.txt")
     suite.uv_install("--no-deps", "--requirement", ROOT / "scripts" / "references.txt")
+    apart = "--no-deps", "--target", suite.folder / "judges" / "qwen-tts"
+    suite.uv_install(*apart, "--requirement", ROOT / "scripts" / "qwen-tts.txt")
 
     print(f"\n{f'Python {python}':24}{'floor':14}{'tests/installed':18}other tests")
     in_plain, in_suite = plain.versions(), suite.versions()
