@@ -185,8 +185,11 @@ class Launches:
                 *(*given, panels, first.gate_code, channels),
                 *(tile.rows, tile.columns, tile.more_columns, tile.depth),
                 ALIGNED=tile.aligned,
+                # Only stacks with attention are deep enough for the drift to near 1e-4 of the peak.
+                SHORT_SUMS=self._program.attends and not self._half,
                 num_stages=tile.stages,
                 num_warps=tile.warps,
+                maxnreg=tile.registers,
                 # Where batches differ in their tiles, the compiler could round each differently.
                 enable_fp_fusion=not self._half,
                 **chained(device),

@@ -18,6 +18,8 @@ class Tile(NamedTuple):
     stages: int
     more_columns: int = 0
     warps: int = 4
+    # A limit for each thread, so that one program's sums overlap another's stores.
+    registers: int | None = None
     # Each stream begins on a whole tile, which wastes too much where a frame has few rows.
     aligned: bool = False
 
@@ -84,7 +86,7 @@ def precise_tile(unit: Unit, rate: int) -> Tile:
 def half_tile(unit: Unit, rate: int, frames: int, card: Card) -> Tile:
     """For a batch of so many frames. One product is summed in the same order by every tile."""
     _, depth, width = unit.first.weight.shape
-    rows, aligned = rate * frames, rate >= 512
+    rows, aligned = rate * frames, rate >= 128
     step = 64 if depth % 64 == 0 else 32
     if width <= 16 and not unit.first.gated:
         return Tile(128, 16, 32, 4, aligned=aligned)
@@ -95,5 +97,8 @@ def half_tile(unit: Unit, rate: int, frames: int, card: Card) -> Tile:
     if unit.first is not unit.last and width > 128:
         return Tile(128, 128, step, 3, 64, 8, aligned=aligned)
     if unit.first is not unit.last or rows * width >= 128 * 128 * card.cores // 2:
-        return Tile(128, 128, step, 3, aligned=aligned)
+        # With no more threads than rows, an unaligned tile's masks would cross shared memory.
+        return (
+            Tile(128, 128, step, 3, aligned=True) if aligned else Tile(128, 128, step, 3, 0, 8, 128)
+        )
     return Tile(64, 64, 128 if depth % 128 == 0 else step, 4, aligned=aligned)

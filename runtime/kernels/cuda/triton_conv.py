@@ -88,13 +88,15 @@ def _biased(
 
 
 @triton.jit
-def _mix(parts: tl.tuple, mixer: Matrix, column: tl.tensor) -> tl.tensor:
+def _mix(
+    parts: tl.tuple, mixer: Matrix, column: tl.tensor, batch: tl.tensor, stream: tl.tensor
+) -> tl.tensor:
     """Some columns of the product of a tile's parts with a square matrix."""
     y = tl.zeros([parts[0][0].shape[0], column.shape[0]], tl.float32)
     for part in tl.static_range(len(parts)):
         channel = part * parts[0][0].shape[1] + tl.arange(0, parts[part][0].shape[1])
         y = _accumulate(y, parts[part], mixer, (channel * mixer.stride)[:, None] + column[None, :])
-    return y
+    return _biased(y, mixer, column, batch, stream)
 
 
 @triton.jit
@@ -136,14 +138,21 @@ def convolve(
     second_addend: Held, scale: tl.tensor, activation: Activation, plain: Held, activated: Held,
     columns: tl.tensor, panels: tl.tensor,
     GATE: tl.constexpr, CHANNELS: tl.constexpr, ROWS: tl.constexpr, COLUMNS: tl.constexpr,
-    MORE: tl.constexpr, DEPTH: tl.constexpr, ALIGNED: tl.constexpr, CHAIN: tl.constexpr,
+    MORE: tl.constexpr, DEPTH: tl.constexpr, ALIGNED: tl.constexpr, SHORT_SUMS: tl.constexpr,
+    CHAIN: tl.constexpr,
 ) -> None:  # fmt: skip
     """A tile's sides must be powers of two, so it may have a second part of ``MORE`` columns.
 
     With a ``mixer``, the convolution goes through ``inner`` and that square matrix at once.
+
+    A tensor core rounds its running sum towards zero, so a long sum drifts. With ``SHORT_SUMS``
+    it sums each ``DEPTH`` channels afresh, and ordinary additions gather those.
     """
     PRECISE: tl.constexpr = source.plane is not None
     CHUNKS: tl.constexpr = (CHANNELS + DEPTH - 1) // DEPTH
+    # The mixer's columns go in pieces of one width. Given two, ptxas 12.8 makes Hopper's second
+    # product read shared memory by a register that nothing has written.
+    PIECE: tl.constexpr = MORE if MORE > 0 else COLUMNS
     tiles = tl.cdiv(scratch.computed_rows(table), ROWS) * panels
     for tile in range(tl.program_id(0), tiles, tl.num_programs(0)):
         stream, row = scratch.locate(batch, table, tile // panels * ROWS, ROWS, ALIGNED)
@@ -167,28 +176,35 @@ def convolve(
             if PRECISE:
                 x += (tl.load(at + source.plane, inside, 0.0),)
             entries = chunk // CHUNKS * matrix.tap_stride + (channel + lane) * matrix.stride
-            y = _accumulate(y, x, matrix, entries[:, None] + column[None, :])
+            if SHORT_SUMS:
+                y += _accumulate(tl.zeros_like(y), x, matrix, entries[:, None] + column[None, :])
+            else:
+                y = _accumulate(y, x, matrix, entries[:, None] + column[None, :])
             if MORE > 0:
                 z = _accumulate(z, x, matrix, entries[:, None] + later[None, :])
 
         y = _biased(y, matrix, column, batch, stream)
         if MORE > 0:
             z = _biased(z, matrix, later, batch, stream)
-        if mixer.weights is not None:
+        if mixer.weights is None:
+            _end(
+                y, first, table, stream, row, real, addend, second_addend, scale, activation,
+                plain, activated, columns, GATE,
+            )  # fmt: skip
+            if MORE > 0:
+                _end(
+                    z, first + COLUMNS, table, stream, row, real, addend, second_addend, scale,
+                    activation, plain, activated, columns, GATE,
+                )  # fmt: skip
+        else:
             parts: tl.tuple = (scratch.split(_activate(y, column, inner, PRECISE), PRECISE),)
             if MORE > 0:
                 parts += (scratch.split(_activate(z, later, inner, PRECISE), PRECISE),)
-            y = _biased(_mix(parts, mixer, column), mixer, column, batch, stream)
-        _end(
-            y, first, table, stream, row, real, addend, second_addend, scale, activation,
-            plain, activated, columns, GATE,
-        )  # fmt: skip
-        if MORE > 0:
-            if mixer.weights is not None:
-                z = _biased(_mix(parts, mixer, later), mixer, later, batch, stream)
-            _end(
-                z, first + COLUMNS, table, stream, row, real, addend, second_addend, scale,
-                activation, plain, activated, columns, GATE,
-            )  # fmt: skip
+            for piece in tl.static_range(0, COLUMNS + MORE, PIECE):
+                _end(
+                    _mix(parts, mixer, piece + tl.arange(0, PIECE), batch, stream), piece, table,
+                    stream, row, real, addend, second_addend, scale, activation, plain, activated,
+                    columns, GATE,
+                )  # fmt: skip
     # Were there no tiles, the next kernel would otherwise not wait for the one before this.
     await_previous(CHAIN)
