@@ -1,6 +1,9 @@
 import gc
 import os
+import ssl
+from functools import cache
 
+import certifi
 import pytest
 import triton_interpreter  # before anything imports Triton
 from hypothesis import HealthCheck, settings
@@ -11,6 +14,13 @@ os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 # Or the tests' many models would push the user's own out.
 os.environ.setdefault("LEGATO_WEIGHTS_CACHE", str(user_cache_path("legato-tests") / "weights"))
+
+# Every httpx client reads all the system's certificates, for 30 ms, even to speak plain HTTP.
+_new_context, _shared_context = ssl.create_default_context, cache(ssl.create_default_context)
+_BUNDLE = {"cafile": os.environ.get("SSL_CERT_FILE") or certifi.where()}
+ssl.create_default_context = lambda *given, **named: (
+    _shared_context if named == _BUNDLE else _new_context
+)(*given, **named)
 
 settings.register_profile(
     "seeded",
@@ -49,6 +59,7 @@ def pytest_collection():
         return (yield)
     finally:
         gc.freeze()
+        gc.set_threshold(20_000)
         gc.enable()
 
 

@@ -42,7 +42,7 @@ def test_a_reply_whose_first_token_is_late_is_still_spoken():
         assert client.synthesize(tokens())
 
 
-@pytest.mark.alone
+@pytest.mark.real_time
 def test_a_slow_reader_is_told_that_the_grace_ran_out_even_after_the_server_has_gone():
     with ExitStack() as sockets:
         with stoppable(grace_seconds=0.1) as server:

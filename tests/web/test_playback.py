@@ -9,7 +9,7 @@ import pytest
 import soundfile
 from playwright.sync_api import expect
 
-pytestmark = pytest.mark.alone
+pytestmark = pytest.mark.real_time
 
 PROBE = Path(__file__).with_name("probe.js").read_text()
 # The worst case: the chunk that starts the clock is on time and the next is as late as any.

@@ -21,6 +21,19 @@ CPU = Placement("cpu")
 TEXT = "The old keeper of the lighthouse climbed the stairs, and lit the lamp."
 
 
+@pytest.fixture(scope="module", autouse=True)
+def no_spinning():
+    """ONNX Runtime's idle threads would take the other test process's core."""
+
+    def options(make=onnxruntime.SessionOptions):
+        (made := make()).add_session_config_entry("session.intra_op.allow_spinning", "0")
+        return made
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(onnxruntime, "SessionOptions", options)
+        yield
+
+
 def generate(model, text, voice=0, seed=0, **options):
     generation = begin(model, text, model.description.voices[voice], seed, **options)
     finish(model, generation)

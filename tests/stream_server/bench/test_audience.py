@@ -21,7 +21,7 @@ from legato.stream_server.bench.summary import summarize
 from legato.stream_server.bench.trace import Trace
 from legato.stream_server.cli import main
 
-pytestmark = pytest.mark.alone
+pytestmark = pytest.mark.real_time
 
 
 @pytest.fixture(scope="module")

@@ -23,7 +23,7 @@ from legato.stream_server.bench.load import Load, measure
 from legato.stream_server.cli import main
 from legato.stream_server.config import ServerConfig
 
-pytestmark = pytest.mark.alone
+pytestmark = pytest.mark.real_time
 
 
 def bench(url, flags, *more):

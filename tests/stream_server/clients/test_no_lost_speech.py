@@ -70,7 +70,7 @@ class SlowModel(ToneModel):
         return super().step([g for g in generations if self.stuck_at not in g.words], most)
 
 
-@pytest.mark.alone
+@pytest.mark.real_time
 async def test_a_long_wait_before_or_between_sentences_loses_nothing(caplog):
     models = [SlowModel(step_seconds=0.002) for _ in range(2)]
     async with AsyncExitStack() as stack:
