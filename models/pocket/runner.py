@@ -20,8 +20,8 @@ from .prompter import MOST_FRAMES, MOST_TOKENS
 
 # Only the pages that are reached take memory.
 _CACHE_BYTES = 768 << 20
-# The multiplications that a step gives to prompts: a whole piece of text, at the usual size.
-_PREFILL_WORK = 5e9
+# The multiplications in a step. At the usual size, they take in a whole piece of text.
+_STEP_WORK = 5e9
 
 
 class PocketRunner(ModelRunner[PocketGeneration]):
@@ -31,8 +31,8 @@ class PocketRunner(ModelRunner[PocketGeneration]):
         """``weights`` are the generator's, named without ``flow_lm.``."""
         sizes, latent = config.flow_lm.transformer, config.mimi.quantizer.dimension
         self.output = np.dtype((np.float32, (latent,)))
-        self.max_prefill = min(max(int(_PREFILL_WORK / weights.count()), 16), self.max_prefill)
-        self.max_tokens = 2 * self.max_prefill
+        rows = min(max(int(_STEP_WORK / weights.count()), 16), self.max_prefill)
+        self.max_tokens = self.max_prefill = rows
         own = MOST_TOKENS + MOST_FRAMES
         each = pages_for(longest_voice) + pages_for(own)
         shape = sizes.num_layers, sizes.kv_heads, sizes.head_width

@@ -19,10 +19,13 @@ from .tunables import (
     LONGEST_QUEUE,
     SHORT_SEGMENT,
     SHORTEST_CHUNK,
+    SMALL_CHUNK,
 )
 
 # The next round takes every core, so a first chunk is given this long to get out before it.
 _SEND_TIME = 0.001
+# So many streams in a step show what sharing it saves.
+_CROWD = 3
 
 
 class SerialPolicy(Policy):
@@ -31,6 +34,8 @@ class SerialPolicy(Policy):
     def __init__(self, costs: Sequence[Costs]) -> None:
         # For each second of audio, the time of all but decoding.
         self._other: dict[int, Ratio] = {}
+        # The same, of the steps that a crowd shared.
+        self._shared: dict[int, Ratio] = {}
         self._forecasts: dict[int, Forecast] = {}
         # As of the latest plan: the time, the lanes, those of them that have had audio, and the
         # segment to be decoded, with whether it had given any.
@@ -43,6 +48,7 @@ class SerialPolicy(Policy):
     def add(self, model: int, costs: Costs) -> None:
         super().add(model, costs)
         self._other[model], self._forecasts[model] = Ratio(), Forecast(costs)
+        self._shared[model] = Ratio()
 
     def plan(self, lanes: Iterable[LaneT], now: float) -> Plan[LaneT]:
         lanes = list(lanes)
@@ -60,7 +66,7 @@ class SerialPolicy(Policy):
         for lane in lanes:
             costs = self.costs[lane.model]
             horizon = costs.horizon(now)
-            if lane.is_due(horizon, SHORTEST_CHUNK, costs.longest_chunk):
+            if _is_due(lane, costs, now, is_alone=len(lanes) == 1):
                 chunks.append((self._rank(lane, horizon, 0.0, pressed_until), lane))
             if lane.wants_step:
                 steps.append((self._rank(lane, horizon, lane.undecoded, pressed_until), lane))
@@ -89,6 +95,8 @@ class SerialPolicy(Policy):
                 return  # Or one dear opening would make the engine look full.
             other, lane.invested = lane.invested, 0.0
         self._other[lane.model].add(other, outcome.audio, other)
+        if self.costs[lane.model].frame and len(outcome.ran) >= _CROWD:
+            self._shared[lane.model].add(other, outcome.audio, other)
 
     def capacity(self, model: int) -> Capacity:
         share, forecast, starts = self._share(model), self._forecasts[model], math.inf
@@ -167,8 +175,27 @@ class SerialPolicy(Policy):
         return deadline, lane.silent_at + wait - lane.head_start
 
     def _share(self, model: int) -> float:
-        costs = self.costs[model]
-        return self._other[model].value + costs.upfront_rate + costs.streaming_rate
+        costs, other, shared = (
+            self.costs[model],
+            self._other[model].value,
+            self._shared[model].value,
+        )
+        # With time to spare, streams are stepped in ones and twos, which costs more than a full
+        # engine would pay. But sharing cannot help those whose steps are slower than their frames.
+        if 0 < shared < min(other, 1 / _CROWD):
+            other = shared
+        return other + costs.upfront_rate + costs.streaming_rate
+
+
+def _is_due(lane: Lane, costs: Costs, now: float, *, is_alone: bool) -> bool:
+    """Frames that come one by one must outlast a step that also prefills someone else."""
+    first = SHORTEST_CHUNK
+    if costs.frame and lane.ready:
+        if not lane.is_silent and lane.dry_at < costs.horizon(now):
+            return True
+        if not is_alone:
+            first = min(max(first, 2 * costs.step), SMALL_CHUNK)
+    return lane.is_due(costs.horizon(now), first, costs.longest_chunk)
 
 
 def _wait_alone(dues: Sequence[Due], now: float) -> float:

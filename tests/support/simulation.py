@@ -51,6 +51,9 @@ class Device:
     # The host's speed changes every half second, and its logarithm has this deviation.
     noise: float = 0.0
     hop: int = HOP
+    # What a step takes more for beginning a segment. It then begins no other.
+    prefill: float = 0.0
+    batches_on_cpu: bool = False
 
     def policy(self):
         """One that has been through the rehearsal, as a server's has."""
@@ -87,7 +90,7 @@ class Model:
             self.decoder = WholeDecoder(Runner(self), width=0, hop=device.hop, max_chunk=longest)
         else:
             self.decoder = Decoder(self, longest)
-        self.decoder.device = "cuda" if device.batch > 1 else "cpu"
+        self.decoder.device = "cuda" if device.batch > 1 and not device.batches_on_cpu else "cpu"
 
     def open(self, voice, options, seed):
         return self
@@ -102,6 +105,9 @@ class Model:
     def step(self, segments, most):
         device, frames = self.device, 0.0
         ran = segments[: device.batch][:most]
+        if device.prefill and (new := [segment for segment in ran if not segment.steps]):
+            ran = [segment for segment in ran if segment not in new[1:]]
+            self.spend(device.prefill)
         for segment in ran:
             segment.steps += 1
             if device.cadence is Cadence.FRAME:
@@ -112,7 +118,7 @@ class Model:
                 segment.made = segment.length * (segment.steps > device.wait)
             segment.finished = segment.made == segment.length
             # As in Higgs, frames come in blocks for a listener who is well ahead.
-            block = min(6 * HOP / device.hop * segment.lead, 25)
+            block = 0 if device.batches_on_cpu else min(6 * HOP / device.hop * segment.lead, 25)
             if (new := segment.made - segment.given) > block or segment.finished:
                 segment.frames += [_FRAMES[:new]] if new else []
                 segment.given = segment.made

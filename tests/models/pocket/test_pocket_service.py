@@ -59,7 +59,7 @@ def test_a_crowd_that_overfills_the_cache_changes_nobodys_frames(model, pocket_y
 
     alone = [finish(model, each) for each in crowd(model)[:10]]
     monkeypatch.setattr(runner, "_CACHE_BYTES", 0)
-    monkeypatch.setattr(runner, "_PREFILL_WORK", 5e6)
+    monkeypatch.setattr(runner, "_STEP_WORK", 5e6)
     small = load_model(str(pocket_yaml()), Placement())
     together = crowd(small)
     while together[2].received < 9:

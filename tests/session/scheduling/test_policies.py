@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 import pytest
-from simulation import FRAME, RATE, Device, gaps, simulate
+from simulation import FRAME, RATE, Caller, Device, gaps, serve, simulate
 
 from legato.models.base import Cadence
 from legato.session.scheduling import tunables
@@ -20,6 +20,17 @@ SLOW_CPU = Device(decode=0.15, step=0.05)
 FRAMES_ON_A_GPU = Device(2e-4, 0.004, 2e-5, batch=768, wait=17, cadence=Cadence.FRAME)
 CANVASES_ON_A_GPU = Device(2e-4, 0.003, 1e-3, batch=12, wait=31)
 TOKENS_THEN_MEL = Device(2e-4, 0.0066, 4e-4, batch=256, wait=16, memory=1 / 2000)
+FRAMES_ON_A_CPU = Device(
+    0.035,
+    0.016,
+    0.004,
+    batch=16,
+    cadence=Cadence.FRAME,
+    overhead=0.01,
+    hop=1920,
+    prefill=0.04,
+    batches_on_cpu=True,
+)
 
 # It can feed some 200 listeners.
 SMALL_GPU = replace(FRAMES_ON_A_GPU, decode=5e-4, step_each=1.1e-4)
@@ -53,6 +64,17 @@ def test_a_slow_machine_sends_a_first_chunk_that_lasts_until_the_second():
     (caller,), _ = simulate(SLOW_CPU, [0.0], [7.0] * 2)
     assert caller.chunks[0] > tunables.FIRST_CHUNK
     assert not caller.gaps
+
+
+def test_a_cpu_admits_as_many_as_can_share_its_steps_and_their_prefills_open_no_gap():
+    device = FRAMES_ON_A_CPU
+    (alone,), _ = simulate(device, [0.0], [4.8])
+    assert alone.first_audio < device.prefill + 1.5 * (device.step + device.step_each)
+    callers = [Caller(n / 10, [4.8, 4.8], stays=True) for n in range(300)]
+    admitted, _ = serve(device, callers, refuses=True)
+    assert not gaps(admitted)
+    # Stepped one at a time, two would fill it.
+    assert sum(caller.arrives < 28 < caller.dry_at for caller in admitted) >= 5
 
 
 def test_newcomers_do_not_wait_for_audio_that_nobody_needs_yet():
