@@ -138,7 +138,7 @@ def _attend(
         key = _load_head(heads + (HEADS + group) * DIM, real, HALF)
         value = _load_head(heads + (HEADS + KV_HEADS + group) * DIM, real, HALF)
         # All are loaded before anything is stored, so that the loads wait together.
-        queries = ()
+        queries: tl.tuple = ()
         for member in tl.static_range(GROUP):
             queries += (_load_head(heads + (group * GROUP + member) * DIM, real, HALF),)
         key, is_new = _turn(key, key_gains, turn, eps, HALF), seen[:, None] == at
