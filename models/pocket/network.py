@@ -24,11 +24,8 @@ def write_pass(
     A row has either an embedding, a latent that was made or one of a clip. The rest of it is zeros.
     """
     width, latent = config.flow_lm.transformer.d_model, config.mimi.quantizer.dimension
-    made = weights.shaped("input_linear.weight", width, latent)
-    heard = weights.shaped("speaker_proj_weight", width, config.mimi.voice_width)
-    both = np.hstack(
-        [made, heard] if made.dtype == heard.dtype else [made.astype("f4"), heard.astype("f4")]
-    )
+    made = weights.floats("input_linear.weight", width, latent)
+    both = np.hstack([made, weights.floats("speaker_proj_weight", width, config.mimi.voice_width)])
     embedded, latents, noise = map(network.input, (width, both.shape[1], latent))
     x = network.product(latents, network.matrix(both), add=embedded)
     x = _transformer(network, weights, config, x, octets)
@@ -118,19 +115,16 @@ def _head(
 
 def _time(weights: Arrays, time: float, width: int) -> Floats:
     """A time's embedding. Its norm divides by the deviation, and leaves the mean in."""
-    angles = np.float32(time) * weights.floats("freqs", _TIME_FEATURES // 2).astype(np.float64)
-    x = np.concatenate([np.cos(angles), np.sin(angles)])
-    x = _product(x, weights.floats("mlp.0.weight", width, len(x))) + weights.floats(
-        "mlp.0.bias", width
-    )
-    x *= (1 + np.tanh(x / 2)) / 2
-    x = _product(x, weights.floats("mlp.2.weight", width, width)) + weights.floats(
-        "mlp.2.bias", width
-    )
-    embedding: Floats = (
-        x * weights.floats("mlp.3.alpha", width) / np.sqrt(x.var(ddof=1) + 1e-5)
-    ).astype(np.float32)
-    return embedding
+
+    def linear(name: str, x: NDArray[Any]) -> NDArray[Any]:
+        y = _product(x, weights.floats(f"{name}.weight", width, len(x)))
+        return y + weights.floats(f"{name}.bias", width)
+
+    angles = time * weights.floats("freqs", _TIME_FEATURES // 2).astype(np.float64)
+    x = linear("mlp.0", np.concatenate([np.cos(angles), np.sin(angles)]))
+    x = linear("mlp.2", x * (1 + np.tanh(x / 2)) / 2)  # SiLU, in a form that cannot overflow
+    x *= weights.floats("mlp.3.alpha", width) / np.sqrt(x.var(ddof=1) + 1e-5)
+    return x.astype(np.float32)
 
 
 def _product(x: NDArray[Any], weight: Floats) -> NDArray[Any]:

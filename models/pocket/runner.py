@@ -47,8 +47,9 @@ class PocketRunner(ModelRunner[PocketGeneration]):
         self._threshold = config.default_eos_threshold
         self._text = text_table(weights, config)
         self._first_latent = weights.floats("bos_emb", latent)
-        has_marker = config.flow_lm.insert_bos_before_voice
-        self._marker = weights.floats("bos_before_voice", 1, 1, sizes.d_model) if has_marker else 0
+        self._marker: Floats = np.empty((0, sizes.d_model), np.float32)
+        if config.flow_lm.insert_bos_before_voice:
+            self._marker = weights.floats("bos_before_voice", 1, 1, sizes.d_model)[0]
 
     def allocate(self, request: PocketGeneration) -> None:
         self._requests[request.slot] = request
@@ -91,10 +92,8 @@ class PocketRunner(ModelRunner[PocketGeneration]):
             rows = slice(row, row := row + stop - first)
             self._fill(request, first, embedded[rows], latents[rows])
         noise = np.array([r.noise[r.received] for r in sampling]).reshape(-1, *self.output.shape)
-        work = self._network.run(
-            [embedded, latents, noise], Sequences(self._table, places), len(last)
-        )
-        made, logits = complete(work)
+        inputs, sequences = [embedded, latents, noise], Sequences(self._table, places)
+        made, logits = complete(self._network.run(inputs, sequences, kept=len(last)))
         signs = np.where(np.isfinite(made).all(axis=1), logits[:, 0] > self._threshold, Sign.FAILED)
         yield Launched(places[: len(last), 0], len(last), lambda: (made, signs))
 
@@ -115,6 +114,5 @@ class PocketRunner(ModelRunner[PocketGeneration]):
         put(made, request.prompt_length - 1, self._first_latent[None])
         put(embedded, request.shared, self._text[list(request.prompt.tokens)])
         if not isinstance(clip, Preset):
-            put(latents[:, made.shape[1] :], request.shared - len(clip), clip)
-            if not first:
-                embedded[:1] += np.ravel(self._marker)
+            put(embedded, 0, self._marker)
+            put(latents[:, made.shape[1] :], len(self._marker), clip)

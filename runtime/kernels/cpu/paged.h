@@ -72,7 +72,8 @@ INLINE void mix_values(const Paged *paged, Place place, int64_t kv_head, int64_t
                        const float *weights, float *to) {
     const int64_t width = paged->head_width;
     vec sums[4][2] = {0};
-    for (int64_t first = 0, page = 0, count; (count = seen_from(place, first)) > 0; first += count) {
+    for (int64_t first = 0, page = 0, count; first < place.seen; first += count) {
+        count = seen_from(place, first);
         const float *values = page_of(paged, place, kv_head, page++) + PAGE * width + column;
         for (int64_t token = 0; token < count; token += 4)
             UNROLLED for (int n = 0; n < 4; n++) {
