@@ -118,7 +118,8 @@ def _time(weights: Arrays, time: float, width: int) -> Floats:
 
     def linear(name: str, x: NDArray[Any]) -> NDArray[Any]:
         y = _product(x, weights.floats(f"{name}.weight", width, len(x)))
-        return y + weights.floats(f"{name}.bias", width)
+        y += weights.floats(f"{name}.bias", width)
+        return y
 
     angles = time * weights.floats("freqs", _TIME_FEATURES // 2).astype(np.float64)
     x = linear("mlp.0", np.concatenate([np.cos(angles), np.sin(angles)]))
