@@ -27,6 +27,11 @@ class OpeningSilence(Effect):
     def push(self, samples: Samples, *, last: bool) -> Samples:
         if self.has_speech:
             return samples
+        # Nearly every segment speaks before any silence could be too long, so nothing is dropped.
+        early = samples[: max(self._played - self._seen, 0)]
+        if self._sounds + np.count_nonzero(np.abs(early) > _SILENCE) >= self._speech:
+            self.has_speech = True
+            return samples
         places = self._seen + np.arange(len(samples))
         sounds = np.abs(samples) > _SILENCE
         latest = np.maximum.accumulate(np.where(sounds, places, self._latest))
