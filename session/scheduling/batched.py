@@ -26,6 +26,7 @@ from .tunables import (
     PATIENCE,
     REHEARSED,
     SHORTEST_CHUNK,
+    TELLING,
 )
 
 _DRY_AT, _LASTS_UNTIL = attrgetter("dry_at"), attrgetter("lasts_until")
@@ -56,11 +57,6 @@ class _Crowd:
         """The streams that a step should hold: as many as keep it quick, and fit in the cache."""
         memory = self.memory_each.value
         return min(self._quick_width, max(int(1 / memory), 1)) if memory else self._quick_width
-
-    @property
-    def many(self) -> float:
-        """The streams that make a step a crowd. However wide steps are, the rehearsal has more."""
-        return min(EARLY_SHARE * self.width, 3 / 4 * REHEARSED)
 
     @property
     def _quick_width(self) -> int:
@@ -150,7 +146,7 @@ class BatchedPolicy(Policy):
         model = due[0].model
         costs, crowd = self.costs[model], self._crowds[model]
         # Waiting for the decoder stalls a continuous batch, which a crowd cannot afford.
-        is_crowded = crowd.is_continuous and len(plan.steps) >= crowd.many
+        is_crowded = crowd.is_continuous and len(plan.steps) >= EARLY_SHARE * crowd.width
         plan.hurry = due[0].dry_at < now + 1.5 * step and not is_crowded
         time = 0.0 if plan.hurry else DECODE_TIME
         if time and costs.frame and step:
@@ -188,7 +184,7 @@ class BatchedPolicy(Policy):
             crowd.lone.add(seconds, 1, seconds)
         # A small batch takes nearly as long as a large one, so it says nothing of a crowd.
         # But where whole segments queue for the decoder, steps stay small however full it is.
-        elif outcome.full or whole or ran >= int(crowd.many):
+        elif outcome.full or whole or ran >= min(int(EARLY_SHARE * crowd.width), TELLING):
             crowd.each.add(max(seconds - crowd.lone.value, 0.0), ran, seconds)
             crowd.audio_each.add(outcome.audio, ran, seconds)
 

@@ -28,6 +28,9 @@ EARLY_SHARE = 1 / 3
 # The least width of a step that has no frame to keep up with, and the crowd that measures a device
 # at start-up.
 NARROWEST, REHEARSED = 32, 256
+# From so many streams on, a step's time grows in line with them, so it tells what a crowd costs.
+# Were more needed, an estimate that admits too few would never meet the step that corrects it.
+TELLING = 64
 
 # Looking ahead.
 

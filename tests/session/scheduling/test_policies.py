@@ -237,6 +237,16 @@ def test_a_step_far_wider_than_the_rehearsal_is_still_measured_by_it():
     assert quick.step_each / FRAME < quick.policy().capacity(0).share < 4 * quick.step_each / FRAME
 
 
+def test_a_disturbed_rehearsal_is_corrected_by_the_crowd_that_it_admits():
+    device = Device(1e-4, 0.0035, 2.5e-5, batch=1536, wait=1, cadence=Cadence.FRAME, hop=1920)
+    policy = replace(device, step_each=6e-5).policy()
+    assert tunables.LOAD_LIMIT / policy.capacity(0).share < 1000
+    # Some 1,200 listen at a time, and each holds a place until all its audio has been played.
+    callers = [Caller(n / 200, [6.0], stays=True) for n in range(1400)]
+    admitted, _ = serve(device, callers, policy=policy, refuses=True)
+    assert len(admitted) == len(callers) and not gaps(admitted)
+
+
 def test_small_batches_do_not_make_the_device_look_full():
     policy = SMALL_GPU.policy()
     before = policy.capacity(0)
