@@ -29,8 +29,8 @@ class Tiling(NamedTuple):
 
 
 _TILINGS = [
-    Tiling(16, 64, 0, 512, 5, 4, 0.60, 1.10),
-    Tiling(16, 64, 0, 256, 5, 4, 0.81, 0.94),
+    # With fewer stages, two of these would share a core while other cores stood idle.
+    Tiling(16, 64, 0, 256, 7, 4, 0.60, 1.10),
     Tiling(32, 64, 0, 256, 6, 4, 0.96, 1.09),
     Tiling(64, 64, 0, 256, 6, 4, 1.17, 1.15),
     Tiling(64, 128, 0, 128, 8, 4, 1.50, 1.81),

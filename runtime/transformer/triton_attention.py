@@ -24,9 +24,7 @@ from .places import SHARING_TOKENS, Places
 _MAX_SPLITS = 16
 _PROGRAMS = 256  # about two for each multiprocessor
 _SHARING_PROGRAMS = 64  # for each key head
-_FEW = {"num_warps": 4, "num_stages": 1}
-_CROWD = {"num_warps": 2, "num_stages": 2}
-_SHARING = {"num_warps": 4, "num_stages": 2}
+_STAGED_BYTES = 32 << 10  # of pages, that a program loads ahead
 _FOLDED_AT_ONCE = 8  # pages, whose parts are loaded side by side
 # The weights of a page are at most one, so in these units their sum fits 32 bits.
 _UNITS = tl.constexpr(2.0**30 / PAGE)
@@ -52,8 +50,8 @@ def attend(
     # Each kernel must round where the source says, and not where its own compiler prefers.
     common = {"DIM": head_dim, "PAGE": PAGE, "BLOCK": block, "enable_fp_fusion": False}
     common |= chained(q.device)
-    # Stages of float32 would not fit in a consumer card's shared memory.
-    paged = common | {"GROUP": group} | ({"num_stages": 1} if q.itemsize > 2 else {})
+    stages = 1 + min(_STAGED_BYTES // (2 * PAGE * block * q.itemsize), 4) if crowd else 1
+    paged = common | {"GROUP": group, "num_stages": stages}
     # Where a sequence's opening sees all of itself, no two have the same keys to share.
     if crowd and openings is None:
         _attend_to_prefixes[min(tokens, _SHARING_PROGRAMS), kv_heads](
@@ -61,13 +59,14 @@ def attend(
             *(places.slots, places.prefixes, places.sharers, places.tile_firsts),
             *(places.tile_counts, tokens),
             ROWS=triton.next_power_of_2(SHARING_TOKENS * group),
-            **_SHARING | paged,
+            **paged,
         )
     _attend[tokens, kv_heads, splits](
         *(*data, *sequences, out, room),
         ROWS=max(16, triton.next_power_of_2(group)),
         CROWD=crowd,
-        **(_CROWD if crowd else _FEW) | paged,
+        num_warps=2 if crowd else 4,
+        **paged,
     )
     if not crowd:
         _fold_pages[tokens, heads](

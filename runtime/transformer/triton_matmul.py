@@ -73,7 +73,8 @@ def multiply(
         PERSISTENT=persistent,
         RAGGED=inputs % depth > 0,
         AHEAD=_AHEAD if is_read_once and is_aligned and row_bytes >= _AHEAD else 0,
-        num_stages=tiling.stages,
+        # A short row leaves room for the next kernel to start beside this one.
+        num_stages=min(tiling.stages, triton.cdiv(inputs, depth) + 1),
         num_warps=tiling.warps,
         # Or the compiler would be free to round a scale and a bias differently for each tiling.
         enable_fp_fusion=False,
@@ -100,8 +101,13 @@ def _multiply(
         _prefetch_rows(weight, program * WIDTH, outputs, inputs, OUTPUTS, AHEAD)
         if MORE > 0:
             _prefetch_rows(weight, program * WIDTH + OUTPUTS, outputs, inputs, MORE, AHEAD)
+        if bias is not None:
+            # Too short for a bulk prefetch, so it is loaded and dropped.
+            column = program * WIDTH + tl.arange(0, OUTPUTS)
+            tl.load(bias + column, column < outputs, volatile=True)
     await_previous(CHAIN)
-    release_next(CHAIN)
+    # Beside larger tiles, the next kernel's programs would crowd onto the few idle cores.
+    release_next(CHAIN and not BULK)
 
     SUM: tl.constexpr = tl.int32 if weight.dtype.element_ty == tl.int8 else tl.float32
     EVICT: tl.constexpr = "evict_first" if AHEAD > 0 else ""
@@ -127,6 +133,7 @@ def _multiply(
             total = _add_products(total, values, main, FLIPPED)
             if MORE > 0:
                 more = _add_products(more, values, rest, FLIPPED)
+        release_next(CHAIN and BULK and not PERSISTENT)
         _store(
             total, token, row, x_scales, weight_scales, bias, out, tokens, outputs, stored,
             FINISH, finish_arguments, GATED, FLIPPED,
