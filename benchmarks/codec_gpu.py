@@ -120,7 +120,7 @@ def qwen():
         print(f"  in {16 if half else 32} bits, with {decoder.ring_bytes / 1e6:.1f} MB a stream")
         print(f"    from float64 on the CPU: {decibels:.1f} dB, at most {error:.1e} of the peak")
         print(f"    identical bits across chunk and batch sizes: {identical}")
-        for count, frames in ((1, 1), (8, FRAMES), (STREAMS, 1), (STREAMS, FRAMES)):
+        for count, frames in ((1, 1), (8, 4), (10, 10), (20, 10), (STREAMS, 4)):
             once, each = (
                 time_batch(decoder, "ring", count, n, frames, QWEN_FRAMES) for n in (1, 5)
             )

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 import torch
-from stacks import ATTENDING_STACKS, STACKS, Seeded, random_frames, reference
+from stacks import ATTENDING_STACKS, STACKS, Seeded, qwen_like, random_frames, reference
 from triton_interpreter import DEVICE
 
 pytest.importorskip("triton")
@@ -11,6 +11,7 @@ pytest.importorskip("triton")
 from legato.codecs.convolutional import ConvDecoder
 from legato.runtime.kernels import choice as kernels
 from legato.runtime.kernels.cuda import tiles
+from legato.runtime.kernels.cuda.card import card_of
 from legato.runtime.networks import layers
 from legato.runtime.networks.program import Program
 
@@ -116,11 +117,28 @@ def test_a_number_beyond_float16_saturates(half):
     assert samples == pytest.approx([65504 * 5e-6, -65504 * 5e-6], rel=2e-3)
 
 
-@pytest.mark.parametrize("width", [5, 24, 48, 128, 130])
+@pytest.mark.parametrize("half", [False, True])
 @pytest.mark.parametrize("depth", [8, 512])
-def test_two_ops_share_a_launch_only_if_one_tile_holds_all_their_channels(depth, width):
-    make = Seeded(5)
-    front = [make.conv(depth, width, 3), make.snake(width), make.conv(width, width, 1)]
-    units, _ = tiles.group_ops(Program([*front, make.conv(width, 1, 1)]), half=False)
-    assert len(units) == (2 if width <= 128 else 3)
-    assert len(units) == 3 or tiles.precise_tile(units[0], 1).columns >= width
+def test_two_ops_share_a_launch_only_if_one_tile_holds_all_their_channels(depth, half):
+    make, card = Seeded(5), card_of(torch.device(DEVICE))
+    for width in (5, 24, 48, 72, 96, 100, 128, 130, 192, 200):
+        front = [make.conv(depth, width, 3), make.snake(width), make.conv(width, width, 1)]
+        units, _ = tiles.group_ops(Program([*front, make.conv(width, 1, 1)]), half=half)
+        assert len(units) == (2 if width <= (192 if half else 128) else 3)
+        tile = tiles.half_tile(units[0], 1, 1, card) if half else tiles.precise_tile(units[0], 1)
+        assert len(units) == 3 or tile.width >= width
+
+
+@pytest.mark.skipif(not ON_GPU, reason="only a card's compiler can make tiles round differently")
+def test_in_16_bits_small_and_large_batches_give_the_same_bits():
+    """At the published widths, where each size of batch has tiles of its own."""
+    stack = qwen_like(512, 16, 64, depth=1, window=72, top=1536)
+    decoder, clip = ConvDecoder(stack, device=DEVICE, half=True), random_frames(stack, 8)
+    whole, expected = decoder.decode(clip), reference(stack, clip)
+    assert abs(whole - expected).max() < 1e-2 * abs(expected).max()
+    for count, frames in ((1, 1), (20, 8)):
+        streams = [decoder.stream() for _ in range(count)]
+        for stream in streams:
+            stream.feed(clip[:frames])
+        heard = decoder.submit([(stream, stream.ready) for stream in streams]).result()
+        assert all(np.array_equal(each, whole[: frames * decoder.hop]) for each in heard)

@@ -1,14 +1,19 @@
 """Groups a decoder's ops into launches, and chooses their tiles."""
 
 import copy
+import math
+from functools import partial
 from typing import NamedTuple
+
+from triton import cdiv
 
 from ...networks.ops import Op, Value, View
 from ...networks.program import Program
 from .card import Card
 
+# One tile must hold all the channels that it mixes.
 _WIDEST_MIXED, _WIDEST_HALF_MIXED = 128, 192
-_ALIGNED_RATE = 32
+_ALIGNED_RATE, _HALF_ALIGNED_RATE = 32, 512
 
 
 class Tile(NamedTuple):
@@ -84,21 +89,29 @@ def precise_tile(unit: Unit, rate: int) -> Tile:
 
 
 def half_tile(unit: Unit, rate: int, frames: int, card: Card) -> Tile:
-    """For a batch of so many frames. One product is summed in the same order by every tile."""
+    """For a batch of so many frames. Every tile sums one product in the same order.
+
+    These were the quickest on an H200 for Qwen3-TTS's decoder.
+    """
     _, depth, width = unit.first.weight.shape
-    rows, aligned = rate * frames, rate >= 128
-    step = 64 if depth % 64 == 0 else 32
+    step, long_step = (math.gcd(cdiv(depth, 32) * 32, most) for most in (64, 128))
+    tile = partial(Tile, aligned=rate >= _HALF_ALIGNED_RATE)
     if width <= 16 and not unit.first.gated:
-        return Tile(128, 16, 32, 4, aligned=aligned)
+        return tile(128, 16, 32, stages=4)
     if width <= 64:
-        return Tile(64, 64 if width > 32 else 32, step, 4, aligned=aligned)
-    if width <= 96:
-        return Tile(128, 64, 32, 4, 32, aligned=aligned)
+        return tile(64, 64 if width > 32 else 32, step, stages=4)
     if unit.first is not unit.last and width > 128:
-        return Tile(128, 128, step, 3, 64, 8, aligned=aligned)
-    if unit.first is not unit.last or rows * width >= 128 * 128 * card.cores // 2:
-        # With no more threads than rows, an unaligned tile's masks would cross shared memory.
-        return (
-            Tile(128, 128, step, 3, aligned=True) if aligned else Tile(128, 128, step, 3, 0, 8, 128)
-        )
-    return Tile(64, 64, 128 if depth % 128 == 0 else step, 4, aligned=aligned)
+        return tile(128, 128, step, stages=3, more_columns=64, warps=8)
+    if -width % 96 < -width % 128:
+        return tile(128, 64, step, stages=3 if step == 64 else 4, more_columns=32)
+
+    def cores_used(each: Tile) -> float:
+        return float(cdiv(rate * frames, each.rows) * cdiv(width, each.width) / card.cores)
+
+    largest = tile(128, 128, step, stages=3, warps=8, registers=128)
+    if unit.first is not unit.last or cores_used(largest) >= 1:
+        return largest
+    # With few rows, only small tiles spread the reading of the weights over the card.
+    smaller = tile(64, 128, step, stages=4), tile(64, 64, long_step, stages=3)
+    smallest = tile(64, 32, long_step, stages=4)
+    return next((each for each in smaller if cores_used(each) >= 1 / 2), smallest)
