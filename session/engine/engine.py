@@ -32,6 +32,8 @@ _PUBLISH_SECONDS = 0.05
 # After so many seconds of work, an engine with no utterance left gives its free heap back. Doing
 # so after every short one would make each start by asking for that memory again.
 _TRIM_AFTER = 1.0
+# It first waits this long, since a caller's next turn often follows at once and would be held up.
+_TRIM_DELAY = 0.1
 # Whoever waits for the engine's thread checks this often that it is still there.
 _ALIVE_SECONDS = 0.5
 
@@ -192,7 +194,8 @@ class Engine:
         busy, worked = False, 0.0
         while not self._stopping:
             if not busy:
-                if worked > _TRIM_AFTER and not any(peer.tracks for peer in self._peers):
+                may_trim = worked > _TRIM_AFTER and not any(peer.tracks for peer in self._peers)
+                if may_trim and not self._inbox.wait(_TRIM_DELAY):
                     trim_heap()
                     worked = 0.0
                 self._inbox.wait()

@@ -31,10 +31,9 @@ class Inbox:
         """Read from it whenever it has something. Any thread may ask."""
         self.put(partial(self._selector.register, reader, selectors.EVENT_READ, reader))
 
-    def wait(self) -> None:
-        """Sleep until there is something to do."""
-        if not self._work:
-            self._selector.select()
+    def wait(self, seconds: float | None = None) -> bool:
+        """Sleep until there is something to do, or for so long. Return whether there is."""
+        return bool(self._work or self._selector.select(seconds))
 
     def serve(self) -> None:
         """Do what has come so far."""

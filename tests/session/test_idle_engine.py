@@ -23,3 +23,14 @@ async def test_the_heap_is_trimmed_after_long_work_once_no_utterance_is_open(mon
             await speak(service, "Enough work.")
             assert not trims
         await eventually(lambda: trims)
+
+
+async def test_a_turn_that_follows_at_once_does_not_wait_for_a_trim(monkeypatch):
+    trims = []
+    monkeypatch.setattr(engine, "_TRIM_AFTER", 0.0)
+    monkeypatch.setattr(engine, "_TRIM_DELAY", 60.0)
+    monkeypatch.setattr(engine, "trim_heap", lambda: trims.append(True))
+    with tone_service(ToneModel()) as service:
+        for _ in range(3):
+            await speak(service, "One turn after another.")
+    assert not trims
