@@ -122,7 +122,7 @@ def qwen():
         print(f"    identical bits across chunk and batch sizes: {identical}")
         for count, frames in ((1, 1), (8, 4), (10, 10), (20, 10), (STREAMS, 4)):
             once, each = (
-                time_batch(decoder, "ring", count, n, frames, QWEN_FRAMES) for n in (1, 5)
+                time_batch(decoder, "ring", count, n, frames, QWEN_FRAMES) for n in (1, 10)
             )
             print(
                 f"    {count} streams x {frames} frames: {once:.2f} ms, or {each:.2f} "

@@ -45,6 +45,7 @@ class _Size(NamedTuple):
     alignments: Ints
 
 
+# It must not refer to an op, which would keep the op's weights in the host's memory.
 _Launch = Callable[[_Size], object]
 
 
@@ -119,9 +120,8 @@ class Launches:
     def _programs(self, size: _Size, node: int, rows: int = 1, panels: int = 1) -> int:
         """Each takes tiles of so many rows until none is left."""
         tiles = cdiv(int(size.most_rows[node]), rows) * panels
-        return int(
-            min(tiles, _PROGRAMS_PER_CORE * self._card.cores if self._planes[INPUT].is_cuda else 2)
-        )
+        is_interpreted = self._device.type != "cuda"
+        return int(min(tiles, self._card.cores * (1 if is_interpreted else _PROGRAMS_PER_CORE)))
 
     def _bind(self, unit: Unit) -> _Launch:
         match unit.first:
@@ -159,7 +159,7 @@ class Launches:
 
     def _convolution(self, unit: Unit, tiles: dict[int, Tile]) -> _Launch:
         (node, first, last), device = unit, self._device
-        _, channels, columns = first.weight.shape
+        (_, channels, columns), gate = first.weight.shape, first.gate_code
         depth = max(cdiv(channels, tile.depth) * tile.depth for tile in tiles.values())
         width = max(cdiv(columns, tile.width) * tile.width for tile in tiles.values())
         matrix = pack_matrix(first, depth, width, device, half=self._half)
@@ -182,7 +182,7 @@ class Launches:
             tile = tiles[size.frames]
             panels = cdiv(columns, tile.width)
             convolve[(self._programs(size, node, tile.rows, panels),)](
-                *(*given, panels, first.gate_code, channels),
+                *(*given, panels, gate, channels),
                 *(tile.rows, tile.columns, tile.more_columns, tile.depth),
                 ALIGNED=tile.aligned,
                 # Only stacks with attention are deep enough for the drift to near 1e-4 of the peak.

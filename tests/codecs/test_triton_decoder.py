@@ -1,5 +1,8 @@
 """The Triton back end: on a GPU if there is one, else in Triton's interpreter."""
 
+import gc
+import weakref
+
 import numpy as np
 import pytest
 import torch
@@ -106,6 +109,15 @@ def test_attention_streams_the_bits_of_one_pass(name, half, tolerance):
         for (stream, _), samples in zip(reads, decoder.submit(reads).result(), strict=True):
             heard[stream].append(samples)
     assert all(np.array_equal(np.concatenate(pieces), whole) for pieces in heard.values())
+
+
+def test_the_hosts_copy_of_the_weights_is_not_kept():
+    weight = np.ones((1, 4, 3), np.float32)
+    decoder, kept = ConvDecoder([layers.Conv(weight)], device=DEVICE), weakref.ref(weight)
+    del weight
+    gc.collect()
+    assert kept() is None
+    assert decoder.decode(np.ones((1, 4))) == [4]
 
 
 @pytest.mark.parametrize("half", [False, True])
