@@ -130,7 +130,7 @@ class BatchedPolicy(Policy):
         # A segment that is begun holds a place in the cache until it has finished.
         steps += [lane for lane in ahead if lane.begun]
         crowd.taken, width = len(steps) - len(newcomers), crowd.width
-        spare = max(round(EARLY_SHARE * width) - len(steps), 0)
+        spare = max(math.ceil(EARLY_SHARE * width) - len(steps), 0)
         steps += [lane for lane in ahead if not lane.begun][:spare]
         return Plan(steps=steps, most=max(width, urgent))
 

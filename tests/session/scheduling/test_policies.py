@@ -3,9 +3,10 @@
 from dataclasses import replace
 
 import pytest
-from simulation import FRAME, RATE, Caller, Device, gaps, serve, simulate
+from simulation import FRAME, RATE, Caller, Device, Model, gaps, serve, simulate
 
 from legato.models.base import Cadence
+from legato.session.engine.engine import choose_policy
 from legato.session.scheduling import tunables
 from legato.session.scheduling.batched import BatchedPolicy
 from legato.session.scheduling.costs import Costs, Ratio
@@ -323,6 +324,12 @@ def test_a_slow_card_still_carries_a_few_listeners_with_no_gap():
     callers, _ = simulate(slow, [n / 5 for n in range(100)], [6.0], refuses=True)
     assert 25 < len(callers) < 60
     assert not gaps(callers)
+
+
+def test_a_step_with_room_for_one_goes_on_for_a_reader_who_is_far_ahead():
+    device = replace(FRAMES_ON_A_GPU, memory=0.6, wait=0)
+    (caller,), _ = simulate(device, [0.0], [10.0] * 3, policy=choose_policy([Model(device)]))
+    assert sum(caller.chunks) == pytest.approx(30)
 
 
 def test_a_card_with_a_small_cache_admits_only_what_its_places_can_feed():
