@@ -9,6 +9,7 @@ import threading
 from collections import OrderedDict
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, get_args
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -32,12 +33,15 @@ _MOST_PASS_FRAMES = 256
 _FEWEST_HALF_FRAMES = 16
 # For the rings of the latest primers, from which their next streams are copied.
 _PRIMED_BYTES = 128 << 20
+# For the rings of streams with attention, unless a model has planned their memory.
+_STREAMS_BYTES = 512 << 20
 
 
 class ConvDecoder(Decoder["ConvStream"]):
     """Frames are float ``[frames, channels]``, or integer ``[frames, codebooks]`` for a lookup.
 
     ``half`` lets a GPU keep its numbers in 16 bits, for a model that is loaded in 16 bits itself.
+    ``streams_bytes`` bounds the rings that streams with attention hold between their chunks.
     """
 
     def __init__(
@@ -47,6 +51,7 @@ class ConvDecoder(Decoder["ConvStream"]):
         device: "torch.device | str" = "cpu",
         fused: bool = True,
         half: bool = False,
+        streams_bytes: int | None = None,
         pass_frames: int | None = None,
     ) -> None:
         program = Program(stack)
@@ -71,6 +76,9 @@ class ConvDecoder(Decoder["ConvStream"]):
         self.ring_bytes = self.backend.number_bytes * self.backend.ring_size
         self.primed_bytes = _PRIMED_BYTES if self.attends else 0
         self._primed: OrderedDict[tuple[int, bytes], Ring] = OrderedDict()
+        self._most_holders = max((streams_bytes or _STREAMS_BYTES) // max(self.ring_bytes, 1), 1)
+        # The streams that hold attention's ring, from the one that has waited longest.
+        self._holders: WeakKeyDictionary[ConvStream, None] = WeakKeyDictionary()
         self._speakers = program.speakers
         lookup = program.lookup
         self._width = len(lookup.tables) if lookup else program.input_width
@@ -79,10 +87,10 @@ class ConvDecoder(Decoder["ConvStream"]):
         self._lock = threading.Lock()
 
     def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"_lock": None}
+        return vars(self) | {"_lock": None, "_holders": None}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state, _lock=threading.Lock())
+        vars(self).update(state, _lock=threading.Lock(), _holders=WeakKeyDictionary())
 
     def stream(self, kind: DecoderKind = "window", *, speaker: int = 0) -> "ConvStream":
         if kind not in get_args(DecoderKind):
@@ -124,6 +132,16 @@ class ConvDecoder(Decoder["ConvStream"]):
             stream = frames, offset, OPEN_ENDED, speaker, ring, bytearray(1)
             self.run([ChunkRequest(first, stop, *stream, position)])
         return ring
+
+    def note_use(self, stream: "ConvStream") -> None:
+        """Callers who stop reading must not fill the memory, so the idlest lose their rings."""
+        with self._lock:
+            self._holders.pop(stream, None)
+            self._holders[stream] = None
+            if len(self._holders) > self._most_holders:
+                idlest = next(iter(self._holders))
+                del self._holders[idlest]
+                idlest.drop_ring()
 
     def primed(self, frames: Frames, speaker: int) -> Ring:
         """The ring after a stream's first frames. It is shared, so a stream must take a copy."""
@@ -204,6 +222,7 @@ class ConvStream(Stream):
         decoder, self._ring = self._decoder, None
         if decoder.attends:
             self._ring = decoder.backend.new_ring(decoder.primed(self._frames, self._speaker))
+            decoder.note_use(self)
         self.advance(len(frames) * decoder.hop)
 
     def feed(self, frames: Frames) -> None:
@@ -226,8 +245,13 @@ class ConvStream(Stream):
             )
         length = self._offset + len(self._frames) if self._ended else OPEN_ENDED
         first, stop = self._position, self._position + samples
-        if self._ring is None and self._decoder.attends:
-            self._ring = self._decoder.ring_at(first, self._frames, self._offset, self._speaker)
+        decoder, ring = self._decoder, self._ring  # Another thread may drop it meanwhile.
+        if decoder.attends:
+            if ring is None:
+                self._ring = ring = decoder.ring_at(
+                    first, self._frames, self._offset, self._speaker
+                )
+            decoder.note_use(self)
         return ChunkRequest(
             first,
             stop,
@@ -235,7 +259,7 @@ class ConvStream(Stream):
             self._offset,
             length,
             self._speaker,
-            self._ring,
+            ring,
             self._abandoned,
             0,
         )
@@ -247,7 +271,7 @@ class ConvStream(Stream):
         self._offset = keep_from
 
     def drop_ring(self) -> None:
-        """A failure may have half-written the ring. The held frames give the same samples.
+        """For a ring that is half-written or long unused. The held frames give the same samples.
 
         The stream goes on as a window, or with attention makes its ring again.
         """

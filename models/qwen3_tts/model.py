@@ -38,7 +38,7 @@ from .tokenizer import QwenTokenizer
 # Users report that the pace and the timbre drift over much longer speech.
 _JOINING = Joining(longest=30)
 _GENERATION_CONFIG = "generation_config.json"
-# Of what the plan gives for a cache. A stream's decoder keeps up to a page of the talker's.
+# Of what the plan gives for a cache. The rest is for the decoder's rings, each up to a page's size.
 _TALKERS_SHARE = Fraction(3, 4)
 # The predictor's narrowed tables, and the decoder's state after the latest voices' clips.
 _KEPT_BYTES = 256 << 20
@@ -69,10 +69,16 @@ class QwenModel(Model[QwenOptions, QwenGeneration]):
         network = load_network(config, weights, placement)
         sizes, decoder = codec.decoder_config, Weights.open(files.codec).under("decoder.")
         stack = describe(decoder.load(decoder_shapes(sizes)), sizes)
-        self.decoder = ConvDecoder(stack, device=placement.device, half=network.head.itemsize == 2)
+        planned = placement.cache_bytes
+        cache_bytes = planned and int(planned * _TALKERS_SHARE)
+        self.decoder = ConvDecoder(
+            stack,
+            device=placement.device,
+            half=network.head.itemsize == 2,
+            streams_bytes=planned and int(planned * (1 - _TALKERS_SHARE)),
+        )
         self.cloner = cloner = _cloner(files, config, weights, placement)
         silent = cloner.silent_codes() if cloner else []
-        cache_bytes = placement.cache_bytes and int(placement.cache_bytes * _TALKERS_SHARE)
         self.runner = TalkerRunner(network, config, cache_bytes, silent)
         self.batcher: Batcher[Any] = Batcher(self.runner)
         self.description = Description(

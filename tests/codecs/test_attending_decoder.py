@@ -153,6 +153,19 @@ def test_only_the_latest_primers_are_kept(monkeypatch):
     assert counts == [1, 2, 2, 3, 3, 4]
 
 
+def test_streams_that_wait_give_up_their_rings_and_no_speech_changes():
+    description = far_sighted()
+    shared = ConvDecoder(description, streams_bytes=2 * ConvDecoder(description).ring_bytes)
+    frames, streams = random_frames(description, 120), [shared.stream() for _ in range(4)]
+    for stream in streams:
+        stream.prime(frames[:10])
+    heard = [[stream.push(frames[10:90])] for stream in reversed(streams)]
+    assert [stream._ring is not None for stream in streams] == [True, True, False, False]
+    for stream, pieces in zip(streams, heard, strict=True):
+        pieces.append(stream.push(frames[90:]))
+        assert np.array_equal(np.concatenate(pieces), shared.decode(frames)[10 * shared.hop :])
+
+
 @every_stack
 @every_back_end
 @pytest.mark.parametrize("heard", [0, 100, 44 * HOP + 777])
