@@ -14,7 +14,7 @@ _BLOCK_SECONDS = 0.012
 _SHIFT_SECONDS = 0.007
 
 
-class Hastener(Effect):
+class TimeStretch(Effect):
     """Gives ``round(n / factor)`` samples for ``n``, the same however they are chunked."""
 
     def __init__(self, factor: float, sample_rate: int) -> None:

@@ -8,7 +8,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from ...codecs.effects import Crop
-from ...codecs.tempo import Hastener
+from ...codecs.tempo import TimeStretch
 from ...codecs.whole import WholeDecoder
 from ...errors import ModelError
 from ...runtime.checkpoints.files import read_json
@@ -86,7 +86,7 @@ class KokoroGeneration(Generation):
         first, stop, words = lay_out(durations, energy, prompt.words, tail)
         self.effects.append(Crop(first * HOP, stop * HOP))
         if narrator.haste > 1:
-            self.effects.append(Hastener(narrator.haste, SAMPLE_RATE))
+            self.effects.append(TimeStretch(narrator.haste, SAMPLE_RATE))
         self.word_frames = [tuple(int(at / narrator.haste) for at in word) for word in words]
         self.frames.append(frames)
         self.finished = True

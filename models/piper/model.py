@@ -12,7 +12,7 @@ from pydantic import ValidationError
 
 from ...codecs.convolutional import ConvDecoder
 from ...codecs.effects import Gain
-from ...codecs.tempo import Hastener
+from ...codecs.tempo import TimeStretch
 from ...errors import GenerationError, ModelError
 from ...runtime.checkpoints.files import read_json
 from ...runtime.devices.placement import Placement
@@ -62,7 +62,7 @@ class PiperGeneration(Generation):
         super().__init__()
         self.effects.append(Gain(narrator.networks.gain))
         if narrator.haste > 1:
-            self.effects.append(Hastener(narrator.haste, narrator.networks.config.sample_rate))
+            self.effects.append(TimeStretch(narrator.haste, narrator.networks.config.sample_rate))
         self._work = self._generate(prompt, narrator)
 
     def advance(self) -> None:

@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 
 from ...codecs.convolutional import ConvDecoder
-from ...codecs.tempo import Hastener
+from ...codecs.tempo import TimeStretch
 from ...runtime.devices.placement import Placement
 from ...runtime.devices.reclaim import trim_heap
 from ...runtime.networks.noise import normal
@@ -56,7 +56,7 @@ class PocketNarrator(Narrator[PocketPrompt]):
         noise = normal(random, prompt.max_frames, self._mimi.quantizer.dimension)
         generation = PocketGeneration(self._voice, prompt, noise * self._deviation, rate)
         if self._speed != 1:
-            generation.effects.append(Hastener(self._speed, rate))
+            generation.effects.append(TimeStretch(self._speed, rate))
         if self._deviation and number < TRIES:
             generation.again = partial(self._try, prompt, segment, number + 1)
         return generation

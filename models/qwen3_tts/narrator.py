@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ...codecs.tempo import Hastener
+from ...codecs.tempo import TimeStretch
 from ...runtime.transformer.context import draw_key, next_key, room_after
 from ...runtime.transformer.pages import Pages
 from ...runtime.transformer.sampler_constants import MIN_TEMPERATURE
@@ -108,7 +108,7 @@ class QwenNarrator(Narrator[QwenPrompt]):
             generation.follow(text, generation.cap, is_whole=prompt.is_whole)
         generation.primer = frames if len(frames) else None
         if prompt.speed != 1:
-            generation.effects.append(Hastener(prompt.speed, parts.sample_rate))
+            generation.effects.append(TimeStretch(prompt.speed, parts.sample_rate))
         if tries > 1:
             generation.again = lambda: self._try(next_key(key), tries - 1)
         generation.sets_voice = parts.designs and len(frames) < _VOICE_FRAMES

@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from legato.codecs.tempo import Hastener
+from legato.codecs.tempo import TimeStretch
 
 RATE = 16_000
 
@@ -12,9 +12,9 @@ RATE = 16_000
 @given(st.lists(st.integers(0, 900), min_size=1, max_size=8), st.floats(0.25, 4))
 def test_any_split_gives_the_same_samples_and_the_exact_length(sizes, factor):
     noise = np.random.default_rng(0).uniform(-1, 1, sum(sizes)).astype(np.float32)
-    whole = Hastener(factor, RATE).push(noise, last=True)
-    hastener, pieces = Hastener(factor, RATE), np.split(noise, np.cumsum(sizes)[:-1])
-    given = [hastener.push(piece, last=n == len(pieces)) for n, piece in enumerate(pieces, 1)]
+    whole = TimeStretch(factor, RATE).push(noise, last=True)
+    stretch, pieces = TimeStretch(factor, RATE), np.split(noise, np.cumsum(sizes)[:-1])
+    given = [stretch.push(piece, last=n == len(pieces)) for n, piece in enumerate(pieces, 1)]
     assert np.concatenate(given).tobytes() == whole.tobytes()
     assert len(whole) == round(len(noise) / factor)
 
@@ -24,7 +24,7 @@ def test_any_split_gives_the_same_samples_and_the_exact_length(sizes, factor):
 def test_a_tone_keeps_its_pitch_its_level_and_its_place(pitch, factor):
     seconds = np.arange(3 * RATE) / RATE
     tone = np.sin(2 * np.pi * pitch * seconds) * ((seconds > 1) & (seconds < 2))
-    fast = Hastener(factor, RATE).push(tone.astype(np.float32), last=True)
+    fast = TimeStretch(factor, RATE).push(tone.astype(np.float32), last=True)
     first, *_, last = np.flatnonzero(np.abs(fast) > 0.1)
     assert (first / RATE, last / RATE) == pytest.approx(
         (1 / factor, 2 / factor), abs=0.02 / min(factor, 1)
