@@ -6,6 +6,7 @@ from contextlib import suppress
 
 import numpy as np
 
+from ..devices.huge_pages import map_zeros
 from ..networks.layers import Floats
 from .pages import PAGE
 
@@ -20,9 +21,7 @@ class HostCache:
         self.kv_heads, self.head_width = kv_heads, head_width
         self.page_bytes = page_bytes(layers, kv_heads, head_width)
         size = pages * self.page_bytes
-        self._memory = mmap.mmap(-1, size + _OVERRUN_BYTES, access=mmap.ACCESS_COPY)
-        with suppress(AttributeError, OSError):
-            self._memory.madvise(mmap.MADV_HUGEPAGE)
+        self._memory = map_zeros(size + _OVERRUN_BYTES)
         self.floats = np.frombuffer(self._memory, np.float32)
         halves = self.floats[: size // 4].reshape(pages, layers, kv_heads, 2, -1)
         # Both are [page, layer, head, token, channel].
