@@ -12,7 +12,8 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parents[1]
 VENV = ROOT / ".venv"
 PROGRAMS = VENV / ("Scripts" if sys.platform == "win32" else "bin")
-INPUTS = "pyproject.toml", "setup.py", "scripts/*.txt", "runtime/kernels/cpu/*.[ch]"
+KERNEL = "runtime/kernels/cpu"
+INPUTS = "pyproject.toml", "setup.py", "scripts/*.txt", f"{KERNEL}/*.[ch]", f"{KERNEL}/*.txt"
 
 
 def run(*command, **options):
