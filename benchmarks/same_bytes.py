@@ -31,6 +31,9 @@ FAMILIES = {
     "omnivoice": ({"steps": 4}, True),
     "gpt-sovits-v2Pro": ({"max_frames": 80}, True),
     "gpt-sovits-v5turbo": ({"max_frames": 30}, False),
+    "qwen3-tts-custom_voice": ({"max_frames": 20}, False),
+    "qwen3-tts-base": ({"max_frames": 20, "voice": "clone"}, False),
+    "pocket": ({"max_frames": 20}, True),
 }
 
 
@@ -40,6 +43,8 @@ def model_for(family, folder):
     from kokoro_files import real_kokoro
     from seeded_higgs import write_v2, write_v3
     from seeded_omnivoice import write_omnivoice
+    from seeded_pocket import write_pocket
+    from seeded_qwen import write_qwen
 
     if family in ("piper", "kokoro"):
         return str(real_kokoro()) if family == "kokoro" else None
@@ -49,9 +54,13 @@ def model_for(family, folder):
             (write_v2 if family.endswith("v2") else write_v3)(folder, ending=1.0)
         elif family == "omnivoice":
             write_omnivoice(folder, [TEXT])
+        elif family.startswith("qwen"):
+            write_qwen(folder, kind=family.rpartition("-")[2])
+        elif family == "pocket":
+            write_pocket(folder)
         else:
             seeded_gpt_sovits.write(folder, family.rpartition("-")[2])
-    return str(folder)
+    return str(folder / "pocket.yaml" if family == "pocket" else folder)
 
 
 def speak(models, voices):
