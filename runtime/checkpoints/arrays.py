@@ -3,14 +3,11 @@
 from pathlib import Path
 from typing import Any
 
-import ml_dtypes
+import ml_dtypes  # noqa: F401  (it lets safetensors read bfloat16 into NumPy)
 import numpy as np
 from numpy.typing import NDArray
 
 from .stored import Stored, open_entries
-
-# Importing its package is also what lets safetensors read this type into NumPy.
-BFLOAT16 = np.dtype(ml_dtypes.bfloat16)
 
 
 class Arrays(Stored[NDArray[Any]]):

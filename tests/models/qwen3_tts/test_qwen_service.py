@@ -136,7 +136,7 @@ async def test_check_passes_in_a_clone_after_a_rehearsal(folders, tmp_path):
         service.store.add("ada", wav(hum()), "Hello.")
         report = await check(service, "Hello there.", {"seed": 0, "max_frames": 4})
     assert report.voice == "ada" and all(each.passed for each in report.comparisons)
-    assert not report.repeats or report.repeats.same == report.repeats.spoken
+    assert report.repeats.same == report.repeats.spoken > 0
 
 
 @pytest.mark.anyio

@@ -3,10 +3,10 @@
 import numpy as np
 import pytest
 import torch
+from ml_dtypes import bfloat16
 from stacks import threads
 from torch.nn import functional as F
 
-from legato.runtime.checkpoints.arrays import BFLOAT16
 from legato.runtime.devices.work import complete
 from legato.runtime.kernels.cpu import _kernel
 from legato.runtime.transformer.host_cache import HostCache
@@ -21,7 +21,7 @@ X = RANDOM.normal(size=(LENGTH, WIDTH)).astype(np.float32)
 GAIN, BIAS = RANDOM.normal(size=(2, WIDTH)).astype(np.float32)
 QKV, OUT, MIX = (
     (RANDOM.normal(size=shape) / np.sqrt(shape[1])).astype(dtype)
-    for shape, dtype in [((80, WIDTH), BFLOAT16), ((WIDTH, 40), "f2"), ((2 * WIDTH, WIDTH), "f4")]
+    for shape, dtype in [((80, WIDTH), bfloat16), ((WIDTH, 40), "f2"), ((2 * WIDTH, WIDTH), "f4")]
 )
 # The sequence's prefix has page 3 to itself.
 TABLE = np.array([[0, 0, 0], [3, 1, 2]], np.int32)
