@@ -231,7 +231,8 @@ class Catalog:
             raise BadOptionError("model", f"{common.model!r:.80} is not loaded; use {loaded}")
         holder, voice = self._behind(common.voice or "")
         voice = voice or await self._default(models, common.language)
-        models.sort(key=partial(_unfitness, voice, common.language))
+        if len(models) > 1:
+            models.sort(key=partial(_unfitness, voice, common.language))
         for model in models:
             if premade := self._premade[model].get(voice):
                 return model, voice, premade
@@ -323,5 +324,6 @@ def _default_voice(models: Sequence[Description], language: str | None) -> Voice
 def _unfitness(voice: str, language: str | None, model: Description) -> tuple[bool, bool]:
     """Of the models that have a voice, one in the language speaks, or one whose default it is."""
     own = model.voices
-    is_foreign = bool(own and language and not closest(own, language))
-    return is_foreign, not own or own[0].id != voice
+    is_foreign = own and language and not closest(own, language)
+    refuses = language and not takes_language(model, language)
+    return bool(is_foreign or refuses), not own or own[0].id != voice

@@ -116,6 +116,16 @@ async def test_models_that_share_a_voice_speak_it_in_their_own_language(service)
     assert [settings.language for settings in chosen] == 4 * ["en"] + 5 * ["fr"]
 
 
+async def test_a_clone_goes_past_a_model_that_would_refuse_its_language(service):
+    models = narrow, _ = ToneModel("narrow", clones=True), ToneModel("wide", clones=True)
+    narrow.description = replace(narrow.description, voices=[Voice("a", "A")], languages=["de"])
+    with tone_service(*models, voices_dir=service.store.folder) as both:
+        chosen = [
+            await both.resolve({"voice": "my-voice", "language": each}) for each in ("de", "en")
+        ]
+    assert [settings.model.name for settings in chosen] == ["narrow", "wide"]
+
+
 async def test_volume_scales_the_audio(service):
     async def heard(**options):
         events = await speak(service, "One. Two.", seed=1, encoding="pcm_f32le", **options)
