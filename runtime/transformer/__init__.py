@@ -1,1 +1,1 @@
-"""The decoder stack, its cache and its sampler, shared by the Higgs and OmniVoice families."""
+"""What families with a transformer share: stacks, the cache, the batcher and the sampler."""
