@@ -81,7 +81,9 @@ class Joiner:
         # Within a segment, the pauses between sentences are the model's own.
         if joining is None or settings.fixed_pause is not None:
             return -math.inf
-        return min(joining.growth * self._released_seconds, joining.longest)
+        # A model may keep its own pace and have its audio stretched, so speed allows no more text.
+        longest = joining.longest / max(settings.options.speed, 1)
+        return min(joining.growth * self._released_seconds, longest)
 
 
 def speech_seconds(reading: Reading, settings: Settings) -> float:

@@ -71,6 +71,14 @@ def test_ten_short_sentences_are_at_most_five_segments(joins, sentences, growth)
     assert "".join(cue.text for cue in cues) == "".join(sentences)
 
 
+def test_a_higher_speed_puts_no_more_text_in_a_segment(service):
+    def longest(speed):
+        cues = cut(anyio.run(service.resolve, {"speed": speed}), "".join(TEN * 12))
+        return max(len(cue.text) for cue in cues)
+
+    assert longest(0.5) < longest(1) == longest(4)
+
+
 def test_segments_grow_no_faster_than_they_are_played_and_stop_at_the_limit(joins):
     counts = [cue.text.count(".") for cue in cut(joins, "Twenty-six letters are just here. " * 22)]
     assert counts == [1, 2, 5, 5, 5, 4]
