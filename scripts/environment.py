@@ -18,8 +18,10 @@ INPUTS = "pyproject.toml", "setup.py", "scripts/*.txt", f"{KERNEL}/*.[ch]", f"{K
 
 def run(*command, **options):
     """End the script if the command fails, which will have said why."""
-    if status := subprocess.call(list(map(str, command)), **options):
-        sys.exit(status)
+    done = subprocess.run(list(map(str, command)), text=True, **options)
+    if done.returncode:
+        sys.exit(done.returncode)
+    return done.stdout
 
 
 def copy_checkout(folder):

@@ -18,7 +18,7 @@ import tempfile
 import tomllib
 from pathlib import Path
 
-from environment import ROOT, copy_checkout
+from environment import ROOT, copy_checkout, run
 
 KEPT = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "legato-installs"
 PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
@@ -39,10 +39,6 @@ def read_floors(requirements):
 
 def normalised(name):
     return re.sub(r"[-_.]+", "-", name).lower()
-
-
-def run(*command, **options):
-    return subprocess.run(list(map(str, command)), check=True, text=True, **options).stdout
 
 
 class Environment:
@@ -143,7 +139,4 @@ def main(arguments, scratch):
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
-        try:
-            main(sys.argv[1:], Path(scratch))
-        except subprocess.CalledProcessError as error:
-            sys.exit(error.returncode)  # the command has said why
+        main(sys.argv[1:], Path(scratch))
