@@ -95,7 +95,7 @@ def build_with_zig(output: Path, scratch: Path) -> None:
         run(*zig, "dlltool", "-m", "i386:x86-64", "-d", exports, "-l", python)
         linking = ["-nostdlib", str(python), "-lkernel32", "-lucrtbase"]
     elif "macos" in target:
-        linking = ["-undefined", "dynamic_lookup"]
+        linking = ["-undefined", "dynamic_lookup", f"-Wl,-install_name,@rpath/{output.name}"]
     else:
         linking = []
     compiler = [*zig, "cc", "-target", target, "-O3", "-g0", "-Wno-pass-failed"]
@@ -127,6 +127,7 @@ class BuildKernel(build_ext):  # type: ignore[misc]
 COMPILER = system_compiler()
 files = sorted(path.as_posix() for path in KERNEL.iterdir() if path.suffix in (".c", ".h", ".txt"))
 setup(
+    script_name="setup.py",  # or it would be installed, as one of the root's modules
     # An extension's sources go into the sdist.
     ext_modules=[Extension("legato.runtime.kernels.cpu._kernel", files, py_limited_api=True)],
     cmdclass={"build_ext": BuildKernel},

@@ -59,6 +59,7 @@ def test_an_install_works_outside_the_checkout(sdist, tmp_path, has_compiler):
     # Optimising the kernel would take most of the time.
     python("-m", "pip", "install", *flags, sdist, cwd=tmp_path, CC=compiler, CFLAGS="-O0")
     assert files_to_install(site / "legato") == files_to_install(ROOT)
+    assert not (site / "legato" / "setup.py").exists()
     # Without site processing, so that the checkout's editable install cannot fill any gap.
     path = os.pathsep.join([str(site), *(p for p in sys.path if p.endswith("site-packages"))])
     assert python("-S", "-c", PROBE, site, cwd=tmp_path, PYTHONPATH=path) == f"{has_compiler}\n"

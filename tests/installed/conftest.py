@@ -15,6 +15,7 @@ from processes import environment, launched
 from seeded_higgs import write_v2, write_v3
 from seeded_kokoro import write_kokoro
 from seeded_omnivoice import write_omnivoice
+from seeded_pocket import write_pocket
 from seeded_qwen import write_qwen
 
 
@@ -52,6 +53,7 @@ def checkpoints(install):
     writers = {
         "higgs-v2": write_v2,
         "higgs-v3": write_v3,
+        "pocket": write_pocket,
         "qwen": write_qwen,
         "seeded-kokoro": write_kokoro,
         "sovits": lambda folder: seeded_gpt_sovits.write(folder, "v2Pro"),
