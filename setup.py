@@ -4,11 +4,13 @@ Linux's own C compiler is used if there is one. Otherwise pip is asked for Zig's
 for other machines: scripts/wheels names each, as Zig calls it, in LEGATO_ZIG_TARGET.
 """
 
+import importlib.resources
 import importlib.util
 import os
 import platform
 import re
 import shlex
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -25,7 +27,15 @@ KERNEL = Path("runtime/kernels/cpu")
 FLAGS = (KERNEL / "compile_flags.txt").read_text().split()
 # Its command line changes from one release to the next.
 ZIG = "ziglang>=0.17.1,<0.18"
+ZIG_COMMAND = sys.executable, "-m", "ziglang"
 ZIG_TARGET = os.environ.get("LEGATO_ZIG_TARGET")
+# All that the kernel may call in Windows' own libraries.
+WINDOWS_IMPORTS = {
+    "kernel32": """AcquireSRWLockExclusive CloseHandle CreateThread QueryPerformanceCounter
+        QueryPerformanceFrequency ReleaseSRWLockExclusive SleepConditionVariableSRW SwitchToThread
+        WakeAllConditionVariable""",
+    "ucrtbase": "_aligned_free _aligned_malloc free malloc memcpy memmove memset sqrt sqrtf",
+}
 
 
 def run(*command: object, **options: Any) -> None:
@@ -62,44 +72,45 @@ def zig_target() -> str:
     return f"{machine}-linux-{'gnu.2.28' if platform.libc_ver()[0] == 'glibc' else 'musl'}"
 
 
-def build(compiler: list[str], linking: list[str], output: Path, scratch: Path) -> None:
+def compile_all(compiler: list[str], scratch: Path) -> list[Path]:
+    flags = *FLAGS, *shlex.split(os.environ.get("CFLAGS", ""))
+
     def compiled(source: Path) -> Path:
-        target = scratch / f"{source.stem}.o"
-        run(
-            *compiler,
-            *FLAGS,
-            *shlex.split(os.environ.get("CFLAGS", "")),
-            "-c",
-            source,
-            "-o",
-            target,
-        )
+        run(*compiler, *flags, "-c", source, "-o", target := scratch / f"{source.stem}.o")
         return target
 
     with ThreadPoolExecutor(os.cpu_count()) as pool:
-        objects = list(pool.map(compiled, sorted(KERNEL.glob("*.c"))))
-    # A linker may leave other files beside its output.
-    run(*compiler, "-shared", *objects, *linking, "-o", scratch / output.name)
-    output.parent.mkdir(parents=True, exist_ok=True)
-    output.unlink(missing_ok=True)
-    output.write_bytes((scratch / output.name).read_bytes())
+        return list(pool.map(compiled, sorted(KERNEL.glob("*.c"))))
 
 
-def build_with_zig(output: Path, scratch: Path) -> None:
-    zig, target = [sys.executable, "-m", "ziglang"], zig_target()
-    os.environ["ZIG_GLOBAL_CACHE_DIR"] = os.environ["ZIG_LOCAL_CACHE_DIR"] = str(scratch)
-    if "windows" in target:
-        names = re.findall(r"(?m)^PYTHON_API .*?(\w+)[(;]", (KERNEL / "python_abi.h").read_text())
-        exports, python = scratch / "python3.def", scratch / "python3.lib"
-        exports.write_text("\n".join(["LIBRARY python3.dll", "EXPORTS", *names]))
-        run(*zig, "dlltool", "-m", "i386:x86-64", "-d", exports, "-l", python)
-        linking = ["-nostdlib", str(python), "-lkernel32", "-lucrtbase"]
-    elif "macos" in target:
-        linking = ["-undefined", "dynamic_lookup", f"-Wl,-install_name,@rpath/{output.name}"]
-    else:
-        linking = []
-    compiler = [*zig, "cc", "-target", target, "-O3", "-g0", "-Wno-pass-failed"]
-    build(compiler, ["-s", *linking], output, scratch)
+def build_with(compiler: list[str], linking: list[str], output: Path) -> None:
+    run(*compiler, "-shared", *compile_all(compiler, output.parent), *linking, "-o", output)
+
+
+def build_with_zig(target: str, output: Path) -> None:
+    os.environ["ZIG_GLOBAL_CACHE_DIR"] = os.environ["ZIG_LOCAL_CACHE_DIR"] = str(output.parent)
+    linking = ["-s"]
+    if "macos" in target:
+        linking += ["-undefined", "dynamic_lookup", f"-Wl,-install_name,@rpath/{output.name}"]
+    build_with([*ZIG_COMMAND, "cc", "-target", target, "-O3", "-g0", "-w"], linking, output)
+
+
+def build_for_windows(target: str, output: Path) -> None:
+    """With the Clang and the linker that are inside Zig.
+
+    `zig cc` would spend two minutes on MinGW's runtime first, and does not run under Wine.
+    """
+    library = Path(str(importlib.resources.files("ziglang"))) / "lib"
+    headers = library / "include", library / "libc" / "include" / "any-windows-any"
+    compiler = [*ZIG_COMMAND, "clang", f"--target={target}", "-w", "-nostdinc"]
+    inputs = compile_all([*compiler, *(f"-isystem{folder}" for folder in headers)], output.parent)
+    python = re.findall(r"(?m)^PYTHON_API .*?(\w+)[(;]", (KERNEL / "python_abi.h").read_text())
+    for name, symbols in {"python3": " ".join(python), **WINDOWS_IMPORTS}.items():
+        listing, stubs = output.with_name(f"{name}.def"), output.with_name(f"{name}.lib")
+        listing.write_text("\n".join([f"LIBRARY {name}.dll", "EXPORTS", *symbols.split()]))
+        run(*ZIG_COMMAND, "dlltool", "-m", "i386:x86-64", "-d", listing, "-l", stubs)
+        inputs.append(stubs)
+    run(*ZIG_COMMAND, "lld-link", "-lldmingw", "-dll", "-noentry", f"-out:{output}", *inputs)
 
 
 class BuildKernel(build_ext):  # type: ignore[misc]
@@ -107,15 +118,20 @@ class BuildKernel(build_ext):  # type: ignore[misc]
         return f"{Path(*name.split('.'))}{'.pyd' if 'windows' in zig_target() else '.abi3.so'}"
 
     def build_extensions(self) -> None:
-        output = Path(self.get_ext_fullpath(self.extensions[0].name))
+        if not (COMPILER or ZIG_TARGET or importlib.util.find_spec("ziglang")):
+            # Only without build isolation. Legato then says at every start what it lacks.
+            self.warn(f"the CPU kernel is left out, since there is no C compiler and no {ZIG}")
+            self.extensions.clear()
+            return
+        output, target = Path(self.get_ext_fullpath(self.extensions[0].name)), zig_target()
         with tempfile.TemporaryDirectory() as scratch:
+            built = Path(scratch, output.name)
             if COMPILER:
-                build([*COMPILER, "-fPIC", "-pthread"], ["-lm"], output, Path(scratch))
-            elif ZIG_TARGET or importlib.util.find_spec("ziglang"):
-                build_with_zig(output, Path(scratch))
-            else:  # Only without build isolation. Legato says at every start what it lacks.
-                self.warn(f"the CPU kernel is left out, since there is no C compiler and no {ZIG}")
-                self.extensions.clear()
+                build_with([*COMPILER, "-fPIC", "-pthread"], ["-lm"], built)
+            else:
+                (build_for_windows if "windows" in target else build_with_zig)(target, built)
+            output.parent.mkdir(parents=True, exist_ok=True)
+            shutil.copy(built, output)
 
     def copy_extensions_to_source(self) -> None:
         """In a checkout, Python would prefer an old kernel that is named for its version."""

@@ -1,7 +1,5 @@
 /* All that the kernel needs of MinGW's runtime, which Zig would take two minutes to build. */
 #if defined(_WIN32)
-int DllMainCRTStartup(void *library, unsigned reason, void *reserved) { return 1; }
-
 /* Windows grows a stack one page at a time. So a function with a large frame first calls this,
  * with the frame's size in rax, to touch each of its pages in turn. It keeps every register. */
 __asm__(".globl ___chkstk_ms\n"
