@@ -28,10 +28,12 @@ def has_cpu_kernel() -> bool:
     """Whether the fused kernel was compiled. Says so, once, if it was not."""
     try:
         from .cpu import _kernel  # noqa: F401
-    except ImportError:
+    except ImportError as error:
         log.warning(
             "The fused CPU kernel is not built, so Legato runs on plain torch: slower, and equal "
-            "to a one-shot decode only up to rounding. Install a C compiler and reinstall Legato."
+            "to a one-shot decode only up to rounding. Install Legato again with a plain `pip "
+            "install`, which builds the kernel and needs no compiler (%s).",
+            error,
         )
         return False
     return True
