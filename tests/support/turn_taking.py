@@ -1,6 +1,5 @@
 """Pytest hooks. Tests marked ``real_time`` mostly wait, so they run only beside one another."""
 
-import fcntl
 import functools
 from pathlib import Path
 
@@ -39,6 +38,8 @@ def lock(folder, name):
 def pytest_runtest_protocol(item, nextitem):
     if not hasattr(item.config, "workerinput"):
         return (yield)
+    import fcntl  # which Windows lacks, so there scripts/test runs one process
+
     folder, kind = Path(item.config.option.basetemp).parent, is_real_time(item)
     queue, own, other = (lock(folder, f"turn-{name}") for name in ("queue", kind, not kind))
     if not item.session.stash.get(_KEPT, False):
