@@ -49,20 +49,20 @@ def install(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def checkpoints(install):
-    """Seeded weights, in folders of the install's home."""
+    """Seeded weights, in folders of the install's home, and what --model takes for each."""
     writers = {
         "higgs-v2": write_v2,
         "higgs-v3": write_v3,
-        "pocket": write_pocket,
         "qwen": write_qwen,
         "seeded-kokoro": write_kokoro,
+        "pocket": write_pocket,
         "sovits": lambda folder: seeded_gpt_sovits.write(folder, "v2Pro"),
         "omnivoice": lambda folder: write_omnivoice(folder, ["Hello there."]),
     }
     for name, write in writers.items():
         (install.home / name).mkdir()
         write(install.home / name)
-    return list(writers)
+    return {name: name for name in writers} | {"pocket": "pocket/pocket.yaml"}
 
 
 @pytest.fixture(scope="module")
@@ -70,7 +70,7 @@ def server(install, checkpoints):
     """The default Piper voice, then every other family."""
     with socket.create_server(("127.0.0.1", 0)) as unused:
         wyoming_port = unused.getsockname()[1]
-    flags = [f"--model={name}" for name in ("en_US-ljspeech-medium", *checkpoints)]
+    flags = [f"--model={name}" for name in ("en_US-ljspeech-medium", *checkpoints.values())]
     flags += [f"--wyoming-port={wyoming_port}", "--workers=1"]
     with contextlib.ExitStack() as stack:
         with contextlib.chdir(install.home):

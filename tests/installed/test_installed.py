@@ -19,9 +19,9 @@ BRIEF = {
     "higgs-v2": {"max_frames": 30},
     "higgs-v3": {"max_frames": 30},
     "omnivoice": {"steps": 2},
-    "pocket": {"max_frames": 6},
     "qwen": {"max_frames": 6},
     "seeded-kokoro": {},
+    "pocket": {"max_frames": 6},
     "sovits": {"max_frames": 30},
 }
 CLIPS = {
@@ -53,7 +53,8 @@ def http(server):
 @pytest.mark.parametrize("model", BRIEF)
 def test_each_family_streams_its_one_shot_decode_on_the_fused_kernel(install, checkpoints, model):
     options = [f"--option={name}={value}" for name, value in BRIEF[model].items()]
-    report = install.run("check", "--model", model, "--text", TEXT, "--no-words", *options)
+    source = checkpoints.get(model, model)
+    report = install.run("check", "--model", source, "--text", TEXT, "--no-words", *options)
     assert "fused CPU kernel" in report
     assert report.count("identical to the one-shot decode") == 2
 
