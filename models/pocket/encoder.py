@@ -34,10 +34,16 @@ def _sizes(mimi: Mimi) -> MimiConfig:
         kernel=convolutions.kernel_size,
         residual_kernel=convolutions.residual_kernel_size,
         last_kernel=convolutions.last_kernel_size,
+        dilations=tuple(
+            convolutions.dilation_base**n for n in range(convolutions.n_residual_layers)
+        ),
+        compress=convolutions.compress,
         width=convolutions.dimension,
         mlp_width=transformer.dim_feedforward,
         layers=transformer.num_layers,
         heads=transformer.num_heads,
+        kv_heads=transformer.num_heads,
+        head_width=transformer.d_model // transformer.num_heads,
         window=transformer.context,
         rope_base=transformer.max_period,
         latent_width=mimi.voice_width,

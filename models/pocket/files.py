@@ -44,7 +44,7 @@ def locate(source: str) -> Files:
     """``source`` is a published model's name, or a config."""
     if published := published_name(source):
         config = PocketConfig.model_validate(published_config(published))
-        return _gather(NAME if source == GATED else source, config, Path())
+        return _gather(NAME if "/" in source else source, config, Path())
     path, hub = _fetch(source, Path()), _HUB_FILE.fullmatch(source)
     # The makers' community calls many a model's file config.yaml.
     folder = Path(hub["repository"]) if hub else path.resolve().parent

@@ -3,7 +3,7 @@
 import re
 
 from ...errors import ModelError, did_you_mean
-from .published import GATED, LANGUAGES, NAMES, small_size
+from .published import GATED, LANGUAGES, NAMES, OPEN, small_size
 
 NAME = "pocket"
 _YAML = re.compile(r"\.ya?ml(@[^@]+)?$", re.IGNORECASE)
@@ -19,7 +19,7 @@ _SOURCES = {
     **{f"{NAME}-{name}".replace("_", "-"): name for name in NAMES},
     **{f"{NAME}-{tag}": language for language, (tag, *_) in LANGUAGES.items()},
     **{short_name(name): name for name in NAMES},
-    GATED: "english",
+    **dict.fromkeys((f"{NAME}-tts", GATED, OPEN), "english"),
 }
 
 

@@ -41,13 +41,13 @@ class DecoderConfig(BaseModel):
 
     @model_validator(mode="after")
     def _check_heads(self) -> Self:
-        if self.num_key_value_heads != self.num_attention_heads:
-            raise ValueError("num_key_value_heads must equal num_attention_heads")
+        if self.num_attention_heads % self.num_key_value_heads:
+            raise ValueError("num_attention_heads must be a multiple of num_key_value_heads")
         return self
 
     @property
-    def attention_width(self) -> int:
-        return self.head_dim * self.num_attention_heads if self.head_dim else self.hidden_size
+    def head_width(self) -> int:
+        return self.head_dim or self.hidden_size // self.num_attention_heads
 
     @property
     def codebooks(self) -> list[tuple[str, str]]:
@@ -78,11 +78,13 @@ def decoder_shapes(config: DecoderConfig) -> dict[str, tuple[int, ...]]:
         shapes[f"{book}.embedding_sum"] = config.codebook_size, codes // 2
         shapes[f"{book}.cluster_usage"] = (config.codebook_size,)
         shapes[projection] = codes, codes // 2, 1
-    inner, heads = config.intermediate_size, config.attention_width
+    inner, heads = config.intermediate_size, config.num_attention_heads * config.head_width
+    shared = config.num_key_value_heads * config.head_width
     for layer in (f"pre_transformer.layers.{n}" for n in range(config.num_hidden_layers)):
         shapes |= {f"{layer}.{x}_layernorm.weight": (hidden,) for x in ("input", "post_attention")}
         shapes |= {f"{layer}.{x}_layer_scale.scale": (hidden,) for x in ("self_attn", "mlp")}
-        shapes |= {f"{layer}.self_attn.{x}_proj.weight": (heads, hidden) for x in "qkv"}
+        shapes |= {f"{layer}.self_attn.{x}_proj.weight": (shared, hidden) for x in "kv"}
+        shapes[f"{layer}.self_attn.q_proj.weight"] = heads, hidden
         shapes |= {f"{layer}.mlp.{x}_proj.weight": (inner, hidden) for x in ("gate", "up")}
         shapes[f"{layer}.self_attn.o_proj.weight"] = hidden, heads
         shapes[f"{layer}.mlp.down_proj.weight"] = hidden, inner
@@ -155,6 +157,14 @@ class _Reader:
     def projections(self, stem: str, *names: str) -> Conv:
         return Conv(np.concatenate([self[f"{stem}.{x}_proj.weight"] for x in names])[..., None])
 
+    def queries_keys_values(self, stem: str) -> Conv:
+        """Heads that share their keys and values each get a copy."""
+        config, parts = self._config, []
+        for weight in (self[f"{stem}.{x}_proj.weight"] for x in "qkv"):
+            heads = weight.reshape(-1, config.head_width, config.hidden_size)
+            parts.append(heads.repeat(config.num_attention_heads // len(heads), axis=0))
+        return Conv(np.concatenate(parts).reshape(-1, config.hidden_size, 1))
+
     def upsample(self, name: str, stride: int) -> Upsample:
         return Upsample(self[f"{name}.weight"], self[f"{name}.bias"], stride, padding=0)
 
@@ -168,7 +178,7 @@ class _Reader:
         config = self._config
         attention: list[Layer] = [
             self.rms_norm(f"{name}.input_layernorm"),
-            self.projections(f"{name}.self_attn", *"qkv"),
+            self.queries_keys_values(f"{name}.self_attn"),
             layers.WindowedAttention(
                 config.num_attention_heads,
                 config.sliding_window,

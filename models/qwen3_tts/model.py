@@ -11,7 +11,6 @@ import numpy as np
 
 from ...codecs.convolutional import ConvDecoder
 from ...errors import ModelError
-from ...runtime.checkpoints.files import read_json
 from ...runtime.checkpoints.weights import Weights
 from ...runtime.devices.memory_plan import Memory
 from ...runtime.devices.placement import Placement
@@ -19,10 +18,10 @@ from ...runtime.transformer.batcher import Batcher
 from ...runtime.transformer.loading import read_config, stack_memory
 from ..base import Cadence, Model, Progress
 from ..description import Description, Joining, Reference, Rehearsal, Voice
-from .clip_codes import ClipEncoder
+from .clip_codes import ClipConfig, ClipEncoder
 from .cloner import QwenCloner
 from .codec import CodecConfig, decoder_shapes, describe
-from .config import Config
+from .config import Config, SpeakerConfig
 from .files import DEFAULT_PRESET, Files
 from .generation import QwenGeneration
 from .layout import Layout
@@ -60,14 +59,15 @@ class QwenModel(Model[QwenOptions, QwenGeneration]):
 
     def __init__(self, files: Files, placement: Placement) -> None:
         config, codec = read_config(files.folder, Config), read_config(files.codec, CodecConfig)
-        _check_codes(config, codec, files)
+        sizes = codec.decoder_config
+        _check_codes(config, files, "decoder", sizes.num_quantizers, sizes.codebook_size)
         self._defaults = GenerationConfig()
         if (files.folder / _GENERATION_CONFIG).exists():
             self._defaults = read_config(files.folder, GenerationConfig, _GENERATION_CONFIG)
         talker, weights = config.talker_config, Weights.open(files.folder)
         vocabulary = _vocabulary(files, config, self._defaults)
         network = load_network(config, weights, placement)
-        sizes, decoder = codec.decoder_config, Weights.open(files.codec).under("decoder.")
+        decoder = Weights.open(files.codec).under("decoder.")
         stack = describe(decoder.load(decoder_shapes(sizes)), sizes)
         planned = placement.cache_bytes
         cache_bytes = planned and int(planned * _TALKERS_SHARE)
@@ -118,13 +118,14 @@ class QwenModel(Model[QwenOptions, QwenGeneration]):
         self.runner.warm_up()
 
 
-def _check_codes(config: Config, codec: CodecConfig, files: Files) -> None:
-    talker, decoder = config.talker_config, codec.decoder_config
+def _check_codes(config: Config, files: Files, half: str, *theirs: int) -> None:
+    """``theirs`` are the codebooks of that half of the codec, and the codes in each."""
+    talker = config.talker_config
     books, codes = talker.num_code_groups, talker.code_predictor_config.vocab_size
-    if (books, codes) != (decoder.num_quantizers, decoder.codebook_size):
+    if (books, codes) != theirs:
         raise ModelError(
-            f"the model writes {books} codebooks of {codes} codes, but the codec in {files.codec} "
-            f"reads {decoder.num_quantizers} of {decoder.codebook_size}"
+            f"the model has {books} codebooks of {codes} codes, but the {half} in {files.codec} "
+            f"has {theirs[0]} of {theirs[1]}"
         )
 
 
@@ -156,9 +157,12 @@ def _cloner(
     if config.tts_model_type != "base":
         return None
     width, device = config.talker_config.hidden_size, placement.device
+    clip = read_config(files.codec, ClipConfig)
+    books, codes = clip.encoder_valid_num_quantizers, clip.encoder_config.codebook_size
+    _check_codes(config, files, "encoder", books, codes)
     return QwenCloner(
-        ClipEncoder(Weights.open(files.codec), read_json(files.codec / "config.json"), device),
-        SpeakerEncoder(weights, config.speaker_encoder_config or {}, width, device),
+        ClipEncoder(Weights.open(files.codec), clip, device),
+        SpeakerEncoder(weights, config.speaker_encoder_config or SpeakerConfig(), width, device),
     )
 
 

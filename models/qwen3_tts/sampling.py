@@ -1,8 +1,8 @@
 """How a segment's codes are drawn."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, Field, model_validator
 
 from .options import Penalty, QwenOptions, Temperature, TopK, TopP
 
@@ -36,6 +36,12 @@ class GenerationConfig(BaseModel):
     subtalker_top_p: TopP = _USUAL.subtalker_top_p
     # The last is the end, which is no frame.
     max_new_tokens: int = Field(default=2048, ge=2)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _drop_nulls(cls, values: dict[str, Any]) -> dict[str, Any]:
+        """transformers writes null for a setting that was never made."""
+        return {name: value for name, value in values.items() if value is not None}
 
     def sampling(self, options: QwenOptions, classes: int) -> Sampling:
         """A caller's settings over the checkpoint's."""

@@ -1,8 +1,5 @@
 """ECAPA-TDNN, which sums a voice up in one vector of the talker's width."""
 
-from collections.abc import Mapping
-from typing import Any
-
 import numpy as np
 import torch
 import torch.nn.functional as F
@@ -10,31 +7,20 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from ...codecs.audio.pcm import Samples
-from ...runtime.checkpoints.files import check_assumed
 from ...runtime.checkpoints.weights import Weights, fingerprint
 from ...runtime.devices.choice import unrounded_convolutions
 from ...runtime.networks.named import Layers, layer_shapes
 from ...runtime.networks.spectra import log_mel, magnitudes
+from .config import SpeakerConfig
 
 SAMPLE_RATE = 24_000
 _BANDS, _WINDOW, _HOP, _POWER_FLOOR = 128, 1024, 256, 1e-9
-# The first of each list is for the opening layer, the last for the one that joins the blocks.
-_DEFAULTS: dict[str, Any] = {
-    "enc_channels": (512, 512, 512, 512, 1536),
-    "enc_kernel_sizes": (5, 3, 3, 3, 1),
-    "enc_dilations": (1, 2, 3, 4, 1),
-    "enc_attention_channels": 128,
-    "enc_res2net_scale": 8,
-    "enc_se_channels": 128,
-}
 
 
-def speaker_shapes(config: Mapping[str, Any], width: int) -> dict[str, tuple[int, ...]]:
-    """``config`` is the checkpoint's ``speaker_encoder_config``."""
-    sizes = {**_DEFAULTS, **config}
-    channels, kernels = sizes["enc_channels"], sizes["enc_kernel_sizes"]
-    groups, squeezed = sizes["enc_res2net_scale"], sizes["enc_se_channels"]
-    joined, attention = channels[-1], sizes["enc_attention_channels"]
+def speaker_shapes(config: SpeakerConfig, width: int) -> dict[str, tuple[int, ...]]:
+    channels, kernels = config.enc_channels, config.enc_kernel_sizes
+    groups, squeezed = config.enc_res2net_scale, config.enc_se_channels
+    joined, attention = channels[-1], config.enc_attention_channels
     convolutions = {"blocks.0.conv": (channels[0], _BANDS, kernels[0])}
     for n, own in enumerate(channels[1:-1], start=1):
         block, part = f"blocks.{n}", (own // groups, own // groups, kernels[n])
@@ -56,14 +42,12 @@ class SpeakerEncoder:
     """Its weights are checked at once, but are on the device only during a call."""
 
     def __init__(
-        self, weights: Weights, config: Mapping[str, Any], width: int, device: torch.device
+        self, weights: Weights, config: SpeakerConfig, width: int, device: torch.device
     ) -> None:
-        check_assumed(config, {"sample_rate": SAMPLE_RATE}, weights.source)
         weights = weights.under("speaker_encoder.")
         weights.check(shapes := speaker_shapes(config, width))
         self._layers = Layers(weights, device)
-        sizes = {**_DEFAULTS, **config}
-        self._dilations, self._groups = sizes["enc_dilations"], sizes["enc_res2net_scale"]
+        self._dilations, self._groups = config.enc_dilations, config.enc_res2net_scale
         self.fingerprint = fingerprint(weights[name] for name in shapes)
 
     @torch.no_grad()

@@ -61,8 +61,6 @@ TRANSFORMERS = MimiPort(
 
 @dataclass(frozen=True, kw_only=True)
 class MimiConfig:
-    """Each stage has one residual block, which halves its width within."""
-
     port: MimiPort
     # Samples in a frame, and the strides of the stages, first to last.
     hop: int
@@ -71,10 +69,15 @@ class MimiConfig:
     kernel: int
     residual_kernel: int
     last_kernel: int
+    # Those of each stage's residual blocks, and how many times narrower a block is within.
+    dilations: tuple[int, ...]
+    compress: int
     width: int
     mlp_width: int
     layers: int
     heads: int
+    kv_heads: int
+    head_width: int
     # The steps that attention sees, its own included. With none, it sees all that came before.
     window: int | None
     rope_base: float
@@ -88,9 +91,10 @@ class MimiConfig:
 def mimi_shapes(sizes: MimiConfig) -> dict[str, tuple[int, ...]]:
     port, width, filters = sizes.port, sizes.width, sizes.filters
     convolutions = {"0": (filters, 1, sizes.kernel)}
-    for block, reduction, stride in _stages(sizes):
-        convolutions[f"{block}.1"] = filters // 2, filters, sizes.residual_kernel
-        convolutions[f"{block}.3"] = filters, filters // 2, 1
+    for blocks, reduction, stride in _stages(sizes):
+        for block in blocks:
+            convolutions[f"{block}.1"] = filters // sizes.compress, filters, sizes.residual_kernel
+            convolutions[f"{block}.3"] = filters, filters // sizes.compress, 1
         convolutions[reduction] = 2 * filters, filters, 2 * stride
         filters *= 2
     convolutions[_last(sizes)] = width, filters, sizes.last_kernel
@@ -98,8 +102,10 @@ def mimi_shapes(sizes: MimiConfig) -> dict[str, tuple[int, ...]]:
     for name, shape in convolutions.items():
         shapes |= layer_shapes(f"{port.convolutions}.{name}.conv", *shape)
     widen, narrow = port.feed_forward
-    products = dict.fromkeys(port.inputs, (3 * width // len(port.inputs), width))
-    products |= {port.output: (width, width)}
+    parts = [heads * sizes.head_width for heads in (sizes.heads, sizes.kv_heads, sizes.kv_heads)]
+    rows = parts if len(port.inputs) > 1 else [sum(parts)]
+    products = {name: (each, width) for name, each in zip(port.inputs, rows, strict=True)}
+    products |= {port.output: (width, parts[0])}
     products |= {widen: (sizes.mlp_width, width), narrow: (width, sizes.mlp_width)}
     for layer in (f"{port.layers}.{n}" for n in range(sizes.layers)):
         shapes |= {f"{layer}.{name}.weight": shape for name, shape in products.items()}
@@ -121,14 +127,16 @@ def mimi_latents(layers: Layers, samples: Tensor, sizes: MimiConfig) -> Tensor:
     return F.conv1d(x, layers[f"{port.downsample}.weight"], stride=stride).T
 
 
-def _stages(sizes: MimiConfig) -> Iterator[tuple[str, str, int]]:
-    """The names of each one's residual block and strided convolution. ELUs are numbered too."""
+def _stages(sizes: MimiConfig) -> Iterator[tuple[list[str], str, int]]:
+    """The names of each one's residual blocks and strided convolution. ELUs are numbered too."""
+    blocks = len(sizes.dilations)
     for n, stride in enumerate(sizes.strides):
-        yield f"{3 * n + 1}.block", str(3 * n + 3), stride
+        first = (blocks + 2) * n + 1
+        yield [f"{first + m}.block" for m in range(blocks)], str(first + blocks + 1), stride
 
 
 def _last(sizes: MimiConfig) -> str:
-    return str(3 * len(sizes.strides) + 2)
+    return str((len(sizes.dilations) + 2) * len(sizes.strides) + 2)
 
 
 class _Convolutions:
@@ -141,21 +149,23 @@ class _Convolutions:
 
     def __call__(self, x: Tensor) -> Tensor:
         x = self._conv("0", x)
-        for block, reduction, stride in _stages(self._sizes):
-            x = x + self._conv(f"{block}.3", F.elu(self._conv(f"{block}.1", F.elu(x))))
+        for blocks, reduction, stride in _stages(self._sizes):
+            for block, dilation in zip(blocks, self._sizes.dilations, strict=True):
+                inner = self._conv(f"{block}.1", F.elu(x), dilation=dilation)
+                x = x + self._conv(f"{block}.3", F.elu(inner))
             x = self._conv(reduction, F.elu(x), stride)
         return self._conv(_last(self._sizes), F.elu(x))
 
-    def _conv(self, name: str, x: Tensor, stride: int = 1) -> Tensor:
+    def _conv(self, name: str, x: Tensor, stride: int = 1, dilation: int = 1) -> Tensor:
         if name in self._held:
             weight, bias, before = self._held[name]
         else:
             weight, bias = self._layers.pair(f"{name}.conv")
-            before = x.new_zeros(len(x), weight.shape[2] - stride)
+            before = x.new_zeros(len(x), (weight.shape[2] - 1) * dilation + 1 - stride)
         steps = x.shape[1]
         x = torch.cat([before, x, x.new_zeros(len(x), -steps % stride)], dim=1)
         self._held[name] = weight, bias, x[:, steps:].clone()
-        return F.conv1d(x, weight, bias, stride)
+        return F.conv1d(x, weight, bias, stride, dilation=dilation)
 
 
 def _transformer_layer(layer: Layers, x: Tensor, sizes: MimiConfig) -> Tensor:
@@ -164,7 +174,9 @@ def _transformer_layer(layer: Layers, x: Tensor, sizes: MimiConfig) -> Tensor:
     first_scale, second_scale = (layer[f"{name}.scale"] for name in port.scales)
     normed = layer.norm(first_norm, x)
     stacked = torch.cat([layer.linear(name, normed) for name in port.inputs], dim=1)
-    q, k, v = stacked.view(len(x), 3, sizes.heads, -1).permute(1, 2, 0, 3)
+    heads = stacked.view(len(x), -1, sizes.head_width).transpose(0, 1)
+    q, *shared = torch.split(heads, [sizes.heads, sizes.kv_heads, sizes.kv_heads])
+    k, v = (each.repeat_interleave(sizes.heads // sizes.kv_heads, dim=0) for each in shared)
     mixed = _attend(_turned(q, sizes), _turned(k, sizes), v, sizes.window or len(x))
     x = x + first_scale * layer.linear(port.output, mixed.transpose(0, 1).flatten(1))
     hidden = F.gelu(layer.linear(widen, layer.norm(second_norm, x)), approximate=port.gelu)

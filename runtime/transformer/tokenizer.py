@@ -31,12 +31,18 @@ class TextTokenizer:
             for token in spec["added_tokens"]:
                 token["special"] = token["special"] or bool(_MARKUP.fullmatch(token["content"]))
             self._tokenizer, self._encode = _build(spec | {"padding": None, "truncation": None})
+        except ModelError:
+            raise
         except Exception as error:  # the library raises plain Exception
             raise ModelError(f"cannot read {self._path}: {error}") from error
+        model = spec["model"]
         self.structural: dict[str, int] = {
             token["content"]: self.token(token["content"])
             for token in spec["added_tokens"]
-            if token["special"] and token["content"] != spec["model"].get("unk_token")
+            if token["special"]
+            # The unknown token stands for text. A unigram model names it by its id.
+            and token["content"] != model.get("unk_token")
+            and token["id"] != model.get("unk_id")
         }
         self._reserved = frozenset(self.structural.values())
         highest = max(self._tokenizer.get_vocab().values())

@@ -13,7 +13,10 @@ PACKAGES = Path(sys.prefix, "judges", "qwen-tts")
 
 
 def judge(calls):
-    """For each (folder, method, keywords): the greedy codes that it decoded, and its samples."""
+    """For each (folder, method, keywords): the greedy codes that it decoded, and its samples.
+
+    A folder that has no weights is given seeded ones.
+    """
     assert PACKAGES.is_dir(), f"{PACKAGES} is missing: run scripts/test, which installs it"
     settings = {"PYTHONPATH": str(PACKAGES), "HF_HUB_OFFLINE": "1", "OMP_NUM_THREADS": "1"}
     command = [sys.executable, __file__]
@@ -49,7 +52,33 @@ def _import_package():
 def _load(folder):
     import torch
 
-    return _import_package().Qwen3TTSModel.from_pretrained(str(folder), dtype=torch.float32)
+    package = _import_package()
+    if not any(folder.glob("*.safetensors")):
+        _write_weights(folder)
+    return package.Qwen3TTSModel.from_pretrained(str(folder), dtype=torch.float32)
+
+
+def _write_weights(folder):
+    """For a folder of configs alone. The makers' classes give every name and shape."""
+    import torch
+    from qwen_tts.core import Qwen3TTSTokenizerV2Model
+    from qwen_tts.core.models import Qwen3TTSForConditionalGeneration
+    from safetensors.torch import save_file
+
+    torch.manual_seed(0)
+    codec = folder / "speech_tokenizer"
+    for kind, place in (
+        (Qwen3TTSForConditionalGeneration, folder),
+        (Qwen3TTSTokenizerV2Model, codec),
+    ):
+        tensors = kind(kind.config_class.from_pretrained(place)).state_dict()
+        for name, tensor in tensors.items():
+            if tensor.ndim > 1:
+                gain = 0.7 if name.startswith("decoder.decoder") else 1
+                tensor.normal_(0, 1 if "embed" in name else gain * tensor[0].numel() ** -0.5)
+            else:
+                tensor.normal_(0 if name.endswith(("bias", "alpha", "beta")) else 1, 0.02)
+        save_file(tensors, place / "model.safetensors", {"format": "pt"})
 
 
 def _speak(folder, method, keywords):

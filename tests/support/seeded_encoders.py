@@ -6,7 +6,8 @@ The names and shapes are Legato's own. The makers' code, which loads these stric
 import numpy as np
 import torch
 
-from legato.models.qwen3_tts.clip_codes import encoder_shapes
+from legato.models.qwen3_tts.clip_codes import ClipConfig, encoder_shapes
+from legato.models.qwen3_tts.config import SpeakerConfig
 from legato.models.qwen3_tts.speaker import speaker_shapes
 
 SMALL_MIMI = {
@@ -31,7 +32,7 @@ SMALL_SPEAKER = {
 def qwen_codec_encoder(small=True):
     """The codec's ``encoder_config``, and its tensors. Half of the codebooks are never used."""
     config = {"model_type": "mimi", **(SMALL_MIMI if small else {})}
-    shapes = encoder_shapes({"encoder_config": config, "encoder_valid_num_quantizers": 32})
+    shapes = encoder_shapes(ClipConfig(encoder_config=config, encoder_valid_num_quantizers=32))
     for name, shape in list(shapes.items()):
         if name.endswith("input_proj.weight"):
             shapes[name.replace("input", "output")] = shape[1], shape[0], 1
@@ -43,7 +44,7 @@ def qwen_codec_encoder(small=True):
 def qwen_speaker_encoder(width, small=True):
     """A Base model's ``speaker_encoder_config``, and its tensors."""
     config = {"enc_dim": width, "sample_rate": 24_000, **(SMALL_SPEAKER if small else {})}
-    tensors = _draw("speaker_encoder", speaker_shapes(config, width))
+    tensors = _draw("speaker_encoder", speaker_shapes(SpeakerConfig(**config), width))
     tensors["speaker_encoder.blocks.0.conv.weight"] /= 5  # Log mels are that large.
     return config, tensors
 

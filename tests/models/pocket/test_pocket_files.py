@@ -37,6 +37,8 @@ def test_what_is_offered_can_be_named():
     offered = {offer.model: published_name(offer.model) for offer in FAMILY.offers()}
     assert all(offered.values()) and offered["pocket"] == "english"
     assert {"pocket-german", "pocket-german-24l", "pocket-english-2m"} < offered.keys()
+    for name in "pocket-tts", "kyutai/pocket-tts", "kyutai/pocket-tts-without-voice-cloning":
+        assert published_name(name) == "english"
     with pytest.raises(ModelError, match="did you mean pocket-french"):
         load_model("pocket-frensh", Placement())
 

@@ -96,6 +96,20 @@ def test_a_layout_that_nobody_has_published_yet(tmp_path):
     assert_same_sound(ours(path, "Yes."), theirs(path, "Yes.", sampler_decode_steps=16))
 
 
+@pytest.mark.parametrize("blocks", [0, 2])
+def test_a_clone_with_other_blocks_in_the_encoder(tmp_path, blocks):
+    from pocket_tts.data.audio_utils import end_on_pause
+
+    config, recording = tiny_config(), clip(1.5)
+    config["mimi"]["seanet"] |= {"n_residual_layers": blocks, "dilation_base": 3, "compress": 1}
+    judge = load_judge(path := write_pocket(tmp_path, config))
+    padded = end_on_pause(torch.from_numpy(recording)[None], 24_000)
+    with torch.no_grad():
+        expected = judge.mimi.encode_to_latent(padded[None])[0].numpy()
+    cloner = load_model(str(path), Placement()).cloner
+    assert_same_sound(cloner.features(recording)["latents"], expected)
+
+
 def test_weights_as_training_saves_them(pocket_yaml, tmp_path):
     path, generator, codec = pocket_yaml("french", ending=-1, dtype=torch.float32), {}, {}
     for name, tensor in load_file(path.parent / "model.safetensors").items():

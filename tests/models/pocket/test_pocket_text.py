@@ -6,6 +6,7 @@ import pytest
 from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 from seeded_pocket import published_config, write_tokenizer
+from tokenizers import Tokenizer, models
 
 from legato.models.pocket.config import PocketConfig
 from legato.models.pocket.options import PocketOptions
@@ -51,3 +52,10 @@ def test_any_text_gives_a_prompt_that_the_cache_holds(prompter):
 
 def test_a_script_that_the_model_never_heard_is_left_out(prompter):
     assert [prompter.readable(word).strip() for word in ("café", "你好", "да")] == ["café", "", ""]
+
+
+def test_a_letter_that_the_tokenizer_lacks_is_its_unknown_token(tmp_path):
+    theirs = Tokenizer(models.Unigram([("<unk>", 0.0), ("a", -1.0)], 0))
+    theirs.add_special_tokens(["<unk>"])
+    theirs.save(str(path := tmp_path / "tokenizer.json"))
+    assert read_tokenizer(path, CONFIGS[0].flow_lm.lookup_table).encode("Aa") == [0, 1]

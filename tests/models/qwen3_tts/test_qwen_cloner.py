@@ -7,8 +7,9 @@ from recordings import wav
 from seeded_encoders import qwen_codec_encoder, qwen_speaker_encoder, syllables
 
 from legato.errors import BadInputError, ModelError
-from legato.models.qwen3_tts.clip_codes import ClipEncoder
+from legato.models.qwen3_tts.clip_codes import ClipConfig, ClipEncoder
 from legato.models.qwen3_tts.cloner import QwenCloner
+from legato.models.qwen3_tts.config import SpeakerConfig
 from legato.models.qwen3_tts.speaker import SpeakerEncoder
 from legato.runtime.checkpoints.weights import Entry, Weights
 from legato.session.voices.store import VoiceStore
@@ -18,11 +19,11 @@ MIMI, MIMI_TENSORS = qwen_codec_encoder()
 SPEAKER, SPEAKER_TENSORS = qwen_speaker_encoder(WIDTH)
 
 
-def cloner_of(changes=None, mimi=MIMI):
+def cloner_of(changes=None):
     tensors = MIMI_TENSORS | SPEAKER_TENSORS | (changes or {})
     weights = Weights({name: Entry.of(tensor) for name, tensor in tensors.items()}, "seeded")
-    codes = ClipEncoder(weights, {"encoder_config": mimi}, CPU)
-    return QwenCloner(codes, SpeakerEncoder(weights, SPEAKER, WIDTH, CPU))
+    codes = ClipEncoder(weights, ClipConfig(encoder_config=MIMI), CPU)
+    return QwenCloner(codes, SpeakerEncoder(weights, SpeakerConfig(**SPEAKER), WIDTH, CPU))
 
 
 @pytest.fixture(scope="module")
@@ -91,5 +92,3 @@ def test_a_clip_that_would_fill_the_prompt_is_refused(cloner):
 def test_encoders_of_another_design_are_refused_at_loading():
     with pytest.raises(ModelError, match=r"speaker_encoder\.fc\.bias is \[5\], expected \[24\]"):
         cloner_of({"speaker_encoder.fc.bias": torch.zeros(5)})
-    with pytest.raises(ModelError, match="pad_mode"):
-        cloner_of(mimi=MIMI | {"pad_mode": "reflect"})

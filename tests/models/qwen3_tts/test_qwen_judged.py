@@ -1,5 +1,7 @@
 """From text and clips to samples, against the makers' package: greedy, and in float32."""
 
+import json
+import shutil
 from contextlib import closing
 from typing import NamedTuple
 
@@ -80,7 +82,30 @@ def service(models, tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def verdicts(folders, service):
+def unusual(folders, tmp_path_factory):
+    """Sizes that no release has, in configs that leave much to the package's defaults."""
+    folder = tmp_path_factory.mktemp("qwen") / "unusual"
+    shutil.copytree(folders["0.6B-Base"], folder, ignore=shutil.ignore_patterns("*.safetensors"))
+    paths = folder / "config.json", folder / "speech_tokenizer/config.json"
+    config, codec = (json.loads(path.read_text()) for path in paths)
+    talker, predictor = config["talker_config"], config["talker_config"]["code_predictor_config"]
+    for stack in talker, predictor:
+        stack["num_code_groups"] = 3
+        del stack["head_dim"], stack["rms_norm_eps"], stack["rope_theta"]
+    talker["rope_scaling"]["mrope_section"] = [2, 1, 1]
+    predictor |= {"hidden_size": 22, "intermediate_size": 30}
+    grouped = {"num_attention_heads": 4, "num_key_value_heads": 2, "head_dim": 6}
+    codec["encoder_valid_num_quantizers"] = 3
+    codec["decoder_config"] |= grouped | {"num_quantizers": 3, "latent_dim": 13, "decoder_dim": 52}
+    codec["encoder_config"] |= grouped | {"num_residual_layers": 2, "compress": 1}
+    codec["encoder_config"] |= {"codebook_dim": 32, "vector_quantization_hidden_dimension": 32}
+    for path, content in zip(paths, (config, codec), strict=True):
+        path.write_text(json.dumps(content))
+    return folder
+
+
+@pytest.fixture(scope="module")
+def verdicts(folders, unusual, service):
     clip = service.store.read("clip", wav(CLIP), None).audio
     # The package leaves it to its callers to put silence after a clip.
     clips = {"told": np.pad(clip, (0, 12_000)), "untold": clip}
@@ -90,6 +115,7 @@ def verdicts(folders, service):
         if "ref_audio" in theirs:
             keywords["ref_audio"] = clips[theirs["ref_audio"]], 24_000
         calls[name] = folders[model], METHODS[model.partition("-")[2]], keywords
+    calls["unusual"] = unusual, *calls["clone"][1:]
     twice = {"text": FIRST, "then": f" {THEN}", "instruct": CALM, "language": "English"}
     calls["twice"] = (
         folders["1.7B-VoiceDesign"],
@@ -125,6 +151,15 @@ def test_codes_and_samples_are_the_makers(service, verdicts, name):
     (codes,), samples = say(service, text, model=model, max_frames=FRAMES, **ours)
     their_codes, their_samples = verdicts[name]
     assert codes.tolist() == their_codes[-len(their_samples) // 1920 :].tolist()
+    assert_same_sound(samples, their_samples)
+
+
+def test_a_checkpoint_of_other_sizes_that_the_makers_wrote(service, verdicts, unusual):
+    config = ServiceConfig(models=(str(unusual),), device="cpu", voices_dir=service.store.folder)
+    with closing(Service.load(config, once=True)) as other:
+        (codes,), samples = say(other, TEXT, voice="told", max_frames=FRAMES)
+    their_codes, their_samples = verdicts["unusual"]
+    assert codes.tolist() == their_codes[-FRAMES:].tolist()
     assert_same_sound(samples, their_samples)
 
 

@@ -19,7 +19,7 @@ from legato.models.registry import load_model
 from legato.runtime.devices.memory_plan import GIB
 from legato.runtime.devices.placement import Placement
 
-WIDE = "1.7B-CustomVoice"
+WIDE, CODEC = "1.7B-CustomVoice", "speech_tokenizer/config.json"
 
 
 @pytest.fixture
@@ -92,6 +92,7 @@ def test_a_fine_tune_speaks_in_its_own_preset_and_language(folders, tmp_path):
 
 def test_the_checkpoints_own_sampling_is_the_default(folder):
     changes = {"top_k": 7, "subtalker_dosample": False, "max_new_tokens": 5, "eos_token_id": [1]}
+    changes["temperature"] = None
     edit(folder / "generation_config.json", lambda config: config.update(changes))
     generation = begin(load(folder), "Hello.", top_p=0.5)
     assert generation.sampling == Sampling(top_k=7, top_p=0.5, subtalker_temperature=0)
@@ -106,6 +107,20 @@ def test_a_tokenizer_is_read_as_windows_saves_it_or_from_tokenizer_json(folder):
     (folder / "tokenizer.json").write_text(json.dumps(clean.read_spec(folder / "vocab.json")))
     (folder / "vocab.json").unlink()
     assert QwenTokenizer(folder, 640).encode(text) == clean.encode(text)
+
+
+@pytest.mark.parametrize("file", ["tokenizer.json", "added_tokens.json", "tokenizer_config.json"])
+def test_added_tokens_are_read_from_whichever_file_has_them(folder, file):
+    clean = QwenTokenizer(folder, 640)
+    spec, ids = clean.read_spec(folder / "vocab.json"), clean.structural
+    contents = {
+        "tokenizer.json": spec,
+        "added_tokens.json": ids,
+        "tokenizer_config.json": {"added_tokens_decoder": {ids[t]: {"content": t} for t in ids}},
+    }
+    edit(folder / "tokenizer_config.json", dict.clear)
+    (folder / file).write_text(json.dumps(contents[file]))
+    assert QwenTokenizer(folder, 640).structural == ids
 
 
 def test_eight_bit_weights_speak(folder, models):
@@ -123,6 +138,7 @@ def test_eight_bit_weights_speak(folder, models):
         ("generation_config.json", {"top_p": 2}, "generation_config.json does not .* top_p"),
         ("speech_tokenizer/config.json", {"decoder_config": {}}, "codebook_dim: Field required"),
         ("merges.txt", None, "merges.txt"),
+        ("tokenizer_config.json", None, "^cannot read [^ ]*tokenizer_config.json: No such"),
         ("speech_tokenizer/model.safetensors", None, "speech_tokenizer has no model.safetensors"),
     ],
 )
@@ -131,6 +147,22 @@ def test_a_faulty_folder_is_one_line_that_names_the_fault(folder, file, change, 
         edit(folder / file, lambda content: content.update(change))
     else:
         (folder / file).unlink()
+    with pytest.raises(ModelError, match=message):
+        load(folder)
+
+
+@pytest.mark.parametrize(
+    ("file", "change", "message"),
+    [
+        ("config.json", {"speaker_encoder_config": {"enc_dilations": [1]}}, "differ in length"),
+        (CODEC, {"encoder_config": None}, "encoder_config: Input should be"),
+        (CODEC, {"encoder_config": {"pad_mode": "reflect"}}, "pad_mode: Input should be"),
+        (CODEC, {"encoder_valid_num_quantizers": 8}, "16 codebooks .* encoder .* has 8 of 2048"),
+    ],
+)
+def test_so_is_a_faulty_encoder(folders, tmp_path, file, change, message):
+    folder = shutil.copytree(folders["0.6B-Base"], tmp_path / "mine")
+    edit(folder / file, lambda content: content.update(change))
     with pytest.raises(ModelError, match=message):
         load(folder)
 
