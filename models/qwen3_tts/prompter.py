@@ -92,8 +92,7 @@ class QwenPrompter(Prompter[QwenPrompt]):
         self._has_spoken = earlier._has_spoken
 
     def prompt(self, spoken: str) -> QwenPrompt | None:
-        # Given no words, the model would make some up.
-        if not any(map(str.isalnum, spoken)):
+        if not _has_words(spoken):
             return None
         options, seconds = self._options, usual_seconds(spoken)
         if seconds < _VERY_SHORT and options.normalize:
@@ -111,6 +110,8 @@ class QwenPrompter(Prompter[QwenPrompt]):
         if is_whole:
             whole = self.prompt(spoken)
             return whole and replace(whole, streamed=True, is_eager=True)
+        if not _has_words(spoken):
+            return None
         begun = replace(self._prompt(spoken, streamed=True), is_eager=True, is_whole=False)
         return begun if len(begun.transcript) + len(begun.text) > self._clip_frames else None
 
@@ -150,3 +151,8 @@ class QwenPrompter(Prompter[QwenPrompt]):
         if not isinstance(self._voice, Reference) or self._options.x_vector_only_mode:
             return ()
         return tuple(self._vocabulary.tokenizer.encode(with_end_mark(self._voice.transcript or "")))
+
+
+def _has_words(spoken: str) -> bool:
+    """Given none, the model would make some up."""
+    return any(map(str.isalnum, spoken))

@@ -4,7 +4,8 @@ from typing import NamedTuple
 
 import regex
 
-_TO_LAST_WORD = regex.compile(r"(?rs).*[\p{L}\p{M}\p{N}]")
+# A combining mark alone is no word, and many an emoji ends in one.
+_TO_LAST_WORD = regex.compile(r"(?rs).*[\p{L}\p{N}]\p{M}*")
 
 
 class Begun(NamedTuple):

@@ -207,3 +207,13 @@ def test_through_the_server_with_a_barge_in_and_a_hang_up(model, service):
         native.send(type="text", text="And then ")
         first_audio(native)
     wait_for(lambda: not model.open_generations and not model.open_narrators)
+
+
+@pytest.mark.parametrize("wordless", ["❤️ ❤️ ", "\u0301 \u0301 "])
+async def test_marks_alone_begin_no_segment(service, model, wordless):
+    options = OPTIONS | {"normalize": False}
+    with await service.open(await service.resolve(options)) as utterance:
+        utterance.push(wordless)
+        await eventually(lambda: not utterance._feeder.has_work)
+        assert not utterance._dispatcher.unfinished
+        assert audio_of(await finish(utterance, "\n\nHello there."))

@@ -112,6 +112,12 @@ def test_a_clone_with_a_transcript_waits_until_text_covers_its_clip(models, clon
     assert Typing(typing.model, clone, non_streaming_mode=True).prompter.intake is Intake.WHOLE
 
 
+@pytest.mark.parametrize("text", ["❤️", "\u0301"])
+def test_text_with_no_words_begins_no_segment(models, text):
+    prompter = Typing(models["0.6B-CustomVoice"]).prompter
+    assert prompter.prompt_so_far(text, is_whole=False) is None
+
+
 @given(awkward_text, st.sampled_from(["a", "it's", "7", "好", "é"]), st.sampled_from(" ,.;:，、"))
 def test_no_later_text_changes_the_ids_of_whole_words(models, text, word, mark):
     prompter = Typing(models["0.6B-CustomVoice"]).prompter
