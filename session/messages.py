@@ -174,7 +174,9 @@ class SegmentEnd(NamedTuple):
     queue: float
     generate: float
     decode: float
+    # If they were asked for: its frames, and any that the decoder took to come before them.
     frames: NDArray[Any] | None
+    primer: NDArray[Any] | None
     # The family's own names for the parts of these.
     stages: Mapping[str, float]
     # When its generation and its decoding began, by ``time.perf_counter``.

@@ -67,13 +67,20 @@ async def check(service: Service, text: str, options: Mapping[str, object]) -> R
         format=settings.format,
         audio=audio,
         truncated=any(isinstance(event, Done) and event.truncated for event in events),
-        comparisons=compare(decoder, utterance.recorded, settings.speaker),
+        comparisons=compare(decoder, utterance.recorded, settings.speaker, utterance.primers),
         repeats=await repeat_in_a_crowd(service, text, options, audio) if decoder.exact else None,
     )
 
 
-def compare(decoder: Decoder[Any], segments: Sequence[Frames], speaker: int) -> list[Comparison]:
-    whole = np.concatenate([decoder.decode(frames, speaker=speaker) for frames in segments])
+def compare(
+    decoder: Decoder[Any],
+    segments: Sequence[Frames],
+    speaker: int,
+    primers: Sequence[Frames | None] = (),
+) -> list[Comparison]:
+    """A segment's primer, such as a clone's clip, is decoded before it and is not compared."""
+    primed = list(itertools.zip_longest(segments, primers))
+    whole = np.concatenate([_one_shot(decoder, speaker, *segment) for segment in primed])
     peak = float(np.abs(whole).max())
     # Silence equals silence however it is cut, which would show nothing.
     if not 0 < peak < np.inf:
@@ -85,8 +92,8 @@ def compare(decoder: Decoder[Any], segments: Sequence[Frames], speaker: int) -> 
     for kind in get_args(DecoderKind):
         chunks = [
             chunk
-            for frames in segments
-            for chunk in _stream(decoder.stream(kind, speaker=speaker), frames)
+            for segment in primed
+            for chunk in _stream(decoder.stream(kind, speaker=speaker), *segment)
             if len(chunk)
         ]
         streamed = np.concatenate([whole[:0], *chunks])
@@ -95,7 +102,18 @@ def compare(decoder: Decoder[Any], segments: Sequence[Frames], speaker: int) -> 
     return comparisons
 
 
-def _stream(stream: Stream, rest: Frames) -> Iterator[Samples]:
+def _one_shot(
+    decoder: Decoder[Any], speaker: int, frames: Frames, primer: Frames | None
+) -> Samples:
+    if primer is None:
+        return decoder.decode(frames, speaker=speaker)
+    samples = decoder.decode(np.concatenate([primer, frames]), speaker=speaker)
+    return samples[len(primer) * decoder.hop :]
+
+
+def _stream(stream: Stream, rest: Frames, primer: Frames | None) -> Iterator[Samples]:
+    if primer is not None:
+        stream.prime(primer)
     sizes = itertools.cycle(_CHUNK_FRAMES)
     while len(rest):
         size = next(sizes)

@@ -89,9 +89,11 @@ class OpenSegment:
 
     def ending(self, model: Description) -> SegmentEnd:
         frames = np.concatenate(self.kept) if self.kept else None
+        primer = self.generation.primer if self.kept else None
         stages = dict.fromkeys(model.stages, 0.0) | self.stage_times
         if model.decoder_stage:
             stages[model.decoder_stage] = self.decode_time
         times = self.queue_time, self.generate_time, self.decode_time
         truncated = self.generation.truncated or self._was_cut
-        return SegmentEnd(truncated, *times, frames, stages, self._generating_at, self._decoding_at)
+        began = self._generating_at, self._decoding_at
+        return SegmentEnd(truncated, *times, frames, primer, stages, *began)

@@ -3,7 +3,7 @@
 import copy
 import logging
 import threading
-from collections.abc import Awaitable, Callable, Hashable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Collection, Hashable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial, reduce
@@ -17,6 +17,7 @@ from ...codecs.decoder import DecoderKind
 from ...errors import BadInputError, BadOptionError, UnknownVoiceError, did_you_mean
 from ...models.description import Description, Reference, Voice
 from ...models.hints import HINTS, ClipHints
+from ...models.installed import cloning_families
 from ...text.lexicon import primary_language
 from ...text.pronunciations import Pronunciations
 from ..lineup import Lineup
@@ -46,6 +47,8 @@ class VoiceInfo:
     sample_rate: int
     # The caller's key cloned it, and so may delete it.
     is_own: bool = False
+    # With no language of its own, it speaks these, or any if there are none.
+    languages: Collection[str] = ()
 
 
 class Catalog:
@@ -139,20 +142,22 @@ class Catalog:
         for model in self._models:
             for v in model.voices:
                 info = VoiceInfo(v.id, v.name, "premade", v.language, model.name, model.sample_rate)
-                found.setdefault(v.id, info)
+                found.setdefault(v.id, replace(info, languages=model.languages))
         if cloning := next((model for model in self._models if model.recipe), None):
             for c in self.store.list():
                 info = VoiceInfo(c.id, c.name, "cloned", None, cloning.name, cloning.sample_rate)
-                found.setdefault(c.id, replace(info, is_own=not self.store.is_shared(c.id)))
+                is_own = not self.store.is_shared(c.id)
+                found.setdefault(c.id, replace(info, is_own=is_own, languages=cloning.languages))
         return found
 
     def _composed(self, name: str) -> VoiceInfo | None:
         """A voice that its model makes but does not list, such as a blend."""
         for model in self._models:
             if model.compose and (made := model.compose(name)):
-                return VoiceInfo(
+                info = VoiceInfo(
                     name, name, "premade", made.language, model.name, model.sample_rate
                 )
+                return replace(info, languages=model.languages)
         return None
 
     def _behind(self, name: str) -> tuple[Self, str]:
@@ -242,6 +247,11 @@ class Catalog:
         for model in models:
             if model.compose and (composed := model.compose(voice)):
                 return model, voice, composed
+        if not cloning and await to_thread.run_sync(holder.store.has, voice):
+            raise UnknownVoiceError(
+                f"{voice!r:.80} is a cloned voice, and {models[0].name} cannot speak those; use a "
+                f"checkpoint that clones, of {await to_thread.run_sync(cloning_families)}"
+            )
         ids = [known for model in models for known in self._premade[model]]
         some = ", ".join(ids[:_VOICES_NAMED]) + (", ..." if len(ids) > _VOICES_NAMED else "")
         if not ids:

@@ -59,6 +59,8 @@ class Utterance:
         self.loop = asyncio.get_running_loop()
         # The frames of each segment so far in its own voice, if it was opened with ``record``.
         self.recorded: list[NDArray[Any]] = []
+        # For each of those, any frames that the decoder took to come before it.
+        self.primers: list[NDArray[Any] | None] = []
         self._opening = opening
         self._settings = settings
         self._shared = shared
@@ -208,6 +210,7 @@ class Utterance:
             self._cues.popleft()
             if decoded.ending.frames is not None and cue.settings.voice == self._settings.voice:
                 self.recorded.append(decoded.ending.frames)
+                self.primers.append(decoded.ending.primer)
         self._dispatcher.give_credit(len(decoded.samples), cue.settings.model.number)
 
     def _play_out(self, work: Callable[[], None]) -> None:

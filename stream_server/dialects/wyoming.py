@@ -129,7 +129,7 @@ class Wyoming(SocketDialect):
             {
                 "name": voice.id,
                 "description": voice.name,
-                "languages": _spellings(voice.language),
+                "languages": _spellings(voice),
                 **common,
             }
             for voice in self._voices
@@ -159,10 +159,11 @@ class _WyomingTurn(Turn):
         return _error(error)
 
 
-def _spellings(language: str | None) -> list[str]:
+def _spellings(voice: VoiceInfo) -> list[str]:
     """``tts.speak`` refuses any other, and automations written for Piper have ``en_US``."""
-    if language is None:
-        return _ANY_LANGUAGE.split()
+    if (language := voice.language) is None:
+        every = _ANY_LANGUAGE.split()
+        return [tag for tag in every if tag.partition("-")[0] in voice.languages] or every
     return list(dict.fromkeys([language, language.replace("-", "_")]))
 
 

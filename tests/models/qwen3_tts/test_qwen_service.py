@@ -1,6 +1,7 @@
 """A small seeded Qwen3-TTS, as callers meet it."""
 
 import asyncio
+import re
 import threading
 from contextlib import closing
 from dataclasses import replace
@@ -14,6 +15,7 @@ from serving import running
 from stepping import audible, begin, finish, narrate
 from tone import ToneModel
 
+from legato.codecs.convolutional import ConvStream
 from legato.errors import BadOptionError
 from legato.models.description import Reference
 from legato.models.qwen3_tts.narrator import QwenNarrator
@@ -25,6 +27,7 @@ from legato.session.diagnostics.check import check
 from legato.session.events import Done
 from legato.session.service import Service
 from legato.stream_server.client import Audio, BlockingClient
+from legato.stream_server.dialects.wyoming import Wyoming
 
 WIDE, DESIGN, BASE = "1.7B-CustomVoice", "1.7B-VoiceDesign", "0.6B-Base"
 TEXT, HOP = "Hello there. How are you today?", 1920
@@ -137,6 +140,32 @@ async def test_check_passes_in_a_clone_after_a_rehearsal(folders, tmp_path):
         report = await check(service, "Hello there.", {"seed": 0, "max_frames": 4})
     assert report.voice == "ada" and all(each.passed for each in report.comparisons)
     assert report.repeats.same == report.repeats.spoken > 0
+
+
+@pytest.mark.anyio
+async def test_check_sees_a_stream_that_forgets_a_clones_clip(serve, monkeypatch):
+    monkeypatch.setattr(ConvStream, "prime", lambda *_: None)
+    with serve(BASE) as service:
+        service.store.add("ada", wav(hum()), "Hello.")
+        report = await check(service, "Hello there.", {"seed": 0, "max_frames": 2})
+    assert not any(each.passed for each in report.comparisons)
+
+
+@pytest.mark.anyio
+async def test_a_checkpoint_of_presets_says_that_it_cannot_clone(serve):
+    with serve(WIDE) as service:
+        service.store.add("ada", wav(hum()))
+        with pytest.raises(BadOptionError, match=f"a cloned voice, and {WIDE} cannot"):
+            await service.resolve({"voice": "ada"})
+
+
+def test_home_assistant_is_offered_only_the_ten_languages(serve):
+    with serve(WIDE, BASE) as service:
+        service.store.add("ada", wav(hum()))
+        (reply,) = Wyoming(service.voices(), 1000).parse(b'{"type": "describe"}\n')
+    offered = re.findall(rb'"languages": ?\[(.*?)\]', b"".join(reply.messages))
+    assert len(offered) == 10 and len(set(offered)) == 1
+    assert b'"pt-BR"' in offered[0] and b'"zh-Hans"' in offered[0] and b'"pl"' not in offered[0]
 
 
 @pytest.mark.anyio
