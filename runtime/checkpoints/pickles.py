@@ -4,6 +4,7 @@ import io
 import re
 import threading
 import warnings
+import zipfile
 from collections import OrderedDict
 from collections.abc import Mapping
 from pathlib import Path
@@ -120,6 +121,9 @@ def open_weights(path: Path) -> Weights:
 
 
 def _load(path: Path, head: bytes) -> object:
+    # Given a truncated one, torch's reader for Windows damages the heap, at least under Wine.
+    if head[2:4] == _LOCAL_HEADER and not zipfile.is_zipfile(path):
+        raise zipfile.BadZipFile("it has no end")
     with _ALLOWING, torch.serialization.safe_globals(_STAND_INS), warnings.catch_warnings():
         warnings.simplefilter("ignore")  # Its advice on a file that it refuses is to trust it.
         if head.startswith((_ZIP, _PICKLE)):
