@@ -11,7 +11,7 @@ from torch import Tensor
 
 from ...runtime.kernels.choice import has_triton
 from ...runtime.transformer.stack import MAX_POSITIONS, Stack
-from .predictor_ops import Draw, PredictorOps
+from .predictor_ops import Choice, PredictorOps
 
 
 class Predictor:
@@ -25,8 +25,8 @@ class Predictor:
 
             self._ops = TritonPredictorOps(stack)
 
-    def __call__(self, state: Tensor, first: Draw, settings: Tensor, frames: Tensor) -> None:
-        """Fill ``frames`` from the talker's ``state``, and from its draw of their first codes."""
+    def __call__(self, state: Tensor, first: Choice, settings: Tensor, frames: Tensor) -> None:
+        """Fill ``frames`` from the talker's ``state``, and from its choice of their first codes."""
         stack, config, rows = self.stack, self.stack.config, len(state)
         shape = config.layers, rows, 2 * config.kv_heads, frames.shape[1], config.head_dim
         attend = partial(self._ops.attend, state.new_empty(shape))
@@ -38,5 +38,5 @@ class Predictor:
         for book, head in enumerate(self._heads, start=1):
             assert fed is not None
             logits = stack.ops.linear(stack.run(*fed, partial(attend, position))[-rows:], head)
-            draw = Draw(logits, settings, first.keys, book * MAX_POSITIONS, frames[:, book])
-            fed, position = self._ops.choose(draw, self._tables[book]), book + 1
+            choice = Choice(logits, settings, first.keys, book * MAX_POSITIONS, frames[:, book])
+            fed, position = self._ops.choose(choice, self._tables[book]), book + 1

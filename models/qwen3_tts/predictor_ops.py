@@ -10,7 +10,7 @@ from ...runtime.transformer.sampler import sample
 from ...runtime.transformer.stack import Stack
 
 
-class Draw(NamedTuple):
+class Choice(NamedTuple):
     """One codebook's choice, for every row."""
 
     logits: Tensor  # [rows, classes]
@@ -25,10 +25,10 @@ class PredictorOps:
     def __init__(self, stack: Stack) -> None:
         self.stack = stack
 
-    def choose(self, draw: Draw, table: Tensor | None) -> tuple[Tensor, Tensor] | None:
+    def choose(self, choice: Choice, table: Tensor | None) -> tuple[Tensor, Tensor] | None:
         """Sample the codes. Return their rows of ``table``, and the first layer's norm of those."""
-        codes = sample(draw.logits[:, None], draw.settings, draw.keys + draw.salt)[:, 0]
-        draw.out.copy_(codes)
+        codes = sample(choice.logits[:, None], choice.settings, choice.keys + choice.salt)[:, 0]
+        choice.out.copy_(codes)
         if table is None:
             return None
         x = table[codes.clamp(min=0)]

@@ -14,7 +14,7 @@ from ...runtime.transformer.sampler_constants import FAILED
 from ...runtime.transformer.stack_runner import FED_BACK, StackRunner
 from .config import Config
 from .network import TalkerNetwork
-from .predictor_ops import Draw
+from .predictor_ops import Choice
 from .request import LONGEST_BLOCK, NONE, VECTOR, Ints, Sign, TalkerRequest
 
 # A slot's settings: the fields of its ``Sampling``, and then its loud and its least frames.
@@ -109,7 +109,7 @@ class TalkerRunner(StackRunner[TalkerRequest]):
         logits = (logits * penalty).where(logits < 0, logits / penalty).where(said, logits)
         banned = self._is_silent & (numbers < loud) | self._is_end & (numbers < least)
         logits = logits.masked_fill(banned | self._is_marker, -torch.inf)
-        first = Draw(logits, talker.contiguous(), keys, 0, out[:, 0])
+        first = Choice(logits, talker.contiguous(), keys, 0, out[:, 0])
         network.predictor(network.narrow(x), first, predictor.contiguous(), out)
         self._said[slots] = said | (self._classes == out[:, :1])
         self._newest[slots] = out.clamp(min=0) + self._device_starts

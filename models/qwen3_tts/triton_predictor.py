@@ -12,19 +12,19 @@ from torch import Tensor
 from ...runtime.kernels.cuda.triton_chain import await_previous, chained, release_next
 from ...runtime.kernels.cuda.triton_softmax import LOG2_E
 from ...runtime.transformer.triton_sampler import sample_class
-from .predictor_ops import Draw, PredictorOps
+from .predictor_ops import Choice, PredictorOps
 
 # The warps decide the order of a row's sums, so the number of rows must not choose them.
 _CHOOSING_WARPS, _ATTENDING_WARPS = 8, 1
 
 
 class TritonPredictorOps(PredictorOps):
-    def choose(self, draw: Draw, table: Tensor | None) -> tuple[Tensor, Tensor] | None:
-        (rows, classes), config = draw.logits.shape, self.stack.config
+    def choose(self, choice: Choice, table: Tensor | None) -> tuple[Tensor, Tensor] | None:
+        (rows, classes), config = choice.logits.shape, self.stack.config
         gain, width = self.stack.layers[0].attention_gain, config.hidden_size
         x, normed = gain.new_empty(rows, width), gain.new_empty(rows, width)
         _choose[(rows,)](
-            *(*draw, draw.out.stride(0), table, gain, config.eps, x, normed),
+            *(*choice, choice.out.stride(0), table, gain, config.eps, x, normed),
             *(classes, triton.next_power_of_2(classes), width, triton.next_power_of_2(width)),
             num_warps=_CHOOSING_WARPS,
             **chained(x.device),

@@ -6,7 +6,7 @@ from seeded_qwen import SMALL_WIDE, write_qwen
 from talking import Talk, load_runner
 from triton_interpreter import DEVICE
 
-from legato.models.qwen3_tts.predictor_ops import Draw, PredictorOps
+from legato.models.qwen3_tts.predictor_ops import Choice, PredictorOps
 from legato.models.qwen3_tts.runner import TalkerRunner
 from legato.runtime.devices import graphs
 from legato.runtime.devices.placement import Placement
@@ -58,8 +58,8 @@ def test_the_fused_choice_is_the_plain_one(twins):
         settings = torch.tensor([[0, 50, 1], [0.9, 50, 1], [2, 90, 0.5], [5, 3, 1], [1, 9, 1]])
         frames, keys = torch.zeros(5, 3, dtype=torch.int32, device=device), torch.arange(5)
         given = [each.to(device) for each in (logits, settings, keys)]
-        fed = ops.choose(Draw(*given, 8192, frames[:, 1]), table.to(device))
-        ops.choose(Draw(*given, 16384, frames[:, 2]), None)
+        fed = ops.choose(Choice(*given, 8192, frames[:, 1]), table.to(device))
+        ops.choose(Choice(*given, 16384, frames[:, 2]), None)
         return [each.cpu() for each in (frames, *fed)]
 
     torch.testing.assert_close(choose(*twins[1]), choose(*twins[0]))
