@@ -1,6 +1,7 @@
 import pytest
 import torch
 from seeded_higgs import write_v3
+from stacks import threads
 
 from legato.models.description import Reference
 from legato.models.registry import load_model
@@ -10,10 +11,8 @@ from legato.runtime.devices.placement import Placement
 @pytest.fixture(autouse=True)
 def one_thread():
     """These models are so small that threads would spend their time waiting for each other."""
-    threads = torch.get_num_threads()
-    torch.set_num_threads(1)
-    yield
-    torch.set_num_threads(threads)
+    with threads(1):
+        yield
 
 
 @pytest.fixture(scope="session")

@@ -2,8 +2,8 @@ from contextlib import closing
 
 import numpy as np
 import pytest
-import torch
 from seeded_qwen import CODEBOOKS, CODES, SMALL, SMALL_WIDE, write_qwen
+from stacks import threads
 
 from legato.models.description import Reference
 from legato.models.registry import load_model
@@ -24,10 +24,8 @@ LAYOUTS = {
 @pytest.fixture(scope="module", autouse=True)
 def one_thread():
     """These models are so small that threads would spend their time waiting for each other."""
-    threads = torch.get_num_threads()
-    torch.set_num_threads(1)
-    yield
-    torch.set_num_threads(threads)
+    with threads(1):
+        yield
 
 
 @pytest.fixture(scope="session")
