@@ -6,6 +6,7 @@ imported at each start, so its module should be light, and leave its networks ``
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any, Generic, NamedTuple, TypeAlias, TypeVar
 
@@ -48,6 +49,8 @@ class Family(Generic[FilesT]):
     load: Callable[[FilesT, "Placement"], Model[Any, Any]]
     # What ``load`` would take of the device. A family that stays off the GPU needs none.
     memory: Callable[[FilesT, "Placement"], "Memory"] | None = None
+    # Files and folders that it reads outside the source's own path. A reload watches them too.
+    parts: Callable[[FilesT], Sequence[Path]] = lambda files: ()
     offers: Callable[[], Sequence[Offer]] = tuple
     # For a name that no family knows: what may have been meant, as ``did_you_mean`` words it.
     suggest: Callable[[str], str] = lambda name: ""

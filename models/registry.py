@@ -14,7 +14,7 @@ from ..runtime.devices.shortage import fitting
 from .base import Model
 from .family import Config, Family
 from .installed import ask_each, families, titles
-from .origin import Origin, stamp_of
+from .origin import Origin
 
 DEFAULT_MODEL = "en_US-ljspeech-medium"
 
@@ -37,7 +37,7 @@ def load_models(
     caches, models = plan_memory(needs, placement, gpu_memory, beside), []
     for source, (family, files) in found.items():
         given = needs[source].with_cache(caches[source]) if source in needs else None
-        origin = Origin(source, stamp_of(source), given)
+        origin = Origin(source, family.parts(files), given)
         with fitting(source, placement.device_name):
             models.append(family.load(files, replace(placement, cache_bytes=caches.get(source))))
         models[-1].origin = origin

@@ -10,7 +10,6 @@ from typing import Any, NamedTuple
 from ..errors import ModelError
 from ..models.base import Model
 from ..models.description import Description
-from ..models.origin import stamp_of
 from ..models.registry import load_models
 from ..runtime.devices.guest import as_guest
 from ..runtime.devices.placement import Placement
@@ -62,7 +61,7 @@ class Roster:
             found = {
                 origin.source: description
                 for model, description in offered
-                if (origin := model.origin) and origin.stamp == stamp_of(origin.source)
+                if (origin := model.origin) and not origin.has_changed
             }
             if missing := [source for source in dict.fromkeys(sources) if source not in found]:
                 found |= self._start(missing, placement, gpu_memory)

@@ -35,6 +35,7 @@ FAMILY = Family(
     sources=f"{NAME}, {NAME}-LANGUAGE or a .yaml",
     find=_find,
     load=deferred(f"{__package__}.model:PocketModel"),
+    parts=lambda files: files.paths,
     offers=_offers,
     suggest=nearest,
     clones=True,

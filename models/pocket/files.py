@@ -35,9 +35,15 @@ class Files(NamedTuple):
     whole: Path | None
     generator: Path | None
     codec: Path | None
-    # The default comes first.
+    # The presets' folder, which need not exist, and their files. The default comes first.
+    embeddings: Path
     presets: list[Path]
     language: str | None
+
+    @property
+    def paths(self) -> list[Path]:
+        weights = filter(None, (self.whole, self.generator, self.codec))
+        return [self.tokenizer, *weights, self.embeddings]
 
 
 def locate(source: str) -> Files:
@@ -84,7 +90,7 @@ def _gather(name: str, config: PocketConfig, yaml: Path) -> Files:
     else:
         beside = (whole or yaml).parent / "embeddings"
     presets = sorted(beside.glob("*.safetensors"), key=lambda file: (file.stem != default, file))
-    return Files(name, config, tokenizer, whole, parts[0], parts[1], presets, language)
+    return Files(name, config, tokenizer, whole, parts[0], parts[1], beside, presets, language)
 
 
 def _fetch_whole(name: str, config: PocketConfig, folder: Path) -> Path | None:

@@ -45,6 +45,7 @@ FAMILY = Family(
     find=_find,
     load=deferred(f"{__package__}.model:QwenModel"),
     memory=deferred(f"{__package__}.model:memory"),
+    parts=lambda files: [files.codec],
     offers=_offers,
     suggest=_suggest,
     clones=True,

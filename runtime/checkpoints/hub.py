@@ -76,7 +76,7 @@ def _downloading(what: str, repository: str) -> Iterator[None]:
         with _deadlines(), _logged_progress(what, repository):
             yield
     except Exception as error:
-        raise ModelError(f"could not download {what}: {_explain(error)}") from error
+        raise ModelError(f"could not download {what}: {_explain(error, repository)}") from error
 
 
 @contextmanager
@@ -105,9 +105,10 @@ def _answers(repository: str, file: str, revision: str | None) -> bool:
     return True
 
 
-def _explain(error: Exception) -> str:
+def _explain(error: Exception, repository: str) -> str:
     if isinstance(error, errors.GatedRepoError):
-        return "it is gated; accept its terms on the Hugging Face hub, then run `hf auth login`"
+        page = f"https://huggingface.co/{repository}"
+        return f"it is gated; accept its terms at {page}, then run `hf auth login`"
     if isinstance(error, errors.RevisionNotFoundError):
         return (
             "the Hugging Face hub has no such revision of it; check what follows the @, or remove "

@@ -143,7 +143,9 @@ def test_a_hub_that_cannot_be_reached_is_not_taken_for_a_wrong_name(monkeypatch)
 def test_a_refusal_names_its_cause():
     with pytest.raises(ModelError, match="no such revision"):
         locate("en_US-amy-low@v9")
-    with pytest.raises(ModelError, match=r"owner/gated: it is gated.*hf auth login"):
+    with pytest.raises(
+        ModelError, match=r"owner/gated: it is gated.*co/owner/gated.*hf auth login"
+    ):
         fetch_folder("owner/gated", ["config.json"])
     with pytest.raises(ModelError, match=r"owner/nothing: .* does not offer it"):
         fetch_folder("owner/nothing", ["config.json"])

@@ -119,6 +119,15 @@ def test_a_bad_config_is_explained(copy, old, new, message):
         load_model(str(copy), Placement())
 
 
+@pytest.mark.parametrize("file", ["model.safetensors", "tokenizer.json", "embeddings/new"])
+def test_a_reload_notices_a_change_in_any_file_that_the_config_names(copy, file):
+    origin = load_model(str(copy), Placement()).origin
+    (copy.parent / "notes.txt").touch()
+    assert not origin.has_changed
+    (copy.parent / file).touch()
+    assert origin.has_changed
+
+
 def test_an_older_preset_has_its_length_as_a_shape_and_room_to_spare(copy, pocket):
     file, older = copy.parent / "embeddings/alba.safetensors", {}
     for name, tensor in load_file(file).items():
