@@ -49,6 +49,11 @@ class _Size(NamedTuple):
 _Launch = Callable[[_Size], object]
 
 
+def _block(width: int) -> int:
+    """A product needs 16 channels, and numbers are rounded to float16 in pairs."""
+    return int(max(next_power_of_2(width), 16))
+
+
 class Launches:
     """A batch is read from ``order``, and its audio is left in ``samples``.
 
@@ -154,7 +159,7 @@ class Launches:
             )
         else:
             given = frames.view(torch.float32), None, None, out, 0
-        block = next_power_of_2(out.channels)
+        block = _block(out.channels)
         return lambda size: by_row.embed[(self._programs(size, 0),)](*given, block)
 
     def _convolution(self, unit: Unit, tiles: dict[int, Tile]) -> _Launch:
@@ -209,7 +214,7 @@ class Launches:
             offset,
             op.window,
         )
-        shape = slots, op.head_width, max(next_power_of_2(op.head_width), 16)
+        shape = slots, op.head_width, _block(op.head_width)
         options = {"num_warps": 1 if self._half else 4, "num_stages": 3, "enable_fp_fusion": False}
         return lambda size: attend[heads, size.streams](
             *given, *shape, **options, **chained(self._device)
@@ -217,7 +222,7 @@ class Launches:
 
     def _norm(self, node: int, op: NormOp) -> _Launch:
         given = self._batch, self._held(op.source), self._held(Value(node)), op.epsilon, op.centres
-        block = next_power_of_2(op.columns)
+        block = _block(op.columns)
         return lambda size: by_row.normalize[(self._programs(size, node),)](
             *given, block, **chained(self._device)
         )
@@ -226,7 +231,7 @@ class Launches:
         weights, bias = (on_device(each, self._device) for each in (op.weight, op.bias))
         held = self._batch, self._held(op.source), self._held(Value(node))
         given = *held, weights, bias, len(bias), op.first_tap, op.dilation, op.columns, op.taps
-        block = min(next_power_of_2(op.columns), _DEPTHWISE_BLOCK)
+        block = min(_block(op.columns), _DEPTHWISE_BLOCK)
         blocks = cdiv(op.columns, block)
         return lambda size: by_row.convolve_depthwise[self._programs(size, node), blocks](
             *given, block, **chained(self._device)
