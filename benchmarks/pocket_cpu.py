@@ -47,6 +47,7 @@ _peer = None
 def write_seeded(folder, layout):
     from seeded_pocket import published_config, write_pocket
 
+    logging.disable()  # The package warns that it has no weights yet.
     return write_pocket(folder, published_config(layout))
 
 
