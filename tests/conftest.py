@@ -1,5 +1,6 @@
 import gc
 import os
+import signal
 import ssl
 from functools import cache
 
@@ -14,6 +15,9 @@ os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 # Or the tests' many models would push the user's own out.
 os.environ.setdefault("LEGATO_WEIGHTS_CACHE", str(user_cache_path("legato-tests") / "weights"))
+
+# A shell makes a background job ignore Ctrl-C, and the commands under test would inherit that.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 # Every httpx client reads all the system's certificates, for 30 ms, even to speak plain HTTP.
 _new_context, _shared_context = ssl.create_default_context, cache(ssl.create_default_context)
