@@ -150,7 +150,7 @@ def _to_mono(frames: Iterable[av.AudioFrame]) -> Samples:
     samples = np.concatenate([_by_channel(frame) for frame in frames])
     channels = samples.astype(np.float32, order="C")
     if samples.dtype.kind != "f":
-        full_scale = 2 ** (8 * samples.itemsize - 1)
+        full_scale = 2.0 ** (8 * samples.itemsize - 1)  # NumPy 1 widens for a large integer
         channels = channels / full_scale - (samples.dtype.kind == "u")
     return _mix_down(limit(channels))
 
