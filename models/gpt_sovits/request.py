@@ -5,7 +5,7 @@ from numpy.typing import NDArray
 
 from ...errors import GenerationError
 from ...runtime.transformer.request import Request
-from ...runtime.transformer.sampler_constants import FAILED, MIN_TEMPERATURE
+from ...runtime.transformer.sampler_constants import FAILED, is_greedy
 from .options import MOST_TOKENS, SovitsOptions
 from .prompt import SovitsPrompt
 
@@ -28,8 +28,8 @@ class TokenRequest(Request):
         self._cap = options.max_frames or by_length
         super().__init__(self.phones + len(clip), self._cap, key)
         # A caller's own cap is no sign of a fault, and greedy sampling would only repeat one.
-        is_greedy = options.temperature < MIN_TEMPERATURE or options.top_k == 1
-        self._redraws = 0 if options.max_frames or is_greedy else _REDRAWS
+        greedy = is_greedy(options.temperature, options.top_k)
+        self._redraws = 0 if options.max_frames or greedy else _REDRAWS
         self.tokens: list[int] = []
         self.ended = False
         self.error: Exception | None = None

@@ -9,7 +9,7 @@ from cachetools import LRUCache
 from ...codecs.higgs.codec import HiggsCodec
 from ...runtime.transformer.context import context_length, draw_key, next_key, room_after
 from ...runtime.transformer.pages import Pages
-from ...runtime.transformer.sampler_constants import MIN_TEMPERATURE
+from ...runtime.transformer.sampler_constants import is_greedy
 from ..base import Narrator
 from ..description import Reference
 from ..retries import TRIES
@@ -60,7 +60,7 @@ class HiggsNarrator(Narrator[HiggsPrompt]):
         self._parts, self._pages, self._clone = parts, pages, clone
         classes = parts.rules.classes
         self._settings = options.temperature, min(options.top_k or classes, classes), options.top_p
-        self._is_greedy = options.temperature < MIN_TEMPERATURE or options.top_k == 1
+        self._is_greedy = is_greedy(options.temperature, options.top_k)
         self._random = np.random.default_rng(seed)
         self._unheard_key = draw_key(np.random.default_rng([voice_seed(seed), 1]))
         self._has_adopted = False  # a segment that was heard, which no other utterance can share

@@ -14,8 +14,8 @@ from ...runtime.checkpoints.weights import Weights, fingerprint
 from ...runtime.devices.choice import unrounded_convolutions
 from ...runtime.networks.mimi import TRANSFORMERS, MimiConfig, mimi_latents, mimi_shapes
 from ...runtime.networks.named import Layers, nearest
+from .codec import centroids
 
-_LEAST_USAGE = 1e-5
 # Of its transformer, in one frame.
 _STEPS = 2
 
@@ -122,8 +122,7 @@ class ClipEncoder:
             if narrowing in layers:
                 left = latents @ layers[narrowing][..., 0].T
             for name in codebooks:
-                usage = layers[f"{name}.cluster_usage"].clamp(min=_LEAST_USAGE)
-                entries = layers[f"{name}.embed_sum"] / usage[:, None]
+                entries = centroids(layers[f"{name}.embed_sum"], layers[f"{name}.cluster_usage"])
                 codes.append(nearest(entries, left))
                 left = left - entries[codes[-1]]
         return torch.stack(codes, dim=1).numpy(force=True)

@@ -110,6 +110,11 @@ def decoder_shapes(config: DecoderConfig) -> dict[str, tuple[int, ...]]:
     return shapes | snake(f"decoder.{last}") | layer_shapes(f"decoder.{last + 1}.conv", 1, width, 7)
 
 
+def centroids(sums: Tensor, usage: Tensor) -> Tensor:
+    """A codebook's entries. Training leaves each as a sum of latents, and their count."""
+    return sums / usage.clamp(min=_LEAST_USAGE)[:, None]
+
+
 def describe(tensors: Mapping[str, Tensor], config: DecoderConfig) -> list[Layer]:
     read = _Reader(tensors, config)
     stack: list[Layer] = [read.lookup(), read.conv("pre_conv.conv")]
@@ -142,8 +147,7 @@ class _Reader:
         """A projection is linear, so it folds into its codebooks."""
         tensors, tables = self._tensors, []
         for book, projection in self._config.codebooks:
-            usage = tensors[f"{book}.cluster_usage"].clamp(min=_LEAST_USAGE)
-            entries = tensors[f"{book}.embedding_sum"] / usage[:, None]
+            entries = centroids(tensors[f"{book}.embedding_sum"], tensors[f"{book}.cluster_usage"])
             tables.append((entries.double() @ tensors[projection][..., 0].double().T).float())
         return layers.Lookup(torch.stack(tables).numpy())
 

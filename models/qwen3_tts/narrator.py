@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from ...codecs.tempo import TimeStretch
 from ...runtime.transformer.context import draw_key, next_key, room_after
 from ...runtime.transformer.pages import Pages
-from ...runtime.transformer.sampler_constants import MIN_TEMPERATURE
+from ...runtime.transformer.sampler_constants import is_greedy
 from ..base import Narrator
 from ..description import Reference
 from ..retries import TRIES
@@ -65,8 +65,8 @@ class QwenNarrator(Narrator[QwenPrompt]):
         if self._candidate:
             self._adopt(self._prompt, self._candidate)
         self._prompt = prompt
-        is_greedy = self._sampling.temperature < MIN_TEMPERATURE or self._sampling.top_k == 1
-        return self._try(draw_key(self._random), 1 if is_greedy else TRIES)
+        tries = 1 if is_greedy(self._sampling.temperature, self._sampling.top_k) else TRIES
+        return self._try(draw_key(self._random), tries)
 
     def extend(self, generation: QwenGeneration, prompt: QwenPrompt) -> None:
         added, self._prompt = prompt.text[len(self._prompt.text) :], prompt

@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 from itertools import accumulate
-from typing import NamedTuple
 
 import torch
 from torch import Tensor
@@ -11,16 +10,12 @@ from ...runtime.checkpoints.weights import Weights
 from ...runtime.devices.placement import Placement
 from ...runtime.transformer.embeddings import Embeddings
 from ...runtime.transformer.loading import join
+from ...runtime.transformer.post_norm import Affine
 from ...runtime.transformer.stack import Stack
 from .config import Config
 from .predictor import Predictor
 
 _PREDICTOR = "talker.code_predictor"
-
-
-class Affine(NamedTuple):
-    weight: Tensor
-    bias: Tensor
 
 
 @dataclass(frozen=True, slots=True)
