@@ -1,6 +1,8 @@
 """A fault ends the stream that caused it, and no other."""
 
 import asyncio
+import math
+from unittest.mock import patch
 
 import pytest
 from listening import audio_of, eventually, only, read_until, speak
@@ -8,6 +10,8 @@ from tone import ToneModel, tone_service
 
 from legato.errors import GenerationError, ModelError, OverloadedError
 from legato.session.events import Audio, Done, Segment
+from legato.session.link import LocalLink
+from legato.session.messages import Speak
 from legato.session.scheduling.batched import BatchedPolicy
 
 pytestmark = pytest.mark.anyio
@@ -22,13 +26,26 @@ def service():
 
 
 async def together(service, texts, **options):
-    """Hold the engine until all have sent their text, so that they share its batches."""
-    model = service.engine.models[0]
-    model.running.clear()
-    callers = asyncio.gather(*(speak(service, t, **options) for t in texts), return_exceptions=True)
-    await eventually(lambda: service.active == len(texts))
-    model.running.set()
-    return await callers
+    """Hold the engine until it has a segment of each text, so that they share its first step."""
+    engine, send, speakers = service.engine, LocalLink.send, set()
+
+    def send_and_note(link, messages):
+        send(link, messages)
+        speakers.update(each.utterance for each in messages if isinstance(each, Speak))
+
+    with (
+        patch.object(LocalLink, "send", send_and_note),
+        patch.object(engine.models[0], "step", wraps=engine.models[0].step) as step,
+        # Or a slow moment would put some of them off until the next round.
+        patch("legato.session.engine.round._BEGIN_TIME", math.inf),
+    ):
+        with engine.intermission(0):
+            callers = [asyncio.create_task(speak(service, text, **options)) for text in texts]
+            # One whose text cannot be read fails before it reaches the engine.
+            await eventually(lambda: len(speakers) + sum(c.done() for c in callers) == len(texts))
+        heard = await asyncio.gather(*callers, return_exceptions=True)
+    assert len(step.call_args_list[0].args[0]) == len(speakers) > 1
+    return heard
 
 
 @pytest.mark.parametrize(
