@@ -224,6 +224,8 @@ class Description:
     tags: re.Pattern[str] | None = None
     # Seconds of silence that the session puts between sentences.
     pause: float = 0.0
+    # Faster speech is made at this speed and then hastened, so its listener needs frames sooner.
+    most_own_speed: float = MAX_SPEED
     # The longest segment, and the longest first segment, in characters.
     segment_chars: int = 300
     first_segment_chars: int = 300

@@ -56,6 +56,8 @@ class Speak(NamedTuple):
     # The seconds that it will last, judged by its text, and those of the silence before it.
     length: float
     pause: float
+    # The seconds of the model's audio that are heard in one.
+    haste: float
     # Given only where it changes, and it holds from here on.
     voicing: Voicing | None = None
 

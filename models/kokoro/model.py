@@ -167,6 +167,7 @@ class KokoroModel(Model[ModelOptions, KokoroGeneration]):
             prompter=partial(KokoroPrompter, self._read_symbols(files)),
             compose=partial(compose, voices),
             pause=PAUSE,
+            most_own_speed=_MOST_OWN_SPEED,
             segment_chars=_SEGMENT_CHARS,
             first_segment_chars=_SEGMENT_CHARS,
             growth=_CPU_GROWTH if is_cpu(device) else None,

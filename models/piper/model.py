@@ -192,6 +192,7 @@ class PiperModel(Model[PiperOptions, PiperGeneration]):
             options=PiperOptions,
             prompter=partial(PiperPrompter, self.config),
             pause=PAUSE,
+            most_own_speed=_MOST_OWN_SPEED,
         )
 
     def open(self, voice: Voice | Reference, options: PiperOptions, seed: int) -> PiperNarrator:

@@ -92,6 +92,7 @@ class PocketModel(Model[PocketOptions, PocketGeneration]):
             language=files.language,
             prompter=partial(PocketPrompter, config, tokenizer, files.language),
             recipe=self.cloner.recipe,
+            most_own_speed=1,
             min_segment_chars=_MIN_SEGMENT_CHARS,
             joining=_JOINING,
             rehearsal=None if self._presets else Rehearsal(nobody, _REHEARSED, {}),

@@ -91,6 +91,7 @@ class QwenModel(Model[QwenOptions, QwenGeneration]):
             compose=vocabulary.compose,
             languages=tuple(vocabulary.languages),
             recipe=cloner.recipe if cloner else None,
+            most_own_speed=1,
             joining=_JOINING,
             rehearsal=_rehearsal(config) if cloner else None,
         )

@@ -53,7 +53,7 @@ class Track(Lane):
     def add(self, speak: Speak, now: float) -> None:
         if not self._fault and not self.over:
             self._waiting.append((speak, now))
-            self.jobs.append(Job(speak.length, speak.pause))
+            self.jobs.append(Job(speak.length, speak.pause, speak.haste))
 
     def extend(self, more: Extend) -> None:
         """A limit or a fault may have ended the segment before its text did."""
@@ -93,7 +93,10 @@ class Track(Lane):
         ready = segments[0].ready / self.rate if segments else 0.0
         is_whole = ready and self._models[self.model].cadence is Cadence.WHOLE
         self.owed = segments[0].owed / self.rate if is_whole else 0.0
-        self.undecoded = ready + (segments[1].ready / self.rate if len(segments) > 1 else 0.0)
+        self.haste = self.jobs[0].haste if self.jobs else 1.0
+        self.undecoded = ready / self.haste
+        if len(segments) > 1:
+            self.undecoded += segments[1].ready / self.rate / self.jobs[1].haste
         self.ready = ready if self.credit > 0 else 0.0
         self.begun = generating is not None
         awaits_text = bool(generating and generating.generation.awaits_text)

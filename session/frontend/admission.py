@@ -16,6 +16,7 @@ from ..messages import MOST_MODELS, Capacity
 from ..scheduling.tunables import HEAD_START, LOAD_LIMIT, PATIENCE, UNDER_WAY_ALLOWANCE
 from .callers import Caller
 from .line import Lines
+from .settings import Demand
 from .stats import Stats
 
 # Listeners fall idle by the passing of time alone, and other processes claim places unannounced.
@@ -53,12 +54,13 @@ class Admission:
         self._max_streams = max_streams
         self._lock = threading.Lock()
         self._open: set[Claimant] = set()
-        # Those that hold a place, with the model that each is counted against.
-        self._places: dict[Claimant, int] = {}
+        # Those that hold a place, with what each is counted as.
+        self._places: dict[Claimant, Demand] = {}
         # Those whose place went to another caller.
         self._paused: set[Claimant] = set()
         self._starting: set[Claimant] = set()
-        self._listening: dict[int, set[Claimant]] = defaultdict(set)
+        # By model, and each with its haste.
+        self._listening: dict[int, dict[Claimant, float]] = defaultdict(dict)
         self._recounting = False
         # Those in line, by their teams.
         self._waiting: dict[str | None, set[Claimant]] = defaultdict(set)
@@ -78,7 +80,7 @@ class Admission:
         is_full = places > 0 and time.perf_counter() < self._stats.most("full until")
         return max(self._load, places / (self._max_streams or math.inf), float(is_full))
 
-    async def admit(self, claimant: Claimant, model: int, *, under_way: bool) -> None:
+    async def admit(self, claimant: Claimant, demand: Demand, *, under_way: bool) -> None:
         """Wait briefly for a place, or raise.
 
         A free place goes to the team that holds fewest, and there to its first in line, those
@@ -92,7 +94,7 @@ class Admission:
                 raise OverloadedError(self.closed)
             is_next = is_first and (under_way or not ahead.length)
             allowance = UNDER_WAY_ALLOWANCE if under_way else 1.0
-            return self._enter(claimant, model, allowance, is_next=is_next)
+            return self._enter(claimant, demand, allowance, is_next=is_next)
 
         if await enter(is_first=not line.length):
             return
@@ -105,15 +107,15 @@ class Admission:
             with self._lock:
                 self._waiting[team].discard(claimant)
 
-    def covers(self, claimant: Claimant, model: int) -> bool:
-        """Whether it has a place that will do for this model too."""
+    def covers(self, claimant: Claimant, demand: Demand) -> bool:
+        """Whether it has a place that will do for this too."""
         with self._lock:
             if (counted := self._places.get(claimant)) is None:
                 return False
-            if self.capacities[model].share <= self.capacities[counted].share:
+            if self._share(demand) <= self._share(counted):
                 return True
             if self._max_streams is not None:
-                self._count(claimant, model)
+                self._count(claimant, demand)
             return self._max_streams is not None
 
     def head_start(self, caller: Caller) -> float:
@@ -144,10 +146,12 @@ class Admission:
         )
         return load / LOAD_LIMIT
 
-    def _enter(self, claimant: Claimant, model: int, allowance: float, *, is_next: bool) -> bool:
+    def _enter(
+        self, claimant: Claimant, demand: Demand, allowance: float, *, is_next: bool
+    ) -> bool:
         with self._lock:
             # A pause makes no room to start, so that limit neither causes one nor prolongs it.
-            take = partial(self._take_free_room, claimant, model, allowance)
+            take = partial(self._take_free_room, claimant, demand, allowance)
             is_next = is_next and not self._poorer_team_waits(claimant.caller.team)
             if not (is_next and take(limit_starts=claimant not in self._paused)):
                 if (rival := self._rival_of(claimant.caller)) is None:
@@ -158,7 +162,7 @@ class Admission:
             self._open.add(claimant)
             self._paused.discard(claimant)
             self._starting.add(claimant)
-            self._count(claimant, model)
+            self._count(claimant, demand)
             if not self._recounting:
                 self._recounting = True
                 threading.Thread(target=self._recount, name="recount", daemon=True).start()
@@ -181,36 +185,39 @@ class Admission:
         return self._stats.places.sole_entry(caller, in_line)
 
     def _take_free_room(
-        self, claimant: Claimant, model: int, allowance: float, *, limit_starts: bool
+        self, claimant: Claimant, demand: Demand, allowance: float, *, limit_starts: bool
     ) -> bool:
         # Counted before the check, so two front ends that race cannot both take the last place.
         before = self._places.get(claimant)
         self._starting.add(claimant)
-        self._count(claimant, model)
-        if not (fits := self._fits(model, allowance, limit_starts)):
+        self._count(claimant, demand)
+        if not (fits := self._fits(demand, allowance, limit_starts)):
             self._starting.discard(claimant)
             self._count(claimant, before)
         return fits
 
-    def _fits(self, model: int, allowance: float, limit_starts: bool) -> bool:
+    def _share(self, demand: Demand) -> float:
+        return self.capacities[demand.model].share * demand.haste
+
+    def _fits(self, demand: Demand, allowance: float, limit_starts: bool) -> bool:
         if self._max_streams is not None:
             return self._stats.total("places") <= self._max_streams
-        capacity, load = self.capacities[model], self._load
-        if load <= capacity.share / LOAD_LIMIT and capacity.share:
+        capacity, load = self.capacities[demand.model], self._load
+        if load <= self._share(demand) / LOAD_LIMIT and capacity.share:
             return True  # A lone caller is served, however slow the model.
         may_start = not limit_starts or self._stats.total("starting") <= allowance * capacity.starts
         return load <= allowance and may_start
 
-    def _count(self, claimant: Claimant, model: int | None) -> None:
-        """Count it against that model, or as having no place."""
+    def _count(self, claimant: Claimant, demand: Demand | None) -> None:
+        """Count it as asking for that, or as having no place."""
         if (before := self._places.pop(claimant, None)) is not None:
-            self._listening[before].discard(claimant)
-        if model is None:
+            self._listening[before.model].pop(claimant, None)
+        if demand is None:
             self._starting.discard(claimant)
         else:
-            self._places[claimant] = model
-            self._listening[model].add(claimant)
-        self._stats.places.add(claimant.caller, (model is not None) - (before is not None))
+            self._places[claimant] = demand
+            self._listening[demand.model][claimant] = demand.haste
+        self._stats.places.add(claimant.caller, (demand is not None) - (before is not None))
         self._publish()
 
     def _honour_claims(self) -> None:
@@ -239,13 +246,13 @@ class Admission:
                 self._honour_claims()
                 now = time.perf_counter()
                 self._starting = {each for each in self._places if each.is_starting}
-                for claimant, model in list(self._places.items()):
+                for claimant, (model, haste) in list(self._places.items()):
                     if claimant.is_listening(now):
-                        self._listening[model].add(claimant)
+                        self._listening[model][claimant] = haste
                     elif self._max_streams is None:
                         self._take_place(claimant)
                     else:
-                        self._listening[model].discard(claimant)
+                        self._listening[model].pop(claimant, None)
                 self._publish()
                 if not self._places:
                     self._recounting = False
@@ -256,8 +263,8 @@ class Admission:
         self._stats.put("paused", len(self._paused))
         self._stats.put("places", len(self._places))
         self._stats.put("starting", len(self._starting))
-        for model, claimants in self._listening.items():
-            self._stats.put(f"listening {model}", len(claimants))
+        for model, hastes in self._listening.items():
+            self._stats.put(f"listening {model}", sum(hastes.values()))
 
     def _refuse(self) -> OverloadedError:
         self._stats.put("full until", time.perf_counter() + _FULL_SECONDS)

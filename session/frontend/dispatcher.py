@@ -18,7 +18,7 @@ from .joiner import speech_seconds
 from .line import POLL_SECONDS
 from .place import Place
 from .script import Cue
-from .settings import Settings
+from .settings import Demand, Settings
 from .unspoken import Mark
 
 # Segments and marks that may be prepared ahead of the reader.
@@ -61,15 +61,15 @@ class Dispatcher:
         """The reader has moved on, so there may be room for another cue."""
         self._may_feed.set()
 
-    def give_credit(self, samples: int, model: int) -> None:
+    def give_credit(self, samples: int, demand: Demand) -> None:
         """So many have been read. They go back in lumps, which spares the engine most messages."""
         self._unreturned += samples
         if self._unreturned < CREDIT / 2 * self._settings.model.sample_rate or self._crediting:
             return
-        if self._place.covers(model):
+        if self._place.covers(demand):
             self._return_credit()
         else:
-            self._crediting = asyncio.create_task(self._resume(model))
+            self._crediting = asyncio.create_task(self._resume(demand))
 
     def close(self) -> None:
         for task in filter(None, (self._feeding, self._crediting, self._expecting)):
@@ -96,7 +96,7 @@ class Dispatcher:
             try:
                 cue = await self._feeder.next(lambda: place.dry_at)
                 if isinstance(cue, Cue) and cue.prompt is not None:
-                    await place.hold(cue.settings.model.number, patiently=bool(self.unfinished))
+                    await place.hold(cue.settings.demand, patiently=bool(self.unfinished))
             except OverloadedError as error:
                 cue = Fault(error)
             except Exception as error:
@@ -132,7 +132,8 @@ class Dispatcher:
         # A break is played at once, so some of it may be over by the time the next words come.
         unplayed = min(self._silence, max(self._place.dry_at - time.perf_counter(), 0.0))
         self._silence = 0.0
-        speak = Speak(self._opening.utterance, cue.prompt, length, cue.pause + unplayed, voicing)
+        pause, haste = cue.pause + unplayed, settings.demand.haste
+        speak = Speak(self._opening.utterance, cue.prompt, length, pause, haste, voicing)
         if self._has_track:
             return [speak]
         self._has_track = True
@@ -149,9 +150,9 @@ class Dispatcher:
         self._link.send([Expect(self._opening.utterance, more=False)])
         self._expecting = None
 
-    async def _resume(self, model: int) -> None:
+    async def _resume(self, demand: Demand) -> None:
         with suppress(OverloadedError):  # The engine has gone, which the reader is told.
-            await self._place.hold(model, patiently=True)
+            await self._place.hold(demand, patiently=True)
             self._return_credit()
         self._crediting = None
 

@@ -197,7 +197,7 @@ class FrontEnd:
                 await self.quotas.take(team)
                 lease.also.callback(self.quotas.give_back, team)
             utterance = Utterance(opening, settings, caller, self._shared, lease, account)
-            await self._admission.admit(utterance.place, opening.model, under_way=under_way)
+            await self._admission.admit(utterance.place, settings.demand, under_way=under_way)
         except BaseException as error:
             lease.close()
             if isinstance(error, OverloadedError):

@@ -10,6 +10,7 @@ from .admission import Admission
 from .callers import Caller
 from .feeder import Feeder
 from .line import POLL_SECONDS
+from .settings import Demand
 
 
 class Place:
@@ -58,8 +59,8 @@ class Place:
         """Whether the engine would hold its next chunk back, for the segments that follow."""
         return self._admission.capacities[model].holds and time.perf_counter() >= self.dry_at
 
-    def covers(self, model: int) -> bool:
-        return self._admission.covers(self, model)
+    def covers(self, demand: Demand) -> bool:
+        return self._admission.covers(self, demand)
 
     def note_activity(self) -> None:
         """The caller has sent or read something."""
@@ -75,21 +76,21 @@ class Place:
         """The listener has so much more to hear, of speech or of silence."""
         self.dry_at = max(self.dry_at, time.perf_counter()) + seconds
 
-    async def hold(self, model: int, *, patiently: bool = False) -> None:
-        """Be admitted again, if the place was lost or will not do for a dearer model.
+    async def hold(self, demand: Demand, *, patiently: bool = False) -> None:
+        """Be admitted again, if the place was lost or will not do for dearer speech.
 
         Speech that was interrupted waits for as long as it takes. Other speech is refused, once
         the listener has run out of audio.
         """
         admission = self._admission
-        if self.covers(model):
+        if self.covers(demand):
             return
         async with self._seeking:
-            while not self.covers(model):
+            while not self.covers(demand):
                 if not self._cues:
                     admission.give_up_place(self)  # It has no more use for a cheaper one.
                 try:
-                    await admission.admit(self, model, under_way=True)
+                    await admission.admit(self, demand, under_way=True)
                 except OverloadedError:
                     may_wait = patiently or self._interrupted or time.perf_counter() < self.dry_at
                     if admission.closed or not may_wait:

@@ -5,7 +5,7 @@ import math
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
 
@@ -103,6 +103,13 @@ class SessionOptions(BaseModel):
         return given
 
 
+class Demand(NamedTuple):
+    """What one listener asks of the engine: so many seconds of a model's audio in each second."""
+
+    model: int
+    haste: float
+
+
 @dataclass(frozen=True, slots=True)
 class Settings:
     """Everything that an utterance is spoken with. Any number of utterances may share one."""
@@ -140,6 +147,10 @@ class Settings:
         if self.fixed_pause is not None:
             return self.fixed_pause
         return self.model.pause / self.options.speed
+
+    @property
+    def demand(self) -> Demand:
+        return Demand(self.model.number, max(self.options.speed / self.model.most_own_speed, 1.0))
 
     @property
     def asked_voice(self) -> object:

@@ -211,7 +211,7 @@ class Utterance:
             if decoded.ending.frames is not None and cue.settings.voice == self._settings.voice:
                 self.recorded.append(decoded.ending.frames)
                 self.primers.append(decoded.ending.primer)
-        self._dispatcher.give_credit(len(decoded.samples), cue.settings.model.number)
+        self._dispatcher.give_credit(len(decoded.samples), cue.settings.demand)
 
     def _play_out(self, work: Callable[[], None]) -> None:
         # Plain samples in the engine's own chunks take microseconds, less than a hop to a thread.

@@ -104,7 +104,8 @@ class Costs:
             wanted = max(self._affordable(time), SMALL_CHUNK)
         else:
             # The first chunk has to last until the second is there.
-            wanted = max(2 * (wait + self.decode_time(SMALL_CHUNK)), FIRST_CHUNK, lane.chunk)
+            lasting = max(2 * (wait + self.decode_time(SMALL_CHUNK)), FIRST_CHUNK, lane.chunk)
+            wanted = lasting * lane.haste
         return min(wanted, self.full_chunk, lane.ready)
 
     def _affordable(self, time: float) -> float:

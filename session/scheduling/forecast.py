@@ -46,10 +46,10 @@ class Forecast:
         return self._usual.value
 
     def note_first_samples(self, job: Job) -> None:
-        if guess := self._upfront.time(job.length):
+        if guess := self._upfront.time(job.made):
             self._error.add(abs(job.spent - guess), guess, job.spent)
         self._usual.add(job.spent**2, job.spent, job.spent)
-        self._upfront.add(1, job.length, job.spent)
+        self._upfront.add(1, job.made, job.spent)
         self._upfront.fit_overhead()
 
     def note_end(self, job: Job) -> None:
@@ -71,7 +71,7 @@ class Forecast:
                 if lane.owed and not index:
                     work = caution * self._costs.decode_time(lane.owed)
                 else:
-                    guess = self._upfront.time(job.length)
+                    guess = self._upfront.time(job.made)
                     work = caution * guess - min(job.spent, guess)
                 # Its pause is played while a decoder of whole segments is at work.
                 yield Due(at + min(job.pause, self._costs.upfront_rate * audio), work)

@@ -14,9 +14,16 @@ class Job:
     # How long it will last, judged by its text, and the silence before it that is yet to be played.
     length: float
     pause: float
+    # The seconds of the model's audio that are heard in one.
+    haste: float = 1.0
     # The engine's time until its first samples, and the audio that it has given so far.
     spent: float = 0.0
     audio: float = 0.0
+
+    @property
+    def made(self) -> float:
+        """The audio that the model has to make for it, judged by its text."""
+        return self.length * self.haste
 
 
 @dataclass(slots=True, eq=False)
@@ -38,8 +45,10 @@ class Lane:
     # Whether a generator step is wanted, and whether its segment has been begun.
     wants_step: bool = False
     begun: bool = False
-    # Audio that is generated but not decoded.
+    # Audio that is generated but not decoded, as it will be heard.
     undecoded: float = 0.0
+    # That of its next segment to be heard.
+    haste: float = 1.0
     # When the listener runs out of audio; for one who has none, since when they have waited.
     dry_at: float = -math.inf
     playing: bool = False
@@ -113,4 +122,4 @@ class Lane:
         slack = self.dry_at - self.chunk - at
         # Single frames for all who are behind would keep them behind, so theirs gather too.
         enough = max(slack, min(at - self.dry_at, SMALL_CHUNK)) if self.playing else first
-        return self.ready >= min(enough, longest)
+        return self.ready >= min(enough * self.haste, longest)

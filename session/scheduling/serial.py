@@ -104,7 +104,8 @@ class SerialPolicy(Policy):
             # Were every free place filled at once, nobody would ever get ahead: all would live on
             # small chunks, which cost more, and any slow moment of the machine would be heard.
             in_danger = (lane for lane in self._listeners if lane.dry_at < self._now + DANGER)
-            starts = (DANGER_LIMIT - sum(self._share(lane.model) for lane in in_danger)) / share
+            claimed = sum(self._share(lane.model) * lane.haste for lane in in_danger)
+            starts = (DANGER_LIMIT - claimed) / share
         if forecast.is_slow and forecast.usual_work:
             # A newcomer waits for the segments that are due meanwhile. Earlier newcomers whom the
             # engine has not heard of yet are taken to be usual ones.
@@ -151,7 +152,8 @@ class SerialPolicy(Policy):
     def _tight_until(self, dues: Iterable[Due], beside: Lane) -> float:
         """The latest of these deadlines that would be missed, with that lane listening too."""
         streaming = sum(
-            self.costs[lane.model].streaming_rate for lane in {*self._listeners, beside}
+            self.costs[lane.model].streaming_rate * lane.haste
+            for lane in {*self._listeners, beside}
         )
         start = self.costs[beside.model].horizon(self._now)
         return tight_until(dues, start, max(1 - streaming, 1 - LOAD_LIMIT))

@@ -1,6 +1,7 @@
 import asyncio
 import time
 from contextlib import ExitStack, closing, suppress
+from dataclasses import replace
 
 import pytest
 from listening import eventually, read_until, speak
@@ -46,9 +47,9 @@ async def publish(service, share, starts=1000):
     await eventually(lambda: service._admission.capacities[0] == capacity)
 
 
-async def admit_all(service, utterances, text, most=100, **how):
+async def admit_all(service, utterances, text, most=100, speed=1, **how):
     """Open utterances in one burst until one is refused, and count those admitted."""
-    settings = await service.resolve({})
+    settings = await service.resolve({"speed": speed})
     for count in range(most):
         try:
             utterances.enter_context(await service.open(settings, **how)).push(text)
@@ -249,6 +250,34 @@ async def test_markup_that_changes_to_a_dearer_model_is_admitted_at_that_cost(ut
         outcomes = await asyncio.gather(*(call() for _ in range(5)), return_exceptions=True)
         assert [type(each) for each in outcomes if each] == [OverloadedError] * 3
         assert service.stats.total("listening 1") == 2
+
+
+def hastening_above(most_own_speed):
+    model = ToneModel()
+    model.description = replace(model.description, most_own_speed=most_own_speed)
+    return model
+
+
+@pytest.mark.parametrize(
+    ("most_own_speed", "speed", "fit"), [(4, 4, 8), (1, 0.5, 8), (1, 2, 4), (2, 4, 4), (1, 4, 2)]
+)
+async def test_a_listener_costs_as_much_more_as_its_speech_is_hastened(
+    utterances, most_own_speed, speed, fit
+):
+    with tone_service(hastening_above(most_own_speed)) as service:
+        await publish(service, LOAD_LIMIT / 8.5)
+        assert await admit_all(service, utterances, "On forever. And", speed=speed) == fit
+
+
+async def test_markup_that_hastens_speech_is_admitted_at_that_cost():
+    with tone_service(hastening_above(1)) as service:
+        await publish(service, LOAD_LIMIT / 8.5)
+        with await service.open(await service.resolve({})) as utterance:
+            utterance.push('<prosody rate="300%">On forever. And')
+            await read_until(utterance, Audio)
+            assert service.stats.total("listening 0") == 3
+            (peer,) = (peer for peer in service.engine._peers if peer.tracks)
+            assert [track.haste for track in peer.tracks.values()] == [3]
 
 
 async def test_a_fast_reader_counts_as_one_listener():

@@ -16,6 +16,7 @@ from legato.errors import GenerationError
 from legato.models.description import Intake
 from legato.session.events import Audio, Done, Flushed, Segment, Words
 from legato.session.frontend import feeder, place
+from legato.session.frontend.settings import Demand
 from legato.session.scheduling.batched import BatchedPolicy
 from legato.text.reading import Reader
 
@@ -132,7 +133,7 @@ async def test_one_that_waits_for_text_costs_nothing_and_has_no_underrun(model, 
 async def test_one_that_lost_its_place_while_it_waited_goes_on(service, monkeypatch):
     monkeypatch.setattr(place, "ABANDONED", 0)
     utterance, events = await begun(service, "Hi ")
-    await eventually(lambda: not utterance.place.covers(0))
+    await eventually(lambda: not utterance.place.covers(Demand(0, 1.0)))
     events += await finish(utterance, "there.")
     assert audio_of(events) == audio_of(await speak(service, "Hi there.", **OPTIONS))
 

@@ -11,7 +11,7 @@ from types import SimpleNamespace
 import numpy as np
 
 from legato.codecs.decoder import Finished
-from legato.codecs.effects import Crop
+from legato.codecs.effects import Crop, Effect
 from legato.codecs.whole import WholeDecoder
 from legato.models.base import Cadence, Generation, Progress
 from legato.models.description import ModelOptions, Voice
@@ -68,13 +68,24 @@ def _slowness(moment, noise):
     return random.Random(moment).lognormvariate(0, noise)
 
 
+class Hasten(Effect):
+    def __init__(self, haste):
+        self.haste = haste
+
+    def push(self, samples, *, last):
+        return samples[: round(len(samples) / self.haste)]
+
+
 class Segment(Generation):
-    def __init__(self, seconds, silence, hop):
+    def __init__(self, heard, haste, silence, hop):
         super().__init__()
+        seconds = heard * haste
         self.length = round((seconds + 2 * silence) / (hop / RATE))
         self.steps = self.made = self.given = 0
         if silence:
             self.effects.append(Crop(round(silence * RATE), round((silence + seconds) * RATE)))
+        if haste != 1:
+            self.effects.append(Hasten(haste))
 
 
 class Model:
@@ -95,8 +106,8 @@ class Model:
     def open(self, voice, options, seed):
         return self
 
-    def begin(self, seconds):
-        return Segment(seconds, self.device.silence, self.device.hop)
+    def begin(self, prompt):
+        return Segment(*prompt, self.device.silence, self.device.hop)
 
     def spend(self, seconds):
         noise = self.device.noise
@@ -191,8 +202,8 @@ class Caller:
     Its segments' text suggests so many times their true length as ``misjudged`` says.
     """
 
-    def __init__(self, arrives, segments, *, stays=False, misjudged=1.0):
-        self.misjudged = misjudged
+    def __init__(self, arrives, segments, *, stays=False, misjudged=1.0, haste=1.0):
+        self.misjudged, self.haste = misjudged, haste
         self.arrives, self.segments, self.stays = arrives, segments, stays
         self.first_audio, self.dry_at, self.unfinished = None, arrives, len(segments)
         self.chunks, self.gaps = [], []
@@ -202,7 +213,8 @@ class Caller:
         track.credit = math.inf
         self.pauses = [0.0] + [model.device.pause] * (len(self.segments) - 1)
         for seconds, pause in zip(self.segments, self.pauses, strict=True):
-            track.add(Speak(0, seconds, seconds * self.misjudged, pause), self.arrives)
+            speak = Speak(0, (seconds, self.haste), seconds * self.misjudged, pause, self.haste)
+            track.add(speak, self.arrives)
         track.refresh(self.arrives)
         return track
 
@@ -264,8 +276,11 @@ def serve(device, callers, *, policy=None, refuses=False, freezes_at=math.inf, r
 
 
 def fits(capacity, callers):
+    if len(callers) == 1:
+        return True
     starting = sum(caller.first_audio is None for caller in callers)
-    return len(callers) * capacity.share <= LOAD_LIMIT and starting <= capacity.starts
+    listeners = sum(caller.haste for caller in callers)
+    return listeners * capacity.share <= LOAD_LIMIT and starting <= capacity.starts
 
 
 def gaps(callers):

@@ -157,6 +157,26 @@ def test_an_accelerator_offered_three_times_its_capacity_refuses_and_stays_gaple
     assert 10 * len(callers) / took > 170
 
 
+@pytest.mark.parametrize("hastes", [[2], [4], [2, 1, 1, 1], [4, 1, 1, 1]], ids=str)
+def test_hastened_speech_opens_no_gap_on_a_full_cpu(hastes):
+    callers = [
+        Caller(n / 10, [2.0, 5.0, 4.0], stays=True, haste=hastes[n % len(hastes)])
+        for n in range(300)
+    ]
+    admitted, _ = serve(Device(decode=0.08, step=0.05), callers, refuses=True)
+    assert {caller.haste for caller in admitted} == set(hastes)
+    assert not gaps(admitted)
+
+
+@pytest.mark.parametrize("haste", [2, 4])
+def test_a_crowd_of_hastened_speech_has_no_gap_on_an_accelerator(haste):
+    device = replace(FRAMES_ON_A_GPU, step_each=4e-4, wait=0, hop=1920, overhead=0.01)
+    callers = [Caller(n / 30, [2.0, 5.0], stays=True, haste=haste) for n in range(300)]
+    admitted, _ = serve(device, callers, refuses=True)
+    assert 80 / haste < len(admitted) < len(callers)
+    assert not gaps(admitted)
+
+
 def test_callers_admitted_past_an_accelerators_capacity_start_late_and_hear_no_gap():
     callers, _ = simulate(SMALL_GPU, [n / 1000 for n in range(450)], [10.0])
     assert max(caller.first_audio for caller in callers) > 5
