@@ -218,6 +218,8 @@ class Description:
     # Those of the model's ``Cloner``, if it has one.
     recipe: str | None = None
     needs_transcript: bool = False
+    # What its user can do, if it has no ``Cloner`` only for want of some weights.
+    how_to_clone: str | None = None
     # The names of the files that its weights came from, for clients that choose a model by them.
     weight_files: Sequence[str] = ()
     # Control tags that pass through text clean-up untouched.

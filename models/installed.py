@@ -7,6 +7,7 @@ from importlib.metadata import entry_points
 from typing import Any, TypeVar
 
 from ..errors import LegatoError
+from .description import Description
 from .family import Family
 
 log = logging.getLogger(__name__)
@@ -36,8 +37,10 @@ def titles(chosen: Callable[[Family[Any]], bool] = bool) -> str:
     return f"{', '.join(others)} or {last}" if others else last
 
 
-def cloning_families() -> str:
-    return titles(lambda family: family.clones)
+def how_to_clone(models: Iterable[Description]) -> str:
+    """Advice for one who has only these models, none of which clones."""
+    own = next(filter(None, (model.how_to_clone for model in models)), None)
+    return own or f"use a checkpoint that clones, of {titles(lambda family: family.clones)}"
 
 
 def ask_each(question: Callable[[Family[Any]], T]) -> Iterable[tuple[str, T]]:

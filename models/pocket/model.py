@@ -16,10 +16,10 @@ from ..base import Cadence, Model, Narrator, Progress
 from ..description import Description, Joining, Reference, Rehearsal, Voice
 from ..retries import TRIES
 from .checkpoint import read_weights
-from .cloner import PocketCloner
+from .cloner import PocketCloner, cloner_of
 from .codec import describe_decoder
 from .config import PocketConfig
-from .files import Files
+from .files import Files, how_to_clone
 from .generation import PocketGeneration, Prefix
 from .options import PocketOptions
 from .presets import Preset
@@ -64,7 +64,7 @@ class PocketNarrator(Narrator[PocketPrompt]):
 
 class PocketModel(Model[PocketOptions, PocketGeneration]):
     cadence = Cadence.FRAME
-    cloner: PocketCloner
+    cloner: PocketCloner | None
 
     def __init__(self, files: Files, placement: Placement) -> None:
         self._config = config = files.config
@@ -79,7 +79,7 @@ class PocketModel(Model[PocketOptions, PocketGeneration]):
         )
         self.decoder = ConvDecoder(describe_decoder(weights, mimi), device="cpu")
         del weights
-        self.cloner = PocketCloner(files)
+        self.cloner = cloner_of(files)
         trim_heap()
         silence = {"latents": np.zeros((1, mimi.voice_width), np.float32)}
         nobody = Reference("rehearsal", np.zeros((1, 1), np.int64), None, 0.0, silence)
@@ -91,7 +91,8 @@ class PocketModel(Model[PocketOptions, PocketGeneration]):
             options=PocketOptions,
             language=files.language,
             prompter=partial(PocketPrompter, config, tokenizer, files.language),
-            recipe=self.cloner.recipe,
+            recipe=self.cloner.recipe if self.cloner else None,
+            how_to_clone=how_to_clone(config),
             most_own_speed=1,
             min_segment_chars=_MIN_SEGMENT_CHARS,
             joining=_JOINING,
@@ -112,4 +113,5 @@ class PocketModel(Model[PocketOptions, PocketGeneration]):
         return Progress(*self.batcher.step(generations, most))
 
     def warm_up(self) -> None:
-        self.cloner.warm_up()
+        if self.cloner:
+            self.cloner.warm_up()

@@ -17,7 +17,7 @@ from ...codecs.decoder import DecoderKind
 from ...errors import BadInputError, BadOptionError, UnknownVoiceError, did_you_mean
 from ...models.description import Description, Reference, Voice
 from ...models.hints import HINTS, ClipHints
-from ...models.installed import cloning_families
+from ...models.installed import how_to_clone
 from ...text.lexicon import primary_language
 from ...text.pronunciations import Pronunciations
 from ..lineup import Lineup
@@ -248,9 +248,9 @@ class Catalog:
             if model.compose and (composed := model.compose(voice)):
                 return model, voice, composed
         if not cloning and await to_thread.run_sync(holder.store.has, voice):
+            how = await to_thread.run_sync(how_to_clone, models)
             raise UnknownVoiceError(
-                f"{voice!r:.80} is a cloned voice, and {models[0].name} cannot speak those; use a "
-                f"checkpoint that clones, of {await to_thread.run_sync(cloning_families)}"
+                f"{voice!r:.80} is a cloned voice, and {models[0].name} cannot speak those; {how}"
             )
         ids = [known for model in models for known in self._premade[model]]
         some = ", ".join(ids[:_VOICES_NAMED]) + (", ..." if len(ids) > _VOICES_NAMED else "")
@@ -334,6 +334,6 @@ def _default_voice(models: Sequence[Description], language: str | None) -> Voice
 def _unfitness(voice: str, language: str | None, model: Description) -> tuple[bool, bool]:
     """Of the models that have a voice, one in the language speaks, or one whose default it is."""
     own = model.voices
-    is_foreign = own and language and not closest(own, language)
+    is_foreign = language and not closest(own or [model], language)
     refuses = language and not takes_language(model, language)
     return bool(is_foreign or refuses), not own or own[0].id != voice

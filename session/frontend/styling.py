@@ -54,13 +54,22 @@ class Stylist:
         return await self._hand_over(found)
 
     async def _in_language(self, settings: Settings, style: Style) -> Settings:
-        """A voice that does not speak it gives way to one that does, unless the text named it."""
+        """A voice that does not speak it moves to a model in which it does.
+
+        Failing that it gives way to another voice, unless the text named it.
+        """
         assert style.language
-        if not style.voice and not _speaks(settings, style.language):
-            found = await self._resolve({"language": style.language})
-            if _speaks(found, style.language):
-                settings = await self._hand_over(found)
+        for voice in [settings.asked_voice] if style.voice else [settings.asked_voice, None]:
+            if not _speaks(settings, style.language):
+                settings = await self._speaker_of(style.language, voice) or settings
         return await self._with(settings, {"language": style.language})
+
+    async def _speaker_of(self, language: str, voice: object) -> Settings | None:
+        try:
+            found = await self._resolve({"voice": voice, "language": language})
+        except LegatoError:
+            return None
+        return await self._hand_over(found) if _speaks(found, language) else None
 
     async def _at_speed(self, settings: Settings, style: Style) -> Settings:
         speed = min(max(settings.options.speed * style.speed, MIN_SPEED), MAX_SPEED)
@@ -98,4 +107,6 @@ class Stylist:
 
 
 def _speaks(settings: Settings, language: str) -> bool:
-    return not isinstance(settings.source, Voice) or bool(closest([settings.source], language))
+    """A cloned voice speaks whatever its model does."""
+    source = settings.source
+    return bool(closest([source if isinstance(source, Voice) else settings.model], language))

@@ -168,16 +168,14 @@ def delete_from_server(url: str, api_key: str | None, voice: str) -> None:
 def _add_encoded(
     store: VoiceStore, source: str, name: str, clip: bytes, transcript: str | None
 ) -> StoredVoice:
-    from ...models.installed import cloning_families
+    from ...models.installed import how_to_clone
     from ...models.registry import load_model
     from ...runtime.devices.placement import Placement
 
     model = load_model(source, Placement("auto"))
     if model.cloner is None:
-        raise BadOptionError(
-            "model",
-            f"{model.description.name} cannot clone voices; use {cloning_families()}",
-        )
+        advice = how_to_clone([model.description])
+        raise BadOptionError("model", f"{model.description.name} cannot clone voices; {advice}")
     built_in = [voice.id for voice in model.description.voices]
     return store.add(name, clip, transcript, cloners=[model.cloner], reserved=built_in)
 

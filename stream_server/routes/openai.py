@@ -12,7 +12,7 @@ from starlette.types import ASGIApp
 
 from ...errors import BadOptionError, OverloadedError, TooLargeError
 from ...models.description import Description
-from ...models.installed import cloning_families
+from ...models.installed import how_to_clone
 from ...session.frontend.front_end import FrontEnd
 from ...session.messages import EncodeVoice
 from ..about import AUDIO, EVENT_STREAM, About
@@ -96,7 +96,7 @@ def _cloning_model(front_end: FrontEnd, named: str | None) -> Description:
         if model.recipe:
             return model
     names = " and ".join(model.name for model in models)
-    raise BadOptionError("ref_audio", f"{names} cannot clone; use {cloning_families()}")
+    raise BadOptionError("ref_audio", f"{names} cannot clone; {how_to_clone(models)}")
 
 
 def _decode(clip: openai.Clip, model: Description) -> tuple[bytes, str]:

@@ -16,7 +16,7 @@ from starlette.responses import JSONResponse, Response
 from starlette.routing import BaseRoute, Route
 
 from ...errors import BadInputError, BadMessageError, BadOptionError, OverloadedError
-from ...models.installed import cloning_families
+from ...models.installed import how_to_clone
 from ...session.frontend.front_end import FrontEnd
 from ...session.messages import AddVoice
 from ...session.voices.store import SharedVoiceError, StoredVoice
@@ -88,9 +88,7 @@ async def delete_openai_voice(request: Request) -> Response:
 async def _clone(request: Request, *clip_fields: str) -> StoredVoice:
     front_end: FrontEnd = request.app.state.front_end
     if not front_end.can_clone:
-        raise BadInputError(
-            f"no loaded model can clone voices; serve a --model of {cloning_families()}"
-        )
+        raise BadInputError(f"no loaded model can clone voices; {how_to_clone(front_end.models)}")
     async with _form(request, clip_fields[0]) as form:
         name, transcript = await _text(form, "name"), await _text(form, "transcript")
         clip = await _clip(form, *clip_fields).read()

@@ -1,10 +1,12 @@
 """What a caller hears of the controls in a text, through the real engine and decoder."""
 
 from dataclasses import replace
+from unittest.mock import patch
 
 import numpy as np
 import pytest
 from listening import audio_of, only, read_until, speak
+from recordings import hum, wav
 from tone import SAMPLE_RATE, ToneModel, ToneNarrator, tone_service
 
 from legato.models.description import Voice
@@ -109,6 +111,36 @@ async def test_a_language_goes_to_a_voice_that_speaks_it_whatever_its_model(serv
     assert times(events)[2:5] == [("3", 0.4, 0.8), ("Ja", 0.8, 1), ("3", 1, 1.25)]
     assert events[-1].samples == 1.5 * SAMPLE_RATE
     assert [ignored.control for ignored in only(Ignored, events)] == ["language"]
+
+
+def in_one_language(language):
+    """Like Pocket TTS's models, they share presets and clones."""
+    model = ToneModel(language, clones=True)
+    voices = [Voice(name, name, language) for name in (f"{language}-default", "shared")]
+    model.description = replace(model.description, voices=voices, language=language)
+    return model
+
+
+@pytest.mark.parametrize("voice", ["ada", "shared"])
+@pytest.mark.parametrize("is_named", [False, True], ids=["asked for", "named in the text"])
+async def test_a_voice_moves_to_the_model_of_a_language(tmp_path, voice, is_named):
+    with tone_service(in_one_language("en"), in_one_language("fr"), voices_dir=tmp_path) as service:
+        service.store.add("ada", wav(hum()))
+        french = service.engine.models[1]
+        text = f'<voice name="{voice}">' * is_named + '<lang xml:lang="fr">3</lang>'
+        with patch.object(french, "open", wraps=french.open) as opened:
+            events = await speak(service, text, voice=None if is_named else voice)
+        assert opened.called and not only(Ignored, events)
+        source = (await service.resolve({"voice": voice, "model": "fr"})).source
+        assert opened.call_args.args[0] is source
+
+
+async def test_a_clone_that_no_model_speaks_a_language_in_is_kept_with_a_warning(tmp_path):
+    with tone_service(in_one_language("en"), voices_dir=tmp_path) as service:
+        service.store.add("ada", wav(hum()))
+        events = await speak(service, '<lang xml:lang="fr">3</lang>', voice="ada")
+    assert [ignored.control for ignored in only(Ignored, events)] == ["language"]
+    assert audio_of(events)
 
 
 @pytest.mark.parametrize(("holds_voice", "opened"), [(False, 3), (True, 1)])

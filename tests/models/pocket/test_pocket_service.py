@@ -143,5 +143,6 @@ async def test_the_open_weights_refuse_a_clone_and_say_how_to_get_others(pocket_
     model = load_model(str(pocket_yaml(clones=False)), Placement())
     with closing(Service([model], service.config, once=True)) as unlocked:
         assert audio_of(await speak(unlocked, TEXT, max_frames=2))
-        with pytest.raises(BadInputError, match=r"cannot clone voices; accept the terms at"):
+        assert not unlocked.can_clone and "ada" not in [voice.id for voice in unlocked.voices()]
+        with pytest.raises(BadInputError, match=r"cannot speak those; accept the terms at"):
             await speak(unlocked, TEXT, voice="ada")

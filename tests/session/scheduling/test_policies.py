@@ -163,7 +163,7 @@ def test_hastened_speech_opens_no_gap_on_a_full_cpu(hastes):
         Caller(n / 10, [2.0, 5.0, 4.0], stays=True, haste=hastes[n % len(hastes)])
         for n in range(300)
     ]
-    admitted, _ = serve(Device(decode=0.08, step=0.05), callers, refuses=True)
+    admitted, _ = serve(Device(decode=0.3 / max(hastes), step=0.05), callers, refuses=True)
     assert {caller.haste for caller in admitted} == set(hastes)
     assert not gaps(admitted)
 
