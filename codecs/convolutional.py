@@ -6,12 +6,12 @@ Attention reaches too far back to recompute, so a stack that has any keeps a rin
 """
 
 import threading
-from collections import OrderedDict
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, get_args
 from weakref import WeakKeyDictionary
 
 import numpy as np
+from cachetools import LRUCache
 
 from ..errors import BadInputError, BadOptionError
 from ..runtime.devices.placement import is_cpu
@@ -72,10 +72,10 @@ class ConvDecoder(Decoder["ConvStream"]):
         )
         self.kernel, self.exact = self.backend.name, self.backend.exact
         self.attends = program.attends
-        # What a stream with a ring holds on the device, and the most that primers hold besides.
+        # What a stream with a ring holds on the device.
         self.ring_bytes = self.backend.number_bytes * self.backend.ring_size
-        self.primed_bytes = _PRIMED_BYTES if self.attends else 0
-        self._primed: OrderedDict[tuple[int, bytes], Ring] = OrderedDict()
+        most_primed = max(_PRIMED_BYTES // max(self.ring_bytes, 1), 1)
+        self._primed: LRUCache[tuple[int, bytes], Ring] = LRUCache(most_primed)
         self._most_holders = max((streams_bytes or _STREAMS_BYTES) // max(self.ring_bytes, 1), 1)
         # The streams that hold attention's ring, from the one that has waited longest.
         self._holders: WeakKeyDictionary[ConvStream, None] = WeakKeyDictionary()
@@ -150,11 +150,8 @@ class ConvDecoder(Decoder["ConvStream"]):
             ring = self._primed.get(key)
         if ring is None:
             ring = self.ring_at(len(frames) * self.hop, frames, 0, speaker)
-        with self._lock:
-            self._primed[key] = ring
-            self._primed.move_to_end(key)
-            while len(self._primed) * self.ring_bytes > self.primed_bytes:
-                self._primed.popitem(last=False)
+            with self._lock:
+                self._primed[key] = ring
         return ring
 
     def warm_up(self) -> None:

@@ -143,8 +143,9 @@ def test_a_primer_is_computed_once_and_its_samples_never(monkeypatch):
 
 def test_only_the_latest_primers_are_kept(monkeypatch):
     description = far_sighted()
+    ring_bytes = ConvDecoder(description).ring_bytes
+    monkeypatch.setattr("legato.codecs.convolutional._PRIMED_BYTES", 2 * ring_bytes)
     shared = ConvDecoder(description)
-    shared.primed_bytes = 2 * shared.ring_bytes
     monkeypatch.setattr(shared, "ring_at", made := mock.Mock(wraps=shared.ring_at))
     counts = []
     for seed in (0, 1, 0, 2, 0, 1):
