@@ -19,6 +19,14 @@ if TYPE_CHECKING:
 # Models' numbers are below this.
 MOST_MODELS = 256
 
+
+class Recorded(NamedTuple):
+    """A segment's frames, and any that the decoder took to come before them, such as a clip's."""
+
+    frames: NDArray[Any]
+    primer: NDArray[Any] | None = None
+
+
 # From a front end.
 
 
@@ -128,7 +136,7 @@ class DecodeThreeWays(NamedTuple):
     model: int
     speaker: int
     decoder: DecoderKind
-    segments: Sequence[NDArray[Any]]
+    segments: Sequence[Recorded]
 
 
 class IssueTicket(NamedTuple):
@@ -176,9 +184,8 @@ class SegmentEnd(NamedTuple):
     queue: float
     generate: float
     decode: float
-    # If they were asked for: its frames, and any that the decoder took to come before them.
-    frames: NDArray[Any] | None
-    primer: NDArray[Any] | None
+    # If it was asked for.
+    recorded: Recorded | None
     # The family's own names for the parts of these.
     stages: Mapping[str, float]
     # When its generation and its decoding began, by ``time.perf_counter``.

@@ -1,18 +1,19 @@
 """Confirms, on a model's own speech, that neither streaming nor a crowd changes its audio."""
 
-import itertools
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, get_args
 
 import numpy as np
 
 from ...codecs.audio.formats import AudioFormat
-from ...codecs.decoder import Decoder, DecoderKind, Frames, Samples, Stream
+from ...codecs.decoder import Decoder, DecoderKind
 from ...errors import BadInputError, GenerationError
 from ..events import Audio, Done
+from ..messages import Recorded
 from ..service import Service
 from .crowd import Repeats, repeat_in_a_crowd
+from .decodes import in_chunks, in_one_shot
 
 # What a back end whose sums are not in a fixed order may differ by, as a share of the peak.
 ROUNDING = 1e-5
@@ -67,20 +68,13 @@ async def check(service: Service, text: str, options: Mapping[str, object]) -> R
         format=settings.format,
         audio=audio,
         truncated=any(isinstance(event, Done) and event.truncated for event in events),
-        comparisons=compare(decoder, utterance.recorded, settings.speaker, utterance.primers),
+        comparisons=compare(decoder, utterance.recorded, settings.speaker),
         repeats=await repeat_in_a_crowd(service, text, options, audio) if decoder.exact else None,
     )
 
 
-def compare(
-    decoder: Decoder[Any],
-    segments: Sequence[Frames],
-    speaker: int,
-    primers: Sequence[Frames | None] = (),
-) -> list[Comparison]:
-    """A segment's primer, such as a clone's clip, is decoded before it and is not compared."""
-    primed = list(itertools.zip_longest(segments, primers))
-    whole = np.concatenate([_one_shot(decoder, speaker, *segment) for segment in primed])
+def compare(decoder: Decoder[Any], segments: Sequence[Recorded], speaker: int) -> list[Comparison]:
+    whole = np.concatenate([in_one_shot(decoder, speaker, segment) for segment in segments])
     peak = float(np.abs(whole).max())
     # Silence equals silence however it is cut, which would show nothing.
     if not 0 < peak < np.inf:
@@ -92,31 +86,11 @@ def compare(
     for kind in get_args(DecoderKind):
         chunks = [
             chunk
-            for segment in primed
-            for chunk in _stream(decoder.stream(kind, speaker=speaker), *segment)
+            for segment in segments
+            for chunk in in_chunks(decoder.stream(kind, speaker=speaker), segment, _CHUNK_FRAMES)
             if len(chunk)
         ]
         streamed = np.concatenate([whole[:0], *chunks])
         error = float(np.abs(streamed - whole).max()) if len(streamed) == len(whole) else np.inf
         comparisons.append(Comparison(kind, len(chunks), error / peak, allowed))
     return comparisons
-
-
-def _one_shot(
-    decoder: Decoder[Any], speaker: int, frames: Frames, primer: Frames | None
-) -> Samples:
-    if primer is None:
-        return decoder.decode(frames, speaker=speaker)
-    samples = decoder.decode(np.concatenate([primer, frames]), speaker=speaker)
-    return samples[len(primer) * decoder.hop :]
-
-
-def _stream(stream: Stream, rest: Frames, primer: Frames | None) -> Iterator[Samples]:
-    if primer is not None:
-        stream.prime(primer)
-    sizes = itertools.cycle(_CHUNK_FRAMES)
-    while len(rest):
-        size = next(sizes)
-        yield stream.push(rest[:size])
-        rest = rest[size:]
-    yield stream.finish()

@@ -2,10 +2,8 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from ...codecs.audio.pcm import Samples
 from ...errors import BadInputError, GenerationError, TooLargeError
@@ -13,7 +11,7 @@ from ..events import Audio
 from ..frontend.callers import Caller
 from ..frontend.front_end import FrontEnd
 from ..frontend.settings import Settings
-from ..messages import DecodeThreeWays
+from ..messages import DecodeThreeWays, Recorded
 
 MAX_CHARS = 200
 MAX_SECONDS = 20
@@ -45,7 +43,7 @@ async def decode_both_ways(
 
 async def _record(
     front_end: FrontEnd, settings: Settings, text: str, caller: Caller
-) -> list[NDArray[Any]]:
+) -> list[Recorded]:
     if len(text) > MAX_CHARS:
         raise TooLargeError(f"a comparison takes up to {MAX_CHARS} characters; shorten the text")
     samples = 0

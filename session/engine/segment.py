@@ -10,7 +10,7 @@ from ...codecs.decoder import Decoder, Frames, Samples, Stream
 from ...codecs.effects import apply_effects
 from ...models.base import Generation
 from ...models.description import Description
-from ..messages import SegmentEnd
+from ..messages import Recorded, SegmentEnd
 
 
 @dataclass(slots=True, eq=False)
@@ -88,12 +88,12 @@ class OpenSegment:
         return any(effect.has_cut for effect in self.generation.effects)
 
     def ending(self, model: Description) -> SegmentEnd:
-        frames = np.concatenate(self.kept) if self.kept else None
-        primer = self.generation.primer if self.kept else None
+        kept, primer = self.kept, self.generation.primer
+        recorded = Recorded(np.concatenate(kept), primer) if kept else None
         stages = dict.fromkeys(model.stages, 0.0) | self.stage_times
         if model.decoder_stage:
             stages[model.decoder_stage] = self.decode_time
         times = self.queue_time, self.generate_time, self.decode_time
         truncated = self.generation.truncated or self._was_cut
         began = self._generating_at, self._decoding_at
-        return SegmentEnd(truncated, *times, frames, primer, stages, *began)
+        return SegmentEnd(truncated, *times, recorded, stages, *began)

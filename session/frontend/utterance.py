@@ -5,15 +5,13 @@ from collections import deque
 from collections.abc import Callable
 from concurrent.futures import Executor
 from functools import partial
-from typing import Any, NamedTuple, Self
-
-from numpy.typing import NDArray
+from typing import NamedTuple, Self
 
 from ...errors import BadMessageError, OverloadedError
 from ..events import Audio, Event
 from ..faults import fault_of, report
 from ..link import Link
-from ..messages import Decoded, Fault, Open
+from ..messages import Decoded, Fault, Open, Recorded
 from .account import Account
 from .admission import Admission
 from .callers import Caller
@@ -57,10 +55,8 @@ class Utterance:
         account: Account,
     ) -> None:
         self.loop = asyncio.get_running_loop()
-        # The frames of each segment so far in its own voice, if it was opened with ``record``.
-        self.recorded: list[NDArray[Any]] = []
-        # For each of those, any frames that the decoder took to come before it.
-        self.primers: list[NDArray[Any] | None] = []
+        # Each segment so far in its own voice, if it was opened with ``record``.
+        self.recorded: list[Recorded] = []
         self._opening = opening
         self._settings = settings
         self._shared = shared
@@ -208,9 +204,8 @@ class Utterance:
         self._dispatcher.wake()
         if decoded.ending:
             self._cues.popleft()
-            if decoded.ending.frames is not None and cue.settings.voice == self._settings.voice:
-                self.recorded.append(decoded.ending.frames)
-                self.primers.append(decoded.ending.primer)
+            if decoded.ending.recorded and cue.settings.voice == self._settings.voice:
+                self.recorded.append(decoded.ending.recorded)
         self._dispatcher.give_credit(len(decoded.samples), cue.settings.demand)
 
     def _play_out(self, work: Callable[[], None]) -> None:

@@ -17,10 +17,11 @@ from stepping import begin, finish, frames_of
 
 from legato import Synthesizer
 from legato.errors import ModelError
-from legato.models.installed import cloning_families, families
+from legato.models.installed import families, how_to_clone
 from legato.models.registry import load_model
 from legato.runtime.devices.placement import Placement
 from legato.session.diagnostics.check import compare
+from legato.session.messages import Recorded
 from legato.stream_server.cli import main
 
 EXAMPLE = Path(__file__).parents[2] / "examples" / "tone_family"
@@ -55,7 +56,7 @@ def test_the_example_is_short():
 
 def test_it_streams_exactly(tone):
     frames = np.array(finish(tone, begin(tone, TEXTS[1])))
-    found = compare(tone.decoder, [frames], 0)
+    found = compare(tone.decoder, [Recorded(frames)], 0)
     assert [each.error for each in found] == [0, 0] and found[0].chunks > 10
 
 
@@ -84,7 +85,7 @@ def test_its_server_has_workers_and_no_torch(site, installed):
 def test_help_and_messages_name_the_installed_families(installed):
     shown = " ".join(CliRunner().invoke(main, ["serve", "--help"]).stdout.split())
     assert "Tone: tone;" in shown and "Kokoro: kokoro;" in shown
-    assert cloning_families() == "GPT-SoVITS, Higgs, OmniVoice, Pocket TTS or Qwen3-TTS"
+    assert how_to_clone([]).endswith("of GPT-SoVITS, Higgs, OmniVoice, Pocket TTS or Qwen3-TTS")
 
 
 def test_a_broken_family_stops_no_other(installed, tmp_path, monkeypatch, caplog):

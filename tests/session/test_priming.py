@@ -6,6 +6,8 @@ from listening import audio_of, speak
 from tone import PITCHES, ToneNarrator, tone_decoder, tone_service
 
 from legato.errors import BadInputError
+from legato.session.diagnostics.compare import decode_both_ways
+from legato.session.frontend.callers import Caller
 
 pytestmark = pytest.mark.anyio
 
@@ -30,6 +32,18 @@ async def test_speech_is_what_follows_the_primer_in_one_decode(monkeypatch):
     frames, decoder = generations[-1].all_frames, tone_decoder()
     expected = decoder.decode(np.concatenate([primer, frames]))[7 * decoder.hop :]
     assert abs(heard - expected).max() < 1e-4 < 1e-2 < abs(heard - decoder.decode(frames)).max()
+
+
+async def test_the_pages_comparison_is_of_the_speech_that_was_heard(monkeypatch):
+    with tone_service() as service:
+        prime_with(np.full((7, len(PITCHES)), 0.2, np.float32), monkeypatch)
+        options = {"seed": 1, "encoding": "pcm_f32le"}
+        heard = np.frombuffer(audio_of(await speak(service, "Hello there.", **options)), np.float32)
+        settings = await service.resolve(options)
+        decodes = await decode_both_ways(service, settings, "Hello there.", Caller.new())
+    assert decodes.whole.tolist() == decodes.exact.tolist() == heard.tolist()
+    assert decodes.usual[:100].tolist() == heard[:100].tolist() != [0] * 100
+    assert len(decodes.usual) == len(heard)
 
 
 async def test_a_primer_that_is_refused_frees_its_generation(monkeypatch):

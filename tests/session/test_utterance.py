@@ -61,7 +61,7 @@ async def test_the_stream_is_the_one_shot_decode_of_each_segment_with_pauses_bet
         utterance.end()
         events = [event async for event in utterance]
     decode = service.engine.models[0].decoder.decode
-    first, second, third = map(decode, utterance.recorded)
+    first, second, third = (decode(each.frames) for each in utterance.recorded)
     pause = np.zeros(SAMPLE_RATE // 10)
     assert np.array_equal(floats(events), np.concatenate([first, pause, second, pause, third]))
     assert events[-1].samples == len(floats(events))

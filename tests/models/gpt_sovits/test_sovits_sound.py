@@ -16,6 +16,7 @@ from legato.models.gpt_sovits import encoder
 from legato.models.gpt_sovits.canvas import Branch
 from legato.runtime.devices.transfers import Download
 from legato.session.diagnostics.check import compare
+from legato.session.messages import Recorded
 
 TEXT, TOLERANCE = "Hello there, 你好。", 1e-4
 
@@ -116,7 +117,7 @@ def test_v5s_vocoder_gives_the_references_samples():
 def test_both_decoders_stream_the_very_bits_of_one_pass(version):
     model = seeded.model(version)
     frames = run(model, with_tokens(begin(model, TEXT), 25))
-    assert [each.error for each in compare(model.decoder, frames, 0)] == [0, 0]
+    assert [each.error for each in compare(model.decoder, [*map(Recorded, frames)], 0)] == [0, 0]
 
 
 def test_a_cache_threshold_skips_late_blocks_for_its_own_request_alone(monkeypatch):

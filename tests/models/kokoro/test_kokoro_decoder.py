@@ -16,6 +16,7 @@ from legato.runtime.devices.placement import Placement
 from legato.runtime.networks.whole.kernels import Kernels, Rows
 from legato.runtime.networks.whole.plain import PlainKernels
 from legato.session.diagnostics.check import compare
+from legato.session.messages import Recorded
 
 CPU = torch.device("cpu")
 TEXTS = "Good day to you.", "No.", "Well, yes."
@@ -97,7 +98,7 @@ def in_floats(small_folder):
 
 
 def test_any_chunking_gives_the_same_bits(small, frames):
-    assert [each.error for each in compare(small.decoder, frames[:1], 0)] == [0, 0]
+    assert [each.error for each in compare(small.decoder, [Recorded(frames[0])], 0)] == [0, 0]
 
 
 def test_slices_and_threads_give_the_same_bits(small, frames, monkeypatch):

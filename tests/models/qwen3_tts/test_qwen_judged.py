@@ -134,7 +134,7 @@ def say(service, text, **options):
             utterance.push(text)
             utterance.end()
             audio = audio_of([event async for event in utterance])
-        return utterance.recorded, np.frombuffer(audio, np.float32)
+        return [each.frames for each in utterance.recorded], np.frombuffer(audio, np.float32)
 
     return anyio.run(speak)
 
