@@ -241,7 +241,7 @@ def _dot_ends(window: Window, index: int, end: int) -> bool:
         # After a name it is no title, but the street or firm that a sentence may well end in.
         named = len(earlier) > 1 and bool(_NAME.fullmatch(previous))
         return _opener_follows(window, end, or_nothing=named or word in _AFTER_NAME)
-    if written == "max" and _next_char(window, end).isdigit():
+    if word == "max" and not (capital and previous) and _next_char(window, end).isdigit():
         return False
     if word in ("a.m", "p.m"):
         following = window.run(_NEXT_WORD, end)[1]

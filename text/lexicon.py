@@ -42,7 +42,7 @@ _FOREIGN = {
     "fr": "mm mmes env av bd ste apr tél",
     "hi": "डॉ डा प्रो पं श्री सुश्री स्व रु सं पृ कु ए बी सी डी एफ एच जे के एल एम एन पी आर एस टी वी",
     "it": "sig dott ing avv pag",
-    "nl": "dhr mevr bijv nr blz ca drs ir",
+    "nl": "dhr mevr bijv nr blz ca drs ir incl excl evt",
     "pl": "np ul tzw tzn ok godz mgr inż nr",
     "pt": "sr sra dra av pág exmo exma",
     "ru": "ул им стр рис см тов проф тыс",

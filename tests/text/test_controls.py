@@ -63,7 +63,8 @@ def test_passages_give_back_the_input_however_it_is_fragmented(text, seed):
         ("de", "ordinal", "3", "dritte"),
         ("es", 'date" format="md', "3/4", "cuatro de marzo"),
         ("fr", "digits", "21", "deux un"),
-        ("nl", "ordinal", "3", "3"),
+        ("sv", "ordinal", "3", "3"),
+        ("nl", "ordinal", "3", "derde"),
     ],
 )
 def test_say_as(language, kind, written, said):

@@ -21,7 +21,7 @@ def test_reading(language, written, said):
     assert plain(spoken(written, language)) == plain(said)
 
 
-@pytest.mark.parametrize("language", ["de", "fr", "es", "it", "pt_BR"])
+@pytest.mark.parametrize("language", ["de", "fr", "es", "it", "nl", "pt_BR"])
 def test_numbers_agree_with_num2words(language):
     for value in [0, 1, 16, 21, 23, 71, 80, 99, 100, 200, 555, 2031, 48200]:
         assert plain(spoken(str(value), language)) == plain(num2words(value, lang=language))

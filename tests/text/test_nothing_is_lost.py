@@ -6,7 +6,7 @@ import re
 import pytest
 from texts import spoken
 
-LANGUAGES = ["en-US", "en-GB", "de", "fr", "es-MX", "it", "pt-BR", "nl"]
+LANGUAGES = ["en-US", "en-GB", "de", "fr", "es-MX", "it", "pt-BR", "nl", "sv"]
 TRIES = 80
 # Choices are parted by "¦", and "N" stands for a random digit.
 NUMBER = (

@@ -47,7 +47,7 @@ def test_html_tags_are_no_part_of_a_word():
 
 
 def test_a_language_without_rules_keeps_its_numbers_and_signs():
-    assert spoken("**Het** kost ~18,40 € en 2 < 5 > 3.", "nl") == "Het kost ~18,40 € en 2 < 5 > 3."
+    assert spoken("**Den** tar ~18,40 € och 2 < 5 > 3.", "sv") == "Den tar ~18,40 € och 2 < 5 > 3."
 
 
 @pytest.mark.parametrize(

@@ -29,6 +29,12 @@ class _Amount(NamedTuple):
     last: Token
 
 
+def _with_no_cents(last: Token) -> Token:
+    """The end of an amount that may be written as "5,-"."""
+    dash = last.right.right
+    return dash if last.right.text == "," and dash.text[:1] in DASHES else last
+
+
 class Amounts:
     """The classes of one locale."""
 
@@ -54,9 +60,7 @@ class Amounts:
         """A number, with its currency or unit if it has one."""
         if not (amount := self._amount(figure)):
             return False
-        after = amount.last.next
-        if after.text == "," and after.right.text in DASHES:  # "5,- €"
-            after = after.right.next
+        after = _with_no_cents(amount.last).next
         if (sign := after.match(self._currency)) and not sign.last.right.is_alnum:
             return figure.say(
                 self._money(figure, amount, sign.groups["sign"]), Role.MEASURE, sign.last
@@ -109,8 +113,9 @@ class Amounts:
             or not (amount := self._amount(sign.last.next))
         ):
             return False
-        again = amount.last.next.match(self._currency) if amount.last.next.is_word else None
-        last = again.last if again and not again.last.next.is_figure else amount.last
+        last = _with_no_cents(amount.last)
+        again = last.next.match(self._currency) if last.next.is_word else None
+        last = again.last if again and not again.last.next.is_figure else last
         if last.right.is_alnum:
             return False
         written = again.groups["sign"] if again and last is again.last else sign.groups["sign"]
@@ -142,7 +147,7 @@ class Amounts:
             part = grammar.parts.get(str(found.bottom)) or words.ordinal(found.bottom)
             if self._grammar.ordinal_leads:  # "dritte" gives "Drittel"
                 part = f"{part.title()}l"
-            elif found.top > 1:
+            elif found.top > 1 and grammar.plural_parts:
                 part = part[:-1] + "i" if grammar.elided_one else part.removesuffix("s") + "s"
             said = f"{top} {part}"
             if found.whole:

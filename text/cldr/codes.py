@@ -18,7 +18,7 @@ _CODE = lead(
     r"\b[^\d,;]{0,32}"
 )
 _CALLING = lead(
-    r"(?:ll[aá]m|mar[cq]|appel|compos|chiam|lig[ua]|ruf|anruf|wähl|conta[ct]|n[uú]m[eé]ro)[^\d,;]{0,32}"
+    r"(?:ll[aá]m|mar[cq]|appel|compos|chiam|lig[ua]|ruf|anruf|wähl|bel(?:t|len)?\b|conta[ct]|n[uú]m[eé]ro)[^\d,;]{0,32}"
 )
 
 

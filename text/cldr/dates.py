@@ -22,9 +22,13 @@ class Dates:
     def __init__(self, words: LocaleWords) -> None:
         self._words, self._grammar = words, words.grammar
         self._clock_lead = lead(words.grammar.clock_lead)
+        joins = f"[-–]|{words.grammar.to}|{words.signs['&']}"
+        self._until_a_time = re.compile(
+            rf" ?(?:{joins}) ?\d\d?[.:]\d\d ?(?:{words.grammar.clock_word})\b"
+        )
         self._clock = re.compile(
-            r"(?P<hour>[01]?\d|2[0-4])(?P<mark>[:.]| ?h ?)(?P<minute>[0-5]\d)"
-            rf"(?:min| ?(?:{words.grammar.clock_word})\b)?{END}"
+            r"(?P<hour>[01]?\d|2[0-4])(?P<mark>[:.]| ?[hu] ?)(?P<minute>[0-5]\d)"
+            rf"(?:min| ?(?P<word>{words.grammar.clock_word})\b)?{END}"
         )
 
     def in_words(self, year: str, month: int, day: int, form: str = "") -> str:
@@ -61,12 +65,15 @@ class Dates:
             else figure.say(said, Role.DATE, last)
         )
 
-    @begins(r"00?[:.]00\||00?\| ?h")
+    @begins(r"00?[:.]00\||00?\| ?[hu]")
     def time(self, figure: Token) -> bool:
         if not (shape := figure.match(self._clock)):
             return False
         groups, grammar, words = shape.groups, self._grammar, self._words
-        if groups["mark"] == "." and not ("Uhr" in groups[0] or figure.follows(self._clock_lead)):
+        is_named = grammar.dotted_times and (
+            groups["word"] or shape.last.precedes(self._until_a_time)
+        )
+        if groups["mark"] == "." and not (is_named or figure.follows(self._clock_lead)):
             return False
         hour, minute = int(groups["hour"]), int(groups["minute"])
         said = (grammar.minutes if minute else grammar.hour).format(

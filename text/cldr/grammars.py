@@ -41,6 +41,12 @@ class Grammar:
     elided_of: str = ""  # the same before a vowel
     clock_lead: str = "(?!)"  # words after which "9.30" is a time
     dative_lead: str = "(?!)"  # words after which "1" is declined
+    dotted_times: bool = False  # "9.30" is one too, before the clock's word
+    one: str = ""  # how "1" is written, if CLDR's word would be read as the article
+    in_hundreds: bool = False  # 1200 is "twelve hundred", whatever it counts
+    plural_parts: bool = True  # "2/3" is two "thirds"
+    ruler_article: str = ""  # before the ordinal in "Willem III"
+    units: dict[str, str] = field(default_factory=dict)  # singular and plural, over CLDR's
     year_form: str = "numbering"
     first_day: str = "numbering"  # the form of a month's first day
     ordinal_form: str = "ordinal-masculine"  # where nothing shows the gender
@@ -68,6 +74,7 @@ GRAMMARS = {
         hour="{hour} Uhr",
         minutes="{hour} Uhr {minute}",
         clock_word=r"Uhr",
+        dotted_times=True,
         half=("ein halber", "eine halbe", "ein halbes"),
         neuter=r"kilo|.*gramm|pfund|jahr|glas|prozent|stück|brot|dutzend|.*chen",
         and_a_half="{whole}einhalb",
@@ -207,6 +214,47 @@ GRAMMARS = {
         of="di ",
         first_day="ordinal-masculine",
         ordinal_marks={r"º|°(?=\s[^\W\d]{3})": "ordinal-masculine", r"ª": "ordinal-feminine"},
+    ),
+    "nl": Grammar(
+        signs="plus,min,keer,gedeeld door,is,kleiner dan,groter dan,ongeveer,en,plusminus,"
+        "apenstaartje",
+        bounds=("minder dan", "meer dan"),
+        points=("komma", "komma"),
+        one="één",
+        in_hundreds=True,
+        to="tot",
+        per="per",
+        periods=r"dag|week|maand|jaar|uur|minuut|nacht|persoon",
+        times=("keer", "keer"),
+        noun=r"(?!(?:van|voor|naar|met|tot|het|een|plus|min|keer\s\d)\b)[^\W\d]{3,}",
+        cents="{whole} {cents}",
+        hundredths=dict.fromkeys(("EUR", "USD"), "cent cent"),
+        hour="{hour} uur",
+        minutes="{hour} uur {minute}",
+        clock_word=r"uur|u",
+        clock_lead=r"om|rond|omstreeks",
+        dotted_times=True,
+        half=("een halve", "een halve", "een half"),
+        neuter=r"|uur|jaar|procent|pond|ons|glas|brood|ei|pak|dozijn|miljoen|miljard|.*je",
+        and_a_half="{whole} en {half}",
+        parts={},
+        plural_parts=False,
+        numbered=r"hoofdstuk|deel|akte|boek|artikel|fase|type|klasse|bijlage",
+        ordinal_rulers=99,
+        ruler_article="de ",
+        abbreviations=table(
+            "bijv=bijvoorbeeld, ca=circa, enz=enzovoort, etc=et cetera, "
+            "incl=inclusief, excl=exclusief, evt=eventueel, max=maximaal, nr=nummer, "
+            "blz=bladzijde, t/m=tot en met, dhr=de heer, mevr=mevrouw, prof=professor, "
+            "d.w.z=dat wil zeggen, o.a=onder andere, i.p.v=in plaats van, i.v.m=in verband met, "
+            "m.b.t=met betrekking tot, t.o.v=ten opzichte van, z.s.m=zo snel mogelijk, "
+            "a.u.b=alstublieft, v. Chr=voor Christus, n. Chr=na Christus"
+        ),
+        feminine="(?!)",
+        scales=r"miljoen|miljard|biljoen",
+        head=-1,
+        units={"°": "graad,graden", "u": "uur,uur", "km/u": "kilometer per uur,kilometer per uur"},
+        ordinal_marks={r"(?:ste|de|e)\b": "ordinal"},
     ),
     "pt": Grammar(
         signs="mais,menos,vezes,dividido por,igual a,menor que,maior que,cerca de,e,mais ou menos,"

@@ -30,7 +30,7 @@ class Names:
             )
         }
 
-    @begins(r"\w+\|[.°º]|(?:Dr|Mmes?|Mlle|[Aa]d)\|")
+    @begins(r"\w+\|[.°º/]|(?:Dr|Mmes?|Mlle|[Aa]d)\|")
     def abbreviation(self, word: Token) -> bool:
         """One that could be a word or an initial needs its dot."""
         if word.left.text == "." or not (shape := word.match(self._shape)):
@@ -39,6 +39,8 @@ class Names:
         sure = last.dot is not last or last is not word or written in _NEED_NO_DOT
         if word.is_letter and last is word:
             sure = sure and word.dot.next.text.istitle()
+        if written == "Max" and not word.dot.next.is_figure:
+            return False  # It is a name too.
         said = self._abbreviations.get(written)
         return sure and said is not None and word.expand(said, last=last)
 
@@ -72,10 +74,10 @@ class Names:
             return False
         feminine = name.text.endswith(("a", "beth", "bel"))
         if not self._grammar.ordinal_leads:
+            if value > self._grammar.ordinal_rulers:
+                return numeral.say(words.spell(value))
             form = "ordinal-feminine" if feminine else "ordinal-masculine"
-            return numeral.say(
-                words.spell(value, form if value <= self._grammar.ordinal_rulers else "numbering")
-            )
+            return numeral.say(self._grammar.ruler_article + words.spell(value, form))
         if not dotted:
             return not numeral.is_letter and numeral.say(words.spell(value))
         declined = name.follows(self._dative_lead)  # "von Heinrich dem Achten"

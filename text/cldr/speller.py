@@ -1,5 +1,6 @@
 """One speller for every language with a grammar. What it cannot read stays as written."""
 
+import re
 from collections.abc import Sequence
 from functools import partial
 
@@ -23,6 +24,8 @@ class CldrSpeller(Speller):
         self._words = words = LocaleWords(language, region, GRAMMARS[language])
         self._amounts = amounts = Amounts(words)
         self._dates = dates = Dates(words)
+        # 2-1 is no range, since it does not rise. But hours go round.
+        self._score = re.compile(rf"(\d)[-–](\d)(?! ?(?:{words.grammar.clock_word})\b)")
         names, phone = Names(words), partial(code, words)
         classes: dict[Kind | str, Sequence[Class]] = {
             Kind.FIGURE: (
@@ -64,6 +67,8 @@ class CldrSpeller(Speller):
             low.role is not Role.OTHER or low.is_figure or (low.left.is_figure and low.text == ".")
         ):
             return False
+        if (score := low.match(self._score)) and score.groups[1] >= score.groups[2]:
+            return dash.say("")
         even = bool(dash.next.gap or not dash.gap)
         return even and self._amounts.starts_at(dash.next) and dash.say(self._words.grammar.to)
 

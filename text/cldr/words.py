@@ -45,6 +45,7 @@ class LocaleWords:
         self._noun = re.compile(grammar.noun)
         self._ordinal_leads = {lead(before): form for before, form in grammar.ordinal_leads.items()}
         self._feminine = re.compile(grammar.feminine)
+        self._one = re.compile(rf"{self._engine.format_number(1).text}\b")
         self.spell = lru_cache(maxsize=1024)(self._spell)
         self.decimal_mark = get_decimal_symbol(self._locale)
         self.months = dict(self._locale.months["format"]["wide"])
@@ -54,7 +55,13 @@ class LocaleWords:
         self.currencies = self._currencies(region)
 
     def _spell(self, value: int, form: str = "numbering") -> str:
-        return self._engine.format_number(value, ruleset_names=[f"spellout-{form}"]).text
+        rules, grammar = f"spellout-{form}", self.grammar
+        if rules not in self._engine.rulesets:
+            rules = rules.rpartition("-")[0]  # Its numbers have no gender.
+        if grammar.in_hundreds and 1100 <= value < 2000:
+            return self.spell(value // 100) + self.spell(100 + value % 100, form)
+        said = self._engine.format_number(value, ruleset_names=[rules]).text
+        return self._one.sub(grammar.one, said) if grammar.one else said
 
     def ordinal(self, value: int) -> str:
         return self.spell(value, self.grammar.ordinal_form)
@@ -127,6 +134,9 @@ class LocaleWords:
             if unit.startswith(("digital", "duration")):
                 short = format_unit(2, unit, "short", locale=self._locale).lstrip("2").strip()
                 units.setdefault(short, units[symbol])
+        for symbol, names in self.grammar.units.items():
+            one, many = names.split(",")
+            units[symbol] = one, many
         return units
 
     def _currencies(self, region: str) -> dict[str, tuple[str, str, str]]:
