@@ -7,6 +7,9 @@ import pytest
 from num2words import num2words
 from texts import spoken
 
+from legato.text.cldr.grammars import GRAMMARS
+from legato.text.cldr.units import UNITS
+
 LISTING = Path(__file__).with_name("languages.txt").read_text(encoding="utf-8")
 
 
@@ -50,3 +53,10 @@ def test_english_loads_no_other_language():
         "Reader(language='en').read('$5'); sys.exit('babel' in sys.modules)"
     )
     subprocess.run([sys.executable, "-c", check], check=True)
+
+
+@pytest.mark.parametrize("language", [*GRAMMARS, "zh", "zh-TW", "yue", "ja", "ko", "ru", "hi"])
+def test_no_unit_is_called_by_its_key(language):
+    """Babel before 2.19 gives the key where a locale's name for a unit is inherited."""
+    said = plain(spoken(", ".join(f"2 {symbol}" for symbol in UNITS), language))
+    assert not [unit for unit in UNITS.values() if plain(unit) in said]
