@@ -20,6 +20,7 @@ _ZIP, _LOCAL_HEADER = b"PK", b"\x03\x04"
 _PICKLE = b"\x80"  # how files began before torch 1.6
 _LFS_POINTER = b"version https://git-lfs"
 _REFUSED_GLOBAL = re.compile(r"GLOBAL (\S+)")
+_REFUSED_FORMAT = "not in the zipfile format"
 
 
 class _Inert:
@@ -90,6 +91,11 @@ def read_pickle(path: Path) -> Mapping[str, Any]:
             raise ModelError(
                 f"{path} is refused: loading it would run {refused[1]:.80}, and a checkpoint may "
                 "hold only tensors and settings. Get a copy from a source that you trust"
+            ) from None
+        if _REFUSED_FORMAT in str(error):
+            raise ModelError(
+                f"{path} is in the format from before PyTorch 1.6, which torch {torch.__version__} "
+                "no longer opens safely. Load it and save it again with torch 2.13"
             ) from None
         raise ModelError(f"{path} is truncated or damaged: download it again") from error
     if not isinstance(content, dict):

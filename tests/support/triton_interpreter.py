@@ -31,6 +31,16 @@ if DEVICE == "cpu" and find_spec("triton"):
 
     interpreter._convert_float = _round_to_fp8_as_a_gpu_does
 
+    _splat = interpreter.InterpreterBuilder.create_splat
+
+    def _splat_a_comparison_as_bool(builder, shape, scalar):
+        """It gives a comparison its operands' type, and Triton 3.9 refuses that as a mask."""
+        if scalar.data.dtype == bool:
+            scalar = interpreter.TensorHandle(scalar.data, interpreter.tl.int1)
+        return _splat(builder, shape, scalar)
+
+    interpreter.InterpreterBuilder.create_splat = _splat_a_comparison_as_bool
+
     # Most of the interpreter's time went to two things that change no result. It works out whether
     # each integer sum overflows, for an assertion that only a debug build makes.
     _builder = interpreter.interpreter_builder

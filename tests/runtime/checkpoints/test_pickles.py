@@ -1,6 +1,7 @@
 import argparse
 import os
 import pathlib
+import pickle
 
 import pytest
 import torch
@@ -44,9 +45,16 @@ def test_lightnings_settings_are_read(tmp_path):
     assert setting(read_pickle(tmp_path / "a.ckpt"), "config", "head") == 16
 
 
-def test_a_file_from_before_torch_saved_zips_is_read(tmp_path):
-    torch.save({"a": VALUES}, tmp_path / "pytorch_model.bin", _use_new_zipfile_serialization=False)
-    assert open_weights(tmp_path)["a"].equal(VALUES)
+def test_a_file_from_before_torch_saved_zips_is_read_if_torch_can_do_so_safely(tmp_path):
+    path = tmp_path / "pytorch_model.bin"
+    torch.save({"a": VALUES}, path, _use_new_zipfile_serialization=False)
+    try:
+        torch.load(path, weights_only=True)
+    except pickle.UnpicklingError:
+        with pytest.raises(ModelError, match=r"before PyTorch 1\.6.*save it again"):
+            open_weights(tmp_path)
+    else:
+        assert open_weights(tmp_path)["a"].equal(VALUES)
 
 
 @pytest.mark.parametrize("tag", TAGS)
