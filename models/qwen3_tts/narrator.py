@@ -7,7 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...codecs.tempo import TimeStretch
-from ...runtime.transformer.context import draw_key, next_key, room_after
+from ...runtime.transformer.context import room_after
+from ...runtime.transformer.noise_keys import draw_key, next_key
 from ...runtime.transformer.pages import Pages
 from ...runtime.transformer.sampler_constants import is_greedy
 from ..base import Narrator

@@ -16,7 +16,7 @@ log = logging.getLogger(__name__)
 AMPERE = 8, 0
 NO_CARD = "it finds no such card"
 # The Triton that each release of torch is built with.
-_TRITON = {"2.10": "3.6", "2.11": "3.6", "2.12": "3.7", "2.13": "3.7", "2.14": "3.8"}
+_TRITON = {"2.10": "3.6", "2.11": "3.6", "2.12": "3.7", "2.13": "3.7", "2.14": "3.8", "2.16": "3.9"}
 _MAXWELL_TO_VOLTA = {(5, 0), (5, 2), (6, 0), (6, 1), (7, 0)}
 _TURING_TO_HOPPER = {(7, 5), (8, 0), (8, 6), (8, 9), (9, 0)}
 _BLACKWELL = {(10, 0), (10, 3), (12, 0), (12, 1)}

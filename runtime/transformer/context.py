@@ -1,6 +1,4 @@
-"""What a request to a stack can have: positions, and a key for its noise."""
-
-import numpy as np
+"""The positions that a request to a stack can have."""
 
 from ...errors import TooLargeError
 from .pages import PAGE, Pages, gap_after
@@ -21,13 +19,3 @@ def room_after(tokens: int, shared: int, pages: Pages, spare: int = 0) -> int:
             "positions; use a shorter clip, transcript or sentence"
         )
     return room
-
-
-def draw_key(random: np.random.Generator) -> int:
-    """A token's number is added to it, in 32 bits."""
-    return int(random.integers(2**31 - MAX_POSITIONS))
-
-
-def next_key(key: int) -> int:
-    """For another try, which must leave the keys of later segments as they were."""
-    return draw_key(np.random.default_rng(key))
