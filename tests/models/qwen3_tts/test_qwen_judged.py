@@ -8,10 +8,13 @@ from typing import NamedTuple
 import anyio
 import numpy as np
 import pytest
+import torch
 from listening import audio_of
 from qwen_judge import judge
 from recordings import wav
 
+from legato.models.qwen3_tts import clip_codes
+from legato.runtime.networks.named import nearest
 from legato.session.config import ServiceConfig
 from legato.session.service import Service
 
@@ -21,7 +24,7 @@ FIRST = "The quick brown fox jumps."  # which the designed voice ends within the
 CALM, SAID = "It's a calm, low voice.", "The lazy dog."
 # It is longer than the clip's frames, so that some of it comes with later frames.
 LONG = "We'll say more of this in the morning, said Zoë to McCoy, who didn't."
-CLIP = np.random.default_rng(0).uniform(-0.3, 0.3, 40_000).astype("f")
+CLIP = np.random.default_rng(1).uniform(-0.3, 0.3, 40_000).astype("f")
 
 
 class Case(NamedTuple):
@@ -123,6 +126,22 @@ def verdicts(folders, unusual, service):
         twice | {"max_new_tokens": FRAMES + 1},
     )
     return dict(zip(calls, judge(list(calls.values())), strict=True))
+
+
+@pytest.fixture(autouse=True)
+def no_code_of_the_clip_is_left_to_rounding(monkeypatch):
+    """Between two entries that are about as near, the package's choice varies with the CPU."""
+    leads = []
+
+    def measured(entries, latents):
+        distances = torch.cdist(latents.double(), entries.double())
+        first, second = distances.topk(2, largest=False).values.T
+        leads.extend((second / first - 1).tolist())
+        return nearest(entries, latents)
+
+    monkeypatch.setattr(clip_codes, "nearest", measured)
+    yield
+    assert all(lead > 2e-5 for lead in leads), "draw CLIP from another seed"
 
 
 def say(service, text, **options):
