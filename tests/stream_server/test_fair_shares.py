@@ -111,7 +111,7 @@ def test_a_party_that_holds_the_last_place_and_is_in_line_for_more_gives_way(sta
     first_audio(holder)
     for socket in others:
         socket.send(type="text", text="Mine too. And")
-    wait_for(lambda: len(service._admission._waiting[None]) == 2)
+    wait_for(lambda: len(service._admission._waiting.get(None, ())) == 2)
     assert audio_of(url, "Another party.", OWNER)
     assert service.stats.total("refused") == 0
 
