@@ -16,6 +16,7 @@ from calls import (
 from peers import hear, say, wait_for
 from serving import running
 from tone import tone_service
+from uvicorn.protocols.http.flow_control import FlowControl
 from websockets.exceptions import InvalidStatus
 
 from legato.stream_server.config import Limits, ServerConfig
@@ -146,11 +147,18 @@ def read_to_the_end(sock):
 
 @pytest.fixture
 def stalled(monkeypatch):
-    """The server's connections whose replies have filled every buffer."""
-    found, pause = [], http_protocol.HttpProtocol.pause_writing
-    monkeypatch.setattr(
-        http_protocol.HttpProtocol, "pause_writing", lambda it: (pause(it), found.append(it))
-    )
+    """The server's transports on which a reply waits to be read, in the order that they began to.
+
+    Full buffers are not enough: the next request is still worked on, in a place, after they fill.
+    """
+    found, drain = [], FlowControl.drain
+
+    async def noting(flow):
+        if flow._transport not in found:
+            found.append(flow._transport)
+        await drain(flow)
+
+    monkeypatch.setattr(FlowControl, "drain", noting)
     return found
 
 
@@ -194,8 +202,8 @@ def test_a_client_that_pipelines_and_never_reads_is_dropped(url, stalled, monkey
         sending(sockets, url, post_in_part("/v1/audio/speech", len(body), body))
         wait_for(lambda: stalled)
         sending(sockets, url, get("/static/main.js") * 1000)
-        wait_for(lambda: len(stalled) == 2 and stalled[1].transport.is_closing())
-        assert not stalled[0].transport.is_closing(), "a listener may pause"
+        wait_for(lambda: len(stalled) == 2 and stalled[1].is_closing())
+        assert not stalled[0].is_closing(), "a listener may pause"
 
 
 def test_bodies_that_have_stopped_arriving_hold_no_place(url):
@@ -232,7 +240,7 @@ def test_past_the_spare_sockets_the_oldest_that_holds_no_place_is_closed(
             sending(sockets, url, sent)
         read_to_the_end(oldest)
         assert audio_of(url, "Hello.")
-        assert not stalled[0].transport.is_closing()
+        assert not stalled[0].is_closing()
 
 
 def test_an_unforeseen_fault_is_a_plain_500(url, service, monkeypatch):
