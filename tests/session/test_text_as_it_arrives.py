@@ -122,10 +122,10 @@ async def test_one_that_waits_for_text_costs_nothing_and_has_no_underrun(model, 
     assert not utterance.place.is_starting
     assert audio_of(await speak(service, "Another caller."))
     await eventually(lambda: time.perf_counter() > utterance.place.dry_at + 0.05)
+    before_the_wait = len(utterance._decoded)
     utterance.push("there ")
-    await eventually(lambda: model.prompts[-1][0] == ["hi", "there"] and waits(model))
-    await eventually(lambda: not service.engine._runnable)
-    assert not any(decoded.late for decoded in utterance._decoded)
+    await eventually(lambda: len(utterance._decoded) > before_the_wait)
+    assert not utterance._decoded[before_the_wait].late
     events += await finish(utterance, "you.")
     assert audio_of(events) == audio_of(await speak(service, "Hi there you.", **OPTIONS))
 

@@ -11,8 +11,10 @@ from seeded_omnivoice import write_omnivoice
 from tone import ToneModel
 
 from legato.codecs.decoder import Stream
+from legato.models.base import Progress
 from legato.runtime.kernels import choice as kernels
 from legato.session import service
+from legato.session.diagnostics import crowd
 from legato.session.whisper import transcribe as whisper
 from legato.stream_server.cli import main
 from legato.stream_server.cli.check_words import judge_words
@@ -82,14 +84,20 @@ def test_one_bit_is_too_much_only_where_bits_are_promised(check, model, monkeypa
 def test_a_model_that_company_changes_fails(check, model, monkeypatch):
     step = model.step
 
-    def step_by_company(generations, most=None):
-        if len(model.open_narrators) > 1:
-            for generation in generations:
-                generation.all_frames *= 0.99
+    def step_once_all_have_come(generations, most=None):
+        """Tones take no time, so each speaker could otherwise finish before the next began."""
+        if len(model.open_narrators) < crowd._CPU_CROWD:
+            return Progress(generations[:most], 0, full=False)
+        for generation in model.open_generations:
+            generation.all_frames *= 0.99
+        model.step = step
         return step(generations, most)
 
-    monkeypatch.setattr(model, "step", step_by_company)
-    model.frames_per_step = 2
+    def repeat_in_a_crowd(*arguments):
+        model.step = step_once_all_have_come
+        return crowd.repeat_in_a_crowd(*arguments)
+
+    monkeypatch.setattr("legato.session.diagnostics.check.repeat_in_a_crowd", repeat_in_a_crowd)
     result = check()
     assert result.exit_code == 1
     assert "crowd   MISMATCH: the same bytes in 0 of 1" in result.stdout
