@@ -136,8 +136,6 @@ def _uvicorn_config(
         loop=f"{__package__}.windows_loop:new_loop" if sys.platform == "win32" else "auto",
         # Above the limit, so that a dialect can refuse a large message in its own words.
         ws_max_size=4 * config.limits.message_bytes,
-        # Audio hardly compresses, and zlib would run on the event loop.
-        ws_per_message_deflate=False,
         # Pings keep proxies and NATs from dropping a quiet socket. A late pong is no fault: it
         # waits behind all the audio that a client playing in real time has yet to read.
         ws_ping_interval=_PING_SECONDS,

@@ -1,4 +1,6 @@
-"""uvicorn's websocket protocol, with bounds on the frames that never reach the app."""
+"""uvicorn's websocket protocol, uncompressed, with bounds on frames that never reach the app."""
+
+import asyncio
 
 from uvicorn.protocols.websockets.websockets_sansio_impl import WebSocketsSansIOProtocol
 from websockets.frames import Frame
@@ -9,6 +11,12 @@ _MOST_UNREAD_PONGS = 4096
 
 class WebSocketProtocol(WebSocketsSansIOProtocol):
     _unread_pongs = 0
+
+    def connection_made(self, transport: asyncio.BaseTransport) -> None:
+        # Speech hardly compresses, and zlib would run on the event loop. Silence does, so far more
+        # of it would fit in a stalled reader's buffers. uvicorn's setting cannot reach Ray's proxy.
+        self.conn.available_extensions = None
+        super().connection_made(transport)
 
     def handle_ping(self) -> None:
         """Drop a peer that keeps sending pings, and reads none of the answers."""

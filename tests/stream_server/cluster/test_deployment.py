@@ -131,24 +131,30 @@ def test_the_proxy_drops_a_socket_that_floods_pings(cluster):
         flood_with_pings(cluster.url, PATH)
 
 
-def seconds_made(cluster, replicas):
-    """Each scrape is answered by one replica, so ``replicas`` keeps the last word of each."""
-    for _ in range(10):
-        metrics = scrape(cluster.url, headers=HEADERS)
-        replicas |= {name: n for name, n in metrics.items() if "audio_seconds_total" in name}
+def test_the_proxy_refuses_to_compress_audio(cluster):
+    with open_socket(cluster.url, PATH, compression="deflate") as native:
+        assert "sec-websocket-extensions" not in native.socket.response.headers
+
+
+def seconds_made(cluster):
+    """Each scrape is answered by one replica. Ray prefers the idler, so that is given callers."""
+    replicas = {}
+    with contextlib.ExitStack() as callers:
+        while len(replicas) < 2:
+            metrics = scrape(cluster.url, headers=HEADERS)
+            replicas |= {name: n for name, n in metrics.items() if "audio_seconds_total" in name}
+            callers.enter_context(open_socket(cluster.url, PATH))
     return sum(replicas.values())
 
 
 def test_a_stalled_reader_pauses_its_stream_and_loses_nothing(cluster):
-    replicas = {}
-    wait_for(lambda: seconds_made(cluster, replicas) and len(replicas) == 2)
-    before = made = seconds_made(cluster, replicas)
+    before = made = seconds_made(cluster)
     with open_socket(cluster.url, PATH, sock=narrow_socket(cluster.url), max_queue=1) as slow:
         say(slow, 'a<break time="10s"/>' * 20)
         first = first_audio(slow)
-        while made != (made := seconds_made(cluster, replicas)):
+        while made != (made := seconds_made(cluster)):
             time.sleep(0.3)
-        assert made - before < 60
+        assert 0 < made - before < 60
         rest = hear(slow)
     assert len(first + rest.audio) == 2 * rest.of("done")[0]["samples"] > 2 * 22050 * 190
 
