@@ -200,6 +200,7 @@ async def test_a_lone_caller_is_served_however_slow_the_model(utterances, monkey
         assert await admit_all(service, utterances, "On forever. And") == 1
 
 
+@pytest.mark.usefixtures("patient")
 async def test_an_utterance_that_is_left_open_and_silent_keeps_nobody_out(utterances, monkeypatch):
     monkeypatch.setattr("legato.session.frontend.place.ABANDONED", 0)
     with tone_service() as service:

@@ -74,8 +74,12 @@ async def running(tts):
     task = asyncio.create_task(runner.run())
     try:
         yield agent
-    finally:
         await agent.worker.queue_frame(EndFrame())
+    except BaseException:
+        # An end would wait for speech that may never come, and hide the failure.
+        await agent.worker.cancel()
+        raise
+    finally:
         await task
 
 
