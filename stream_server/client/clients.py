@@ -2,26 +2,23 @@
 
 import asyncio
 from collections.abc import Mapping
-from contextlib import suppress
-from typing import Self
+from typing import Self, cast
 
-from websockets.asyncio.client import ClientConnection, connect
-from websockets.exceptions import ConnectionClosed, WebSocketException
-from websockets.frames import CloseCode
+from websockets.asyncio.client import connect
+from websockets.exceptions import WebSocketException
 
 from .blocking import BlockingConversation
 from .conversation import Conversation
-from .exchange import Connection
 from .remote import (
     Address,
     ConnectionFailedError,
     Option,
     Ready,
-    as_json,
     connection_failure,
     parse_configured,
     parse_greeting,
 )
+from .websocket import Websocket
 
 _GREETING_SECONDS = 30
 
@@ -42,7 +39,7 @@ class Client(Conversation):
         self._configured = {}
         return await super().__aenter__()
 
-    async def _connect(self) -> tuple[Connection, Ready]:
+    async def _connect(self) -> tuple[Websocket, Ready]:
         socket, options = None, self._options | self._configured
         # A list may be too long for a URL, and its names are not for a proxy's log.
         pronunciations = options.pop("pronunciations", None)
@@ -57,7 +54,8 @@ class Client(Conversation):
                     # For a caller that reads at playback speed, a pong waits behind the audio.
                     ping_timeout=None,
                 )
-                connection, ready = _Websocket(socket), parse_greeting(await socket.recv())
+                connection = Websocket(socket, self._reconnect)
+                ready = parse_greeting(await socket.recv())
                 if pronunciations:
                     await connection.send(type="configure", pronunciations=pronunciations)
                     parse_configured(await connection.receive())
@@ -73,20 +71,23 @@ class Client(Conversation):
         await super()._configure(options)
         self._configured |= options
 
+    async def _reconnect(self) -> Websocket:
+        # As with ``configure``, the format lasts whatever the voice.
+        self._configured |= {"sample_rate": self.ready.sample_rate}
+        connection, _ = await self._connect()
+        return connection
+
     async def _clear(self) -> None:
         """A server that is stopping closes between utterances, to send the next elsewhere."""
-        old = self._connection
-        if isinstance(old, _Websocket) and old.closed_for_restart:
-            with suppress(ConnectionFailedError):
-                await super()._clear()
-            # As with ``configure``, the format lasts whatever the voice.
-            self._configured |= {"sample_rate": self.ready.sample_rate}
-            new, _ = await self._connect()
-            if self._connection is old:
-                self._connection = new
-            else:  # Another task was quicker.
-                await new.close(abruptly=True)
-        await super()._clear()
+        connection = cast(Websocket, self._connected())
+        try:
+            await super()._clear()
+        except ConnectionFailedError:
+            if not connection.closed_for_restart:
+                raise
+        await connection.move_if_closed()
+        await super()._clear()  # Another task may have been quicker.
+        connection.begin_request()
 
 
 class BlockingClient(BlockingConversation):
@@ -94,28 +95,3 @@ class BlockingClient(BlockingConversation):
 
     def __init__(self, url: str, *, api_key: str | None = None, **options: Option) -> None:
         super().__init__(Client(url, api_key=api_key, **options))
-
-
-class _Websocket:
-    def __init__(self, socket: ClientConnection) -> None:
-        self._socket = socket
-
-    @property
-    def closed_for_restart(self) -> bool:
-        close = self._socket.protocol.close_rcvd
-        return close is not None and close.code == CloseCode.SERVICE_RESTART
-
-    async def send(self, /, **message: Option) -> None:
-        with suppress(ConnectionClosed):
-            await self._socket.send(as_json(message))
-
-    async def receive(self) -> str | bytes:
-        try:
-            return await self._socket.recv()
-        except ConnectionClosed as error:
-            raise ConnectionFailedError(f"the connection was lost: {error}") from error
-
-    async def close(self, *, abruptly: bool) -> None:
-        if abruptly:
-            self._socket.transport.abort()
-        await self._socket.close()

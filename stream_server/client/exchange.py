@@ -9,7 +9,7 @@ from typing import Protocol, TypeAlias
 from ...errors import LegatoError
 from ...session.events import Audio, Bookmark, Done, Ignored, Segment, Words
 from ..threads import on_daemon_thread
-from .remote import ConnectionFailedError, Option, Ready, parse_event
+from .remote import Option, Ready, parse_event
 
 Event: TypeAlias = Segment | Words | Bookmark | Ignored | Audio | Done
 Text: TypeAlias = str | Iterable[str] | AsyncIterable[str]
@@ -26,7 +26,7 @@ class Connection(Protocol):
         """It never fails: ``receive`` reports a loss, after whatever was said before it."""
 
     async def receive(self) -> str | bytes:
-        """Raises ``ConnectionFailedError`` once nothing more can come."""
+        """Raises a ``LegatoError`` once nothing more can come."""
 
     async def close(self, *, abruptly: bool) -> None: ...
 
@@ -105,7 +105,7 @@ class Exchange:
     async def _receive(self) -> Event | None:
         try:
             message = await self._connection.receive()
-        except ConnectionFailedError:
+        except LegatoError:
             self._settle()
             raise
         if isinstance(message, bytes):

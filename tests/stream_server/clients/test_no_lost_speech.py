@@ -52,6 +52,11 @@ async def livekit_seconds(tts, **options):
         return sum([audio.frame.duration async for audio in stream])
 
 
+def has_seen_the_close(tts):
+    """LiveKit's ElevenLabs plugin never ends a turn that it begins just as the close arrives."""
+    return tts._TTS__current_connection._closed
+
+
 async def pipecat_turn(agent):
     """The frames of a turn. Pipecat's Deepgram service reports any close as an error."""
     frames = []
@@ -145,6 +150,7 @@ async def test_a_rolling_restart_behind_nginx_loses_no_turn(tmp_path, without):
             await turns
             await eventually(lambda: len(connections) == 2 * len(agents))
             await eventually(lambda: old.callers() == 1)
+            await eventually(lambda: all(map(has_seen_the_close, plugins[2:])))
             await everyone_takes_a_turn()
             assert new.service.stats.total("completed") == 1 + len(agents) + len(plugins)
             if not without:
