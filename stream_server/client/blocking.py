@@ -3,10 +3,12 @@
 import asyncio
 import os
 from collections.abc import Awaitable, Callable, Iterator
+from concurrent.futures import Future
 from contextlib import ExitStack
 from functools import partial
 from typing import Self, TypeVar
 
+import anyio
 from anyio.from_thread import BlockingPortal, start_blocking_portal
 
 from ...codecs.audio.pcm import Samples
@@ -101,14 +103,28 @@ class BlockingConversation:
             raise not_connected(self)
         if self._process != os.getpid():
             raise ConnectionFailedError("its threads did not survive a fork; make one per process")
-        answer = self._portal.start_task_soon(_carrying_exits, method)
+        # After a KeyboardInterrupt, the work must not go on unseen. One may come as the work is
+        # being started, before the portal has returned a future by which to cancel it.
+        left: Future[None] = Future()
         try:
-            result = answer.result()
+            result = self._portal.call(_until, left, method)
         finally:
-            answer.cancel()  # After a KeyboardInterrupt, the work must not go on unseen.
+            left.cancel()
         if isinstance(result, BaseException):
             raise result
         return result
+
+
+async def _until(left: Future[None], method: Callable[[], Awaitable[T]]) -> T | BaseException:
+    """Cancel the method if its caller has ``left``."""
+    watch = asyncio.wrap_future(left)
+    with anyio.CancelScope() as scope:
+        watch.add_done_callback(lambda _: scope.cancel())
+        try:
+            return await _carrying_exits(method)
+        finally:
+            watch.cancel()
+    return asyncio.CancelledError()
 
 
 async def _carrying_exits(method: Callable[[], Awaitable[T]]) -> T | BaseException:

@@ -138,6 +138,19 @@ def test_an_interrupt_stops_the_work_and_leaves_no_file(tmp_path):
     assert not list(tmp_path.iterdir())
 
 
+def test_an_interrupt_as_the_work_starts_stops_it_too():
+    def start_and_be_interrupted(*arguments):
+        del synthesizer._portal.start_task_soon
+        synthesizer._portal.start_task_soon(*arguments)
+        raise KeyboardInterrupt
+
+    with Synthesizer() as synthesizer:
+        synthesizer._portal.start_task_soon = start_and_be_interrupted
+        with pytest.raises(KeyboardInterrupt):
+            synthesizer.synthesize("forever")
+        assert synthesizer.synthesize(TEXT)
+
+
 @pytest.mark.anyio
 async def test_async_ones_speak_side_by_side_and_can_be_cancelled(loaded, tmp_path):
     with Synthesizer(seed=1) as blocking:  # within a running loop, as in a notebook
