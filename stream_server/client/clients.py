@@ -83,9 +83,9 @@ class Client(Conversation):
         try:
             await super()._clear()
         except ConnectionFailedError:
-            if not connection.closed_for_restart:
+            if not connection.server_has_gone:
                 raise
-        await connection.move_if_closed()
+        await connection.move_if_gone()
         await super()._clear()  # Another task may have been quicker.
         connection.begin_request()
 

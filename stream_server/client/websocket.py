@@ -7,6 +7,7 @@ from contextlib import suppress
 from websockets.asyncio.client import ClientConnection
 from websockets.exceptions import ConnectionClosed
 from websockets.frames import CloseCode
+from websockets.protocol import State
 
 from .remote import ConnectionFailedError, Option, as_json
 
@@ -25,9 +26,12 @@ class Websocket:
         self._is_wanted = True
 
     @property
-    def closed_for_restart(self) -> bool:
-        close = self._socket.protocol.close_rcvd
-        return self._is_wanted and close is not None and close.code == CloseCode.SERVICE_RESTART
+    def server_has_gone(self) -> bool:
+        """It closed for a restart, or without a word: a reset can overtake its close."""
+        protocol = self._socket.protocol
+        if protocol.close_rcvd is None:
+            return self._is_wanted and protocol.state is State.CLOSED
+        return self._is_wanted and protocol.close_rcvd.code == CloseCode.SERVICE_RESTART
 
     def begin_request(self) -> None:
         """The server has nothing more to say, so any other could answer what is sent next."""
@@ -44,17 +48,17 @@ class Websocket:
         try:
             message = await self._socket.recv()
         except ConnectionClosed as error:
-            if self._unanswered is None or not self.closed_for_restart:
+            if self._unanswered is None or not self.server_has_gone:
                 raise ConnectionFailedError(f"the connection was lost: {error}") from error
-            await self.move_if_closed()
+            await self.move_if_gone()
             return await self.receive()
         self._unanswered = None
         return message
 
-    async def move_if_closed(self) -> None:
+    async def move_if_gone(self) -> None:
         """Connect again, and repeat a request that has had no reply. Each is repeated only once."""
         async with self._moving:
-            if not self.closed_for_restart:
+            if not self.server_has_gone:
                 return
             try:
                 await self._repeat_on((await self._reconnect())._socket)

@@ -78,6 +78,14 @@ async def test_a_turn_that_crosses_the_close_is_spoken_by_the_next_server(text):
 
 
 @pytest.mark.anyio
+async def test_a_turn_that_meets_a_reset_before_the_close_is_spoken_too():
+    with stoppable() as new, ExitStack() as stack:
+        async with with_a_close_on_its_way(stack.enter_context(stoppable()), new) as (client, said):
+            stack.close()
+            assert await client.synthesize("One two.") == said
+
+
+@pytest.mark.anyio
 async def test_options_that_cross_the_close_reach_the_next_server():
     with stoppable() as old, stoppable() as new:
         async with with_a_close_on_its_way(old, new) as (client, said):
