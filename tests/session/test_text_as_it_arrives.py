@@ -18,6 +18,7 @@ from legato.session.events import Audio, Done, Flushed, Segment, Words
 from legato.session.frontend import feeder, place
 from legato.session.frontend.settings import Demand
 from legato.session.scheduling.batched import BatchedPolicy
+from legato.session.scheduling.lane import Lane
 from legato.text.reading import Reader
 
 pytestmark = pytest.mark.anyio
@@ -114,7 +115,13 @@ async def test_a_model_that_needs_much_text_still_has_its_first_clause_apart(ser
 
 
 @pytest.mark.parametrize("batched", [False, True])
-async def test_one_that_waits_for_text_costs_nothing_and_has_no_underrun(model, service, batched):
+async def test_one_that_waits_for_text_costs_nothing_and_has_no_underrun(
+    model, service, batched, monkeypatch
+):
+    # For listeners, time passes only in the wait, or a busy machine would cause real underruns.
+    now, play, resume = time.perf_counter(), Lane.play, Lane.resume
+    monkeypatch.setattr(Lane, "play", lambda lane, seconds, _: play(lane, seconds, now))
+    monkeypatch.setattr(Lane, "resume", lambda lane, _: resume(lane, now))
     if batched:
         service.engine.policy = BatchedPolicy(service.engine.policy.costs)
     utterance, events = await begun(service, "Hi ")
@@ -122,10 +129,12 @@ async def test_one_that_waits_for_text_costs_nothing_and_has_no_underrun(model, 
     assert not utterance.place.is_starting
     assert audio_of(await speak(service, "Another caller."))
     await eventually(lambda: time.perf_counter() > utterance.place.dry_at + 0.05)
-    before_the_wait = len(utterance._decoded)
+    now, before_the_wait = time.perf_counter(), len(utterance._decoded)
     utterance.push("there ")
+    await eventually(lambda: model.prompts[-1][0] == ["hi", "there"] and waits(model))
+    await eventually(lambda: not service.engine._runnable)
     await eventually(lambda: len(utterance._decoded) > before_the_wait)
-    assert not utterance._decoded[before_the_wait].late
+    assert not any(decoded.late for decoded in utterance._decoded)
     events += await finish(utterance, "you.")
     assert audio_of(events) == audio_of(await speak(service, "Hi there you.", **OPTIONS))
 
