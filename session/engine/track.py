@@ -102,6 +102,7 @@ class Track(Lane):
         awaits_text = bool(generating and generating.generation.awaits_text)
         if generating:
             generating.generation.lead = self.lead(now)
+            self.awaited = None if generating.ready else self.jobs[len(segments) - 1]
             self.wants_step = self.undecoded < PAUSE_AT and not awaits_text
             if self._waiting and not voicing:
                 generating.generation.foresee(self._waiting[0][0].prompt)
@@ -119,7 +120,7 @@ class Track(Lane):
     def begin(self, now: float) -> None:
         """Start generating the next segment."""
         speak, since = self._waiting.popleft()
-        self.stepping = self.jobs[len(self._segments)]
+        self.awaited = self.jobs[len(self._segments)]
         self._voicing = speak.voicing or self._voicing
         self._open(self._narrator().begin(speak.prompt), now - since, now)
 

@@ -16,7 +16,7 @@ class Job:
     pause: float
     # The seconds of the model's audio that are heard in one.
     haste: float = 1.0
-    # The engine's time until its first samples, and the audio that it has given so far.
+    # The engine's time that its first samples needed, and the audio that it has given so far.
     spent: float = 0.0
     audio: float = 0.0
 
@@ -57,10 +57,11 @@ class Lane:
     invested: float = 0.0
     # The steps that it has had as a newcomer, until they are counted.
     opening_steps: int = 0
-    # Its segments in order, the one that was begun last, and whether another's text is on its way.
+    # Its segments in order, and whether another's text is on its way.
     jobs: deque[Job] = field(default_factory=deque)
-    stepping: Job | None = None
     expects: bool = False
+    # The one that is being generated, unless it has frames that could be decoded already.
+    awaited: Job | None = None
     # Whether its chunks are held back until the policy releases them, and their audio so far.
     holds: bool = False
     held: float = 0.0

@@ -123,7 +123,7 @@ class SerialPolicy(Policy):
 
     def _learn_segments(self, lane: Lane, outcome: Outcome) -> None:
         for stepped in outcome.ran:
-            if (job := stepped.stepping) and not job.audio:
+            if (job := stepped.awaited) and not job.audio:
                 job.spent += outcome.seconds / len(outcome.ran)
         decoding, self._decoding = self._decoding, None
         if decoding:

@@ -78,6 +78,24 @@ def test_a_cpu_admits_as_many_as_can_share_its_steps_and_their_prefills_open_no_
     assert sum(caller.arrives < 28 < caller.dry_at for caller in admitted) >= 5
 
 
+@pytest.mark.parametrize("decode", [0.002, 0.035])
+def test_frames_that_gather_for_a_listener_far_ahead_do_not_make_a_model_slow_to_start(decode):
+    device = replace(FRAMES_ON_A_CPU, step=0.04, decode=decode)
+    policy = device.policy()
+    (before,), _ = simulate(device, [0.0], [0.56, 7.2], policy=policy)
+    for _ in range(5):
+        simulate(device, [0.0], [4.8] * 4, policy=policy)
+    (after,), _ = simulate(device, [0.0], [0.56, 7.2], policy=policy)
+    assert not policy.capacity(0).holds and not after.gaps
+    assert after.first_audio == pytest.approx(before.first_audio)
+
+
+def test_a_frame_by_frame_model_with_a_long_prefill_is_slow_to_start():
+    device = replace(FRAMES_ON_A_CPU, prefill=1.0)
+    (caller,), _ = simulate(device, [0.0], [0.56, 7.2])
+    assert device.policy().capacity(0).holds and not caller.gaps
+
+
 def test_newcomers_do_not_wait_for_audio_that_nobody_needs_yet():
     (alone,), _ = simulate(SENTENCES_ON_A_CPU, [0.0], [6.0])
     callers, _ = simulate(SENTENCES_ON_A_CPU, [0.3 * n for n in range(24)], [6.0] * 4)
