@@ -60,8 +60,10 @@ def server_tree(model, *flags, command=LEGATO, verb="serve"):
         port = probe.getsockname()[1]
     with tempfile.TemporaryDirectory() as voices, tempfile.TemporaryFile("w+") as log:
         named = ("--model", model) if model else ()  # or else a config file does
-        flags = (*named, "--port", port, "--voices-dir", voices, *flags)
-        process = subprocess.Popen([*command, verb, *map(str, flags)], stdout=log, stderr=log)
+        words = [*command, verb, *map(str, (*named, "--port", port, *flags))]
+        # A variable gives way to a benchmark's own flag, where a second flag would be refused.
+        environment = os.environ | {"LEGATO_VOICES_DIR": voices}
+        process = subprocess.Popen(words, stdout=log, stderr=log, env=environment)
         server = ServerTree(f"http://127.0.0.1:{port}", psutil.Process(process.pid))
         try:
             _wait_until_healthy(process, server.url)
