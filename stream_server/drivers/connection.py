@@ -5,6 +5,7 @@ import itertools
 import time
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
+from functools import partial
 from typing import Protocol
 
 import anyio
@@ -94,9 +95,21 @@ class _Connection:
 
     def start(self, draining: asyncio.Event | None) -> None:
         for loop in (self._read, self._write, self._watch):
-            self._tasks.start_soon(self._hang_up_after, loop)
+            self._start(partial(self._hang_up_after, loop))
         if draining is not None:
-            self._tasks.start_soon(self._close_between_turns, draining)
+            self._start(partial(self._close_between_turns, draining))
+
+    def _start(self, work: Callable[[], Awaitable[None]]) -> None:
+        """anyio leaves a task that ends as cancelled in a cycle, with all that its frames held.
+
+        Collecting those of many short connections would stop every stream for a tenth of a second.
+        """
+
+        async def until_cancelled() -> None:
+            with suppress(asyncio.CancelledError):
+                await work()
+
+        self._tasks.start_soon(until_cancelled)
 
     async def _hang_up_after(self, loop: Callable[[], Awaitable[None]]) -> None:
         try:
@@ -196,7 +209,7 @@ class _Connection:
                 await self._consider(command)
             case Finish():
                 self._finishing = True
-                self._tasks.start_soon(self._finish)
+                self._start(self._finish)
             case _:
                 self._turns.feed(command)
 
