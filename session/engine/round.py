@@ -45,10 +45,11 @@ class Round:
         finish_chunks = self._start_chunks(self._fed(plan.chunks))
         if plan.hurry:
             finish_chunks()
-        self._begin(plan.steps)
+        unprimed = self._begin(plan.steps)
         started = self._clock()
         stepped = self._step(plan.steps, plan.most)
         stepping = self._clock() - started
+        self._prime(unprimed)
         if not plan.hurry:
             finish_chunks()
         self._collect(plan.steps, stepping)
@@ -115,17 +116,28 @@ class Round:
                     track.fail(error)
         self._flush()
 
-    def _begin(self, tracks: Sequence[Track]) -> None:
-        started = now = self._clock()
+    def _begin(self, tracks: Sequence[Track]) -> Track | None:
+        """Return the last that was begun, whose decoder is primed while a GPU runs the step."""
+        started, latest = self._clock(), None
         for track in tracks:
             if track.generating is None and not track.over:
+                self._prime(latest)
+                now = self._clock()
+                if latest and now - started > _BEGIN_TIME:
+                    return None
                 try:
                     track.begin(now)
                 except Exception as error:
                     track.fail_in_order(error)
-                self.changed.append(track)
-                if (now := self._clock()) - started > _BEGIN_TIME:
-                    return
+                self.changed.append(latest := track)
+        return latest
+
+    def _prime(self, track: Track | None) -> None:
+        if track:
+            try:
+                track.prime()
+            except Exception as error:
+                track.fail_in_order(error)
 
     def _step(
         self, tracks: Sequence[Track], most: int | None

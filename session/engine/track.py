@@ -118,11 +118,16 @@ class Track(Lane):
             self.resume(now)
 
     def begin(self, now: float) -> None:
-        """Start generating the next segment."""
+        """Start generating the next segment. ``prime`` must follow before it is decoded."""
         speak, since = self._waiting.popleft()
         self.awaited = self.jobs[len(self._segments)]
         self._voicing = speak.voicing or self._voicing
         self._open(self._narrator().begin(speak.prompt), now - since, now)
+
+    def prime(self) -> None:
+        """Give the decoder what the segment that was just begun goes on from."""
+        if (segment := self.generating) and segment.generation.primer is not None:
+            segment.stream.prime(segment.generation.primer)
 
     def collect(self) -> None:
         """Take what a step has made."""
@@ -156,6 +161,7 @@ class Track(Lane):
             self._segments.popleft()
             if again := segment.generation.retry():
                 self._open(again, segment.queue_time, now)
+                self.prime()
                 last = False
             else:
                 self.jobs.popleft()
@@ -214,8 +220,6 @@ class Track(Lane):
         kept: list[Frames] | None = [] if self._opening.record else None
         self.generating = OpenSegment(generation, decoder, stream, kept, queue_time)
         self._segments.append(self.generating)
-        if generation.primer is not None:
-            stream.prime(generation.primer)
 
     def _narrator(self) -> Narrator[Any]:
         model, voice, options = self._voicing

@@ -41,6 +41,8 @@ class Caller(NamedTuple):
 # An entry is a caller's groups, what it holds, and how much of that others have claimed.
 _TEAM, _PARTY, _CONNECTION, _HELD, _CLAIMED = range(5)
 _WIDTH = _CLAIMED + 1
+# Of one front end: the most entries that it has used at once, and its entries.
+_CELLS = 1 + _ENTRIES * _WIDTH
 
 
 class Holdings:
@@ -50,26 +52,34 @@ class Holdings:
     """
 
     def __init__(self, rows: int = 0) -> None:
-        size, share = rows * _ENTRIES * _WIDTH, multiprocessing.get_context("spawn").RawArray
-        self.__setstate__(share(ctypes.c_int64, size) if rows else bytearray(8 * _ENTRIES * _WIDTH))
+        share = multiprocessing.get_context("spawn").RawArray
+        self.__setstate__(share(ctypes.c_int64, rows * _CELLS) if rows else bytearray(8 * _CELLS))
 
     def __getstate__(self) -> Any:
         return self._cells
 
     def __setstate__(self, cells: Any) -> None:
         self._cells = cells
-        self._rows = np.frombuffer(cells, np.int64).reshape(-1, _ENTRIES, _WIDTH)
-        self._own = self._rows[0]
+        words = np.frombuffer(cells, np.int64)
+        rows = len(words) // _CELLS
+        # The front ends' entries take turns, so that those in use lie together at the start.
+        self._used, self._table = words[:rows], words[rows:].reshape(_ENTRIES, rows, _WIDTH)
+        self.use_row(0)
         self._lock = threading.Lock()
         self._held: dict[Caller, int] = {}
         self._listed: dict[Caller, int] = {}
-        self._free = list(range(_ENTRIES))
+        self._free = list(reversed(range(_ENTRIES)))
 
     def use_row(self, row: int) -> None:
-        self._own = self._rows[row]
+        self._row, self._own = row, self._table[:, row]
 
     def vacate(self, row: int) -> None:
-        self._rows[row] = 0
+        self._table[:, row], self._used[row] = 0, 0
+
+    @property
+    def _entries(self) -> NDArray[np.int64]:
+        """All that may be in use. To scan the rest too would delay every start by 0.4 ms."""
+        return self._table[: max(1, *self._used.tolist())].reshape(-1, _WIDTH)
 
     def add(self, caller: Caller, amount: int) -> None:
         """A negative amount gives some back."""
@@ -84,6 +94,7 @@ class Holdings:
                 self._own[self._listed[caller], _HELD] = held
             elif self._free:
                 index = self._listed[caller] = self._free.pop()
+                self._used[self._row] = max(self._used[self._row], index + 1)
                 self._own[index] = (*caller.groups, held, 0)
 
     def of(self, caller: Caller) -> int:
@@ -91,21 +102,21 @@ class Holdings:
         return self._held.get(caller, 0)
 
     def of_party(self, caller: Caller) -> int:
-        entries = self._rows.reshape(-1, _WIDTH)
+        entries = self._entries
         return int(entries[entries[:, _PARTY] == caller.party, _HELD].sum())
 
     def of_team(self, team: str | None) -> int:
-        entries = self._rows.reshape(-1, _WIDTH)
+        entries = self._entries
         return int(entries[entries[:, _TEAM] == _id(b"", team), _HELD].sum())
 
     def of_teams(self) -> list[int]:
         """What each team holds, of those that hold anything."""
-        entries = self._rows.reshape(-1, _WIDTH)
+        entries = self._entries
         return [int(held) for held in _totals(entries[entries[:, _HELD] > 0], _TEAM)[1]]
 
     def is_behind(self, team: str | None) -> bool:
         """Whether another team holds more."""
-        entries = self._rows.reshape(-1, _WIDTH)
+        entries = self._entries
         others = entries[(entries[:, _HELD] > 0) & (entries[:, _TEAM] != _id(b"", team))]
         return len(others) > 0 and self.of_team(team) < int(_totals(others, _TEAM)[1].max())
 
@@ -114,7 +125,7 @@ class Holdings:
 
         Teams are compared first, then the parties of its team, then the connections of its party.
         """
-        shared = self._rows.reshape(-1, _WIDTH)
+        shared = self._entries
         indexes = np.flatnonzero(shared[:, _HELD])
         entries = np.column_stack([shared[indexes], indexes])
         entries[:, _HELD] -= entries[:, _CLAIMED]
@@ -129,7 +140,7 @@ class Holdings:
 
     def sole_entry(self, caller: Caller, in_line: Iterable[Caller]) -> int | None:
         """The only entry, if its team or party is in line for more while the caller's is not."""
-        shared = self._rows.reshape(-1, _WIDTH)
+        shared = self._entries
         entry = int(shared[:, _HELD].argmax())
         if shared[:, _HELD].sum() != 1 or shared[entry, _CLAIMED]:
             return None
@@ -139,13 +150,13 @@ class Holdings:
         return entry if is_owed else None
 
     def claim(self, entry: int) -> None:
-        self._rows.reshape(-1, _WIDTH)[entry, _CLAIMED] += 1
+        self._table.reshape(-1, _WIDTH)[entry, _CLAIMED] += 1
 
     def take_claims(self) -> list[Caller]:
         """This front end's callers that must give one up, each as often as it was claimed."""
         with self._lock:
             claims = []
-            claimed = np.flatnonzero(self._own[:, _CLAIMED]).tolist()
+            claimed = np.flatnonzero(self._own[: self._used[self._row], _CLAIMED]).tolist()
             listed = {index: caller for caller, index in self._listed.items()} if claimed else {}
             for index in claimed:
                 count = int(self._own[index, _CLAIMED])

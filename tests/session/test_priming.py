@@ -1,10 +1,13 @@
 """A generation's primer reaches the decoder, and is not heard."""
 
+import asyncio
+
 import numpy as np
 import pytest
 from listening import audio_of, speak
-from tone import PITCHES, ToneNarrator, tone_decoder, tone_service
+from tone import PITCHES, ToneModel, ToneNarrator, tone_decoder, tone_service
 
+from legato.codecs.convolutional import ConvStream
 from legato.errors import BadInputError
 from legato.session.diagnostics.compare import decode_both_ways
 from legato.session.frontend.callers import Caller
@@ -32,6 +35,33 @@ async def test_speech_is_what_follows_the_primer_in_one_decode(monkeypatch):
     frames, decoder = generations[-1].all_frames, tone_decoder()
     expected = decoder.decode(np.concatenate([primer, frames]))[7 * decoder.hop :]
     assert abs(heard - expected).max() < 1e-4 < 1e-2 < abs(heard - decoder.decode(frames)).max()
+
+
+async def test_callers_who_are_begun_together_are_each_primed(monkeypatch):
+    model = ToneModel()
+    with tone_service(model, max_streams=8) as service:
+        prime_with(np.full((7, len(PITCHES)), 0.2, np.float32), monkeypatch)
+        alone = audio_of(await speak(service, "Hello.", seed=1))
+        model.running.clear()
+        calls = asyncio.gather(*(speak(service, "Hello.", seed=1) for _ in range(6)))
+        await asyncio.sleep(0.1)
+        model.running.set()
+        assert [audio_of(events) for events in await calls] == [alone] * 6
+
+
+async def test_the_first_step_does_not_wait_for_the_primer(monkeypatch):
+    model, prime, steps_before = ToneModel(), ConvStream.prime, []
+
+    def noted(stream, frames):
+        steps_before.append(model.steps)
+        prime(stream, frames)
+
+    with tone_service(model) as service:
+        prime_with(np.zeros((7, len(PITCHES)), np.float32), monkeypatch)
+        monkeypatch.setattr(ConvStream, "prime", noted)
+        model.steps = 0
+        await speak(service, "Hello.")
+    assert steps_before == [1]
 
 
 async def test_the_pages_comparison_is_of_the_speech_that_was_heard(monkeypatch):

@@ -2,6 +2,7 @@
 
 from base64 import b64decode
 from contextlib import ExitStack
+from copy import copy
 
 import httpx
 import pytest
@@ -164,6 +165,24 @@ def test_a_claim_is_made_once_and_only_on_a_group_that_has_more():
     assert holdings.rival_of(other) is None
     assert holdings.take_claims() == [one] * 3
     assert not holdings.take_claims()
+
+
+def test_front_ends_see_and_claim_what_the_others_hold_however_many_callers_each_has():
+    quiet = Holdings(rows=3)
+    busy = copy(quiet)
+    quiet.use_row(1)
+    busy.use_row(2)
+    crowd, newcomer = [Caller(1, number, "red") for number in range(50)], Caller(2, 0, "blue")
+    for caller in crowd:
+        busy.add(caller, 1)
+    for caller in crowd[:-3]:
+        busy.add(caller, -1)
+    quiet.add(newcomer, 1)
+    assert quiet.of_team("red") == 3 and busy.of_party(newcomer) == 1 and quiet.is_behind("blue")
+    quiet.claim(quiet.rival_of(newcomer))
+    assert not quiet.take_claims() and busy.take_claims()[0] in crowd[-3:]
+    quiet.vacate(2)
+    assert quiet.of_teams() == [1]
 
 
 def test_the_addresses_of_one_subscriber_are_one_party():
