@@ -14,7 +14,6 @@ from ..link import Link
 from ..messages import Close, Credit, Expect, Extend, Fault, Message, Open, Speak, Voicing
 from ..scheduling.tunables import CREDIT, TEXT_WAIT
 from .feeder import Feeder
-from .joiner import speech_seconds
 from .line import POLL_SECONDS
 from .place import Place
 from .script import Cue
@@ -110,11 +109,9 @@ class Dispatcher:
 
     def _send(self, cue: Cue) -> None:
         if cue.prompt is not None:
-            number, length = self._opening.utterance, speech_seconds(cue.reading, cue.settings)
+            number = self._opening.utterance
             messages: list[Message] = (
-                [Extend(number, cue.prompt, length)]
-                if self.unfinished
-                else self._begin(cue, length)
+                [Extend(number, cue.prompt, cue.length)] if self.unfinished else self._begin(cue)
             )
             if cue.is_whole and self._is_held_back and not self._expecting:
                 messages.append(Expect(number, more=True))
@@ -124,7 +121,7 @@ class Dispatcher:
             self._silence += cue.silence
             self._place.hand_out(cue.silence)
 
-    def _begin(self, cue: Cue, length: float) -> list[Message]:
+    def _begin(self, cue: Cue) -> list[Message]:
         settings, voicing = cue.settings, None
         if settings is not self._spoken_with:
             model = settings.model.number
@@ -133,7 +130,7 @@ class Dispatcher:
         unplayed = min(self._silence, max(self._place.dry_at - time.perf_counter(), 0.0))
         self._silence = 0.0
         pause, haste = cue.pause + unplayed, settings.demand.haste
-        speak = Speak(self._opening.utterance, cue.prompt, length, pause, haste, voicing)
+        speak = Speak(self._opening.utterance, cue.prompt, cue.length, pause, haste, voicing)
         if self._has_track:
             return [speak]
         self._has_track = True

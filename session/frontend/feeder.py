@@ -9,7 +9,6 @@ from concurrent.futures import Executor
 import anyio
 
 from ..scheduling.tunables import UNFINISHED_WAIT
-from .joiner import speech_seconds
 from .script import Cue, Script
 from .styling import Stylist
 from .unspoken import Mark, Unspoken
@@ -66,7 +65,7 @@ class Feeder:
             if style := script.new_style:
                 script.restyle(style, *await self._stylist.settings(style))
             if cue := await self._work(self.unspoken.take(_SLICE) if script.needs_text else None):
-                self._given = cue.is_whole * speech_seconds(cue.reading, cue.settings) / _QUICKEST
+                self._given = cue.is_whole * cue.length / _QUICKEST
                 self._held_at = None
                 return cue
         if mark is Mark.END:

@@ -20,7 +20,7 @@ from ...text.unreadable import advice, skip_unreadable
 from ..events import Ignored
 from .begun import Begun
 from .halving import middle_of, part
-from .joiner import Draft, Joiner
+from .joiner import Draft, Joiner, speech_seconds
 from .settings import Settings
 from .unspoken import Mark
 
@@ -41,6 +41,8 @@ class Cue(NamedTuple):
     prompt: Any | None
     phonemes: Sequence[Sequence[str]] | None
     settings: Settings
+    # The seconds that its speech may be expected to last.
+    length: float
     # Seconds of silence: before it, if there is speech on both sides, and after it in any case.
     pause: float = 0.0
     silence: float = 0.0
@@ -179,7 +181,8 @@ class Script:
         if (prompt := self._prompter().prompt_so_far(begun.spoken, is_whole=False)) is None:
             return None
         self._begun = begun
-        return Cue("", reading, prompt, None, self._settings, is_whole=False)
+        length = speech_seconds(reading, self._settings)
+        return Cue("", reading, prompt, None, self._settings, length, is_whole=False)
 
     def _prompt(self, reading: Reading) -> Any | None:
         begun, self._begun, spoken = self._begun, Begun(), self._paced(reading)
@@ -205,7 +208,8 @@ class Script:
         silence = 0.0 if draft.silence is None else self._add_silence(draft.silence)
         self._untold += draft.ignored
         told, self._looks_again = self._tell(), self._may_begin_early
-        return Cue(draft.text, reading, prompt, phonemes, self._settings, pause, silence, told)
+        settings, length = self._settings, speech_seconds(reading, self._settings)
+        return Cue(draft.text, reading, prompt, phonemes, settings, length, pause, silence, told)
 
     def _may_join(self, earlier: Reading, sentence: Reading, joined: Reading) -> bool:
         return self._prompter().may_follow(earlier.spoken, sentence.spoken) and self._fits(joined)
