@@ -5,7 +5,7 @@ import asyncio
 import numpy as np
 import pytest
 from listening import audio_of, speak
-from tone import PITCHES, ToneModel, ToneNarrator, tone_decoder, tone_service
+from tone import PITCHES, ToneGeneration, ToneModel, ToneNarrator, tone_decoder, tone_service
 
 from legato.codecs.convolutional import ConvStream
 from legato.errors import BadInputError
@@ -35,6 +35,23 @@ async def test_speech_is_what_follows_the_primer_in_one_decode(monkeypatch):
     frames, decoder = generations[-1].all_frames, tone_decoder()
     expected = decoder.decode(np.concatenate([primer, frames]))[7 * decoder.hop :]
     assert abs(heard - expected).max() < 1e-4 < 1e-2 < abs(heard - decoder.decode(frames)).max()
+
+
+async def test_a_segment_that_is_tried_again_is_primed_again(monkeypatch):
+    primer, tries = np.full((7, len(PITCHES)), 0.2, np.float32), []
+
+    def retry(generation):
+        if tries:
+            return None
+        tries.append(ToneGeneration(generation.model, generation.words, generation.all_frames))
+        tries[0].primer = primer
+        return tries[0]
+
+    with tone_service() as service:
+        prime_with(primer, monkeypatch)
+        once = audio_of(await speak(service, "Hello.", seed=1))
+        monkeypatch.setattr(ToneGeneration, "retry", retry)
+        assert audio_of(await speak(service, "Hello.", seed=1)) == once * 2
 
 
 async def test_callers_who_are_begun_together_are_each_primed(monkeypatch):
